@@ -1,0 +1,14 @@
+// Covariance and beamforming of raw samples on the CPU.
+#pragma once
+
+#include "widelane/rows.h"
+
+namespace widelane::array {
+
+// Sum of x x^H over all samples: [rows][rows].
+void covariance(const Rows& rows, Complex128* sum);
+
+// outputs[b][n] = weights[b]^H x[n]; weights is [beams][rows].
+void beamform(const Rows& rows, const Complex64* weights, size_t beams, Complex64* const* outputs);
+
+}  // namespace widelane::array

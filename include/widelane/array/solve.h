@@ -1,0 +1,84 @@
+// Adaptive weights. Throughout, R = E[x x^H] is row-major and a beam is y = w^H x.
+#pragma once
+
+#include "widelane/portable.h"
+
+namespace widelane::array {
+
+enum Method : int { kMvdr, kApplebaum, kPowerInversion, kFirstElement };
+
+// An element that the others predict this well is a copy of them. A jammer 100 dB over the noise
+// stays above the bound, and float64 rounding below it.
+constexpr double kDependent = 1e-11;
+
+// a^H b
+WIDELANE_SHARED Complex128 dot(const Complex128* a, const Complex128* b, int n) {
+  Complex128 sum{0, 0};
+  for (int i = 0; i < n; ++i) sum = sum + conj(a[i]) * b[i];
+  return sum;
+}
+
+WIDELANE_SHARED void multiply(const Complex128* matrix, const Complex128* x, int n, Complex128* y) {
+  for (int i = 0; i < n; ++i) {
+    Complex128 sum{0, 0};
+    for (int j = 0; j < n; ++j) sum = sum + matrix[i * n + j] * x[j];
+    y[i] = sum;
+  }
+}
+
+// Inverts R + load I by Gauss-Jordan sweeps, which a positive definite matrix needs no pivoting
+// for. Dead and duplicated elements get a zero row and column, and so a zero weight.
+WIDELANE_SHARED void invert(const Complex128* r, int n, double load, Complex128* inverse) {
+  for (int i = 0; i < n * n; ++i) inverse[i] = r[i];
+  for (int k = 0; k < n; ++k) inverse[k * n + k].re += load;
+  for (int k = 0; k < n; ++k) {
+    Complex128* pivot_row = inverse + k * n;
+    const double pivot = pivot_row[k].re, own = r[k * n + k].re;
+    if (!(own > 0 && pivot > kDependent * own)) {
+      for (int j = 0; j < n; ++j) pivot_row[j] = inverse[j * n + k] = {0, 0};
+      continue;
+    }
+    pivot_row[k] = {1, 0};
+    const double scale = 1 / pivot;
+    for (int j = 0; j < n; ++j) pivot_row[j] = pivot_row[j] * scale;
+    for (int i = 0; i < n; ++i) {
+      if (i == k) continue;
+      const Complex128 factor = inverse[i * n + k];
+      inverse[i * n + k] = {0, 0};
+      for (int j = 0; j < n; ++j) inverse[i * n + j] = inverse[i * n + j] - factor * pivot_row[j];
+    }
+  }
+}
+
+// The first element that invert() kept.
+WIDELANE_SHARED int first_live(const Complex128* inverse, int n) {
+  for (int i = 0; i < n; ++i) {
+    if (inverse[i * n + i].re > 0) return i;
+  }
+  return 0;
+}
+
+// Least output power with unit weight on the first live element, up to scale.
+WIDELANE_SHARED void invert_power(const Complex128* inverse, int n, Complex128* w) {
+  const int reference = first_live(inverse, n);
+  for (int i = 0; i < n; ++i) w[i] = inverse[i * n + reference];
+}
+
+// One step of Applebaum's iteration, w += gamma (mu a - R w). gamma = 1 / trace R is below the
+// 2 / lambda_max that diverges, whatever a jammer does. This mu makes R^-1 a the fixed point at
+// every scale of w.
+WIDELANE_SHARED void applebaum_step(const Complex128* r, const Complex128* a, int n, Complex128* w) {
+  Complex128 rw[kMaxElements];
+  multiply(r, w, n, rw);
+  double trace = 0;
+  for (int i = 0; i < n; ++i) trace += r[i * n + i].re;
+  const Complex128 response = dot(w, a, n);
+  if (!(power(response) > 0 && trace > 0)) {
+    for (int i = 0; i < n; ++i) w[i] = a[i];
+    return;
+  }
+  const Complex128 mu = conj(response) * (dot(w, rw, n).re / power(response));
+  for (int i = 0; i < n; ++i) w[i] = w[i] + (a[i] * mu - rw[i]) * (1 / trace);
+}
+
+}  // namespace widelane::array

@@ -1,0 +1,28 @@
+// Spread-spectrum signals as an array receives them.
+#pragma once
+
+#include "widelane/portable.h"
+
+namespace widelane::gnss {
+
+// One emitter during one segment, at its first sample. A sample is the mean of the chips that it
+// covers, from `chip` to `chip + chip_step`, so delays need not be whole samples.
+struct Ray {
+  double chip;  // counted from the first symbol, and at least the largest delay
+  double chip_step, cycles, cycle_step;
+};
+
+struct Synthesis {
+  int elements, emitters, segments, segment_samples, code_chips, symbol_count;
+  const Ray* rays;         // [segment][emitter]
+  const float* codes;      // [emitter][code_chips]
+  const float* symbols;    // [emitter][symbol_count], one a code period
+  const double* delays;    // [emitter][element], in chips
+  const Complex64* gains;  // [emitter][element]
+  Complex64* out;          // [element][segments * segment_samples]
+};
+
+// Adds every emitter to job.out on the CPU. chip_step is at most 0.51.
+void add_emitters(const Synthesis& job, int threads);
+
+}  // namespace widelane::gnss

@@ -1,0 +1,33 @@
+// The correlator bank on the CPU.
+#pragma once
+
+#include "widelane/gnss/channel.h"
+#include "widelane/rows.h"
+
+namespace widelane::gnss {
+
+// Floats that a row of run edges or signs needs beyond one for each chip, for whole vectors.
+constexpr int kTablePadding = 33;
+
+// Everything is owned by the caller.
+struct TrackJob {
+  Setup setup;
+  int length;  // samples in a block
+  int blocks;
+  Int64 first_sample;
+  const float* edges;      // [channel][table_size]: the chip at which each run starts
+  const float* signs;      // [channel][table_size]
+  Channel* channels;       // [channel]
+  Complex128* statistics;  // [kWindowBlocks - 1 + blocks][statistics_size], history first
+  Record* records;         // [channel][capacity]
+  Complex64* sums;         // [channel][capacity][element][lag]
+  float* scratch;          // [threads][scratch_floats]
+  int threads;
+};
+
+size_t scratch_floats(const Setup& setup, int length);
+
+// Tracks every channel through `blocks` consecutive blocks. Threads do not change the result.
+void track(const Rows& rows, const TrackJob& job);
+
+}  // namespace widelane::gnss

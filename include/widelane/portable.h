@@ -1,0 +1,49 @@
+// What g++ and NVRTC both need to compile the shared arithmetic. NVRTC has no standard library.
+#pragma once
+
+#ifdef __CUDACC__
+#define WIDELANE_SHARED __device__ __forceinline__
+#else
+#include <math.h>
+#define WIDELANE_SHARED inline
+#endif
+
+namespace widelane {
+
+using Int64 = long long;
+
+constexpr double kPi = 3.14159265358979323846;
+constexpr int kMaxElements = 24;
+// Float samples of this size or more, and NaNs, count as damaged and are read as zero.
+constexpr float kLargestSample = 1e12f;
+
+template <class T>
+struct Complex {
+  T re, im;
+};
+using Complex64 = Complex<float>;
+using Complex128 = Complex<double>;
+
+WIDELANE_SHARED Complex128 widen(Complex64 a) { return {a.re, a.im}; }
+WIDELANE_SHARED Complex64 narrow(Complex128 a) { return {float(a.re), float(a.im)}; }
+WIDELANE_SHARED Complex128 conj(Complex128 a) { return {a.re, -a.im}; }
+WIDELANE_SHARED double power(Complex128 a) { return a.re * a.re + a.im * a.im; }
+WIDELANE_SHARED Complex128 operator+(Complex128 a, Complex128 b) {
+  return {a.re + b.re, a.im + b.im};
+}
+WIDELANE_SHARED Complex128 operator-(Complex128 a, Complex128 b) {
+  return {a.re - b.re, a.im - b.im};
+}
+WIDELANE_SHARED Complex128 operator*(Complex128 a, double b) { return {a.re * b, a.im * b}; }
+WIDELANE_SHARED Complex128 operator*(Complex128 a, Complex128 b) {
+  return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+}
+
+// Unlike fmin and fmax these need no library call.
+WIDELANE_SHARED double lesser(double a, double b) { return a < b ? a : b; }
+WIDELANE_SHARED double greater(double a, double b) { return a > b ? a : b; }
+WIDELANE_SHARED double clamp(double x, double low, double high) {
+  return lesser(greater(x, low), high);
+}
+
+}  // namespace widelane

@@ -1,0 +1,66 @@
+// What the bindings of every area share. They check each shape that a kernel relies on.
+#pragma once
+
+#include <pybind11/complex.h>
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "widelane/rows.h"
+
+// Our complex types have the layout of std::complex, and so of NumPy's.
+namespace pybind11 {
+template <>
+struct format_descriptor<widelane::Complex64> : format_descriptor<std::complex<float>> {};
+template <>
+struct format_descriptor<widelane::Complex128> : format_descriptor<std::complex<double>> {};
+namespace detail {
+template <>
+struct npy_format_descriptor<widelane::Complex64> : npy_format_descriptor<std::complex<float>> {};
+template <>
+struct npy_format_descriptor<widelane::Complex128> : npy_format_descriptor<std::complex<double>> {};
+}  // namespace detail
+}  // namespace pybind11
+
+namespace widelane {
+
+namespace py = pybind11;
+
+inline void require(bool condition, const char* message) {
+  if (!condition) throw py::value_error(message);
+}
+
+// An array's memory. Nothing is converted, for a kernel would write to the copy.
+template <class T>
+T* memory(const py::array& array, size_t count) {
+  using Value = std::remove_const_t<T>;
+  require(py::isinstance<py::array_t<Value, py::array::c_style>>(array),
+          "an array has the wrong type or is not contiguous");
+  require(size_t(array.size()) >= count, "an array is too small");
+  require(std::is_const_v<T> || array.writeable(), "an array is read-only");
+  return static_cast<T*>(const_cast<void*>(array.data()));
+}
+
+// Rows are complex64 of shape (n) or int16 of shape (n, 2).
+inline Rows to_rows(const std::vector<py::array>& arrays) {
+  require(!arrays.empty(), "there are no sample rows");
+  Rows rows;
+  rows.sc16 = arrays[0].itemsize() == 2;
+  rows.samples = arrays[0].shape(0);
+  for (const py::array& array : arrays) {
+    require(size_t(array.shape(0)) == rows.samples, "sample rows differ in length");
+    if (rows.sc16) {
+      rows.data.push_back(memory<const int16_t>(array, 2 * rows.samples));
+    } else {
+      rows.data.push_back(memory<const Complex64>(array, rows.samples));
+    }
+  }
+  return rows;
+}
+
+void bind_array(py::module_ module);
+void bind_dsp(py::module_ module);
+void bind_gnss(py::module_ module);
+void bind_recording(py::module_ module);
+
+}  // namespace widelane

@@ -1,0 +1,62 @@
+#include "bindings.h"
+
+#include "widelane/dsp/streams.h"
+
+namespace widelane {
+namespace {
+
+void mix(const py::array& samples, double cycles, double step) {
+  const size_t count = samples.size();
+  Complex64* x = memory<Complex64>(samples, count);
+  py::gil_scoped_release released;
+  dsp::mix(x, count, cycles, step);
+}
+
+void add_filtered(const py::array& samples, const py::array& taps, std::complex<float> gain,
+                  const py::array& sums) {
+  const size_t count = sums.size(), length = taps.size();
+  const float* h = memory<const float>(taps, 1);
+  const Complex64* x = memory<const Complex64>(samples, count + length - 1);
+  Complex64* out = memory<Complex64>(sums, count);
+  py::gil_scoped_release released;
+  dsp::add_filtered(x, h, length, {gain.real(), gain.imag()}, out, count);
+}
+
+void fill_noise(const py::array& samples, float rms, uint32_t first_key, uint32_t second_key) {
+  const size_t count = samples.size();
+  Complex64* out = memory<Complex64>(samples, count);
+  py::gil_scoped_release released;
+  dsp::fill_noise(out, count, rms, first_key, second_key);
+}
+
+void quantise(const py::array& samples, int limit, const py::array& pairs) {
+  const size_t count = samples.size();
+  const Complex64* in = memory<const Complex64>(samples, count);
+  int16_t* out = memory<int16_t>(pairs, 2 * count);
+  py::gil_scoped_release released;
+  dsp::quantise(&in->re, 2 * count, limit, out);
+}
+
+py::array integrate(const std::vector<py::array>& samples, double step, size_t count) {
+  const Rows rows = to_rows(samples);
+  require(step > 0 && rows.samples > 0 && count * step < rows.samples + 1.0, "too few samples");
+  py::array_t<Complex64> sums({rows.size(), count});
+  Complex64* out = sums.mutable_data();
+  {
+    py::gil_scoped_release released;
+    dsp::integrate(rows, step, count, out);
+  }
+  return sums;
+}
+
+}  // namespace
+
+void bind_dsp(py::module_ module) {
+  module.def("mix", mix);
+  module.def("add_filtered", add_filtered);
+  module.def("fill_noise", fill_noise);
+  module.def("quantise", quantise);
+  module.def("integrate", integrate);
+}
+
+}  // namespace widelane

@@ -1,0 +1,107 @@
+#include "bindings.h"
+
+#include "widelane/gnss/search.h"
+#include "widelane/gnss/synthesis.h"
+#include "widelane/gnss/track.h"
+
+namespace widelane {
+namespace {
+using namespace gnss;
+
+void track_blocks(const py::array& setups, const std::vector<py::array>& samples, int length,
+                  Int64 first_sample, const py::array& edges, const py::array& signs,
+                  const py::array& channels, const py::array& statistics, const py::array& records,
+                  const py::array& sums, const py::array& scratch, int threads) {
+  const Setup setup = *memory<const Setup>(setups, 1);
+  const Rows rows = to_rows(samples);
+  const size_t n = rows.size(), slots = size_t(setup.channels) * setup.capacity;
+  require(int(n) == setup.elements && n <= kMaxElements, "wrong number of elements");
+  require(length > 0 && length <= 65536 && rows.samples % length == 0, "wrong block length");
+  require(setup.table_size >= setup.code_chips + kTablePadding && threads > 0, "wrong setup");
+  const int blocks = rows.samples / length;
+  const TrackJob job{
+      setup,
+      length,
+      blocks,
+      first_sample,
+      memory<const float>(edges, setup.channels * setup.table_size),
+      memory<const float>(signs, setup.channels * setup.table_size),
+      memory<Channel>(channels, setup.channels),
+      memory<Complex128>(statistics, (kWindowBlocks - 1 + blocks) * statistics_size(n)),
+      memory<Record>(records, slots),
+      memory<Complex64>(sums, slots * n * kLags),
+      memory<float>(scratch, threads * scratch_floats(setup, length)),
+      threads};
+  py::gil_scoped_release released;
+  track(rows, job);
+}
+
+void multiply(const py::array& spectra, const py::array& code, const py::array& products) {
+  const size_t rows = spectra.shape(0), length = spectra.shape(1);
+  const Complex64* x = memory<const Complex64>(spectra, rows * length);
+  const Complex64* c = memory<const Complex64>(code, length);
+  Complex64* out = memory<Complex64>(products, rows * length);
+  multiply_rows(x, c, rows, length, out);  // too brief to be worth releasing the GIL
+}
+
+void power_of(const py::array& values, const py::array& sums) {
+  const size_t rows = values.shape(0), length = values.shape(1);
+  add_power(memory<const Complex64>(values, rows * length), rows, length,
+            memory<float>(sums, length));
+}
+
+void synthesise(const py::array& rays, const py::array& codes, const py::array& symbols,
+                const py::array& delays, const py::array& gains, const py::array& out, int threads) {
+  const int segments = rays.shape(0), emitters = rays.shape(1), elements = out.shape(0);
+  require(segments > 0 && out.shape(1) % segments == 0 && elements <= kMaxElements, "wrong shape");
+  const Synthesis job{elements,
+                      emitters,
+                      segments,
+                      int(out.shape(1) / segments),
+                      int(codes.shape(1)),
+                      int(symbols.shape(1)),
+                      memory<const Ray>(rays, segments * emitters),
+                      memory<const float>(codes, emitters * codes.shape(1)),
+                      memory<const float>(symbols, emitters * symbols.shape(1)),
+                      memory<const double>(delays, emitters * elements),
+                      memory<const Complex64>(gains, emitters * elements),
+                      memory<Complex64>(out, out.size())};
+  for (int i = 0; i < segments * emitters; ++i) {
+    require(job.rays[i].chip_step > 0 && job.rays[i].chip_step <= 0.51, "too few samples a chip");
+    for (int e = 0; e < elements; ++e) {
+      require(job.rays[i].chip >= job.delays[i % emitters * elements + e], "delay is too long");
+    }
+  }
+  py::gil_scoped_release released;
+  add_emitters(job, threads);
+}
+
+}  // namespace
+
+void bind_gnss(py::module_ module) {
+  PYBIND11_NUMPY_DTYPE(Setup, rate_hz, chip_rate_hz, carrier_hz, pll_bandwidth_hz, fll_bandwidth_hz,
+                       dll_bandwidth_hz, half_spacing_chips, steering_time_s, elements, code_chips,
+                       method, channels, table_size, capacity);
+  PYBIND11_NUMPY_DTYPE(Channel, prn, runs, fixed_weights, locked, interrupted, records, period,
+                       updates, unlocked_periods, start, samples_per_chip, carrier_cycles,
+                       doppler_hz, code_drift_chips, steering_periods, cn0_dbhz, phase_lock,
+                       continuity, scatter, last_prompt, steering, weights, sums);
+  PYBIND11_NUMPY_DTYPE(Record, period, sample, fraction, carrier_cycles, doppler_hz, cn0_dbhz, prn,
+                       locked, beam);
+  PYBIND11_NUMPY_DTYPE(Ray, chip, chip_step, cycles, cycle_step);
+  module.attr("SETUP") = py::dtype::of<Setup>();
+  module.attr("CHANNEL") = py::dtype::of<Channel>();
+  module.attr("RECORD") = py::dtype::of<Record>();
+  module.attr("RAY") = py::dtype::of<Ray>();
+  module.attr("WINDOW_BLOCKS") = kWindowBlocks;
+  module.attr("TABLE_PADDING") = kTablePadding;
+  module.def("scratch_floats", [](const py::array& setup, int length) {
+    return scratch_floats(*memory<const Setup>(setup, 1), length);
+  });
+  module.def("track", track_blocks);
+  module.def("multiply_rows", multiply);
+  module.def("add_power", power_of);
+  module.def("add_emitters", synthesise);
+}
+
+}  // namespace widelane

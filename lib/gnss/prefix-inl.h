@@ -1,0 +1,171 @@
+// A block's running sums, and the statistics drawn from them. Included once for each target.
+//
+// Elements are taken a group at a time, I and Q of each side by side in one vector. Entry n of a
+// group's table holds the sum of its first n samples, and one spare entry follows the last.
+#if defined(WIDELANE_GNSS_PREFIX_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef WIDELANE_GNSS_PREFIX_INL_H_
+#undef WIDELANE_GNSS_PREFIX_INL_H_
+#else
+#define WIDELANE_GNSS_PREFIX_INL_H_
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "widelane/gnss/channel.h"
+#include "widelane/rows.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace widelane::gnss::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr size_t kTile = 128;  // samples transposed at a time, in L1
+
+// Writes `count` samples of kRows rows side by side. Pair is an integer as wide as one sample.
+template <size_t kRows, class Pair>
+HWY_INLINE void transpose(const Pair* const* rows, size_t count, Pair* HWY_RESTRICT out) {
+  const hn::ScalableTag<Pair> d;
+  size_t i = 0;
+  for (; i + hn::Lanes(d) <= count; i += hn::Lanes(d)) {
+    const auto a = hn::LoadU(d, rows[0] + i), b = hn::LoadU(d, rows[1] + i);
+    if constexpr (kRows == 2) {
+      hn::StoreInterleaved2(a, b, d, out + 2 * i);
+    } else {
+      hn::StoreInterleaved4(a, b, hn::LoadU(d, rows[2] + i), hn::LoadU(d, rows[3] + i), d,
+                            out + 4 * i);
+    }
+  }
+  for (; i < count; ++i) {
+    for (size_t r = 0; r < kRows; ++r) std::memcpy(out + kRows * i + r, rows[r] + i, sizeof(Pair));
+  }
+}
+
+// Zeroes damaged values and returns their number. The buffer holds whole vectors past `count`.
+HWY_INLINE size_t repair(float* values, size_t count) {
+  const hn::ScalableTag<float> d;
+  size_t damaged = 0;
+  for (size_t i = 0; i < count; i += hn::Lanes(d)) {
+    const auto v = hn::Load(d, values + i);
+    const auto good = hn::Lt(hn::Abs(v), hn::Set(d, kLargestSample));
+    if (HWY_LIKELY(hn::AllTrue(d, good))) continue;
+    damaged += hn::CountTrue(d, hn::AndNot(good, hn::FirstN(d, count - i)));
+    hn::Store(hn::IfThenElseZero(good, v), d, values + i);
+  }
+  return damaged;
+}
+
+// Fills one group's table and returns the number of damaged values.
+template <class Value, class D>
+size_t running_sum(D d, const Rows& rows, size_t first_row, size_t offset, size_t length,
+                   float* HWY_RESTRICT table) {
+  constexpr size_t kWidth = hn::MaxLanes(D()), kRows = kWidth / 2;
+  constexpr bool kInteger = std::is_same_v<Value, int16_t>;
+  using Pair = std::conditional_t<kInteger, uint32_t, uint64_t>;
+  alignas(64) static constexpr Pair kSilence[kTile] = {};
+  alignas(64) Value tile[kTile * kWidth] = {};
+  const hn::RebindToSigned<D> di;
+  auto exact = hn::Zero(di);  // 65,536 full-scale samples fit
+  auto sum = hn::Zero(d);
+  size_t damaged = 0;
+  hn::Store(sum, d, table);
+  float* HWY_RESTRICT out = table + kWidth;
+  for (size_t done = 0; done < length; done += kTile) {
+    const size_t count = std::min(kTile, length - done);
+    const Pair* source[kRows];
+    for (size_t r = 0; r < kRows; ++r) {
+      source[r] = first_row + r < rows.size()
+                      ? reinterpret_cast<const Pair*>(rows.at<Value>(first_row + r, offset + done))
+                      : kSilence;
+    }
+    transpose<kRows>(source, count, reinterpret_cast<Pair*>(tile));
+    if constexpr (kInteger) {
+      const hn::Rebind<int16_t, D> d16;
+      HWY_UNROLL(4)
+      for (size_t i = 0; i < count; ++i, out += kWidth) {
+        exact = hn::Add(exact, hn::PromoteTo(di, hn::Load(d16, tile + i * kWidth)));
+        hn::Store(hn::ConvertTo(d, exact), d, out);
+      }
+    } else {
+      damaged += repair(tile, count * kWidth);
+      size_t i = 0;
+      for (; i + 2 <= count; i += 2, out += 2 * kWidth) {  // in pairs, to halve the add chain
+        const auto a = hn::Load(d, tile + i * kWidth), b = hn::Load(d, tile + (i + 1) * kWidth);
+        hn::Store(hn::Add(sum, a), d, out);
+        sum = hn::Add(sum, hn::Add(a, b));
+        hn::Store(sum, d, out + kWidth);
+      }
+      if (i < count) {
+        hn::Store(hn::Add(sum, hn::Load(d, tile + i * kWidth)), d, out);
+        out += kWidth;
+      }
+    }
+  }
+  hn::Store(hn::Load(d, out - kWidth), d, out);
+  return damaged;
+}
+
+// The running sum between two entries. `entry` counts floats.
+template <class D>
+HWY_INLINE hn::Vec<D> interpolate(D d, const float* table, size_t entry, float fraction) {
+  const auto below = hn::Load(d, table + entry);
+  const auto above = hn::Load(d, table + entry + hn::Lanes(d));
+  return hn::MulAdd(hn::Set(d, fraction), hn::Sub(above, below), below);
+}
+
+// Sums over each chip of an imagined code, less the block's mean: [chip][stride] doubles.
+template <class D>
+void chip_sums(D d, const float* table, size_t length, float samples_per_chip, size_t chips,
+               size_t stride, double* HWY_RESTRICT out) {
+  constexpr size_t kWidth = hn::MaxLanes(D());
+  const hn::CappedTag<double, kWidth> dd;
+  const hn::Rebind<float, decltype(dd)> df;
+  const auto total = hn::Load(d, table + length * kWidth);
+  const auto bias = hn::Mul(total, hn::Set(d, samples_per_chip / length));
+  auto last = hn::Zero(d);
+  for (size_t chip = 0; chip < chips; ++chip) {
+    const float position = std::min(int(chip + 1) * samples_per_chip, float(length));
+    const int whole = int(position);
+    const auto next = interpolate(d, table, whole * kWidth, position - whole);
+    alignas(32) float sum[kWidth];
+    hn::Store(hn::Sub(hn::Sub(next, last), bias), d, sum);
+    for (size_t i = 0; i < kWidth; i += hn::Lanes(dd)) {
+      hn::StoreU(hn::PromoteTo(dd, hn::Load(df, sum + i)), dd, out + chip * stride + i);
+    }
+    last = next;
+  }
+}
+
+// Sum of x x^H, in float64: a strong jammer leaves the noise in the last digits of a float32.
+template <size_t kWidth>
+void outer_products(const double* x, size_t chips, size_t stride, int elements, Complex128* out) {
+  const hn::CappedTag<double, kWidth> d;
+  double gram[2 * kMaxElements][2 * kMaxElements];
+  for (size_t row = 0; row < stride; row += kWidth) {
+    for (size_t column = row; column < stride; column += hn::Lanes(d)) {
+      hn::Vec<decltype(d)> sums[kWidth];
+      for (auto& sum : sums) sum = hn::Zero(d);
+      for (const double* chip = x; chip < x + chips * stride; chip += stride) {
+        const auto v = hn::LoadU(d, chip + column);
+        HWY_UNROLL(8)
+        for (size_t i = 0; i < kWidth; ++i) {
+          sums[i] = hn::MulAdd(hn::Set(d, chip[row + i]), v, sums[i]);
+        }
+      }
+      for (size_t i = 0; i < kWidth; ++i) hn::StoreU(sums[i], d, &gram[row + i][column]);
+    }
+  }
+  for (int i = 0; i < elements; ++i) {
+    for (int j = i; j < elements; ++j) {
+      const double *re = gram[2 * i] + 2 * j, *im = gram[2 * i + 1] + 2 * j;
+      out[i * elements + j] = {re[0] + im[1], im[0] - re[1]};
+      out[j * elements + i] = conj(out[i * elements + j]);
+    }
+  }
+}
+
+}  // namespace widelane::gnss::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,28 @@
+// The steps on either side of the acquisition's inverse FFT, on the GPU; a thread an output.
+#include "widelane/portable.h"
+
+using namespace widelane;
+
+// out[c][i] = spectra[i] codes[c][i % length], for `size` values of spectra.
+extern "C" __global__ void multiply_rows(Int64 size, const float2* spectra, const float2* codes,
+                                         int length, int code_count, float2* out) {
+  const Int64 i = Int64(blockIdx.x) * blockDim.x + threadIdx.x;
+  if (i >= size) return;
+  const float2 x = spectra[i];
+  const float2* code = codes + i % length;
+  for (int c = 0; c < code_count; ++c, code += length) {
+    out[c * size + i] = {x.x * code->x - x.y * code->y, x.x * code->y + x.y * code->x};
+  }
+}
+
+// sums[g][k] = sum over r of |values[g][r][k]|^2, for `size` values of sums.
+extern "C" __global__ void sum_power(Int64 size, const float2* values, int rows, int length,
+                                     float* sums) {
+  const Int64 i = Int64(blockIdx.x) * blockDim.x + threadIdx.x;
+  if (i >= size) return;
+  const float2* at = values + i / length * rows * length + i % length;
+  float sum = 0;
+#pragma unroll 4
+  for (int r = 0; r < rows; ++r, at += length) sum += at->x * at->x + at->y * at->y;
+  sums[i] = sum;
+}

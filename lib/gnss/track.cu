@@ -1,0 +1,253 @@
+// The correlator bank on the GPU; track.cc explains the method. Four launches cover a batch:
+// running sums, statistics and inverses for all blocks at once, then the channels, which close
+// their loops without leaving the device. ELEMENTS and SC16 are set when this file is compiled.
+#include "widelane/gnss/loops.h"
+
+#ifndef ELEMENTS
+#define ELEMENTS 4
+#define SC16 1
+#endif
+
+using namespace widelane;
+using namespace widelane::gnss;
+
+constexpr int kGroup = ELEMENTS >= 3 ? 4 : ELEMENTS;  // elements that share a memory sector
+constexpr int kGroups = (ELEMENTS + kGroup - 1) / kGroup;
+constexpr int kMatrix = ELEMENTS * ELEMENTS;
+constexpr int kThreads = 512, kWarps = kThreads / 32;
+constexpr unsigned kAllLanes = 0xffffffffu;
+
+// Running sums lie as [block][group][length + 2][kGroup].
+__device__ __forceinline__ size_t table_at(int block, int element, int length) {
+  return (size_t(block) * kGroups + element / kGroup) * (length + 2) * kGroup + element % kGroup;
+}
+
+// The running sum at a position, less that of the block's mean.
+__device__ __forceinline__ float2 interpolate(const float2* table, float position, float2 mean) {
+  const int whole = int(position);
+  const float fraction = position - whole;
+  const float2 below = __ldg(table + whole * kGroup), above = __ldg(table + (whole + 1) * kGroup);
+  return {fmaf(fraction, above.x - below.x, fmaf(-position, mean.x, below.x)),
+          fmaf(fraction, above.y - below.y, fmaf(-position, mean.y, below.y))};
+}
+
+__device__ __forceinline__ float2 block_mean(const float2* table, int length) {
+  const float2 total = __ldg(table + length * kGroup);
+  return {total.x / length, total.y / length};
+}
+
+#if SC16
+using Sample = short2;
+using Sum = int;  // exact
+#else
+using Sample = float2;
+using Sum = float;
+#endif
+
+__device__ __forceinline__ Sum repaired(Sum value, int& damaged) {
+  if (SC16 || fabsf(value) < kLargestSample) return value;
+  ++damaged;
+  return 0;
+}
+
+// Grid (blocks, kGroups). A thread sums kEach consecutive samples of one element at a time.
+extern "C" __global__ __launch_bounds__(kThreads) void running_sums(const Sample* samples,
+                                                                    Int64 pitch, int length,
+                                                                    float2* tables,
+                                                                    int* damaged_values) {
+  constexpr int kEach = 8;
+  __shared__ Sum totals[kWarps][kGroup][2];
+  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, member = threadIdx.x % kGroup;
+  const int element = blockIdx.y * kGroup + member;
+  const Sample* row = samples + element * pitch + Int64(blockIdx.x) * length;
+  float2* table = tables + table_at(blockIdx.x, element, length);
+  if (threadIdx.x < kGroup) table[0] = {0, 0};
+  Sum carry_x = 0, carry_y = 0;
+  int damaged = 0;
+  for (int base = 0; base <= length; base += kThreads / kGroup * kEach) {
+    const int first = base + threadIdx.x / kGroup * kEach;
+    Sum x[kEach], y[kEach], sum_x = 0, sum_y = 0;
+#pragma unroll
+    for (int i = 0; i < kEach; ++i) {
+      const Sample v = element < ELEMENTS && first + i < length ? row[first + i] : Sample{0, 0};
+      x[i] = sum_x += repaired(v.x, damaged);
+      y[i] = sum_y += repaired(v.y, damaged);
+    }
+    for (int step = kGroup; step < 32; step *= 2) {
+      const Sum up_x = __shfl_up_sync(kAllLanes, sum_x, step);
+      const Sum up_y = __shfl_up_sync(kAllLanes, sum_y, step);
+      if (lane >= step) sum_x += up_x, sum_y += up_y;
+    }
+    if (lane >= 32 - kGroup) totals[warp][member][0] = sum_x, totals[warp][member][1] = sum_y;
+    __syncthreads();
+    Sum before_x = sum_x - x[kEach - 1], before_y = sum_y - y[kEach - 1];
+    for (int w = 0; w < kWarps; ++w) {
+      if (w == warp) before_x += carry_x, before_y += carry_y;
+      carry_x += totals[w][member][0];
+      carry_y += totals[w][member][1];
+    }
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < kEach; ++i) {
+      if (first + i > length) break;
+      table[(first + i + 1) * kGroup] = {float(before_x + x[i]), float(before_y + y[i])};
+    }
+  }
+  if (damaged) atomicAdd(damaged_values + blockIdx.x, damaged);
+}
+
+// Grid (blocks). A warp sums one entry of the upper triangle at a time.
+extern "C" __global__ __launch_bounds__(kThreads) void block_statistics(const Setup* setup,
+                                                                        const float2* tables,
+                                                                        int length,
+                                                                        int* damaged_values,
+                                                                        Complex128* statistics) {
+  const double exact_samples_per_chip = setup->rate_hz / setup->chip_rate_hz;
+  const int chips = int(length / exact_samples_per_chip + 1e-6), lane = threadIdx.x % 32;
+  const float samples_per_chip = exact_samples_per_chip;
+  Complex128* out = statistics + (kWindowBlocks - 1 + blockIdx.x) * statistics_size(ELEMENTS);
+  const auto chip_sum = [&](int element, int chip) {
+    const float2* table = tables + table_at(blockIdx.x, element, length);
+    const float2 mean = block_mean(table, length);
+    const float2 from = interpolate(table, chip * samples_per_chip, mean);
+    const float2 to = interpolate(table, fminf((chip + 1) * samples_per_chip, length), mean);
+    return Complex128{to.x - from.x, to.y - from.y};
+  };
+  bool live = false;
+  for (int entry = threadIdx.x / 32; entry < kMatrix; entry += kWarps) {
+    const int i = entry / ELEMENTS, j = entry % ELEMENTS;
+    if (j < i) continue;
+    Complex128 sum{0, 0};
+    for (int chip = lane; chip < chips; chip += 32) {
+      sum = sum + chip_sum(i, chip) * conj(chip_sum(j, chip));
+    }
+    for (int step = 16; step; step /= 2) {
+      sum.re += __shfl_xor_sync(kAllLanes, sum.re, step);
+      sum.im += __shfl_xor_sync(kAllLanes, sum.im, step);
+    }
+    if (i == j) sum.im = 0, live |= sum.re > 0;
+    if (lane == 0) out[entry] = sum, out[j * ELEMENTS + i] = conj(sum);
+  }
+  live = __syncthreads_or(live);
+  if (threadIdx.x == 0) {
+    out[kMatrix] = {live ? double(chips) : 0, double(damaged_values[blockIdx.x])};
+    damaged_values[blockIdx.x] = 0;
+  }
+}
+
+// One thread a block. `solutions` is [block][covariance, inverse][kMatrix].
+extern "C" __global__ void solve_blocks(const Setup* setup, const Complex128* statistics,
+                                        int blocks, Complex128* solutions) {
+  const int block = blockIdx.x * blockDim.x + threadIdx.x;
+  if (block >= blocks) return;
+  Complex128* out = solutions + size_t(block) * 2 * kMatrix;
+  solve_window(statistics + (kWindowBlocks - 1 + block) * statistics_size(ELEMENTS), ELEMENTS,
+               setup->code_chips, out, out + kMatrix);
+}
+
+// Adds a piece's correlations to channel.sums. Summed by parts, each run edge is read once and
+// weighted by the step that the replica takes there.
+__device__ __forceinline__ void correlate_piece(const Piece& piece, const float* edges,
+                                                const float* signs, const float2* tables, int block,
+                                                int length, Channel& channel) {
+  __shared__ float partial[kWarps][kGroup][2 * kLags];
+  const int member = threadIdx.x % kGroup, runs = channel.runs;
+  const auto replica = [&](int run) {
+    if (run < 0 || run >= runs) return float2{0, 0};
+    const float cycles = fmaf(edges[run] + edges[run + 1], piece.cycles_per_chip / 2, piece.cycles);
+    float sine, cosine;
+    __sincosf((cycles - rintf(cycles)) * float(2 * kPi), &sine, &cosine);
+    return float2{cosine * signs[run], -sine * signs[run]};
+  };
+  for (int group = 0; group < kGroups; ++group) {
+    const float2* table = tables + table_at(block, group * kGroup + member, length);
+    const float2 mean = block_mean(table, length);
+    float sums[2 * kLags] = {};
+#pragma unroll 5
+    for (int edge = threadIdx.x / kGroup; edge <= runs; edge += kThreads / kGroup) {
+      const float2 before = replica(edge - 1), after = replica(edge);
+      const float re = before.x - after.x, im = before.y - after.y;
+#pragma unroll
+      for (int lag = 0; lag < kLags; ++lag) {
+        const float origin = piece.origin + (lag - 1) * piece.lag;
+        const float position = fmaf(edges[edge], piece.samples_per_chip, origin);
+        const float2 v = interpolate(table, fminf(fmaxf(position, piece.low), piece.high), mean);
+        sums[2 * lag] += v.x * re - v.y * im;
+        sums[2 * lag + 1] += v.x * im + v.y * re;
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < 2 * kLags; ++i) {
+      for (int step = 16; step >= kGroup; step /= 2) {
+        sums[i] += __shfl_xor_sync(kAllLanes, sums[i], step);
+      }
+      if (threadIdx.x % 32 < kGroup) partial[threadIdx.x / 32][member][i] = sums[i];
+    }
+    __syncthreads();
+    if (threadIdx.x < kGroup * 2 * kLags) {
+      float sum = 0;
+      for (int w = 0; w < kWarps; ++w) {
+        sum += partial[w][threadIdx.x / (2 * kLags)][threadIdx.x % (2 * kLags)];
+      }
+      reinterpret_cast<float*>(channel.sums + group * kGroup * kLags)[threadIdx.x] += sum;
+    }
+    __syncthreads();
+  }
+}
+
+template <class T>
+__device__ __forceinline__ void copy_together(const T* from, int count, T* to) {
+  for (int i = threadIdx.x; i < count * int(sizeof(T) / 8); i += kThreads) {
+    reinterpret_cast<Int64*>(to)[i] = reinterpret_cast<const Int64*>(from)[i];
+  }
+}
+
+// Grid (channels).
+extern "C" __global__ __launch_bounds__(kThreads) void track_channels(
+    const Setup* setups, const float2* tables, const Complex128* solutions, int length, int blocks,
+    Int64 first_sample, const float* all_edges, const float* all_signs, Channel* channels,
+    Record* records, Complex64* sums) {
+  __shared__ Setup setup;
+  __shared__ Channel channel;
+  __shared__ Complex128 solution[2 * kMatrix];
+  __shared__ Piece shared_piece;
+  if (channels[blockIdx.x].prn == 0) return;
+  copy_together(setups, 1, &setup);
+  copy_together(channels + blockIdx.x, 1, &channel);
+  __syncthreads();
+  const float* edges = all_edges + blockIdx.x * setup.table_size;
+  const float* signs = all_signs + blockIdx.x * setup.table_size;
+  if (threadIdx.x == 0) channel.records = 0;
+
+  for (int block = 0; block < blocks; ++block) {
+    copy_together(solutions + size_t(block) * 2 * kMatrix, 2 * kMatrix, solution);
+    for (bool closed = true; closed;) {
+      if (threadIdx.x == 0) {
+        shared_piece = next_piece(setup, channel, length);
+        shared_piece.closes &= channel.records < setup.capacity;
+      }
+      __syncthreads();
+      const Piece piece = shared_piece;
+      closed = piece.closes;
+      correlate_piece(piece, edges, signs, tables, block, length, channel);
+      if (threadIdx.x == 0) {
+        bool live = false;
+        for (int i = 0; i < ELEMENTS; ++i) live |= solution[i * ELEMENTS + i].re > 0;
+        channel.interrupted |= piece.high > piece.low && !live;
+        if (closed) {
+          const size_t slot = size_t(blockIdx.x) * setup.capacity + channel.records++;
+          close_period(setup, ELEMENTS, solution, solution + kMatrix,
+                       first_sample + Int64(block) * length, channel, records[slot]);
+          for (int i = 0; i < ELEMENTS * kLags; ++i) {
+            sums[slot * ELEMENTS * kLags + i] = channel.sums[i];
+            channel.sums[i] = {0, 0};
+          }
+        } else {
+          channel.start -= length;
+        }
+      }
+    }
+    __syncthreads();
+  }
+  copy_together(&channel, 1, channels + blockIdx.x);
+}

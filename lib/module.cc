@@ -1,0 +1,39 @@
+// The extension module. It is private: the engines in python/widelane are its only callers.
+#include <hwy/highway.h>
+
+#include "bindings.h"
+
+namespace {
+
+std::vector<std::string> target_names() {
+  std::vector<std::string> names;
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    names.push_back(hwy::TargetName(target));
+  }
+  return names;
+}
+
+// An empty name restores the best target. No kernel may be running.
+void choose_target(const std::string& name) {
+  hwy::SetSupportedTargetsForTest(0);
+  int64_t chosen = 0;
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    if (name == hwy::TargetName(target)) chosen = target;
+  }
+  widelane::require(chosen || name.empty(), "this processor lacks that vector target");
+  hwy::SetSupportedTargetsForTest(chosen);
+  hwy::GetChosenTarget().Update(hwy::SupportedTargets());
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_widelane, module) {
+  module.def("targets", target_names, "The usable vector targets, the one in use first.");
+  module.def("choose_target", choose_target);
+  module.attr("HIGHWAY") = pybind11::make_tuple(HWY_MAJOR, HWY_MINOR, HWY_PATCH);
+  module.attr("MAX_ELEMENTS") = widelane::kMaxElements;
+  widelane::bind_array(module.def_submodule("array"));
+  widelane::bind_dsp(module.def_submodule("dsp"));
+  widelane::bind_gnss(module.def_submodule("gnss"));
+  widelane::bind_recording(module.def_submodule("recording"));
+}

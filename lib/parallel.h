@@ -1,0 +1,30 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <system_error>
+#include <thread>
+#include <vector>
+
+namespace widelane {
+
+// Calls body(item, thread) for every item. Items start in order, so one may wait for an earlier.
+template <class Body>
+void parallel_for(int items, int threads, const Body& body) {
+  std::atomic<int> next{0};
+  const auto work = [&](int thread) {
+    for (int item; (item = next.fetch_add(1)) < items;) body(item, thread);
+  };
+  std::vector<std::thread> helpers;
+  try {
+    for (int thread = 1; thread < std::min(threads, items); ++thread) {
+      helpers.emplace_back(work, thread);
+    }
+  } catch (const std::system_error&) {
+    // The threads that did start take all the items.
+  }
+  work(0);
+  for (auto& helper : helpers) helper.join();
+}
+
+}  // namespace widelane

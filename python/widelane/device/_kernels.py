@@ -1,0 +1,37 @@
+"""CUDA kernels, compiled on first use and cached on disk by CuPy."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import _widelane
+
+SOURCES = Path(_widelane.__file__).with_name("_widelane_cuda")
+_THREADS = 256
+
+
+@cache
+def kernel(source: str, name: str, *defines: str) -> Any:
+    """The kernel `name` of a file such as `gnss/track.cu`, built with `NAME=value` defines."""
+    return _module(source, defines).get_function(name)
+
+
+def launch(source: str, name: str, count: int, *arguments: Any, rows: int = 1) -> None:
+    """Run a kernel that takes `count` first and wants one thread for each, in `rows` grid rows."""
+    if count:
+        grid = (-(-count // _THREADS), rows)
+        kernel(source, name)(grid, (_THREADS,), (np.int64(count), *arguments))
+
+
+@cache
+def _module(source: str, defines: tuple[str, ...]) -> Any:
+    import cupy
+
+    # CuPy's cache looks at the source text and the options, not at included files.
+    headers = hashlib.sha256(b"".join(h.read_bytes() for h in sorted(SOURCES.rglob("*.h"))))
+    code = f"{(SOURCES / source).read_text()}\n// {headers.hexdigest()}\n"
+    options = ("--std=c++17", f"-I{SOURCES}", *(f"-D{define}" for define in defines))
+    return cupy.RawModule(code=code, options=options)

@@ -1,0 +1,253 @@
+"""Finds satellites on an array, with no knowledge of the sky, the geometry or the jammers."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import _widelane
+from widelane._errors import InputError, check_range
+from widelane.array._geometry import check_elements
+from widelane.array._weights import invert
+from widelane.device import choose_device
+from widelane.dsp._rows import Rows, Streams, as_rows
+from widelane.gnss._framing import PERIODS_PER_BIT
+from widelane.gnss._search import CpuSearch, GpuSearch
+from widelane.gnss._signal import L1CA, PRNS, Signal, check_prn
+
+MAX_DOPPLER_HZ = 100e3
+
+_WEAKEST_DIMENSION = 0.05  # of the strongest; a nulled jammer's is far below
+_PEAK_SIGMAS = 6.3  # one false peak in 1e10 cells
+_PEAK_OVER_SECOND = 1.5
+_PEAK_CELLS = 4  # either side of a peak
+
+
+@dataclass(frozen=True)
+class Detection:
+    """A satellite found. Its code next starts `code_phase_chips` after the first sample."""
+
+    prn: int
+    doppler_hz: float
+    code_phase_chips: float
+    cn0_dbhz: float
+    steering: np.ndarray
+
+
+@dataclass(frozen=True)
+class Search:
+    """Satellites to seek over all Dopplers, or within a bin of `near_hz`."""
+
+    prns: list[int]
+    near_hz: float | None = None
+
+
+class Acquisition:
+    """An FFT search: coherent over a code period, and summed in power over time and elements.
+
+    `duration_s` defaults to 20 ms, or 40 ms for one or two elements.
+    """
+
+    def __init__(
+        self,
+        *,
+        rate_hz: float,
+        elements: int,
+        max_doppler_hz: float = 5000.0,
+        duration_s: float | None = None,
+        signal: Signal = L1CA,
+        device: str = "auto",
+    ) -> None:
+        self.signal = signal
+        self.rate_hz = signal.check_rate(rate_hz)
+        self.elements = check_elements(elements)
+        self.set_max_doppler(max_doppler_hz)
+        if duration_s is None:
+            duration_s = 0.02 if self.elements > 2 else 0.04
+        check_range("the acquisition time in seconds", duration_s, signal.period_s, 0.2)
+        self._periods = round(duration_s / signal.period_s)
+        self._period_samples = self.rate_hz * signal.period_s
+        self.samples = math.ceil(self._periods * self._period_samples)
+        self.device = choose_device(device, gpu_is_faster=True)
+        self._search = GpuSearch() if self.device.is_gpu else CpuSearch()
+        self._cells = 1 << (2 * signal.code_chips - 1).bit_length()  # about two a chip
+        self._bin_hz = 0.5 / signal.period_s
+        self._harmonics = self.device.xp.asarray(np.fft.fftfreq(self._cells, 1 / self._cells))
+        self._codes = self.device.xp.asarray(np.stack([self._code_spectrum(prn) for prn in PRNS]))
+
+    def set_max_doppler(self, max_doppler_hz: float) -> None:
+        self.max_doppler_hz = check_range("max_doppler_hz", max_doppler_hz, 0, MAX_DOPPLER_HZ)
+
+    def search(self, streams: Streams, *, prns: Iterable[int] = PRNS) -> list[Detection]:
+        """Search the first `samples` of [element, sample]; fewer will do, with less sensitivity."""
+        wanted = [check_prn(prn) for prn in prns]
+        return self._search_each(as_rows(streams, self.elements), [Search(wanted)] * bool(wanted))
+
+    def _search_each(self, rows: Rows, searches: list[Search]) -> list[Detection]:
+        periods = min(self._periods, int((len(rows[0]) + 0.5) / self._period_samples))
+        if periods == 0:
+            raise InputError(f"{len(rows[0])} samples are less than one code period")
+        step = self._period_samples / self._cells
+        cells = _widelane.dsp.integrate(rows, step, periods * self._cells)
+        cells -= cells.mean(axis=1, keepdims=True)
+        scale = np.abs(cells.view(np.float32)).max()
+        if scale < 1e-30:
+            return []
+        cells *= np.float32(1 / scale)
+        space = _Space(self._prompt_covariance(cells))
+        if not len(space.combiner):
+            return []
+        beams = np.empty((len(space.combiner), cells.shape[1]), np.complex64)
+        weights = np.ascontiguousarray(space.combiner.conj(), np.complex64)
+        _widelane.array.beamform(list(cells), weights, list(beams))
+        xp = self.device.xp
+        nulled, elements = (xp.asarray(x).reshape(-1, periods, self._cells) for x in (beams, cells))
+
+        detections = []
+        for search in searches:
+            wide = search.near_hz is None
+            reach = math.ceil(self.max_doppler_hz / self._bin_hz) if wide else 1
+            dopplers_hz = (search.near_hz or 0.0) + self._bin_hz * np.arange(-reach, reach + 1)
+            codes = self._codes[xp.asarray(search.prns) - PRNS[0]]
+            found, coarse_hz, lags = self._find_peaks(nulled, codes, dopplers_hz)
+            if len(found):
+                prompts = self._prompts(elements, codes[xp.asarray(found)], coarse_hz, lags)
+                for index, doppler_hz, lag, prompt in zip(found, coarse_hz, lags, prompts):
+                    prn = search.prns[index]
+                    detections.append(self._refine(prn, doppler_hz, lag, prompt, space))
+        return detections
+
+    def _code_spectrum(self, prn: int) -> np.ndarray:
+        chips = self.signal.code_chips
+        area = np.concatenate([[0], np.cumsum(self.signal.code(prn))])
+        cells = np.diff(np.interp(np.linspace(0, chips, self._cells + 1), np.arange(chips + 1), area))
+        return (np.fft.fft(cells).conj() / chips).astype(np.complex64)
+
+    def _prompt_covariance(self, cells: np.ndarray) -> np.ndarray:
+        chips = cells[:, 0::2] + cells[:, 1::2]
+        exact = chips.astype(complex)  # float32 sums would lose the noise under a strong jammer
+        return exact @ exact.conj().T * (self._cells / 2 / chips.shape[1])
+
+    def _spectra(self, cells: Any, dopplers_hz: np.ndarray) -> Any:
+        """[row, period, cell] to [Doppler, row, period, frequency], the code's drift removed."""
+        xp = self.device.xp
+        dopplers = xp.asarray(dopplers_hz)[:, None]
+        time_s = xp.arange(self._cells) * (self.signal.period_s / self._cells)
+        carrier = xp.exp(-2j * np.pi * dopplers * time_s).astype(np.complex64)
+        spectra = self._search.transform(cells * carrier[:, None, None])
+        drift = (-2 * np.pi / self.signal.carrier_hz * dopplers * self._harmonics).astype(np.float32)
+        angle = drift[:, None] * xp.arange(cells.shape[1], dtype=np.float32)[:, None]
+        spectra *= (xp.cos(angle) + 1j * xp.sin(angle))[:, None]
+        return spectra
+
+    def _batches(self, cells: Any, count: int) -> list[slice]:
+        step = max(min(self._search.bins_at_once, (64 << 20) // cells.nbytes), 1)
+        return [slice(first, first + step) for first in range(0, count, step)]
+
+    def _find_peaks(
+        self, cells: Any, codes: Any, dopplers_hz: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The indices of the codes that are present, with each one's Doppler and lag in cells."""
+        xp, length = self.device.xp, self._cells
+        power = xp.empty((len(codes), len(dopplers_hz), length), np.float32)
+        for batch in self._batches(cells, len(dopplers_hz)):
+            spectra = self._spectra(cells, dopplers_hz[batch])
+            power[:, batch] = self._search.power(spectra.reshape(len(spectra), -1, length), codes)
+        power /= power.mean(axis=2, keepdims=True) + np.float32(1e-30)  # a CW jammer lifts whole bins
+
+        each = np.arange(len(codes))
+        envelope = self.device.to_host(power.max(axis=1))
+        lag = envelope.argmax(axis=1)
+        column = self.device.to_host(power[xp.asarray(each), :, xp.asarray(lag)])
+        peak_bin = column.argmax(axis=1)
+        row = self.device.to_host(power[xp.asarray(each), xp.asarray(peak_bin)])
+        away = (np.arange(length) - lag[:, None] + _PEAK_CELLS) % length > 2 * _PEAK_CELLS
+        floor, peak = row.mean(axis=1, where=away), row[each, lag]
+        second = envelope.max(axis=1, where=away, initial=0)
+        # The floor is taken as a gamma distribution of its own measured width, so one test serves
+        # for noise and for the much rougher cross-correlation of a CDMA jammer. Its cube root is
+        # close to normal.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            spread = row.var(axis=1, where=away) / floor**2 / 9
+            sigmas = (np.cbrt(peak / floor) - 1 + spread) / np.sqrt(spread)
+        clear = peak - floor > _PEAK_OVER_SECOND * (second - floor)
+        found = np.flatnonzero((sigmas > _PEAK_SIGMAS) & clear)
+
+        def vertex(values: np.ndarray, centre: np.ndarray) -> np.ndarray:
+            around = values[found[:, None], (centre[found, None] + [-1, 0, 1]) % values.shape[1]]
+            left, middle, right = np.sqrt(np.maximum(around - floor[found, None], 0)).T
+            return (right - left) / np.maximum(2 * (2 * middle - left - right), 1e-30)
+
+        inside = (peak_bin[found] > 0) & (peak_bin[found] < len(dopplers_hz) - 1)
+        coarse_hz = dopplers_hz[peak_bin[found]] + inside * self._bin_hz * vertex(column, peak_bin)
+        return found, coarse_hz, lag[found] + vertex(row, lag)
+
+    def _prompts(self, cells: Any, codes: Any, dopplers_hz: np.ndarray, lags: np.ndarray) -> np.ndarray:
+        """[candidate, element, period], with the carrier removed across periods too."""
+        xp = self.device.xp
+        shift = xp.exp(2j * np.pi / self._cells * xp.asarray(lags)[:, None] * self._harmonics)
+        replicas = (codes * shift).astype(np.complex64)[:, None, None]
+        prompts = [
+            self.device.to_host((self._spectra(cells, dopplers_hz[b]) * replicas[b]).sum(axis=3))
+            for b in self._batches(cells, len(lags))
+        ]
+        time_s = np.arange(cells.shape[1]) * self.signal.period_s
+        return np.concatenate(prompts) * np.exp(-2j * np.pi * dopplers_hz[:, None, None] * time_s)
+
+    def _refine(
+        self, prn: int, coarse_hz: float, lag: float, prompts: np.ndarray, space: "_Space"
+    ) -> Detection:
+        periods = prompts.shape[1]
+        turn, signs = _fit_carrier(space.combiner @ prompts)
+        steering = prompts @ (signs * np.exp(-2j * np.pi * turn * np.arange(periods))) / periods
+        snr = (steering.conj() @ space.inverse @ steering).real - space.live / periods
+        steering = space.without_jammers(steering)
+        steering *= np.exp(-1j * np.angle(steering[0])) / np.sqrt(np.mean(np.abs(steering) ** 2))
+        chips = self.signal.code_chips
+        # A cell starts half a sample before the time of its first sample.
+        phase = lag * chips / self._cells - 0.5 * self.signal.chip_rate_hz / self.rate_hz
+        return Detection(
+            prn,
+            float(coarse_hz + turn / self.signal.period_s),
+            float(phase % chips),
+            10 * math.log10(max(snr / self.signal.period_s, 1)),
+            steering,
+        )
+
+
+class _Space:
+    """What the covariance says about where the jammers are not."""
+
+    def __init__(self, covariance: np.ndarray) -> None:
+        self.inverse = invert(covariance)
+        self._own = self.inverse.diagonal().real
+        self.live = np.count_nonzero(self._own)
+        # Power inversion about each element in turn. Unlike whitening, which leaves a jammer level
+        # with the noise and its cross-correlation above weak satellites, this buries it.
+        inverted = self.inverse / np.sqrt(np.where(self._own > 0, self._own, np.inf))[:, None]
+        values, vectors = np.linalg.eigh(inverted @ covariance @ inverted.conj().T)
+        self.combiner = vectors[:, values > _WEAKEST_DIMENSION * values[-1]].conj().T @ inverted
+
+    def without_jammers(self, vector: np.ndarray) -> np.ndarray:
+        return np.divide(self.inverse @ vector, self._own, out=vector.copy(), where=self._own > 0)
+
+
+def _fit_carrier(prompts: np.ndarray) -> tuple[float, np.ndarray]:
+    """The turn in cycles a period, and the data signs, that best explain [dimension, period]."""
+    periods = prompts.shape[1]
+    # One beam first, so that the search costs the same for any number of elements.
+    beam = np.linalg.eigh(prompts @ prompts.conj().T)[1][:, -1].conj() @ prompts
+    turns = np.fft.fftfreq(256)
+    turned = beam * np.exp(-2j * np.pi * turns[:, None] * np.arange(periods))
+    sums = np.pad(np.cumsum(turned, axis=1), ((0, 0), (1, 0)))
+    starts = np.arange(-PERIODS_PER_BIT, periods + PERIODS_PER_BIT, PERIODS_PER_BIT)
+    edges = np.clip(starts + np.arange(PERIODS_PER_BIT)[:, None], 0, periods)
+    bits = np.diff(sums[:, edges], axis=2)  # [turn, first edge, bit]
+    # Bits differ only in sign, so their squares share one phase.
+    axis = np.sqrt(np.sum(bits * bits, axis=2, keepdims=True))
+    along = (bits * axis.conj()).real
+    fit = np.abs(along).sum(axis=2) / (np.abs(axis[..., 0]) + 1e-30)
+    turn, edge = np.unravel_index(fit.argmax(), fit.shape)
+    return turns[turn], np.repeat(np.sign(along[turn, edge]), np.diff(edges[edge]))

@@ -1,0 +1,287 @@
+"""Tracks satellites on every element, and forms a beam towards each."""
+
+import logging
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import _widelane
+from widelane._errors import InputError, check_choice, check_count, check_range
+from widelane.array._geometry import check_elements
+from widelane.array._weights import METHODS, check_vectors, invert, jammer_powers_db
+from widelane.device import choose_device
+from widelane.device._choice import MAX_THREADS
+from widelane.dsp._rows import Gatherer, Rows, Streams, as_rows
+from widelane.gnss._acquisition import MAX_DOPPLER_HZ
+from widelane.gnss._signal import L1CA, PRNS, Signal, check_prn
+from widelane.gnss._track_cpu import Correlations, CpuTracker, Tables
+
+BEAMFORMERS = (*METHODS, "none")  # in the order of Method in solve.h
+_BATCH_BLOCKS = 100
+_GPU_BATCH_VALUES = 16 << 20
+_GPU_WINS_FROM_SPS = 40e6  # over all elements
+_LARGEST_TURN_CYCLES = 0.08  # of the carrier within one run of chips
+_GIVEN_STEERING_PERIODS = 20
+_log = logging.getLogger("widelane")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Loops:
+    """Tracking loop settings. `spacing_chips`, early to late, is by default 0.5 or two samples."""
+
+    pll_bandwidth_hz: float = 18.0
+    fll_bandwidth_hz: float = 5.0
+    dll_bandwidth_hz: float = 0.5
+    spacing_chips: float | None = None
+    steering_time_s: float = 0.5
+
+    def __post_init__(self) -> None:
+        check_range("pll_bandwidth_hz", self.pll_bandwidth_hz, 1, 100)
+        check_range("fll_bandwidth_hz", self.fll_bandwidth_hz, 0, 50)
+        check_range("dll_bandwidth_hz", self.dll_bandwidth_hz, 0.01, 20)
+        check_range("steering_time_s", self.steering_time_s, 0.01, 1000)
+        if self.spacing_chips is not None:
+            check_range("spacing_chips", self.spacing_chips, 0.05, 1)
+
+
+@dataclass(frozen=True)
+class Satellite:
+    """One channel's state. C/N0 counts jammers and other satellites as noise."""
+
+    prn: int
+    locked: bool
+    doppler_hz: float
+    cn0_dbhz: float
+    element_cn0_dbhz: list[float]
+    steering: np.ndarray
+    weights: np.ndarray
+    tracked_s: float
+    unlocked_s: float
+
+
+class CorrelatorBank:
+    """Early, prompt and late for every element and beam of up to 32 satellites.
+
+    Samples are taken in blocks of one nominal code period, fixed by sample index. A change to the
+    channels applies from the block that holds the next sample.
+    """
+
+    def __init__(
+        self,
+        *,
+        rate_hz: float,
+        elements: int,
+        beamformer: str = "mvdr",
+        loops: Loops | None = None,
+        signal: Signal = L1CA,
+        device: str = "auto",
+        threads: int = 1,
+    ) -> None:
+        self.signal = signal
+        self.rate_hz = signal.check_rate(rate_hz)
+        self.elements = check_elements(elements)
+        self.block_samples = round(self.rate_hz * signal.period_s)
+        threads = check_count("threads", threads, 1, MAX_THREADS)
+        busy = self.rate_hz * self.elements >= _GPU_WINS_FROM_SPS
+        self.device = choose_device(device, gpu_is_faster=busy)
+        batch_blocks = _BATCH_BLOCKS
+        if self.device.is_gpu:
+            batch_blocks = min(batch_blocks, _GPU_BATCH_VALUES // (self.block_samples * elements))
+
+        setup = np.zeros((), _widelane.gnss.SETUP)
+        for name, value in {
+            "rate_hz": self.rate_hz,
+            "chip_rate_hz": signal.chip_rate_hz,
+            "carrier_hz": signal.carrier_hz,
+            "elements": self.elements,
+            "code_chips": signal.code_chips,
+            "channels": len(PRNS),
+            "table_size": signal.code_chips + _widelane.gnss.TABLE_PADDING,
+            "capacity": batch_blocks + 2,
+        }.items():
+            setup[name] = value
+        self._tables = Tables(setup, self.block_samples, batch_blocks)
+        self._tracker: Any
+        if self.device.is_gpu:
+            from widelane.gnss._track_gpu import GpuTracker
+
+            self._tracker = GpuTracker(self._tables)
+        else:
+            self._tracker = CpuTracker(self._tables, threads)
+        self._gatherer = Gatherer(self.block_samples)
+        self._block_start = 0
+        self._ready: list[Correlations] = []
+        self._warned = False
+        self.set_beamformer(beamformer)
+        self.set_loops(loops or Loops())
+
+    @property
+    def position(self) -> int:
+        """The number of samples taken so far."""
+        return self._block_start + self._gatherer.count
+
+    def set_beamformer(self, beamformer: str) -> None:
+        self.beamformer = check_choice("beamformer", beamformer, BEAMFORMERS)
+        self._editable().setup["method"] = BEAMFORMERS.index(beamformer)
+
+    def set_loops(self, loops: Loops) -> None:
+        settings = asdict(loops)
+        default_spacing = max(0.5, 2 * self.signal.chip_rate_hz / self.rate_hz)
+        settings["half_spacing_chips"] = (settings.pop("spacing_chips") or default_spacing) / 2
+        setup = self._editable().setup
+        for name, value in settings.items():
+            setup[name] = value
+        self.loops = loops
+
+    def add(
+        self,
+        prn: int,
+        *,
+        doppler_hz: float,
+        code_phase_chips: float,
+        sample: int = 0,
+        steering: ArrayLike | None = None,
+    ) -> None:
+        """Start or restart a channel whose code starts `code_phase_chips` after `sample`.
+
+        The code phase is carried to the present with the Doppler. Without `steering` the channel
+        starts by power inversion, and learns its steering vector from there.
+        """
+        index = check_prn(prn) - PRNS[0]
+        check_range("doppler_hz", doppler_hz, -1.5 * MAX_DOPPLER_HZ, 1.5 * MAX_DOPPLER_HZ)
+        check_range("code_phase_chips", code_phase_chips, 0, self.signal.code_chips)
+        vector = np.zeros(self.elements) if steering is None else self._vector("steering", steering)
+        tables, chips = self._editable(), self.signal.code_chips
+        nominal = self.rate_hz / self.signal.chip_rate_hz
+        samples_per_chip = nominal / (1 + doppler_hz / self.signal.carrier_hz)
+        start = sample - self._block_start + code_phase_chips * nominal
+
+        code = self.signal.code(prn)
+        # Long runs are split where the Doppler would turn the carrier too far within them.
+        longest = max(_LARGEST_TURN_CYCLES * self.signal.chip_rate_hz // (abs(doppler_hz) + 1e3), 1)
+        chip = np.arange(chips)
+        run_start = np.maximum.accumulate(np.where(np.diff(code, prepend=0), chip, 0))
+        edges = np.flatnonzero((chip - run_start) % longest == 0)
+        tables.edges[index], tables.signs[index] = chips, 0
+        tables.edges[index, : len(edges)], tables.signs[index, : len(edges)] = edges, code[edges]
+
+        tables.channels[index] = np.zeros((), tables.channels.dtype)
+        channel = tables.channels[index]
+        channel["prn"], channel["runs"], channel["doppler_hz"] = prn, len(edges), doppler_hz
+        channel["start"] = start % (chips * samples_per_chip)
+        channel["samples_per_chip"] = samples_per_chip
+        channel["steering"][: self.elements] = vector
+        channel["steering_periods"] = 4 if steering is None else _GIVEN_STEERING_PERIODS
+
+    def drop(self, prn: int) -> None:
+        self._editable().channels["prn"][check_prn(prn) - PRNS[0]] = 0
+
+    def set_weights(self, prn: int, weights: ArrayLike | None) -> None:
+        """Override a channel's weights, up to a complex scale; None lets it adapt again."""
+        channel = self._editable().channels[check_prn(prn) - PRNS[0]]
+        if weights is not None:
+            channel["weights"][: self.elements] = self._vector("weights", weights)
+        channel["fixed_weights"] = weights is not None
+
+    def process(self, streams: Streams, *, lock_pages: bool = False) -> list[Correlations]:
+        """Take [element, sample], and return the batches that are ready.
+
+        With `lock_pages` the GPU page-locks the rows' memory and reads it in place, which is much
+        faster. It is for ring buffers: the memory must live until unlock_pages().
+        """
+        rows = as_rows(streams, self.elements)
+        most = len(rows[0]) if self.device.is_gpu else _BATCH_BLOCKS
+        lock_pages = lock_pages and all(np.may_share_memory(*pair) for pair in zip(rows, streams))
+        self._gatherer.fill([row[:0] for row in rows])  # refuses a change of sample type
+        for blocks, borrowed in self._gatherer.blocks(rows, most):
+            self._feed(blocks, borrowed and lock_pages)
+        return self._take_ready()
+
+    def drain(self) -> list[Correlations]:
+        """Wait for every whole block taken so far."""
+        self._ready += self._tracker.drain()
+        return self._take_ready()
+
+    def flush(self) -> list[Correlations]:
+        """Track to the last sample, at the end of the input."""
+        if self._gatherer.count:
+            self._feed(self._gatherer.take(), False)
+        return self.drain()
+
+    def unlock_pages(self) -> None:
+        self._tracker.release()
+
+    def satellites(self) -> list[Satellite]:
+        """The state of the channels after the last whole block."""
+        covariance = self._covariance()
+        n, period_s = self.elements, self.signal.period_s
+        channels = self._tables.channels[self._tables.channels["prn"] > 0]
+        steering, noise = channels["steering"][:, :n], covariance.diagonal().real
+        snr = np.abs(steering) ** 2 / np.where(noise > 0, noise, np.inf)
+        snr *= channels["updates"][:, None] > 0
+        own_share = np.minimum(snr * 2 / 3 / self.signal.code_chips, 0.9)  # as cn0_dbhz in loops.h
+        element_cn0 = 10 * np.log10(np.maximum(snr / (1 - own_share) / period_s, 1))
+        names = ("prn", "doppler_hz", "cn0_dbhz", "period", "unlocked_periods")
+        return [
+            Satellite(
+                prn,
+                unlocked == 0 < periods,
+                doppler_hz,
+                cn0_dbhz,
+                elements_dbhz,
+                a,
+                w,
+                periods * period_s,
+                unlocked * period_s,
+            )
+            for prn, doppler_hz, cn0_dbhz, periods, unlocked, elements_dbhz, a, w in zip(
+                *(channels[name].tolist() for name in names),
+                element_cn0.tolist(),
+                _unit_rms(steering),
+                _unit_rms(channels["weights"][:, :n]),
+            )
+        ]
+
+    def jammers_db(self) -> list[float]:
+        """J/N per element, in the code's band, of each jammer that the array can tell apart."""
+        return jammer_powers_db(self._covariance())
+
+    def idle_elements(self) -> list[int]:
+        """The elements that are silent or repeat others, and so get no weight."""
+        return np.flatnonzero(invert(self._covariance()).diagonal() == 0).tolist()
+
+    def _covariance(self) -> np.ndarray:
+        self._ready += self._tracker.drain()
+        total = self._tables.window.sum(axis=0)
+        scale = self.signal.code_chips / max(total[-1].real, 1)
+        return total[:-1].reshape(self.elements, self.elements) * scale
+
+    def _editable(self) -> Tables:
+        self._ready += self._tracker.drain()
+        self._tracker.tables_changed()
+        return self._tables
+
+    def _vector(self, name: str, values: ArrayLike) -> np.ndarray:
+        vectors = check_vectors(name, values, self.elements)
+        if len(vectors) != 1:
+            raise InputError(f"{name} must have {self.elements} values, not {vectors.size}")
+        return _unit_rms(vectors)[0]
+
+    def _feed(self, rows: Rows, lock_pages: bool) -> None:
+        self._ready += self._tracker.feed(rows, self._block_start, lock_pages)
+        self._block_start += len(rows[0])
+
+    def _take_ready(self) -> list[Correlations]:
+        if self._tables.damaged_values and not self._warned:
+            self._warned = True
+            _log.warning("some samples are NaN, infinite or absurdly large; they are read as zero")
+        ready, self._ready = self._ready, []
+        return ready
+
+
+def _unit_rms(vectors: np.ndarray) -> np.ndarray:
+    rms = np.linalg.norm(vectors, axis=1, keepdims=True) / math.sqrt(vectors.shape[1])
+    return vectors / np.where(rms > 0, rms, 1)

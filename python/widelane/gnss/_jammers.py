@@ -1,0 +1,142 @@
+"""Jammers: a waveform each, sent to every element through that element's true delay."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from widelane._errors import InputError, check_choice, check_range
+from widelane.device import Device
+from widelane.dsp._streams import add_filtered, fill_noise, lowpass
+from widelane.gnss._framing import PERIODS_PER_BIT
+from widelane.gnss._signal import L1CA
+from widelane.gnss._synthesis import RAY, add_emitters
+
+JAMMER_KINDS = ("cw", "chirp", "cdma", "noise", "pulsed")
+REFERENCE_CN0_DBHZ = 45.0
+_HALF_LENGTH = 24
+_CUTOFF, _PASSBAND = 0.44, 0.38  # cycles a sample; the stop band starts at half the rate
+_OFFSETS_HZ = {"cw": 20_300.0, "cdma": 1_700.0}
+_CDMA_PRN = 35  # a Gold code of the same family, which no satellite uses
+_CHIRP_PERIOD_S, _CHIRP_BANDWIDTH_HZ = 9.1e-6, 2e6
+_PULSE_PERIOD_S, _PULSE_DUTY = 1.3e-3, 0.1
+
+
+@dataclass(frozen=True)
+class Jammer:
+    """J/S is the mean power at each element over that of a 45 dB-Hz satellite.
+
+    `offset_hz` tunes `cw` and `cdma`, by default to 20.3 and 1.7 kHz from the carrier.
+    """
+
+    kind: str
+    js_db: float
+    azimuth_deg: float
+    elevation_deg: float
+    start_s: float = 0.0
+    stop_s: float = math.inf
+    offset_hz: float | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("the jammer kind", self.kind, JAMMER_KINDS)
+        check_range("J/S in dB", self.js_db, -20, 140)
+        check_range("the jammer's azimuth", self.azimuth_deg, -360, 360)
+        check_range("the jammer's elevation", self.elevation_deg, -90, 90)
+        check_range("the jammer's start in seconds", self.start_s, 0, math.inf)
+        check_range("the jammer's stop in seconds", self.stop_s, self.start_s, math.inf)
+        if self.offset_hz is not None and self.kind not in _OFFSETS_HZ:
+            raise InputError(f"a {self.kind} jammer takes no frequency offset")
+
+    def power(self, rate_hz: float) -> float:
+        """Mean power over that of the noise in a sample."""
+        return 10 ** ((self.js_db + REFERENCE_CN0_DBHZ) / 10) / rate_hz
+
+    def peak_power(self, rate_hz: float) -> float:
+        return self.power(rate_hz) / (_PULSE_DUTY if self.kind == "pulsed" else 1)
+
+
+class JammerPath:
+    """One jammer's part of consecutive frames."""
+
+    def __init__(
+        self,
+        jammer: Jammer,
+        *,
+        rate_hz: float,
+        delays_s: np.ndarray,
+        gains: np.ndarray,
+        seed: tuple[int, ...],
+        device: Device,
+    ) -> None:
+        self._jammer, self._rate_hz, self._seed, self._device = jammer, rate_hz, seed, device
+        offset_hz = _OFFSETS_HZ.get(jammer.kind, 0.0) if jammer.offset_hz is None else jammer.offset_hz
+        edge_hz = _PASSBAND * rate_hz
+        self._step = check_range("the jammer's offset in Hz", offset_hz, -edge_hz, edge_hz) / rate_hz
+        delays = delays_s * rate_hz
+        padding = math.ceil(np.abs(delays).max())
+        taps = np.array([lowpass(_CUTOFF, _HALF_LENGTH, delay, padding) for delay in delays])
+        kept = float(np.sum(taps[0] ** 2)) if jammer.kind in ("noise", "pulsed") else 1.0
+        self._gains = (gains * math.sqrt(jammer.peak_power(rate_hz) / kept)).tolist()
+        self._taps = device.xp.asarray(taps)
+        self._tail = device.xp.zeros(taps.shape[1] - 1, np.complex64)
+
+    def add(self, frame: Any, first: int, segments: int) -> None:
+        """Add to [element, sample], which starts at sample `first`."""
+        xp, count = self._device.xp, frame.shape[1]
+        on, off = (
+            int(min(max(time_s * self._rate_hz - first, 0), count))
+            for time_s in (self._jammer.start_s, self._jammer.stop_s)
+        )
+        if on == off and not self._tail.any():
+            return
+        joined = xp.zeros(len(self._tail) + count, np.complex64)
+        joined[: len(self._tail)] = self._tail
+        waveform = joined[len(self._tail) :]
+        self._generate(waveform, first, segments)
+        waveform[:on] = waveform[off:] = 0
+        for row, taps, gain in zip(frame, self._taps, self._gains):
+            add_filtered(joined, taps, gain, row)
+        self._tail = joined[count:].copy()
+
+    def _generate(self, out: Any, first: int, segments: int) -> None:
+        xp, kind = self._device.xp, self._jammer.kind
+        if kind == "cdma":
+            self._spread(out, first, segments)
+            return
+        if kind in ("noise", "pulsed"):
+            fill_noise(out, 1.0, *self._seed, first)
+        if kind == "noise":
+            return
+        time_s = (first + xp.arange(len(out))) / self._rate_hz
+        if kind == "pulsed":
+            out *= time_s % _PULSE_PERIOD_S < _PULSE_DUTY * _PULSE_PERIOD_S
+            return
+        if kind == "cw":
+            cycles = time_s * (self._step * self._rate_hz) % 1
+        else:
+            sweep = time_s % _CHIRP_PERIOD_S
+            bandwidth_hz = min(_CHIRP_BANDWIDTH_HZ, 2 * _PASSBAND * self._rate_hz)
+            cycles = bandwidth_hz / 2 * sweep * (sweep / _CHIRP_PERIOD_S - 1)
+        angle = (2 * np.pi * cycles).astype(np.float32)
+        out.real, out.imag = xp.cos(angle), xp.sin(angle)
+
+    def _spread(self, out: Any, first: int, segments: int) -> None:
+        chip_step = L1CA.chip_rate_hz / self._rate_hz
+        starts = first + np.arange(segments)[:, None] * (len(out) // segments)
+        period = int(first * chip_step // L1CA.code_chips)
+        rays = np.empty((segments, 1), RAY)
+        rays["chip"] = np.maximum(starts * chip_step - period * L1CA.code_chips, 0)
+        rays["chip_step"], rays["cycle_step"] = chip_step, self._step
+        rays["cycles"] = starts * self._step % 1
+        bits = (period + np.arange(segments + 3)) // PERIODS_PER_BIT
+        data = {b: np.random.SeedSequence([*self._seed, b]).generate_state(1)[0] & 1 for b in set(bits)}
+        add_emitters(
+            self._device,
+            out[None],
+            rays=rays,
+            codes=L1CA.code(_CDMA_PRN)[None],
+            symbols=np.array([[1 - 2 * int(data[bit]) for bit in bits]]),
+            delays_chips=np.zeros((1, 1)),
+            gains=np.ones((1, 1)),
+        )

@@ -1,0 +1,200 @@
+"""The whole receiver: samples in, fixes out. It owns all the feedback between its parts."""
+
+import logging
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from widelane._errors import InputError, check_count
+from widelane.dsp._rows import Gatherer, Rows, Streams, as_rows, cut
+from widelane.gnss._acquisition import Acquisition, Detection, Search
+from widelane.gnss._bank import CorrelatorBank, Loops, Satellite
+from widelane.gnss._navigation import Fix, Navigator
+from widelane.gnss._signal import L1CA, Signal
+from widelane.gnss._supervisor import SUPERVISION_BLOCKS, SearchPlan, is_lost
+from widelane.gnss._track_cpu import Correlations
+
+_log = logging.getLogger("widelane")
+
+
+@dataclass(frozen=True)
+class Status:
+    """The receiver after `sample` samples. Satellites that were locked and then lost stay listed."""
+
+    sample: int
+    time_s: float
+    satellites: list[Satellite]
+    jammers_db: list[float]
+
+
+class Receiver:
+    """An anti-jam GPS receiver for 1 to 24 elements.
+
+    Results depend only on the samples, not on how they are cut up. With `live`, searches run on a
+    worker instead of holding the samples up, and results then depend on how long they take.
+    `start` is the time of the first sample, if known; it settles the GPS week's rollover.
+    """
+
+    def __init__(
+        self,
+        *,
+        rate_hz: float,
+        elements: int,
+        beamformer: str = "mvdr",
+        max_doppler_hz: float = 5000.0,
+        loops: Loops | None = None,
+        fix_interval_s: float = 1.0,
+        elevation_mask_deg: float = 5.0,
+        start: datetime | None = None,
+        live: bool = False,
+        signal: Signal = L1CA,
+        device: str = "auto",
+        threads: int = 1,
+    ) -> None:
+        self.bank = CorrelatorBank(
+            rate_hz=rate_hz,
+            elements=elements,
+            beamformer=beamformer,
+            loops=loops,
+            signal=signal,
+            device=device,
+            threads=threads,
+        )
+        self.device = self.bank.device
+        self.acquisition = Acquisition(
+            rate_hz=rate_hz,
+            elements=elements,
+            max_doppler_hz=max_doppler_hz,
+            duration_s=0.04 if beamformer == "none" else None,
+            signal=signal,
+            device=self.device.kind,
+        )
+        self.navigator = Navigator(
+            rate_hz=rate_hz,
+            interval_s=fix_interval_s,
+            elevation_mask_deg=elevation_mask_deg,
+            start=start,
+        )
+        self._live = live
+        self._plan = SearchPlan()
+        self._searches: list[Search] = []  # waiting for the gatherer to fill
+        self._gatherer = Gatherer(self.acquisition.samples)
+        self._working: tuple[int, Future[list[Detection]]] | None = None
+        self._next_supervision = 0
+        self._lost: dict[int, Satellite] = {}
+        self._idle: list[int] = []
+        self._silence: np.ndarray | None = None
+        self._events: list[Fix | Status] = []
+
+    def process(self, streams: Streams, *, lock_pages: bool = False) -> list[Fix | Status]:
+        """Take [element, sample]; return any fixes, and a status for each half second.
+
+        `lock_pages` is as for CorrelatorBank.process().
+        """
+        rows = as_rows(streams, self.bank.elements)
+        if self._silence is None:
+            self._silence = np.zeros_like(rows[0], shape=(1 << 20, *rows[0].shape[1:]))
+        while len(rows[0]):
+            if self.bank.position == self._next_supervision:
+                self._supervise()
+            self._collect_search(wait=False)
+            count = self._next_supervision - self.bank.position
+            if self._searches:
+                count = self._gatherer.fill(rows)
+            if self._live or not self._searches:
+                self._navigate(self.bank.process(cut(rows, 0, count), lock_pages=lock_pages))
+            if self._gatherer.full:
+                self._start_search()
+            rows = cut(rows, count)
+        return self._take_events()
+
+    def skip(self, samples: int) -> list[Fix | Status]:
+        """Coast across `samples` that never arrived."""
+        samples = check_count("samples", samples, 0, 2**62)
+        if self._silence is None:
+            raise InputError("a gap cannot come before the first sample")
+        events = []
+        for first in range(0, samples, len(self._silence)):
+            events += self.process([self._silence[: samples - first]] * self.bank.elements)
+        return events
+
+    def flush(self) -> list[Fix | Status]:
+        """Finish the input. The last event is the final status."""
+        if self._gatherer.count > self.bank.block_samples:
+            self._start_search()
+        elif self._gatherer.count and not self._live:
+            self._navigate(self.bank.process(self._gatherer.take()))
+        self._collect_search(wait=True)
+        self._navigate(self.bank.flush())
+        self._report(self.bank.satellites())
+        return self._take_events()
+
+    def _supervise(self) -> None:
+        self._next_supervision += SUPERVISION_BLOCKS * self.bank.block_samples
+        self._navigate(self.bank.drain())
+        tracked = self.bank.satellites()
+        if self.bank.position:
+            self._report(tracked)
+        for satellite in filter(is_lost, tracked):
+            self.bank.drop(satellite.prn)
+            if satellite.unlocked_s < satellite.tracked_s:
+                self._lost[satellite.prn] = satellite
+        if not self._working:
+            time_s = self.bank.position / self.bank.rate_hz
+            self._searches = self._plan.due(time_s, [s for s in tracked if not is_lost(s)])
+
+    def _start_search(self) -> None:
+        rows, searches, self._searches = self._gatherer.take(), self._searches, []
+        if self._live:
+            worker = ThreadPoolExecutor(1, "gps-acquisition")
+            first_sample = self.bank.position - len(rows[0])
+            self._working = first_sample, worker.submit(self._search, rows, searches)
+            worker.shutdown(wait=False)
+        else:
+            self._add(self._search(rows, searches), self.bank.position)
+            self._navigate(self.bank.process(rows))
+
+    def _search(self, rows: Rows, searches: list[Search]) -> list[Detection]:
+        if self.bank.beamformer == "none":
+            rows = rows[:1] + [np.zeros_like(rows[0])] * (len(rows) - 1)
+        return self.acquisition._search_each(rows, searches)
+
+    def _collect_search(self, *, wait: bool) -> None:
+        if self._working and (wait or self._working[1].done()):
+            (first_sample, future), self._working = self._working, None
+            self._add(future.result(), first_sample)
+
+    def _add(self, detections: list[Detection], sample: int) -> None:
+        for found in detections:
+            self.bank.add(
+                found.prn,
+                doppler_hz=found.doppler_hz,
+                code_phase_chips=found.code_phase_chips,
+                sample=sample,
+                steering=None if self.bank.beamformer == "none" else found.steering,
+            )
+
+    def _navigate(self, batches: list[Correlations]) -> None:
+        for batch in batches:
+            self._events += self.navigator.process(batch.records, batch.end_sample)
+
+    def _report(self, tracked: list[Satellite]) -> None:
+        idle = self.bank.idle_elements()
+        if idle != self._idle and 0 < len(idle) < self.bank.elements:
+            self._idle = idle
+            _log.warning(
+                "element %s (counting from 0) is silent or repeats another, and is left out",
+                ", ".join(map(str, idle)),
+            )
+        known = self._lost | {satellite.prn: satellite for satellite in tracked}
+        sample = self.bank.position
+        satellites = [known[prn] for prn in sorted(known)]
+        self._events.append(
+            Status(sample, sample / self.bank.rate_hz, satellites, self.bank.jammers_db())
+        )
+
+    def _take_events(self) -> list[Fix | Status]:
+        events, self._events = self._events, []
+        return events

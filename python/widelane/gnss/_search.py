@@ -1,0 +1,80 @@
+"""Circular correlation of spectra with codes, summed in power: pyFFTW or cuFFT."""
+
+from typing import Any
+
+import numpy as np
+
+import _widelane
+from widelane.device._kernels import launch
+
+_CPU_BATCH_BYTES = 320 << 10  # the products and their transforms stay in L2
+_GPU_BATCH_BYTES = 128 << 20
+
+
+class CpuSearch:
+    bins_at_once = 1
+
+    def __init__(self) -> None:
+        self._plans: dict[tuple[int, int, str], Any] = {}
+
+    def _plan(self, rows: int, length: int, direction: str) -> Any:
+        import pyfftw
+
+        if (rows, length, direction) not in self._plans:
+            source, target = (pyfftw.empty_aligned((rows, length), np.complex64) for _ in range(2))
+            # A measured plan would differ from run to run, and the results with it.
+            self._plans[rows, length, direction] = pyfftw.FFTW(
+                source, target, direction=direction, flags=("FFTW_ESTIMATE", "FFTW_DESTROY_INPUT")
+            )
+        return self._plans[rows, length, direction]
+
+    def transform(self, samples: np.ndarray) -> np.ndarray:
+        """The FFT along the last axis, in place."""
+        for block in samples.reshape(-1, *samples.shape[-2:]):
+            plan = self._plan(*block.shape, "FFTW_FORWARD")
+            plan.input_array[:] = block
+            plan.execute()
+            block[:] = plan.output_array
+        return samples
+
+    def power(self, spectra: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """[bin, row, frequency] and [code, frequency] to [code, bin, lag]."""
+        bins, rows, length = spectra.shape
+        sums = np.zeros((len(codes), bins, length), np.float32)
+        step = max(_CPU_BATCH_BYTES // (8 * length), 1)
+        for index in range(bins):
+            for first in range(0, rows, step):
+                batch = spectra[index, first : first + step]
+                plan = self._plan(len(batch), length, "FFTW_BACKWARD")
+                for code, total in zip(codes, sums[:, index]):
+                    _widelane.gnss.multiply_rows(batch, code, plan.input_array)
+                    plan.execute()
+                    _widelane.gnss.add_power(plan.output_array, total)
+        return sums
+
+
+class GpuSearch:
+    bins_at_once = 24
+
+    def __init__(self) -> None:
+        import cupy
+
+        self._cupy = cupy
+
+    def transform(self, samples: Any) -> Any:
+        return self._cupy.fft.fft(samples)
+
+    def power(self, spectra: Any, codes: Any) -> Any:
+        cupy = self._cupy
+        bins, rows, length = spectra.shape
+        sums = cupy.empty((len(codes), bins, length), np.float32)
+        step = min(max(_GPU_BATCH_BYTES // spectra.nbytes, 1), len(codes))
+        products = cupy.empty((step, *spectra.shape), np.complex64)
+        for first in range(0, len(codes), step):
+            batch, total = codes[first : first + step], sums[first : first + step]
+            sizes = np.int32(length), np.int32(len(batch))
+            launch("gnss/search.cu", "multiply_rows", spectra.size, spectra, batch, *sizes, products)
+            lags = cupy.fft.ifft(products[: len(batch)], norm="forward")
+            sizes = np.int32(rows), np.int32(length)
+            launch("gnss/search.cu", "sum_power", total.size, lags, *sizes, total)
+        return sums

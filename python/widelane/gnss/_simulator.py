@@ -1,0 +1,228 @@
+"""GPS L1 C/A as a fixed antenna array receives it, jammers and converter included."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from widelane._errors import InputError, check_count, check_range
+from widelane.array._geometry import arrival_delays_s, check_positions, default_array
+from widelane.device import choose_device
+from widelane.device._choice import MAX_THREADS
+from widelane.dsp._streams import fill_noise, quantise
+from widelane.gnss._earth import Position
+from widelane.gnss._jammers import Jammer, JammerPath
+from widelane.gnss._rinex import NavigationFile
+from widelane.gnss._signal import L1CA, PRNS
+from widelane.gnss._sky import Sky
+from widelane.gnss._synthesis import RAY, add_emitters
+from widelane.gnss._time import as_utc, gps_seconds, utc_of
+
+DEFAULT_START = datetime(2026, 6, 1, 12, tzinfo=UTC)
+_FRAME_VALUES = 1 << 20
+_HEADROOM_RMS = 4.0  # full scale over the complex RMS: a Gaussian value clips once in 1e8
+_NOISE_COUNTS = 100.0
+_GPU_WINS_FROM_SPS = 40e6
+
+
+@dataclass(frozen=True)
+class SatelliteTruth:
+    """A simulated satellite at the first sample, as a Detection would describe it."""
+
+    prn: int
+    azimuth_deg: float
+    elevation_deg: float
+    doppler_hz: float
+    code_phase_chips: float
+
+
+class Simulator:
+    """Makes `sc16` samples, the same for the same settings however they are read.
+
+    `array` is a number of elements or their positions [element, east north up] in metres. The
+    element errors and `cn0_dbhz` are one value, or one for each element or satellite. `clock_drift`
+    is the fractional error of the receiver's one oscillator. `noise_counts` is the noise's complex
+    RMS in steps of the converter; by default it is as high as the jammers allow without clipping,
+    up to 100.
+    """
+
+    def __init__(
+        self,
+        *,
+        rate_hz: float,
+        position: Position,
+        array: int | ArrayLike = 4,
+        jammers: Sequence[Jammer] = (),
+        start: datetime | None = None,
+        navigation: NavigationFile | None = None,
+        satellites: int | None = None,
+        cn0_dbhz: ArrayLike = 45.0,
+        gain_errors_db: ArrayLike = 0.0,
+        phase_errors_deg: ArrayLike = 0.0,
+        delay_errors_s: ArrayLike = 0.0,
+        clock_drift: float = 0.0,
+        adc_bits: int = 16,
+        noise_counts: float | None = None,
+        seed: int = 0,
+        device: str = "auto",
+        threads: int = 1,
+    ) -> None:
+        self.rate_hz = L1CA.check_rate(rate_hz)
+        self.position = position.checked()
+        self.positions_m = (
+            default_array(array, carrier_hz=L1CA.carrier_hz)
+            if isinstance(array, int | np.integer)
+            else check_positions(array)
+        )
+        n = self.elements = len(self.positions_m)
+        if start is None and navigation is not None:
+            times = sorted(ephemeris.toe for ephemeris in navigation.ephemerides)
+            start = utc_of(times[len(times) // 2])
+        self.start = as_utc(start or DEFAULT_START)
+        self._seed = check_count("seed", seed, 0, 2**63)
+        self._threads = check_count("threads", threads, 1, MAX_THREADS)
+        self._drift = check_range("clock_drift", clock_drift, -6e-5, 6e-5)
+        self._bits = check_count("adc_bits", adc_bits, 2, 16)
+        if satellites is not None:
+            satellites = check_count("satellites", satellites, 1, len(PRNS))
+        self.device = choose_device(device, gpu_is_faster=n * rate_hz >= _GPU_WINS_FROM_SPS)
+
+        self.sky = Sky(self.position, self.start, navigation, satellites, np.random.default_rng(seed))
+        prns = [ephemeris.prn for ephemeris in self.sky.ephemerides]
+        self._codes = np.array([L1CA.code(prn) for prn in prns])
+        self._power = 10 ** (_each("cn0_dbhz", cn0_dbhz, len(prns), -50, 100) / 10) / self.rate_hz
+        self._delays_s = _each("delay_errors_s", delay_errors_s, n, -1e-5, 1e-5)
+        gains = 10 ** (_each("gain_errors_db", gain_errors_db, n, -200, 60) / 20)
+        if noise_counts is None:
+            power = 1 + self._power.sum() + sum(j.peak_power(self.rate_hz) for j in jammers)
+            room = 2 ** (self._bits - 1) / (_HEADROOM_RMS * gains.max() * math.sqrt(power))
+            noise_counts = min(max(room, 1.5), _NOISE_COUNTS)
+        self._noise_rms = gains * check_range("noise_counts", noise_counts, 0.01, 1e6)
+        phases = np.radians(_each("phase_errors_deg", phase_errors_deg, n, -720, 720))
+        self._gains = self._noise_rms * np.exp(1j * phases)
+        self.set_jammers(jammers)
+
+        self._segment = round(self.rate_hz * L1CA.period_s)
+        self._segments = min(max(_FRAME_VALUES // (n * self._segment), 10), 50)
+        self._next = 0  # the first sample of the next frame
+        self._held = np.empty((n, 0, 2), np.int16)
+        self._origin_s = int(gps_seconds(self.start.replace(microsecond=0)))
+        self._second = lru_cache(2)(self._fit_second)
+        code_s, rates, _, angles = self._geometry(np.zeros(1))
+        to_code_start = (code_s[0] - self.start.microsecond / 1e6) % L1CA.period_s
+        self.satellites = [
+            SatelliteTruth(*values)
+            for values in zip(
+                prns,
+                *angles.tolist(),
+                (-L1CA.carrier_hz * rates[1, 0]).tolist(),
+                (to_code_start * L1CA.chip_rate_hz).tolist(),
+            )
+        ]
+
+    def set_jammers(self, jammers: Sequence[Jammer]) -> None:
+        """Replace the jammers from the next frame on. The converter's gain stays as it is."""
+        paths = []
+        for index, jammer in enumerate(jammers):
+            delays_s, gains = self._response(jammer.azimuth_deg, jammer.elevation_deg)
+            seed = (self._seed, 1, index)
+            paths.append(
+                JammerPath(
+                    jammer,
+                    rate_hz=self.rate_hz,
+                    delays_s=delays_s,
+                    gains=gains,
+                    seed=seed,
+                    device=self.device,
+                )
+            )
+        self.jammers, self._jammer_paths = list(jammers), paths
+
+    def read(self, count: int) -> np.ndarray:
+        """The next `count` samples, as int16 [element, sample, I and Q]."""
+        return np.concatenate([self._held[:, :0], *self.pieces(count)], axis=1)
+
+    def pieces(self, count: int) -> Iterator[np.ndarray]:
+        """The next `count` samples, a few megabytes at a time."""
+        while count > 0:
+            if not self._held.size:
+                self._held = self._render()
+            piece, self._held = self._held[:, :count], self._held[:, count:]
+            count -= piece.shape[1]
+            yield piece
+
+    def _response(self, azimuth_deg: ArrayLike, elevation_deg: ArrayLike) -> tuple[Any, Any]:
+        """Each element's delay and complex gain, [..., element]."""
+        arrival_s = arrival_delays_s(self.positions_m, azimuth_deg, elevation_deg)
+        phase = np.exp(-2j * np.pi * L1CA.carrier_hz * arrival_s)
+        return arrival_s + self._delays_s, self._gains * phase
+
+    def _fit_second(self, second: int) -> tuple[np.ndarray, np.ndarray]:
+        """Parabolas [power, code or carrier, satellite] through the delays, and the look angles."""
+        time_s = second + np.array([0, 0.5, 1])
+        early_s = time_s * self._drift / (1 + self._drift)  # the receiver's clock runs ahead
+        gps_s = self._origin_s + (self.start.microsecond / 1e6 + time_s - early_s)
+        code_s, carrier_s, azimuth, elevation = self.sky.paths(gps_s)
+        a, b, c = np.stack([code_s, carrier_s], axis=1) + early_s[:, None, None]
+        angles = np.degrees([np.unwrap(azimuth, axis=0), elevation])
+        return np.array([a, 4 * b - 3 * a - c, 2 * (a + c) - 4 * b]), angles
+
+    def _geometry(self, time_s: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Code delays, the rates of both delays, carrier delays, and look angles at the middle."""
+        second = int(time_s[0])
+        (constant, linear, square), angles = self._second(second)
+        t = (time_s - second)[:, None]
+        delays_s = constant[:, None] + t * (linear[:, None] + t * square[:, None])
+        rates = linear[:, None] + (2 * t + L1CA.period_s) * square[:, None]
+        looks = angles[:, 0] + t.mean() * (angles[:, 2] - angles[:, 0])
+        looks[0] %= 360
+        return delays_s[0], rates, delays_s[1], looks
+
+    def _render(self) -> np.ndarray:
+        xp, count = self.device.xp, self._segments * self._segment
+        frame = xp.empty((self.elements, count), np.complex64)
+        for element, rms in enumerate(self._noise_rms.tolist()):
+            fill_noise(frame[element], rms, self._seed, 0, element, self._next)
+        self._add_satellites(frame)
+        for path in self._jammer_paths:
+            path.add(frame, self._next, self._segments)
+        samples = xp.empty((self.elements, count, 2), np.int16)
+        quantise(frame, self._bits, samples)
+        self._next += count
+        return self.device.to_host(samples)
+
+    def _add_satellites(self, frame: Any) -> None:
+        time_s = (self._next + self._segment * np.arange(self._segments)) / self.rate_hz
+        code_s, rates, carrier_s, (azimuth_deg, elevation_deg) = self._geometry(time_s)
+        # By the satellite's clock, at the leading edge of each segment's first sample.
+        sent_s = (self.start.microsecond / 1e6 + time_s - 0.5 / self.rate_hz)[:, None] - code_s
+        first_ms = math.floor(1000 * sent_s.min()) - 1
+        rays = np.empty(sent_s.shape, RAY)
+        rays["chip"] = (sent_s - first_ms / 1000) * L1CA.chip_rate_hz
+        rays["chip_step"] = (1 - rates[0]) * L1CA.chip_rate_hz / self.rate_hz
+        rays["cycles"] = -L1CA.carrier_hz * carrier_s % 1
+        rays["cycle_step"] = -L1CA.carrier_hz * rates[1] / self.rate_hz
+        periods = math.ceil(1000 * sent_s.max()) - first_ms + 3
+        delays_s, gains = self._response(azimuth_deg, elevation_deg)
+        add_emitters(
+            self.device,
+            frame,
+            rays=rays,
+            codes=self._codes,
+            symbols=self.sky.symbols(1000 * self._origin_s + first_ms, periods),
+            delays_chips=delays_s * L1CA.chip_rate_hz,
+            gains=gains * (np.sqrt(self._power) * (elevation_deg > 0))[:, None],
+            threads=self._threads,
+        )
+
+
+def _each(name: str, values: ArrayLike, count: int, low: float, high: float) -> np.ndarray:
+    array = np.asarray(values, float).ravel()
+    if len(array) not in (1, count):
+        raise InputError(f"{name} needs one value or {count}, not {len(array)}")
+    return np.resize([check_range(name, value, low, high) for value in array], count)

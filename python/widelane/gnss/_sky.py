@@ -1,0 +1,149 @@
+"""The satellites that the simulator shows: where they are, and what they send."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from functools import lru_cache
+
+import numpy as np
+
+from widelane._errors import InputError
+from widelane.array._geometry import LIGHT_MPS
+from widelane.gnss._earth import Ionosphere, Position, troposphere_m, turned_by_earth
+from widelane.gnss._ephemeris import Ephemeris, Orbits, best_ephemerides
+from widelane.gnss._framing import PERIODS_PER_BIT
+from widelane.gnss._lnav import (
+    SUBFRAME_BITS,
+    SUBFRAME_S,
+    read_ephemeris,
+    read_ionosphere,
+    read_subframe,
+    words_to_bits,
+    write_subframe,
+)
+from widelane.gnss._rinex import NavigationFile
+from widelane.gnss._signal import PRNS
+from widelane.gnss._time import gps_seconds, leap_seconds
+
+_MASK_DEG = 5.0
+_BUILT_IN_MASK_DEG = 12.0
+_TYPICAL_IONOSPHERE = Ionosphere((1.2e-8, 1.5e-8, -6e-8, -6e-8), (9.8e4, 6.6e4, -1.3e5, -3.3e5))
+
+
+def _look_angles(
+    ephemerides: Sequence[Ephemeris], where: Position, gps_s: float
+) -> tuple[np.ndarray, np.ndarray]:
+    return where.look_angles(Orbits(ephemerides).at(np.array(gps_s))[0] - where.ecef_m())
+
+
+def _built_in(where: Position, gps_s: float, count: int, rng: np.random.Generator) -> list[Ephemeris]:
+    """Well-spread satellites from GPS's six planes, with enough slots for 32 to be in view."""
+    toe = 16.0 * round(gps_s / 16)
+    slots = 40
+    pool = [
+        Ephemeris(
+            prn=0,
+            toe=toe,
+            toc=toe,
+            sqrt_a=5153.65 + rng.normal(0, 0.05),
+            e=rng.uniform(0.001, 0.02),
+            m0=math.remainder(2 * math.pi * (slot + plane / 6) / slots - perigee, 2 * math.pi),
+            omega=perigee,
+            omega0=math.radians(60 * plane - 170),
+            i0=math.radians(rng.normal(55, 0.7)),
+            delta_n=4.5e-9,
+            omega_dot=-8e-9,
+            idot=rng.normal(0, 3e-10),
+            cuc=rng.normal(0, 2e-6),
+            cus=rng.normal(6e-6, 2e-6),
+            crc=rng.normal(250, 50),
+            crs=rng.normal(0, 60),
+            cic=rng.normal(0, 1e-7),
+            cis=rng.normal(0, 1e-7),
+            af0=rng.uniform(-5e-4, 5e-4),
+            af1=rng.normal(0, 5e-12),
+            tgd=rng.normal(-4e-9, 5e-9),
+            iode=slot + 1,
+            iodc=slot + 1,
+        )
+        for plane in range(6)
+        for slot, perigee in enumerate(rng.uniform(-3, 3, slots).tolist())
+    ]
+    azimuth, elevation = _look_angles(pool, where, gps_s)
+    level = np.cos(elevation)
+    towards = np.stack([level * np.sin(azimuth), level * np.cos(azimuth), np.sin(elevation)], 1)
+    closeness = np.where(elevation > math.radians(_BUILT_IN_MASK_DEG), -2 - elevation, np.inf)
+    chosen = []
+    for _ in range(count):  # the highest first, then always the farthest from those chosen
+        chosen.append(int(closeness.argmin()))
+        closeness = np.maximum(closeness, towards @ towards[chosen[-1]])
+    prns = np.sort(rng.choice(PRNS, count, replace=False)).tolist()
+    return [replace(pool[index], prn=prn) for prn, index in zip(prns, rng.permutation(chosen))]
+
+
+class Sky:
+    """The truth is exactly what is broadcast: orbits, clocks and ionosphere, to the last bit."""
+
+    def __init__(
+        self,
+        where: Position,
+        start: datetime,
+        navigation: NavigationFile | None,
+        count: int | None,
+        rng: np.random.Generator,
+    ) -> None:
+        self._where = where
+        self._leap_s = leap_seconds(start)
+        gps_s = gps_seconds(start)
+        if navigation is None:
+            wanted = _built_in(where, gps_s, count or 12, rng)
+        else:
+            wanted = best_ephemerides(navigation.ephemerides, gps_s)
+            elevation = np.degrees(_look_angles(wanted, where, gps_s)[1])
+            highest = np.argsort(-elevation)[: np.count_nonzero(elevation > _MASK_DEG)][:count]
+            wanted = [wanted[index] for index in sorted(highest)]
+            if not wanted:
+                raise InputError(
+                    f"the navigation file has no satellite in view at {start:%Y-%m-%dT%H:%M:%S}: "
+                    "choose a time that it covers"
+                )
+        self.ionosphere = (navigation and navigation.ionosphere) or _TYPICAL_IONOSPHERE
+        self.ephemerides = [self._as_broadcast(ephemeris, start) for ephemeris in wanted]
+        self._orbits = Orbits(self.ephemerides)
+        self._signs = lru_cache(4)(self._subframe_signs)
+
+    def _as_broadcast(self, ephemeris: Ephemeris, start: datetime) -> Ephemeris:
+        first = int(gps_seconds(start)) // (5 * SUBFRAME_S) * 5
+        sent = (write_subframe(first + i, ephemeris, self.ionosphere, self._leap_s) for i in range(4))
+        frames = {frame.id: frame for frame in map(read_subframe, sent) if frame}
+        page, rounded = read_ionosphere(frames[4]), read_ephemeris(ephemeris.prn, frames, start)
+        assert page and rounded
+        self.ionosphere = page[0]
+        return rounded
+
+    def paths(self, gps_s: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Code delay, carrier delay (seconds), azimuth and elevation (radians), as [time, satellite].
+
+        A delay runs from the satellite's own clock at transmission to GPS time at reception.
+        """
+        received_s = gps_s[:, None]
+        flight_s = np.full((len(gps_s), len(self.ephemerides)), 0.075)
+        for _ in range(3):
+            position, clock_s = self._orbits.at(received_s - flight_s)
+            towards = turned_by_earth(position, flight_s) - self._where.ecef_m()
+            flight_s = np.linalg.norm(towards, axis=-1) / LIGHT_MPS
+        azimuth, elevation = self._where.look_angles(towards)
+        common_s = flight_s - clock_s + troposphere_m(self._where, elevation) / LIGHT_MPS
+        plasma_s = self.ionosphere.delay_m(self._where, azimuth, elevation, received_s) / LIGHT_MPS
+        return common_s + plasma_s, common_s - plasma_s, azimuth, elevation
+
+    def symbols(self, first_ms: int, count: int) -> np.ndarray:
+        """[satellite, period]: the data signs from `first_ms` after the GPS epoch."""
+        index, bit = np.divmod((first_ms + np.arange(count)) // PERIODS_PER_BIT, SUBFRAME_BITS)
+        signs = np.concatenate([self._signs(i) for i in range(index[0], index[-1] + 1)], axis=1)
+        return np.ascontiguousarray(signs[:, (index - index[0]) * SUBFRAME_BITS + bit])
+
+    def _subframe_signs(self, index: int) -> np.ndarray:
+        words = (write_subframe(index, e, self.ionosphere, self._leap_s) for e in self.ephemerides)
+        return np.array([1 - 2 * words_to_bits(each) for each in words], np.float32)
