@@ -1,6 +1,7 @@
 """Which back end runs, and why."""
 
 import logging
+import os
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -8,10 +9,9 @@ from typing import Any
 import numpy as np
 
 import _widelane
-from widelane._errors import InputError, check_choice
+from widelane._errors import InputError, check_choice, check_count
 
 DEVICES = ("auto", "cpu", "cuda")
-MAX_THREADS = 256
 _log = logging.getLogger("widelane")
 
 
@@ -40,6 +40,11 @@ class Device:
 
     def to_host(self, array: Any) -> np.ndarray:
         return array.get() if self.is_gpu else array
+
+
+def check_threads(threads: int) -> int:
+    """Threads wait on each other, so more of them than cores would only slow the work."""
+    return min(check_count("threads", threads, 1, 256), len(os.sched_getaffinity(0)))
 
 
 @cache

@@ -12,7 +12,7 @@ from widelane.gnss._rinex import NavigationFile, read_navigation
 from widelane.gnss._signal import L1CA, Signal
 from widelane.gnss._simulator import SatelliteTruth, Simulator
 from widelane.gnss._solver import Solution, solve_position
-from widelane.gnss._track_cpu import Correlations
+from widelane.gnss._correlations import Correlations
 
 __all__ = [
     "BEAMFORMERS",

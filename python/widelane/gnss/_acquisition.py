@@ -12,6 +12,7 @@ from widelane._errors import InputError, check_range
 from widelane.array._geometry import check_elements
 from widelane.array._weights import invert
 from widelane.device import choose_device
+from widelane.device._choice import check_threads
 from widelane.dsp._rows import Rows, Streams, as_rows
 from widelane.gnss._framing import PERIODS_PER_BIT
 from widelane.gnss._search import CpuSearch, GpuSearch
@@ -59,6 +60,7 @@ class Acquisition:
         duration_s: float | None = None,
         signal: Signal = L1CA,
         device: str = "auto",
+        threads: int = 1,
     ) -> None:
         self.signal = signal
         self.rate_hz = signal.check_rate(rate_hz)
@@ -71,7 +73,8 @@ class Acquisition:
         self._period_samples = self.rate_hz * signal.period_s
         self.samples = math.ceil(self._periods * self._period_samples)
         self.device = choose_device(device, gpu_is_faster=True)
-        self._search = GpuSearch() if self.device.is_gpu else CpuSearch()
+        threads = check_threads(threads)
+        self._search = GpuSearch() if self.device.is_gpu else CpuSearch(threads)
         self._cells = 1 << (2 * signal.code_chips - 1).bit_length()  # about two a chip
         self._bin_hz = 0.5 / signal.period_s
         self._harmonics = self.device.xp.asarray(np.fft.fftfreq(self._cells, 1 / self._cells))

@@ -13,11 +13,12 @@ from widelane._errors import InputError, check_choice, check_count, check_range
 from widelane.array._geometry import check_elements
 from widelane.array._weights import METHODS, check_vectors, invert, jammer_powers_db
 from widelane.device import choose_device
-from widelane.device._choice import MAX_THREADS
+from widelane.device._choice import check_threads
 from widelane.dsp._rows import Gatherer, Rows, Streams, as_rows
 from widelane.gnss._acquisition import MAX_DOPPLER_HZ
 from widelane.gnss._signal import L1CA, PRNS, Signal, check_prn
-from widelane.gnss._track_cpu import Correlations, CpuTracker, Tables
+from widelane.gnss._correlations import Correlations
+from widelane.gnss._track_cpu import CpuTracker, Tables
 
 BEAMFORMERS = (*METHODS, "none")  # in the order of Method in solve.h
 _BATCH_BLOCKS = 100
@@ -84,7 +85,7 @@ class CorrelatorBank:
         self.rate_hz = signal.check_rate(rate_hz)
         self.elements = check_elements(elements)
         self.block_samples = round(self.rate_hz * signal.period_s)
-        threads = check_count("threads", threads, 1, MAX_THREADS)
+        threads = check_threads(threads)
         busy = self.rate_hz * self.elements >= _GPU_WINS_FROM_SPS
         self.device = choose_device(device, gpu_is_faster=busy)
         batch_blocks = _BATCH_BLOCKS

@@ -17,7 +17,7 @@ from widelane.gnss._observer import Observer, Reading
 from widelane.gnss._signal import L1CA, PRNS
 from widelane.gnss._solver import Solution, solve_position
 from widelane.gnss._time import WEEK_S, as_utc, gps_seconds, nearest, utc_of
-from widelane.gnss._track_cpu import RECORD
+from widelane.gnss._correlations import RECORD, record_bytes
 
 _TYPICAL_FLIGHT_MS = 75
 _FLIGHT_SPREAD_MS = 25  # ranges and satellite clocks together
@@ -106,7 +106,7 @@ class Navigator:
         """Take the records that end before `end_sample`, in time order for each satellite."""
         if records.dtype != RECORD or records.ndim != 1:
             raise InputError("records must be those of a Correlations")
-        self._waiting.append(records.view(np.uint8).reshape(len(records), RECORD.itemsize))
+        self._waiting.append(record_bytes(records).copy())
         fixes = []
         while True:
             time_s = self._step / self._steps_per_fix * self._interval_s

@@ -14,7 +14,7 @@ from widelane.gnss._bank import CorrelatorBank, Loops, Satellite
 from widelane.gnss._navigation import Fix, Navigator
 from widelane.gnss._signal import L1CA, Signal
 from widelane.gnss._supervisor import SUPERVISION_BLOCKS, SearchPlan, is_lost
-from widelane.gnss._track_cpu import Correlations
+from widelane.gnss._correlations import Correlations
 
 _log = logging.getLogger("widelane")
 
@@ -70,6 +70,7 @@ class Receiver:
             duration_s=0.04 if beamformer == "none" else None,
             signal=signal,
             device=self.device.kind,
+            threads=threads,
         )
         self.navigator = Navigator(
             rate_hz=rate_hz,

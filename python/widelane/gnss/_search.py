@@ -1,5 +1,6 @@
 """Circular correlation of spectra with codes, summed in power: pyFFTW or cuFFT."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -12,26 +13,28 @@ _GPU_BATCH_BYTES = 128 << 20
 
 
 class CpuSearch:
-    bins_at_once = 1
+    """Threads share out the Doppler bins, so their number does not change the result."""
 
-    def __init__(self) -> None:
-        self._plans: dict[tuple[int, int, str], Any] = {}
+    def __init__(self, threads: int) -> None:
+        self.bins_at_once = threads
+        self._plans: dict[tuple[int, int, str, int], Any] = {}
 
-    def _plan(self, rows: int, length: int, direction: str) -> Any:
+    def _plan(self, rows: int, length: int, direction: str, thread: int = 0) -> Any:
         import pyfftw
 
-        if (rows, length, direction) not in self._plans:
+        key = rows, length, direction, thread
+        if key not in self._plans:
             source, target = (pyfftw.empty_aligned((rows, length), np.complex64) for _ in range(2))
             # A measured plan would differ from run to run, and the results with it.
-            self._plans[rows, length, direction] = pyfftw.FFTW(
-                source, target, direction=direction, flags=("FFTW_ESTIMATE", "FFTW_DESTROY_INPUT")
-            )
-        return self._plans[rows, length, direction]
+            flags = "FFTW_ESTIMATE", "FFTW_DESTROY_INPUT"
+            self._plans[key] = pyfftw.FFTW(source, target, direction=direction, flags=flags)
+        return self._plans[key]
 
     def transform(self, samples: np.ndarray) -> np.ndarray:
         """The FFT along the last axis, in place."""
         for block in samples.reshape(-1, *samples.shape[-2:]):
-            plan = self._plan(*block.shape, "FFTW_FORWARD")
+            rows, length = block.shape
+            plan = self._plan(rows, length, "FFTW_FORWARD")
             plan.input_array[:] = block
             plan.execute()
             block[:] = plan.output_array
@@ -42,14 +45,18 @@ class CpuSearch:
         bins, rows, length = spectra.shape
         sums = np.zeros((len(codes), bins, length), np.float32)
         step = max(_CPU_BATCH_BYTES // (8 * length), 1)
-        for index in range(bins):
+
+        def search_bin(index: int) -> None:
             for first in range(0, rows, step):
                 batch = spectra[index, first : first + step]
-                plan = self._plan(len(batch), length, "FFTW_BACKWARD")
+                plan = self._plan(len(batch), length, "FFTW_BACKWARD", index)
                 for code, total in zip(codes, sums[:, index]):
                     _widelane.gnss.multiply_rows(batch, code, plan.input_array)
                     plan.execute()
                     _widelane.gnss.add_power(plan.output_array, total)
+
+        with ThreadPoolExecutor(bins) as pool:
+            list((pool.map if bins > 1 else map)(search_bin, range(bins)))
         return sums
 
 

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from widelane._errors import InputError, check_count, check_range
 from widelane.array._geometry import arrival_delays_s, check_positions, default_array
 from widelane.device import choose_device
-from widelane.device._choice import MAX_THREADS
+from widelane.device._choice import check_threads
 from widelane.dsp._streams import fill_noise, quantise
 from widelane.gnss._earth import Position
 from widelane.gnss._jammers import Jammer, JammerPath
@@ -85,7 +85,7 @@ class Simulator:
             start = utc_of(times[len(times) // 2])
         self.start = as_utc(start or DEFAULT_START)
         self._seed = check_count("seed", seed, 0, 2**63)
-        self._threads = check_count("threads", threads, 1, MAX_THREADS)
+        self._threads = check_threads(threads)
         self._drift = check_range("clock_drift", clock_drift, -6e-5, 6e-5)
         self._bits = check_count("adc_bits", adc_bits, 2, 16)
         if satellites is not None:

@@ -1,28 +1,12 @@
 """The correlator bank's buffers, and its CPU back end."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 import _widelane
 from widelane.dsp._rows import Rows
+from widelane.gnss._correlations import LAGS, RECORD, Correlations, record_bytes
 
-LAGS = 3
 HISTORY: int = _widelane.gnss.WINDOW_BLOCKS - 1
-RECORD: np.dtype = _widelane.gnss.RECORD
-
-
-@dataclass(frozen=True)
-class Correlations:
-    """The code periods that ended before `end_sample`, in time order for each satellite.
-
-    `records` has the fields that docs/messages.md lists. `elements[record, element]` holds early,
-    prompt and late.
-    """
-
-    records: np.ndarray
-    elements: np.ndarray
-    end_sample: int
 
 
 class Tables:
@@ -51,7 +35,7 @@ class Tables:
         counts = self.channels["records"] * (self.channels["prn"] > 0)
         written = np.flatnonzero(np.arange(records.shape[1]) < counts[:, None])
         return Correlations(
-            records.view(np.uint8).reshape(records.size, -1).take(written, 0).view(RECORD)[:, 0],
+            record_bytes(records).take(written, 0).view(RECORD)[:, 0],
             sums.reshape(records.size, *sums.shape[2:]).take(written, 0),
             end_sample,
         )

@@ -13,7 +13,8 @@ import numpy as np
 from widelane.device._kernels import kernel
 from widelane.device._transfer import Uploader, page_locked
 from widelane.dsp._rows import Rows
-from widelane.gnss._track_cpu import HISTORY, RECORD, Correlations, Tables
+from widelane.gnss._correlations import RECORD, Correlations
+from widelane.gnss._track_cpu import HISTORY, Tables
 
 _THREADS = 512  # kThreads of track.cu
 _SLOTS = 3

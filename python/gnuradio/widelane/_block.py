@@ -1,0 +1,172 @@
+"""The base of blocks that take streams or messages, and may hold data back.
+
+A plain GNU Radio block cannot emit anything once its input has ended. So this one is hierarchical:
+an inner sink feeds the engine and flushes it at the end, while streams leave through an inner
+source and messages through an inner relay, both of which outlive the sink.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pmt
+from gnuradio import gr
+
+from gnuradio.widelane._control import WORK_DONE, Controlled, log
+from gnuradio.widelane._messages import Pmt, symbol, to_pmt
+from gnuradio.widelane._outlet import Outlet
+from widelane import InputError
+from widelane.dsp._rows import Rows
+
+CPU_BUFFER_BYTES = 8 << 20  # one call's worth over all ports; the buffers hold two
+GPU_BUFFER_BYTES = 32 << 20
+_LOGGED_DROPS = 10
+
+
+def _end(block: Any) -> None:
+    block.to_basic_block()._post(symbol("system"), pmt.cons(symbol("done"), pmt.from_long(1)))
+
+
+class Block(Controlled, gr.hier_block2):
+    """Subclasses supply _begin(), and whichever of _consume(), _flush() and _pause() they need.
+
+    All of those, and the message handlers, run on one thread. A handler that raises InputError has
+    its message logged and dropped.
+    """
+
+    def __init__(
+        self,
+        title: str,
+        *,
+        inputs: Sequence[np.dtype] = (),
+        outputs: Sequence[np.dtype] = (),
+        handlers: Mapping[str, Callable[[Pmt], None]] | None = None,
+        message_outputs: Sequence[str] = (),
+        buffer_bytes: int = CPU_BUFFER_BYTES,
+    ) -> None:
+        signatures = (
+            gr.io_signature(len(ports), len(ports), ports[0].itemsize if ports else 0)
+            for ports in (inputs, outputs)
+        )
+        gr.hier_block2.__init__(self, title, *signatures)
+        Controlled.__init__(self, title)
+        self._handlers = handlers or {}
+        self._drops = 0
+        self._inlet = _Inlet(self, inputs, buffer_bytes)
+        self._relay = gr.basic_block(f"{title} messages", None, None)
+        self._outlet = Outlet(f"{title} streams", outputs[0], len(outputs)) if outputs else None
+        for port in range(len(inputs)):
+            self.connect((self, port), (self._inlet, port))
+        for port in range(len(outputs)):
+            self.connect((self._outlet, port), (self, port))
+        for name in self._handlers:
+            self.message_port_register_hier_in(name)
+            self.msg_connect(self, name, self._inlet, name)
+        for name in message_outputs:
+            self._relay.message_port_register_out(symbol(name))
+            self.message_port_register_hier_out(name)
+            self.msg_connect(self._relay, name, self, name)
+        self._hold()
+
+    def _begin(self) -> None:
+        """Make a new engine, for a flowgraph that runs again after its input ended."""
+        raise NotImplementedError
+
+    def _consume(self, rows: Rows) -> None:
+        raise NotImplementedError
+
+    def _flush(self) -> None:
+        """The input has ended."""
+
+    def _pause(self) -> None:
+        """The flowgraph is stopping for any reason, and its buffers may be freed."""
+
+    def _publish(self, port: str, value: Any, convert: Callable[[Any], Pmt] = to_pmt) -> None:
+        """Send a message, which is made only if something listens."""
+        if not pmt.is_null(self._relay.message_subscribers(symbol(port))):
+            self._relay.message_port_pub(symbol(port), convert(value))
+
+    def _emit(self, samples: np.ndarray) -> None:
+        assert self._outlet is not None
+        self._outlet.put(samples)
+
+    def _receive(self, port: str, message: Pmt) -> None:
+        try:
+            self._handlers[port](message)
+        except InputError as error:
+            self._drops += 1
+            if self._drops <= _LOGGED_DROPS or self._drops % 1000 == 0:
+                log.warning("%s dropped a %s message: %s", self.title, port, error)
+
+
+class _Inlet(gr.sync_block):
+    def __init__(self, owner: Block, inputs: Sequence[np.dtype], buffer_bytes: int) -> None:
+        gr.sync_block.__init__(self, f"{owner.title} input", list(inputs), None)
+        self._owner = owner
+        self._ended = False
+        self._has_streams = bool(inputs)
+        # The output multiple sizes the buffers upstream. Left in force it would drop a file's end.
+        self._large = buffer_bytes // sum(dtype.itemsize for dtype in inputs) if inputs else 1
+        self.set_output_multiple(self._large)
+        for port in owner._handlers:
+            handler: Any = partial(self._handle, port)
+            handler.__name__ = f"handle_{port}"  # GNU Radio looks handlers up by name
+            setattr(self, handler.__name__, handler)
+            self.message_port_register_in(symbol(port))
+            self.set_msg_handler(symbol(port), handler)
+
+    def start(self) -> bool:
+        owner = self._owner
+        self.set_output_multiple(1)
+        if self._ended:
+            self._ended, owner.error = False, None
+            with owner._guard():
+                if owner._outlet:
+                    owner._outlet.reset()
+                owner._begin()
+                owner._repeat_changes()
+        return True
+
+    def work(self, rows: Rows, _: Rows) -> int:
+        owner, outlet = self._owner, self._owner._outlet
+        if owner.error or (outlet and outlet.refused):
+            return WORK_DONE
+        count = min(len(rows[0]), self._large)
+        with owner._guard():
+            owner._make_changes()
+            if outlet:
+                outlet.put_tags(self.get_tags_in_window(0, 0, count))
+            owner._consume([row[:count] for row in rows])
+            return count
+        return WORK_DONE
+
+    def stop(self) -> bool:
+        owner = self._owner
+        self._ended = self.detail().done()  # false after tb.stop() and lock()
+        if self._ended:
+            # The end of input can overtake the last messages.
+            for port in owner._handlers:
+                while not self.empty_p(symbol(port)):
+                    self._handle(port, self.delete_head_nowait(symbol(port)))
+            if owner.error is None:
+                with owner._guard():
+                    owner._flush()
+        with owner._guard():
+            owner._pause()
+        if self._ended:
+            if owner._outlet:
+                owner._outlet.finish()
+            _end(owner._relay)
+        self.set_output_multiple(self._large)
+        owner._let_go()
+        return True
+
+    def _handle(self, port: str, message: Pmt) -> None:
+        owner = self._owner
+        if owner.error is None:
+            with owner._guard():
+                owner._make_changes()
+                owner._receive(port, message)
+            if owner.error and not self._has_streams:
+                _end(self)

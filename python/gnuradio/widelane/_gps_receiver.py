@@ -1,0 +1,125 @@
+"""Anti-Jam GPS Receiver, and what it shares with the blocks of its parts."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+
+import numpy as np
+
+from gnuradio.widelane._block import CPU_BUFFER_BYTES, GPU_BUFFER_BYTES, Block
+from gnuradio.widelane._messages import Pmt, to_pdu
+from gnuradio.widelane._sources import as_start
+from widelane.dsp._rows import Rows, sample_dtype
+from widelane.gnss import CorrelatorBank, Fix, Loops, Receiver, Status, nmea_sentences
+
+
+def publish_fix(block: Block, fix: Fix) -> None:
+    block._publish("fix", fix)
+    block._publish("nmea", fix, _nmea_pdu)
+
+
+def _nmea_pdu(fix: Fix) -> Pmt:
+    return to_pdu({"time_s": fix.time_s}, np.frombuffer(nmea_sentences(fix), np.uint8))
+
+
+class TrackingBlock(Block):
+    """A block whose streams go to a correlator bank."""
+
+    _bank: CorrelatorBank
+
+    @property
+    def device(self) -> str:
+        return str(self._bank.device)
+
+    def set_beamformer(self, beamformer: str) -> None:
+        self._later("beamformer", lambda: self._bank.set_beamformer(beamformer))
+
+    def set_pll_bandwidth_hz(self, pll_bandwidth_hz: float) -> None:
+        self._set_loop("pll_bandwidth_hz", pll_bandwidth_hz)
+
+    def set_dll_bandwidth_hz(self, dll_bandwidth_hz: float) -> None:
+        self._set_loop("dll_bandwidth_hz", dll_bandwidth_hz)
+
+    def _set_loop(self, name: str, value: float) -> None:
+        self._later(name, lambda: self._bank.set_loops(replace(self._bank.loops, **{name: value})))
+
+    def _buffer_bytes(self) -> int:
+        return GPU_BUFFER_BYTES if self._bank.device.is_gpu else CPU_BUFFER_BYTES
+
+    def _pause(self) -> None:
+        self._bank.unlock_pages()
+
+
+class antijam_gps_receiver(TrackingBlock):
+    """Elements at baseband in; `fix`, `nmea` and `status` messages out.
+
+    The settings are those of widelane.gnss.Receiver. `on_event`, if given, is called on the block's
+    thread with each Fix and Status.
+    """
+
+    def __init__(
+        self,
+        *,
+        rate_hz: float,
+        elements: int = 4,
+        sample_type: str = "fc32",
+        beamformer: str = "mvdr",
+        live: bool = False,
+        max_doppler_hz: float = 5000.0,
+        fix_interval_s: float = 1.0,
+        elevation_mask_deg: float = 5.0,
+        pll_bandwidth_hz: float = Loops.pll_bandwidth_hz,
+        dll_bandwidth_hz: float = Loops.dll_bandwidth_hz,
+        start: str | datetime | None = None,
+        device: str = "auto",
+        threads: int = 1,
+        on_event: Callable[[Fix | Status], None] | None = None,
+    ) -> None:
+        self._make = partial(
+            Receiver,
+            rate_hz=rate_hz,
+            elements=elements,
+            beamformer=beamformer,
+            live=live,
+            max_doppler_hz=max_doppler_hz,
+            fix_interval_s=fix_interval_s,
+            elevation_mask_deg=elevation_mask_deg,
+            loops=Loops(pll_bandwidth_hz=pll_bandwidth_hz, dll_bandwidth_hz=dll_bandwidth_hz),
+            start=as_start(start),
+            device=device,
+            threads=threads,
+        )
+        self._on_event = on_event
+        self._begin()
+        super().__init__(
+            "Anti-Jam GPS Receiver",
+            inputs=[sample_dtype(sample_type)] * self._bank.elements,
+            message_outputs=["fix", "nmea", "status"],
+            buffer_bytes=self._buffer_bytes(),
+        )
+
+    def set_max_doppler_hz(self, max_doppler_hz: float) -> None:
+        self._later("Doppler range", lambda: self._engine.acquisition.set_max_doppler(max_doppler_hz))
+
+    def set_elevation_mask_deg(self, elevation_mask_deg: float) -> None:
+        self._later("mask", lambda: self._engine.navigator.set_elevation_mask(elevation_mask_deg))
+
+    def _begin(self) -> None:
+        self._engine = self._make()
+        self._bank = self._engine.bank
+
+    def _consume(self, rows: Rows) -> None:
+        self._send(self._engine.process(rows, lock_pages=True))
+
+    def _flush(self) -> None:
+        self._send(self._engine.flush())
+
+    def _send(self, events: list[Fix | Status]) -> None:
+        for event in events:
+            if isinstance(event, Fix):
+                publish_fix(self, event)
+            else:
+                self._publish("status", event)
+            if self._on_event:
+                self._on_event(event)

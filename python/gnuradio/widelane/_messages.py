@@ -1,0 +1,132 @@
+"""All conversion between Python values and PMTs."""
+
+import ctypes
+from collections.abc import Mapping
+from dataclasses import is_dataclass
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pmt
+
+from widelane import InputError
+
+Pmt = Any
+symbol = cache(pmt.intern)
+
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+def to_pmt(value: Any) -> Pmt:
+    """Dicts and dataclasses become dicts, lists vectors, and complex arrays flat c64 vectors."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, bool):
+        return pmt.from_bool(value)
+    if isinstance(value, float):
+        return pmt.from_double(value)
+    if isinstance(value, int):
+        return pmt.from_long(value)
+    if isinstance(value, np.ndarray):
+        return pmt.init_c64vector(value.size, value.ravel().tolist())
+    if isinstance(value, str | datetime):
+        if isinstance(value, str):
+            return symbol(value)
+        # Symbols are never freed, so text that always differs travels as bytes.
+        return _to_blob(np.frombuffer(iso_time(value).encode(), np.uint8))
+    if isinstance(value, list):
+        vector = pmt.make_vector(len(value), pmt.PMT_NIL)
+        for index, item in enumerate(value):
+            pmt.vector_set(vector, index, to_pmt(item))
+        return vector
+    result = pmt.make_dict()
+    for key, item in (vars(value) if is_dataclass(value) else value).items():
+        result = pmt.dict_add(result, symbol(key), to_pmt(item))
+    return result
+
+
+def iso_time(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%dT%H:%M:%S.%fZ}"
+
+
+def _blob_address(blob: Pmt) -> int:
+    return _capsule_pointer(pmt.blob_data(blob), None)
+
+
+def _to_blob(array: np.ndarray) -> Pmt:
+    blob = pmt.make_u8vector(array.nbytes, 0)
+    if array.nbytes:
+        contiguous = np.ascontiguousarray(array)
+        ctypes.memmove(_blob_address(blob), contiguous.ctypes.data, array.nbytes)
+    return blob
+
+
+def to_pdu(metadata: Mapping[str, Any], payload: np.ndarray) -> Pmt:
+    """A PDU whose bytes are the array's."""
+    return pmt.cons(to_pmt(metadata), _to_blob(payload))
+
+
+def from_pdu(message: Pmt) -> tuple["Fields", bytes]:
+    if not (pmt.is_pair(message) and pmt.is_u8vector(pmt.cdr(message))):
+        raise InputError("it is not a PDU of bytes")
+    blob = pmt.cdr(message)
+    size = pmt.length(blob)
+    return Fields(pmt.car(message)), ctypes.string_at(_blob_address(blob), size) if size else b""
+
+
+class Fields:
+    """A dict message, read with checks. A getter without a default requires its key."""
+
+    def __init__(self, message: Pmt) -> None:
+        self._values = {}
+        rest = message
+        while pmt.is_pair(rest) and pmt.is_pair(entry := pmt.car(rest)):
+            if pmt.is_symbol(pmt.car(entry)):
+                self._values[pmt.symbol_to_string(pmt.car(entry))] = pmt.cdr(entry)
+            rest = pmt.cdr(rest)
+        if not pmt.is_null(rest):
+            raise InputError("it is not a dict")
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._values
+
+    def _get(self, key: str, kinds: Any, description: str, default: Any) -> Any:
+        if key not in self._values:
+            if default is None:
+                raise InputError(f"it lacks the key {key!r}")
+            return default
+        try:
+            value = pmt.to_python(self._values[key])
+        except (ValueError, TypeError, RuntimeError):
+            value = None
+        if not isinstance(value, kinds) or isinstance(value, bool):
+            raise InputError(f"{key!r} must be {description}")
+        return value
+
+    def integer(self, key: str, default: int | None = None) -> int:
+        return self._get(key, int, "an integer", default)
+
+    def number(self, key: str, default: float | None = None) -> float:
+        return float(self._get(key, int | float, "a number", default))
+
+    def text(self, key: str, default: str | None = None) -> str:
+        return self._get(key, str, "a symbol", default)
+
+    def vector(self, key: str) -> Any:
+        return self._get(key, np.ndarray | list | tuple, "a vector", None)
+
+    def ids(self, count: int) -> list[int] | None:
+        """The names of `count` beams, if the message gives them."""
+        if "ids" not in self:
+            return None
+        ids = list(self.vector("ids"))
+        if len(ids) != count or not all(isinstance(i, int | np.integer) for i in ids):
+            raise InputError(f"'ids' must be {count} integers, one for each beam")
+        return [int(i) for i in ids]
+
+    def check_elements(self, elements: int) -> None:
+        if self.integer("elements", elements) != elements:
+            raise InputError(f"it is for {self.integer('elements')} elements, not {elements}")

@@ -1,0 +1,82 @@
+"""The inner source through which a block's streams leave."""
+
+import threading
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from gnuradio.widelane._control import WORK_DONE
+from gnuradio.widelane._source import Source
+from widelane.dsp._rows import Rows
+
+_WAIT_S = 0.05
+_QUEUE_BYTES = 16 << 20
+
+
+class Outlet(Source):
+    """Plays out queued [port, sample] arrays, and tags at their own offsets on every port."""
+
+    def __init__(self, title: str, dtype: np.dtype, ports: int) -> None:
+        super().__init__(title, dtype, ports)
+        self._changed = threading.Condition()
+        self._queue: deque[np.ndarray] = deque()
+        self._tags: deque[Any] = deque()
+        self._finished = self._running = False
+        self.refused = False  # downstream ended first
+
+    def put(self, samples: np.ndarray) -> None:
+        """Queue samples, waiting for room unless the flowgraph is stopping."""
+        with self._changed:
+            self._changed.wait_for(
+                lambda: not self._running or sum(a.nbytes for a in self._queue) < _QUEUE_BYTES
+            )
+            if samples.size:
+                self._queue.append(samples)
+                self._changed.notify_all()
+
+    def put_tags(self, tags: list[Any]) -> None:
+        self._tags.extend(sorted(tags, key=lambda tag: tag.offset))
+
+    def finish(self) -> None:
+        with self._changed:
+            self._finished = True
+            self._changed.notify_all()
+
+    def start(self) -> bool:
+        self._running, self.refused = True, False
+        return super().start()
+
+    def stop(self) -> bool:
+        with self._changed:
+            self._running = False
+            self._changed.notify_all()
+        return super().stop()
+
+    def _close(self) -> None:
+        self.refused = True
+
+    def reset(self) -> None:
+        with self._changed:
+            self._queue.clear()
+            self._tags.clear()
+            self._finished = False
+
+    def _produce(self, rows: Rows) -> int:
+        with self._changed:
+            if not self._changed.wait_for(lambda: self._queue or self._finished, _WAIT_S):
+                return 0
+            if not self._queue:
+                return WORK_DONE
+            samples = self._queue.popleft()
+            count = min(samples.shape[1], len(rows[0]))
+            if count < samples.shape[1]:
+                self._queue.appendleft(samples[:, count:])
+            self._changed.notify_all()
+        for row, port_samples in zip(rows, samples):
+            row[:count] = port_samples[:count]
+        while self._tags and self._tags[0].offset < self.nitems_written(0) + count:
+            tag = self._tags.popleft()
+            for port in range(len(rows)):
+                self.add_item_tag(port, tag.offset, tag.key, tag.value, tag.srcid)
+        return count

@@ -1,0 +1,51 @@
+"""The base of blocks that only produce streams."""
+
+import numpy as np
+from gnuradio import gr
+
+from gnuradio.widelane._control import WORK_DONE, Controlled
+from widelane.dsp._rows import Rows
+
+_BUFFER_BYTES = 4 << 20  # one call's worth over all ports; the buffers hold two
+
+
+class Source(Controlled, gr.sync_block):
+    """Subclasses supply _produce(), and _close() if they hold anything."""
+
+    def __init__(self, title: str, dtype: np.dtype, ports: int) -> None:
+        gr.sync_block.__init__(self, title, None, [dtype] * ports)
+        Controlled.__init__(self, title)
+        # set_min_output_buffer() would say so on standard output; start() lifts the multiple.
+        self._large = _BUFFER_BYTES // (ports * dtype.itemsize)
+        self.set_output_multiple(self._large)
+        self._ending = False
+        self._hold()
+
+    def _produce(self, rows: Rows) -> int:
+        """Fill the start of each row and return the count, or WORK_DONE."""
+        raise NotImplementedError
+
+    def _close(self) -> None:
+        """Called at the end of the stream, or when downstream wants no more."""
+
+    def _end_early(self) -> None:
+        """End the stream, from any thread."""
+        self._ending = True
+
+    def start(self) -> bool:
+        self.set_output_multiple(1)
+        return True
+
+    def work(self, _: Rows, rows: Rows) -> int:
+        with self._guard():
+            self._make_changes()
+            return WORK_DONE if self._ending else self._produce(rows)
+        return WORK_DONE
+
+    def stop(self) -> bool:
+        if self.detail().done():
+            with self._guard():
+                self._close()
+        self.set_output_multiple(self._large)
+        self._let_go()
+        return True

@@ -1,0 +1,3 @@
+from widelane_cli import main
+
+main()

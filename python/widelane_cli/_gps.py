@@ -1,0 +1,124 @@
+"""The options of the `gps` commands."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from widelane_cli._options import (
+    FILE,
+    FREQUENCY,
+    NUMBER,
+    NUMBERS,
+    POSITION,
+    TIME,
+    Parsed,
+    choice,
+    common_options,
+    device_option,
+    grouped,
+    json_option,
+    numbers,
+    sample_options,
+)
+
+
+def _jammer(text: str) -> Any:
+    from widelane.gnss import Jammer
+
+    kind, _, rest = text.partition(",")
+    if rest.count(",") not in (2, 3):
+        raise ValueError("give KIND,JS_DB,AZ,EL[,START_S], such as noise,60,120,10,35")
+    return Jammer(kind.strip().lower(), *numbers(rest))
+
+
+_search_options = grouped(
+    sample_options,
+    click.option(
+        "--max-doppler",
+        type=FREQUENCY,
+        default=5000.0,
+        help="Search this far either side of the carrier (5k); allow 1.6k more for each ppm of "
+        "oscillator error.",
+    ),
+)
+_array_option = click.option(
+    "--array", type=FILE, help="Element positions: east, north and up in metres, one a line."
+)
+
+
+@click.group()
+def gps() -> None:
+    """GPS L1 C/A on 1 to 24 antenna elements."""
+
+
+@gps.command()
+@click.argument("out", type=click.Path(path_type=Path))
+@click.option("--duration", type=NUMBER, metavar="S", required=True, help="Seconds to write.")
+@click.option("--rate", type=FREQUENCY, default=4e6, help="Sample rate (4M).")
+@click.option("--elements", type=int, help="Number of elements (4, or those of --array).")
+@click.option("--position", type=POSITION, required=True, help="Height is above the ellipsoid.")
+@click.option(
+    "--jammer",
+    "jammers",
+    type=Parsed("KIND,JS_DB,AZ,EL[,START_S]", _jammer),
+    multiple=True,
+    help="A cw, chirp, cdma, noise or pulsed jammer; may be repeated.",
+)
+@click.option("--nav", type=FILE, metavar="RINEX", help="Take the orbits from this file.")
+@click.option("--time", type=TIME, help="UTC at the first sample.")
+@_array_option
+@click.option("--cn0", type=NUMBERS, default="45", help="dB-Hz, for all satellites or each (45).")
+@click.option("--gain-errors-db", type=NUMBERS, default="0", help="For each element.")
+@click.option("--phase-errors-deg", type=NUMBERS, default="0", help="For each element.")
+@click.option("--delay-errors-ns", type=NUMBERS, default="0", help="For each element.")
+@click.option("--adc-bits", type=int, default=16, help="The converter clips at this size (16).")
+@click.option("--noise-counts", type=NUMBER, help="Noise RMS in converter steps (automatic).")
+@click.option("--seed", type=int, default=0, help="Chooses the constellation and the noise.")
+@common_options
+def simulate(**options: Any) -> int:
+    """Write an array's recording as OUT.sigmf-meta and OUT.sigmf-data."""
+    from widelane_cli._gps_simulate import run
+
+    return run(options)
+
+
+@gps.command()
+@_search_options
+@common_options
+def acquire(**options: Any) -> int:
+    """Find the satellites at the start of a recording."""
+    from widelane_cli._gps_receive import run_acquisition
+
+    return run_acquisition(options)
+
+
+@gps.command()
+@_search_options
+@click.option(
+    "--beamformer",
+    type=choice("mvdr", "applebaum", "power-inversion", "none"),
+    default="mvdr",
+    help="none uses the first element.",
+)
+@_array_option
+@click.option("--nmea", type=FILE, help="Write NMEA sentences here while running.")
+@click.option("--time", type=TIME, help="UTC at the first sample; needed only if over 18 years ago.")
+@click.option("--fix-interval", type=NUMBER, metavar="S", default=1.0, help="Between fixes (1).")
+@common_options
+def receive(**options: Any) -> int:
+    """Track the satellites in a recording, and solve for position, velocity and time."""
+    from widelane_cli._gps_receive import run_receiver
+
+    return run_receiver(options)
+
+
+@gps.command()
+@json_option
+@device_option
+@click.option("--plot", type=FILE, metavar="FILE.png", default="demo.png", help="(demo.png)")
+def demo(**options: Any) -> int:
+    """Jam a simulated array, and compare one of its antennas with all four."""
+    from widelane_cli._gps_demo import run
+
+    return run(options)

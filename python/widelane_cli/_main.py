@@ -1,0 +1,59 @@
+"""The command group, and how each kind of ending becomes an exit status."""
+
+import logging
+import os
+import sys
+from typing import NoReturn
+
+import click
+
+import widelane
+from widelane_cli._doctor import doctor
+from widelane_cli._gps import gps
+from widelane_cli._output import LogHandler
+
+BAD_INPUT, FAILED, INTERRUPTED = 2, 3, 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(widelane.__version__, prog_name="widelane")
+def widelane_command() -> None:
+    """Fast, complete software receivers."""
+
+
+widelane_command.add_command(doctor)
+widelane_command.add_command(gps)
+
+
+def main() -> NoReturn:
+    # Our matrices are tiny, and idle BLAS threads spin on cores that the receiver needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    log = logging.getLogger("widelane")
+    log.addHandler(LogHandler())
+    log.setLevel(logging.INFO)
+    try:
+        status = widelane_command.main(prog_name="widelane", standalone_mode=False)
+        sys.stdout.flush()
+    except (click.Abort, KeyboardInterrupt):
+        _fail("interrupted", INTERRUPTED)
+    except click.ClickException as error:
+        _fail(error.format_message(), BAD_INPUT)
+    except widelane.InputError as error:
+        _fail(str(error), BAD_INPUT)
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        _fail(where + (error.strerror or str(error)), FAILED)
+    except ImportError as error:
+        _fail(f"{error}; `widelane doctor` checks the install", FAILED)
+    except Exception as error:
+        _fail(f"{type(error).__name__}: {' '.join(str(error).split())}", FAILED)
+    except SystemExit:  # click's answer to a closed pipe is status 1, which here means no signal
+        _fail("standard output was closed", FAILED)
+    sys.exit(status or 0)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(message if message.startswith("Usage:") else f"widelane: {message}", file=sys.stderr)
+    if status == FAILED:  # a broken standard output would otherwise fail again on the way out
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)

@@ -1,0 +1,124 @@
+"""Option types, and the groups of options that several commands take."""
+
+import math
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from widelane import InputError
+
+if TYPE_CHECKING:
+    from widelane.recording import Recording
+
+_PREFIXES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9}
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+class Parsed(click.ParamType):
+    """A value read by a function that raises ValueError."""
+
+    def __init__(self, name: str, parse: Callable[[str], Any]) -> None:
+        self.name, self._parse = name, parse
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        try:
+            return self._parse(value) if isinstance(value, str) else value
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+def number(text: str) -> float:
+    try:
+        value = float(text.replace("−", "-"))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise ValueError(f"{text.strip()!r} is not a number")
+    return value
+
+
+def numbers(text: str) -> list[float]:
+    return [number(part) for part in text.split(",")]
+
+
+def _frequency(text: str) -> float:
+    match = re.fullmatch(r"(.*?)\s*([kmg]?)(?:hz|sps|s/s)?", text.strip().lower())
+    try:
+        return number(match[1]) * _PREFIXES[match[2]] if match else number(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a frequency such as 20e6, 20M or 20000000") from None
+
+
+def _position(text: str) -> Any:
+    from widelane.gnss import Position
+
+    if len(values := numbers(text)) != 3:
+        raise ValueError("give latitude, longitude and height, such as -33.9,151.2,40")
+    return Position(*values).checked()
+
+
+def _time(text: str) -> Any:
+    from widelane.gnss._time import parse_utc
+
+    return parse_utc(text)
+
+
+NUMBER = Parsed("NUMBER", number)
+NUMBERS = Parsed("X[,X...]", numbers)
+FREQUENCY = Parsed("HZ", _frequency)
+POSITION = Parsed("LAT,LON,H", _position)
+TIME = Parsed("ISO", _time)
+
+
+def choice(*names: str) -> click.Choice:
+    return click.Choice(names, case_sensitive=False)
+
+
+def grouped(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+device_option = click.option(
+    "--device", type=choice("auto", "cpu", "cuda"), default="auto", help="Where the kernels run."
+)
+common_options = grouped(
+    json_option,
+    click.option("--jsonl", is_flag=True, help="Stream events as JSON, one a line."),
+    device_option,
+    click.option("--threads", type=click.IntRange(1, 256), default=1, help="CPU kernel threads."),
+    click.option("--plot", type=FILE, metavar="FILE.png", help="Draw the result."),
+)
+sample_options = grouped(
+    click.argument("inputs", metavar="INPUT...", nargs=-1, required=True),
+    click.option("--format", "sample_format", metavar="NAME", help="Such as cf32_le, sc16 or ri8."),
+    click.option("--rate", "rate_hz", type=FREQUENCY, help="Sample rate."),
+    click.option("--channels", type=int, help="Channels interleaved in each file."),
+    click.option("--if", "if_hz", type=FREQUENCY, help="The carrier's offset, after --conjugate."),
+    click.option("--conjugate", is_flag=True, help="Invert the spectrum."),
+    click.option("--skip-bytes", type=int, help="Bytes to pass over at the start of each file."),
+)
+
+
+def open_input(options: dict[str, Any], *, carrier_hz: float, outputs: list[Any]) -> "Recording":
+    """The recording that sample_options describe. No output may overwrite it."""
+    from widelane.recording import open_recording
+
+    names = ("sample_format", "rate_hz", "channels", "if_hz", "conjugate", "skip_bytes")
+    settings = {name: options[name] for name in names}
+    recording = open_recording(options["inputs"], carrier_hz=carrier_hz, **settings)
+    sources = [*recording.paths, *(path.with_suffix(".sigmf-meta") for path in recording.paths)]
+    taken = {path.resolve() for path in (*sources, *map(Path, options["inputs"]))}
+    for output in filter(None, outputs):
+        if output.resolve() in taken:
+            raise InputError(f"{output} is already an input or another output")
+        taken.add(output.resolve())
+    return recording

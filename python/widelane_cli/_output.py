@@ -1,0 +1,82 @@
+"""Results on standard output; progress and logs on standard error."""
+
+import json
+import logging
+import math
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+from tqdm import tqdm
+
+from widelane import InputError
+
+NO_SIGNAL = 1
+
+
+class LogHandler(logging.Handler):
+    """Writes above the progress bar. Errors are left out, as the command ends with them itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno < logging.ERROR:
+            note(record.getMessage())
+
+
+def note(message: str) -> None:
+    tqdm.write(f"widelane: {message}", file=sys.stderr)
+
+
+def progress(label: str, total_s: float | None, *, always: bool = False) -> tqdm:
+    """A bar in seconds of signal, shown on a terminal."""
+    amount = "{percentage:3.0f}%|{bar}| {n:.1f}/{total:.1f} s" if total_s else "{n:.1f} s"
+    return tqdm(
+        desc=label,
+        total=total_s,
+        bar_format=f"{{desc}} {amount} [{{elapsed}}]",
+        disable=False if always else None,
+        mininterval=0.1 if sys.stderr.isatty() else 2,
+        leave=always,
+    )
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%dT%H:%M:%S.%fZ}"
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+class Output:
+    """Plain text, one JSON object, or a stream of JSON events."""
+
+    def __init__(self, as_json: bool, jsonl: bool = False) -> None:
+        if as_json and jsonl:
+            raise InputError("--json and --jsonl cannot be used together")
+        self.as_json, self.jsonl = as_json, jsonl
+
+    def event(self, kind: str, fields: dict[str, Any], text: str = "") -> None:
+        if self.jsonl:
+            _print(json.dumps(_plain({"event": kind, **fields})))
+        elif text and not self.as_json:
+            _print(text)
+
+    def result(self, fields: dict[str, Any], text: str) -> None:
+        if self.as_json:
+            _print(json.dumps(_plain(fields)))
+        else:
+            self.event("result", fields, text)
+
+
+def _print(text: str) -> None:
+    tqdm.write(text, file=sys.stdout)
+    sys.stdout.flush()
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    cells = [list(headings), *([str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    return "\n".join("  ".join(map(str.rjust, row, widths)) for row in cells)
