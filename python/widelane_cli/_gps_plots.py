@@ -18,7 +18,8 @@ def _figure(width: float, height: float) -> Figure:
 
 
 def _sky_axes(figure: Figure, place: int, title: str) -> Any:
-    axes: Any = figure.add_subplot(place, projection="polar", title=title)
+    axes: Any = figure.add_subplot(place, projection="polar")
+    axes.set_title(title, y=1.07)
     axes.set_theta_zero_location("N")
     axes.set_theta_direction(-1)
     axes.set_xticks(np.radians([0, 90, 180, 270]), ["N", "E", "S", "W"])
@@ -145,9 +146,15 @@ def _draw_errors(
             times_s = [fix.time_s for fix in each.fixes]
             axes.plot(times_s, errors_m, ".-", color=colour, label=label)
             if times_s[-1] < end_s - 2:
-                spot = times_s[-1], errors_m[-1]
-                axes.annotate("position lost", spot, (6, 0), textcoords="offset points", color=colour)
+                axes.annotate(
+                    "position lost",
+                    (times_s[-1], errors_m[-1]),
+                    (20, 70),
+                    textcoords="offset points",
+                    color=colour,
+                    arrowprops={"arrowstyle": "->", "color": colour},
+                )
     _time_axes(axes, end_s, jammers)
     axes.set(title="Position error" if truth else "Distance from the median position", ylabel="3-D (m)")
     axes.set_ylim(bottom=0)
-    axes.legend(loc="upper left")
+    axes.legend(loc="lower left")

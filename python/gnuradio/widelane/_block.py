@@ -143,7 +143,8 @@ class _Inlet(gr.sync_block):
 
     def stop(self) -> bool:
         owner = self._owner
-        self._ended = self.detail().done()  # false after tb.stop() and lock()
+        # Both are false after tb.stop() and lock().
+        self._ended = self.detail().done() if self._has_streams else self.finished()
         if self._ended:
             # The end of input can overtake the last messages.
             for port in owner._handlers:

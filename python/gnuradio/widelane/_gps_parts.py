@@ -9,7 +9,7 @@ import numpy as np
 from gnuradio.widelane._array import read_vectors
 from gnuradio.widelane._block import Block
 from gnuradio.widelane._control import log
-from gnuradio.widelane._gps_receiver import TrackingBlock, publish_fix
+from gnuradio.widelane._gps_receiver import FIX_PORTS, TrackingBlock, publish_fix
 from gnuradio.widelane._messages import Fields, Pmt, from_pdu, to_pdu
 from gnuradio.widelane._sources import as_start
 from widelane import InputError
@@ -221,7 +221,7 @@ class correlator_bank(TrackingBlock):
 
 
 class gps_navigation(Block):
-    """`correlations` in; `fix` and `nmea` out. The settings are those of widelane.gnss.Navigator."""
+    """`correlations` in; `fix`, `observations` and `nmea` out. The settings are a Navigator's."""
 
     def __init__(
         self,
@@ -241,7 +241,7 @@ class gps_navigation(Block):
         )
         self._begin()
         handlers = {"correlations": self._on_correlations}
-        super().__init__("GPS Navigation", handlers=handlers, message_outputs=["fix", "nmea"])
+        super().__init__("GPS Navigation", handlers=handlers, message_outputs=FIX_PORTS)
 
     def set_elevation_mask_deg(self, elevation_mask_deg: float) -> None:
         self._later("mask", lambda: self._engine.set_elevation_mask(elevation_mask_deg))

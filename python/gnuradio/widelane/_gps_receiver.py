@@ -8,15 +8,26 @@ from functools import partial
 import numpy as np
 
 from gnuradio.widelane._block import CPU_BUFFER_BYTES, GPU_BUFFER_BYTES, Block
-from gnuradio.widelane._messages import Pmt, to_pdu
+from gnuradio.widelane._messages import Pmt, to_pdu, to_pmt
 from gnuradio.widelane._sources import as_start
 from widelane.dsp._rows import Rows, sample_dtype
 from widelane.gnss import CorrelatorBank, Fix, Loops, Receiver, Status, nmea_sentences
 
 
+FIX_PORTS = ("fix", "observations", "nmea")
+
+
 def publish_fix(block: Block, fix: Fix) -> None:
-    block._publish("fix", fix)
+    block._publish("fix", fix, _fix_dict)
+    epoch = {name: getattr(fix, name) for name in ("time_s", "gps_week", "tow_s", "observations")}
+    block._publish("observations", epoch)
     block._publish("nmea", fix, _nmea_pdu)
+
+
+def _fix_dict(fix: Fix) -> Pmt:
+    # PMT text is never freed, so the time goes as a number.
+    fields = {name: value for name, value in vars(fix).items() if name not in ("utc", "observations")}
+    return to_pmt({**fields, "unix_s": fix.utc.timestamp()})
 
 
 def _nmea_pdu(fix: Fix) -> Pmt:
@@ -52,7 +63,7 @@ class TrackingBlock(Block):
 
 
 class antijam_gps_receiver(TrackingBlock):
-    """Elements at baseband in; `fix`, `nmea` and `status` messages out.
+    """Elements at baseband in; `fix`, `observations`, `nmea` and `status` messages out.
 
     The settings are those of widelane.gnss.Receiver. `on_event`, if given, is called on the block's
     thread with each Fix and Status.
@@ -95,7 +106,7 @@ class antijam_gps_receiver(TrackingBlock):
         super().__init__(
             "Anti-Jam GPS Receiver",
             inputs=[sample_dtype(sample_type)] * self._bank.elements,
-            message_outputs=["fix", "nmea", "status"],
+            message_outputs=[*FIX_PORTS, "status"],
             buffer_bytes=self._buffer_bytes(),
         )
 

@@ -3,7 +3,6 @@
 import ctypes
 from collections.abc import Mapping
 from dataclasses import is_dataclass
-from datetime import datetime
 from functools import cache
 from typing import Any
 
@@ -32,11 +31,8 @@ def to_pmt(value: Any) -> Pmt:
         return pmt.from_long(value)
     if isinstance(value, np.ndarray):
         return pmt.init_c64vector(value.size, value.ravel().tolist())
-    if isinstance(value, str | datetime):
-        if isinstance(value, str):
-            return symbol(value)
-        # Symbols are never freed, so text that always differs travels as bytes.
-        return _to_blob(np.frombuffer(iso_time(value).encode(), np.uint8))
+    if isinstance(value, str):
+        return symbol(value)
     if isinstance(value, list):
         vector = pmt.make_vector(len(value), pmt.PMT_NIL)
         for index, item in enumerate(value):
@@ -46,10 +42,6 @@ def to_pmt(value: Any) -> Pmt:
     for key, item in (vars(value) if is_dataclass(value) else value).items():
         result = pmt.dict_add(result, symbol(key), to_pmt(item))
     return result
-
-
-def iso_time(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%dT%H:%M:%S.%fZ}"
 
 
 def _blob_address(blob: Pmt) -> int:

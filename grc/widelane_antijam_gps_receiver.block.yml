@@ -1,0 +1,160 @@
+id: widelane_antijam_gps_receiver
+label: Anti-Jam GPS Receiver
+category: '[Widelane]/GPS'
+flags: [python]
+
+parameters:
+- id: sample_type
+  label: Input Type
+  dtype: enum
+  default: fc32
+  options: [fc32, sc16]
+  option_labels: [Complex float32, Complex int16]
+  hide: part
+- id: elements
+  label: Elements
+  dtype: int
+  default: '4'
+- id: rate_hz
+  label: Sample Rate (Hz)
+  dtype: real
+  default: samp_rate
+- id: beamformer
+  label: Beamformer
+  dtype: enum
+  default: mvdr
+  options: [mvdr, applebaum, power-inversion, 'none']
+  option_labels: [MVDR, Applebaum, Power inversion, None (first element)]
+- id: live
+  label: Live Radio
+  dtype: enum
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: ['No', 'Yes']
+- id: max_doppler_hz
+  label: Max Doppler (Hz)
+  dtype: real
+  default: '5000'
+- id: fix_interval_s
+  label: Fix Interval (s)
+  dtype: real
+  default: '1'
+- id: elevation_mask_deg
+  label: Elevation Mask (deg)
+  dtype: real
+  default: '5'
+  hide: part
+- id: pll_bandwidth_hz
+  label: PLL Bandwidth (Hz)
+  dtype: real
+  default: '18'
+  hide: part
+- id: dll_bandwidth_hz
+  label: DLL Bandwidth (Hz)
+  dtype: real
+  default: '0.5'
+  hide: part
+- id: start
+  label: Start Time (UTC)
+  dtype: string
+  default: ''
+  hide: part
+- id: device
+  label: Device
+  dtype: enum
+  default: auto
+  options: [auto, cpu, cuda]
+  option_labels: [Automatic, CPU, GPU (CUDA)]
+  hide: part
+- id: threads
+  label: CPU Threads
+  dtype: int
+  default: '1'
+  hide: part
+
+inputs:
+- domain: stream
+  dtype: ${ sample_type }
+  multiplicity: ${ elements }
+
+outputs:
+- domain: message
+  id: fix
+  optional: true
+- domain: message
+  id: observations
+  optional: true
+- domain: message
+  id: nmea
+  optional: true
+- domain: message
+  id: status
+  optional: true
+
+asserts:
+- ${ 1 <= elements <= 24 }
+- ${ 2.046e6 <= rate_hz <= 65e6 }
+- ${ 0 <= max_doppler_hz <= 100e3 }
+- ${ 0.01 <= fix_interval_s <= 3600 }
+- ${ -90 <= elevation_mask_deg <= 90 }
+- ${ 1 <= pll_bandwidth_hz <= 100 }
+- ${ 0.01 <= dll_bandwidth_hz <= 20 }
+- ${ 1 <= threads <= 256 }
+
+templates:
+  imports: from gnuradio import widelane
+  make: |-
+    widelane.antijam_gps_receiver(
+        sample_type="${sample_type}",
+        elements=${elements},
+        rate_hz=${rate_hz},
+        beamformer="${beamformer}",
+        live=${live},
+        max_doppler_hz=${max_doppler_hz},
+        fix_interval_s=${fix_interval_s},
+        elevation_mask_deg=${elevation_mask_deg},
+        pll_bandwidth_hz=${pll_bandwidth_hz},
+        dll_bandwidth_hz=${dll_bandwidth_hz},
+        start=${start},
+        device="${device}",
+        threads=${threads},
+    )
+  callbacks:
+  - set_beamformer("${beamformer}")
+  - set_max_doppler_hz(${max_doppler_hz})
+  - set_elevation_mask_deg(${elevation_mask_deg})
+  - set_pll_bandwidth_hz(${pll_bandwidth_hz})
+  - set_dll_bandwidth_hz(${dll_bandwidth_hz})
+
+documentation: |-
+  A whole GPS L1 C/A receiver for an antenna array or one antenna. It needs neither geometry nor
+  calibration, and starts cold under jamming. The first fix takes 18 to 37 s.
+
+  Input:
+    One stream for each element, sampled together, with GPS L1 at 0 Hz.
+
+  Output:
+    fix: a dict with position, velocity and time.
+    observations: a dict with the pseudorange, carrier phase and Doppler of each satellite at each
+      fix.
+    nmea: a PDU with the GGA, RMC, GSA and GSV sentences of each fix.
+    status: twice a second, a dict with sample, time_s, satellites and jammers_db.
+
+  Parameters:
+    Elements: From 1 to 24.
+    Sample Rate (Hz): From 2.046 to 65 Msps.
+    Beamformer: MVDR forms a beam for each satellite and nulls jammers. Applebaum iterates towards
+      the same weights. Power inversion only nulls.
+    Live Radio: Yes searches in the background, so that a radio is never held up. No gives exactly
+      repeatable results from a file.
+    Max Doppler (Hz): Either side of the carrier. Add 1600 Hz for each ppm of oscillator error.
+    Fix Interval (s): Fixes fall on multiples of it, counted from the first sample.
+    Elevation Mask (deg): Lower satellites are tracked but left out of the fix.
+    PLL Bandwidth (Hz): Widen it above about 2 g of acceleration.
+    DLL Bandwidth (Hz): The code loop is aided by the carrier, so it can be narrow.
+    Start Time (UTC): ISO time of the first sample, if known. It settles the GPS week of a
+      recording over 18 years old, and is the reference of clock_bias_s.
+    Device: Automatic takes the GPU only where it is faster.
+    CPU Threads: For the CPU kernels; results do not depend on it.
+
+file_format: 1

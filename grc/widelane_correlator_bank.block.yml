@@ -1,0 +1,133 @@
+id: widelane_correlator_bank
+label: Correlator Bank
+category: '[Widelane]/GPS'
+flags: [python]
+
+parameters:
+- id: sample_type
+  label: Input Type
+  dtype: enum
+  default: fc32
+  options: [fc32, sc16]
+  option_labels: [Complex float32, Complex int16]
+  hide: part
+- id: elements
+  label: Elements
+  dtype: int
+  default: '4'
+- id: rate_hz
+  label: Sample Rate (Hz)
+  dtype: real
+  default: samp_rate
+- id: beamformer
+  label: Beamformer
+  dtype: enum
+  default: mvdr
+  options: [mvdr, applebaum, power-inversion, 'none']
+  option_labels: [MVDR, Applebaum, Power inversion, None (first element)]
+- id: pll_bandwidth_hz
+  label: PLL Bandwidth (Hz)
+  dtype: real
+  default: '18'
+  hide: part
+- id: dll_bandwidth_hz
+  label: DLL Bandwidth (Hz)
+  dtype: real
+  default: '0.5'
+  hide: part
+- id: report_interval_s
+  label: Report Every (s)
+  dtype: real
+  default: '0.5'
+  hide: part
+- id: device
+  label: Device
+  dtype: enum
+  default: auto
+  options: [auto, cpu, cuda]
+  option_labels: [Automatic, CPU, GPU (CUDA)]
+  hide: part
+- id: threads
+  label: CPU Threads
+  dtype: int
+  default: '1'
+  hide: part
+
+inputs:
+- domain: stream
+  dtype: ${ sample_type }
+  multiplicity: ${ elements }
+- domain: message
+  id: channels
+  optional: false
+- domain: message
+  id: weights
+  optional: true
+
+outputs:
+- domain: message
+  id: correlations
+  optional: true
+- domain: message
+  id: steering
+  optional: true
+- domain: message
+  id: status
+  optional: true
+
+asserts:
+- ${ 1 <= elements <= 24 }
+- ${ 2.046e6 <= rate_hz <= 65e6 }
+- ${ 1 <= pll_bandwidth_hz <= 100 }
+- ${ 0.01 <= dll_bandwidth_hz <= 20 }
+- ${ 1 <= threads <= 256 }
+- ${ 0.01 <= report_interval_s <= 10 }
+
+templates:
+  imports: from gnuradio import widelane
+  make: |-
+    widelane.correlator_bank(
+        sample_type="${sample_type}",
+        elements=${elements},
+        rate_hz=${rate_hz},
+        beamformer="${beamformer}",
+        pll_bandwidth_hz=${pll_bandwidth_hz},
+        dll_bandwidth_hz=${dll_bandwidth_hz},
+        report_interval_s=${report_interval_s},
+        device="${device}",
+        threads=${threads},
+    )
+  callbacks:
+  - set_beamformer("${beamformer}")
+  - set_pll_bandwidth_hz(${pll_bandwidth_hz})
+  - set_dll_bandwidth_hz(${dll_bandwidth_hz})
+
+documentation: |-
+  Tracks up to 32 satellites: early, prompt and late on every element and beam, with steering
+  vectors, weights and loops updated each code period. It drops a satellite after 2 s without
+  lock. A message applies at the sample it names or, if late, on arrival, so a flowgraph joined by
+  messages is not exactly repeatable.
+
+  Input:
+    One stream for each element, sampled together, with GPS L1 at 0 Hz.
+    channels: a dict with action (add, drop or adapt) and prn, as from GPS Acquisition. An add is
+      ignored while that satellite is locked.
+    weights: overrides the weights of the PRNs in ids, or of all, until an adapt.
+
+  Output:
+    correlations: a PDU with the records of all channels, for GPS Navigation.
+    steering: a dict with sample, elements, ids (the PRNs) and vectors.
+    status: a dict with sample, time_s, satellites and jammers_db.
+
+  Parameters:
+    Elements: From 1 to 24.
+    Sample Rate (Hz): From 2.046 to 65 Msps.
+    Beamformer: MVDR forms a beam for each satellite and nulls jammers. Applebaum iterates towards
+      the same weights. Power inversion only nulls.
+    PLL Bandwidth (Hz): Widen it above about 2 g of acceleration.
+    DLL Bandwidth (Hz): The code loop is aided by the carrier, so it can be narrow.
+    Report Every (s): For steering and status.
+    Device: Automatic takes the GPU only where it is faster.
+    CPU Threads: For the CPU kernels; results do not depend on it.
+
+file_format: 1

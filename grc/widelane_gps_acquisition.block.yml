@@ -1,0 +1,104 @@
+id: widelane_gps_acquisition
+label: GPS Acquisition
+category: '[Widelane]/GPS'
+flags: [python]
+
+parameters:
+- id: sample_type
+  label: Input Type
+  dtype: enum
+  default: fc32
+  options: [fc32, sc16]
+  option_labels: [Complex float32, Complex int16]
+  hide: part
+- id: elements
+  label: Elements
+  dtype: int
+  default: '4'
+- id: rate_hz
+  label: Sample Rate (Hz)
+  dtype: real
+  default: samp_rate
+- id: max_doppler_hz
+  label: Max Doppler (Hz)
+  dtype: real
+  default: '5000'
+- id: duration_s
+  label: Search Length (s)
+  dtype: real
+  default: '0'
+  hide: part
+- id: interval_s
+  label: Repeat Every (s)
+  dtype: real
+  default: '10'
+- id: device
+  label: Device
+  dtype: enum
+  default: auto
+  options: [auto, cpu, cuda]
+  option_labels: [Automatic, CPU, GPU (CUDA)]
+  hide: part
+- id: threads
+  label: CPU Threads
+  dtype: int
+  default: '1'
+  hide: part
+
+inputs:
+- domain: stream
+  dtype: ${ sample_type }
+  multiplicity: ${ elements }
+
+outputs:
+- domain: message
+  id: channels
+  optional: true
+
+asserts:
+- ${ 1 <= elements <= 24 }
+- ${ 2.046e6 <= rate_hz <= 65e6 }
+- ${ 0 <= max_doppler_hz <= 100e3 }
+- ${ 1 <= threads <= 256 }
+- ${ duration_s == 0 or 0.001 <= duration_s <= 0.2 }
+- ${ interval_s >= 0 }
+
+templates:
+  imports: from gnuradio import widelane
+  make: |-
+    widelane.gps_acquisition(
+        sample_type="${sample_type}",
+        elements=${elements},
+        rate_hz=${rate_hz},
+        max_doppler_hz=${max_doppler_hz},
+        duration_s=${duration_s} or None,
+        interval_s=${interval_s},
+        device="${device}",
+        threads=${threads},
+    )
+  callbacks:
+  - set_max_doppler_hz(${max_doppler_hz})
+  - set_interval_s(${interval_s})
+
+documentation: |-
+  Searches for PRN 1 to 32 on all elements at once, with jammers nulled first. The stream waits
+  during a search, so for a radio use the Anti-Jam GPS Receiver.
+
+  Input:
+    One stream for each element, sampled together, with GPS L1 at 0 Hz.
+
+  Output:
+    channels: for each satellite found, a dict with action (add), prn, sample, doppler_hz,
+      code_phase_chips, cn0_dbhz and steering.
+
+  Parameters:
+    Elements: From 1 to 24.
+    Sample Rate (Hz): From 2.046 to 65 Msps.
+    Max Doppler (Hz): Either side of the carrier. Add 1600 Hz for each ppm of oscillator error.
+    Search Length (s): Longer finds weaker satellites. 0 means 20 ms, or 40 ms for one or two
+      elements.
+    Repeat Every (s): 0 searches once.
+    Device: Automatic takes the GPU only where it is faster.
+    CPU Threads: For the CPU kernels; results do not depend on it.
+
+file_format: 1

@@ -1,0 +1,79 @@
+id: widelane_gps_navigation
+label: GPS Navigation
+category: '[Widelane]/GPS'
+flags: [python]
+
+parameters:
+- id: rate_hz
+  label: Sample Rate (Hz)
+  dtype: real
+  default: samp_rate
+- id: fix_interval_s
+  label: Fix Interval (s)
+  dtype: real
+  default: '1'
+- id: elevation_mask_deg
+  label: Elevation Mask (deg)
+  dtype: real
+  default: '5'
+  hide: part
+- id: start
+  label: Start Time (UTC)
+  dtype: string
+  default: ''
+  hide: part
+
+inputs:
+- domain: message
+  id: correlations
+  optional: false
+
+outputs:
+- domain: message
+  id: fix
+  optional: true
+- domain: message
+  id: observations
+  optional: true
+- domain: message
+  id: nmea
+  optional: true
+
+asserts:
+- ${ 2.046e6 <= rate_hz <= 65e6 }
+- ${ 0.01 <= fix_interval_s <= 3600 }
+- ${ -90 <= elevation_mask_deg <= 90 }
+
+templates:
+  imports: from gnuradio import widelane
+  make: |-
+    widelane.gps_navigation(
+        rate_hz=${rate_hz},
+        fix_interval_s=${fix_interval_s},
+        elevation_mask_deg=${elevation_mask_deg},
+        start=${start},
+    )
+  callbacks:
+  - set_elevation_mask_deg(${elevation_mask_deg})
+
+documentation: |-
+  Decodes the navigation message and solves for position, velocity and time. The first fix takes
+  18 to 37 s.
+
+  Input:
+    correlations: from the Correlator Bank.
+
+  Output:
+    fix: a dict with position, velocity and time.
+    observations: a dict with the pseudorange, carrier phase and Doppler of each satellite at each
+      fix.
+    nmea: a PDU with the GGA, RMC, GSA and GSV sentences of each fix.
+
+  Parameters:
+    Sample Rate (Hz): From 2.046 to 65 Msps.
+    Fix Interval (s): Fixes fall on multiples of it, counted from the first sample.
+    Elevation Mask (deg): Lower satellites are tracked but left out of the fix.
+    Start Time (UTC): ISO time of the first sample, if known. It settles the GPS week of a
+      recording over 18 years old, and is the reference of clock_bias_s.
+
+file_format: 1

@@ -1,0 +1,172 @@
+import json
+import os
+import threading
+from contextlib import closing
+
+import numpy as np
+import pytest
+import sigmf
+
+from support import as_complex, as_pairs, complex_noise, rms
+from widelane import InputError
+from widelane.recording import Reader, open_recording, write_sigmf
+
+PAIRS = as_pairs(3000 * complex_noise(0, 3, 1001))
+RAW = {"sample_format": "ci16_le", "rate_hz": 1e6}
+
+
+def read(*arguments, sample_type=None, step=10**6, **settings):
+    with closing(Reader(open_recording(*arguments, **settings), sample_type=sample_type)) as reader:
+        pieces = []
+        while not reader.ended:
+            pieces.append(reader.read(step))
+    return np.concatenate(pieces, axis=1)
+
+
+@pytest.fixture
+def meta(tmp_path):
+    write_sigmf(tmp_path / "a b.1", [PAIRS[:, :500], PAIRS[:, 500:]], rate_hz=1e6, frequency_hz=1e9)
+    return tmp_path / "a b.1.sigmf-meta"
+
+
+def edit(meta, change):
+    metadata = json.loads(meta.read_text())
+    change(metadata)
+    meta.write_text(json.dumps(metadata))
+
+
+def test_the_sigmf_library_reads_what_we_write(meta):
+    theirs = sigmf.sigmffile.fromfile(meta)
+    theirs.validate()
+    np.testing.assert_allclose(theirs.read_samples().T, as_complex(PAIRS) / 32768)
+
+
+def test_every_way_to_name_a_sigmf_recording(meta, tmp_path):
+    sigmf.sigmffile.fromfile(meta).archive(str(tmp_path / "packed.sigmf"))
+    for row in range(3):
+        write_sigmf(tmp_path / f"e{row}", [PAIRS[row : row + 1]], rate_hz=1e6, frequency_hz=1e9)
+    metas = [f"e{row}.sigmf-meta" for row in range(3)]
+    sigmf.sigmffile.SigMFCollection(metas, base_path=tmp_path).tofile(tmp_path / "all")
+    for name in ("a b.1.sigmf-meta", "a b.1.sigmf-data", "a b.1", "packed.sigmf", "all.sigmf-collection"):
+        np.testing.assert_array_equal(read(tmp_path / name), PAIRS)
+    np.testing.assert_array_equal(read([tmp_path / name for name in metas]), PAIRS)
+
+
+def test_metadata_saved_by_a_windows_editor(meta):
+    meta.write_bytes(meta.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
+    np.testing.assert_array_equal(read(meta), PAIRS)
+
+
+def test_options_override_metadata(meta):
+    recording = open_recording(meta, rate_hz=2e6, channels=1, carrier_hz=1.0001e9)
+    assert (recording.rate_hz, recording.samples, recording.if_hz) == (2e6, 3003, 1e5)
+    assert open_recording(meta, carrier_hz=1.0001e9, if_hz=0).if_hz == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "scale", "zero"),
+    [
+        ("cf32_le", "<f4", 1, 0),
+        ("FC32", "<f4", 1, 0),
+        ("cf64_be", ">f8", 1, 0),
+        ("sc16", "<i2", 2**15, 0),
+        ("ci16_be", ">i2", 2**15, 0),
+        ("ci32_le", "<i4", 2**31, 0),
+        ("cs8", "i1", 128, 0),
+        ("cu8", "u1", 128, 127.5),
+        ("cu16_le", "<u2", 2**15, 32767.5),
+    ],
+)
+@pytest.mark.parametrize("sample_type", ["fc32", "sc16"])
+def test_formats(tmp_path, name, dtype, scale, zero, sample_type):
+    values = np.random.default_rng(0).uniform(-0.99, 0.99, (501, 2, 2))
+    stored = (values * scale + zero).astype(dtype)
+    (tmp_path / "raw").write_bytes(b"head" + stored.tobytes())
+    settings = {"sample_format": name, "rate_hz": 1, "channels": 2, "skip_bytes": 4}
+    result = read(tmp_path / "raw", sample_type=sample_type, conjugate=True, **settings)
+    expected = ((stored - np.float64(zero)) / scale) @ [1, -1j]
+    result = as_complex(result) / 32768 if sample_type == "sc16" else result
+    np.testing.assert_allclose(result, expected.T, atol=3e-5)
+
+
+@pytest.mark.parametrize("step", [7, 1000, 10**6])
+@pytest.mark.parametrize("if_hz", [0.25e6, -0.2e6, 1.25e6])
+def test_real_if_loses_its_image_and_no_sample(tmp_path, step, if_hz):
+    time_s = np.arange(3001) / 1e6
+    np.cos(2 * np.pi * (if_hz + 1e4) * time_s).astype("<f4").tofile(tmp_path / "raw")
+    (result,) = read(tmp_path / "raw", sample_format="rf32_le", rate_hz=1e6, if_hz=if_hz, step=step)
+    assert len(result) == 3001
+    assert rms((result - 0.5 * np.exp(2j * np.pi * 1e4 * time_s))[40:-40]) < 1e-4
+
+
+def test_complex_if(tmp_path):
+    np.exp(-2j * np.pi * 0.123 * np.arange(10**6)).astype(np.complex64).tofile(tmp_path / "raw")
+    result = read(tmp_path / "raw", sample_format="fc32", rate_hz=1e6, if_hz=123e3, conjugate=True)
+    np.testing.assert_allclose(result, 1, atol=1e-5)
+
+
+def test_a_pipe_that_splits_samples(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+
+    def write():
+        with (tmp_path / "pipe").open("wb", buffering=0) as pipe:
+            payload = b"xyz" + PAIRS.swapaxes(0, 1).tobytes()
+            for first in range(0, len(payload), 1001):
+                pipe.write(payload[first : first + 1001])
+
+    threading.Thread(target=write).start()
+    np.testing.assert_array_equal(read(tmp_path / "pipe", channels=3, skip_bytes=3, **RAW), PAIRS)
+
+
+def test_truncated_and_unequal_files_warn_and_give_whole_samples(tmp_path, caplog):
+    (tmp_path / "a").write_bytes(PAIRS[0].tobytes())
+    (tmp_path / "b").write_bytes(PAIRS[1].tobytes()[:-5])
+    np.testing.assert_array_equal(read([tmp_path / "a", tmp_path / "b"], **RAW), PAIRS[:2, :999])
+    assert "truncated" in caplog.text and "differ in length (999 to 1001" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"rate_hz": 1e6}, "--format"),
+        ({"sample_format": "sc16"}, "--rate"),
+        ({**RAW, "sample_format": "int12"}, "unknown sample format"),
+        ({**RAW, "sample_format": "ri8"}, "--if"),
+        ({**RAW, "if_hz": 6e5}, "outside"),
+        ({**RAW, "rate_hz": float("nan")}, "sample rate"),
+        ({**RAW, "channels": 0}, "channels"),
+        ({**RAW, "skip_bytes": 10**6}, "no samples after"),
+    ],
+)
+def test_bad_settings_are_named(tmp_path, settings, cause):
+    PAIRS.tofile(tmp_path / "raw")
+    with pytest.raises(InputError, match=cause):
+        open_recording(tmp_path / "raw", **settings)
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda meta: meta.write_text("{"), "not valid SigMF"),
+        (lambda meta: meta.write_text("[]"), "not valid SigMF"),
+        (lambda meta: meta.with_suffix(".sigmf-data").unlink(), "does not exist"),
+        (lambda meta: meta.with_suffix(".sigmf-data").write_bytes(b""), "no samples"),
+        (lambda meta: edit(meta, lambda m: m["captures"].append({"core:frequency": 1})), "frequency"),
+        (lambda meta: edit(meta, lambda m: m["global"].update({"core:num_channels": "x"})), "channels"),
+    ],
+)
+def test_damaged_sigmf_is_named(meta, damage, cause):
+    damage(meta)
+    with pytest.raises(InputError, match=cause):
+        open_recording(meta)
+
+
+def test_a_failed_write_leaves_the_old_recording(meta, tmp_path):
+    def failing():
+        yield PAIRS[:, :9]
+        raise OSError("full")
+
+    with pytest.raises(OSError, match="full"):
+        write_sigmf(meta, failing(), rate_hz=1, frequency_hz=1)
+    np.testing.assert_array_equal(read(meta), PAIRS)
+    assert len(list(tmp_path.iterdir())) == 2

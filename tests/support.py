@@ -1,0 +1,83 @@
+"""What tests of several layers share."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from widelane.gnss import Fix, Position, Receiver, Simulator, Status
+
+ROOT = Path(__file__).resolve().parent.parent
+HERE = Position(37.4275, -122.1697, 30.0)
+COMMAND = [sys.executable, "-m", "widelane_cli"]
+
+# A 40 dB CDMA jammer starts after the first fix, from the direction of PRN 8. The recording starts
+# two seconds before a frame.
+PAPER_START = "2026-06-01T12:00:10"
+PAPER_JAMMER_S = 28.0
+_TARGET = next(s for s in Simulator(rate_hz=4e6, position=HERE).satellites if s.prn == 8)
+PAPER_ARGUMENTS = [
+    *("--duration", "34.0007", "--rate", "2.5M", "--time", PAPER_START),
+    "--position={},{},{}".format(*vars(HERE).values()),
+    f"--jammer=cdma,40,{_TARGET.azimuth_deg},{_TARGET.elevation_deg},{PAPER_JAMMER_S}",
+]
+
+
+def widelane(*arguments, **options):
+    options = {"capture_output": True, "text": True, "timeout": 300, **options}
+    return subprocess.run([*COMMAND, *map(str, arguments)], check=False, **options)
+
+
+def widelane_json(*arguments, status=0, **options):
+    done = widelane(*arguments, "--json", **options)
+    assert done.returncode == status, done.stderr
+    return json.loads(done.stdout)
+
+
+def manifest_case(data, name):
+    cases = json.loads((data / "MANIFEST.json").read_text())["cases"]
+    return next(case for case in cases if case["id"] == name)
+
+
+def complex_noise(seed, *shape):
+    pairs = np.random.default_rng(seed).normal(0, 0.5**0.5, (*shape, 2))
+    return pairs.astype(np.float32).view(np.complex64)[..., 0]
+
+
+def as_complex(pairs):
+    return pairs.astype(np.float32).view(np.complex64)[..., 0]
+
+
+def as_pairs(samples):
+    return np.stack([samples.real, samples.imag], axis=-1).round().astype(np.int16)
+
+
+def error_m(fix, truth=HERE):
+    fields = fix if isinstance(fix, dict) else vars(fix)
+    where = Position(fields["lat_deg"], fields["lon_deg"], fields["height_m"])
+    return float(np.linalg.norm(truth.offset_enu_m(where)))
+
+
+def rms(values):
+    return float(np.sqrt(np.mean(np.abs(values) ** 2)))
+
+
+def code_error_chips(a, b):
+    return abs((a - b + 511.5) % 1023 - 511.5)
+
+
+def receive(pieces, **settings):
+    """The fixes and the statuses of a receiver that is given all the pieces."""
+    receiver = Receiver(**{"elements": 4, "device": "cpu", **settings})
+    events = [event for piece in pieces for event in receiver.process(piece)] + receiver.flush()
+    return split(events)
+
+
+def split(events):
+    return [e for e in events if isinstance(e, Fix)], [e for e in events if isinstance(e, Status)]
+
+
+def locked(status):
+    return {satellite.prn for satellite in status.satellites if satellite.locked}
