@@ -42,7 +42,7 @@ parameters:
 - id: elevation_mask_deg
   label: Elevation Mask (deg)
   dtype: real
-  default: '5'
+  default: '10'
   hide: part
 - id: pll_bandwidth_hz
   label: PLL Bandwidth (Hz)

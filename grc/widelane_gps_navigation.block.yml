@@ -15,7 +15,7 @@ parameters:
 - id: elevation_mask_deg
   label: Elevation Mask (deg)
   dtype: real
-  default: '5'
+  default: '10'
   hide: part
 - id: start
   label: Start Time (UTC)

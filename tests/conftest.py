@@ -71,5 +71,5 @@ def paper(tmp_path_factory):
 def short(tmp_path_factory):
     """A fifth of a second of clean sky on four elements, with the simulator's report."""
     base = tmp_path_factory.mktemp("short") / "sky"
-    arguments = "--duration 0.2003 --rate 4M --position=-33.9,151.2,40".split()
+    arguments = ["--duration", "0.2003", "--rate", "4M", "--position=-33.9,151.2,40"]
     return base.with_suffix(".sigmf-meta"), widelane_json("gps", "simulate", base, *arguments)

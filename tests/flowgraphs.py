@@ -5,7 +5,6 @@ import threading
 import numpy as np
 import pmt
 from gnuradio import blocks, gr
-
 from gnuradio.widelane._messages import to_pmt
 
 

@@ -13,7 +13,9 @@ from support import ROOT
 def test_installed_wheel_receives(tmp_path, short):
     def run(*command):
         environment = {k: v for k, v in os.environ.items() if k != "GRC_BLOCKS_PATH"}
-        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        done = subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,8 @@ COMMAND = [sys.executable, "-m", "widelane_cli"]
 # two seconds before a frame.
 PAPER_START = "2026-06-01T12:00:10"
 PAPER_JAMMER_S = 28.0
-_TARGET = next(s for s in Simulator(rate_hz=4e6, position=HERE).satellites if s.prn == 8)
+_SKY = Simulator(rate_hz=4e6, position=HERE, start=datetime.fromisoformat(PAPER_START))
+_TARGET = next(s for s in _SKY.satellites if s.prn == 8)
 PAPER_ARGUMENTS = [
     *("--duration", "34.0007", "--rate", "2.5M", "--time", PAPER_START),
     "--position={},{},{}".format(*vars(HERE).values()),

@@ -39,7 +39,8 @@ void sum_covariance(const Rows& rows, Complex128* sum) {
         }
         const auto im = hn::Add(im0, im1);
         sum[i * n + j].re += hn::GetLane(hn::SumOfLanes(d, hn::Add(re0, re1)));
-        if (j > i) sum[i * n + j].im += hn::GetLane(hn::SumOfLanes(d, hn::OddEven(im, hn::Neg(im))));
+        if (j > i)
+          sum[i * n + j].im += hn::GetLane(hn::SumOfLanes(d, hn::OddEven(im, hn::Neg(im))));
       }
     }
   }
@@ -48,7 +49,8 @@ void sum_covariance(const Rows& rows, Complex128* sum) {
   }
 }
 
-void sum_beams(const Rows& rows, const Complex64* weights, size_t beams, Complex64* const* outputs) {
+void sum_beams(const Rows& rows, const Complex64* weights, size_t beams,
+               Complex64* const* outputs) {
   const hn::ScalableTag<float> d;
   const size_t n = rows.size();
   const auto tiles = hwy::AllocateAligned<float>(n * kPitch);
@@ -65,7 +67,8 @@ void sum_beams(const Rows& rows, const Complex64* weights, size_t beams, Complex
           with_im = hn::MulAdd(x, hn::Set(d, weights[b * n + i].im), with_im);
         }
         const auto turned = hn::Reverse2(d, with_im);
-        store_some(hn::Add(with_re, hn::OddEven(hn::Neg(turned), turned)), d, out + k, 2 * count - k);
+        store_some(hn::Add(with_re, hn::OddEven(hn::Neg(turned), turned)), d, out + k,
+                   2 * count - k);
       }
     }
   }
@@ -80,7 +83,9 @@ namespace widelane::array {
 HWY_EXPORT(sum_covariance);
 HWY_EXPORT(sum_beams);
 
-void covariance(const Rows& rows, Complex128* sum) { HWY_DYNAMIC_DISPATCH(sum_covariance)(rows, sum); }
+void covariance(const Rows& rows, Complex128* sum) {
+  HWY_DYNAMIC_DISPATCH(sum_covariance)(rows, sum);
+}
 
 void beamform(const Rows& rows, const Complex64* weights, size_t beams, Complex64* const* outputs) {
   HWY_DYNAMIC_DISPATCH(sum_beams)(rows, weights, beams, outputs);

@@ -13,7 +13,8 @@ __device__ __forceinline__ float2 load(const void* samples, int sc16, Int64 inde
 }
 
 // Grid (slices, elements, elements) of one warp each; `sums` is [slice][element][element].
-extern "C" __global__ void covariance(const void* samples, int sc16, Int64 count, Complex128* sums) {
+extern "C" __global__ void covariance(const void* samples, int sc16, Int64 count,
+                                      Complex128* sums) {
   Complex128 sum{0, 0};
   for (Int64 n = blockIdx.x * 32 + threadIdx.x; n < count; n += gridDim.x * 32) {
     const float2 x = load(samples, sc16, blockIdx.y * count + n);

@@ -32,7 +32,8 @@ HWY_INLINE void phasor(D d, V cycles, V& cosine, V& sine) {
 // The product of interleaved complex values with (cosine + j sine), each given twice over.
 template <class D, class V>
 HWY_INLINE V rotate(D d, V value, V cosine, V sine) {
-  return hn::MulAdd(value, cosine, hn::Mul(hn::Reverse2(d, value), hn::OddEven(sine, hn::Neg(sine))));
+  return hn::MulAdd(value, cosine,
+                    hn::Mul(hn::Reverse2(d, value), hn::OddEven(sine, hn::Neg(sine))));
 }
 
 }  // namespace widelane::dsp::HWY_NAMESPACE

@@ -35,7 +35,8 @@ void mix_values(float* x, size_t values, double cycles, double step) {
     const auto cosine = hn::Set(d, float(cos(angle))), sine = hn::Set(d, float(sin(angle)));
     for (size_t i = first; i < std::min(first + kTile, values); i += hn::Lanes(d)) {
       const auto turn = rotate(d, hn::Load(d, table + i - first), cosine, sine);
-      const auto v = rotate(d, load_some(d, x + i, values - i), hn::DupEven(turn), hn::DupOdd(turn));
+      const auto v =
+          rotate(d, load_some(d, x + i, values - i), hn::DupEven(turn), hn::DupOdd(turn));
       store_some(v, d, x + i, values - i);
     }
   }

@@ -51,7 +51,8 @@ void power_of(const py::array& values, const py::array& sums) {
 }
 
 void synthesise(const py::array& rays, const py::array& codes, const py::array& symbols,
-                const py::array& delays, const py::array& gains, const py::array& out, int threads) {
+                const py::array& delays, const py::array& gains, const py::array& out,
+                int threads) {
   const int segments = rays.shape(0), emitters = rays.shape(1), elements = out.shape(0);
   require(segments > 0 && out.shape(1) % segments == 0 && elements <= kMaxElements, "wrong shape");
   const Synthesis job{elements,

@@ -22,7 +22,7 @@ HWY_BEFORE_NAMESPACE();
 namespace widelane::gnss::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
-constexpr size_t kTile = 64;           // samples transposed at a time
+constexpr size_t kTile = 64;             // samples transposed at a time
 constexpr size_t kPrefetchBytes = 2048;  // of each row, so that memory is read during the sums
 
 // Writes `count` samples of kRows rows side by side. Pair is an integer as wide as one sample.
@@ -80,7 +80,8 @@ size_t running_sum(D d, const Rows& rows, size_t first_row, size_t offset, size_
       source[r] = first_row + r < rows.size()
                       ? reinterpret_cast<const Pair*>(rows.at<Value>(first_row + r, offset + done))
                       : kSilence;
-      for (size_t byte = 0; byte < kTile * sizeof(Pair) && first_row + r < rows.size(); byte += 64) {
+      for (size_t byte = 0; byte < kTile * sizeof(Pair) && first_row + r < rows.size();
+           byte += 64) {
         hwy::Prefetch(reinterpret_cast<const char*>(source[r]) + kPrefetchBytes + byte);
       }
     }

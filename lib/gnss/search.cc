@@ -12,7 +12,8 @@ HWY_BEFORE_NAMESPACE();
 namespace widelane::gnss::HWY_NAMESPACE {
 using namespace widelane::HWY_NAMESPACE;
 
-void multiply_values(const float* spectra, const float* code, size_t rows, size_t values, float* out) {
+void multiply_values(const float* spectra, const float* code, size_t rows, size_t values,
+                     float* out) {
   const hn::ScalableTag<float> d;
   for (size_t r = 0; r < rows; ++r, spectra += values, out += values) {
     for (size_t i = 0; i < values; i += hn::Lanes(d)) {

@@ -38,8 +38,9 @@ struct Chips {
 
 // Adds one emitter to one element's tile. A vector's samples span fewer chips than it has lanes, so
 // a shuffle stands in for a gather.
-HWY_INLINE void add_tile(const float* chips, double position, double step, Complex64 gain, int count,
-                         const float* cosines, const float* sines, float* re, float* im) {
+HWY_INLINE void add_tile(const float* chips, double position, double step, Complex64 gain,
+                         int count, const float* cosines, const float* sines, float* re,
+                         float* im) {
   const hn::ScalableTag<float> d;
   const hn::RebindToSigned<decltype(d)> di;
   const auto ramp = hn::Mul(hn::Iota(d, 0), hn::Set(d, float(step)));

@@ -45,7 +45,9 @@ result = {"paths": list(config.block_paths), "own": config.hier_block_lib_dir}
 def _probe(code: str) -> tuple[Any, str | None]:
     """The code's `result`, or else why there is none."""
     script = f"{code}\nimport json\nprint('\\n' + json.dumps(result))"
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=False
+    )
     if done.returncode == 0:
         return json.loads(done.stdout.splitlines()[-1]), None
     return None, (done.stderr.strip().splitlines() or [f"it crashed ({done.returncode})"])[-1]

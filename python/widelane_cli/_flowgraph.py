@@ -30,7 +30,7 @@ def run(source: Any, taps: list[tuple[Any, int]], rate_hz: float, bar: tqdm) -> 
 
     Ctrl-C ends the input, so the blocks still finish what they hold.
     """
-    from gnuradio import gr
+    from gnuradio import gr  # type: ignore[attr-defined]
 
     graph = gr.top_block()
     for block, ports in taps:

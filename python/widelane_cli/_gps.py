@@ -103,7 +103,9 @@ def acquire(**options: Any) -> int:
 )
 @_array_option
 @click.option("--nmea", type=FILE, help="Write NMEA sentences here while running.")
-@click.option("--time", type=TIME, help="UTC at the first sample; needed only if over 18 years ago.")
+@click.option(
+    "--time", type=TIME, help="UTC at the first sample; needed only if over 18 years ago."
+)
 @click.option("--fix-interval", type=NUMBER, metavar="S", default=1.0, help="Between fixes (1).")
 @common_options
 def receive(**options: Any) -> int:

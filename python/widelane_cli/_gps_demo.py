@@ -83,7 +83,13 @@ def run(options: dict[str, Any]) -> int:
         )
         for name, each in outcomes.items()
     ]
-    headings = ("", "first fix", "fixes when jammed", "their 3-D RMS error", "satellites at the end")
+    headings = (
+        "",
+        "first fix",
+        "fixes when jammed",
+        "their 3-D RMS error",
+        "satellites at the end",
+    )
     text = (
         f"A {_JAMMER.js_db:g} dB J/S noise jammer starts {_JAMMER.start_s:g} s into "
         f"{_DURATION_S:g} s of simulated sky.\n\n{table(headings, rows)}\n\n"

@@ -33,7 +33,9 @@ def _mark(axes: Any, satellites: Sequence[Any], jammers: Sequence[Jammer]) -> No
     for satellite in satellites:
         spot = np.radians(satellite.azimuth_deg), 90 - satellite.elevation_deg
         box = {"boxstyle": "circle", "color": _ARRAY}
-        axes.text(*spot, f"{satellite.prn:02d}", ha="center", va="center", color="w", bbox=box, size=9)
+        axes.text(
+            *spot, f"{satellite.prn:02d}", ha="center", va="center", color="w", bbox=box, size=9
+        )
     for jammer in jammers:
         spot = np.radians(jammer.azimuth_deg), 90 - max(jammer.elevation_deg, 0)
         axes.plot(*spot, "X", color=_JAMMER, markeredgecolor="w", markersize=13, clip_on=False)
@@ -89,7 +91,9 @@ def draw_reception(
 def _time_axes(axes: Any, end_s: float, jammers: Sequence[Jammer]) -> None:
     for jammer in jammers:
         label = f"{jammer.js_db:g} dB J/S {jammer.kind} jammer"
-        axes.axvspan(jammer.start_s, min(jammer.stop_s, end_s), color=_JAMMER, alpha=0.08, label=label)
+        axes.axvspan(
+            jammer.start_s, min(jammer.stop_s, end_s), color=_JAMMER, alpha=0.08, label=label
+        )
     axes.set(xlabel="Time (s)", xlim=(0, end_s * 1.01))
     axes.grid(alpha=0.3)
 
@@ -155,6 +159,8 @@ def _draw_errors(
                     arrowprops={"arrowstyle": "->", "color": colour},
                 )
     _time_axes(axes, end_s, jammers)
-    axes.set(title="Position error" if truth else "Distance from the median position", ylabel="3-D (m)")
+    axes.set(
+        title="Position error" if truth else "Distance from the median position", ylabel="3-D (m)"
+    )
     axes.set_ylim(bottom=0)
     axes.legend(loc="lower left")

@@ -56,7 +56,9 @@ def run_acquisition(options: dict[str, Any]) -> int:
         on_detection=found.append,
     )
     duration_s = block.acquisition.samples / recording.rate_hz
-    source = blocks.recording_source(recording, sample_type=recording.sample_type, duration_s=duration_s)
+    source = blocks.recording_source(
+        recording, sample_type=recording.sample_type, duration_s=duration_s
+    )
     with ExitStack() as files:
         picture = options["plot"] and files.enter_context(replacing(options["plot"]))
         bar = progress("searching", duration_s)
@@ -69,7 +71,10 @@ def run_acquisition(options: dict[str, Any]) -> int:
             draw_detections(picture, found)
     names = ("prn", "doppler_hz", "code_phase_chips", "cn0_dbhz")
     result["satellites"] = [{name: getattr(each, name) for name in names} for each in found]
-    rows = ((d.prn, f"{d.doppler_hz:.0f}", f"{d.code_phase_chips:.2f}", f"{d.cn0_dbhz:.1f}") for d in found)
+    rows = (
+        (d.prn, f"{d.doppler_hz:.0f}", f"{d.code_phase_chips:.2f}", f"{d.cn0_dbhz:.1f}")
+        for d in found
+    )
     output.result(result, table(("PRN", "Doppler Hz", "code phase", "C/N0"), rows) if found else "")
     return 0 if found else _no_signal(recording, source.samples)
 
@@ -144,7 +149,10 @@ def run_receiver(options: dict[str, Any]) -> int:
             f"{recording.channels}"
         )
     device = options["device"]
-    if device == "auto" and (recording.samples or 2**62) * recording.channels < _GPU_WINS_FROM_SAMPLES:
+    if (
+        device == "auto"
+        and (recording.samples or 2**62) * recording.channels < _GPU_WINS_FROM_SAMPLES
+    ):
         device = "cpu"
     source = blocks.recording_source(recording, sample_type=recording.sample_type)
     receiver = blocks.antijam_gps_receiver(

@@ -66,7 +66,11 @@ def test_dead_duplicated_and_unequal_elements(device, scale):
 
 def test_noise_and_silence_hold_no_satellite(device):
     acquisition = Acquisition(rate_hz=4e6, elements=2, device=device)
-    for samples in (complex_noise(0, 2, 160_000), np.zeros((2, 160_000), np.complex64), complex_noise(1, 2, 4000)):
+    for samples in (
+        complex_noise(0, 2, 160_000),
+        np.zeros((2, 160_000), np.complex64),
+        complex_noise(1, 2, 4000),
+    ):
         assert acquisition.search(samples) == []
     with pytest.raises(InputError, match="less than one code period"):
         acquisition.search(complex_noise(0, 2, 3000))

@@ -72,7 +72,9 @@ def test_covariance_windows_are_fixed_by_sample_index(device):
     windows = [w for piece in np.array_split(x, 7, axis=1) for w in estimator.process(piece)]
     windows += estimator.flush()
     assert [(w.sample, w.samples) for w in windows] == [(0, 1000), (1000, 1000), (2000, 500)]
-    np.testing.assert_allclose(windows[2].matrix, x[:, 2000:] @ x[:, 2000:].conj().T / 500, atol=1e-5)
+    np.testing.assert_allclose(
+        windows[2].matrix, x[:, 2000:] @ x[:, 2000:].conj().T / 500, atol=1e-5
+    )
 
 
 def test_weights_apply_at_their_sample_or_at_once(device):

@@ -8,7 +8,14 @@ import pytest
 
 from support import HERE, manifest_case
 from widelane import InputError
-from widelane.gnss import L1CA, Position, Simulator, best_ephemerides, read_navigation, solve_position
+from widelane.gnss import (
+    L1CA,
+    Position,
+    Simulator,
+    best_ephemerides,
+    read_navigation,
+    solve_position,
+)
 from widelane.gnss._framing import WEEK_MS, Framer
 from widelane.gnss._lnav import read_ephemeris, read_subframe, words_to_bits, write_subframe
 from widelane.gnss._time import EPOCH, WEEK_S, full_week, gps_seconds, parse_utc, utc_of
@@ -25,7 +32,9 @@ def test_codes_start_as_the_standard_says():
 
 
 def test_real_words_decode_to_the_rinex_ephemerides(data):
-    theirs = {(e.prn, e.iode): e for e in read_navigation(data / "ublox_20211122_v303.nav").ephemerides}
+    theirs = {
+        (e.prn, e.iode): e for e in read_navigation(data / "ublox_20211122_v303.nav").ephemerides
+    }
     frames, ours = {}, {}
     for logged in json.loads((data / "lnav_2021.json").read_text())["subframes"]:
         frame = read_subframe([int(word, 16) for word in logged["air30"]])
@@ -33,7 +42,9 @@ def test_real_words_decode_to_the_rinex_ephemerides(data):
             assert (frame.id, frame.count) == (logged["subframe_id"], logged["next_tow_s"] // 6 - 1)
             assert frame.data == int("".join(logged["data24"]), 16)
             frames.setdefault(logged["prn"], {})[frame.id] = frame
-            if ephemeris := read_ephemeris(logged["prn"], frames[logged["prn"]], parse_utc("2025-01-01")):
+            if ephemeris := read_ephemeris(
+                logged["prn"], frames[logged["prn"]], parse_utc("2025-01-01")
+            ):
                 ours[ephemeris.prn, ephemeris.iode] = ephemeris
     assert len(ours) == 10 and ours.keys() == theirs.keys()
     for key, ephemeris in ours.items():
@@ -59,11 +70,19 @@ def test_station_0759(data):
     for gps_s, ranges in station_epochs(data / "07590920.05o"):
         orbits = [e for e in best_ephemerides(navigation.ephemerides, gps_s) if e.prn in ranges]
         solution = solve_position(
-            orbits, [ranges[e.prn] for e in orbits], receiver_gps_s=gps_s, ionosphere=navigation.ionosphere
+            orbits,
+            [ranges[e.prn] for e in orbits],
+            receiver_gps_s=gps_s,
+            ionosphere=navigation.ionosphere,
         )
         errors.append(solution.position.ecef_m() - surveyed)
-    mean_m, most_m = np.linalg.norm(np.mean(errors, 0)), np.percentile(np.linalg.norm(errors, axis=1), 95)
-    print(f"{len(errors)} epochs: the mean is {mean_m:.2f} m off, and 95% are within {most_m:.2f} m")
+    mean_m, most_m = (
+        np.linalg.norm(np.mean(errors, 0)),
+        np.percentile(np.linalg.norm(errors, axis=1), 95),
+    )
+    print(
+        f"{len(errors)} epochs: the mean is {mean_m:.2f} m off, and 95% are within {most_m:.2f} m"
+    )
     assert len(errors) == 120 and mean_m < 1 and most_m < 3
 
 
@@ -89,7 +108,11 @@ def test_navigation_files_from_windows_or_cut_short(data, tmp_path):
 def perfect_epoch(count=12):
     gps_s = SKY.ephemerides[0].toe + 100
     ranges = (SKY.paths(np.array([gps_s]))[0][0, :count] + 1e-3) * 299_792_458
-    return SKY.ephemerides[:count], ranges, {"receiver_gps_s": gps_s + 1e-3, "ionosphere": SKY.ionosphere}
+    return (
+        SKY.ephemerides[:count],
+        ranges,
+        {"receiver_gps_s": gps_s + 1e-3, "ionosphere": SKY.ionosphere},
+    )
 
 
 def test_outliers_are_dropped():
@@ -120,12 +143,22 @@ def test_any_flipped_bit_fails_a_subframe():
 def test_framing_from_any_start_across_the_end_of_a_week(seed):
     rng = np.random.default_rng(seed)
     first = 2422 * WEEK_S // 6 - 2
-    words = [w for i in range(5) for w in write_subframe(first + i, SKY.ephemerides[0], SKY.ionosphere, 18)]
+    words = [
+        w
+        for i in range(5)
+        for w in write_subframe(first + i, SKY.ephemerides[0], SKY.ionosphere, 18)
+    ]
     skipped, polarity = int(rng.integers(1, 5900)), rng.choice([-1, 1])
     signs = np.repeat(1 - 2 * words_to_bits(words), 20)[skipped:]
-    prompts = (polarity * 1.3 * signs + rng.normal(0, 0.5**0.5, len(signs))).astype(np.float32)  # 32 dB-Hz
+    prompts = (polarity * 1.3 * signs + rng.normal(0, 0.5**0.5, len(signs))).astype(
+        np.float32
+    )  # 32 dB-Hz
     framer = Framer(77)
-    frames = [f for piece in np.split(prompts, np.sort(rng.integers(0, len(prompts), 40))) for f in framer.process(piece)]
+    frames = [
+        f
+        for piece in np.split(prompts, np.sort(rng.integers(0, len(prompts), 40)))
+        for f in framer.process(piece)
+    ]
     assert [frame.count for frame in frames] == [100_799, 0, 1, 2]
     assert (77 + framer.offset_ms) % WEEK_MS == (6000 * first + skipped) % WEEK_MS
     assert framer.inverted == (polarity < 0)

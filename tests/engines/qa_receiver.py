@@ -7,7 +7,17 @@ from functools import cache
 import numpy as np
 import pytest
 
-from support import HERE, PAPER_JAMMER_S, as_complex, complex_noise, error_m, locked, receive, rms, split
+from support import (
+    HERE,
+    PAPER_JAMMER_S,
+    as_complex,
+    complex_noise,
+    error_m,
+    locked,
+    receive,
+    rms,
+    split,
+)
 from widelane import InputError
 from widelane.gnss import JAMMER_KINDS, CorrelatorBank, Jammer, Position, Receiver, Simulator
 from widelane.gnss._time import gps_seconds, parse_utc
@@ -29,9 +39,13 @@ def prns(simulator):
 
 
 def started_bank(simulator, device, doppler_error_hz=0, **settings):
-    bank = CorrelatorBank(rate_hz=simulator.rate_hz, elements=simulator.elements, device=device, **settings)
+    bank = CorrelatorBank(
+        rate_hz=simulator.rate_hz, elements=simulator.elements, device=device, **settings
+    )
     for s in simulator.satellites:
-        bank.add(s.prn, doppler_hz=s.doppler_hz + doppler_error_hz, code_phase_chips=s.code_phase_chips)
+        bank.add(
+            s.prn, doppler_hz=s.doppler_hz + doppler_error_hz, code_phase_chips=s.code_phase_chips
+        )
     return bank
 
 
@@ -40,8 +54,12 @@ def replay(path, device, seed, threads=1):
     """The paper's experiment, in pieces of random size from one sample to many batches."""
     rng = np.random.default_rng(seed)
     with closing(Reader(open_recording(path))) as reader:
-        pieces = iter(lambda: None if reader.ended else [reader.read(int(10 ** rng.uniform(0, 6.3)))], None)
-        return receive((piece for (piece,) in pieces), rate_hz=RATE_HZ, device=device, threads=threads)
+        pieces = iter(
+            lambda: None if reader.ended else [reader.read(int(10 ** rng.uniform(0, 6.3)))], None
+        )
+        return receive(
+            (piece for (piece,) in pieces), rate_hz=RATE_HZ, device=device, threads=threads
+        )
 
 
 def test_the_papers_experiment(paper, device):
@@ -58,7 +76,9 @@ def test_the_papers_experiment(paper, device):
 def test_carrier_phase_follows_the_range_through_the_jammers_start(paper):
     fixes, _ = replay(paper[0], "cpu", 0)
     truth = sky(start=parse_utc(paper[1]["utc"]))
-    delays_s = truth.sky.paths(gps_seconds(truth.start) + np.array([fix.time_s for fix in fixes]))[1]
+    delays_s = truth.sky.paths(gps_seconds(truth.start) + np.array([fix.time_s for fix in fixes]))[
+        1
+    ]
     for index, satellite in enumerate(truth.satellites):
         if satellite.prn != 8:
             seen = [next(o for o in fix.observations if o.prn == satellite.prn) for fix in fixes]
@@ -67,9 +87,15 @@ def test_carrier_phase_follows_the_range_through_the_jammers_start(paper):
 
 
 def test_chunking_and_threads_change_nothing(paper, device):
-    (fixes, statuses), (others, other_statuses) = replay(paper[0], device, 0), replay(paper[0], device, 1, 2)
+    (fixes, statuses), (others, other_statuses) = (
+        replay(paper[0], device, 0),
+        replay(paper[0], device, 1, 2),
+    )
     assert fixes == others
-    summaries = [[(s.prn, s.cn0_dbhz) for each in run for s in each.satellites] for run in (statuses, other_statuses)]
+    summaries = [
+        [(s.prn, s.cn0_dbhz) for each in run for s in each.satellites]
+        for run in (statuses, other_statuses)
+    ]
     assert summaries[0] == summaries[1]
 
 
@@ -80,8 +106,13 @@ def test_cpu_and_gpu_agree(paper):
     apart_m = max(error_m(a, b.position) for a, b in zip(fixes, gpu_fixes))
     apart_db = 0
     for ours, theirs in zip(statuses, gpu_statuses, strict=True):
-        assert [(s.prn, s.locked) for s in ours.satellites] == [(s.prn, s.locked) for s in theirs.satellites]
-        apart_db = max(apart_db, *(abs(a.cn0_dbhz - b.cn0_dbhz) for a, b in zip(ours.satellites, theirs.satellites)))
+        assert [(s.prn, s.locked) for s in ours.satellites] == [
+            (s.prn, s.locked) for s in theirs.satellites
+        ]
+        apart_db = max(
+            apart_db,
+            *(abs(a.cn0_dbhz - b.cn0_dbhz) for a, b in zip(ours.satellites, theirs.satellites)),
+        )
     print(f"fixes differ by up to {apart_m:.2g} m, and C/N0 by {apart_db:.2g} dB")
     assert apart_m < 0.1 and apart_db < 0.2
 
@@ -113,7 +144,11 @@ def test_outages_gaps_and_reacquisition(device):
     assert not locked(next(s for s in statuses if s.time_s == 25))
     assert locked(statuses[-1]) == prns(simulator)
     times = [fix.time_s for fix in fixes]
-    assert times[:2] == [21, 22] and times[-5:] == [29, 30, 31, 32, 33] and not {24, 25, 26} & set(times)
+    assert (
+        times[:2] == [21, 22]
+        and times[-5:] == [29, 30, 31, 32, 33]
+        and not {24, 25, 26} & set(times)
+    )
     assert max(map(error_m, fixes)) < 15
 
 
@@ -121,10 +156,16 @@ def test_outages_gaps_and_reacquisition(device):
 @pytest.mark.parametrize("beamformer", ["mvdr", "applebaum", "power-inversion", "none"])
 def test_each_beamformer_under_each_jammer(device, beamformer, kind):
     simulator = sky(jammers=[Jammer(kind, 60, 20, 5, 0.6)], phase_errors_deg=[0, 40, 170, -90])
-    _, statuses = receive(seconds(simulator, 1.6), rate_hz=RATE_HZ, beamformer=beamformer, device=device)
+    _, statuses = receive(
+        seconds(simulator, 1.6), rate_hz=RATE_HZ, beamformer=beamformer, device=device
+    )
     assert locked(statuses[0]) == prns(simulator)
     count = len(locked(statuses[-1]))
-    assert count == 0 if beamformer == "none" else count >= (9 if beamformer == "power-inversion" else 11)
+    assert (
+        count == 0
+        if beamformer == "none"
+        else count >= (9 if beamformer == "power-inversion" else 11)
+    )
 
 
 @pytest.mark.parametrize("js_db", [35, 40, 50])
@@ -208,7 +249,11 @@ def test_every_sample_is_taken(device, count):
 def test_bad_samples_and_settings_are_named():
     receiver = Receiver(rate_hz=RATE_HZ, elements=2, device="cpu")
     x = complex_noise(0, 2, 10)
-    for streams, cause in ((x[:1], "2 rows"), (x.real, "complex"), ([x[0], x[1, 1:]], "differ in length")):
+    for streams, cause in (
+        (x[:1], "2 rows"),
+        (x.real, "complex"),
+        ([x[0], x[1, 1:]], "differ in length"),
+    ):
         with pytest.raises(InputError, match=cause):
             receiver.process(streams)
     for settings in ({"rate_hz": 2e6}, {"elements": 25}, {"beamformer": "x"}, {"device": "gpu"}):

@@ -47,7 +47,13 @@ def test_every_way_to_name_a_sigmf_recording(meta, tmp_path):
         write_sigmf(tmp_path / f"e{row}", [PAIRS[row : row + 1]], rate_hz=1e6, frequency_hz=1e9)
     metas = [f"e{row}.sigmf-meta" for row in range(3)]
     sigmf.sigmffile.SigMFCollection(metas, base_path=tmp_path).tofile(tmp_path / "all")
-    for name in ("a b.1.sigmf-meta", "a b.1.sigmf-data", "a b.1", "packed.sigmf", "all.sigmf-collection"):
+    for name in (
+        "a b.1.sigmf-meta",
+        "a b.1.sigmf-data",
+        "a b.1",
+        "packed.sigmf",
+        "all.sigmf-collection",
+    ):
         np.testing.assert_array_equal(read(tmp_path / name), PAIRS)
     np.testing.assert_array_equal(read([tmp_path / name for name in metas]), PAIRS)
 
@@ -151,8 +157,14 @@ def test_bad_settings_are_named(tmp_path, settings, cause):
         (lambda meta: meta.write_text("[]"), "not valid SigMF"),
         (lambda meta: meta.with_suffix(".sigmf-data").unlink(), "does not exist"),
         (lambda meta: meta.with_suffix(".sigmf-data").write_bytes(b""), "no samples"),
-        (lambda meta: edit(meta, lambda m: m["captures"].append({"core:frequency": 1})), "frequency"),
-        (lambda meta: edit(meta, lambda m: m["global"].update({"core:num_channels": "x"})), "channels"),
+        (
+            lambda meta: edit(meta, lambda m: m["captures"].append({"core:frequency": 1})),
+            "frequency",
+        ),
+        (
+            lambda meta: edit(meta, lambda m: m["global"].update({"core:num_channels": "x"})),
+            "channels",
+        ),
     ],
 )
 def test_damaged_sigmf_is_named(meta, damage, cause):

@@ -4,7 +4,15 @@ import pytest
 from support import HERE, as_complex, code_error_chips, rms
 from widelane import InputError
 from widelane.array._geometry import arrival_delays_s
-from widelane.gnss import JAMMER_KINDS, L1CA, Acquisition, Jammer, Position, Simulator, read_navigation
+from widelane.gnss import (
+    JAMMER_KINDS,
+    L1CA,
+    Acquisition,
+    Jammer,
+    Position,
+    Simulator,
+    read_navigation,
+)
 
 
 def simulator(**settings):
@@ -13,7 +21,9 @@ def simulator(**settings):
 
 def test_twelve_satellites_anywhere():
     rng = np.random.default_rng(0)
-    for seed, (lat, lon) in enumerate([(90, 0), (-90, 0), *rng.uniform([-90, -180], [90, 180], (10, 2))]):
+    for seed, (lat, lon) in enumerate(
+        [(90, 0), (-90, 0), *rng.uniform([-90, -180], [90, 180], (10, 2))]
+    ):
         satellites = simulator(position=Position(lat, lon, 0), seed=seed).satellites
         assert len({s.prn for s in satellites}) == 12
         assert all(s.elevation_deg > 10 and abs(s.doppler_hz) < 5000 for s in satellites)
@@ -54,12 +64,12 @@ def test_jammer_power_timing_and_wideband_delay(kind):
 def test_element_errors_reach_the_satellites():
     def detections(**errors):
         samples = simulator(array=2, satellites=1, cn0_dbhz=60, **errors).read(160_000)
-        (both,) = Acquisition(rate_hz=4e6, elements=2, device="cpu").search(samples)
+        both = Acquisition(rate_hz=4e6, elements=2, device="cpu").search(samples)
         (second,) = Acquisition(rate_hz=4e6, elements=1, device="cpu").search(samples[1:])
-        return both.steering[1] / both.steering[0], second.code_phase_chips
+        return [d.steering[1] / d.steering[0] for d in both], second.code_phase_chips
 
-    ratio, code_phase = detections()
-    changed, _ = detections(gain_errors_db=[0, -6], phase_errors_deg=[0, 50])
+    (ratio,), code_phase = detections()
+    (changed,), _ = detections(gain_errors_db=[0, -6], phase_errors_deg=[0, 50])
     assert changed / ratio == pytest.approx(0.5 * np.exp(1j * np.radians(50)), abs=0.03)
     assert detections(delay_errors_s=[0, 2e-6])[1] - code_phase == pytest.approx(2.046, abs=0.05)
 
@@ -76,6 +86,11 @@ def test_orbits_from_a_rinex_file(data):
     assert sky.start.year == 2022 and 7 <= len(sky.satellites) <= 14
     found = Acquisition(rate_hz=4e6, elements=4, device="cpu").search(sky.read(80_000))
     assert [d.prn for d in found] == [s.prn for s in sky.satellites]
-    assert all(code_error_chips(d.code_phase_chips, s.code_phase_chips) < 0.1 for d, s in zip(found, sky.satellites))
+    assert all(
+        code_error_chips(d.code_phase_chips, s.code_phase_chips) < 0.1
+        for d, s in zip(found, sky.satellites)
+    )
     with pytest.raises(InputError, match="no satellite in view"):
-        simulator(navigation=read_navigation(data / "brdc0010.22n"), start=sky.start.replace(year=2023))
+        simulator(
+            navigation=read_navigation(data / "brdc0010.22n"), start=sky.start.replace(year=2023)
+        )

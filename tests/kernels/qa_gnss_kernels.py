@@ -43,7 +43,9 @@ def test_synthesis(backend, length, step):
         waveform = mean_chip(chips, ray["chip"] - delays[emitter, :, None] + n * step, step)
         expected[:, segment] += gains[emitter, :, None] * waveform * carrier
     out = backend.xp.ones((3, 3 * length), np.complex64)
-    add_emitters(backend, out, rays=rays, codes=codes, symbols=symbols, delays_chips=delays, gains=gains)
+    add_emitters(
+        backend, out, rays=rays, codes=codes, symbols=symbols, delays_chips=delays, gains=gains
+    )
     np.testing.assert_allclose(backend.to_host(out), expected.reshape(3, -1), atol=1e-4)
 
 
@@ -74,9 +76,13 @@ def plain_correlation(x, rate_hz, code, before, after, half_spacing, stepped):
 
 def track(backend, samples, satellite, **settings):
     bank = CorrelatorBank(elements=len(samples), device=backend.kind, **settings)
-    bank.add(satellite.prn, doppler_hz=satellite.doppler_hz, code_phase_chips=satellite.code_phase_chips)
+    bank.add(
+        satellite.prn, doppler_hz=satellite.doppler_hz, code_phase_chips=satellite.code_phase_chips
+    )
     batches = bank.process(samples) + bank.flush()
-    return bank, *(np.concatenate([getattr(b, n) for b in batches]) for n in ("records", "elements"))
+    return bank, *(
+        np.concatenate([getattr(b, n) for b in batches]) for n in ("records", "elements")
+    )
 
 
 @pytest.mark.parametrize(
@@ -95,7 +101,9 @@ def test_correlations_and_covariance(backend, rate_hz, elements, floats):
     simulator = Simulator(rate_hz=rate_hz, position=HERE, array=elements, device="cpu")
     pairs = simulator.read(int(rate_hz * 0.00671) | 1) + np.int16(37)  # with a DC offset
     satellite = min(simulator.satellites, key=lambda s: abs(s.doppler_hz - 3000))
-    bank, records, sums = track(backend, as_complex(pairs) if floats else pairs, satellite, rate_hz=rate_hz)
+    bank, records, sums = track(
+        backend, as_complex(pairs) if floats else pairs, satellite, rate_hz=rate_hz
+    )
 
     assert pairs.shape[1] - records[-1]["sample"] < bank.block_samples + 2
     x = without_block_means(as_complex(pairs), bank.block_samples)
@@ -118,7 +126,9 @@ def test_correlations_and_covariance(backend, rate_hz, elements, floats):
 
 def test_beams_are_the_weighted_sum_of_the_elements(backend):
     simulator = Simulator(rate_hz=4e6, position=HERE, device="cpu")
-    bank, records, sums = track(backend, simulator.read(200_000), simulator.satellites[0], rate_hz=4e6)
+    bank, records, sums = track(
+        backend, simulator.read(200_000), simulator.satellites[0], rate_hz=4e6
+    )
     ratio = records[-1]["beam"] / (bank.satellites()[0].weights.conj() @ sums[-1])
     np.testing.assert_allclose(ratio, abs(ratio[1]), rtol=1e-4)
 
@@ -128,27 +138,34 @@ def test_a_longer_code(backend):
     signal = Signal("long", 1176.45e6, 10.23e6, 10230, lambda prn: code)
     n = np.arange(25_000 * 60)
     step = 10.23 / 25 * (1 + 900 / signal.carrier_hz)
-    clean = mean_chip(np.tile(code, 62), 9230 + (n - 0.5) * step, step) * np.exp(2j * np.pi * 900 / 25e6 * n)
+    clean = mean_chip(np.tile(code, 62), 9230 + (n - 0.5) * step, step) * np.exp(
+        2j * np.pi * 900 / 25e6 * n
+    )
     samples = (0.03 * clean + complex_noise(0, 2, len(n))).astype(np.complex64)
     bank = CorrelatorBank(rate_hz=25e6, elements=2, signal=signal, device=backend.kind)
     bank.add(1, doppler_hz=900, code_phase_chips=1000)
     bank.process(samples)
     (satellite,) = bank.satellites()
     assert satellite.locked
-    assert satellite.cn0_dbhz == pytest.approx(10 * np.log10(2 * rms(0.03 * clean) ** 2 * 25e6), abs=1)
+    assert satellite.cn0_dbhz == pytest.approx(
+        10 * np.log10(2 * rms(0.03 * clean) ** 2 * 25e6), abs=1
+    )
 
 
 def test_the_records_have_the_documented_layout():
-    assert _widelane.gnss.RECORD == np.dtype(
-        [
-            ("period", "<i8"),
-            ("sample", "<i8"),
-            ("fraction", "<f8"),
-            ("carrier_cycles", "<f8"),
-            ("doppler_hz", "<f4"),
-            ("cn0_dbhz", "<f4"),
-            ("prn", "<i4"),
-            ("locked", "<i4"),
-            ("beam", "<c8", 3),
-        ]
+    assert (
+        np.dtype(
+            [
+                ("period", "<i8"),
+                ("sample", "<i8"),
+                ("fraction", "<f8"),
+                ("carrier_cycles", "<f8"),
+                ("doppler_hz", "<f4"),
+                ("cn0_dbhz", "<f4"),
+                ("prn", "<i4"),
+                ("locked", "<i4"),
+                ("beam", "<c8", 3),
+            ]
+        )
+        == _widelane.gnss.RECORD
     )

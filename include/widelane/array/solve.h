@@ -67,7 +67,8 @@ WIDELANE_SHARED void invert_power(const Complex128* inverse, int n, Complex128* 
 // One step of Applebaum's iteration, w += gamma (mu a - R w). gamma = 1 / trace R is below the
 // 2 / lambda_max that diverges, whatever a jammer does. This mu makes R^-1 a the fixed point at
 // every scale of w.
-WIDELANE_SHARED void applebaum_step(const Complex128* r, const Complex128* a, int n, Complex128* w) {
+WIDELANE_SHARED void applebaum_step(const Complex128* r, const Complex128* a, int n,
+                                    Complex128* w) {
   Complex128 rw[kMaxElements];
   multiply(r, w, n, rw);
   double trace = 0;

@@ -22,7 +22,9 @@ struct Synthesis {
   Complex64* out;          // [element][segments * segment_samples]
 };
 
+#ifndef __CUDACC__
 // Adds every emitter to job.out on the CPU. chip_step is at most 0.51.
 void add_emitters(const Synthesis& job, int threads);
+#endif
 
 }  // namespace widelane::gnss

@@ -1,12 +1,14 @@
 """Array Covariance, MVDR Weights and CRPA Beamformer."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import TypeGuard
 
 import numpy as np
-from numpy.typing import ArrayLike
-
 from gnuradio.widelane._block import Block
 from gnuradio.widelane._messages import Fields, Pmt
+from numpy.typing import ArrayLike
+
 from widelane import InputError
 from widelane._errors import check_choice
 from widelane.array import (
@@ -29,7 +31,7 @@ def read_vectors(message: Pmt, key: str, elements: int) -> tuple[int, np.ndarray
     return fields.integer("sample", 0), vectors, fields.ids(len(vectors))
 
 
-def _given(vectors: ArrayLike | None) -> bool:
+def _given(vectors: ArrayLike | None) -> TypeGuard[ArrayLike]:
     """GRC passes an empty list for none."""
     return vectors is not None and not (isinstance(vectors, list | tuple) and not vectors)
 
@@ -127,7 +129,7 @@ class mvdr_weights(Block):
 class crpa_beamformer(Block):
     """Elements in, `fc32` beams out, sample for sample; tags follow from the first input.
 
-    With `method="messages"` it applies `weights`. The other methods adapt inside, towards `steering`.
+    With `method="messages"` it applies `weights`. The others adapt inside, towards `steering`.
     """
 
     def __init__(
@@ -144,7 +146,7 @@ class crpa_beamformer(Block):
         device: str = "auto",
     ) -> None:
         if check_choice("method", method, (*METHODS, "messages")) == "messages":
-            self._make: partial[Beamformer | AdaptiveBeamformer] = partial(Beamformer)
+            self._make: Callable[..., Beamformer | AdaptiveBeamformer] = partial(Beamformer)
         else:
             self._make = partial(AdaptiveBeamformer, method=method, window=window, loading=loading)
         self._make = partial(self._make, elements=elements, beams=beams, device=device)
@@ -172,13 +174,13 @@ class crpa_beamformer(Block):
         self._steer(self._first[1])
 
     def _weigh(self, weights: ArrayLike | None, sample: int = 0) -> None:
-        if weights is not None and _given(weights):
+        if _given(weights):
             if not isinstance(self._engine, Beamformer):
                 raise InputError("weights are taken only with the method 'messages'")
             self._engine.set_weights(weights, sample=sample)
 
     def _steer(self, steering: ArrayLike | None, sample: int = 0) -> None:
-        if steering is not None and _given(steering):
+        if _given(steering):
             if isinstance(self._engine, Beamformer):
                 raise InputError("steering is not taken with the method 'messages'")
             self._engine.set_steering(steering, sample=sample)

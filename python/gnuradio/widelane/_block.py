@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 import pmt
-from gnuradio import gr
-
+from gnuradio import gr  # type: ignore[attr-defined]
 from gnuradio.widelane._control import WORK_DONE, Controlled, log
 from gnuradio.widelane._messages import Pmt, symbol, to_pmt
 from gnuradio.widelane._outlet import Outlet
+
 from widelane import InputError
 from widelane.dsp._rows import Rows
 

@@ -5,13 +5,13 @@ from datetime import datetime
 from functools import partial
 
 import numpy as np
-
 from gnuradio.widelane._array import read_vectors
 from gnuradio.widelane._block import Block
 from gnuradio.widelane._control import log
 from gnuradio.widelane._gps_receiver import FIX_PORTS, TrackingBlock, publish_fix
 from gnuradio.widelane._messages import Fields, Pmt, from_pdu, to_pdu
 from gnuradio.widelane._sources import as_start
+
 from widelane import InputError
 from widelane._errors import check_choice, check_range
 from widelane.array._geometry import check_elements
@@ -205,13 +205,19 @@ class correlator_bank(TrackingBlock):
 
     def _pdu(self, batch: Correlations) -> Pmt:
         bank = self._bank
-        metadata = {"end_sample": batch.end_sample, "elements": bank.elements, "rate_hz": bank.rate_hz}
+        metadata = {
+            "end_sample": batch.end_sample,
+            "elements": bank.elements,
+            "rate_hz": bank.rate_hz,
+        }
         return to_pdu(metadata, batch.packed())
 
     def _report(self) -> None:
         bank = self._bank
         satellites, sample = bank.satellites(), bank.position
-        self._publish("status", Status(sample, sample / bank.rate_hz, satellites, bank.jammers_db()))
+        self._publish(
+            "status", Status(sample, sample / bank.rate_hz, satellites, bank.jammers_db())
+        )
         for satellite in filter(is_lost, satellites):
             bank.drop(satellite.prn)
         if kept := [s for s in satellites if not is_lost(s)]:
@@ -228,7 +234,7 @@ class gps_navigation(Block):
         *,
         rate_hz: float,
         fix_interval_s: float = 1.0,
-        elevation_mask_deg: float = 5.0,
+        elevation_mask_deg: float = 10.0,
         start: str | datetime | None = None,
     ) -> None:
         self._rate_hz = rate_hz

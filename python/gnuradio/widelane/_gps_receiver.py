@@ -6,13 +6,12 @@ from datetime import datetime
 from functools import partial
 
 import numpy as np
-
 from gnuradio.widelane._block import CPU_BUFFER_BYTES, GPU_BUFFER_BYTES, Block
 from gnuradio.widelane._messages import Pmt, to_pdu, to_pmt
 from gnuradio.widelane._sources import as_start
+
 from widelane.dsp._rows import Rows, sample_dtype
 from widelane.gnss import CorrelatorBank, Fix, Loops, Receiver, Status, nmea_sentences
-
 
 FIX_PORTS = ("fix", "observations", "nmea")
 
@@ -26,7 +25,9 @@ def publish_fix(block: Block, fix: Fix) -> None:
 
 def _fix_dict(fix: Fix) -> Pmt:
     # PMT text is never freed, so the time goes as a number.
-    fields = {name: value for name, value in vars(fix).items() if name not in ("utc", "observations")}
+    fields = {
+        name: value for name, value in vars(fix).items() if name not in ("utc", "observations")
+    }
     return to_pmt({**fields, "unix_s": fix.utc.timestamp()})
 
 
@@ -79,7 +80,7 @@ class antijam_gps_receiver(TrackingBlock):
         live: bool = False,
         max_doppler_hz: float = 5000.0,
         fix_interval_s: float = 1.0,
-        elevation_mask_deg: float = 5.0,
+        elevation_mask_deg: float = 10.0,
         pll_bandwidth_hz: float = Loops.pll_bandwidth_hz,
         dll_bandwidth_hz: float = Loops.dll_bandwidth_hz,
         start: str | datetime | None = None,
@@ -111,7 +112,9 @@ class antijam_gps_receiver(TrackingBlock):
         )
 
     def set_max_doppler_hz(self, max_doppler_hz: float) -> None:
-        self._later("Doppler range", lambda: self._engine.acquisition.set_max_doppler(max_doppler_hz))
+        self._later(
+            "Doppler range", lambda: self._engine.acquisition.set_max_doppler(max_doppler_hz)
+        )
 
     def set_elevation_mask_deg(self, elevation_mask_deg: float) -> None:
         self._later("mask", lambda: self._engine.navigator.set_elevation_mask(elevation_mask_deg))

@@ -5,9 +5,9 @@ from collections import deque
 from typing import Any
 
 import numpy as np
-
 from gnuradio.widelane._control import WORK_DONE
 from gnuradio.widelane._source import Source
+
 from widelane.dsp._rows import Rows
 
 _WAIT_S = 0.05

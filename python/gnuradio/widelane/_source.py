@@ -1,9 +1,9 @@
 """The base of blocks that only produce streams."""
 
 import numpy as np
-from gnuradio import gr
-
+from gnuradio import gr  # type: ignore[attr-defined]
 from gnuradio.widelane._control import WORK_DONE, Controlled
+
 from widelane.dsp._rows import Rows
 
 _BUFFER_BYTES = 4 << 20  # one call's worth over all ports; the buffers hold two

@@ -6,10 +6,10 @@ from datetime import datetime
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
-
 from gnuradio.widelane._control import WORK_DONE
 from gnuradio.widelane._source import Source
+from numpy.typing import ArrayLike
+
 from widelane import InputError
 from widelane._errors import check_range
 from widelane.dsp._rows import SC16_FULL_SCALE, Rows, cut, sample_dtype
@@ -22,7 +22,9 @@ _ENDLESS = 2**62
 
 
 def _sample_limit(duration_s: float, rate_hz: float) -> int:
-    return round(check_range("duration_s", duration_s, 0, 1e9) * rate_hz) if duration_s else _ENDLESS
+    return (
+        round(check_range("duration_s", duration_s, 0, 1e9) * rate_hz) if duration_s else _ENDLESS
+    )
 
 
 class recording_source(Source):
@@ -77,7 +79,9 @@ class recording_source(Source):
         if self.samples < self._limit:
             count = self._reader.read_into(cut(rows, 0, self._limit - self.samples))
         self.samples += count
-        return count if count or not (self._reader.ended or self.samples == self._limit) else WORK_DONE
+        return (
+            count if count or not (self._reader.ended or self.samples == self._limit) else WORK_DONE
+        )
 
     def _close(self) -> None:
         if self._reader:
@@ -141,7 +145,9 @@ class gps_array_simulator(Source):
         }
         self.simulator = Simulator(**self._arguments)
         if self.simulator.elements != elements:
-            raise InputError(f"there are {self.simulator.elements} positions for {elements} elements")
+            raise InputError(
+                f"there are {self.simulator.elements} positions for {elements} elements"
+            )
         self._limit = _sample_limit(duration_s, rate_hz)
         self._rewind = False
         self.samples = 0

@@ -32,7 +32,7 @@ class Beamformer:
         self._schedule: Schedule[np.ndarray] = Schedule()
 
     def set_weights(self, weights: ArrayLike, *, sample: int = 0) -> None:
-        """Use [beam, element] from `sample` on, or at once if that is past. Other beams go silent."""
+        """Use [beam, element] from `sample` on, or at once if past. Other beams go silent."""
         self._schedule.add(sample, _padded("weights", weights, self.elements, self.beams))
 
     def process(self, streams: Streams) -> np.ndarray:
@@ -110,4 +110,6 @@ class AdaptiveBeamformer:
         for steering in self._schedule.due(self._position - 1):
             self._steering = steering
         weights = self.solver.solve(self._last_sum, self._steering)
-        beamform(self.device, window, np.broadcast_to(weights, (self.beams, self.elements)), list(out))
+        beamform(
+            self.device, window, np.broadcast_to(weights, (self.beams, self.elements)), list(out)
+        )

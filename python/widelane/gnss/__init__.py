@@ -2,6 +2,7 @@
 
 from widelane.gnss._acquisition import Acquisition, Detection
 from widelane.gnss._bank import BEAMFORMERS, CorrelatorBank, Loops, Satellite
+from widelane.gnss._correlations import Correlations
 from widelane.gnss._earth import Ionosphere, Position
 from widelane.gnss._ephemeris import Ephemeris, best_ephemerides
 from widelane.gnss._jammers import JAMMER_KINDS, Jammer
@@ -12,7 +13,6 @@ from widelane.gnss._rinex import NavigationFile, read_navigation
 from widelane.gnss._signal import L1CA, Signal
 from widelane.gnss._simulator import SatelliteTruth, Simulator
 from widelane.gnss._solver import Solution, solve_position
-from widelane.gnss._correlations import Correlations
 
 __all__ = [
     "BEAMFORMERS",

@@ -1,7 +1,7 @@
 """Finds satellites on an array, with no knowledge of the sky, the geometry or the jammers."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +24,8 @@ _WEAKEST_DIMENSION = 0.05  # of the strongest; a nulled jammer's is far below
 _PEAK_SIGMAS = 6.3  # one false peak in 1e10 cells
 _PEAK_OVER_SECOND = 1.5
 _PEAK_CELLS = 4  # either side of a peak
+_GHOST_DB = 16.0  # Gold codes cross-correlate at -21 dB at most
+_GHOST_HZ = 25.0
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,10 @@ class Acquisition:
         wanted = [check_prn(prn) for prn in prns]
         return self._search_each(as_rows(streams, self.elements), [Search(wanted)] * bool(wanted))
 
-    def _search_each(self, rows: Rows, searches: list[Search]) -> list[Detection]:
+    def _search_each(
+        self, rows: Rows, searches: list[Search], tracked: Sequence[Any] = ()
+    ) -> list[Detection]:
+        """`tracked` are the satellites already known, with their doppler_hz and cn0_dbhz."""
         periods = min(self._periods, int((len(rows[0]) + 0.5) / self._period_samples))
         if periods == 0:
             raise InputError(f"{len(rows[0])} samples are less than one code period")
@@ -120,12 +125,20 @@ class Acquisition:
                 for index, doppler_hz, lag, prompt in zip(found, coarse_hz, lags, prompts):
                     prn = search.prns[index]
                     detections.append(self._refine(prn, doppler_hz, lag, prompt, space))
-        return detections
+        others = [*detections, *tracked]
+        return [each for each in detections if not any(self._is_ghost(each, o) for o in others)]
+
+    def _is_ghost(self, found: Detection, other: Any) -> bool:
+        """A strong satellite shows in other codes too, at its Doppler plus multiples of 1 kHz."""
+        apart_hz = math.remainder(found.doppler_hz - other.doppler_hz, 1 / self.signal.period_s)
+        return abs(apart_hz) < _GHOST_HZ and other.cn0_dbhz - found.cn0_dbhz > _GHOST_DB
 
     def _code_spectrum(self, prn: int) -> np.ndarray:
         chips = self.signal.code_chips
         area = np.concatenate([[0], np.cumsum(self.signal.code(prn))])
-        cells = np.diff(np.interp(np.linspace(0, chips, self._cells + 1), np.arange(chips + 1), area))
+        cells = np.diff(
+            np.interp(np.linspace(0, chips, self._cells + 1), np.arange(chips + 1), area)
+        )
         return (np.fft.fft(cells).conj() / chips).astype(np.complex64)
 
     def _prompt_covariance(self, cells: np.ndarray) -> np.ndarray:
@@ -140,7 +153,9 @@ class Acquisition:
         time_s = xp.arange(self._cells) * (self.signal.period_s / self._cells)
         carrier = xp.exp(-2j * np.pi * dopplers * time_s).astype(np.complex64)
         spectra = self._search.transform(cells * carrier[:, None, None])
-        drift = (-2 * np.pi / self.signal.carrier_hz * dopplers * self._harmonics).astype(np.float32)
+        drift = (-2 * np.pi / self.signal.carrier_hz * dopplers * self._harmonics).astype(
+            np.float32
+        )
         angle = drift[:, None] * xp.arange(cells.shape[1], dtype=np.float32)[:, None]
         spectra *= (xp.cos(angle) + 1j * xp.sin(angle))[:, None]
         return spectra
@@ -158,7 +173,9 @@ class Acquisition:
         for batch in self._batches(cells, len(dopplers_hz)):
             spectra = self._spectra(cells, dopplers_hz[batch])
             power[:, batch] = self._search.power(spectra.reshape(len(spectra), -1, length), codes)
-        power /= power.mean(axis=2, keepdims=True) + np.float32(1e-30)  # a CW jammer lifts whole bins
+        power /= power.mean(axis=2, keepdims=True) + np.float32(
+            1e-30
+        )  # a CW jammer lifts whole bins
 
         each = np.arange(len(codes))
         envelope = self.device.to_host(power.max(axis=1))
@@ -187,7 +204,9 @@ class Acquisition:
         coarse_hz = dopplers_hz[peak_bin[found]] + inside * self._bin_hz * vertex(column, peak_bin)
         return found, coarse_hz, lag[found] + vertex(row, lag)
 
-    def _prompts(self, cells: Any, codes: Any, dopplers_hz: np.ndarray, lags: np.ndarray) -> np.ndarray:
+    def _prompts(
+        self, cells: Any, codes: Any, dopplers_hz: np.ndarray, lags: np.ndarray
+    ) -> np.ndarray:
         """[candidate, element, period], with the carrier removed across periods too."""
         xp = self.device.xp
         shift = xp.exp(2j * np.pi / self._cells * xp.asarray(lags)[:, None] * self._harmonics)
@@ -215,7 +234,7 @@ class Acquisition:
             prn,
             float(coarse_hz + turn / self.signal.period_s),
             float(phase % chips),
-            10 * math.log10(max(snr / self.signal.period_s, 1)),
+            float(self.signal.cn0_dbhz(snr)),
             steering,
         )
 
@@ -242,7 +261,7 @@ def _fit_carrier(prompts: np.ndarray) -> tuple[float, np.ndarray]:
     periods = prompts.shape[1]
     # One beam first, so that the search costs the same for any number of elements.
     beam = np.linalg.eigh(prompts @ prompts.conj().T)[1][:, -1].conj() @ prompts
-    turns = np.fft.fftfreq(256)
+    turns = np.fft.fftfreq(256, 1.0)
     turned = beam * np.exp(-2j * np.pi * turns[:, None] * np.arange(periods))
     sums = np.pad(np.cumsum(turned, axis=1), ((0, 0), (1, 0)))
     starts = np.arange(-PERIODS_PER_BIT, periods + PERIODS_PER_BIT, PERIODS_PER_BIT)

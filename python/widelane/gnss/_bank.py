@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import _widelane
-from widelane._errors import InputError, check_choice, check_count, check_range
+from widelane._errors import InputError, check_choice, check_range
 from widelane.array._geometry import check_elements
 from widelane.array._weights import METHODS, check_vectors, invert, jammer_powers_db
 from widelane.device import choose_device
 from widelane.device._choice import check_threads
 from widelane.dsp._rows import Gatherer, Rows, Streams, as_rows
 from widelane.gnss._acquisition import MAX_DOPPLER_HZ
-from widelane.gnss._signal import L1CA, PRNS, Signal, check_prn
 from widelane.gnss._correlations import Correlations
+from widelane.gnss._signal import L1CA, PRNS, Signal, check_prn
 from widelane.gnss._track_cpu import CpuTracker, Tables
 
 BEAMFORMERS = (*METHODS, "none")  # in the order of Method in solve.h
@@ -223,8 +223,6 @@ class CorrelatorBank:
         steering, noise = channels["steering"][:, :n], covariance.diagonal().real
         snr = np.abs(steering) ** 2 / np.where(noise > 0, noise, np.inf)
         snr *= channels["updates"][:, None] > 0
-        own_share = np.minimum(snr * 2 / 3 / self.signal.code_chips, 0.9)  # as cn0_dbhz in loops.h
-        element_cn0 = 10 * np.log10(np.maximum(snr / (1 - own_share) / period_s, 1))
         names = ("prn", "doppler_hz", "cn0_dbhz", "period", "unlocked_periods")
         return [
             Satellite(
@@ -240,7 +238,7 @@ class CorrelatorBank:
             )
             for prn, doppler_hz, cn0_dbhz, periods, unlocked, elements_dbhz, a, w in zip(
                 *(channels[name].tolist() for name in names),
-                element_cn0.tolist(),
+                self.signal.cn0_dbhz(snr).tolist(),
                 _unit_rms(steering),
                 _unit_rms(channels["weights"][:, :n]),
             )

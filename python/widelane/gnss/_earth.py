@@ -49,7 +49,9 @@ class Position:
     def enu_axes(self) -> np.ndarray:
         """Rows east, north and up, in Earth-fixed coordinates."""
         lat, lon = math.radians(self.lat_deg), math.radians(self.lon_deg)
-        sin_lat, cos_lat, sin_lon, cos_lon = (f(a) for a in (lat, lon) for f in (math.sin, math.cos))
+        sin_lat, cos_lat, sin_lon, cos_lon = (
+            f(a) for a in (lat, lon) for f in (math.sin, math.cos)
+        )
         return np.array(
             [
                 [-sin_lon, cos_lon, 0],

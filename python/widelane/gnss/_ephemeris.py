@@ -63,7 +63,9 @@ class Orbits:
         mean = k.m0 + (GM**0.5 / k.sqrt_a**3 + k.delta_n) * age
         eccentric = mean + k.e * np.sin(mean)
         for _ in range(3):
-            eccentric -= (eccentric - k.e * np.sin(eccentric) - mean) / (1 - k.e * np.cos(eccentric))
+            eccentric -= (eccentric - k.e * np.sin(eccentric) - mean) / (
+                1 - k.e * np.cos(eccentric)
+            )
         sin_e, cos_e = np.sin(eccentric), np.cos(eccentric)
         latitude = np.arctan2(np.sqrt(1 - k.e**2) * sin_e, cos_e - k.e) + k.omega
         sin_2, cos_2 = np.sin(2 * latitude), np.cos(2 * latitude)
@@ -73,7 +75,11 @@ class Orbits:
         node = k.omega0 + k.omega_dot * age - EARTH_RATE_RADPS * (age + k.toe % WEEK_S)
         x, y = radius * np.cos(latitude), radius * np.sin(latitude)
         level_y, sin_n, cos_n = y * np.cos(inclination), np.sin(node), np.cos(node)
-        position = [x * cos_n - level_y * sin_n, x * sin_n + level_y * cos_n, y * np.sin(inclination)]
+        position = [
+            x * cos_n - level_y * sin_n,
+            x * sin_n + level_y * cos_n,
+            y * np.sin(inclination),
+        ]
         since = gps_s - k.toc
         clock_s = k.af0 + since * (k.af1 + since * k.af2) + _RELATIVITY * k.e * k.sqrt_a * sin_e
         return np.stack(position, axis=-1), clock_s - k.tgd

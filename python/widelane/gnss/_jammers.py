@@ -70,9 +70,13 @@ class JammerPath:
         device: Device,
     ) -> None:
         self._jammer, self._rate_hz, self._seed, self._device = jammer, rate_hz, seed, device
-        offset_hz = _OFFSETS_HZ.get(jammer.kind, 0.0) if jammer.offset_hz is None else jammer.offset_hz
+        offset_hz = (
+            _OFFSETS_HZ.get(jammer.kind, 0.0) if jammer.offset_hz is None else jammer.offset_hz
+        )
         edge_hz = _PASSBAND * rate_hz
-        self._step = check_range("the jammer's offset in Hz", offset_hz, -edge_hz, edge_hz) / rate_hz
+        self._step = (
+            check_range("the jammer's offset in Hz", offset_hz, -edge_hz, edge_hz) / rate_hz
+        )
         delays = delays_s * rate_hz
         padding = math.ceil(np.abs(delays).max())
         taps = np.array([lowpass(_CUTOFF, _HALF_LENGTH, delay, padding) for delay in delays])
@@ -130,7 +134,9 @@ class JammerPath:
         rays["chip_step"], rays["cycle_step"] = chip_step, self._step
         rays["cycles"] = starts * self._step % 1
         bits = (period + np.arange(segments + 3)) // PERIODS_PER_BIT
-        data = {b: np.random.SeedSequence([*self._seed, b]).generate_state(1)[0] & 1 for b in set(bits)}
+        data = {
+            b: np.random.SeedSequence([*self._seed, b]).generate_state(1)[0] & 1 for b in set(bits)
+        }
         add_emitters(
             self._device,
             out[None],

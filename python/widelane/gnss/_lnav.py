@@ -4,6 +4,7 @@ A subframe's data is one integer of 240 bits: ten words of 24, the first bit sen
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -116,7 +117,9 @@ def _unpack(layout: Mapping[str, Field], data: int) -> dict[str, Any]:
     values = {}
     for name, field in layout.items():
         raw = data >> field.shift & ((1 << field.length) - 1)
-        values[name] = (raw - (field.signed * (raw >> (field.length - 1)) << field.length)) * field.scale
+        values[name] = (
+            raw - (field.signed * (raw >> (field.length - 1)) << field.length)
+        ) * field.scale
     return values
 
 
@@ -129,7 +132,8 @@ def _pack(layout: Mapping[str, Field], values: Mapping[str, Any]) -> int:
     )
 
 
-class Subframe(NamedTuple):
+@dataclass(frozen=True)
+class Subframe:
     count: int  # subframes from the start of the week to the start of this one
     id: int
     data: int
@@ -151,7 +155,9 @@ def read_subframe(words: Sequence[int]) -> Subframe | None:
     return None
 
 
-def read_ephemeris(prn: int, frames: Mapping[int, Subframe], near: datetime | None) -> Ephemeris | None:
+def read_ephemeris(
+    prn: int, frames: Mapping[int, Subframe], near: datetime | None
+) -> Ephemeris | None:
     """From subframes 1 to 3, by id; None if one is missing or they are of different issues."""
     if not {1, 2, 3} <= frames.keys():
         return None
@@ -175,10 +181,12 @@ def read_ionosphere(frame: Subframe) -> tuple[Ionosphere, int] | None:
     return Ionosphere(alpha, beta), terms["leap_s"]
 
 
-def write_subframe(index: int, ephemeris: Ephemeris, ionosphere: Ionosphere, leap_s: int) -> list[int]:
+def write_subframe(
+    index: int, ephemeris: Ephemeris, ionosphere: Ionosphere, leap_s: int
+) -> list[int]:
     """The ten words of the subframe that starts `index` subframes after the GPS epoch."""
     week, count = divmod(index, SUBFRAMES_PER_WEEK)
-    values = {
+    values: dict[str, Any] = {
         **vars(ephemeris),
         **{f"alpha{i}": term for i, term in enumerate(ionosphere.alpha)},
         **{f"beta{i}": term for i, term in enumerate(ionosphere.beta)},

@@ -9,6 +9,7 @@ import numpy as np
 
 from widelane._errors import InputError, check_range
 from widelane.array._geometry import LIGHT_MPS
+from widelane.gnss._correlations import RECORD, record_bytes
 from widelane.gnss._earth import Ionosphere, Position, turned_by_earth
 from widelane.gnss._ephemeris import VALID_S, Ephemeris, Orbits
 from widelane.gnss._framing import WEEK_MS
@@ -17,7 +18,6 @@ from widelane.gnss._observer import Observer, Reading
 from widelane.gnss._signal import L1CA, PRNS
 from widelane.gnss._solver import Solution, solve_position
 from widelane.gnss._time import WEEK_S, as_utc, gps_seconds, nearest, utc_of
-from widelane.gnss._correlations import RECORD, record_bytes
 
 _TYPICAL_FLIGHT_MS = 75
 _FLIGHT_SPREAD_MS = 25  # ranges and satellite clocks together
@@ -80,7 +80,7 @@ class Navigator:
         *,
         rate_hz: float,
         interval_s: float = 1.0,
-        elevation_mask_deg: float = 5.0,
+        elevation_mask_deg: float = 10.0,
         start: datetime | None = None,
     ) -> None:
         self._rate_hz = L1CA.check_rate(rate_hz)
@@ -96,7 +96,7 @@ class Navigator:
         self._steps_per_fix = math.ceil(self._interval_s / _WAITING_S)
         self._step = 1
         self._origin_ms: int | None = None  # the receiver's clock at the first sample
-        self._recording_origin_s: float | None = start and gps_seconds(start)
+        self._recording_origin_s: float | None = gps_seconds(start) if start else None
         self._last: tuple[float, Solution] | None = None
 
     def set_elevation_mask(self, elevation_mask_deg: float) -> None:
@@ -107,7 +107,7 @@ class Navigator:
         if records.dtype != RECORD or records.ndim != 1:
             raise InputError("records must be those of a Correlations")
         self._waiting.append(record_bytes(records).copy())
-        fixes = []
+        fixes: list[Fix] = []
         while True:
             time_s = self._step / self._steps_per_fix * self._interval_s
             sample, fraction = divmod(time_s * self._rate_hz, 1)
@@ -229,14 +229,18 @@ class Navigator:
             observations=observations,
         )
 
-    def _predict_offset_ms(self, ephemeris: Ephemeris, reading: Reading, time_s: float) -> int | None:
-        """Times a re-acquired satellite from the last fix, which saves waiting for two subframes."""
+    def _predict_offset_ms(
+        self, ephemeris: Ephemeris, reading: Reading, time_s: float
+    ) -> int | None:
+        """Times a re-acquired satellite from the last fix, without waiting for two subframes."""
         if self._last is None or self._origin_ms is None or time_s - self._last[0] > _PREDICT_FOR_S:
             return None
         then_s, last = self._last
         since_origin_s = time_s - last.clock_bias_s - last.clock_drift * (time_s - then_s)
         flight_s = np.array([_TYPICAL_FLIGHT_MS / 1000])
-        position, clock_s = Orbits([ephemeris]).at(self._origin_ms / 1000 + since_origin_s - flight_s)
+        position, clock_s = Orbits([ephemeris]).at(
+            self._origin_ms / 1000 + since_origin_s - flight_s
+        )
         distance_m = np.linalg.norm(turned_by_earth(position, flight_s) - last.position.ecef_m())
         ms = 1000 * (since_origin_s - distance_m / LIGHT_MPS + clock_s[0] - reading.extra_s)
         if abs(ms - round(ms)) > 1000 * _PREDICTION_TOLERANCE_S:

@@ -11,17 +11,17 @@ from widelane._errors import InputError, check_count
 from widelane.dsp._rows import Gatherer, Rows, Streams, as_rows, cut
 from widelane.gnss._acquisition import Acquisition, Detection, Search
 from widelane.gnss._bank import CorrelatorBank, Loops, Satellite
+from widelane.gnss._correlations import Correlations
 from widelane.gnss._navigation import Fix, Navigator
 from widelane.gnss._signal import L1CA, Signal
 from widelane.gnss._supervisor import SUPERVISION_BLOCKS, SearchPlan, is_lost
-from widelane.gnss._correlations import Correlations
 
 _log = logging.getLogger("widelane")
 
 
 @dataclass(frozen=True)
 class Status:
-    """The receiver after `sample` samples. Satellites that were locked and then lost stay listed."""
+    """The receiver after `sample` samples. Satellites once locked stay listed when lost."""
 
     sample: int
     time_s: float
@@ -46,7 +46,7 @@ class Receiver:
         max_doppler_hz: float = 5000.0,
         loops: Loops | None = None,
         fix_interval_s: float = 1.0,
-        elevation_mask_deg: float = 5.0,
+        elevation_mask_deg: float = 10.0,
         start: datetime | None = None,
         live: bool = False,
         signal: Signal = L1CA,
@@ -84,6 +84,7 @@ class Receiver:
         self._gatherer = Gatherer(self.acquisition.samples)
         self._working: tuple[int, Future[list[Detection]]] | None = None
         self._next_supervision = 0
+        self._tracked: list[Satellite] = []  # when the searches were planned
         self._lost: dict[int, Satellite] = {}
         self._idle: list[int] = []
         self._silence: np.ndarray | None = None
@@ -143,8 +144,8 @@ class Receiver:
             if satellite.unlocked_s < satellite.tracked_s:
                 self._lost[satellite.prn] = satellite
         if not self._working:
-            time_s = self.bank.position / self.bank.rate_hz
-            self._searches = self._plan.due(time_s, [s for s in tracked if not is_lost(s)])
+            self._tracked = [satellite for satellite in tracked if not is_lost(satellite)]
+            self._searches = self._plan.due(self.bank.position / self.bank.rate_hz, self._tracked)
 
     def _start_search(self) -> None:
         rows, searches, self._searches = self._gatherer.take(), self._searches, []
@@ -160,7 +161,7 @@ class Receiver:
     def _search(self, rows: Rows, searches: list[Search]) -> list[Detection]:
         if self.bank.beamformer == "none":
             rows = rows[:1] + [np.zeros_like(rows[0])] * (len(rows) - 1)
-        return self.acquisition._search_each(rows, searches)
+        return self.acquisition._search_each(rows, searches, self._tracked)
 
     def _collect_search(self, *, wait: bool) -> None:
         if self._working and (wait or self._working[1].done()):

@@ -64,7 +64,9 @@ def read_navigation(path: str | os.PathLike[str]) -> NavigationFile:
         for first_line, last_line in pairwise([*starts, len(body)]):
             number, line = body[first_line]
             if indent == 3 or line.startswith("G"):
-                ephemerides.append(_record([text for _, text in body[first_line:last_line]], indent))
+                ephemerides.append(
+                    _record([text for _, text in body[first_line:last_line]], indent)
+                )
     except (ValueError, OverflowError) as error:
         raise InputError(f"{path} is damaged at line {number}: {error}") from error
     ephemerides = [ephemeris for ephemeris in ephemerides if ephemeris.prn in PRNS]
@@ -85,7 +87,9 @@ def _record(lines: list[str], indent: int) -> Ephemeris:
         raise ValueError(f"the record has {len(lines)} lines, not 8")
     cells = [line[indent + _WIDTH * i :][:_WIDTH] for line in lines for i in range(4)]
     terms: dict[str, Any] = {n: _number(cell) for n, cell in zip(_TERMS, cells) if n != "-"}
-    prn, year, month, day, hour, minute, second = map(float, lines[0][indent - 3 : indent + _WIDTH].split())
+    prn, year, month, day, hour, minute, second = map(
+        float, lines[0][indent - 3 : indent + _WIDTH].split()
+    )
     if year < 100:
         year += 1900 if year >= 80 else 2000
     clock = datetime(int(year), int(month), int(day), int(hour), int(minute), tzinfo=UTC)

@@ -80,7 +80,9 @@ class GpuSearch:
         for first in range(0, len(codes), step):
             batch, total = codes[first : first + step], sums[first : first + step]
             sizes = np.int32(length), np.int32(len(batch))
-            launch("gnss/search.cu", "multiply_rows", spectra.size, spectra, batch, *sizes, products)
+            launch(
+                "gnss/search.cu", "multiply_rows", spectra.size, spectra, batch, *sizes, products
+            )
             lags = cupy.fft.ifft(products[: len(batch)], norm="forward")
             sizes = np.int32(rows), np.int32(length)
             launch("gnss/search.cu", "sum_power", total.size, lags, *sizes, total)

@@ -32,6 +32,11 @@ class Signal:
     def period_s(self) -> float:
         return self.code_chips / self.chip_rate_hz
 
+    def cn0_dbhz(self, snr: np.ndarray) -> np.ndarray:
+        """From a period's SNR against a covariance that includes the satellite, as in loops.h."""
+        noise = np.maximum(1 - snr * 2 / 3 / self.code_chips, 0.1)
+        return 10 * np.log10(np.maximum(snr / noise / self.period_s, 1))
+
     def check_rate(self, rate_hz: float) -> float:
         if not 2 * self.chip_rate_hz <= rate_hz <= MAX_RATE_HZ:
             raise InputError(

@@ -75,7 +75,7 @@ class Simulator:
         self.rate_hz = L1CA.check_rate(rate_hz)
         self.position = position.checked()
         self.positions_m = (
-            default_array(array, carrier_hz=L1CA.carrier_hz)
+            default_array(int(array), carrier_hz=L1CA.carrier_hz)
             if isinstance(array, int | np.integer)
             else check_positions(array)
         )
@@ -92,7 +92,9 @@ class Simulator:
             satellites = check_count("satellites", satellites, 1, len(PRNS))
         self.device = choose_device(device, gpu_is_faster=n * rate_hz >= _GPU_WINS_FROM_SPS)
 
-        self.sky = Sky(self.position, self.start, navigation, satellites, np.random.default_rng(seed))
+        self.sky = Sky(
+            self.position, self.start, navigation, satellites, np.random.default_rng(seed)
+        )
         prns = [ephemeris.prn for ephemeris in self.sky.ephemerides]
         self._codes = np.array([L1CA.code(prn) for prn in prns])
         self._power = 10 ** (_each("cn0_dbhz", cn0_dbhz, len(prns), -50, 100) / 10) / self.rate_hz

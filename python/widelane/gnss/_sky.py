@@ -37,7 +37,9 @@ def _look_angles(
     return where.look_angles(Orbits(ephemerides).at(np.array(gps_s))[0] - where.ecef_m())
 
 
-def _built_in(where: Position, gps_s: float, count: int, rng: np.random.Generator) -> list[Ephemeris]:
+def _built_in(
+    where: Position, gps_s: float, count: int, rng: np.random.Generator
+) -> list[Ephemeris]:
     """Well-spread satellites from GPS's six planes, with enough slots for 32 to be in view."""
     toe = 16.0 * round(gps_s / 16)
     slots = 40
@@ -115,7 +117,9 @@ class Sky:
 
     def _as_broadcast(self, ephemeris: Ephemeris, start: datetime) -> Ephemeris:
         first = int(gps_seconds(start)) // (5 * SUBFRAME_S) * 5
-        sent = (write_subframe(first + i, ephemeris, self.ionosphere, self._leap_s) for i in range(4))
+        sent = (
+            write_subframe(first + i, ephemeris, self.ionosphere, self._leap_s) for i in range(4)
+        )
         frames = {frame.id: frame for frame in map(read_subframe, sent) if frame}
         page, rounded = read_ionosphere(frames[4]), read_ephemeris(ephemeris.prn, frames, start)
         assert page and rounded
@@ -123,7 +127,7 @@ class Sky:
         return rounded
 
     def paths(self, gps_s: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Code delay, carrier delay (seconds), azimuth and elevation (radians), as [time, satellite].
+        """Code and carrier delays (seconds), azimuth and elevation (radians): [time, satellite].
 
         A delay runs from the satellite's own clock at transmission to GPS time at reception.
         """

@@ -12,7 +12,7 @@ from widelane.gnss._ephemeris import Ephemeris, Orbits
 from widelane.gnss._signal import L1CA
 
 _MAX_GDOP = 30.0
-_OUTLIER_SIGMAS = 5.0
+_OUTLIER_SIGMAS = 8.0  # generous, as ordinary multipath is not in the variances
 _HEIGHTS_M = (-2e3, 2e6)
 
 
@@ -40,7 +40,7 @@ def solve_position(
     dopplers_hz: ArrayLike | None = None,
     cn0_dbhz: ArrayLike = 45.0,
     ionosphere: Ionosphere | None = None,
-    elevation_mask_deg: float = 5.0,
+    elevation_mask_deg: float = 10.0,
     near: Position | None = None,
 ) -> Solution | None:
     """Solve one epoch; `receiver_gps_s` is the receiver's clock, in seconds from the GPS epoch.
@@ -56,15 +56,17 @@ def solve_position(
     sent_s = sent_s - [e.af0 for e in ephemerides]  # leaves microseconds, and so millimetres
     track, clocks_s = orbits.at(sent_s + np.array([[-0.5], [0], [0.5]]))
     thermal_m2 = 1e4 / 10 ** (np.asarray(cn0_dbhz) / 10)
-    epoch = _Epoch(track[1], ranges_m + LIGHT_MPS * clocks_s[1], thermal_m2, ionosphere, receiver_gps_s)
+    epoch = _Epoch(
+        track[1], ranges_m + LIGHT_MPS * clocks_s[1], thermal_m2, ionosphere, receiver_gps_s
+    )
 
     trusted = np.ones(len(ranges_m), bool)
     start = np.zeros(3) if near is None else near.ecef_m()
     while True:
-        if not epoch.converge(start, trusted, np.radians(elevation_mask_deg)):
+        if not epoch.iterate(start, trusted, np.radians(elevation_mask_deg)):
             return None
         errors = epoch.normalised_residuals()
-        if errors.max() < _OUTLIER_SIGMAS:
+        if epoch.converged and errors.max() < _OUTLIER_SIGMAS:
             break
         if epoch.used.sum() < 6:
             return None
@@ -111,7 +113,8 @@ class _Epoch:
         self._satellites_m, self._ranges_m, self._thermal_m2 = satellites_m, ranges_m, thermal_m2
         self._ionosphere, self._gps_s = ionosphere, gps_s
 
-    def converge(self, start_m: np.ndarray, trusted: np.ndarray, mask: float) -> bool:
+    def iterate(self, start_m: np.ndarray, trusted: np.ndarray, mask: float) -> bool:
+        """False if the geometry is singular. A gross fault may keep it from converging."""
         ecef_m, self.bias_m = start_m.copy(), 0.0
         self.geometry = np.ones((len(trusted), 4))
         step_m = 0.0 if start_m.any() else np.inf
@@ -136,16 +139,17 @@ class _Epoch:
             ecef_m += step[:3]
             self.bias_m += step[3]
             step_m = float(np.linalg.norm(step[:3]))
-            if close and step_m < 3:  # what remains is a few millimetres of troposphere
-                self.where = Position.from_ecef(ecef_m)
-                return True
-        return False
+            self.converged = close and step_m < 3  # that leaves millimetres of troposphere
+            if self.converged:
+                break
+        self.where = Position.from_ecef(ecef_m)
+        return True
 
     def _look(self, where: Position, towards: np.ndarray) -> np.ndarray:
         """Set the look angles and variances, and return the delay of the atmosphere."""
         self.azimuth, self.elevation = where.look_angles(towards)
         slant = 1 / np.maximum(np.sin(self.elevation), 0.05)
-        self._variance_m2 = 2.0**2 + (0.5 * slant) ** 2 + self._thermal_m2
+        self._variance_m2 = 0.5**2 + (0.7 * slant) ** 2 + self._thermal_m2
         delay_m = troposphere_m(where, self.elevation)
         if self._ionosphere is None:
             self._variance_m2 += (4 * np.minimum(slant, 3)) ** 2

@@ -23,11 +23,11 @@ def add_emitters(
     threads: int = 1,
 ) -> None:
     """`out` is [element, sample] on the device; synthesis.h gives the other shapes."""
-    arrays = [
+    arrays: list[np.ndarray] = [
         np.ascontiguousarray(array, dtype)
         for array, dtype in zip(
             (rays, codes, symbols, delays_chips, gains),
-            (RAY, np.float32, np.float32, float, np.complex64),
+            (RAY, *map(np.dtype, ("f4", "f4", "f8", "c8"))),
         )
     ]
     if not device.is_gpu:

@@ -49,7 +49,7 @@ def utc_of(gps_s: float, leap_s: int | None = None) -> datetime:
 
 
 def full_week(broadcast_week: int, near: datetime | None) -> int:
-    """The week with these low ten bits that is nearest `near`, or else the last before next year."""
+    """The week with these low ten bits nearest `near`, or else the last up to a year from now."""
     if near is None:
         latest = int(gps_seconds(max(datetime.now(UTC), _RELEASE)) // WEEK_S) + 52
     else:

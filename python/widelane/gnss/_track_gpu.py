@@ -39,7 +39,9 @@ class _Slot:
             "statistics": page_locked((HISTORY + blocks, n * n + 1), np.complex128),
             "channels": page_locked(tables.channels.shape, tables.channels.dtype),
         }
-        self.device = {name: cupy.zeros(array.nbytes, np.uint8) for name, array in self.host.items()}
+        self.device = {
+            name: cupy.zeros(array.nbytes, np.uint8) for name, array in self.host.items()
+        }
         self.done = cupy.cuda.Event(disable_timing=True)
         self.first_sample = self.count = self.blocks = 0
 

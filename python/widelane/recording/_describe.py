@@ -78,7 +78,9 @@ def open_recording(
     names = [Path(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not names or Path() in names:
         raise InputError("no input file is named")
-    found = [d for name in names for d in ([Dataset(name)] if name == STANDARD_INPUT else datasets(name))]
+    found = [
+        d for name in names for d in ([Dataset(name)] if name == STANDARD_INPUT else datasets(name))
+    ]
     if len({dataset.path for dataset in found}) < len(found):
         _log.warning("a file is named more than once, so its channels repeat")
         if sum(dataset.path == STANDARD_INPUT for dataset in found) > 1:
@@ -138,10 +140,12 @@ def _part(dataset: Dataset, layout: Format, channels: int | None, skip_bytes: in
     size = (path.stat().st_size if dataset.size is None else dataset.size) - skip_bytes
     samples, spare = divmod(size, layout.sample_bytes * channels)
     if samples <= 0:
-        raise InputError(f"{path} holds no samples" + (" after the skipped bytes" * (skip_bytes > 0)))
+        raise InputError(
+            f"{path} holds no samples" + (" after the skipped bytes" * (skip_bytes > 0))
+        )
     if spare:
         _log.warning(
-            "%s ends %d bytes into a sample: it is truncated, or the format or channel count is wrong",
+            "%s ends %d bytes into a sample: it is truncated, or --format or --channels is wrong",
             path,
             spare,
         )

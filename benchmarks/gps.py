@@ -1,0 +1,192 @@
+"""The GPS receiver's benchmarks. Each checks its result, so that a fast wrong answer fails."""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import _widelane
+from peer import gnss_sdr_command
+from widelane.device import gpu_problem
+from widelane.device._transfer import page_locked
+from widelane.gnss import Acquisition, Fix, Position, Receiver, Simulator
+
+RATE = 20_000_000
+ARRAY_S, ANTENNA_S, PIECE_S = 40, 60, 2
+PLACE = Position(37.4275, -122.1697, 30.0)
+START = datetime.fromisoformat("2026-06-01T12:00:10Z")
+CORES = len(os.sched_getaffinity(0))
+COMMAND = [
+    sys.executable,
+    "-m",
+    "widelane_cli",
+    "gps",
+    "receive",
+    "--format=sc16",
+    f"--rate={RATE}",
+]
+
+# A child forked from this process would inherit its peak memory, so a small one stands between.
+_MEASURE = """
+import json, resource, subprocess, sys
+output = subprocess.run(sys.argv[1:], capture_output=True, text=True, check=True).stdout
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(json.dumps([output, used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6]))
+"""
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    value: float
+    unit: str
+    at_least: float | None = None
+    at_most: float | None = None
+
+    def __str__(self) -> str:
+        verdict = ""
+        if self.at_least is not None:
+            verdict = (
+                f"target >= {self.at_least:g}: {'met' if self.value >= self.at_least else 'MISSED'}"
+            )
+        if self.at_most is not None:
+            verdict = (
+                f"target <= {self.at_most:g}: {'met' if self.value <= self.at_most else 'MISSED'}"
+            )
+        return f"{self.name:56} {self.value:8.4g} {self.unit:12} {verdict}"
+
+
+def _sky(elements: int) -> Simulator:
+    return Simulator(rate_hz=RATE, position=PLACE, array=elements, start=START, threads=CORES)
+
+
+def _measured(command: list[Any], folder: Path) -> tuple[str, float, float]:
+    """Standard output, CPU seconds and peak megabytes."""
+    arguments = [sys.executable, "-c", _MEASURE, *map(str, command)]
+    output, cpu_s, megabytes = json.loads(subprocess.check_output(arguments, cwd=folder))
+    return output, cpu_s, megabytes
+
+
+def _check(fixes: list[dict[str, Any]], duration_s: int) -> None:
+    last = fixes[-1]
+    where = Position(last["lat_deg"], last["lon_deg"], last["height_m"])
+    good = np.linalg.norm(PLACE.offset_enu_m(where)) < 5 and last["satellites"] == 12
+    if not good or len(fixes) != duration_s - 20:
+        raise RuntimeError(f"the receiver went wrong: {len(fixes)} fixes, the last {last}")
+
+
+def acquisition(_: Path) -> Iterator[Row]:
+    """32 PRNs, 5 kHz either side, 20 ms, four elements at 20 Msps; the median of 9 searches."""
+    samples = _sky(4).read(RATE // 50)
+    for device, most_ms in {"cpu": 1000, **({} if gpu_problem() else {"cuda": 20})}.items():
+        engine = Acquisition(rate_hz=RATE, elements=4, device=device)
+        times_ms = []
+        for _search in range(10):
+            began_s = time.perf_counter()
+            found = engine.search(samples)
+            times_ms.append(1000 * (time.perf_counter() - began_s))
+            if len(found) != 12:
+                raise RuntimeError(f"{len(found)} satellites were found, not 12")
+        name = f"Cold acquisition, {engine.device}"
+        yield Row(name, statistics.median(times_ms[1:]), "ms", at_most=most_ms)
+        yield Row(f"{name}, a process's first", times_ms[0], "ms")
+
+
+class _Timed:
+    """A receiver on one back end, and the time that it has taken."""
+
+    def __init__(self, device: str, target: str = "", threads: int = 1) -> None:
+        self._target, self._threads = target, threads
+        _widelane.choose_target(target)
+        self._receiver = Receiver(rate_hz=RATE, elements=4, device=device, threads=threads)
+        self._fixes: list[dict[str, Any]] = []
+        self._seconds = 0.0
+
+    def process(self, samples: np.ndarray | None) -> None:
+        _widelane.choose_target(self._target)
+        began_s = time.perf_counter()
+        events = self._receiver.flush() if samples is None else self._receiver.process(samples)
+        self._receiver.bank.satellites()  # waits for the GPU, which must not work off the clock
+        self._seconds += time.perf_counter() - began_s
+        _widelane.choose_target("")
+        self._fixes += [vars(event) for event in events if isinstance(event, Fix)]
+
+    def row(self) -> Row:
+        self.process(None)
+        _check(self._fixes, ARRAY_S)
+        device = self._receiver.device
+        name = f"Engine, {device}" + ("" if device.is_gpu else f", {self._threads} thread(s)")
+        target = 60 if device.is_gpu else 4 if self._threads == 1 else None
+        return Row(name, ARRAY_S / self._seconds, "x real time", at_least=target)
+
+
+def array(folder: Path) -> Iterator[Row]:
+    """The paper's workload from a cold start to 20 fixes: the engine, then the whole flowgraph."""
+    best, *others = _widelane.targets()
+    engines = [_Timed("cpu", target) for target in (best, *(t for t in others if t == "AVX2"))]
+    engines += [_Timed("cpu", best, threads) for threads in (2, 4, 8) if threads <= CORES]
+    shape = (4, PIECE_S * RATE, 2)
+    samples = np.empty(shape, np.int16) if gpu_problem() else page_locked(shape, np.int16)
+    if not gpu_problem():
+        _Timed("cuda").process(_sky(4).read(RATE // 5))  # compiles the kernels
+        engines.append(_Timed("cuda"))
+    sky, paths = _sky(4), [folder / f"element{n}" for n in range(4)]
+    with ExitStack() as stack:
+        files = [stack.enter_context(path.open("wb")) for path in paths]
+        for _piece in range(ARRAY_S // PIECE_S):
+            np.concatenate(list(sky.pieces(PIECE_S * RATE)), axis=1, out=samples)
+            for engine in engines:
+                engine.process(samples)
+            for row, file in zip(samples, files):
+                file.write(row.data)
+                file.flush()
+                os.fsync(file.fileno())  # or the writing would overlap the next timing
+    yield from (engine.row() for engine in engines)
+
+    for device in ["cpu"] if gpu_problem() else ["cpu", "cuda"]:
+        runs = [
+            _measured([*COMMAND, *paths, "--json", f"--device={device}"], folder) for _ in range(3)
+        ]
+        results = [json.loads(output) for output, _, _ in runs]
+        _check(results[0]["fixes"], ARRAY_S)
+        speed = ARRAY_S / statistics.median(result["elapsed_s"] for result in results)
+        name = f"Flowgraph from four files, {results[0]['device']}"
+        yield Row(name, speed, "x real time", at_least=25 if device == "cuda" else None)
+        if device == "cpu":
+            yield Row(
+                f"Peak memory, CPU, {ARRAY_S} s", max(run[2] for run in runs), "MB", at_most=600
+            )
+    for path in paths:
+        os.truncate(path, 4 * RATE * ARRAY_S // 10)
+    megabytes = _measured([*COMMAND, *paths, "--device=cpu"], folder)[2]
+    yield Row(f"Peak memory, CPU, {ARRAY_S // 10} s", megabytes, "MB", at_most=600)
+
+
+def antenna(folder: Path) -> Iterator[Row]:
+    """The whole command on one antenna, beside gnss-sdr on the same file."""
+    path = folder / "antenna"
+    with path.open("wb") as file:
+        for piece in _sky(1).pieces(ANTENNA_S * RATE):
+            file.write(piece.tobytes())
+    output, ours_s, _ = _measured([*COMMAND, path, "--json", "--device=cpu"], folder)
+    _check(json.loads(output)["fixes"], ANTENNA_S)
+    yield Row(f"One antenna, {ANTENNA_S} s, widelane", ours_s, "CPU s")
+    if not shutil.which("gnss-sdr"):
+        print("gnss-sdr is not installed, so there is no peer to compare with")
+        return
+    log, theirs_s, _ = _measured(gnss_sdr_command(path, rate_hz=RATE, folder=folder), folder)
+    if "Position at" not in log:
+        raise RuntimeError("gnss-sdr got no fix")
+    yield Row(f"One antenna, {ANTENNA_S} s, gnss-sdr", theirs_s, "CPU s")
+    yield Row("gnss-sdr's CPU time over ours", theirs_s / ours_s, "x", at_least=10)

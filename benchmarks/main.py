@@ -1,0 +1,34 @@
+"""Measures the speed targets. docs/performance.md gives the method and the latest figures."""
+
+import os
+import platform
+import tempfile
+from pathlib import Path
+
+import click
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # "one core" must mean one
+
+import gps
+from widelane.device import choose_device, gpu_problem
+
+BENCHMARKS = {"acquisition": gps.acquisition, "array": gps.array, "antenna": gps.antenna}
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
+@click.option("--folder", type=click.Path(exists=True), help="For 13 GB of temporary recordings.")
+def main(names: tuple[str, ...], folder: str | None) -> None:
+    """Run the named benchmarks, or all of them."""
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    cpu = next((x.partition(": ")[2] for x in lines if "model name" in x), platform.machine())
+    gpu = gpu_problem() or choose_device("cuda", gpu_is_faster=True).name
+    print(f"CPU: {cpu}, {len(os.sched_getaffinity(0))} cores. GPU: {gpu}.\n")
+    for name in names or BENCHMARKS:
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            for row in BENCHMARKS[name](Path(scratch)):
+                print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,59 @@
+"""How gnss-sdr is run, as the peer in benchmarks and the outside judge in tests."""
+
+from pathlib import Path
+
+
+def gnss_sdr_command(samples: Path, *, rate_hz: float, folder: Path) -> list[str]:
+    """Twelve L1 C/A channels on a file of int16 pairs, with every network output off."""
+    sections: dict[str, dict[str, object]] = {
+        "GNSS-SDR": {"internal_fs_sps": int(rate_hz), "telecommand_enabled": "false"},
+        "SignalSource": {
+            "implementation": "File_Signal_Source",
+            "filename": samples,
+            "item_type": "ishort",
+            "sampling_frequency": int(rate_hz),
+        },
+        "SignalConditioner": {"implementation": "Signal_Conditioner"},
+        "DataTypeAdapter": {"implementation": "Ishort_To_Complex"},
+        "InputFilter": {"implementation": "Pass_Through"},
+        "Resampler": {"implementation": "Pass_Through"},
+        "Channels_1C": {"count": 12},
+        "Channels": {"in_acquisition": 1},
+        "Acquisition_1C": {
+            "implementation": "GPS_L1_CA_PCPS_Acquisition",
+            "doppler_max": 5000,
+            "doppler_step": 250,
+            "max_dwells": 4,
+            "pfa": 1e-4,
+            "blocking": "true",
+        },
+        "Tracking_1C": {
+            "implementation": "GPS_L1_CA_DLL_PLL_Tracking",
+            "pll_bw_hz": 30,
+            "dll_bw_hz": 2,
+            "enable_fll_pull_in": "true",
+            "pull_in_time_s": 2,
+        },
+        "TelemetryDecoder_1C": {"implementation": "GPS_L1_CA_Telemetry_Decoder"},
+        "Observables": {"implementation": "Hybrid_Observables"},
+        "PVT": {
+            "implementation": "RTKLIB_PVT",
+            "positioning_mode": "Single",
+            "iono_model": "Broadcast",
+            "trop_model": "Saastamoinen",
+            "output_rate_ms": 100,
+            "display_rate_ms": 500,
+            "output_enabled": "false",
+            "flag_rtcm_server": "false",
+            "enable_monitor": "false",
+        },
+        "Monitor": {"enable_monitor": "false"},
+    }
+    lines = [f"{name}.{key}={value}" for name, s in sections.items() for key, value in s.items()]
+    (folder / "gnss-sdr.conf").write_text("\n".join(["[GNSS-SDR]", *lines, ""]))
+    return [
+        "gnss-sdr",
+        f"--config_file={folder / 'gnss-sdr.conf'}",
+        f"--log_dir={folder}",
+        "--keyboard=false",
+    ]

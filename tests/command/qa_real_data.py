@@ -1,0 +1,83 @@
+"""The commands on recordings of the real sky."""
+
+import numpy as np
+import pytest
+
+from support import code_error_chips, manifest_case, widelane_json
+
+SINGLE_ANTENNAS = {
+    "pocketsdr_p12": "--format ri8 --rate 12M --if 3M",
+    "pocketsdr_p4": "--format ci8 --rate 4e6 --conjugate",
+    "bladerf_int16": "--format sc16 --rate 5000000",
+}
+
+
+def tart_prns(data):
+    return {s["prn"] for s in manifest_case(data, "tart_24_element")["truth"]["present"]}
+
+
+def receive(path, device):
+    satellites = widelane_json("gps", "receive", path, "--device", device)["satellites"]
+    return satellites, {s["prn"] for s in satellites if s["locked"]}
+
+
+@pytest.mark.parametrize("elements", [(0, 5, 10, 15), (1, 2, 3, 4), (7, 12, 18, 23)])
+def test_array_gain(data, tart, device, elements):
+    satellites, locked = receive(tart("--elements", *elements), device)
+    gains = [
+        s["cn0_dbhz"] - 10 * np.log10(np.mean(10 ** (np.array(s["element_cn0_dbhz"]) / 10)))
+        for s in satellites
+        if s["locked"]
+    ]
+    print(f"{len(locked)} locked, median gain {np.median(gains):.2f} dB")
+    assert len(locked) >= 10 and {s["prn"] for s in satellites} <= tart_prns(data)
+    assert 5 <= np.median(gains) <= 7
+
+
+@pytest.mark.parametrize(
+    ("elements", "target"),
+    [
+        ((0, 5, 10, 15), 27),
+        ((0, 5, 10, 15), 16),
+        ((1, 2, 3, 4), 8),
+        ((7, 12, 18, 23), 31),
+        (range(24), 27),
+    ],
+)
+def test_array_under_a_jammer(data, tart, device, elements, target):
+    satellites, locked = receive(
+        tart("--elements", *elements, "--jam-from", target, "--js", 40), device
+    )
+    print(f"{len(locked & tart_prns(data) - {target})} of the other 10 locked")
+    assert len(locked & tart_prns(data) - {target}) >= 9
+    assert {s["prn"] for s in satellites} <= tart_prns(data)
+
+
+def test_one_jammed_element_gives_nothing(tart):
+    result = widelane_json(
+        "gps", "receive", tart("--jam-from", 27), "--beamformer", "none", status=1
+    )
+    assert result["satellites"] == []
+
+
+@pytest.mark.parametrize("name", SINGLE_ANTENNAS)
+def test_single_antennas(data, device, name):
+    case = manifest_case(data, name)
+    arguments = data / case["files"][0]["file"], *SINGLE_ANTENNAS[name].split(), "--device", device
+    found, tracked = (
+        {s["prn"]: s for s in widelane_json("gps", command, *arguments)["satellites"]}
+        for command in ("acquire", "receive")
+    )
+    truths = case["truth"]["present"]
+    code = max(
+        code_error_chips(found[t["prn"]]["code_phase_chips"], t["code_phase_chips"]) for t in truths
+    )
+    doppler = max(
+        abs(each[t["prn"]]["doppler_hz"] - t["doppler_hz"])
+        for t in truths
+        for each in (found, tracked)
+    )
+    print(f"{len(truths)} satellites within {code:.2f} chip and {doppler:.0f} Hz")
+    assert code < 0.2 and doppler < 50
+    assert all(tracked[t["prn"]]["locked"] for t in truths)
+    assert found.keys() <= {t["prn"] for t in truths} | set(case["truth"]["marginal_prns"])

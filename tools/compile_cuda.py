@@ -1,0 +1,50 @@
+"""Compile every CUDA kernel with NVRTC, as CuPy will, which needs no GPU. Warnings are errors."""
+
+import ctypes
+import sys
+from importlib.metadata import files
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+ARCHITECTURES = ("sm_75", "sm_90")
+VARIANTS = {
+    "track.cu": [[f"-DELEMENTS={n}", f"-DSC16={n % 2}"] for n in (1, 2, 3, 4, 7, 24)],
+}
+
+
+def complaints(nvrtc: ctypes.CDLL, source: Path, options: list[str]) -> str:
+    program, size = ctypes.c_void_p(), ctypes.c_size_t()
+    name = source.name.encode()
+    nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.read_bytes(), name, 0, None, None)
+    encoded = (ctypes.c_char_p * len(options))(*(option.encode() for option in options))
+    status = nvrtc.nvrtcCompileProgram(program, len(options), encoded)
+    nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
+    log = ctypes.create_string_buffer(size.value)
+    nvrtc.nvrtcGetProgramLog(program, log)
+    nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
+    return log.value.decode().strip() or (f"NVRTC error {status}" if status else "")
+
+
+def main() -> None:
+    libraries = {file.name: file.locate() for file in files("nvidia-cuda-nvrtc-cu12") or []}
+    for name, path in libraries.items():
+        if name.startswith("libnvrtc-builtins.so"):
+            ctypes.CDLL(str(path))
+    nvrtc = ctypes.CDLL(str(libraries["libnvrtc.so.12"]))
+    sources = sorted((ROOT / "lib").rglob("*.cu"))
+    for source in sources:
+        for defines in VARIANTS.get(source.name, [[]]):
+            for architecture in ARCHITECTURES:
+                options = [
+                    "--std=c++17",
+                    f"-I{ROOT / 'include'}",
+                    f"-arch={architecture}",
+                    *defines,
+                ]
+                if log := complaints(nvrtc, source, options):
+                    sys.exit(f"{source} {' '.join(options)}:\n{log}")
+    print(f"{len(sources)} CUDA files compile")
+
+
+if __name__ == "__main__":
+    main()
