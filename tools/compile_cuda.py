@@ -8,7 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 ARCHITECTURES = ("sm_75", "sm_90")
 VARIANTS = {
-    "track.cu": [[f"-DELEMENTS={n}", f"-DSC16={n % 2}"] for n in (1, 2, 3, 4, 7, 24)],
+    "track.cu": [[f"-DELEMENTS={n}"] for n in (1, 2, 3, 4, 7, 24)],
 }
 
 

@@ -37,14 +37,14 @@ void quantise(const py::array& samples, int limit, const py::array& pairs) {
   dsp::quantise(&in->re, 2 * count, limit, out);
 }
 
-py::array integrate(const std::vector<py::array>& samples, double step, size_t count) {
+py::array integrate(const std::vector<py::array>& samples, double step, size_t count, int threads) {
   const Rows rows = to_rows(samples);
   require(step > 0 && rows.samples > 0 && count * step < rows.samples + 1.0, "too few samples");
   py::array_t<Complex64> sums({rows.size(), count});
   Complex64* out = sums.mutable_data();
   {
     py::gil_scoped_release released;
-    dsp::integrate(rows, step, count, out);
+    dsp::integrate(rows, step, count, out, threads);
   }
   return sums;
 }

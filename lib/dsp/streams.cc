@@ -13,6 +13,7 @@
 
 #include "dsp/phasor-inl.h"
 #include "kernel-inl.h"
+#include "parallel.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace widelane::dsp::HWY_NAMESPACE {
@@ -116,28 +117,26 @@ void quantise_values(const float* in, size_t count, int limit, int16_t* out) {
   }
 }
 
-void integrate_rows(const Rows& rows, double step, size_t count, Complex64* out) {
+void integrate_row(const Rows& rows, size_t row, double step, size_t count, Complex64* out) {
   constexpr size_t kTile = 1024;
   HWY_ALIGN float tile[2 * kTile];
   Complex128 sums[kTile + 1];
-  for (size_t row = 0; row < rows.size(); ++row) {
-    Complex128 total{0, 0}, last{0, 0};
-    size_t k = 0;
-    for (size_t first = 0; k < count; first += kTile) {
-      const size_t length = std::min(kTile, rows.samples - first);
-      load_samples(rows, row, first, length, tile);
-      sums[0] = total;
-      for (size_t i = 0; i < length; ++i) {
-        sums[i + 1] = total = total + Complex128{tile[2 * i], tile[2 * i + 1]};
-      }
-      for (; k < count; ++k) {
-        const double position = lesser(Int64(k + 1) * step, double(rows.samples)) - Int64(first);
-        if (position > Int64(length)) break;
-        const int whole = std::min(int(position), int(length) - 1);
-        const Complex128 next = sums[whole] + (sums[whole + 1] - sums[whole]) * (position - whole);
-        out[row * count + k] = narrow(next - last);
-        last = next;
-      }
+  Complex128 total{0, 0}, last{0, 0};
+  size_t k = 0;
+  for (size_t first = 0; k < count; first += kTile) {
+    const size_t length = std::min(kTile, rows.samples - first);
+    load_samples(rows, row, first, length, tile);
+    sums[0] = total;
+    for (size_t i = 0; i < length; ++i) {
+      sums[i + 1] = total = total + Complex128{tile[2 * i], tile[2 * i + 1]};
+    }
+    for (; k < count; ++k) {
+      const double position = lesser(Int64(k + 1) * step, double(rows.samples)) - Int64(first);
+      if (position > Int64(length)) break;
+      const int whole = std::min(int(position), int(length) - 1);
+      const Complex128 next = sums[whole] + (sums[whole + 1] - sums[whole]) * (position - whole);
+      out[k] = narrow(next - last);
+      last = next;
     }
   }
 }
@@ -152,7 +151,7 @@ HWY_EXPORT(mix_values);
 HWY_EXPORT(filter_values);
 HWY_EXPORT(noise_values);
 HWY_EXPORT(quantise_values);
-HWY_EXPORT(integrate_rows);
+HWY_EXPORT(integrate_row);
 
 void mix(Complex64* x, size_t count, double cycles, double step) {
   HWY_DYNAMIC_DISPATCH(mix_values)(&x->re, 2 * count, cycles, step);
@@ -171,8 +170,10 @@ void quantise(const float* in, size_t count, int limit, int16_t* out) {
   HWY_DYNAMIC_DISPATCH(quantise_values)(in, count, limit, out);
 }
 
-void integrate(const Rows& rows, double step, size_t count, Complex64* out) {
-  HWY_DYNAMIC_DISPATCH(integrate_rows)(rows, step, count, out);
+void integrate(const Rows& rows, double step, size_t count, Complex64* out, int threads) {
+  parallel_for(rows.size(), threads, [&](int row, int) {
+    HWY_DYNAMIC_DISPATCH(integrate_row)(rows, row, step, count, out + row * count);
+  });
 }
 
 }  // namespace widelane::dsp

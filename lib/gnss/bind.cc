@@ -50,6 +50,15 @@ void power_of(const py::array& values, const py::array& sums) {
             memory<float>(sums, length));
 }
 
+py::tuple carrier_of(const py::array& prompts, int periods_per_bit) {
+  require(periods_per_bit > 0, "a bit has no periods");
+  const int periods = prompts.size();
+  py::array_t<double> signs(periods);
+  const double turn = fit_carrier(memory<const Complex128>(prompts, periods), periods,
+                                  periods_per_bit, signs.mutable_data());
+  return py::make_tuple(turn, signs);
+}
+
 void synthesise(const py::array& rays, const py::array& codes, const py::array& symbols,
                 const py::array& delays, const py::array& gains, const py::array& out,
                 int threads) {
@@ -102,6 +111,7 @@ void bind_gnss(py::module_ module) {
   module.def("track", track_blocks);
   module.def("multiply_rows", multiply);
   module.def("add_power", power_of);
+  module.def("fit_carrier", carrier_of);
   module.def("add_emitters", synthesise);
 }
 

@@ -1,11 +1,10 @@
 // The correlator bank on the GPU; track.cc explains the method. Four launches cover a batch:
 // running sums, statistics and inverses for all blocks at once, then the channels, which close
-// their loops without leaving the device. ELEMENTS and SC16 are set when this file is compiled.
+// their loops without leaving the device. ELEMENTS is set when this file is compiled.
 #include "widelane/gnss/loops.h"
 
 #ifndef ELEMENTS
 #define ELEMENTS 4
-#define SC16 1
 #endif
 
 using namespace widelane;
@@ -36,25 +35,18 @@ __device__ __forceinline__ float2 block_mean(const float2* table, int length) {
   return {total.x / length, total.y / length};
 }
 
-#if SC16
-using Sample = short2;
-using Sum = int;  // exact
-#else
-using Sample = float2;
-using Sum = float;
-#endif
+__device__ __forceinline__ int repaired(short value, int&) { return value; }
 
-__device__ __forceinline__ Sum repaired(Sum value, int& damaged) {
-  if (SC16 || fabsf(value) < kLargestSample) return value;
+__device__ __forceinline__ float repaired(float value, int& damaged) {
+  if (fabsf(value) < kLargestSample) return value;
   ++damaged;
   return 0;
 }
 
 // Grid (blocks, kGroups). A thread sums kEach consecutive samples of one element at a time.
-extern "C" __global__ __launch_bounds__(kThreads) void running_sums(const Sample* samples,
-                                                                    Int64 pitch, int length,
-                                                                    float2* tables,
-                                                                    int* damaged_values) {
+template <class Sum, class Sample>
+__device__ void running_sums(const Sample* samples, Int64 pitch, int length, float2* tables,
+                             int* damaged_values) {
   constexpr int kEach = 8;
   __shared__ Sum totals[kWarps][kGroup][2];
   const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, member = threadIdx.x % kGroup;
@@ -94,6 +86,18 @@ extern "C" __global__ __launch_bounds__(kThreads) void running_sums(const Sample
     }
   }
   if (damaged) atomicAdd(damaged_values + blockIdx.x, damaged);
+}
+
+extern "C" __global__ __launch_bounds__(kThreads) void sum_sc16(const short2* samples, Int64 pitch,
+                                                                int length, float2* tables,
+                                                                int* damaged_values) {
+  running_sums<int>(samples, pitch, length, tables, damaged_values);  // exact
+}
+
+extern "C" __global__ __launch_bounds__(kThreads) void sum_fc32(const float2* samples, Int64 pitch,
+                                                                int length, float2* tables,
+                                                                int* damaged_values) {
+  running_sums<float>(samples, pitch, length, tables, damaged_values);
 }
 
 // Grid (blocks). A warp sums one entry of the upper triangle at a time.

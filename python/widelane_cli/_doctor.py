@@ -35,9 +35,12 @@ from gnuradio import gr, widelane
 result = gr.version()
 """
 _COMPANION = """
+import inspect
 from gnuradio import gr
 from gnuradio.grc.core.Config import Config
-config = Config(version=gr.version(), prefs=gr.prefs())
+newer = "install_prefix" in inspect.signature(Config).parameters
+extra = {"install_prefix": gr.prefix()} if newer else {}
+config = Config(version=gr.version(), prefs=gr.prefs(), **extra)
 result = {"paths": list(config.block_paths), "own": config.hier_block_lib_dir}
 """
 

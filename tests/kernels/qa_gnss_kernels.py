@@ -133,6 +133,18 @@ def test_beams_are_the_weighted_sum_of_the_elements(backend):
     np.testing.assert_allclose(ratio, abs(ratio[1]), rtol=1e-4)
 
 
+@pytest.mark.parametrize("periods", [7, 20, 40, 73])
+def test_the_carrier_is_fitted_through_data_bits(periods):
+    rng = np.random.default_rng(periods)
+    for _ in range(20):
+        turn, edge = rng.integers(-128, 128) / 256, rng.integers(20)
+        bits = np.repeat(rng.choice([-1, 1], 5), 20)[edge : edge + periods]
+        prompts = bits * np.exp(2j * np.pi * (turn * np.arange(periods) + rng.random()))
+        found, signs = _widelane.gnss.fit_carrier(prompts, 20)
+        assert found == turn
+        assert abs(signs @ bits) == periods
+
+
 def test_a_longer_code(backend):
     code = np.random.default_rng(0).choice([-1, 1], 10230).astype(np.float32)
     signal = Signal("long", 1176.45e6, 10.23e6, 10230, lambda prn: code)

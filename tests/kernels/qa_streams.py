@@ -82,7 +82,7 @@ def test_integrate(cpu_target, step):
         area = np.pad(np.cumsum(x.astype(complex), axis=1), ((0, 0), (1, 0)))
         edges = [np.interp(step * np.arange(count + 1), np.arange(length + 1), a) for a in area]
         for rows in (pairs, x):
-            result = _widelane.dsp.integrate(list(rows), step, count)
+            result = _widelane.dsp.integrate(list(rows), step, count, 2)
             np.testing.assert_allclose(result, np.diff(edges), atol=1e-6)
 
 

@@ -20,6 +20,6 @@ void quantise(const float* in, size_t count, int limit, int16_t* out);
 
 // out[row][k] is the row's integral from position k step to (k + 1) step, sample n covering n to
 // n + 1. The rows hold at least count * step samples.
-void integrate(const Rows& rows, double step, size_t count, Complex64* out);
+void integrate(const Rows& rows, double step, size_t count, Complex64* out, int threads);
 
 }  // namespace widelane::dsp

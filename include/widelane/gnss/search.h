@@ -1,4 +1,4 @@
-// The steps on either side of the acquisition's inverse FFT, on the CPU.
+// The acquisition's loops on the CPU.
 #pragma once
 
 #include "widelane/rows.h"
@@ -11,5 +11,8 @@ void multiply_rows(const Complex64* spectra, const Complex64* code, size_t rows,
 
 // sums[k] += sum over r of |values[r][k]|^2
 void add_power(const Complex64* values, size_t rows, size_t length, float* sums);
+
+// The carrier's turn in cycles a period, and each period's data sign, that best explain `prompts`.
+double fit_carrier(const Complex128* prompts, int periods, int periods_per_bit, double* signs);
 
 }  // namespace widelane::gnss

@@ -75,12 +75,15 @@ class Acquisition:
         self._period_samples = self.rate_hz * signal.period_s
         self.samples = math.ceil(self._periods * self._period_samples)
         self.device = choose_device(device, gpu_is_faster=True)
-        threads = check_threads(threads)
-        self._search = GpuSearch() if self.device.is_gpu else CpuSearch(threads)
+        self._threads = check_threads(threads)
+        self._search = GpuSearch() if self.device.is_gpu else CpuSearch(self._threads)
         self._cells = 1 << (2 * signal.code_chips - 1).bit_length()  # about two a chip
         self._bin_hz = 0.5 / signal.period_s
         self._harmonics = self.device.xp.asarray(np.fft.fftfreq(self._cells, 1 / self._cells))
         self._codes = self.device.xp.asarray(np.stack([self._code_spectrum(prn) for prn in PRNS]))
+        if self.device.is_gpu:
+            self._threads = check_threads(self.elements)
+            self._rehearse()
 
     def set_max_doppler(self, max_doppler_hz: float) -> None:
         self.max_doppler_hz = check_range("max_doppler_hz", max_doppler_hz, 0, MAX_DOPPLER_HZ)
@@ -98,7 +101,7 @@ class Acquisition:
         if periods == 0:
             raise InputError(f"{len(rows[0])} samples are less than one code period")
         step = self._period_samples / self._cells
-        cells = _widelane.dsp.integrate(rows, step, periods * self._cells)
+        cells = _widelane.dsp.integrate(rows, step, periods * self._cells, self._threads)
         cells -= cells.mean(axis=1, keepdims=True)
         scale = np.abs(cells.view(np.float32)).max()
         if scale < 1e-30:
@@ -127,6 +130,13 @@ class Acquisition:
                     detections.append(self._refine(prn, doppler_hz, lag, prompt, space))
         others = [*detections, *tracked]
         return [each for each in detections if not any(self._is_ghost(each, o) for o in others)]
+
+    def _rehearse(self) -> None:
+        """Load the GPU's kernels now, as a radio's buffers would overflow in the time it takes."""
+        cells = self.device.xp.ones((self.elements, self._periods, self._cells), np.complex64)
+        codes = self._codes[self.device.xp.asarray(PRNS) - PRNS[0]]
+        self._find_peaks(cells, codes, np.zeros(2 * math.ceil(5000 / self._bin_hz) + 1))
+        self._prompts(cells, codes[:2], np.zeros(2), np.zeros(2))
 
     def _is_ghost(self, found: Detection, other: Any) -> bool:
         """A strong satellite shows in other codes too, at its Doppler plus multiples of 1 kHz."""
@@ -173,9 +183,8 @@ class Acquisition:
         for batch in self._batches(cells, len(dopplers_hz)):
             spectra = self._spectra(cells, dopplers_hz[batch])
             power[:, batch] = self._search.power(spectra.reshape(len(spectra), -1, length), codes)
-        power /= power.mean(axis=2, keepdims=True) + np.float32(
-            1e-30
-        )  # a CW jammer lifts whole bins
+        # A CW jammer lifts whole bins.
+        power /= power.mean(axis=2, keepdims=True) + np.float32(1e-30)
 
         each = np.arange(len(codes))
         envelope = self.device.to_host(power.max(axis=1))
@@ -222,7 +231,10 @@ class Acquisition:
         self, prn: int, coarse_hz: float, lag: float, prompts: np.ndarray, space: "_Space"
     ) -> Detection:
         periods = prompts.shape[1]
-        turn, signs = _fit_carrier(space.combiner @ prompts)
+        nulled = space.combiner @ prompts
+        # One beam first, so that the fit costs the same for any number of elements.
+        beam = np.linalg.eigh(nulled @ nulled.conj().T)[1][:, -1].conj() @ nulled
+        turn, signs = _widelane.gnss.fit_carrier(beam, PERIODS_PER_BIT)
         steering = prompts @ (signs * np.exp(-2j * np.pi * turn * np.arange(periods))) / periods
         snr = (steering.conj() @ space.inverse @ steering).real - space.live / periods
         steering = space.without_jammers(steering)
@@ -254,22 +266,3 @@ class _Space:
 
     def without_jammers(self, vector: np.ndarray) -> np.ndarray:
         return np.divide(self.inverse @ vector, self._own, out=vector.copy(), where=self._own > 0)
-
-
-def _fit_carrier(prompts: np.ndarray) -> tuple[float, np.ndarray]:
-    """The turn in cycles a period, and the data signs, that best explain [dimension, period]."""
-    periods = prompts.shape[1]
-    # One beam first, so that the search costs the same for any number of elements.
-    beam = np.linalg.eigh(prompts @ prompts.conj().T)[1][:, -1].conj() @ prompts
-    turns = np.fft.fftfreq(256, 1.0)
-    turned = beam * np.exp(-2j * np.pi * turns[:, None] * np.arange(periods))
-    sums = np.pad(np.cumsum(turned, axis=1), ((0, 0), (1, 0)))
-    starts = np.arange(-PERIODS_PER_BIT, periods + PERIODS_PER_BIT, PERIODS_PER_BIT)
-    edges = np.clip(starts + np.arange(PERIODS_PER_BIT)[:, None], 0, periods)
-    bits = np.diff(sums[:, edges], axis=2)  # [turn, first edge, bit]
-    # Bits differ only in sign, so their squares share one phase.
-    axis = np.sqrt(np.sum(bits * bits, axis=2, keepdims=True))
-    along = (bits * axis.conj()).real
-    fit = np.abs(along).sum(axis=2) / (np.abs(axis[..., 0]) + 1e-30)
-    turn, edge = np.unravel_index(fit.argmax(), fit.shape)
-    return turns[turn], np.repeat(np.sign(along[turn, edge]), np.diff(edges[edge]))

@@ -112,10 +112,12 @@ class JammerPath:
             fill_noise(out, 1.0, *self._seed, first)
         if kind == "noise":
             return
-        time_s = (first + xp.arange(len(out))) / self._rate_hz
+        samples = first + xp.arange(len(out))
         if kind == "pulsed":
-            out *= time_s % _PULSE_PERIOD_S < _PULSE_DUTY * _PULSE_PERIOD_S
+            period = round(_PULSE_PERIOD_S * self._rate_hz)
+            out *= samples % period < round(_PULSE_DUTY * period)
             return
+        time_s = samples / self._rate_hz
         if kind == "cw":
             cycles = time_s * (self._step * self._rate_hz) % 1
         else:

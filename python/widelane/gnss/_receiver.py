@@ -88,6 +88,7 @@ class Receiver:
         self._lost: dict[int, Satellite] = {}
         self._idle: list[int] = []
         self._silence: np.ndarray | None = None
+        self._pending: list[Correlations | Status] = []
         self._events: list[Fix | Status] = []
 
     def process(self, streams: Streams, *, lock_pages: bool = False) -> list[Fix | Status]:
@@ -135,7 +136,7 @@ class Receiver:
 
     def _supervise(self) -> None:
         self._next_supervision += SUPERVISION_BLOCKS * self.bank.block_samples
-        self._navigate(self.bank.drain())
+        self._pending += self.bank.drain()  # navigation can wait until the GPU has work again
         tracked = self.bank.satellites()
         if self.bank.position:
             self._report(tracked)
@@ -179,8 +180,12 @@ class Receiver:
             )
 
     def _navigate(self, batches: list[Correlations]) -> None:
-        for batch in batches:
-            self._events += self.navigator.process(batch.records, batch.end_sample)
+        pending, self._pending = [*self._pending, *batches], []
+        for each in pending:
+            if isinstance(each, Status):
+                self._events.append(each)
+            else:
+                self._events += self.navigator.process(each.records, each.end_sample)
 
     def _report(self, tracked: list[Satellite]) -> None:
         idle = self.bank.idle_elements()
@@ -193,10 +198,11 @@ class Receiver:
         known = self._lost | {satellite.prn: satellite for satellite in tracked}
         sample = self.bank.position
         satellites = [known[prn] for prn in sorted(known)]
-        self._events.append(
+        self._pending.append(
             Status(sample, sample / self.bank.rate_hz, satellites, self.bank.jammers_db())
         )
 
     def _take_events(self) -> list[Fix | Status]:
+        self._navigate([])
         events, self._events = self._events, []
         return events

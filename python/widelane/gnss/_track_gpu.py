@@ -5,7 +5,6 @@ batch before are formed and the channels track the one before that.
 """
 
 from collections import deque
-from typing import Any
 
 import cupy
 import numpy as np
@@ -18,7 +17,7 @@ from widelane.gnss._track_cpu import HISTORY, Tables
 
 _THREADS = 512  # kThreads of track.cu
 _SLOTS = 3
-_STAGES = ("running_sums", "block_statistics", "solve_blocks", "track_channels")
+_STAGES = ("sum_sc16", "sum_fc32", "block_statistics", "solve_blocks", "track_channels")
 
 
 def _bytes(array: np.ndarray) -> np.ndarray:
@@ -28,9 +27,9 @@ def _bytes(array: np.ndarray) -> np.ndarray:
 class _Slot:
     """The memory of one batch in flight."""
 
-    def __init__(self, tables: Tables, columns: int, sample_bytes: int) -> None:
+    def __init__(self, tables: Tables, columns: int) -> None:
         blocks, length, n = tables.batch_blocks, tables.block_samples, tables.elements
-        self.samples = cupy.empty((n, blocks * length * sample_bytes), np.uint8)
+        self.samples = cupy.empty((n, blocks * length), np.complex64)  # or as many of sc16
         self.running = cupy.empty(blocks * columns * (length + 2), np.complex64)
         self.solutions = cupy.empty(blocks * 2 * n * n, np.complex128)
         self.host = {
@@ -58,17 +57,20 @@ class GpuTracker:
         self._history = cupy.zeros(tables.window.nbytes, np.uint8)
         self._damaged = cupy.zeros(tables.batch_blocks, np.int32)
         self._groups = -(-tables.elements // 4)
-        self._free: deque[_Slot] = deque()  # the first is being filled
+        n = tables.elements
+        columns = n if n < 3 else 4 * self._groups
+        self._free = deque(_Slot(tables, columns) for _ in range(_SLOTS))  # filled from the left
         self._flying: deque[_Slot] = deque()
-        self._kernels: list[Any] = []
+        self._kernels = [kernel("gnss/track.cu", name, f"ELEMENTS={n}") for name in _STAGES]
+        self._sc16 = False
         self._stale = True
+        cupy.cuda.get_current_stream().synchronize()  # our streams do not wait for the zeroing
 
     def feed(self, rows: Rows, first_sample: int, lock_pages: bool) -> list[Correlations]:
         """Queue whole blocks, or one short last block, and return the batches that are ready."""
         tables, count = self._tables, len(rows[0])
         sample_bytes = rows[0].nbytes // count
-        if not self._kernels:
-            self._prepare(sample_bytes)
+        self._sc16 = sample_bytes == 4
         batch = tables.batch_blocks * tables.block_samples
         ready = self.drain() if count < tables.block_samples else []
         done = 0
@@ -106,17 +108,9 @@ class GpuTracker:
     def _shared(self) -> tuple[np.ndarray, ...]:
         return self._tables.setup, self._tables.channels, self._tables.edges, self._tables.signs
 
-    def _prepare(self, sample_bytes: int) -> None:
-        n = self._tables.elements
-        defines = f"ELEMENTS={n}", f"SC16={int(sample_bytes == 4)}"
-        self._kernels = [kernel("gnss/track.cu", name, *defines) for name in _STAGES]
-        columns = n if n < 3 else 4 * self._groups
-        self._free.extend(_Slot(self._tables, columns, sample_bytes) for _ in range(_SLOTS))
-        cupy.cuda.get_current_stream().synchronize()  # our streams do not wait for the zeroing
-
     def _launch(self) -> None:
         tables, slot = self._tables, self._free.popleft()
-        running_sums, block_statistics, solve_blocks, track_channels = self._kernels
+        sum_sc16, sum_fc32, block_statistics, solve_blocks, track_channels = self._kernels
         length = np.int32(min(slot.count, tables.block_samples))
         slot.blocks = slot.count // int(length)
         blocks = np.int32(slot.blocks)
@@ -131,7 +125,7 @@ class GpuTracker:
         self._summing.wait_event(self._uploader.stream.record())
         with self._summing as stream:
             statistics.data.copy_from_device_async(history.data, history.size, stream)
-            running_sums(
+            (sum_sc16 if self._sc16 else sum_fc32)(
                 (slot.blocks, self._groups),
                 (_THREADS,),
                 (slot.samples, pitch, length, slot.running, self._damaged),

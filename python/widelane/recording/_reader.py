@@ -1,7 +1,11 @@
 """Reads a recording in pieces, as baseband rows."""
 
+import operator
+import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
@@ -15,6 +19,7 @@ from widelane.recording._describe import Part, Recording
 from widelane.recording._sources import FileBytes, PipeBytes
 
 _PIECE_BYTES = 1 << 19  # converted at a time, so that the passes over it stay in cache
+_MOST_THREADS = 12
 
 
 class _PartReader:
@@ -38,7 +43,12 @@ class _PartReader:
     def available(self, samples: int) -> int:
         return self.source.available(samples * self._frame_bytes) // self._frame_bytes
 
-    def read(self, rows: Rows) -> None:
+    def shares(self, rows: Rows) -> list[Callable[[], None]]:
+        if self._direct and isinstance(self.source, FileBytes):
+            return self.source.shares(rows[0])
+        return [partial(self._read, rows)]
+
+    def _read(self, rows: Rows) -> None:
         if self._direct:
             self.source.read(rows[0])
             return
@@ -78,8 +88,9 @@ class Reader:
             for part in recording._parts:
                 self._parts.append(_PartReader(recording, part, integers))
                 stack.enter_context(closing(self._parts[-1].source))
-            # One thread copies from the page cache no faster than the GPU tracks.
-            self._pool = stack.enter_context(ThreadPoolExecutor(len(self._parts)))
+            # The GPU tracks faster than several threads copy from the page cache.
+            threads = min(len(os.sched_getaffinity(0)), _MOST_THREADS)
+            self._pool = stack.enter_context(ThreadPoolExecutor(threads))
             self._resources = stack.pop_all()
 
     def read(self, count: int) -> np.ndarray:
@@ -112,10 +123,13 @@ class Reader:
         self._resources.close()
 
     def _read_parts(self, rows: Rows) -> None:
-        shares = [rows[first:last] for first, last in zip(self._firsts, self._firsts[1:])]
         if len(rows[0]):
-            apply = self._pool.map if len(shares) > 1 else map
-            list(apply(_PartReader.read, self._parts, shares))
+            shares = [
+                share
+                for part, first, last in zip(self._parts, self._firsts, self._firsts[1:])
+                for share in part.shares(rows[first:last])
+            ]
+            list((self._pool.map if len(shares) > 1 else map)(operator.call, shares))
 
     def _convert(self, rows: Rows, count: int, dry: bool) -> int:
         if dry:  # zeros push the last samples out of the filter

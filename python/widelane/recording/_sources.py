@@ -2,6 +2,8 @@
 
 import os
 import select
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -9,12 +11,13 @@ from widelane.recording._describe import STANDARD_INPUT, Part
 
 _PIPE_WAIT_S = 0.1
 _PIPE_READ_BYTES = 1 << 20
+_SHARE_BYTES = 2 << 20
 
 
 class FileBytes:
     def __init__(self, part: Part, size: int) -> None:
         self._file = part.path.open("rb", buffering=0)
-        self._file.seek(part.offset)
+        self._offset = part.offset
         self._left = size
         self.ended = True  # available() never grows by waiting
 
@@ -22,13 +25,25 @@ class FileBytes:
         return min(wanted, self._left)
 
     def read(self, out: np.ndarray) -> None:
-        view = out.data.cast("B")
+        for share in self.shares(out):
+            share()
+
+    def shares(self, out: np.ndarray) -> list[Callable[[], None]]:
+        """The next read, cut into calls that threads may make in any order."""
+        view, offset = out.data.cast("B"), self._offset
+        self._offset += len(view)
         self._left -= len(view)
+        return [
+            partial(self._read_at, view[first : first + _SHARE_BYTES], offset + first)
+            for first in range(0, len(view), _SHARE_BYTES)
+        ]
+
+    def _read_at(self, view: memoryview, offset: int) -> None:
         while view:
-            count = self._file.readinto(view)
+            count = os.preadv(self._file.fileno(), [view], offset)
             if not count:
                 raise OSError(f"{self._file.name} became shorter while it was being read")
-            view = view[count:]
+            view, offset = view[count:], offset + count
 
     def close(self) -> None:
         self._file.close()
