@@ -1,5 +1,6 @@
 #include "bindings.h"
 
+#include "parallel.h"
 #include "widelane/gnss/search.h"
 #include "widelane/gnss/synthesis.h"
 #include "widelane/gnss/track.h"
@@ -50,13 +51,16 @@ void power_of(const py::array& values, const py::array& sums) {
             memory<float>(sums, length));
 }
 
-py::tuple carrier_of(const py::array& prompts, int periods_per_bit) {
+py::tuple fit_carriers(const py::array& prompts, int periods_per_bit, int threads) {
   require(periods_per_bit > 0, "a bit has no periods");
-  const int periods = prompts.size();
-  py::array_t<double> signs(periods);
-  const double turn = fit_carrier(memory<const Complex128>(prompts, periods), periods,
-                                  periods_per_bit, signs.mutable_data());
-  return py::make_tuple(turn, signs);
+  const int count = prompts.shape(0), periods = prompts.shape(1);
+  const Complex128* in = memory<const Complex128>(prompts, count * periods);
+  py::array_t<double> turns(count), signs({count, periods});
+  double *turn = turns.mutable_data(), *sign = signs.mutable_data();
+  parallel_for(count, threads, [&](int i, int) {
+    turn[i] = fit_carrier(in + i * periods, periods, periods_per_bit, sign + i * periods);
+  });
+  return py::make_tuple(turns, signs);
 }
 
 void synthesise(const py::array& rays, const py::array& codes, const py::array& symbols,
@@ -111,7 +115,7 @@ void bind_gnss(py::module_ module) {
   module.def("track", track_blocks);
   module.def("multiply_rows", multiply);
   module.def("add_power", power_of);
-  module.def("fit_carrier", carrier_of);
+  module.def("fit_carriers", fit_carriers);
   module.def("add_emitters", synthesise);
 }
 

@@ -190,6 +190,7 @@ void track_block(D d, const Rows& rows, const TrackJob& job, int block, const Sc
   solve_window(statistics, n, setup.code_chips, covariance, inverse);
   const bool gap = statistics[n * n].re == 0;
 
+  Closing closing{};
   for (int index = 0; index < setup.channels; ++index) {
     Channel& channel = job.channels[index];
     if (channel.prn == 0) continue;
@@ -202,8 +203,10 @@ void track_block(D d, const Rows& rows, const TrackJob& job, int block, const Sc
       }
       if (!piece.closes || channel.records == setup.capacity) break;
       const size_t slot = size_t(index) * setup.capacity + channel.records++;
-      close_period(setup, n, covariance, inverse, job.first_sample + Int64(block) * job.length,
-                   channel, job.records[slot]);
+      aim_beam(setup, n, covariance, inverse, channel, closing);
+      close_period(setup, n, channel, closing);
+      review_period(setup, n, inverse, job.first_sample + Int64(block) * job.length, closing,
+                    channel, job.records[slot]);
       std::copy_n(channel.sums, n * kLags, job.sums + slot * n * kLags);
       std::fill_n(channel.sums, n * kLags, Complex64{0, 0});
     }

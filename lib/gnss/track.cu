@@ -149,13 +149,17 @@ extern "C" __global__ void solve_blocks(const Setup* setup, const Complex128* st
                setup->code_chips, out, out + kMatrix);
 }
 
-// Adds a piece's correlations to channel.sums. Summed by parts, each run edge is read once and
-// weighted by the step that the replica takes there.
+// In track_channels the first warp runs the loops, while the others correlate.
+constexpr int kWorkers = kThreads - 32;
+constexpr int kSumFloats = kGroups * kGroup * 2 * kLags;
+
+// Leaves each warp's share of a piece's correlations in `partial`. Summed by parts, each run edge
+// is read once and weighted by the step that the replica takes there.
 __device__ __forceinline__ void correlate_piece(const Piece& piece, const float* edges,
-                                                const float* signs, const float2* tables, int block,
-                                                int length, Channel& channel) {
-  __shared__ float partial[kWarps][kGroup][2 * kLags];
-  const int member = threadIdx.x % kGroup, runs = channel.runs;
+                                                const float* signs, int runs, const float2* tables,
+                                                int block, int length,
+                                                float (*partial)[kSumFloats]) {
+  const int worker = threadIdx.x - 32, member = worker % kGroup;
   const auto replica = [&](int run) {
     if (run < 0 || run >= runs) return float2{0, 0};
     const float cycles = fmaf(edges[run] + edges[run + 1], piece.cycles_per_chip / 2, piece.cycles);
@@ -168,7 +172,7 @@ __device__ __forceinline__ void correlate_piece(const Piece& piece, const float*
     const float2 mean = block_mean(table, length);
     float sums[2 * kLags] = {};
 #pragma unroll 5
-    for (int edge = threadIdx.x / kGroup; edge <= runs; edge += kThreads / kGroup) {
+    for (int edge = worker / kGroup; edge <= runs; edge += kWorkers / kGroup) {
       const float2 before = replica(edge - 1), after = replica(edge);
       const float re = before.x - after.x, im = before.y - after.y;
 #pragma unroll
@@ -185,23 +189,16 @@ __device__ __forceinline__ void correlate_piece(const Piece& piece, const float*
       for (int step = 16; step >= kGroup; step /= 2) {
         sums[i] += __shfl_xor_sync(kAllLanes, sums[i], step);
       }
-      if (threadIdx.x % 32 < kGroup) partial[threadIdx.x / 32][member][i] = sums[i];
+      if (worker % 32 < kGroup)
+        partial[worker / 32][(group * kGroup + member) * 2 * kLags + i] = sums[i];
     }
-    __syncthreads();
-    if (threadIdx.x < kGroup * 2 * kLags) {
-      float sum = 0;
-      for (int w = 0; w < kWarps; ++w) {
-        sum += partial[w][threadIdx.x / (2 * kLags)][threadIdx.x % (2 * kLags)];
-      }
-      reinterpret_cast<float*>(channel.sums + group * kGroup * kLags)[threadIdx.x] += sum;
-    }
-    __syncthreads();
   }
 }
 
 template <class T>
-__device__ __forceinline__ void copy_together(const T* from, int count, T* to) {
-  for (int i = threadIdx.x; i < count * int(sizeof(T) / 8); i += kThreads) {
+__device__ __forceinline__ void copy_together(const T* from, int count, T* to,
+                                              int threads = kThreads) {
+  for (int i = threadIdx.x; i < count * int(sizeof(T) / 8); i += threads) {
     reinterpret_cast<Int64*>(to)[i] = reinterpret_cast<const Int64*>(from)[i];
   }
 }
@@ -215,43 +212,65 @@ extern "C" __global__ __launch_bounds__(kThreads) void track_channels(
   __shared__ Channel channel;
   __shared__ Complex128 solution[2 * kMatrix];
   __shared__ Piece shared_piece;
+  __shared__ Closing closing;
+  __shared__ float partial[kWorkers / 32][kSumFloats];
   if (channels[blockIdx.x].prn == 0) return;
   copy_together(setups, 1, &setup);
   copy_together(channels + blockIdx.x, 1, &channel);
   __syncthreads();
   const float* edges = all_edges + blockIdx.x * setup.table_size;
   const float* signs = all_signs + blockIdx.x * setup.table_size;
-  if (threadIdx.x == 0) channel.records = 0;
+  const bool steers = threadIdx.x < 32, leads = threadIdx.x == 0;
+  const int runs = channel.runs;
+  float* channel_sums = reinterpret_cast<float*>(channel.sums);
+  int written = 0;
+  if (leads) shared_piece = next_piece(setup, channel, length);
 
   for (int block = 0; block < blocks; ++block) {
-    copy_together(solutions + size_t(block) * 2 * kMatrix, 2 * kMatrix, solution);
-    for (bool closed = true; closed;) {
-      if (threadIdx.x == 0) {
-        shared_piece = next_piece(setup, channel, length);
-        shared_piece.closes &= channel.records < setup.capacity;
-      }
+    if (steers) copy_together(solutions + size_t(block) * 2 * kMatrix, 2 * kMatrix, solution, 32);
+    for (bool closed = false;; closed = true) {
       __syncthreads();
       const Piece piece = shared_piece;
-      closed = piece.closes;
-      correlate_piece(piece, edges, signs, tables, block, length, channel);
-      if (threadIdx.x == 0) {
+      const bool closes = piece.closes && written < setup.capacity;
+      const size_t slot = size_t(blockIdx.x) * setup.capacity + written;
+      if (!steers) {
+        correlate_piece(piece, edges, signs, runs, tables, block, length, partial);
+      } else if (leads) {
+        if (closed) {
+          review_period(setup, ELEMENTS, solution + kMatrix, first_sample + Int64(block) * length,
+                        closing, channel, records[slot - 1]);
+        }
         bool live = false;
         for (int i = 0; i < ELEMENTS; ++i) live |= solution[i * ELEMENTS + i].re > 0;
         channel.interrupted |= piece.high > piece.low && !live;
-        if (closed) {
-          const size_t slot = size_t(blockIdx.x) * setup.capacity + channel.records++;
-          close_period(setup, ELEMENTS, solution, solution + kMatrix,
-                       first_sample + Int64(block) * length, channel, records[slot]);
-          for (int i = 0; i < ELEMENTS * kLags; ++i) {
-            sums[slot * ELEMENTS * kLags + i] = channel.sums[i];
-            channel.sums[i] = {0, 0};
-          }
-        } else {
-          channel.start -= length;
-        }
+        if (closes) aim_beam(setup, ELEMENTS, solution, solution + kMatrix, channel, closing);
       }
+      __syncthreads();
+      if (steers) {
+        constexpr int kFloats = ELEMENTS * 2 * kLags;
+        for (int i = threadIdx.x; i < kFloats; i += 32) {
+          float sum = 0;
+          for (const float* warp : partial) sum += warp[i];
+          channel_sums[i] += sum;
+          if (closes) reinterpret_cast<float*>(sums)[slot * kFloats + i] = channel_sums[i];
+        }
+        __syncwarp();
+        if (leads) {
+          if (closes) {
+            close_period(setup, ELEMENTS, channel, closing);
+          } else {
+            channel.start -= length;
+          }
+          shared_piece = next_piece(setup, channel, length);
+        }
+        __syncwarp();
+        for (int i = threadIdx.x; closes && i < kFloats; i += 32) channel_sums[i] = 0;
+      }
+      if (!closes) break;
+      ++written;
     }
-    __syncthreads();
   }
+  if (leads) channel.records = written;
+  __syncthreads();
   copy_together(&channel, 1, channels + blockIdx.x);
 }

@@ -1,6 +1,7 @@
 #include "bindings.h"
 
 #include "widelane/recording/deinterleave.h"
+#include "widelane/recording/read.h"
 
 namespace widelane {
 
@@ -15,6 +16,20 @@ void bind_recording(py::module_ module) {
     py::gil_scoped_release released;
     recording::deinterleave(in, rows.samples, rows.size(), rows.sc16 ? 4 : 8, outputs.data());
   });
+  module.attr("END_OF_FILE") = recording::kEndOfFile;
+  module.def(
+      "read_files", [](const std::vector<std::tuple<int, Int64, py::array>>& wanted, int threads) {
+        std::vector<recording::Read> reads;
+        for (const auto& [descriptor, offset, out] : wanted) {
+          reads.push_back({descriptor, offset, reinterpret_cast<char*>(memory<uint8_t>(out, 0)),
+                           size_t(out.size()), 0});
+        }
+        py::gil_scoped_release released;
+        recording::read_files(reads, threads);
+        std::vector<int> errors;
+        for (const recording::Read& read : reads) errors.push_back(read.error);
+        return errors;
+      });
 }
 
 }  // namespace widelane

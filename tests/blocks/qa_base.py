@@ -134,16 +134,20 @@ def test_stop_does_not_flush_even_with_a_full_queue():
     assert 0 < block.count < 10**7 and heard.values == [] and block.error is None
 
 
-def test_lock_and_unlock_lose_nothing():
-    samples, block = complex_noise(0, 6_000_000), Hoarder()
+def test_lock_and_unlock_keep_what_the_block_holds():
+    """GNU Radio itself discards what lies in its buffers then."""
+    block, held = Hoarder(), []
     block._step = lambda name: time.sleep(0.1)
-    graph, _, sink = hoarding(samples, block)
+    block._pause = lambda: held.append(block.held.real)
+    graph, _, sink = hoarding(np.arange(6_000_000).astype(FC32), block)
     graph.start()
-    time.sleep(0.15)
+    while not block.count:
+        time.sleep(0.01)
     graph.lock()
     graph.unlock()
     graph.wait()
-    np.testing.assert_array_equal(np.array(sink.data(), FC32), samples)
+    out = np.array(sink.data(), FC32).real
+    assert len(held) == 2 and np.isin(held, out).all() and (np.diff(out) > 0).all()
 
 
 def test_a_second_run_starts_afresh():

@@ -74,6 +74,7 @@ def test_file_to_position(grcc, tmp_path, paper):
     assert error_m(fixes[-1]) < 40  # six digits are printed
 
 
+@pytest.mark.slow
 def test_separate_blocks_hold_the_fix_and_end(grcc, tmp_path):
     fixes = run_example(grcc, tmp_path, "gps_separate_blocks", "--duration", 38)
     assert [fix["time_s"] for fix in fixes if fix["time_s"] > 30] == list(range(31, 39))

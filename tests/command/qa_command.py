@@ -165,7 +165,8 @@ def test_bad_input_is_one_sentence(tmp_path, arguments, cause):
         (tmp_path / name).write_bytes(content)
     done = widelane("gps", *arguments, cwd=tmp_path, input="")
     assert (done.returncode, done.stdout) == (2, "")
-    assert cause in done.stderr and len(done.stderr.splitlines()) == 1
+    (error,) = (line for line in done.stderr.splitlines() if "widelane: using c" not in line)
+    assert cause in error
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == files
 
 
@@ -210,6 +211,7 @@ def test_a_full_disk_is_status_3(short):
     assert (done.returncode, done.stderr) == (3, "widelane: No space left on device\n")
 
 
+@pytest.mark.slow
 def test_demo(tmp_path):
     result = widelane_json("gps", "demo", cwd=tmp_path)
     assert result["one_antenna"]["first_fix_s"] == result["array"]["first_fix_s"] == 21

@@ -13,7 +13,10 @@ from peer import gnss_sdr_command
 from support import HERE
 from widelane.gnss import Position
 
-pytestmark = pytest.mark.skipif(not shutil.which("gnss-sdr"), reason="gnss-sdr is not installed")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not shutil.which("gnss-sdr"), reason="gnss-sdr is not installed"),
+]
 DEMO_JAMMER = ("noise", 60, 20, 5)
 
 

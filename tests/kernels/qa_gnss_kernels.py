@@ -140,7 +140,7 @@ def test_the_carrier_is_fitted_through_data_bits(periods):
         turn, edge = rng.integers(-128, 128) / 256, rng.integers(20)
         bits = np.repeat(rng.choice([-1, 1], 5), 20)[edge : edge + periods]
         prompts = bits * np.exp(2j * np.pi * (turn * np.arange(periods) + rng.random()))
-        found, signs = _widelane.gnss.fit_carrier(prompts, 20)
+        (found,), (signs,) = _widelane.gnss.fit_carriers(prompts[None], 20, 1)
         assert found == turn
         assert abs(signs @ bits) == periods
 

@@ -148,51 +148,73 @@ WIDELANE_SHARED double cn0_dbhz(double snr, int code_chips, double period_s) {
   return 10 * log10f(float(greater(snr / (noise * period_s), 1)));
 }
 
-// Ends the period in channel.sums and starts the next. `first_sample` is the current block's.
-WIDELANE_SHARED void close_period(const Setup& setup, int n, const Complex128* covariance,
-                                  const Complex128* inverse, Int64 first_sample, Channel& channel,
-                                  Record& record) {
+// A period ends in three steps. Only close_period() needs its correlations and holds up the next
+// period's, so the GPU takes the other two while it correlates.
+struct Closing {
+  Complex128 solved[kMaxElements];  // R^-1 times the steering vector
+  Complex128 prompts[kMaxElements], beam[kLags];
+  double amplitude, period_s;
+};
+
+WIDELANE_SHARED void aim_beam(const Setup& setup, int n, const Complex128* covariance,
+                              const Complex128* inverse, Channel& channel, Closing& closing) {
+  if (channel.interrupted) return;
+  array::multiply(inverse, channel.steering, n, closing.solved);
+  if (!(array::dot(channel.steering, closing.solved, n).re > 0)) {
+    channel.steering[array::first_live(inverse, n)] = {1, 0};
+    array::multiply(inverse, channel.steering, n, closing.solved);
+  }
+  closing.amplitude = form_weights(setup, n, covariance, inverse, closing.solved, channel);
+}
+
+// Steers the loops by channel.sums, and starts the next period.
+WIDELANE_SHARED void close_period(const Setup& setup, int n, Channel& channel, Closing& closing) {
   const double samples = setup.code_chips * channel.samples_per_chip;
-  const double period_s = samples / setup.rate_hz;
+  const double period_s = closing.period_s = samples / setup.rate_hz;
   channel.start += samples;
   channel.carrier_cycles += channel.doppler_hz * period_s;
 
-  Complex128 beam[kLags] = {}, prompts[kMaxElements], solved[kMaxElements];
-  double amplitude = 0, advance_chips = channel.code_drift_chips;
+  Complex128 beam[kLags] = {};
+  double advance_chips = channel.code_drift_chips;
   if (!channel.interrupted) {
-    for (int i = 0; i < n; ++i) prompts[i] = widen(channel.sums[i * kLags + 1]);
-    array::multiply(inverse, channel.steering, n, solved);
-    if (!(array::dot(channel.steering, solved, n).re > 0)) {
-      channel.steering[array::first_live(inverse, n)] = {1, 0};
-      array::multiply(inverse, channel.steering, n, solved);
-    }
-    amplitude = form_weights(setup, n, covariance, inverse, solved, channel);
-    if (amplitude > 0) {
-      for (int i = 0; i < n; ++i) {
-        for (int lag = 0; lag < kLags; ++lag) {
-          beam[lag] = beam[lag] + conj(channel.weights[i]) * widen(channel.sums[i * kLags + lag]);
-        }
+    double amplitude = closing.amplitude;
+    for (int i = 0; i < n; ++i) {
+      closing.prompts[i] = widen(channel.sums[i * kLags + 1]);
+      if (!(amplitude > 0)) continue;
+      for (int lag = 0; lag < kLags; ++lag) {
+        beam[lag] = beam[lag] + conj(channel.weights[i]) * widen(channel.sums[i * kLags + lag]);
       }
     }
-    learn_steering(setup, n, period_s, prompts, inverse, solved, channel);
     // The first steering vector has an arbitrary scale, and so has the amplitude drawn from it.
-    if (channel.updates == 0) amplitude = sqrt(greater(power(beam[1]) - 1, 0.5));
-
+    if (channel.updates == 0)
+      closing.amplitude = amplitude = sqrt(greater(power(beam[1]) - 1, 0.5));
     channel.carrier_cycles += steer_carrier(setup, period_s, beam[1], amplitude, channel);
     advance_chips = steer_code(setup, period_s, beam, amplitude, channel);
-    test_lock(beam[1], amplitude * amplitude, channel);
-    channel.cn0_dbhz = cn0_dbhz(amplitude * amplitude, setup.code_chips, period_s);
-    channel.last_prompt = channel.updates ? beam[1] : Complex128{amplitude, 0};
-    ++channel.updates;
   }
-  const bool locked = channel.locked && !channel.interrupted;
-  channel.unlocked_periods = locked ? 0 : channel.unlocked_periods + 1;
-  channel.interrupted = 0;
+  for (int lag = 0; lag < kLags; ++lag) closing.beam[lag] = beam[lag];
   // A channel with no signal must not wander to where its periods outnumber the records.
   channel.doppler_hz = clamp(channel.doppler_hz, -2e5, 2e5);
   channel.code_drift_chips = clamp(channel.code_drift_chips, -0.05, 0.05);
   const double chip_rate_hz = setup.chip_rate_hz * (1 + channel.doppler_hz / setup.carrier_hz);
   channel.samples_per_chip = setup.rate_hz / chip_rate_hz * (1 - advance_chips / setup.code_chips);
+}
+
+// Learns from the period just closed, and records it. `first_sample` is the current block's.
+WIDELANE_SHARED void review_period(const Setup& setup, int n, const Complex128* inverse,
+                                   Int64 first_sample, const Closing& closing, Channel& channel,
+                                   Record& record) {
+  const Complex128* beam = closing.beam;
+  if (!channel.interrupted) {
+    const double snr = closing.amplitude * closing.amplitude;
+    learn_steering(setup, n, closing.period_s, closing.prompts, inverse, closing.solved, channel);
+    test_lock(beam[1], snr, channel);
+    channel.cn0_dbhz = cn0_dbhz(snr, setup.code_chips, closing.period_s);
+    channel.last_prompt = channel.updates ? beam[1] : Complex128{closing.amplitude, 0};
+    ++channel.updates;
+  }
+  const bool locked = channel.locked && !channel.interrupted;
+  channel.unlocked_periods = locked ? 0 : channel.unlocked_periods + 1;
+  channel.interrupted = 0;
 
   const double whole = floor(channel.start);
   record = {channel.period++,

@@ -82,6 +82,10 @@ class Block(Controlled, gr.hier_block2):
     def _pause(self) -> None:
         """The flowgraph is stopping for any reason, and its buffers may be freed."""
 
+    def _output_index(self, input_index: int) -> int:
+        """Where a tag on that input item belongs."""
+        return input_index
+
     def _publish(self, port: str, value: Any, convert: Callable[[Any], Pmt] = to_pmt) -> None:
         """Send a message, which is made only if something listens."""
         if not pmt.is_null(self._relay.message_subscribers(symbol(port))):
@@ -105,6 +109,7 @@ class _Inlet(gr.sync_block):
         gr.sync_block.__init__(self, f"{owner.title} input", list(inputs), None)
         self._owner = owner
         self._ended = False
+        self._position = 0
         self._has_streams = bool(inputs)
         # The output multiple sizes the buffers upstream. Left in force it would drop a file's end.
         self._large = buffer_bytes // sum(dtype.itemsize for dtype in inputs) if inputs else 1
@@ -120,7 +125,7 @@ class _Inlet(gr.sync_block):
         owner = self._owner
         self.set_output_multiple(1)
         if self._ended:
-            self._ended, owner.error = False, None
+            self._ended, self._position, owner.error = False, 0, None
             with owner._guard():
                 if owner._outlet:
                     owner._outlet.reset()
@@ -136,7 +141,10 @@ class _Inlet(gr.sync_block):
         with owner._guard():
             owner._make_changes()
             if outlet:
-                outlet.put_tags(self.get_tags_in_window(0, 0, count))
+                start = self._position - self.nitems_read(0)  # unlock() resets GNU Radio's count
+                for tag in sorted(self.get_tags_in_window(0, 0, count), key=lambda t: t.offset):
+                    outlet.put_tag(owner._output_index(start + tag.offset), tag)
+            self._position += count
             owner._consume([row[:count] for row in rows])
             return count
         return WORK_DONE

@@ -15,13 +15,14 @@ _QUEUE_BYTES = 16 << 20
 
 
 class Outlet(Source):
-    """Plays out queued [port, sample] arrays, and tags at their own offsets on every port."""
+    """Plays out queued [port, sample] arrays, and tags at their given indices on every port."""
 
     def __init__(self, title: str, dtype: np.dtype, ports: int) -> None:
         super().__init__(title, dtype, ports)
         self._changed = threading.Condition()
         self._queue: deque[np.ndarray] = deque()
-        self._tags: deque[Any] = deque()
+        self._tags: deque[tuple[int, Any]] = deque()
+        self._position = 0
         self._finished = self._running = False
         self.refused = False  # downstream ended first
 
@@ -35,8 +36,8 @@ class Outlet(Source):
                 self._queue.append(samples)
                 self._changed.notify_all()
 
-    def put_tags(self, tags: list[Any]) -> None:
-        self._tags.extend(sorted(tags, key=lambda tag: tag.offset))
+    def put_tag(self, index: int, tag: Any) -> None:
+        self._tags.append((index, tag))
 
     def finish(self) -> None:
         with self._changed:
@@ -60,7 +61,7 @@ class Outlet(Source):
         with self._changed:
             self._queue.clear()
             self._tags.clear()
-            self._finished = False
+            self._finished, self._position = False, 0
 
     def _produce(self, rows: Rows) -> int:
         with self._changed:
@@ -75,8 +76,10 @@ class Outlet(Source):
             self._changed.notify_all()
         for row, port_samples in zip(rows, samples):
             row[:count] = port_samples[:count]
-        while self._tags and self._tags[0].offset < self.nitems_written(0) + count:
-            tag = self._tags.popleft()
+        while self._tags and self._tags[0][0] < self._position + count:
+            index, tag = self._tags.popleft()
+            offset = self.nitems_written(0) + max(index - self._position, 0)
             for port in range(len(rows)):
-                self.add_item_tag(port, tag.offset, tag.key, tag.value, tag.srcid)
+                self.add_item_tag(port, offset, tag.key, tag.value, tag.srcid)
+        self._position += count
         return count

@@ -125,9 +125,8 @@ class Acquisition:
             found, coarse_hz, lags = self._find_peaks(nulled, codes, dopplers_hz)
             if len(found):
                 prompts = self._prompts(elements, codes[xp.asarray(found)], coarse_hz, lags)
-                for index, doppler_hz, lag, prompt in zip(found, coarse_hz, lags, prompts):
-                    prn = search.prns[index]
-                    detections.append(self._refine(prn, doppler_hz, lag, prompt, space))
+                prns = [search.prns[index] for index in found]
+                detections += self._refine(prns, coarse_hz, lags, prompts, space)
         others = [*detections, *tracked]
         return [each for each in detections if not any(self._is_ghost(each, o) for o in others)]
 
@@ -228,27 +227,34 @@ class Acquisition:
         return np.concatenate(prompts) * np.exp(-2j * np.pi * dopplers_hz[:, None, None] * time_s)
 
     def _refine(
-        self, prn: int, coarse_hz: float, lag: float, prompts: np.ndarray, space: "_Space"
-    ) -> Detection:
-        periods = prompts.shape[1]
+        self,
+        prns: list[int],
+        coarse_hz: np.ndarray,
+        lags: np.ndarray,
+        prompts: np.ndarray,
+        space: "_Space",
+    ) -> list[Detection]:
+        periods = prompts.shape[2]
         nulled = space.combiner @ prompts
         # One beam first, so that the fit costs the same for any number of elements.
-        beam = np.linalg.eigh(nulled @ nulled.conj().T)[1][:, -1].conj() @ nulled
-        turn, signs = _widelane.gnss.fit_carrier(beam, PERIODS_PER_BIT)
-        steering = prompts @ (signs * np.exp(-2j * np.pi * turn * np.arange(periods))) / periods
-        snr = (steering.conj() @ space.inverse @ steering).real - space.live / periods
+        strongest = np.linalg.eigh(nulled @ nulled.conj().swapaxes(1, 2))[1][..., -1]
+        beams = np.einsum("cd,cdp->cp", strongest.conj(), nulled, order="C")
+        turns, signs = _widelane.gnss.fit_carriers(beams, PERIODS_PER_BIT, self._threads)
+        replicas = signs * np.exp(-2j * np.pi * turns[:, None] * np.arange(periods))
+        steering = np.mean(prompts * replicas[:, None], axis=2)
+        snr = np.sum(steering.conj() @ space.inverse * steering, axis=1).real - space.live / periods
         steering = space.without_jammers(steering)
-        steering *= np.exp(-1j * np.angle(steering[0])) / np.sqrt(np.mean(np.abs(steering) ** 2))
+        steering *= np.exp(-1j * np.angle(steering[:, :1]))
+        steering /= np.sqrt(np.mean(np.abs(steering) ** 2, axis=1, keepdims=True))
         chips = self.signal.code_chips
         # A cell starts half a sample before the time of its first sample.
-        phase = lag * chips / self._cells - 0.5 * self.signal.chip_rate_hz / self.rate_hz
-        return Detection(
-            prn,
-            float(coarse_hz + turn / self.signal.period_s),
-            float(phase % chips),
-            float(self.signal.cn0_dbhz(snr)),
-            steering,
+        phases = lags * chips / self._cells - 0.5 * self.signal.chip_rate_hz / self.rate_hz
+        columns = (
+            coarse_hz + turns / self.signal.period_s,
+            phases % chips,
+            self.signal.cn0_dbhz(snr),
         )
+        return list(map(Detection, prns, *(column.tolist() for column in columns), steering))
 
 
 class _Space:
@@ -264,5 +270,6 @@ class _Space:
         values, vectors = np.linalg.eigh(inverted @ covariance @ inverted.conj().T)
         self.combiner = vectors[:, values > _WEAKEST_DIMENSION * values[-1]].conj().T @ inverted
 
-    def without_jammers(self, vector: np.ndarray) -> np.ndarray:
-        return np.divide(self.inverse @ vector, self._own, out=vector.copy(), where=self._own > 0)
+    def without_jammers(self, vectors: np.ndarray) -> np.ndarray:
+        solved = vectors @ self.inverse.T
+        return np.divide(solved, self._own, out=vectors.copy(), where=self._own > 0)

@@ -16,13 +16,14 @@ class CpuSearch:
     """Threads share out the Doppler bins, so their number does not change the result."""
 
     def __init__(self, threads: int) -> None:
+        import pyfftw
+
+        self._pyfftw = pyfftw
         self.bins_at_once = threads
         self._plans: dict[tuple[int, int, str, int], Any] = {}
 
     def _plan(self, rows: int, length: int, direction: str, thread: int = 0) -> Any:
-        import pyfftw
-
-        key = rows, length, direction, thread
+        pyfftw, key = self._pyfftw, (rows, length, direction, thread)
         if key not in self._plans:
             source, target = (pyfftw.empty_aligned((rows, length), np.complex64) for _ in range(2))
             # A measured plan would differ from run to run, and the results with it.

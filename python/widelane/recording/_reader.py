@@ -1,12 +1,8 @@
 """Reads a recording in pieces, as baseband rows."""
 
-import operator
-import os
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from functools import partial
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -16,10 +12,9 @@ from widelane.dsp._rows import SC16_FULL_SCALE, Rows, cut, sample_dtype
 from widelane.dsp._streams import quantise
 from widelane.recording._baseband import Downconverter, image_filter
 from widelane.recording._describe import Part, Recording
-from widelane.recording._sources import FileBytes, PipeBytes
+from widelane.recording._sources import FileBytes, PipeBytes, read_files
 
 _PIECE_BYTES = 1 << 19  # converted at a time, so that the passes over it stay in cache
-_MOST_THREADS = 12
 
 
 class _PartReader:
@@ -32,8 +27,8 @@ class _PartReader:
         self._frame_bytes = self._format.sample_bytes * part.channels
         self._raw = np.empty(max(_PIECE_BYTES, self._frame_bytes), np.uint8)
         wanted = np.dtype(np.int16 if integers else np.float32)
-        self._direct = part.channels == 1 and self._format.is_complex
-        self._direct &= self._format.component == wanted and not self._conjugate
+        self.direct = part.channels == 1 and self._format.is_complex
+        self.direct &= self._format.component == wanted and not self._conjugate
         self.source = (
             PipeBytes(part)
             if part.samples is None
@@ -43,13 +38,8 @@ class _PartReader:
     def available(self, samples: int) -> int:
         return self.source.available(samples * self._frame_bytes) // self._frame_bytes
 
-    def shares(self, rows: Rows) -> list[Callable[[], None]]:
-        if self._direct and isinstance(self.source, FileBytes):
-            return self.source.shares(rows[0])
-        return [partial(self._read, rows)]
-
-    def _read(self, rows: Rows) -> None:
-        if self._direct:
+    def read(self, rows: Rows) -> None:
+        if self.direct:
             self.source.read(rows[0])
             return
         step = len(self._raw) // self._frame_bytes
@@ -88,9 +78,7 @@ class Reader:
             for part in recording._parts:
                 self._parts.append(_PartReader(recording, part, integers))
                 stack.enter_context(closing(self._parts[-1].source))
-            # The GPU tracks faster than several threads copy from the page cache.
-            threads = min(len(os.sched_getaffinity(0)), _MOST_THREADS)
-            self._pool = stack.enter_context(ThreadPoolExecutor(threads))
+            self._pool = stack.enter_context(ThreadPoolExecutor(len(self._parts)))
             self._resources = stack.pop_all()
 
     def read(self, count: int) -> np.ndarray:
@@ -123,13 +111,13 @@ class Reader:
         self._resources.close()
 
     def _read_parts(self, rows: Rows) -> None:
-        if len(rows[0]):
-            shares = [
-                share
-                for part, first, last in zip(self._parts, self._firsts, self._firsts[1:])
-                for share in part.shares(rows[first:last])
-            ]
-            list((self._pool.map if len(shares) > 1 else map)(operator.call, shares))
+        files = [p.source for p in self._parts if p.direct and isinstance(p.source, FileBytes)]
+        if len(files) == len(rows):
+            read_files(files, rows)
+        elif len(rows[0]):
+            shares = [rows[first:last] for first, last in pairwise(self._firsts)]
+            apply = self._pool.map if len(shares) > 1 else map
+            list(apply(_PartReader.read, self._parts, shares))
 
     def _convert(self, rows: Rows, count: int, dry: bool) -> int:
         if dry:  # zeros push the last samples out of the filter

@@ -2,16 +2,15 @@
 
 import os
 import select
-from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
+import _widelane
 from widelane.recording._describe import STANDARD_INPUT, Part
 
 _PIPE_WAIT_S = 0.1
 _PIPE_READ_BYTES = 1 << 20
-_SHARE_BYTES = 2 << 20
+_MOST_THREADS = 8
 
 
 class FileBytes:
@@ -25,28 +24,23 @@ class FileBytes:
         return min(wanted, self._left)
 
     def read(self, out: np.ndarray) -> None:
-        for share in self.shares(out):
-            share()
-
-    def shares(self, out: np.ndarray) -> list[Callable[[], None]]:
-        """The next read, cut into calls that threads may make in any order."""
-        view, offset = out.data.cast("B"), self._offset
-        self._offset += len(view)
-        self._left -= len(view)
-        return [
-            partial(self._read_at, view[first : first + _SHARE_BYTES], offset + first)
-            for first in range(0, len(view), _SHARE_BYTES)
-        ]
-
-    def _read_at(self, view: memoryview, offset: int) -> None:
-        while view:
-            count = os.preadv(self._file.fileno(), [view], offset)
-            if not count:
-                raise OSError(f"{self._file.name} became shorter while it was being read")
-            view, offset = view[count:], offset + count
+        read_files([self], [out])
 
     def close(self) -> None:
         self._file.close()
+
+
+def read_files(files: list[FileBytes], outs: list[np.ndarray]) -> None:
+    """Fill each array from its file, with several threads and one release of the GIL."""
+    reads = [(f._file.fileno(), f._offset, o.view(np.uint8)) for f, o in zip(files, outs)]
+    threads = min(len(os.sched_getaffinity(0)), _MOST_THREADS)
+    for file, out, error in zip(files, outs, _widelane.recording.read_files(reads, threads)):
+        if error == _widelane.recording.END_OF_FILE:
+            raise OSError(f"{file._file.name} became shorter while it was being read")
+        if error:
+            raise OSError(error, os.strerror(error), file._file.name)
+        file._offset += out.nbytes
+        file._left -= out.nbytes
 
 
 class PipeBytes:
