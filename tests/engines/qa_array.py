@@ -126,6 +126,7 @@ def test_array_files_as_people_save_them(tmp_path, text):
         ("", "three numbers"),
         ("0 0\n", "line 1"),
         ("0 0 x\n1 1 1\n", "line 1"),
+        ("0 0 0\n#N/A,#N/A,#N/A\n", "line 2"),
         ("0 0 0\n0,5 1,5 0\n", "line 2"),
         ("north,east,up\n0,0,0\n", "order"),
         ("e_mm,n_mm,u_mm\n0,0,0\n", "metres"),

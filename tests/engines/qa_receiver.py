@@ -66,7 +66,9 @@ def test_the_papers_experiment(paper, device):
     fixes, statuses = replay(paper[0], device, 0)
     assert [fix.time_s for fix in fixes] == list(range(21, 35))
     assert [fix.satellites for fix in fixes if fix.time_s > PAPER_JAMMER_S] == [11] * 6
-    assert rms([error_m(fix) for fix in fixes if fix.ionosphere_corrected]) < 2
+    error = rms([error_m(fix) for fix in fixes if fix.ionosphere_corrected])
+    print(f"{error:.2f} m RMS")
+    assert error < 2
     assert rms([fix.velocity_enu_mps for fix in fixes]) < 0.05
     assert locked(statuses[-1]) == {s["prn"] for s in paper[1]["satellites"]} - {8}
     assert statuses[-1].sample == paper[1]["samples"] == 85_001_750

@@ -12,6 +12,7 @@ import _widelane
 from widelane._errors import InputError, check_count
 
 LIGHT_MPS = 299_792_458.0
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")  # but not a spreadsheet's #REF! and the like
 MAX_ELEMENTS: int = _widelane.MAX_ELEMENTS
 MAX_OFFSET_M = 1000.0
 
@@ -62,7 +63,7 @@ def read_array(path: str | os.PathLike[str]) -> np.ndarray:
 def _table(text: str) -> list[list[float]]:
     rows: list[list[float]] = []
     for number, line in enumerate(text.splitlines(), 1):
-        line = line.partition("#")[0].replace('"', "").replace("−", "-").strip(" \t,;")
+        line = _COMMENT.sub("", line).replace('"', "").replace("−", "-").strip(" \t,;")
         # Beside semicolons or tabs, a comma can only be a decimal mark.
         if re.search(r"[;\t]", line) and not re.search(r",\s", line):
             line = line.replace(",", ".")
