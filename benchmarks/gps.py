@@ -9,7 +9,6 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from typing import Any
 import numpy as np
 
 import _widelane
+from measure import Row
 from peer import gnss_sdr_command
 from widelane.device import gpu_problem
 from widelane.device._transfer import page_locked
@@ -44,27 +44,6 @@ output = subprocess.run(sys.argv[1:], capture_output=True, text=True, check=True
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(json.dumps([output, used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6]))
 """
-
-
-@dataclass(frozen=True)
-class Row:
-    name: str
-    value: float
-    unit: str
-    at_least: float | None = None
-    at_most: float | None = None
-
-    def __str__(self) -> str:
-        verdict = ""
-        if self.at_least is not None:
-            verdict = (
-                f"target >= {self.at_least:g}: {'met' if self.value >= self.at_least else 'MISSED'}"
-            )
-        if self.at_most is not None:
-            verdict = (
-                f"target <= {self.at_most:g}: {'met' if self.value <= self.at_most else 'MISSED'}"
-            )
-        return f"{self.name:56} {self.value:8.4g} {self.unit:12} {verdict}"
 
 
 def _sky(elements: int) -> Simulator:

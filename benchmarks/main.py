@@ -9,10 +9,19 @@ import click
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # "one core" must mean one
 
+import coding
 import gps
+import ofdm
 from widelane.device import choose_device, gpu_problem
 
-BENCHMARKS = {"acquisition": gps.acquisition, "array": gps.array, "antenna": gps.antenna}
+BENCHMARKS = {
+    "acquisition": gps.acquisition,
+    "array": gps.array,
+    "antenna": gps.antenna,
+    "viterbi": coding.viterbi,
+    "scrambler": coding.scrambler,
+    "fft": ofdm.fft,
+}
 
 
 @click.command()

@@ -60,7 +60,9 @@ inline Rows to_rows(const std::vector<py::array>& arrays) {
 
 void bind_array(py::module_ module);
 void bind_dsp(py::module_ module);
+void bind_fec(py::module_ module);
 void bind_gnss(py::module_ module);
+void bind_ofdm(py::module_ module);
 void bind_recording(py::module_ module);
 
 }  // namespace widelane

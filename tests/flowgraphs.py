@@ -87,3 +87,31 @@ JUNK = [
     pmt.cons(pmt.make_dict(), pmt.make_u8vector(5, 1)),
     pmt.make_vector(2, pmt.PMT_NIL),
 ]
+
+
+def tag(offset, key, value=pmt.PMT_T):
+    return gr.tag_utils.python_to_tag((offset, pmt.intern(key), value, pmt.PMT_F))
+
+
+def through(items, *chain, tags=(), messages=None, width=1):
+    """The sink after a chain that is fed bytes, floats or rows of complex values.
+
+    `messages` is a port of the first block and what it is sent.
+    """
+    graph = gr.top_block()
+    if items.dtype.kind == "c":
+        source = blocks.vector_source_c(items.ravel(), False, items.shape[1], list(tags))
+        sink = blocks.vector_sink_c(width)
+    else:
+        make = blocks.vector_source_f if items.dtype.kind == "f" else blocks.vector_source_b
+        source = make(
+            items if items.dtype.kind == "f" else items.view(np.uint8), False, 1, list(tags)
+        )
+        sink = blocks.vector_sink_b()
+    graph.connect(source, *chain, sink)
+    if messages:
+        for message in messages[1]:
+            message = to_pmt(message) if isinstance(message, dict) else message
+            chain[0].to_basic_block()._post(pmt.intern(messages[0]), message)
+    run(graph)
+    return sink

@@ -9,6 +9,16 @@ ROOT = Path(__file__).resolve().parent.parent
 ARCHITECTURES = ("sm_75", "sm_90")
 VARIANTS = {
     "track.cu": [[f"-DELEMENTS={n}"] for n in (1, 2, 3, 4, 7, 24)],
+    "viterbi.cu": [
+        ["-DCONSTRAINT=3", "-DOUTPUTS=4", "-DPOLYNOMIALS=0x7000700050005", "-DINVERTED=5"],
+        ["-DCONSTRAINT=7", "-DOUTPUTS=2", "-DPOLYNOMIALS=0x5b0079", "-DINVERTED=0"],
+        ["-DCONSTRAINT=9", "-DOUTPUTS=3", "-DPOLYNOMIALS=0x1c901b3016f", "-DINVERTED=0"],
+    ],
+    "fft.cu": [
+        ["-DSIZE=64", "-DPOINTS=8", "-DROWS=16", "-DINVERSE=0", "-DWEIGH=0", "-DMAP=0"],
+        ["-DSIZE=2048", "-DPOINTS=16", "-DROWS=1", "-DINVERSE=1", "-DWEIGH=1", "-DMAP=1"],
+        ["-DSIZE=8192", "-DPOINTS=32", "-DROWS=1", "-DINVERSE=0", "-DWEIGH=1", "-DMAP=1"],
+    ],
 }
 
 

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import yaml
 from gnuradio import widelane
@@ -21,10 +22,15 @@ def test_definition_matches_the_block(name):
     assert definition["id"] == f"widelane_{name}" and definition["category"].startswith(
         "[Widelane]/"
     )
-    passed = set(re.findall(r"^ +(\w+)=", templates["make"], re.MULTILINE))
+    make = templates.get("make") or templates["var_make"]
+    passed = set(re.findall(r"^ +(\w+)=", make, re.MULTILINE))
     assert passed == {p for p in inspect.signature(block).parameters if not p.startswith("on_")}
     callbacks = {callback.partition("(")[0] for callback in templates.get("callbacks", [])}
-    own = (cls for cls in block.__mro__ if cls.__module__.startswith("gnuradio.widelane"))
+    own = (
+        cls
+        for cls in getattr(block, "__mro__", ())
+        if cls.__module__.startswith("gnuradio.widelane")
+    )
     assert callbacks == {method for cls in own for method in vars(cls) if method.startswith("set_")}
     assert definition["asserts"]
     assert all(
@@ -85,3 +91,76 @@ def test_separate_blocks_hold_the_fix_and_end(grcc, tmp_path):
 def test_front_end(grcc, tmp_path):
     run_example(grcc, tmp_path, "antijam_front_end", "--duration", 0.1)
     assert (tmp_path / "beam.cf32").stat().st_size == 400_000 * 8
+
+
+def test_viterbi_link(grcc, tmp_path):
+    run_example(grcc, tmp_path, "viterbi_link", "--sigma", 0.35)
+    assert (tmp_path / "received.bin").read_bytes()[2:-2] == (tmp_path / "sent.bin").read_bytes()[
+        2:-2
+    ]
+
+
+def test_scrambler_link(grcc, tmp_path):
+    run_example(grcc, tmp_path, "scrambler_link")
+    assert (tmp_path / "scrambled.bin").read_bytes()[1115:1119].hex() == "ff480ec0"
+    assert (tmp_path / "received.bin").read_bytes() == bytes(11150)
+
+
+def test_ofdm_loop(grcc, tmp_path):
+    run_example(grcc, tmp_path, "ofdm_loop")
+    sent, received = (
+        np.fromfile(tmp_path / f"{n}.cf32", np.complex64) for n in ("sent", "received")
+    )
+    assert len(sent) == 170_500 and np.abs(received / 2048 - sent).max() < 0.01
+
+
+def test_a_catastrophic_code_stops_the_flowgraph(grcc, tmp_path):
+    text = (ROOT / "examples" / "viterbi_link.grc").read_text()
+    (tmp_path / "bad.grc").write_text(
+        text.replace("{puncture:", "{polynomials: '[65, 65]', puncture:")
+    )
+    assert "catastrophic" in grcc(tmp_path / "bad.grc").stdout
+
+
+def test_every_choice_makes_a_block(grcc, tmp_path):
+    """Each option of each menu of the coding and OFDM blocks compiles, and builds its block."""
+    graph = yaml.safe_load((ROOT / "examples" / "scrambler_link.grc").read_text())
+    graph["blocks"], graph["connections"], states = [], [], graph["options"]["states"]
+
+    def add(block_id, **parameters):
+        name = f"b{len(graph['blocks'])}"
+        graph["blocks"].append(
+            {"name": name, "id": block_id, "parameters": parameters, "states": states}
+        )
+        return name
+
+    for name in (
+        "convolutional_code",
+        "convolutional_encoder",
+        "viterbi_decoder",
+        "scrambler",
+        "descrambler",
+        "ofdm_fft",
+    ):
+        definition = yaml.safe_load((ROOT / "grc" / f"widelane_{name}.block.yml").read_text())
+        menus = [p for p in definition["parameters"] if "options" in p and p["id"] != "device"]
+        for key, option in ((menu["id"], option) for menu in menus for option in menu["options"]):
+            block = add(definition["id"], frame_bits="100", **{key: option})
+            if option == "pdu":
+                graph["connections"].append([block, "pdus", block, "pdus"])
+            elif name != "convolutional_code":
+                kind = (
+                    {"type": "complex", "vlen": "2048"} if name == "ofdm_fft" else {"type": "byte"}
+                )
+                soft = name == "viterbi_decoder" and (key != "input_type" or option == "float")
+                source = add("blocks_null_source", **({"type": "float"} if soft else kind))
+                graph["connections"] += [
+                    [source, "0", block, "0"],
+                    [block, "0", add("blocks_null_sink", **kind), "0"],
+                ]
+    (tmp_path / "all.grc").write_text(yaml.safe_dump(graph))
+    compiled = grcc(tmp_path / "all.grc")
+    assert compiled.returncode == 0, compiled.stdout
+    build = [sys.executable, "-c", "import scrambler_link as m; m.scrambler_link()"]
+    built = subprocess.run(build, cwd=tmp_path, capture_output=True, text=True)
+    assert built.returncode == 0, built.stderr

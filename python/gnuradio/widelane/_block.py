@@ -5,23 +5,20 @@ an inner sink feeds the engine and flushes it at the end, while streams leave th
 source and messages through an inner relay, both of which outlive the sink.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pmt
 from gnuradio import gr  # type: ignore[attr-defined]
-from gnuradio.widelane._control import WORK_DONE, Controlled, log
+from gnuradio.widelane._control import WORK_DONE, Controlled, Handlers, listen
 from gnuradio.widelane._messages import Pmt, symbol, to_pmt
 from gnuradio.widelane._outlet import Outlet
 
-from widelane import InputError
 from widelane.dsp._rows import Rows
 
 CPU_BUFFER_BYTES = 8 << 20  # one call's worth over all ports; the buffers hold two
 GPU_BUFFER_BYTES = 32 << 20
-_LOGGED_DROPS = 10
 
 
 def _end(block: Any) -> None:
@@ -31,8 +28,7 @@ def _end(block: Any) -> None:
 class Block(Controlled, gr.hier_block2):
     """Subclasses supply _begin(), and whichever of _consume(), _flush() and _pause() they need.
 
-    All of those, and the message handlers, run on one thread. A handler that raises InputError has
-    its message logged and dropped.
+    All of those, and the message handlers, run on one thread.
     """
 
     def __init__(
@@ -41,7 +37,7 @@ class Block(Controlled, gr.hier_block2):
         *,
         inputs: Sequence[np.dtype] = (),
         outputs: Sequence[np.dtype] = (),
-        handlers: Mapping[str, Callable[[Pmt], None]] | None = None,
+        handlers: Handlers | None = None,
         message_outputs: Sequence[str] = (),
         buffer_bytes: int = CPU_BUFFER_BYTES,
     ) -> None:
@@ -50,9 +46,7 @@ class Block(Controlled, gr.hier_block2):
             for ports in (inputs, outputs)
         )
         gr.hier_block2.__init__(self, title, *signatures)
-        Controlled.__init__(self, title)
-        self._handlers = handlers or {}
-        self._drops = 0
+        Controlled.__init__(self, title, handlers)
         self._inlet = _Inlet(self, inputs, buffer_bytes)
         self._relay = gr.basic_block(f"{title} messages", None, None)
         self._outlet = Outlet(f"{title} streams", outputs[0], len(outputs)) if outputs else None
@@ -95,14 +89,6 @@ class Block(Controlled, gr.hier_block2):
         assert self._outlet is not None
         self._outlet.put(samples)
 
-    def _receive(self, port: str, message: Pmt) -> None:
-        try:
-            self._handlers[port](message)
-        except InputError as error:
-            self._drops += 1
-            if self._drops <= _LOGGED_DROPS or self._drops % 1000 == 0:
-                log.warning("%s dropped a %s message: %s", self.title, port, error)
-
 
 class _Inlet(gr.sync_block):
     def __init__(self, owner: Block, inputs: Sequence[np.dtype], buffer_bytes: int) -> None:
@@ -115,11 +101,7 @@ class _Inlet(gr.sync_block):
         self._large = buffer_bytes // sum(dtype.itemsize for dtype in inputs) if inputs else 1
         self.set_output_multiple(self._large)
         for port in owner._handlers:
-            handler: Any = partial(self._handle, port)
-            handler.__name__ = f"handle_{port}"  # GNU Radio looks handlers up by name
-            setattr(self, handler.__name__, handler)
-            self.message_port_register_in(symbol(port))
-            self.set_msg_handler(symbol(port), handler)
+            listen(self, port, self._handle)
 
     def start(self) -> bool:
         owner = self._owner
@@ -173,9 +155,6 @@ class _Inlet(gr.sync_block):
 
     def _handle(self, port: str, message: Pmt) -> None:
         owner = self._owner
-        if owner.error is None:
-            with owner._guard():
-                owner._make_changes()
-                owner._receive(port, message)
-            if owner.error and not self._has_streams:
-                _end(self)
+        owner._receive(port, message)
+        if owner.error and not self._has_streams:
+            _end(self)

@@ -2,12 +2,18 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from gnuradio.widelane._messages import Pmt, symbol
 
 from widelane import InputError
 
+Handlers = Mapping[str, Callable[[Pmt], None]]
 WORK_DONE = -1
+_LOGGED_DROPS = 10
 log = logging.getLogger("widelane")  # GNU Radio's own logger writes to standard output
 
 # GNU Radio does not own its Python blocks, and crashes if one is collected. This holds each from
@@ -15,11 +21,25 @@ log = logging.getLogger("widelane")  # GNU Radio's own logger writes to standard
 _in_use: set["Controlled"] = set()
 
 
-class Controlled:
-    """`error` is what ended the block, or None. It has been logged; raise_error() raises it."""
+def listen(block: Any, port: str, handle: Callable[[str, Pmt], None]) -> None:
+    """Give a plain block a message input."""
+    handler: Any = partial(handle, port)
+    handler.__name__ = f"handle_{port}"  # GNU Radio looks handlers up by name
+    setattr(block, handler.__name__, handler)
+    block.message_port_register_in(symbol(port))
+    block.set_msg_handler(symbol(port), handler)
 
-    def __init__(self, title: str) -> None:
+
+class Controlled:
+    """`error` is what ended the block, or None. It has been logged; raise_error() raises it.
+
+    A handler that raises InputError has its message logged and dropped.
+    """
+
+    def __init__(self, title: str, handlers: Handlers | None = None) -> None:
         self.title = title
+        self._handlers = handlers or {}
+        self._drops = 0
         self.error: Exception | None = None
         self._settings: dict[str, Callable[[], None]] = {}
         self._changes: deque[tuple[str, Callable[[], None]]] = deque()
@@ -44,6 +64,20 @@ class Controlled:
                 self.error = error
                 expected = isinstance(error, InputError | OSError)
                 log.error("%s stopped: %s", self.title, error, exc_info=not expected)
+
+    def _receive(self, port: str, message: Pmt) -> None:
+        if self.error is None:
+            with self._guard():
+                self._make_changes()
+                try:
+                    self._handlers[port](message)
+                except InputError as error:
+                    self._drop(f"{'an' if port[0] in 'aeiou' else 'a'} {port} message", error)
+
+    def _drop(self, what: str, error: InputError) -> None:
+        self._drops += 1
+        if self._drops <= _LOGGED_DROPS or self._drops % 1000 == 0:
+            log.warning("%s dropped %s: %s", self.title, what, error)
 
     def _later(self, setting: str, change: Callable[[], None]) -> None:
         """Have the block's own thread make a change, since setters run on another."""

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 from gnuradio.widelane._array import read_vectors
 from gnuradio.widelane._block import Block
-from gnuradio.widelane._control import log
 from gnuradio.widelane._gps_receiver import FIX_PORTS, TrackingBlock, publish_fix
 from gnuradio.widelane._messages import Fields, Pmt, from_pdu, to_pdu
 from gnuradio.widelane._sources import as_start
@@ -186,7 +185,7 @@ class correlator_bank(TrackingBlock):
                 try:
                     change()
                 except InputError as error:
-                    log.warning("%s dropped a channels message: %s", self.title, error)
+                    self._drop("a channels message", error)
             most = min(len(rows[0]), self._interval - bank.position % self._interval)
             count = self._schedule.quiet_for(bank.position, most)
             self._send(bank.process(cut(rows, 0, count), lock_pages=True))

@@ -62,11 +62,27 @@ def to_pdu(metadata: Mapping[str, Any], payload: np.ndarray) -> Pmt:
 
 
 def from_pdu(message: Pmt) -> tuple["Fields", bytes]:
-    if not (pmt.is_pair(message) and pmt.is_u8vector(pmt.cdr(message))):
-        raise InputError("it is not a PDU of bytes")
-    blob = pmt.cdr(message)
-    size = pmt.length(blob)
-    return Fields(pmt.car(message)), ctypes.string_at(_blob_address(blob), size) if size else b""
+    metadata, payload = split_pdu(message, np.dtype(np.uint8))
+    return Fields(metadata), payload.tobytes()
+
+
+def split_pdu(message: Pmt, dtype: np.dtype) -> tuple[Pmt, np.ndarray]:
+    """The metadata, and a copy of a vector of float32 or of bytes. Bytes may have either sign."""
+    kinds = [pmt.is_f32vector] if dtype == np.float32 else [pmt.is_u8vector, pmt.is_s8vector]
+    if not (pmt.is_pair(message) and any(is_kind(pmt.cdr(message)) for is_kind in kinds)):
+        raise InputError(f"it is not a PDU of {'floats' if dtype == np.float32 else 'bytes'}")
+    Fields(pmt.car(message))
+    payload = np.empty(pmt.length(pmt.cdr(message)), dtype)
+    if payload.size:
+        ctypes.memmove(payload.ctypes.data, _blob_address(pmt.cdr(message)), payload.nbytes)
+    return pmt.car(message), payload
+
+
+def join_pdu(metadata: Pmt, payload: np.ndarray, **more: Any) -> Pmt:
+    """A PDU of bytes that carries on another's metadata."""
+    for key, value in more.items():
+        metadata = pmt.dict_add(metadata, symbol(key), to_pmt(value))
+    return pmt.cons(metadata, _to_blob(payload))
 
 
 class Fields:

@@ -1,9 +1,11 @@
-"""Copies to the GPU at the speed of the bus, which needs page-locked memory."""
+"""Copies to and from the GPU at the speed of the bus, which needs page-locked memory."""
 
 import mmap
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import cycle, pairwise
 from typing import Any
 
 import numpy as np
@@ -30,8 +32,8 @@ def page_locked(shape: int | tuple[int, ...], dtype: Any) -> np.ndarray:
     return np.frombuffer(memory, dtype, count).reshape(shape)
 
 
-class Uploader:
-    """Copies host arrays to the device on a stream of its own."""
+class Copier:
+    """Copies between host arrays and device addresses on a stream of its own."""
 
     def __init__(self) -> None:
         import cupy
@@ -39,8 +41,18 @@ class Uploader:
         self._runtime = cupy.cuda.runtime
         self.stream = cupy.cuda.Stream(non_blocking=True)
 
-    def copy(self, array: np.ndarray, address: int, *, lock: bool = False) -> None:
+    def upload(self, array: np.ndarray, address: int, *, lock: bool = False) -> None:
         """Start a copy. `lock` page-locks the array's memory, which must live until release()."""
+        kind = self._runtime.memcpyHostToDevice
+        for host, device, size in self._parts(array, address, lock):
+            self._runtime.memcpyAsync(device, host, size, kind, self.stream.ptr)
+
+    def download(self, array: np.ndarray, address: int, *, lock: bool = False) -> None:
+        kind = self._runtime.memcpyDeviceToHost
+        for host, device, size in self._parts(array, address, lock):
+            self._runtime.memcpyAsync(host, device, size, kind, self.stream.ptr)
+
+    def _parts(self, array: np.ndarray, address: int, lock: bool) -> list[tuple[int, int, int]]:
         start = array.ctypes.data
         stop = start + array.nbytes
         with _spans_lock:
@@ -48,17 +60,11 @@ class Uploader:
                 self._lock_pages(start, stop)
             # One copy may not cross from one page-locked span into another.
             cuts = {edge for s in _spans for edge in (s.start, s.stop) if start < edge < stop}
-        for low, high in pairwise(sorted({start, stop, *cuts})):
-            self._runtime.memcpyAsync(
-                address + low - start,
-                low,
-                high - low,
-                self._runtime.memcpyHostToDevice,
-                self.stream.ptr,
-            )
+        edges = pairwise(sorted({start, stop, *cuts}))
+        return [(low, address + low - start, high - low) for low, high in edges]
 
     def release(self) -> None:
-        """Finish the copies and undo the page locks that no other uploader shares."""
+        """Finish the copies and undo the page locks that no other copier shares."""
         self.stream.synchronize()
         with _spans_lock:
             for span in _spans:
@@ -81,3 +87,26 @@ class Uploader:
                 self._runtime.hostRegister(low, high - low, 0)
                 _spans.append(_Span(low, high, {id(self)}))
                 _spans.sort(key=lambda span: span.start)
+
+
+class Pipeline:
+    """Three streams that take turns, so that an upload, a kernel and a download overlap."""
+
+    def __init__(self) -> None:
+        self._copiers = [Copier() for _ in range(3)]
+        self._turns = cycle(self._copiers)
+
+    @contextmanager
+    def turn(self) -> Iterator[Copier]:
+        """The next copier, with its stream made current."""
+        copier = next(self._turns)
+        with copier.stream:
+            yield copier
+
+    def wait(self) -> None:
+        for copier in self._copiers:
+            copier.stream.synchronize()
+
+    def release(self) -> None:
+        for copier in self._copiers:
+            copier.release()

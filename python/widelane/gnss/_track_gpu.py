@@ -10,7 +10,7 @@ import cupy
 import numpy as np
 
 from widelane.device._kernels import kernel
-from widelane.device._transfer import Uploader, page_locked
+from widelane.device._transfer import Copier, page_locked
 from widelane.dsp._rows import Rows
 from widelane.gnss._correlations import RECORD, Correlations
 from widelane.gnss._track_cpu import HISTORY, Tables
@@ -48,7 +48,7 @@ class _Slot:
 class GpuTracker:
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
-        self._uploader = Uploader()
+        self._uploader = Copier()
         self._summing = cupy.cuda.Stream(non_blocking=True)
         self._tracking = cupy.cuda.Stream(non_blocking=True)
         self._setup, self._channels, self._edges, self._signs = (
@@ -83,7 +83,7 @@ class GpuTracker:
             taken = min(count - done, batch - slot.count)
             for element, row in enumerate(rows):
                 address = slot.samples.data.ptr + (element * batch + slot.count) * sample_bytes
-                self._uploader.copy(row[done : done + taken], address, lock=lock_pages)
+                self._uploader.upload(row[done : done + taken], address, lock=lock_pages)
             slot.count += taken
             done += taken
             if slot.count == batch:
@@ -120,7 +120,7 @@ class GpuTracker:
             self._stale = False
             targets = self._setup, self._channels, self._edges, self._signs
             for array, target in zip(self._shared(), targets):
-                self._uploader.copy(_bytes(array), target.data.ptr)
+                self._uploader.upload(_bytes(array), target.data.ptr)
 
         self._summing.wait_event(self._uploader.stream.record())
         with self._summing as stream:

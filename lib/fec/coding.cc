@@ -1,0 +1,148 @@
+#include "widelane/fec/coding.h"
+
+#include <algorithm>
+#include <cstring>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "fec/coding.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "kernel-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace widelane::fec::HWY_NAMESPACE {
+using namespace widelane::HWY_NAMESPACE;
+
+// Either way, `in` and `out` have that many bytes.
+void shuffle_row(const Puncturing::Move* moves, size_t phase, bool spread, const int8_t* in,
+                 size_t in_size, int8_t* out, size_t out_size) {
+  const hn::Full128<int8_t> d;
+  for (size_t from = 0, to = 0; to < out_size;) {
+    const Puncturing::Move& move = moves[phase];
+    const auto order = hn::LoadU(hn::Full128<uint8_t>(), spread ? move.spread : move.gather);
+    const auto bytes = load_some(d, in + from, in_size - from);
+    store_some(hn::TableLookupBytesOr0(bytes, hn::BitCast(d, order)), d, out + to, out_size - to);
+    from += spread ? move.kept : 16;
+    to += spread ? 16 : move.kept;
+    phase = move.next_phase;
+  }
+}
+
+// A float's bit pattern is close to its logarithm, and sums of integers are the same everywhere.
+float geometric_mean(const float* values, size_t count) {
+  constexpr size_t kTile = 4096;
+  const hn::ScalableTag<float> d;
+  const hn::RebindToSigned<decltype(d)> di;
+  uint64_t total = 0, used = 0;
+  for (size_t first = 0; first < count; first += kTile) {
+    auto sum = hn::Zero(di);
+    for (size_t i = first; i < std::min(first + kTile, count); i += hn::Lanes(d)) {
+      const auto size = hn::Abs(load_some(d, values + i, count - i));
+      const auto usable =
+          hn::And(hn::Gt(size, hn::Set(d, 1e-30f)), hn::Lt(size, hn::Set(d, 1e30f)));
+      sum = hn::Add(sum, hn::ShiftRight<16>(hn::BitCast(di, hn::IfThenElseZero(usable, size))));
+      used += hn::CountTrue(d, usable);
+    }
+    total += hn::GetLane(hn::SumOfLanes(di, sum));
+  }
+  float mean = 1;
+  if (used) {
+    const uint32_t bits = uint32_t((total << 16) / used);
+    std::memcpy(&mean, &bits, sizeof mean);
+  }
+  return mean;
+}
+
+void quantise_values(const float* values, size_t count, float scale, int8_t* soft) {
+  constexpr float kTypical = 24;  // clips at five times the typical size
+  const hn::ScalableTag<float> d;
+  const hn::Rebind<int8_t, decltype(d)> d8;
+  const auto gain = hn::Set(d, scale > 0 ? scale : kTypical / geometric_mean(values, count));
+  for (size_t i = 0; i < count; i += hn::Lanes(d)) {
+    auto v = hn::Mul(load_some(d, values + i, count - i), gain);
+    v = hn::Min(hn::Max(hn::IfThenElseZero(hn::Eq(v, v), v), hn::Set(d, -127)), hn::Set(d, 127));
+    store_some(hn::DemoteTo(d8, hn::NearestInt(v)), d8, soft + i, count - i);
+  }
+}
+
+}  // namespace widelane::fec::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace widelane::fec {
+
+HWY_EXPORT(shuffle_row);
+HWY_EXPORT(quantise_values);
+
+Code::Code(int constraint, const std::vector<unsigned>& polynomials, unsigned inverted)
+    : constraint(constraint), polynomials(polynomials), inverted(inverted) {
+  // The code is linear and remembers at most a byte, so each byte's part can be looked up.
+  for (unsigned byte = 0; byte < 256; ++byte) {
+    uint32_t parts[2] = {};
+    for (unsigned step = 0, contents = 0; step < 16; ++step) {
+      contents = contents >> 1 | ((byte << step >> 7) & 1) << (constraint - 1);
+      parts[step / 8] |= (label(contents) ^ (step < 8 ? inverted : 0)) << (step % 8 * outputs());
+    }
+    from_current_[byte] = parts[0];
+    from_previous_[byte] = parts[1];
+  }
+}
+
+unsigned Code::label(unsigned contents) const {
+  unsigned bits = 0;
+  for (int i = 0; i < outputs(); ++i) bits |= __builtin_parity(contents & polynomials[i]) << i;
+  return bits;
+}
+
+void Code::encode(const uint8_t* bytes, size_t count, uint8_t previous, uint8_t* coded) const {
+  const size_t width = outputs();
+  for (size_t i = 0; i < count; ++i) {
+    const uint8_t current = bytes[i];
+    const uint32_t word = from_current_[current] ^ from_previous_[previous];
+    std::memcpy(coded + i * width, &word, sizeof word);
+    previous = current;
+  }
+}
+
+Puncturing::Puncturing(const std::vector<uint8_t>& pattern)
+    : pattern_(pattern), kept_before_(1), moves_(pattern.size()) {
+  for (size_t phase = 0; phase < period(); ++phase) {
+    kept_before_.push_back(kept_before_.back() + (pattern[phase] != 0));
+    Move& move = moves_[phase];
+    move.next_phase = (phase + 16) % period();
+    for (uint8_t i = 0; i < 16; ++i) {
+      const bool sent = pattern[(phase + i) % period()];
+      move.spread[i] = sent ? move.kept : 0x80;
+      if (sent) move.gather[move.kept++] = i;
+    }
+  }
+}
+
+size_t Puncturing::kept(size_t phase, size_t count) const {
+  const size_t end = phase + count;
+  return end / period() * kept_before_.back() + kept_before_[end % period()] - kept_before_[phase];
+}
+
+void Puncturing::puncture(Grid<const int8_t> all, Grid<int8_t> sent, size_t rows, size_t phase,
+                          size_t count) const {
+  const auto shuffle = HWY_DYNAMIC_DISPATCH(shuffle_row);
+  const size_t size = kept(phase, count);
+  for (size_t r = 0; r < rows; ++r)
+    shuffle(moves_.data(), phase, false, all[r], count, sent[r], size);
+}
+
+void Puncturing::depuncture(Grid<const int8_t> sent, Grid<int8_t> all, size_t rows, size_t phase,
+                            size_t count) const {
+  const auto shuffle = HWY_DYNAMIC_DISPATCH(shuffle_row);
+  const size_t size = kept(phase, count);
+  for (size_t r = 0; r < rows; ++r)
+    shuffle(moves_.data(), phase, true, sent[r], size, all[r], count);
+}
+
+void quantise(const float* values, size_t count, float scale, int8_t* soft) {
+  HWY_DYNAMIC_DISPATCH(quantise_values)(values, count, scale, soft);
+}
+
+}  // namespace widelane::fec
+#endif

@@ -1,0 +1,5 @@
+"""Batched FFTs with the steps that OFDM puts around them."""
+
+from widelane.ofdm._transform import OfdmTransform
+
+__all__ = ["OfdmTransform"]
