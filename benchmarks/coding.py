@@ -19,7 +19,6 @@ from widelane.fec._windows import WindowDecoder
 CODE = "802.11-1/2"  # gr-fec's [109, 79]
 BITS = 21 << 20
 GPU_REPEATS = 24
-CHECKED = 1 << 20
 
 
 def _signal(code: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -52,12 +51,12 @@ def viterbi(folder: Path) -> Iterator[Row]:
     """One stream. The peer's figure is its best over three frame sizes, per CPU second."""
     bits, soft = _signal(CODE)
     offset = soft.view(np.uint8) ^ 128
-    offset.tofile(path := folder / "soft")
+    offset[: 4 << 20].tofile(path := folder / "soft")
     peer = 0.0
     for frame_bits in (512, 2048, 8192):
-        run = flow(partial(_gr_fec, frame_bits), path, items=4 * BITS, checked=CHECKED)
+        run = flow(partial(_gr_fec, frame_bits), path)
         _check(np.frombuffer(run.output, np.uint8), bits, "cc_decoder")
-        peer = max(peer, 0.5e-6 / run.cpu_s)
+        peer = max(peer, 1e-6 / run.cpu_s)
     yield Row("gr-fec cc_decoder", peer, "Mbit/s")
 
     best, *others = _widelane.targets()
@@ -68,10 +67,10 @@ def viterbi(folder: Path) -> Iterator[Row]:
         yield Row("  over cc_decoder", ours / peer, "x", at_least=5 if target == best else None)
     _widelane.choose_target("")
     make = partial(widelane.viterbi_decoder, code=CODE, input_type="uint8", device="cpu")
-    run = flow(make, path, items=80 * BITS, checked=CHECKED)
+    run = flow(make, path)
     _check(np.frombuffer(run.output, np.uint8), bits, "the block")
-    yield Row("Flowgraph, per CPU second", 0.5e-6 / run.cpu_s, "Mbit/s")
-    yield Row("  over cc_decoder", 0.5e-6 / run.cpu_s / peer, "x", at_least=4)
+    yield Row("Flowgraph, per CPU second", 1e-6 / run.cpu_s, "Mbit/s")
+    yield Row("  over cc_decoder", 1e-6 / run.cpu_s / peer, "x", at_least=4)
 
     packed = {"input_type": "int8", "output_type": "packed"}
     yield Row("Engine, float in", _engine_mbps(CODE, soft.astype(np.float32), bits), "Mbit/s")
@@ -106,15 +105,10 @@ def scrambler(folder: Path) -> Iterator[Row]:
     data = np.random.default_rng(0).integers(0, 256, 4 << 20, np.uint8)
     data.tofile(path := folder / "bytes")
     register = 0x8A, 0x7F, 7
-    theirs = flow(
-        partial(digital.additive_scrambler_bb, *register, 0, 8),
-        path,
-        items=1 << 25,
-        checked=CHECKED,
-    )
+    theirs = flow(partial(digital.additive_scrambler_bb, *register, 0, 8), path)
     make = partial(widelane.scrambler, gnuradio=register, packing="packed-lsb")
-    ours = flow(make, path, items=1 << 31, checked=CHECKED)
-    require(ours.output == theirs.output and len(ours.output) == CHECKED, "the scrambler")
+    ours = flow(make, path)
+    require(ours.output == theirs.output and len(ours.output) == len(data), "the scrambler")
     yield Row("additive_scrambler_bb flowgraph", 8e-9 / theirs.cpu_s, "Gbit/s")
     yield Row("Scrambler flowgraph", 8e-9 / ours.cpu_s, "Gbit/s")
     yield Row("  over additive_scrambler_bb", theirs.cpu_s / ours.cpu_s, "x", at_least=15)

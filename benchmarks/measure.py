@@ -50,30 +50,39 @@ def median_s(work: Callable[[], object], runs: int = 7) -> float:
 
 @dataclass(frozen=True)
 class Flow:
-    """Seconds for each input item, and the output for the start of the input."""
+    """Seconds for each output item, and the output for one pass of the input."""
 
     wall_s: float
     cpu_s: float
     output: bytes
 
 
-def flow(make: Callable[[], Any], path: Path, *, items: int, checked: int) -> Flow:
-    """File source (cached, repeating), head, the block, null sink; the median of three runs."""
-    times = []
-    result = path.with_suffix(".out")
-    for count in (checked, items, items, items):
-        graph, block = gr.top_block(), make()
-        sizes = [
-            s.sizeof_stream_item(0) for s in (block.input_signature(), block.output_signature())
-        ]
-        sink = blocks.null_sink(sizes[1]) if times else blocks.file_sink(sizes[1], str(result))
-        graph.connect(
-            blocks.file_source(sizes[0], str(path), True), blocks.head(sizes[0], count), block, sink
-        )
-        began = np.array([time.perf_counter(), time.process_time()])
-        graph.run()
-        times.append((np.array([time.perf_counter(), time.process_time()]) - began) / count)
-        require(getattr(block, "error", None) is None, "a block that stopped")
-        if count == checked:
-            sink.close()
-    return Flow(*np.median(times[1:], axis=0), output=result.read_bytes())
+def _graph(
+    block: Any, path: Path, repeat: bool, make_sink: Callable[[int], Any]
+) -> tuple[Any, Any]:
+    graph, sink = gr.top_block(), make_sink(block.output_signature().sizeof_stream_item(0))
+    source = blocks.file_source(block.input_signature().sizeof_stream_item(0), str(path), repeat)
+    graph.connect(source, block, sink)
+    return graph, sink
+
+
+def flow(make: Callable[[], Any], path: Path) -> Flow:
+    """A cached file, repeating, through the block to a null sink; the median of three seconds."""
+    result, block = path.with_suffix(".out"), make()
+    graph, sink = _graph(block, path, False, lambda size: blocks.file_sink(size, str(result)))
+    graph.run()
+    sink.close()
+
+    block = make()
+    graph, sink = _graph(block, path, True, blocks.null_sink)
+    graph.start()
+    marks = []
+    for _ in range(4):
+        time.sleep(1)
+        marks.append([time.perf_counter(), time.process_time(), sink.nitems_read(0)])
+    graph.stop()
+    graph.wait()
+    require(getattr(block, "error", None) is None, "a block that stopped")
+    spans = np.diff(marks, axis=0)
+    wall_s, cpu_s = np.median(spans[:, :2] / spans[:, 2:], axis=0)
+    return Flow(wall_s, cpu_s, result.read_bytes())

@@ -33,22 +33,27 @@ def fft(folder: Path) -> Iterator[Row]:
             yield from _on_the_device(size, noise)
 
 
+def _with_large_buffers(*arguments: Any) -> Any:
+    block = gr_fft.fft_vcc(*arguments)
+    block.set_output_multiple((1 << 19) // arguments[0])
+    return block
+
+
 def _flowgraphs(size: int, symbols: np.ndarray, path: Path) -> Iterator[Row]:
     """Forward and shifted, with no window, by the wall clock."""
-    truth, arguments = np.fft.fftshift(np.fft.fft(symbols), axes=1), (size, True, [], True, 1)
+    truth = np.fft.fftshift(np.fft.fft(symbols), axes=1)
+    blocks = {"fft_vcc": gr_fft.fft_vcc, "fft_vcc, given large buffers": _with_large_buffers}
+    for device in ["cpu"] if gpu_problem() else ["cpu", "cuda"]:
+        blocks[device] = partial(widelane.ofdm_fft, device=device)
     times = {}
-    for name in ("fft_vcc", "cpu", *(() if gpu_problem() else ("cuda",))):
-        block = gr_fft.fft_vcc if name == "fft_vcc" else partial(widelane.ofdm_fft, device=name)
-        items = (40 if name == "cuda" else 10) * SAMPLES // size
-        run = flow(partial(block, *arguments), path, items=items, checked=len(symbols))
+    for name, block in blocks.items():
+        run = flow(partial(block, size, True, [], True, 1), path)
         _check(np.frombuffer(run.output, np.complex64), truth, name)
         times[name] = run.wall_s
         yield Row(f"{size}: flowgraph, {name}", 1e6 * run.wall_s, "us")
-        if name != "fft_vcc":
-            target = 2 if name == "cuda" else 1
-            yield Row(
-                "  fft_vcc's time over this", times["fft_vcc"] / run.wall_s, "x", at_least=target
-            )
+        if target := {"cpu": 1, "cuda": 2}.get(name):
+            ratio = times["fft_vcc"] / run.wall_s
+            yield Row("  fft_vcc's time over this", ratio, "x", at_least=target)
 
 
 def _host_to_host(size: int, noise: np.ndarray) -> Row:
@@ -64,7 +69,7 @@ def _host_to_host(size: int, noise: np.ndarray) -> Row:
 
 
 def _on_the_device(size: int, noise: np.ndarray) -> Iterator[Row]:
-    """DVB-T's steps: a guard of 1/8, derotation, shift and carrier selection. Then the FFT alone."""
+    """DVB-T's steps (a guard of 1/8, derotation, shift, carriers), and then the FFT alone."""
     import cupy
 
     guard, rows, half = size // 8, SAMPLES // size, 852 * size // 2048

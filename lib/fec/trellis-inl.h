@@ -15,6 +15,7 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "widelane/fec/viterbi.h"
@@ -30,7 +31,7 @@ template <class D, class V = hn::Vec<D>>
 HWY_INLINE V pack_decisions(D d, V a, V b, V c, V e) {
   const auto below = [d](int bits, V low, V high) HWY_ATTR {
     const V mask = hn::Set(d, hn::TFromD<D>((1 << bits) - 1));
-    return hn::OrAnd(hn::AndNot(mask, high), mask, low);
+    return hn::Xor(high, hn::And(hn::Xor(high, low), mask));
   };
   const V low = below(4, a, hn::ShiftLeft<4>(b)), high = below(4, c, hn::ShiftLeft<4>(e));
   return below(8, low, hn::ShiftLeft<8>(high));
@@ -52,17 +53,28 @@ class AnyTrellis {
     for (int contents = 0; contents < 2 << memory; ++contents) {
       labels_[contents] = uint8_t(code.label(contents >> (memory + 1 - code.constraint)));
     }
+    symmetric_ = (labels_[1] & labels_[1 << memory]) + 1 == 1 << code.outputs();
   }
 
   void run(const int8_t* const* soft, size_t steps, V* metrics, int32_t* decisions) const {
     const D d;
-    const int states = 1 << memory;
-    V others[kMaxStates];
+    const int states = 1 << memory, outputs = code_.outputs();
+    V others[kMaxStates], costs[kRoundSteps][1 << kMaxOutputs];
     for (size_t step = 0; step < steps; step += kRoundSteps) {
-      for (int s = 0; s < states; ++s) metrics[s] = tagged(d, metrics[s], s);
-      for (size_t i = 0; i < kRoundSteps; i += 2) {
-        advance(soft, step + i, metrics, others);
-        advance(soft, step + i + 1, others, metrics);
+      HWY_ALIGN int32_t words[kMaxOutputs][hn::MaxLanes(D())];
+      for (int i = 0; i < outputs; ++i) {
+        for (size_t lane = 0; lane < hn::Lanes(d); ++lane) {
+          std::memcpy(&words[i][lane], soft[lane] + step * outputs + 4 * i, 4);
+        }
+      }
+      for (int s = 0; s < states; s += 16) {
+        HWY_UNROLL(16)
+        for (int i = 0; i < 16; ++i) metrics[s + i] = tagged(d, metrics[s + i], i);
+      }
+      for (int i = 0; i < kRoundSteps; ++i) weigh(words, i * outputs, costs[i]);
+      for (int i = 0; i < kRoundSteps; i += 2) {
+        advance(costs[i], metrics, others);
+        advance(costs[i + 1], others, metrics);
       }
       for (int word = 0; word < states / 4; ++word, decisions += hn::Lanes(d)) {
         const V* m = metrics + word / 4 * 16 + word % 4;
@@ -74,31 +86,42 @@ class AnyTrellis {
   const int memory;
 
  private:
-  HWY_INLINE void advance(const int8_t* const* soft, size_t step, const V* HWY_RESTRICT from,
-                          V* HWY_RESTRICT to) const {
+  // Each label's cost, from the soft values at byte `first` on. Opposite labels cost the opposite.
+  HWY_INLINE void weigh(const int32_t (*words)[hn::MaxLanes(D())], int first, V* costs) const {
     const D d;
-    const int outputs = code_.outputs(), states = 1 << memory;
-    V costs[1 << kMaxOutputs];
     costs[0] = hn::Zero(d);
-    for (int i = 0; i < outputs; ++i) {
-      HWY_ALIGN int32_t values[hn::MaxLanes(D())];
-      for (size_t lane = 0; lane < hn::Lanes(d); ++lane)
-        values[lane] = soft[lane][step * outputs + i];
-      const V cost = hn::Mul(hn::Max(hn::Load(d, values), hn::Set(d, -127)),
-                             hn::Set(d, code_.inverted >> i & 1 ? 16 : -16));
-      for (int label = 0; label < 1 << i; ++label)
-        costs[label + (1 << i)] = hn::Add(costs[label], cost);
-    }
-    for (int s = 0; s < states; s += 2) {
-      for (const int contents : {s, s + states}) {
-        to[contents / 2] = hn::Min(hn::Add(from[s], costs[labels_[contents]]),
-                                   hn::Add(from[s + 1], costs[labels_[contents + 1]]));
+    for (int i = 0, byte = first; i < code_.outputs(); ++i, ++byte) {
+      const V top = hn::ShiftLeftSame(hn::Load(d, words[byte / 4]), 24 - byte % 4 * 8);
+      V cost = hn::ShiftLeft<4>(hn::Max(hn::ShiftRight<24>(top), hn::Set(d, -127)));
+      if (code_.inverted >> i & 1) cost = hn::Neg(cost);
+      for (int label = 0; label < 1 << i; ++label) {
+        costs[label + (1 << i)] = hn::Sub(costs[label], cost);
+        costs[label] = hn::Add(costs[label], cost);
       }
+    }
+  }
+
+  HWY_INLINE void advance(const V* costs, const V* HWY_RESTRICT from, V* HWY_RESTRICT to) const {
+    const size_t half = size_t(1) << (memory - 1);
+    if (symmetric_) {
+      HWY_UNROLL(8)
+      for (size_t s = 0; s < half; ++s) {
+        const V zero = from[2 * s], one = from[2 * s + 1], cost = costs[labels_[2 * s]];
+        to[s] = hn::Min(hn::Add(zero, cost), hn::Sub(one, cost));
+        to[s + half] = hn::Min(hn::Sub(zero, cost), hn::Add(one, cost));
+      }
+      return;
+    }
+    for (size_t s = 0; s < 2 * half; ++s) {
+      const V* pair = from + (2 * s & (2 * half - 1));
+      to[s] = hn::Min(hn::Add(pair[0], costs[labels_[2 * s]]),
+                      hn::Add(pair[1], costs[labels_[2 * s + 1]]));
     }
   }
 
   const Code& code_;
   uint8_t labels_[2 * kMaxStates];
+  bool symmetric_;  // every polynomial taps the oldest and the newest bit
 };
 
 // The K = 7 code of DVB, 802.11 and CCSDS, in 16 bits. Its metrics differ by at most 8 soft values

@@ -17,7 +17,7 @@ from widelane.fec import ConvolutionalCode, ConvolutionalEncoder, ViterbiDecoder
 from widelane.fec._bits import bits_per_item, pack
 
 _BYTE = np.dtype(np.uint8)
-_SOFT_TYPES = {"float": np.dtype(np.float32), "int8": np.dtype(np.int8)}
+_SOFT_TYPES: dict[str, np.dtype] = {"float": np.dtype(np.float32), "int8": np.dtype(np.int8)}
 
 
 def convolutional_code(

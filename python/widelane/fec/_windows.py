@@ -105,7 +105,7 @@ class WindowDecoder:
             staged[:, start * n : stop * n] = values
         elif self.device.is_gpu:
             count = layout.received * n
-            pattern = self._kept_before, *np.uint32([len(code.puncture), phase, count])
+            pattern = self._kept_before, *np.array([len(code.puncture), phase, count], np.uint32)
             source = values, np.uint32(values.shape[1])
             target = staged[:, start * n :], np.uint32(width * n)
             launch("fec/coding.cu", "depuncture", len(values) * count, *source, *pattern, *target)
@@ -167,7 +167,7 @@ class WindowDecoder:
         windows = layout.span // layout.segment
         threads = round_up(len(values) * windows, _GPU_THREADS)
         size = threads * (layout.segment + layout.overlap) * self._states // 8
-        sizes = np.int32([len(values) * windows, windows, layout.segment, layout.overlap])
+        sizes = np.array([len(values) * windows, windows, layout.segment, layout.overlap], np.int32)
         arrays = (
             self._stage(values, layout),
             self.device.xp.empty(size, np.uint8),
