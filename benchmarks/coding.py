@@ -9,7 +9,7 @@ import numpy as np
 from gnuradio import digital, fec, widelane  # type: ignore[attr-defined]
 
 import _widelane
-from measure import Row, flow, median_s, require
+from measure import Row, bus_s, flow, median_s, require
 from widelane.device import choose_device, gpu_problem
 from widelane.device._transfer import page_locked
 from widelane.fec import ConvolutionalCode, ConvolutionalEncoder, Scrambler, ViterbiDecoder
@@ -98,6 +98,8 @@ def _viterbi_on_gpu(sent: np.ndarray, soft: np.ndarray) -> Iterator[Row]:
     yield Row("GPU, on the device", gbps, "Gbit/s", at_least=40)
     mbps = _engine_mbps(CODE, locked, sent, input_type="int8", output_type="packed", device="cuda")
     yield Row("GPU, between page-locked buffers", mbps / 1e3, "Gbit/s", at_least=15)
+    seconds = bus_s(locked, page_locked(len(sent), np.uint8))
+    yield Row("  the copies alone", GPU_REPEATS * BITS / seconds / 1e9, "Gbit/s")
 
 
 def scrambler(folder: Path) -> Iterator[Row]:

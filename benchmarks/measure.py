@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from gnuradio import blocks, gr  # type: ignore[attr-defined]
 
+from widelane.device._transfer import Copier
+
 
 @dataclass(frozen=True)
 class Row:
@@ -57,24 +59,25 @@ class Flow:
     output: bytes
 
 
-def _graph(
-    block: Any, path: Path, repeat: bool, make_sink: Callable[[int], Any]
-) -> tuple[Any, Any]:
-    graph, sink = gr.top_block(), make_sink(block.output_signature().sizeof_stream_item(0))
-    source = blocks.file_source(block.input_signature().sizeof_stream_item(0), str(path), repeat)
-    graph.connect(source, block, sink)
-    return graph, sink
+def flow(make: Callable[[], Any], path: Path, *, timed_on_zeros: bool = False) -> Flow:
+    """A cached file, repeating, through the block to a null sink; the median of three seconds.
 
-
-def flow(make: Callable[[], Any], path: Path) -> Flow:
-    """A cached file, repeating, through the block to a null sink; the median of three seconds."""
+    `timed_on_zeros` puts a null source in the file's place, for blocks that outrun a file.
+    """
     result, block = path.with_suffix(".out"), make()
-    graph, sink = _graph(block, path, False, lambda size: blocks.file_sink(size, str(result)))
+    sizes = [s.sizeof_stream_item(0) for s in (block.input_signature(), block.output_signature())]
+    graph, sink = gr.top_block(), blocks.file_sink(sizes[1], str(result))
+    graph.connect(blocks.file_source(sizes[0], str(path)), block, sink)
     graph.run()
     sink.close()
 
-    block = make()
-    graph, sink = _graph(block, path, True, blocks.null_sink)
+    graph, block, sink = gr.top_block(), make(), blocks.null_sink(sizes[1])
+    source = (
+        blocks.null_source(sizes[0])
+        if timed_on_zeros
+        else blocks.file_source(sizes[0], str(path), True)
+    )
+    graph.connect(source, block, sink)
     graph.start()
     marks = []
     for _ in range(4):
@@ -86,3 +89,18 @@ def flow(make: Callable[[], Any], path: Path) -> Flow:
     spans = np.diff(marks, axis=0)
     wall_s, cpu_s = np.median(spans[:, :2] / spans[:, 2:], axis=0)
     return Flow(wall_s, cpu_s, result.read_bytes())
+
+
+def bus_s(source: np.ndarray, target: np.ndarray) -> float:
+    """The time to upload one page-locked array while another is downloaded, with no kernel."""
+    import cupy
+
+    up, down = Copier(), Copier()
+    before, after = (cupy.empty(a.shape, a.dtype) for a in (source, target))
+
+    def copy() -> None:
+        up.upload(source, before.data.ptr)
+        down.download(target, after.data.ptr)
+        cupy.cuda.Device().synchronize()
+
+    return median_s(copy)

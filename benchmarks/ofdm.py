@@ -9,7 +9,7 @@ import numpy as np
 from gnuradio import fft as gr_fft  # type: ignore[attr-defined]
 from gnuradio import widelane
 
-from measure import Row, flow, median_s, require
+from measure import Row, bus_s, flow, median_s, require
 from widelane.device import gpu_problem
 from widelane.device._transfer import page_locked
 from widelane.ofdm import OfdmTransform
@@ -29,7 +29,7 @@ def fft(folder: Path) -> Iterator[Row]:
     for size in HOST_TO_HOST_US:
         yield from _flowgraphs(size, noise.reshape(-1, size), path)
         if not gpu_problem():
-            yield _host_to_host(size, noise)
+            yield from _host_to_host(size, noise)
             yield from _on_the_device(size, noise)
 
 
@@ -40,14 +40,14 @@ def _with_large_buffers(*arguments: Any) -> Any:
 
 
 def _flowgraphs(size: int, symbols: np.ndarray, path: Path) -> Iterator[Row]:
-    """Forward and shifted, with no window, by the wall clock."""
+    """Forward and shifted, with no window, from a null source, by the wall clock."""
     truth = np.fft.fftshift(np.fft.fft(symbols), axes=1)
     blocks = {"fft_vcc": gr_fft.fft_vcc, "fft_vcc, given large buffers": _with_large_buffers}
     for device in ["cpu"] if gpu_problem() else ["cpu", "cuda"]:
         blocks[device] = partial(widelane.ofdm_fft, device=device)
     times = {}
     for name, block in blocks.items():
-        run = flow(partial(block, size, True, [], True, 1), path)
+        run = flow(partial(block, size, True, [], True, 1), path, timed_on_zeros=True)
         _check(np.frombuffer(run.output, np.complex64), truth, name)
         times[name] = run.wall_s
         yield Row(f"{size}: flowgraph, {name}", 1e6 * run.wall_s, "us")
@@ -56,16 +56,17 @@ def _flowgraphs(size: int, symbols: np.ndarray, path: Path) -> Iterator[Row]:
             yield Row("  fft_vcc's time over this", ratio, "x", at_least=target)
 
 
-def _host_to_host(size: int, noise: np.ndarray) -> Row:
+def _host_to_host(size: int, noise: np.ndarray) -> Iterator[Row]:
     symbols, out = (page_locked((SAMPLES // size, size), np.complex64) for _ in range(2))
     symbols.reshape(-1, len(noise))[:] = noise
     engine = OfdmTransform(size, device="cuda")
     seconds = median_s(lambda: engine.process(symbols, out))
     _check(out[-9:], np.fft.fft(symbols[-9:]), "the GPU")
     microseconds = 1e6 * seconds / len(symbols)
-    return Row(
+    yield Row(
         f"{size}: GPU, page-locked host to host", microseconds, "us", at_most=HOST_TO_HOST_US[size]
     )
+    yield Row("  the copies alone", 1e6 * bus_s(symbols, out) / len(symbols), "us")
 
 
 def _on_the_device(size: int, noise: np.ndarray) -> Iterator[Row]:

@@ -8,6 +8,7 @@
 using widelane::Int64;
 
 constexpr int kThreads = SIZE / POINTS;
+constexpr int kBlocks = 2;  // at least, on a multiprocessor: one loads while another computes
 
 WIDELANE_SHARED float2 times(float2 a, float2 b) {
   return {a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x};
@@ -93,7 +94,7 @@ WIDELANE_SHARED void passes(float2* values, float2* shared) {
 
 // A symbol is `guard` + SIZE samples, or `carriers` values; bin k is value slots[k], or none if
 // that is negative. Input value i is multiplied by weights[i], and row r turned by cycles + r step.
-extern "C" __global__ void __launch_bounds__(kThreads* ROWS)
+extern "C" __global__ void __launch_bounds__(kThreads* ROWS, kBlocks)
     transform(int rows, const float2* __restrict__ in, float2* __restrict__ out, int guard,
               int carriers, const int* __restrict__ slots, const float2* __restrict__ weights,
               double cycles, double step) {

@@ -188,6 +188,16 @@ def test_the_ends_of_frames_are_as_good_as_they_can_be(mode):
     assert 500 < np.sum(ours != frames.ravel()) < 1.03 * np.sum(best != frames)
 
 
+@pytest.mark.parametrize(
+    ("mode", "frame_bits"), [("streaming", 0), ("truncated", 3), ("terminated", 1_500_001)]
+)
+def test_a_call_longer_than_the_cache(mode, frame_bits):
+    settings, bits = {"mode": mode, "frame_bits": frame_bits}, random_bits(0, 3 * 1_500_001)
+    coded = whole(ConvolutionalEncoder("802.11-2/3", **settings), bits)
+    decoder = ViterbiDecoder("802.11-2/3", input_type="uint8", device="cpu", **settings)
+    assert np.array_equal(whole(decoder, 255 * coded)[8:], bits[8:])
+
+
 def test_the_channel_error_rate(device):
     coded = whole(ConvolutionalEncoder("dvbt-2/3"), random_bits(0, 50_000))
     flipped = np.arange(100, len(coded) - 100, 97)

@@ -105,6 +105,10 @@ def test_device_arrays_stay_on_the_device(size):
     engine, symbols = OfdmTransform(size, shift=True, device="cuda"), complex_noise(0, 5, size)
     spectra = engine.process(engine.device.xp.asarray(symbols)).get()
     assert relative_error(spectra, np.fft.fftshift(np.fft.fft(symbols), axes=1)) < 1e-6
+    there, back = (OfdmTransform(size, forward=forward, device="cuda") for forward in (True, False))
+    spectra = there.process(engine.device.xp.asarray(symbols))
+    assert relative_error(spectra.get(), np.fft.fft(symbols)) < 1e-6
+    assert relative_error(back.process(spectra).get() / size, symbols) < 1e-6
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Sequence
-from fractions import Fraction
 from functools import partial
 from typing import Any
 
@@ -45,13 +44,6 @@ def _is_stream(interface: str, mode: str, frame_bits: int) -> bool:
     return stream
 
 
-def _rate(engine: ConvolutionalEncoder | ViterbiDecoder) -> Fraction:
-    """Bits for each coded bit."""
-    if not engine.frame_bits:
-        return engine.code.rate
-    return Fraction(engine.frame_bits, engine.code.coded_bits(engine.frame_bits, engine.mode))
-
-
 def _same(message: Pmt) -> Pmt:
     return message
 
@@ -78,7 +70,8 @@ class convolutional_encoder(Block):
             output_type=output_type,
         )
         self._begin()
-        self._ratio = bits_per_item(input_type) / _rate(self._engine) / bits_per_item(output_type)
+        rate = self._engine.code._framed_rate(self._engine.frame_bits, mode)
+        self._ratio = bits_per_item(input_type) / rate / bits_per_item(output_type)
         title = "Convolutional Encoder"
         if _is_stream(interface, mode, frame_bits):
             call_bytes = (1 << 20) // bits_per_item(input_type)
@@ -148,7 +141,7 @@ class viterbi_decoder(Block):
         self._set_report_bits(report_bits)
         self.device = str(self._engine.device)
         self._dtype, self._output_type = _SOFT_TYPES.get(input_type, _BYTE), output_type
-        self._ratio = self._input_bits * _rate(self._engine) / bits_per_item(output_type)
+        self._ratio = self._input_bits * self._engine._rate / bits_per_item(output_type)
         call_bytes = 2 * GPU_BUFFER_BYTES if self._engine.device.is_gpu else CPU_BUFFER_BYTES
         super().__init__(
             "Viterbi Decoder",

@@ -11,7 +11,7 @@ from widelane._errors import check_count
 from widelane.dsp._schedule import Schedule
 from widelane.ofdm import OfdmTransform
 
-_CPU_CALL_BYTES, _GPU_CALL_BYTES = 4 << 20, 32 << 20
+_CPU_CALL_BYTES, _GPU_CALL_BYTES = 2 << 20, 32 << 20
 
 
 def _vector(length: int) -> np.dtype:

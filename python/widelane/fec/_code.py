@@ -91,6 +91,9 @@ class ConvolutionalCode:
         periods, rest = divmod((bits + self._tail(mode)) * self.outputs, len(self.puncture))
         return periods * self._kept_before[-1] + self._kept_before[rest]
 
+    def _framed_rate(self, frame_bits: int, mode: str) -> Fraction:
+        return Fraction(frame_bits, self.coded_bits(frame_bits, mode)) if frame_bits else self.rate
+
     def _tail(self, mode: str) -> int:
         return self.constraint - 1 if mode == "terminated" else 0
 

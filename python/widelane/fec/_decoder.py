@@ -11,10 +11,11 @@ from widelane.device import choose_device
 from widelane.dsp._rows import Gatherer
 from widelane.fec._bits import PACKINGS, Packer, bits_per_item
 from widelane.fec._code import MAX_FRAME_BITS, ConvolutionalCode, as_code, check_framing
-from widelane.fec._soft import INPUT_TYPES, quantise, read_values
+from widelane.fec._soft import INPUT_TYPES, as_row, quantise, read_values
 from widelane.fec._stream import StreamDecoder
 from widelane.fec._windows import LANES, OVERLAP_UNIT, SEGMENT_UNIT, Layout, WindowDecoder, round_up
 
+_MOST_HELD_VALUES = 1 << 16  # by a stream, for its next segment and overlap
 _log = logging.getLogger("widelane")
 
 
@@ -55,6 +56,8 @@ class ViterbiDecoder:
             raise InputError(
                 f"the puncturing sends {frame_values} bits for a frame of {frame_bits}"
             )
+        self._rate = self.code._framed_rate(self.frame_bits, mode)
+        self._piece_items = 2 * self._windows.piece_steps // self._input_bits
         # A stream's floats are scaled in rows as long as a segment's.
         self._gatherer = Gatherer(frame_values if self.frame_bits else 2 * self._windows.segment)
 
@@ -79,7 +82,7 @@ class ViterbiDecoder:
         """One frame, of any length if `frame_bits` is zero. Zeros fill a last partial byte."""
         if self.mode == "streaming":
             raise InputError("the mode 'streaming' has no frames")
-        values = read_values(frame, self._input_type)
+        values = read_values(as_row(frame, self._input_type), self._input_type)
         bits = self._frame_length(len(values))
         values = values[None, : self.code.coded_bits(bits, self.mode)]
         packer = Packer(self._output_type)
@@ -90,15 +93,22 @@ class ViterbiDecoder:
         """`lock_pages` page-locks int8 input for the GPU; its memory must live until release()."""
         if self.mode != "streaming" and not self.frame_bits:
             raise InputError(f"a stream of {self.mode} frames needs frame_bits")
-        values = read_values(items, self._input_type)
-        lock_pages &= values is items and values.dtype == np.int8
-        if self.mode == "streaming" and values.dtype == np.int8:
-            return self._decode_rows(values[None], lock_pages)
-        parts = [
-            self._decode_rows(rows.reshape(-1, self._gatherer.size), lock_pages and is_view)
-            for (rows,), is_view in self._gatherer.blocks([values], len(values))
-        ]
-        return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, np.uint8), *parts])
+        array = as_row(items, self._input_type)
+        lock_pages &= array is items and self._input_type == "int8"
+        step = self._piece_items
+        if len(array) <= step or self.device.is_gpu:
+            return self._process(array, lock_pages)
+        # In pieces, the converted input and the unpacked bits stay in the cache.
+        most = len(array) * self._input_bits + self._gatherer.size + _MOST_HELD_VALUES
+        result, done = (
+            np.empty(int(most * self._rate) // bits_per_item(self._output_type), np.uint8),
+            0,
+        )
+        for first in range(0, len(array), step):
+            part = self._process(array[first : first + step], False)
+            result[done : done + len(part)] = part
+            done += len(part)
+        return result[:done]
 
     def flush(self) -> np.ndarray:
         """End the stream. What a last frame lacks is taken as unknown."""
@@ -115,6 +125,16 @@ class ViterbiDecoder:
     def release(self) -> None:
         """Undo the page locks."""
         self._windows.release()
+
+    def _process(self, items: np.ndarray, lock_pages: bool) -> np.ndarray:
+        values = read_values(items, self._input_type)
+        if self.mode == "streaming" and values.dtype == np.int8:
+            return self._decode_rows(values[None], lock_pages)
+        parts = [
+            self._decode_rows(rows.reshape(-1, self._gatherer.size), lock_pages and is_view)
+            for (rows,), is_view in self._gatherer.blocks([values], len(values))
+        ]
+        return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, np.uint8), *parts])
 
     def _decode_rows(self, rows: np.ndarray, lock_pages: bool) -> np.ndarray:
         if self.frame_bits:

@@ -11,12 +11,9 @@ INPUT_TYPES = ("float", "int8", "uint8", *PACKINGS)
 _HARD = 32
 
 
-def read_values(items: ArrayLike | bytes, input_type: str) -> np.ndarray:
-    """One value for each coded bit. Floats stay floats, for quantise()."""
-    if input_type in PACKINGS:
-        return unpack(items, input_type).view(np.int8) * np.int8(2 * _HARD) - np.int8(_HARD)
-    if input_type == "uint8":
-        return (as_bytes(items) ^ 128).view(np.int8)
+def as_row(items: ArrayLike | bytes, input_type: str) -> np.ndarray:
+    if input_type not in ("float", "int8"):
+        return as_bytes(items)
     values = np.asarray(items)
     fits = values.dtype == np.int8 if input_type == "int8" else values.dtype.kind in "fi"
     if values.ndim != 1 or not fits:
@@ -24,6 +21,13 @@ def read_values(items: ArrayLike | bytes, input_type: str) -> np.ndarray:
             f"expected a row of {input_type} values, not {values.dtype} of shape {values.shape}"
         )
     return np.ascontiguousarray(values, np.int8 if input_type == "int8" else np.float32)
+
+
+def read_values(row: np.ndarray, input_type: str) -> np.ndarray:
+    """One value for each coded bit. Floats stay floats, for quantise()."""
+    if input_type in PACKINGS:
+        return unpack(row, input_type).view(np.int8) * np.int8(2 * _HARD) - np.int8(_HARD)
+    return (row ^ 128).view(np.int8) if input_type == "uint8" else row
 
 
 def quantise(rows: np.ndarray, scale: float) -> np.ndarray:

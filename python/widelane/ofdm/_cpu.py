@@ -29,10 +29,6 @@ class CpuTransform:
         else:
             self._before = _runs(slots, shape.bins)
             self._after = _runs(np.arange(-guard, size) % size, np.arange(guard + size))
-        whole = [[0, 0, size]]
-        self._moves_before, self._moves_after = (
-            runs.tolist() != whole for runs in (self._before, self._after)
-        )
         self._rows = max(_BATCH_BYTES // (8 * size), 1)
         self._plans = []
         for _ in range(threads):
@@ -40,7 +36,7 @@ class CpuTransform:
             direction = "FFTW_FORWARD" if shape.forward else "FFTW_BACKWARD"
             plan = pyfftw.FFTW(*buffers, direction=direction, planning_timelimit=_PLANNING_S)
             buffers[0][:] = 0  # bins without a carrier stay so
-            self._plans.append((plan, *buffers))
+            self._plans.append(plan)
         self._pool = ThreadPoolExecutor(threads, "fft") if threads > 1 else None
         self._weights: np.ndarray | None = None
 
@@ -67,19 +63,10 @@ class CpuTransform:
     def _run(
         self, thread: int, symbols: np.ndarray, out: np.ndarray, cycles: float, step: float
     ) -> None:
-        plan, inner_in, inner_out = self._plans[thread]
-        move, rows = _widelane.ofdm.move_runs, self._rows
-        # FFTW reads and writes the caller's arrays if nothing has to be done in between.
-        direct_in = not (self._moves_before or self._weights is not None)
-        direct_in &= symbols.ctypes.data % plan.input_alignment == 0 and symbols.flags.writeable
-        direct_out = not self._moves_after and out.ctypes.data % plan.output_alignment == 0
-        for first in range(0, len(symbols), rows):
-            source, target = symbols[first : first + rows], out[first : first + rows]
-            reads, writes = direct_in and len(source) == rows, direct_out and len(source) == rows
-            if not reads:
-                move(source, inner_in, self._before, self._weights, cycles + first * step, step)
-            plan.update_arrays(source if reads else inner_in, target if writes else inner_out)
+        # Even with no steps, copying is faster than letting FFTW stride through cold memory.
+        plan, move = self._plans[thread], _widelane.ofdm.move_runs
+        for first in range(0, len(symbols), self._rows):
+            source, target = symbols[first : first + self._rows], out[first : first + self._rows]
+            move(source, plan.input_array, self._before, self._weights, cycles + first * step, step)
             plan.execute()
-            if not writes:
-                move(inner_out[: len(target)], target, self._after, None, 0.0, 0.0)
-        plan.update_arrays(inner_in, inner_out)  # the caller's may be freed
+            move(plan.output_array[: len(target)], target, self._after, None, 0.0, 0.0)
