@@ -6,6 +6,8 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <cstring>
+
 #include "widelane/rows.h"
 
 // Our complex types have the layout of std::complex, and so of NumPy's.
@@ -41,6 +43,16 @@ T* memory(const py::array& array, size_t count) {
   return static_cast<T*>(const_cast<void*>(array.data()));
 }
 
+// A struct that Python made as a NumPy record, as it does for a CUDA kernel.
+template <class T>
+T from_bytes(const py::bytes& bytes) {
+  const std::string_view view = bytes;
+  require(view.size() == sizeof(T), "a struct has the wrong size");
+  T value;
+  std::memcpy(&value, view.data(), sizeof value);
+  return value;
+}
+
 // Rows are complex64 of shape (n) or int16 of shape (n, 2).
 inline Rows to_rows(const std::vector<py::array>& arrays) {
   require(!arrays.empty(), "there are no sample rows");
@@ -60,6 +72,7 @@ inline Rows to_rows(const std::vector<py::array>& arrays) {
 
 void bind_array(py::module_ module);
 void bind_dsp(py::module_ module);
+void bind_dvbt(py::module_ module);
 void bind_fec(py::module_ module);
 void bind_gnss(py::module_ module);
 void bind_ofdm(py::module_ module);

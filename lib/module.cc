@@ -34,6 +34,7 @@ PYBIND11_MODULE(_widelane, module) {
   module.attr("MAX_ELEMENTS") = widelane::kMaxElements;
   widelane::bind_array(module.def_submodule("array"));
   widelane::bind_dsp(module.def_submodule("dsp"));
+  widelane::bind_dvbt(module.def_submodule("dvbt"));
   widelane::bind_fec(module.def_submodule("fec"));
   widelane::bind_gnss(module.def_submodule("gnss"));
   widelane::bind_ofdm(module.def_submodule("ofdm"));

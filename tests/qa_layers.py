@@ -11,7 +11,13 @@ from support import ROOT
 SOURCE = ROOT / "python"
 SHARED = {"device", "dsp", "recording"}
 MAY_USE = {"device": set(), "dsp": {"device"}, "recording": {"device", "dsp"}}
-MAY_USE |= {"array": SHARED, "fec": SHARED, "ofdm": SHARED, "gnss": SHARED | {"array"}}
+MAY_USE |= {
+    "array": SHARED,
+    "fec": SHARED,
+    "dvbt": SHARED | {"fec", "ofdm"},
+    "ofdm": SHARED,
+    "gnss": SHARED | {"array"},
+}
 
 
 def imports(path):

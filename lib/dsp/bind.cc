@@ -1,5 +1,6 @@
 #include "bindings.h"
 
+#include "widelane/dsp/resample.h"
 #include "widelane/dsp/streams.h"
 
 namespace widelane {
@@ -49,10 +50,28 @@ py::array integrate(const std::vector<py::array>& samples, double step, size_t c
   return sums;
 }
 
+void resample(const py::array& samples, const py::bytes& bytes, const py::array& table,
+              const py::array& result, int threads) {
+  const Rows row = to_rows({samples});
+  const auto plan = from_bytes<dsp::Resampling>(bytes);
+  const size_t rows = result.shape(0);
+  require(plan.step > 0.01 && plan.width > 0 && plan.width % 4 == 0 && plan.period >= 0 &&
+              plan.phases > 0 && plan.taps > 0 && plan.taps % 16 == 0 && threads > 0,
+          "bad plan");
+  const double last = plan.start + ((rows - 1.0) * plan.period + plan.width) * plan.step;
+  require(plan.start >= plan.taps / 2 && last + plan.taps / 2 + 4 <= row.samples,
+          "too few samples");
+  const float* taps = memory<const float>(table, 2 * size_t(plan.phases + 1) * plan.taps);
+  Complex64* out = memory<Complex64>(result, rows * plan.width);
+  py::gil_scoped_release released;
+  dsp::resample(row, plan, taps, out, int(rows), threads);
+}
+
 }  // namespace
 
 void bind_dsp(py::module_ module) {
   module.def("mix", mix);
+  module.def("resample", resample);
   module.def("add_filtered", add_filtered);
   module.def("fill_noise", fill_noise);
   module.def("quantise", quantise);

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
@@ -25,17 +26,25 @@ def _native_output_to_stderr() -> Iterator[None]:
         results.close()
 
 
+def measures(source: Any, device: str) -> dict[str, Any]:
+    """The keys that every result has, once a recording has been played."""
+    elapsed_s = time.perf_counter() - source._first_read_s
+    return {"device": device, "elapsed_s": elapsed_s, "samples": source.samples}
+
+
 def run(source: Any, taps: list[tuple[Any, int]], rate_hz: float, bar: tqdm) -> bool:
     """Feed each block the source's first so many ports. Returns False if interrupted.
 
     Ctrl-C ends the input, so the blocks still finish what they hold.
     """
-    from gnuradio import gr  # type: ignore[attr-defined]
+    from gnuradio import blocks, gr  # type: ignore[attr-defined]
 
     graph = gr.top_block()
     for block, ports in taps:
         for port in range(ports):
             graph.connect((source, port), (block, port))
+        if size := block.output_signature().sizeof_stream_item(0):
+            graph.connect(block, blocks.null_sink(size))  # results come through a callback
     interrupted = threading.Event()
 
     def interrupt(*_: object) -> None:

@@ -1,6 +1,5 @@
 """`gps acquire` and `gps receive`."""
 
-import time
 from contextlib import ExitStack
 from typing import Any, BinaryIO
 
@@ -35,11 +34,6 @@ def _check_length(recording: Recording, samples: int | None) -> None:
         raise InputError(f"the input's {samples} samples are less than one code period of 1 ms")
 
 
-def _common(source: Any, device: str) -> dict[str, Any]:
-    elapsed_s = time.perf_counter() - source._first_read_s
-    return {"device": device, "elapsed_s": elapsed_s, "samples": source.samples}
-
-
 def run_acquisition(options: dict[str, Any]) -> int:
     output = Output(options["as_json"], options["jsonl"])
     recording = open_input(options, carrier_hz=L1CA.carrier_hz, outputs=[options["plot"]])
@@ -64,7 +58,7 @@ def run_acquisition(options: dict[str, Any]) -> int:
         bar = progress("searching", duration_s)
         if not _flowgraph.run(source, [(block, recording.channels)], recording.rate_hz, bar):
             raise click.Abort
-        result = _common(source, str(block.acquisition.device))
+        result = _flowgraph.measures(source, str(block.acquisition.device))
         if picture:
             from widelane_cli._gps_plots import draw_detections
 
@@ -177,7 +171,7 @@ def run_receiver(options: dict[str, Any]) -> int:
         report = _Report(output, nmea, history)
         bar = progress("receiving", recording.samples and recording.samples / recording.rate_hz)
         whole = _flowgraph.run(source, [(receiver, recording.channels)], recording.rate_hz, bar)
-        result = _common(source, receiver.device) | _status_fields(report.status)
+        result = _flowgraph.measures(source, receiver.device) | _status_fields(report.status)
         if whole:
             _check_length(recording, source.samples)
         if history:

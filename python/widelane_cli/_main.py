@@ -9,6 +9,7 @@ import click
 
 import widelane
 from widelane_cli._doctor import doctor
+from widelane_cli._dvbt import dvbt
 from widelane_cli._gps import gps
 from widelane_cli._output import LogHandler
 
@@ -22,6 +23,7 @@ def widelane_command() -> None:
 
 
 widelane_command.add_command(doctor)
+widelane_command.add_command(dvbt)
 widelane_command.add_command(gps)
 
 

@@ -108,7 +108,9 @@ sample_options = grouped(
 )
 
 
-def open_input(options: dict[str, Any], *, carrier_hz: float, outputs: list[Any]) -> "Recording":
+def open_input(
+    options: dict[str, Any], *, carrier_hz: float | None, outputs: list[Any]
+) -> "Recording":
     """The recording that sample_options describe. No output may overwrite it."""
     from widelane.recording import open_recording
 

@@ -2,6 +2,7 @@
 
 from gnuradio.widelane._array import array_covariance, crpa_beamformer, mvdr_weights
 from gnuradio.widelane._coding import convolutional_code, convolutional_encoder, viterbi_decoder
+from gnuradio.widelane._dvbt import dvbt_decoder, dvbt_demodulator, dvbt_receiver
 from gnuradio.widelane._fft import ofdm_fft
 from gnuradio.widelane._gps_parts import correlator_bank, gps_acquisition, gps_navigation
 from gnuradio.widelane._gps_receiver import antijam_gps_receiver
@@ -16,6 +17,9 @@ __all__ = [
     "correlator_bank",
     "crpa_beamformer",
     "descrambler",
+    "dvbt_decoder",
+    "dvbt_demodulator",
+    "dvbt_receiver",
     "gps_acquisition",
     "gps_array_simulator",
     "gps_navigation",

@@ -80,6 +80,11 @@ class Block(Controlled, gr.hier_block2):
         """Where a tag on that input item belongs."""
         return input_index
 
+    def _take_tag(self, index: int, tag: Any) -> None:
+        """Called before _consume() is given that input item. Tags are passed on unless replaced."""
+        assert self._outlet is not None
+        self._outlet.put_tag(self._output_index(index), tag)
+
     def _publish(self, port: str, value: Any, convert: Callable[[Any], Pmt] = to_pmt) -> None:
         """Send a message, which is made only if something listens."""
         if not pmt.is_null(self._relay.message_subscribers(symbol(port))):
@@ -125,7 +130,7 @@ class _Inlet(gr.sync_block):
             if outlet:
                 start = self._position - self.nitems_read(0)  # unlock() resets GNU Radio's count
                 for tag in sorted(self.get_tags_in_window(0, 0, count), key=lambda t: t.offset):
-                    outlet.put_tag(owner._output_index(start + tag.offset), tag)
+                    owner._take_tag(start + tag.offset, tag)
             self._position += count
             owner._consume([row[:count] for row in rows])
             return count

@@ -20,7 +20,10 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 
 
 def to_pmt(value: Any) -> Pmt:
-    """Dicts and dataclasses become dicts, lists vectors, and complex arrays flat c64 vectors."""
+    """Dicts and dataclasses become dicts, lists vectors, and complex arrays flat c64 vectors.
+
+    Keys whose value is None are left out.
+    """
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, bool):
@@ -40,7 +43,8 @@ def to_pmt(value: Any) -> Pmt:
         return vector
     result = pmt.make_dict()
     for key, item in (vars(value) if is_dataclass(value) else value).items():
-        result = pmt.dict_add(result, symbol(key), to_pmt(item))
+        if item is not None:
+            result = pmt.dict_add(result, symbol(key), to_pmt(item))
     return result
 
 

@@ -13,6 +13,7 @@ Streams = np.ndarray | Sequence[np.ndarray]
 Rows = list[np.ndarray]
 SAMPLE_TYPES = {"fc32": np.dtype(np.complex64), "sc16": np.dtype((np.int16, 2))}
 SC16_FULL_SCALE = 32768
+_LARGEST_SAMPLE = 1e12
 
 
 def sample_dtype(sample_type: str) -> np.dtype:
@@ -38,6 +39,15 @@ def as_rows(streams: Streams, channels: int | None = None) -> Rows:
         if rows[-1].shape != rows[0].shape:
             raise InputError("the rows of samples differ in length or type")
     return rows
+
+
+def as_complex(row: np.ndarray) -> np.ndarray:
+    """A copy as the kernels read it: `sc16` at a full scale of one, and damaged values zeroed."""
+    if row.dtype == np.int16:
+        return (row.ravel() * np.float32(1 / SC16_FULL_SCALE)).view(np.complex64)
+    values = row.copy().view(np.float32)
+    values[~(np.abs(values) < _LARGEST_SAMPLE)] = 0
+    return values.view(np.complex64)
 
 
 def cut(rows: Rows, start: int, stop: int | None = None) -> Rows:

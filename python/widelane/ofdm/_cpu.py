@@ -19,7 +19,7 @@ def _runs(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 
 class CpuTransform:
-    def __init__(self, shape: Shape, threads: int) -> None:
+    def __init__(self, shape: Shape, threads: int, repeatable: bool) -> None:
         import pyfftw
 
         size, guard, slots = shape.size, shape.guard, np.arange(len(shape.bins))
@@ -31,10 +31,13 @@ class CpuTransform:
             self._after = _runs(np.arange(-guard, size) % size, np.arange(guard + size))
         self._rows = max(_BATCH_BYTES // (8 * size), 1)
         self._plans = []
+        flags = ["FFTW_ESTIMATE" if repeatable else "FFTW_MEASURE"]
         for _ in range(threads):
             buffers = [pyfftw.empty_aligned((self._rows, size), np.complex64, n=64) for _ in "io"]
             direction = "FFTW_FORWARD" if shape.forward else "FFTW_BACKWARD"
-            plan = pyfftw.FFTW(*buffers, direction=direction, planning_timelimit=_PLANNING_S)
+            plan = pyfftw.FFTW(
+                *buffers, direction=direction, flags=flags, planning_timelimit=_PLANNING_S
+            )
             buffers[0][:] = 0  # bins without a carrier stay so
             self._plans.append(plan)
         self._pool = ThreadPoolExecutor(threads, "fft") if threads > 1 else None

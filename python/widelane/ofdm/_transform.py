@@ -22,7 +22,8 @@ class OfdmTransform:
     Forward: drop `guard` samples, derotate by `offset` carrier spacings, apply the window,
     transform, and keep `carriers`. Inverse: apply the window, place the carriers, transform, and
     put the last `guard` samples in front. Carriers count from 0 at DC and may be negative; without
-    them all bins are kept, from the lowest frequency up if `shift`.
+    them all bins are kept, from the lowest frequency up if `shift`. With `repeatable` the CPU's
+    plan is not chosen by timing, so it is made at once and gives the same digits in every run.
     """
 
     def __init__(
@@ -37,6 +38,7 @@ class OfdmTransform:
         carriers: ArrayLike | None = None,
         device: str = "auto",
         threads: int = 1,
+        repeatable: bool = False,
     ) -> None:
         size = check_count("the FFT size", size, 1, MAX_SIZE)
         guard = check_count("the guard in samples", guard, 0, size)
@@ -47,7 +49,9 @@ class OfdmTransform:
         self._window, self._offset = self._check_window(window), self._check_offset(offset)
         threads = check_threads(threads)
         self.device = choose_device(device, gpu_is_faster=True)
-        self._engine = GpuTransform(shape) if self.device.is_gpu else CpuTransform(shape, threads)
+        self._engine = (
+            GpuTransform(shape) if self.device.is_gpu else CpuTransform(shape, threads, repeatable)
+        )
         self._weigh()
 
     def set_window(self, window: ArrayLike | None) -> None:

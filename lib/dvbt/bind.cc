@@ -1,0 +1,129 @@
+// Each function takes the arguments of its CUDA kernel, with plans as the bytes of their structs.
+#include "bindings.h"
+
+#include <algorithm>
+
+#include "parallel.h"
+#include "widelane/dvbt/cells.h"
+#include "widelane/dvbt/outer.h"
+#include "widelane/dvbt/pilots.h"
+
+namespace widelane {
+namespace {
+using namespace dvbt;
+
+template <class T>
+void require_below(const T* values, size_t count, Int64 limit) {
+  require(std::all_of(values, values + count, [&](Int64 v) { return 0 <= v && v < limit; }),
+          "an index is out of range");
+}
+
+void inspect_rows(const py::bytes& bytes, const py::array& spectra, const py::array& watched,
+                  const py::array& reference, const py::array& trust, const py::array& pilots,
+                  const py::array& products) {
+  const auto plan = from_bytes<Inspection>(bytes);
+  require((plan.carriers == 1705 || plan.carriers == 6817) && plan.phase >= 0, "bad plan");
+  const size_t rows = spectra.shape(0);
+  const Complex64* cells = memory<const Complex64>(spectra, rows * plan.carriers);
+  const int* carriers = memory<const int>(watched, plan.continual + plan.tps);
+  require_below(carriers, plan.continual + plan.tps, plan.carriers);
+  const float* references = memory<const float>(reference, plan.carriers);
+  const float* weights = memory<const float>(trust, plan.carriers);
+  Complex64* scattered = memory<Complex64>(pilots, rows * plan.width);
+  auto* sums = reinterpret_cast<Products*>(memory<float>(products, rows * sizeof(Products) / 4));
+  py::gil_scoped_release released;
+  for (size_t row = 0; row < rows; ++row) {
+    sums[row] = inspect(plan, cells, int(row), carriers, references, weights, scattered, 0, 1);
+  }
+}
+
+void interpolate_rows(const py::array& pilots, const py::array& sources, const py::array& weights,
+                      const py::array& grid) {
+  const size_t rows = sources.shape(0), width = pilots.shape(1);
+  require(width % 16 == 0, "bad width");
+  const Complex64* in = memory<const Complex64>(pilots, pilots.shape(0) * width);
+  const int* from = memory<const int>(sources, 16 * rows);
+  require_below(from, 16 * rows, pilots.shape(0));
+  const Complex64* factors = memory<const Complex64>(weights, 16 * rows);
+  float* out = memory<float>(grid, rows * 8 * width);
+  py::gil_scoped_release released;
+  for (size_t r = 0; r < rows; ++r)
+    interpolate(in, int(width), from + 16 * r, factors + 16 * r, out + r * 8 * width);
+}
+
+void demap_rows(const py::bytes& bytes, const py::array& spectra, const py::array& grid,
+                const py::array& filter, const py::array& known, const py::array& gains,
+                const py::array& soft, const py::array& sums, const py::array& cells, int threads) {
+  const auto plan = from_bytes<Demapping>(bytes);
+  require((plan.carriers == 1705 || plan.carriers == 6817) &&
+              plan.padded == (plan.carriers + 15) / 16 * 16 &&
+              plan.grid_width >= plan.carriers / 3 + 32 && plan.phase >= 0 && plan.rows >= 0 &&
+              (plan.levels == 1 || plan.levels == 2 || plan.levels == 4),
+          "bad plan");
+  const size_t rows = plan.rows, jobs = (rows + kJobRows - 1) / kJobRows * 4;
+  const Complex64* y = memory<const Complex64>(spectra, rows * plan.carriers);
+  const float* h = memory<const float>(grid, 2 * rows * plan.grid_width);
+  const Complex64* taps = memory<const Complex64>(filter, (3 * kSpan - 2) * kSpan);
+  const float* sent = memory<const float>(known, 4 * plan.padded);
+  const float* weights = memory<const float>(gains, plan.padded);
+  int8_t* bits = memory<int8_t>(soft, rows * bits_per_cell(plan.levels) * plan.padded);
+  float* totals = memory<float>(sums, 2 * jobs * plan.padded);
+  Complex64* equalised = memory<Complex64>(cells, plan.padded);
+  py::gil_scoped_release released;
+  parallel_for(int(jobs), threads, [&](int job, int) {
+    demap(plan, job, y, h, taps, sent, weights, bits, totals, equalised);
+  });
+}
+
+void deinterleave(const py::array& soft, const py::array& order, unsigned phase,
+                  const py::array& result, int threads) {
+  const size_t rows = result.shape(0), count = result.shape(1), stride = soft.shape(1);
+  const int8_t* in = memory<const int8_t>(soft, rows * stride);
+  const uint16_t* places = memory<const uint16_t>(order, 4 * count);
+  require(count % 8 == 0 && count && *std::max_element(places, places + 4 * count) < stride,
+          "bad order");
+  int8_t* out = memory<int8_t>(result, rows * count);
+  py::gil_scoped_release released;
+  parallel_for(4, threads, [=](int first, int) {
+    const uint16_t* from = places + (phase + first) % 4 * count;
+    for (size_t row = first; row < rows; row += 4) {
+      const auto* bits = reinterpret_cast<const uint8_t*>(in + row * stride);
+      int8_t* to = out + row * count;
+      for (size_t line = 0; line < stride; line += 64) __builtin_prefetch(bits + line);
+      for (size_t i = 0; i < count; i += 8) {
+        uint64_t word = 0;
+        for (int j = 0; j < 8; ++j) word |= uint64_t(bits[from[i + j]]) << 8 * j;
+        std::memcpy(to + i, &word, sizeof word);
+      }
+    }
+  });
+}
+
+void decode_packets(const py::array& tables, const py::array& stream, unsigned shift,
+                    const py::array& packets, const py::array& verdicts) {
+  require(shift < 8, "bad shift");
+  const size_t count = packets.shape(0);
+  const auto* field =
+      reinterpret_cast<const Field*>(memory<const uint64_t>(tables, sizeof(Field) / 8));
+  const Byte* in = memory<const Byte>(stream, (count + kBranches - 1) * kCoded + 1);
+  Byte* out = memory<Byte>(packets, count * kPacket);
+  auto* results = reinterpret_cast<Verdict*>(memory<int32_t>(verdicts, count));
+  py::gil_scoped_release released;
+  for (size_t n = 0; n < count; ++n)
+    results[n] = decode_packet(*field, in + n * kCoded, int(shift), out + n * kPacket);
+}
+
+}  // namespace
+
+void bind_dvbt(py::module_ module) {
+  module.attr("SPAN") = kSpan;
+  module.attr("JOB_ROWS") = kJobRows;
+  module.attr("TPS_MARK") = kTpsMark;
+  module.def("inspect_rows", inspect_rows);
+  module.def("interpolate", interpolate_rows);
+  module.def("demap", demap_rows);
+  module.def("deinterleave", deinterleave);
+  module.def("decode_packets", decode_packets);
+}
+
+}  // namespace widelane

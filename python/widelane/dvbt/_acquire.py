@@ -1,0 +1,120 @@
+"""Finds a signal of one bandwidth in a short stretch: its mode, guard, offsets and timing."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from widelane.dvbt._cells import Demapper, judge
+from widelane.dvbt._channel import estimate_channel
+from widelane.dvbt._frame import GUARDS, MODES
+from widelane.dvbt._front import FrontEnd, Span, Tuning
+from widelane.dvbt._tps import Parameters
+
+SIZES_BEFORE, SIZES_AFTER = 1, 22  # FFT sizes that are read either side of the start
+MAX_OFFSET = 0.06  # of the elementary rate
+_CORRELATED_SIZES = 20
+_ROWS = 15
+_LAG_ERRORS = {"2k": (0,), "8k": (-1, 0, 1)}  # a clock error of 122 ppm is one sample in 8K
+_MAX_CLOCK_ERROR = 250e-6
+_GUARD_SIGMAS = 6.0
+_PILOT_CONTRAST = 0.15
+_LEAST_COHERENCE = 0.25
+
+
+def acquire(
+    front: FrontEnd, span: Span, start: float, bandwidth_hz: float, modes: list[str]
+) -> Tuning | None:
+    """`front` is on the CPU, and `modes` ends with the largest."""
+    blank = Tuning(bandwidth_hz, modes[-1], "1/4", start, front.nominal_step(bandwidth_hz))
+    tuning = _find_guard(front.baseband(span, blank, _CORRELATED_SIZES), blank, modes)
+    if tuning is None or not _find_carriers(
+        front.spectra(span, tuning, 0, _ROWS, whole=True), tuning
+    ):
+        return None
+    for _ in range(2):
+        spectra = front.spectra(span, tuning, 0, _ROWS)
+        tuning.power = float(np.median(np.abs(spectra[0]))) ** 2 + 1e-20
+        trials = [front.inspect(spectra, replace(tuning, phase=phase), 0) for phase in range(4)]
+        symbols = max(trials, key=lambda trial: trial.coherence().sum())
+        tuning.phase = symbols.phase
+        tuning.correct(symbols.products)
+    # The pilots cannot tell an echo from one a third of a symbol away, which the longest guard admits.
+    shifts = (0, -0.1, 0.1) if tuning.guard == "1/4" else (0,)
+    periods = tuning.frame.size * tuning.step
+    trials_ = [
+        _settle(front, span, replace(tuning, start=tuning.start + s * periods)) for s in shifts
+    ]
+    tuning = min(trials_, key=lambda trial: trial[0])[1]
+    return tuning if tuning.coherence > _LEAST_COHERENCE else None
+
+
+def _find_guard(baseband: np.ndarray, blank: Tuning, modes: list[str]) -> Tuning | None:
+    """A guard repeats the end of its symbol. That gives the offset's fraction of a carrier too."""
+    best, found = _GUARD_SIGMAS, None
+    for mode, error in ((mode, error) for mode in modes for error in _LAG_ERRORS[mode]):
+        size = MODES[mode]
+        products = baseband[size + error :] * baseband[: -size - error].conj()
+        variance = float(np.vdot(products, products).real) / len(products) + 1e-30
+        for guard, fraction in GUARDS.items():
+            length = size // fraction
+            period, count = size + length, len(products) // (size + length)
+            folded = products[: count * period].reshape(count, period).sum(axis=0)
+            folded -= folded.mean()  # which is all that a steady tone adds
+            running = np.cumsum(np.concatenate([folded, folded[:length]]))
+            sums = running[length:] - running[:-length]
+            sizes = np.abs(sums)
+            sigmas = sizes.max() / np.sqrt(variance * count * length)
+            if sigmas > best:
+                # Echoes make a plateau, so its centre is taken.
+                top = np.maximum(sizes - sizes.max() / 2, 0)
+                middle = np.angle(top @ np.exp(2j * np.pi * np.arange(period) / period)) / (
+                    2 * np.pi
+                )
+                start = blank.start + (middle * period + length / 2) % period * blank.step
+                offset = float(np.angle(top @ sums)) / (2 * np.pi * size * blank.step)
+                step = blank.step * (1 + error / size)
+                best, found = (
+                    sigmas,
+                    replace(blank, mode=mode, guard=guard, start=start, offset=offset, step=step),
+                )
+    return found
+
+
+def _find_carriers(bins: np.ndarray, tuning: Tuning) -> bool:
+    """The continual pilots keep their phase. They show the offset, any inversion and the clock."""
+    frame = tuning.frame
+    products = bins[1:] * bins[:-1].conj()
+    steady = np.mean(products / (np.abs(products) + 1e-30), axis=0)
+    reach, pilots = int(MAX_OFFSET * frame.size), frame.continual - frame.carriers // 2
+    shifts = np.arange(-reach, reach + 1)
+    power = np.abs(steady) ** 2
+    scores = np.array([power[shifts[:, None] + sign * pilots].mean(axis=1) for sign in (1, -1)])
+    if scores.max() - np.median(scores) < _PILOT_CONTRAST:
+        return False
+    inverted, index = divmod(int(scores.argmax()), len(shifts))
+    sign = -1 if inverted else 1
+    tuning.inverted = bool(inverted)
+    tuning.offset = sign * (tuning.offset + shifts[index] / frame.size / tuning.step)
+
+    errors = np.linspace(-_MAX_CLOCK_ERROR, _MAX_CLOCK_ERROR, 101)
+    ramps = np.exp(2j * np.pi * tuning.period / frame.size * errors[:, None] * sign * pilots)
+    tuning.step *= 1 + errors[np.abs(ramps @ steady[shifts[index] + sign * pilots]).argmax()]
+    return True
+
+
+def _settle(front: FrontEnd, span: Span, tuning: Tuning) -> tuple[float, Tuning]:
+    """Moves the echoes into the guard, and returns the error that is left between the pilots."""
+    for attempt in range(3):
+        symbols = front.read(span, tuning, 0, _ROWS)
+        channel = estimate_channel(front.device, symbols, tuning, range(_ROWS))
+        tuning.start += channel.lateness * tuning.step
+        if attempt and abs(channel.lateness) < tuning.guard_size / 32:
+            break
+    unknown = Parameters(tuning.mode, tuning.guard, "qpsk", "1/2")
+    sums = Demapper(front.device, 1).demap(symbols.spectra, symbols.phase, channel, None, unknown)[
+        2
+    ]
+    quality = judge(tuning.frame, sums, symbols.phase, _ROWS, data_known=False)
+    tuning.power, tuning.noise = channel.power, quality.noise
+    tuning.coherence = float(symbols.coherence().min())
+    return quality.tps_error + quality.pilot_error, tuning

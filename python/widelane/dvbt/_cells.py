@@ -1,0 +1,124 @@
+"""Equalises the cells, weighs their bits by each carrier's noise, and de-interleaves them."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+import _widelane
+from widelane.device import Device
+from widelane.device._kernels import launch
+from widelane.dvbt._channel import Channel
+from widelane.dvbt._frame import Frame, frame_of
+from widelane.dvbt._tps import Parameters
+
+_PLAN = np.dtype(
+    [(name, "i4") for name in ("rows", "carriers", "padded", "grid_width", "phase", "levels")]
+    + [("alpha", "f4"), ("unit", "f4")]
+)
+_STEPS_A_NEPER = 6  # of the log-likelihood ratio
+_LARGEST_TYPICAL = 48  # keeps soft bits soft in a clean signal
+_SMOOTHED_PILOTS = 9
+_LEAST_NOISE = 3e-4
+
+
+@dataclass(frozen=True)
+class Quality:
+    """Powers over the channel's mean. `noise` and `response` are for each carrier."""
+
+    noise: np.ndarray
+    response: np.ndarray
+    pilot_error: float  # on a typical pilot
+    tps_error: float  # on a typical TPS carrier, which lies between the pilots
+    data_error: float  # from the nearest constellation point, on average
+
+
+class Demapper:
+    def __init__(self, device: Device, threads: int) -> None:
+        self._device, self._threads = device, threads
+        self._known, self._order = cache(self._make_known), cache(self._make_order)
+
+    def demap(
+        self,
+        spectra: Any,
+        phase: int,
+        channel: Channel,
+        noise: np.ndarray | None,
+        parameters: Parameters,
+    ) -> tuple[Any, np.ndarray, np.ndarray]:
+        """Interleaved soft bits, the first symbol's data cells, and sums for judge()."""
+        xp, frame, rows = self._device.xp, frame_of(parameters.mode), len(spectra)
+        levels, alpha, unit = parameters._lattice()
+        noise = np.ones(frame.carriers) if noise is None else noise
+        gains = np.zeros(frame.padded, np.float32)
+        typical = min(_STEPS_A_NEPER * 4 * unit**2 / noise.min(), _LARGEST_TYPICAL)
+        gains[: frame.carriers] = typical / channel.power * noise.min() / noise
+        sizes = rows, frame.carriers, frame.padded, channel.grid.shape[2]
+        plan = np.array((*sizes, phase, levels, alpha, unit), _PLAN)[()]
+        soft = xp.empty((rows, parameters.cell_bits * frame.padded), np.int8)
+        sums = xp.empty((-(-rows // _widelane.dvbt.JOB_ROWS), 4, 2, frame.padded), np.float32)
+        cells = xp.empty(frame.padded, np.complex64)
+        tables = xp.asarray(channel.filter), self._known(frame.mode, unit), xp.asarray(gains)
+        arguments = spectra, channel.grid, *tables, soft, sums, cells
+        if self._device.is_gpu:
+            launch("dvbt/cells.cu", "demap", frame.padded, plan, *arguments, rows=4 * len(sums))
+        else:
+            _widelane.dvbt.demap(plan.tobytes(), *arguments, self._threads)
+        totals = self._device.to_host(sums.sum(axis=0))[:, :, : frame.carriers]
+        totals[:, 0] *= np.float32(unit**2)
+        data = self._device.to_host(cells)[: frame.carriers][frame.is_data[phase]] * np.float32(
+            unit
+        )
+        return soft, data, np.roll(totals, phase, axis=0)
+
+    def deinterleave(self, soft: Any, phase: int, parameters: Parameters) -> Any:
+        order = self._order(parameters.mode, parameters.cell_bits, bool(parameters.hierarchy))
+        out = self._device.xp.empty((len(soft), order.shape[1]), np.int8)
+        if self._device.is_gpu:
+            arguments = soft, np.int32(soft.shape[1]), order, np.int32(phase), out
+            launch("dvbt/cells.cu", "deinterleave", out.shape[1], *arguments, rows=len(out))
+        else:
+            _widelane.dvbt.deinterleave(soft, order, phase, out, self._threads)
+        return out
+
+    def _make_known(self, mode: str, unit: float) -> Any:
+        frame = frame_of(mode)
+        known = np.zeros((4, frame.padded), np.float32)
+        known[:, : frame.carriers] = frame.is_pilot * frame.pilot_values / unit
+        known[:, frame.tps] = _widelane.dvbt.TPS_MARK
+        return self._device.xp.asarray(known)
+
+    def _make_order(self, mode: str, bits: int, hierarchical: bool) -> Any:
+        return self._device.xp.asarray(frame_of(mode).bit_order(bits, hierarchical))
+
+
+def _middle(values: np.ndarray) -> float:
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+
+
+def judge(frame: Frame, sums: np.ndarray, phase: int, rows: int, *, data_known: bool) -> Quality:
+    """From [pilot phase, (error, channel power), carrier], summed over `rows` symbols, four or more.
+
+    Pilots show noise truly but only near themselves; data shows a narrow interferer anywhere.
+    """
+    response = sums[:, 1].sum(axis=0)
+    power = float(response.mean()) / rows
+    errors, counts = (
+        sums[:, 0] / power,
+        np.bincount((phase + np.arange(rows)) % 4).astype(np.float32),
+    )
+    carriers = np.arange(0, frame.carriers, 3)
+    phases = np.arange(len(carriers)) % 4
+    pilots = np.pad(errors[phases, carriers] / counts[phases], _SMOOTHED_PILOTS // 2, "reflect")
+    nearby = np.convolve(pilots, np.full(_SMOOTHED_PILOTS, 1 / _SMOOTHED_PILOTS), "valid")
+    typical, own = _middle(nearby), errors.sum(axis=0) / rows
+    # The divisors keep the estimates' own scatter from weighing the bits.
+    noise = np.maximum(nearby.repeat(3)[1:-1] / 1.3, max(typical, _LEAST_NOISE))
+    return Quality(
+        noise=np.maximum(noise, own / 2) if data_known else noise,
+        response=response / (power * rows),
+        pilot_error=typical,
+        tps_error=2 * _middle(own[frame.tps]),
+        data_error=float((errors * frame.is_data).sum()) / (rows * frame.cells),
+    )

@@ -1,0 +1,218 @@
+"""From samples to spectra: tuning, resampling, the FFT, and a first look at the pilots."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+import _widelane
+from widelane.device import Device
+from widelane.device._kernels import launch
+from widelane.dsp._resample import Mixer, Resampler
+from widelane.dsp._rows import as_complex
+from widelane.dsp._stopwatch import Stopwatch
+from widelane.dvbt._frame import GUARDS, OCCUPIED, PERIODS_PER_HZ, PILOT_BOOST, Frame, frame_of
+from widelane.ofdm import OfdmTransform
+
+Span = Callable[[int, int], Any]  # the samples between two indices
+_STOPBAND = 0.526  # of the elementary rate
+_CPU_PIECE = 1 << 17
+_LEVEL_SAMPLES = 1 << 15
+_LEAST_DC = 1e-3  # of the power. The centre pilot of 8K is 2.4e-4, and must be left alone.
+_INSPECTION = np.dtype(
+    [(name, "i4") for name in ("carriers", "width", "continual", "tps", "phase")]
+    + [("level", "f4")]
+)
+_PRODUCTS = np.dtype(
+    [(name, "c8") for name in ("turn", "slope", "tps", "continual", "scattered")]
+    + [("continual_size", "f4"), ("scattered_size", "f4")]
+)
+
+
+@dataclass
+class Tuning:
+    """All that is known of a signal. Each batch of symbols is read from this alone."""
+
+    bandwidth_hz: float
+    mode: str
+    guard: str
+    start: float  # the input sample at which the next symbol's FFT window begins
+    step: float  # input samples an elementary period
+    offset: float = 0.0  # cycles an input sample, once any inversion is undone
+    inverted: bool = False
+    phase: int = 0  # of the next symbol
+    power: float = 1.0  # the channel's, on a carrier
+    coherence: float = 0.0  # of the pilots, as last seen
+    noise: np.ndarray | None = None  # on each carrier, over `power`
+
+    @property
+    def frame(self) -> Frame:
+        return frame_of(self.mode)
+
+    @property
+    def guard_size(self) -> int:
+        return self.frame.size // GUARDS[self.guard]
+
+    @property
+    def period(self) -> int:
+        return self.frame.size + self.guard_size
+
+    def position(self, symbols: float) -> float:
+        return self.start + symbols * self.period * self.step
+
+    def advance(self, symbols: int) -> None:
+        self.start, self.phase = self.position(symbols), (self.phase + symbols) % 4
+
+    def correct(self, products: np.ndarray) -> float:
+        """Remove the carrier and clock errors. Returns the worse, in spacings at the band's edge."""
+        frame, turn = self.frame, complex(products["turn"].sum())
+        if not turn:
+            return 0.0
+        # Each symbol's slope is taken against its own turn, which phase noise moves.
+        slope = np.vdot(products["turn"], products["slope"]).imag / np.sum(
+            np.abs(products["turn"]) ** 2
+        )
+        per_spacing = 2 * np.pi * self.period / frame.size
+        carrier = math.atan2(turn.imag, turn.real) / per_spacing
+        clock = -float(slope / np.var(frame.continual)) / per_spacing
+        self.offset += carrier / frame.size / self.step
+        self.step *= 1 + clock
+        return max(abs(carrier), abs(clock) * frame.carriers / 2)
+
+
+@dataclass(frozen=True)
+class Symbols:
+    """Consecutive symbols, the first of phase `phase`. Only `products` is on the host."""
+
+    spectra: Any
+    pilots: Any
+    products: np.ndarray
+    phase: int
+
+    def first(self, count: int) -> "Symbols":
+        return Symbols(self.spectra[:count], self.pilots[:count], self.products[:count], self.phase)
+
+    def coherence(self) -> np.ndarray:
+        """From 0 to 1: how well the pilots of each symbol match those four symbols later."""
+        p = self.products[4:]
+        kinds = (
+            np.abs(p[kind]) / (p[f"{kind}_size"] + 1e-30) for kind in ("continual", "scattered")
+        )
+        return np.minimum(*kinds)
+
+    def tps_bits(self) -> np.ndarray:
+        return (self.products["tps"] * self.products["turn"].conj()).real < 0
+
+
+class FrontEnd:
+    def __init__(self, rate_hz: float, device: Device, threads: int, stopwatch: Stopwatch) -> None:
+        self.rate_hz, self.device, self.threads, self.stopwatch = (
+            rate_hz,
+            device,
+            threads,
+            stopwatch,
+        )
+        self.resampler, self._transform, self._tables = map(
+            cache, (self._make_resampler, self._make_transform, self._make_tables)
+        )
+
+    def nominal_step(self, bandwidth_hz: float) -> float:
+        return self.rate_hz / (bandwidth_hz * PERIODS_PER_HZ)
+
+    def baseband(self, span: Span, tuning: Tuning, rows: int) -> np.ndarray:
+        """`rows` times the FFT size of consecutive elementary periods."""
+        size = tuning.frame.size
+        out = self.device.xp.empty((rows, size), np.complex64)
+        self._reader(span, tuning, tuning.start, rows, size)(0, out)
+        return out.ravel()
+
+    def spectra(
+        self, span: Span, tuning: Tuning, first: int, rows: int, *, whole: bool = False
+    ) -> Any:
+        """[symbol, carrier] from `first` symbols after the next one, or all bins if `whole`."""
+        xp, size = self.device.xp, tuning.frame.size
+        read = self._reader(span, tuning, tuning.position(first), rows, tuning.period)
+        transform = self._transform(tuning.mode, whole)
+        spectra = xp.empty((rows, transform.output_size), np.complex64)
+        most = rows if self.device.is_gpu else _CPU_PIECE * self.threads // size
+        windows = xp.empty((min(most, rows), size), np.complex64)
+        for row in range(0, rows, most):
+            read(row, windows[: rows - row])
+            self.stopwatch.lap("derotator and resampler")
+            transform.process(windows[: rows - row], spectra[row : row + most])
+            self.stopwatch.lap("FFT")
+        return spectra
+
+    def inspect(self, spectra: Any, tuning: Tuning, first: int) -> Symbols:
+        xp, frame, rows, phase = (
+            self.device.xp,
+            tuning.frame,
+            len(spectra),
+            (tuning.phase + first) % 4,
+        )
+        sizes = frame.carriers, frame.pilot_width, len(frame.continual), len(frame.tps)
+        plan = np.array((*sizes, phase, PILOT_BOOST**2 * tuning.power), _INSPECTION)[()]
+        noise = np.ones(frame.carriers) if tuning.noise is None else tuning.noise
+        trust = xp.asarray((noise.min() / noise).astype(np.float32))
+        pilots = xp.empty((rows, frame.pilot_width), np.complex64)
+        products = xp.empty((rows, _PRODUCTS.itemsize // 4), np.float32)
+        arguments = spectra, *self._tables(tuning.mode), trust, pilots, products
+        if self.device.is_gpu:
+            launch("dvbt/cells.cu", "inspect_rows", 32 * rows, plan, *arguments)
+        else:
+            _widelane.dvbt.inspect_rows(plan.tobytes(), *arguments)
+        return Symbols(spectra, pilots, self.device.to_host(products).view(_PRODUCTS)[:, 0], phase)
+
+    def read(self, span: Span, tuning: Tuning, first: int, rows: int) -> Symbols:
+        return self.inspect(self.spectra(span, tuning, first, rows), tuning, first)
+
+    def _reader(
+        self, span: Span, tuning: Tuning, start: float, rows: int, period: int
+    ) -> Callable[[int, Any], None]:
+        resampler, step, size = self.resampler(tuning.bandwidth_hz), tuning.step, tuning.frame.size
+        low = math.floor(start) - resampler.reach
+        samples = span(
+            low, math.ceil(start + ((rows - 1) * period + size) * step) + resampler.reach + 1
+        )
+        dc, rms = self._levels(samples)
+        mixer = Mixer(tuning.offset, tuning.inverted, dc, 1 / (rms * math.sqrt(size)))
+
+        def read(row: int, out: Any) -> None:
+            position = start - low + row * period * step
+            resampler.run(samples, mixer, start=position, step=step, period=period, out=out)
+
+        return read
+
+    def _levels(self, samples: Any) -> tuple[complex, float]:
+        """The DC offset, and the RMS without it."""
+        some = as_complex(self.device.to_host(samples[:: len(samples) // _LEVEL_SAMPLES | 1]))
+        dc, power = (
+            complex(some.mean()),
+            2 * float(np.square(some.view(np.float32), dtype=float).mean()),
+        )
+        dc = dc if abs(dc) ** 2 > _LEAST_DC * power else 0j
+        return dc, math.sqrt(max(power - abs(dc) ** 2, 1e-6 * power, 1e-50))
+
+    def _make_resampler(self, bandwidth_hz: float) -> Resampler:
+        step = self.nominal_step(bandwidth_hz)
+        edge = OCCUPIED / 2 / step
+        return Resampler(step, edge, min(_STOPBAND / step, 1 - edge), self.device, self.threads)
+
+    def _make_transform(self, mode: str, whole: bool) -> OfdmTransform:
+        frame = frame_of(mode)
+        carriers = None if whole else np.arange(frame.carriers) - frame.carriers // 2
+        return OfdmTransform(
+            frame.size,
+            carriers=carriers,
+            device=self.device.kind,
+            threads=self.threads,
+            repeatable=True,
+        )
+
+    def _make_tables(self, mode: str) -> tuple[Any, Any]:
+        frame, xp = frame_of(mode), self.device.xp
+        watched = np.concatenate([frame.continual, frame.tps])
+        return xp.asarray(watched, np.int32), xp.asarray(1 / frame.pilot_values, np.float32)

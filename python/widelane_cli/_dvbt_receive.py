@@ -1,0 +1,209 @@
+"""`dvbt receive`."""
+
+import os
+import stat
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+from gnuradio import widelane as blocks
+
+from widelane import InputError
+from widelane.device import gpu_problem
+from widelane.dvbt import DecoderStatus, SignalStatus, Status
+from widelane.recording import Recording
+from widelane.recording._writer import replacing
+from widelane_cli import _flowgraph
+from widelane_cli._options import open_input
+from widelane_cli._output import NO_SIGNAL, Output, note, progress
+
+_STANDARD_OUTPUT = Path("-")
+_GPU_WINS_FROM_S = 30.0  # a shorter file is decoded before a GPU has started up
+_MOST_POINTS = 20_000
+
+
+@contextmanager
+def _packet_writer(path: Path) -> Iterator[Callable[[np.ndarray], None]]:
+    """A file keeps what it held until the first packet, and then always ends on a whole one."""
+    try:
+        descriptor = (
+            os.dup(1)
+            if path == _STANDARD_OUTPUT
+            else os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
+        )
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+    is_file = path != _STANDARD_OUTPUT and stat.S_ISREG(os.fstat(descriptor).st_mode)
+    written = 0
+
+    def write(packets: np.ndarray) -> None:
+        nonlocal written
+        if is_file and not written:
+            os.ftruncate(descriptor, 0)
+        rest = packets.ravel()
+        try:
+            while len(rest):
+                count = os.write(descriptor, rest.data)
+                rest, written = rest[count:], written + count
+        except OSError as error:
+            if is_file:
+                os.ftruncate(descriptor, written - written % packets.shape[1])
+            name = "standard output" if path == _STANDARD_OUTPUT else str(path)
+            raise OSError(error.errno, error.strerror, name) from error
+
+    try:
+        yield write
+    finally:
+        os.close(descriptor)
+
+
+def _describe(signal: SignalStatus) -> str:
+    p = signal.parameters
+    if not (p and signal.bandwidth_hz):
+        return "no signal"
+    rates = (
+        f"{p.code_rate} and {p.lp_code_rate}, alpha {p.hierarchy}" if p.hierarchy else p.code_rate
+    )
+    return (
+        f"{signal.bandwidth_hz / 1e6:.4g} MHz, {p.mode.upper()}, guard {p.guard}, "
+        f"{p.constellation.upper()} {rates}" + ", spectrum inverted" * bool(signal.inverted)
+    )
+
+
+class _Report:
+    """Takes the receiver's events as they come."""
+
+    def __init__(self, output: Output, write: Callable[[np.ndarray], None], rate_hz: float) -> None:
+        self._output, self._write, self._rate_hz = output, write, rate_hz
+        self.signal = SignalStatus(0)  # the last with lock
+        self._latest = Status(self.signal, DecoderStatus(False, 0, 0, None, None))
+        self._sums = {key: np.zeros(2) for key in ("mer_db", "channel_ber", "viterbi_ber")}
+        self.mer_history: list[tuple[float, float]] = []
+
+    def add(self, event: Status | np.ndarray) -> None:
+        if isinstance(event, np.ndarray):
+            self._write(event)
+            return
+        before, signal, self._latest = self._latest, event.signal, event
+        time_s, fields = signal.sample / self._rate_hz, signal._fields() | vars(event.decoder)
+        self._output.event("status", {"time_s": time_s, **fields})
+        if _describe(signal) != _describe(before.signal):
+            note(f"{time_s:.2f} s: {_describe(signal)}")
+        span, packets = (
+            signal.sample - before.signal.sample,
+            event.decoder.packets - before.decoder.packets,
+        )
+        for key, weight in (("mer_db", span), ("channel_ber", span), ("viterbi_ber", packets)):
+            if fields[key] is not None:
+                self._sums[key] += weight * fields[key], weight
+        self.signal = signal if signal.locked else self.signal
+        self.mer_history.append((time_s, signal.mer_db or np.nan))
+        if len(self.mer_history) > _MOST_POINTS:
+            del self.mer_history[1::2]
+
+    def result(self) -> dict[str, Any]:
+        """The last parameters, with means over the time in lock."""
+        means = {
+            key: total / weight if weight else None for key, (total, weight) in self._sums.items()
+        }
+        fields = self.signal._fields() | vars(self._latest.decoder) | means
+        del fields["sample"]
+        return fields | {"locked": self._latest.signal.locked}
+
+
+def _summary(result: dict[str, Any], signal: SignalStatus) -> str:
+    lines = [
+        _describe(signal) + ("" if signal.cell_id is None else f", cell 0x{signal.cell_id:04x}"),
+        "carrier {offset_hz:+.0f} Hz, clock {clock_ppm:+.1f} ppm, MER {mer_db:.1f} dB".format(
+            **result
+        ),
+        "{packets} packets, {uncorrectable} uncorrectable".format(**result),
+    ]
+    if result["packets"]:
+        lines[-1] += "; BER {channel_ber:.1e} before Viterbi, {viterbi_ber:.1e} after".format(
+            **result
+        )
+    return "\n".join(lines)
+
+
+def _why_nothing(
+    recording: Recording, result: dict[str, Any], options: dict[str, Any], tried_hz: list[float]
+) -> str:
+    if result["mode"] is None:
+        widths = (
+            f"{tried_hz[-1] / 1e6:.3g} to " * (len(tried_hz) > 1) + f"{tried_hz[0] / 1e6:.3g} MHz"
+        )
+        return (
+            f"no DVB-T signal of {widths} in {result['samples'] / recording.rate_hz:.3g} s at "
+            f"{recording.rate_hz / 1e6:g} Msps: check --rate, --format, --if and --bandwidth, that "
+            "the rate exceeds the channel's width, the tuning and the antenna, and that the "
+            "channel is not DVB-T2"
+        )
+    if options["stream"] == "lp" and not result["hierarchy"]:
+        return "no packets: leave out --stream lp"
+    return (
+        f"a DVB-T signal, but no good packet: its MER of {result['mer_db']:.1f} dB may be too low"
+    )
+
+
+def run(options: dict[str, Any]) -> int:
+    output, path = Output(options["as_json"], options["jsonl"]), options["output"]
+    piped = path == _STANDARD_OUTPUT
+    if piped and (output.as_json or output.jsonl):
+        raise InputError("-o - cannot be used with --json or --jsonl")
+    if piped and sys.stdout.isatty():
+        raise InputError("standard output is a terminal: pipe -o - into a player, or name a file")
+    recording = open_input(
+        options, carrier_hz=None, outputs=[None if piped else path, options["plot"]]
+    )
+    if recording.channels != 1:
+        raise InputError(f"DVB-T takes one channel of samples, not {recording.channels}")
+    duration_s = recording.samples and recording.samples / recording.rate_hz
+    device = options["device"]
+    if device == "auto" and (duration_s or 0) >= _GPU_WINS_FROM_S and not gpu_problem():
+        device = "cuda"
+    receiver = blocks.dvbt_receiver(
+        rate_hz=recording.rate_hz,
+        bandwidth_hz=options["bandwidth"],
+        stream=options["stream"],
+        sample_type=recording.sample_type,
+        device=device,
+        threads=options["threads"],
+        on_event=lambda event: report.add(event),
+    )
+    source = blocks.recording_source(recording, sample_type=recording.sample_type)
+    demodulator = receiver._engine.demodulator
+    with ExitStack() as files:
+        picture = options["plot"] and files.enter_context(replacing(options["plot"]))
+        report = _Report(output, files.enter_context(_packet_writer(path)), recording.rate_hz)
+        whole = _flowgraph.run(
+            source, [(receiver, 1)], recording.rate_hz, progress("receiving", duration_s)
+        )
+        result = _flowgraph.measures(source, receiver.device) | report.result()
+        if picture:
+            from widelane_cli._dvbt_plots import draw
+
+            samples = demodulator.recent_samples(1 << 17)
+            draw(
+                picture,
+                _describe(report.signal),
+                samples,
+                recording.rate_hz,
+                report.signal,
+                report.mer_history,
+            )
+    summary = _summary(result, report.signal) if report.signal.locked else ""
+    if piped and summary:
+        click.echo(summary, err=True)
+    elif not piped:
+        output.result(result, summary)
+    if not whole:
+        raise click.Abort
+    if result["packets"] == result["uncorrectable"]:
+        note(_why_nothing(recording, result, options, demodulator.bandwidths_hz))
+        return NO_SIGNAL
+    return 0
