@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import statistics
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -16,7 +15,7 @@ from typing import Any
 import numpy as np
 
 import _widelane
-from measure import Row
+from measure import Row, measured
 from peer import gnss_sdr_command
 from widelane.device import gpu_problem
 from widelane.device._transfer import page_locked
@@ -37,24 +36,9 @@ COMMAND = [
     f"--rate={RATE}",
 ]
 
-# A child forked from this process would inherit its peak memory, so a small one stands between.
-_MEASURE = """
-import json, resource, subprocess, sys
-output = subprocess.run(sys.argv[1:], capture_output=True, text=True, check=True).stdout
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(json.dumps([output, used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6]))
-"""
-
 
 def _sky(elements: int) -> Simulator:
     return Simulator(rate_hz=RATE, position=PLACE, array=elements, start=START, threads=CORES)
-
-
-def _measured(command: list[Any], folder: Path) -> tuple[str, float, float]:
-    """Standard output, CPU seconds and peak megabytes."""
-    arguments = [sys.executable, "-c", _MEASURE, *map(str, command)]
-    output, cpu_s, megabytes = json.loads(subprocess.check_output(arguments, cwd=folder))
-    return output, cpu_s, megabytes
 
 
 def _check(fixes: list[dict[str, Any]], duration_s: int) -> None:
@@ -135,7 +119,7 @@ def array(folder: Path) -> Iterator[Row]:
 
     for device in ["cpu"] if gpu_problem() else ["cpu", "cuda"]:
         runs = [
-            _measured([*COMMAND, *paths, "--json", f"--device={device}"], folder) for _ in range(3)
+            measured([*COMMAND, *paths, "--json", f"--device={device}"], folder) for _ in range(3)
         ]
         results = [json.loads(output) for output, _, _ in runs]
         _check(results[0]["fixes"], ARRAY_S)
@@ -148,7 +132,7 @@ def array(folder: Path) -> Iterator[Row]:
             )
     for path in paths:
         os.truncate(path, 4 * RATE * ARRAY_S // 10)
-    megabytes = _measured([*COMMAND, *paths, "--device=cpu"], folder)[2]
+    megabytes = measured([*COMMAND, *paths, "--device=cpu"], folder)[2]
     yield Row(f"Peak memory, CPU, {ARRAY_S // 10} s", megabytes, "MB", at_most=600)
 
 
@@ -158,13 +142,13 @@ def antenna(folder: Path) -> Iterator[Row]:
     with path.open("wb") as file:
         for piece in _sky(1).pieces(ANTENNA_S * RATE):
             file.write(piece.tobytes())
-    output, ours_s, _ = _measured([*COMMAND, path, "--json", "--device=cpu"], folder)
+    output, ours_s, _ = measured([*COMMAND, path, "--json", "--device=cpu"], folder)
     _check(json.loads(output)["fixes"], ANTENNA_S)
     yield Row(f"One antenna, {ANTENNA_S} s, widelane", ours_s, "CPU s")
     if not shutil.which("gnss-sdr"):
         print("gnss-sdr is not installed, so there is no peer to compare with")
         return
-    log, theirs_s, _ = _measured(gnss_sdr_command(path, rate_hz=RATE, folder=folder), folder)
+    log, theirs_s, _ = measured(gnss_sdr_command(path, rate_hz=RATE, folder=folder), folder)
     if "Position at" not in log:
         raise RuntimeError("gnss-sdr got no fix")
     yield Row(f"One antenna, {ANTENNA_S} s, gnss-sdr", theirs_s, "CPU s")

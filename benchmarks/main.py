@@ -10,6 +10,7 @@ import click
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # "one core" must mean one
 
 import coding
+import dvbt
 import gps
 import ofdm
 from widelane.device import choose_device, gpu_problem
@@ -21,6 +22,8 @@ BENCHMARKS = {
     "viterbi": coding.viterbi,
     "scrambler": coding.scrambler,
     "fft": ofdm.fft,
+    "dvbt": dvbt.engine,
+    "dvbt-command": dvbt.command,
 }
 
 

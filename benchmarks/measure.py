@@ -1,6 +1,9 @@
 """What the benchmarks share: a line of the report, and ways to time work."""
 
+import json
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +14,14 @@ import numpy as np
 from gnuradio import blocks, gr  # type: ignore[attr-defined]
 
 from widelane.device._transfer import Copier
+
+# A child forked from this process would inherit its peak memory, so a small one stands between.
+_MEASURE = """
+import json, resource, subprocess, sys
+output = subprocess.run(sys.argv[1:], capture_output=True, text=True, check=True).stdout
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(json.dumps([output, used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6]))
+"""
 
 
 @dataclass(frozen=True)
@@ -32,6 +43,13 @@ class Row:
                 f"target <= {self.at_most:g}: {'met' if self.value <= self.at_most else 'MISSED'}"
             )
         return f"{self.name:56} {self.value:8.4g} {self.unit:12} {verdict}"
+
+
+def measured(command: list[Any], folder: Path) -> tuple[str, float, float]:
+    """Standard output, CPU seconds and peak megabytes."""
+    arguments = [sys.executable, "-c", _MEASURE, *map(str, command)]
+    output, cpu_s, megabytes = json.loads(subprocess.check_output(arguments, cwd=folder))
+    return output, cpu_s, megabytes
 
 
 def require(condition: Any, what: str) -> None:

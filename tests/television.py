@@ -57,7 +57,7 @@ def outer_code(packets):
     )
 
 
-def _tps(p, frame, cell_id):
+def tps_signs(p, frame, cell_id):
     def field(value, width):
         return f"{value:0{width}b}"
 
@@ -115,7 +115,7 @@ def modulate(p, symbols, *, seed=0, cell_id=None, packets=None):
     carriers = np.tile(frame.pilot_values.astype(np.complex64), (symbols, 1))
     for phase in range(4):
         carriers[phase::4, frame.is_data[phase]] = cells[phase::4]
-    signs = np.concatenate([_tps(p, number, cell_id) for number in range(symbols // 68 + 1)])
+    signs = np.concatenate([tps_signs(p, number, cell_id) for number in range(symbols // 68 + 1)])
     carriers[:, frame.tps] *= 0.75 * signs[:symbols, None]
     bins = np.zeros((symbols, frame.size), np.complex64)
     bins[:, np.arange(frame.carriers) - frame.carriers // 2] = carriers

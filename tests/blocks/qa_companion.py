@@ -13,6 +13,8 @@ import yaml
 from gnuradio import widelane
 
 from support import ROOT, error_m, rms
+from television import RATE_HZ, assert_whole, modulate, resampled
+from widelane.dvbt import Parameters
 
 
 @pytest.mark.parametrize("name", widelane.__all__)
@@ -164,3 +166,22 @@ def test_every_choice_makes_a_block(grcc, tmp_path):
     build = [sys.executable, "-c", "import scrambler_link as m; m.scrambler_link()"]
     built = subprocess.run(build, cwd=tmp_path, capture_output=True, text=True)
     assert built.returncode == 0, built.stderr
+
+
+def test_dvbt_from_a_file(grcc, tmp_path):
+    signal, (sent,) = modulate(Parameters("2k", "1/4", "16qam", "1/2"), 200)
+    resampled(signal, 10e6 / RATE_HZ).tofile(tmp_path / "dvbt.cf32")
+    run_example(grcc, tmp_path, "dvbt_file_to_ts")
+    assert_whole(np.fromfile(tmp_path / "dvbt.ts", np.uint8).reshape(-1, 188), sent)
+
+
+def test_dvbt_from_a_usrp_compiles(grcc, tmp_path):
+    """It is never run: opening a radio would broadcast."""
+    compiled = grcc(ROOT / "examples" / "dvbt_usrp.grc")
+    assert compiled.returncode == 0, compiled.stdout
+    program = (tmp_path / "dvbt_usrp.py").read_text()
+    assert (
+        "uhd.usrp_source" in program
+        and 'cpu_format="sc16"' in program
+        and 'sample_type="sc16"' in program
+    )

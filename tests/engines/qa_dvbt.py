@@ -164,7 +164,7 @@ def test_gaps_of_any_length(device, mode, seed):
         lost = np.setdiff1d(np.arange(len(sent) - 14), found)
         late = max((lost.max(initial=0) / per_sample - at - length) / period, 0)
         print(f"after {length} samples, good packets return in {late:.0f} symbols")
-        assert late < (272 if length == size // 3 + 1 else 68) and np.all(np.diff(found) > 0)
+        assert late < 8 and np.all(np.diff(found) > 0)
         assert lost.min(initial=len(sent)) > (at - 3 * period) * per_sample - 20
 
 
@@ -213,7 +213,7 @@ def test_an_interferer_and_an_echo_that_come_later(device):
 
 def test_bad_packets_are_flagged_and_counted(device):
     signal, sent = clean(SMALL, 700)
-    packets, statuses = receive(noisy(signal, 11.3), device=device)
+    packets, statuses = receive(noisy(signal, 10.9), device=device)
     found, last = numbers(packets, sent), statuses[-1].decoder
     assert 20 < len(found) < len(packets) - 20 and np.all(packets[:, 0] == 0x47)
     assert (last.packets, last.uncorrectable) == (len(packets), len(packets) - len(found))

@@ -18,8 +18,9 @@ struct Inspection {
 struct Products {
   Complex64 turn, slope;  // continual pilots one symbol apart; `slope` weighs by carrier number
   Complex64 tps;
-  Complex64 continual, scattered;  // four symbols apart
-  float continual_size, scattered_size;
+  // Four symbols apart. `thirds` are the TPS carriers one and two above a multiple of three.
+  Complex64 continual, scattered, thirds[2];
+  float continual_size, scattered_size, thirds_size[2];
 };
 
 // One of `lanes` shares of the work on a row. `reference` is one over each carrier's pilot value,
@@ -52,7 +53,11 @@ WIDELANE_SHARED Products inspect(const Inspection& plan, const Complex64* spectr
     sums.slope = {sums.slope.re + last.re * number, sums.slope.im + last.im * number};
     if (row >= 4) sums.continual_size += add(k, 4, sums.continual, last);
   }
-  for (int i = lane; i < plan.tps; i += lanes) add(watched[plan.continual + i], 1, sums.tps, last);
+  for (int i = lane; i < plan.tps; i += lanes) {
+    const int k = watched[plan.continual + i], third = k % 3 / 2;
+    add(k, 1, sums.tps, last);
+    if (row >= 4) sums.thirds_size[third] += add(k, 4, sums.thirds[third], last);
+  }
   for (int m = lane; row >= 4 && m < kComparedPilots; m += lanes) {
     sums.scattered_size +=
         add(first + plan.carriers / kComparedPilots * m, 4, sums.scattered, last);

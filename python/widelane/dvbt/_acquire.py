@@ -26,7 +26,7 @@ def acquire(
 ) -> Tuning | None:
     """`front` is on the CPU, and `modes` ends with the largest."""
     blank = Tuning(bandwidth_hz, modes[-1], "1/4", start, front.nominal_step(bandwidth_hz))
-    tuning = _find_guard(front.baseband(span, blank, _CORRELATED_SIZES), blank, modes)
+    tuning = _find_guard(front.whitened(span, blank, _CORRELATED_SIZES), blank, modes)
     if tuning is None or not _find_carriers(
         front.spectra(span, tuning, 0, _ROWS, whole=True), tuning
     ):
@@ -38,20 +38,20 @@ def acquire(
         symbols = max(trials, key=lambda trial: trial.coherence().sum())
         tuning.phase = symbols.phase
         tuning.correct(symbols.products)
-    # The pilots cannot tell an echo from one a third of a symbol away, which the longest guard admits.
+    # Pilots confuse echoes a third of a symbol apart, which matters with the longest guard.
     shifts = (0, -0.1, 0.1) if tuning.guard == "1/4" else (0,)
     periods = tuning.frame.size * tuning.step
-    trials_ = [
+    settled = [
         _settle(front, span, replace(tuning, start=tuning.start + s * periods)) for s in shifts
     ]
-    tuning = min(trials_, key=lambda trial: trial[0])[1]
+    tuning = min(settled, key=lambda trial: trial[0])[1]
     return tuning if tuning.coherence > _LEAST_COHERENCE else None
 
 
 def _find_guard(baseband: np.ndarray, blank: Tuning, modes: list[str]) -> Tuning | None:
     """A guard repeats the end of its symbol. That gives the offset's fraction of a carrier too."""
     best, found = _GUARD_SIGMAS, None
-    for mode, error in ((mode, error) for mode in modes for error in _LAG_ERRORS[mode]):
+    for mode, error in [(m, e) for m in modes for e in _LAG_ERRORS[m]]:
         size = MODES[mode]
         products = baseband[size + error :] * baseband[: -size - error].conj()
         variance = float(np.vdot(products, products).real) / len(products) + 1e-30

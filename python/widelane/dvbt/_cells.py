@@ -98,7 +98,7 @@ def _middle(values: np.ndarray) -> float:
 
 
 def judge(frame: Frame, sums: np.ndarray, phase: int, rows: int, *, data_known: bool) -> Quality:
-    """From [pilot phase, (error, channel power), carrier], summed over `rows` symbols, four or more.
+    """From [pilot phase, (error, channel power), carrier], summed over `rows` symbols.
 
     Pilots show noise truly but only near themselves; data shows a narrow interferer anywhere.
     """

@@ -1,4 +1,4 @@
-"""The channel: cubic interpolation in time, and a Wiener filter in frequency that suits its echoes."""
+"""The channel: cubic interpolation in time, and a Wiener filter for its echoes in frequency."""
 
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -38,7 +38,7 @@ def estimate_channel(device: Device, symbols: Symbols, tuning: Tuning, rows: ran
     pilots = tuning.frame.carriers // 3 + 1
     paths, noise = _delay_profile(some[:, 0, :pilots] + 1j * some[:, 1, :pilots])
 
-    # Pilots on every third carrier tell delays apart over a third of a symbol, taken around the guard.
+    # Every third carrier tells delays apart over a third of a symbol, taken around the guard.
     bins = len(paths)
     bin_periods = tuning.frame.size / 3 / bins
     guard, power = tuning.guard_size / bin_periods, float(paths.sum()) + 1e-20
@@ -111,7 +111,7 @@ def _delay_profile(grid: np.ndarray) -> tuple[np.ndarray, float]:
 
 
 def _best_middle(paths: np.ndarray, guard: float, ignored: float) -> float:
-    """Midway between the first and last echoes or, if they do not fit, where the most power does."""
+    """Midway between the first and last echoes or, if they do not fit, where most power does."""
     total = np.cumsum(paths)
     if total[-1] < 0.5:
         return len(paths) / 2

@@ -28,7 +28,8 @@ _INSPECTION = np.dtype(
 )
 _PRODUCTS = np.dtype(
     [(name, "c8") for name in ("turn", "slope", "tps", "continual", "scattered")]
-    + [("continual_size", "f4"), ("scattered_size", "f4")]
+    + [("thirds", "c8", 2), ("continual_size", "f4"), ("scattered_size", "f4")]
+    + [("thirds_size", "f4", 2)]
 )
 
 
@@ -67,7 +68,7 @@ class Tuning:
         self.start, self.phase = self.position(symbols), (self.phase + symbols) % 4
 
     def correct(self, products: np.ndarray) -> float:
-        """Remove the carrier and clock errors. Returns the worse, in spacings at the band's edge."""
+        """Remove the carrier and clock errors. Returns the worse, in carrier spacings."""
         frame, turn = self.frame, complex(products["turn"].sum())
         if not turn:
             return 0.0
@@ -101,7 +102,9 @@ class Symbols:
         kinds = (
             np.abs(p[kind]) / (p[f"{kind}_size"] + 1e-30) for kind in ("continual", "scattered")
         )
-        return np.minimum(*kinds)
+        # Pilots lie on multiples of three, so only TPS carriers show a slip of a third of a symbol.
+        first, second = (p["thirds"] / (p["thirds_size"] + 1e-30)).T
+        return np.minimum(*kinds) * ((first * second.conj()).real > -0.15)
 
     def tps_bits(self) -> np.ndarray:
         return (self.products["tps"] * self.products["turn"].conj()).real < 0
@@ -122,12 +125,18 @@ class FrontEnd:
     def nominal_step(self, bandwidth_hz: float) -> float:
         return self.rate_hz / (bandwidth_hz * PERIODS_PER_HZ)
 
-    def baseband(self, span: Span, tuning: Tuning, rows: int) -> np.ndarray:
-        """`rows` times the FFT size of consecutive elementary periods."""
-        size = tuning.frame.size
-        out = self.device.xp.empty((rows, size), np.complex64)
-        self._reader(span, tuning, tuning.start, rows, size)(0, out)
-        return out.ravel()
+    def whitened(self, span: Span, tuning: Tuning, rows: int) -> np.ndarray:
+        """`rows` FFT sizes of elementary periods, with neighbours and tones held down. CPU only."""
+        size, transform = tuning.frame.size, self._transform(tuning.mode, True)
+        blocks = np.empty((rows, size), np.complex64)
+        self._reader(span, tuning, tuning.start, rows, size)(0, blocks)
+        bins = transform.process(blocks)
+        parts = bins.view(np.float32).reshape(rows, -1, 16)
+        power = np.einsum("rbi,rbi->b", parts, parts) + np.float32(1e-30)
+        parts *= np.minimum(np.median(power) * 2 / power, 1)[:, None]
+        # The inverse, up to a factor, is the forward transform between two conjugations.
+        transform.process(np.conjugate(bins, out=bins), blocks)
+        return np.conjugate(blocks, out=blocks).ravel()
 
     def spectra(
         self, span: Span, tuning: Tuning, first: int, rows: int, *, whole: bool = False

@@ -45,7 +45,7 @@ def _is_sync(values: np.ndarray) -> np.ndarray:
 
 
 def _find_sync(stream: np.ndarray) -> tuple[int, int] | None:
-    """The first bit from which most packets start with a sync byte, and that packet's place in its group."""
+    """The first bit from which most packets start with sync, and its packet's place in a group."""
     pairs = stream[:-1].astype(np.uint16) << 8 | stream[1:]
     rows = len(pairs) // CODED_BYTES
     values = (pairs[: rows * CODED_BYTES, None] >> np.arange(8, 0, -1, dtype=np.uint16)).astype(

@@ -23,8 +23,9 @@ def bandwidths_for(rate_hz: float, bandwidth_hz: float | None) -> list[float]:
         return fitting
     bandwidth_hz = check_range("the bandwidth in Hz", bandwidth_hz, 1e4, 2e7)
     if not _LEAST_RATE <= rate_hz / bandwidth_hz <= most:
+        fault = "low" if rate_hz < bandwidth_hz else "high"
         raise InputError(
-            f"a sample rate of {rate_hz / 1e6:g} Msps is too {'low' if rate_hz < bandwidth_hz else 'high'} "
+            f"a sample rate of {rate_hz / 1e6:g} Msps is too {fault} "
             f"for a channel of {bandwidth_hz / 1e6:g} MHz, which needs "
             f"{_LEAST_RATE * bandwidth_hz / 1e6:g} to {most * bandwidth_hz / 1e6:g} Msps"
         )

@@ -23,7 +23,7 @@ _log = logging.getLogger("widelane")
 
 @dataclass(frozen=True)
 class Parameters:
-    """`hierarchy` is alpha, or 0 for none. `code_rate` is the only or the high-priority stream's."""
+    """`hierarchy` is alpha, or 0 for none. `code_rate` is the only or high-priority stream's."""
 
     mode: str
     guard: str

@@ -24,7 +24,7 @@ _REFIT_AFTER_S = 0.5
 
 @dataclass(frozen=True)
 class SoftBits:
-    """int8 [symbol, coded bit], de-interleaved, with any high-priority bits first. Positive is 1."""
+    """int8 [symbol, coded bit], de-interleaved, any high-priority bits first. Positive is 1."""
 
     parameters: Parameters
     values: Any
@@ -145,7 +145,7 @@ class Tracker:
                 if tuning.position(-_LEAST_BATCH) > self._found_at:
                     self.lost_at = self._found_at + tuning.position(16) - tuning.start
                 return None
-            # Lost samples turn the pilots against those four symbols before. An impulse hits only one.
+            # A gap spoils the match for four symbols running, and an impulse for only one.
             if (bad := _first_run(~good, 3)) is not None:
                 symbols, coherence = symbols.first(bad + 4), coherence[:bad]
             if len(coherence) < 4 or tuning.correct(symbols.products) < _REREAD_SPACINGS:
@@ -198,7 +198,7 @@ class Tracker:
         return events, quality
 
     def _misfits(self, quality: Quality) -> bool:
-        """Whether the channel fits the pilots but not the carriers between, as after a false echo."""
+        """Whether the channel fits the pilots but not the carriers between: an echo is aliased."""
         settled = self.tuning.start > self._found_at + _REFIT_AFTER_S * self._front.rate_hz
         return settled and quality.tps_error > 2 * quality.pilot_error + 0.003
 

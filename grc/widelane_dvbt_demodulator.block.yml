@@ -1,0 +1,87 @@
+id: widelane_dvbt_demodulator
+label: DVB-T Demodulator
+category: '[Widelane]/DVB-T'
+flags: [python]
+
+parameters:
+- id: sample_type
+  label: Input Type
+  dtype: enum
+  default: fc32
+  options: [fc32, sc16]
+  option_labels: [Complex float32, Complex int16]
+  hide: part
+- id: rate_hz
+  label: Sample Rate (Hz)
+  dtype: real
+  default: samp_rate
+- id: bandwidth_hz
+  label: Bandwidth (Hz)
+  dtype: real
+  default: '0'
+  options: ['0', 8e6, 7e6, 6e6, 5e6]
+  option_labels: [Detect, 8 MHz, 7 MHz, 6 MHz, 5 MHz]
+- id: device
+  label: Device
+  dtype: enum
+  default: auto
+  options: [auto, cpu, cuda]
+  option_labels: [Automatic, CPU, GPU (CUDA)]
+  hide: part
+- id: threads
+  label: CPU Threads
+  dtype: int
+  default: '1'
+  hide: part
+
+inputs:
+- domain: stream
+  dtype: ${ sample_type }
+
+outputs:
+- domain: stream
+  dtype: byte
+- domain: message
+  id: status
+  optional: true
+- domain: message
+  id: constellation
+  optional: true
+
+asserts:
+- ${ 1e4 <= rate_hz <= 5e8 }
+- ${ bandwidth_hz == 0 or 0.98 <= rate_hz / bandwidth_hz <= 64 }
+- ${ 1 <= threads <= 256 }
+
+templates:
+  imports: from gnuradio import widelane
+  make: |-
+    widelane.dvbt_demodulator(
+        sample_type="${sample_type}",
+        rate_hz=${rate_hz},
+        bandwidth_hz=${bandwidth_hz},
+        device="${device}",
+        threads=${threads},
+    )
+
+documentation: |-
+  The first half of the DVB-T Receiver: from samples to de-interleaved soft bits. Two decoders
+  behind it give both streams of a hierarchical signal.
+
+  Input:
+    Samples with the channel near 0 Hz, within 6% of its width. Their level, DC offset and any
+      inversion do not matter, and gaps are found without tags.
+
+  Output:
+    Signed bytes, positive for 1. A tag named dvbt starts each batch of symbols and holds their
+      parameters. In a hierarchical symbol the high-priority bits come first.
+    status: about ten times a second, a dict with lock, parameters and MER.
+    constellation: a PDU of one symbol's data cells, for a QT GUI Constellation Sink.
+
+  Parameters:
+    Sample Rate (Hz): From 0.98 to 64 times the bandwidth; for 8K, up to 14 times.
+    Bandwidth (Hz): Any width, or 0 to try the usual ones from 150 kHz to 8 MHz.
+    Device: Automatic takes the CPU, where one core keeps up with a radio and adds less delay.
+    CPU Threads: Results do not depend on it.
+
+file_format: 1

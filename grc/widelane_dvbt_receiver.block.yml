@@ -1,0 +1,95 @@
+id: widelane_dvbt_receiver
+label: DVB-T Receiver
+category: '[Widelane]/DVB-T'
+flags: [python]
+
+parameters:
+- id: sample_type
+  label: Input Type
+  dtype: enum
+  default: fc32
+  options: [fc32, sc16]
+  option_labels: [Complex float32, Complex int16]
+  hide: part
+- id: rate_hz
+  label: Sample Rate (Hz)
+  dtype: real
+  default: samp_rate
+- id: bandwidth_hz
+  label: Bandwidth (Hz)
+  dtype: real
+  default: '0'
+  options: ['0', 8e6, 7e6, 6e6, 5e6]
+  option_labels: [Detect, 8 MHz, 7 MHz, 6 MHz, 5 MHz]
+- id: stream
+  label: Stream
+  dtype: enum
+  default: hp
+  options: [hp, lp]
+  option_labels: [Main (high priority), Low priority]
+- id: device
+  label: Device
+  dtype: enum
+  default: auto
+  options: [auto, cpu, cuda]
+  option_labels: [Automatic, CPU, GPU (CUDA)]
+  hide: part
+- id: threads
+  label: CPU Threads
+  dtype: int
+  default: '1'
+  hide: part
+
+inputs:
+- domain: stream
+  dtype: ${ sample_type }
+
+outputs:
+- domain: stream
+  dtype: byte
+- domain: message
+  id: status
+  optional: true
+- domain: message
+  id: constellation
+  optional: true
+
+asserts:
+- ${ 1e4 <= rate_hz <= 5e8 }
+- ${ bandwidth_hz == 0 or 0.98 <= rate_hz / bandwidth_hz <= 64 }
+- ${ 1 <= threads <= 256 }
+
+templates:
+  imports: from gnuradio import widelane
+  make: |-
+    widelane.dvbt_receiver(
+        sample_type="${sample_type}",
+        rate_hz=${rate_hz},
+        bandwidth_hz=${bandwidth_hz},
+        stream="${stream}",
+        device="${device}",
+        threads=${threads},
+    )
+
+documentation: |-
+  A whole DVB-T receiver that needs no settings. It finds the bandwidth, mode, guard, constellation
+  and code rate, and finds them again after a gap or a change.
+
+  Input:
+    Samples with the channel near 0 Hz, within 6% of its width. Their level, DC offset and any
+      inversion do not matter, and gaps are found without tags.
+
+  Output:
+    The transport stream, 188 bytes a packet. One that cannot be corrected has its transport error
+      flag set.
+    status: about ten times a second, a dict with lock, parameters, MER and error rates.
+    constellation: a PDU of one symbol's data cells, for a QT GUI Constellation Sink.
+
+  Parameters:
+    Sample Rate (Hz): From 0.98 to 64 times the bandwidth; for 8K, up to 14 times.
+    Bandwidth (Hz): Any width, or 0 to try the usual ones from 150 kHz to 8 MHz.
+    Stream: Only a hierarchical signal has a low-priority stream.
+    Device: Automatic takes the CPU, where one core keeps up with a radio and adds less delay.
+    CPU Threads: Results do not depend on it.
+
+file_format: 1

@@ -1,0 +1,181 @@
+"""`widelane dvbt receive`, as users run it."""
+
+import json
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+from support import COMMAND, as_pairs, complex_noise, widelane, widelane_json
+from television import RATE_HZ, assert_whole, modulate, noisy, resampled, turned
+from widelane.dvbt import Parameters
+from widelane.recording import write_sigmf
+
+RAW = ["--format", "sc16", "--rate", "10M"]
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    signal, (sent,) = modulate(Parameters("8k", "1/4", "16qam", "2/3"), 280, cell_id=0x3001)
+    path = tmp_path_factory.mktemp("dvbt") / "on air.ci16"
+    as_pairs(2000 * turned(resampled(noisy(signal, 15), 10e6 / RATE_HZ), -41e3, 10e6)).tofile(path)
+    return path, sent
+
+
+def packets_of(content):
+    return np.frombuffer(content, np.uint8).reshape(-1, 188)
+
+
+def test_a_file_gives_packets_a_report_and_a_picture(recording, tmp_path, device):
+    (tmp_path / "out.ts").write_bytes(bytes(10_000_001))
+    result = widelane_json(
+        "dvbt",
+        "receive",
+        recording[0],
+        *RAW,
+        "-o",
+        tmp_path / "out.ts",
+        "--plot",
+        tmp_path / "a.png",
+        "--device",
+        device,
+    )
+    packets = packets_of((tmp_path / "out.ts").read_bytes())
+    assert_whole(packets, recording[1])
+    expected = {
+        "mode": "8k",
+        "guard": "1/4",
+        "constellation": "16qam",
+        "code_rate": "2/3",
+        "cell_id": 0x3001,
+    }
+    expected |= {
+        "packets": len(packets),
+        "uncorrectable": 0,
+        "samples": recording[0].stat().st_size // 4,
+    }
+    assert expected.items() <= result.items() and result["device"].startswith(device)
+    assert result["mer_db"] == pytest.approx(15, abs=1) and result["offset_hz"] == pytest.approx(
+        -41e3, abs=5
+    )
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_pipe_carries_nothing_but_packets(recording):
+    done = widelane(
+        "dvbt", "receive", "-", *RAW, "-o", "-", input=recording[0].read_bytes(), text=False
+    )
+    assert done.returncode == 0 and b"8 MHz, 8K, guard 1/4, 16QAM 2/3, cell 0x3001" in done.stderr
+    assert_whole(packets_of(done.stdout), recording[1])
+
+
+def test_sigmf_with_the_channel_off_centre(tmp_path):
+    signal, (sent,) = modulate(Parameters("2k", "1/32", "qpsk", "7/8"), 300)
+    samples = turned(resampled(signal, 20e6 / 8e6), 5e6, 20e6) / np.float32(8)
+    write_sigmf(tmp_path / "wide", [[as_pairs(32768 * samples)]], rate_hz=20e6, frequency_hz=200e6)
+    done = widelane(
+        "dvbt",
+        "receive",
+        tmp_path / "wide.sigmf-meta",
+        "--if",
+        "5M",
+        "--bandwidth",
+        "7 MHz",
+        "-o",
+        tmp_path / "out.ts",
+        "--jsonl",
+    )
+    events = [json.loads(line) for line in done.stdout.splitlines()]
+    assert (events[0]["event"], events[0]["locked"], events[-1]["event"]) == (
+        "status",
+        True,
+        "result",
+    )
+    assert_whole(packets_of((tmp_path / "out.ts").read_bytes()), sent)
+
+
+def test_noise_says_what_to_check_and_keeps_the_old_file(tmp_path):
+    as_pairs(100 * complex_noise(0, 2_000_000)).tofile(tmp_path / "noise")
+    (tmp_path / "out.ts").write_text("precious")
+    done = widelane(
+        "dvbt",
+        "receive",
+        tmp_path / "noise",
+        *RAW,
+        "-o",
+        tmp_path / "out.ts",
+        "--json",
+        "--plot",
+        tmp_path / "a.png",
+    )
+    assert done.returncode == 1 and "no DVB-T signal" in done.stderr and "--rate" in done.stderr
+    assert (json.loads(done.stdout)["mode"], json.loads(done.stdout)["packets"]) == (None, 0)
+    assert (tmp_path / "out.ts").read_text() == "precious" and (tmp_path / "a.png").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "cause"),
+    [
+        (["--rate=6M", "--bandwidth=8M"], 2, "too low for a channel of 8 MHz"),
+        (["--rate=6M"], 1, "no DVB-T signal of 0.15 to 6 MHz"),
+        (["--stream=lp"], 1, "not hierarchical"),
+        (["--channels=2"], 2, "one channel"),
+        (["-o", "-", "--json"], 2, "cannot be used with"),
+        (["-o", "missing/out.ts"], 2, "cannot write"),
+        (["-o", "/dev/full"], 3, "No space left"),
+    ],
+)
+def test_each_failure_names_its_cause(recording, tmp_path, options, status, cause):
+    done = widelane("dvbt", "receive", recording[0], *RAW, "-o", "out.ts", *options, cwd=tmp_path)
+    assert done.returncode == status and cause in done.stderr and "Traceback" not in done.stderr
+
+
+def test_the_input_is_never_the_output(recording):
+    done = widelane("dvbt", "receive", recording[0], *RAW, "-o", recording[0])
+    assert done.returncode == 2 and "already an input" in done.stderr
+
+
+def test_a_closed_player_ends_it(recording):
+    command = [*COMMAND, "dvbt", "receive", recording[0], *RAW, "-o", "-"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.read(1) == b"\x47"
+        process.stdout.close()
+        assert process.wait(20) == 3 and b"standard output" in process.stderr.read()
+
+
+@pytest.mark.skipif(not shutil.which("ffprobe"), reason="ffprobe is not installed")
+def test_a_real_video_comes_through_gr_dtv(gr_dtv, tmp_path):
+    film = "-f lavfi -i testsrc=duration=2:size=320x240:rate=25 -f lavfi -i sine=duration=2 -g 10 -muxrate 4976471 -f mpegts -"
+    sent = subprocess.check_output(["ffmpeg", "-v", "error", *film.split()])
+    padding = (b"\x47\x1f\xff\x10" + bytes(184)) * 64
+    noisy(gr_dtv(sent + padding, Parameters("8k", "1/4", "qpsk", "1/2")), 6).tofile(
+        tmp_path / "air"
+    )
+    widelane_json(
+        "dvbt",
+        "receive",
+        tmp_path / "air",
+        "--format=fc32",
+        f"--rate={RATE_HZ}",
+        "-o",
+        tmp_path / "tv.ts",
+    )
+    assert (tmp_path / "tv.ts").read_bytes().startswith(sent)
+    probe = [
+        "ffprobe",
+        "-v",
+        "error",
+        "-count_frames",
+        "-show_streams",
+        "-of",
+        "json",
+        tmp_path / "tv.ts",
+    ]
+    video, audio = json.loads(subprocess.check_output(probe))["streams"]
+    assert (video["codec_name"], video["width"], video["nb_read_frames"], audio["codec_name"]) == (
+        "mpeg2video",
+        320,
+        "50",
+        "mp2",
+    )
