@@ -48,7 +48,8 @@ def reed_solomon(packets):
 def interleave(words):
     flat = words.ravel()
     source = np.arange(len(flat)) - np.arange(len(flat)) % 12 * 204
-    return np.where(source >= 0, flat[np.maximum(source, 0)], 0).astype(np.uint8)
+    earlier = np.random.default_rng(1).integers(0, 256, 11 * 204, np.uint8)
+    return np.concatenate([flat, earlier])[source]
 
 
 def outer_code(packets):

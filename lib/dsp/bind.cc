@@ -56,7 +56,7 @@ void resample(const py::array& samples, const py::bytes& bytes, const py::array&
   const auto plan = from_bytes<dsp::Resampling>(bytes);
   const size_t rows = result.shape(0);
   require(plan.step > 0.01 && plan.width > 0 && plan.width % 4 == 0 && plan.period >= 0 &&
-              plan.phases > 0 && plan.taps > 0 && plan.taps % 16 == 0 && threads > 0,
+              plan.phases > 0 && plan.taps > 0 && plan.taps % 8 == 0 && threads > 0,
           "bad plan");
   const double last = plan.start + ((rows - 1.0) * plan.period + plan.width) * plan.step;
   require(plan.start >= plan.taps / 2 && last + plan.taps / 2 + 4 <= row.samples,

@@ -100,8 +100,8 @@ void resample_rows(const Rows& samples, const Resampling& plan, const float* tab
       tune(plan, turns, first, span, x);
       const uint64_t position = uint64_t(ldexp(start - floor(start), 32));
       float* to = &out[size_t(row) * plan.width + done].re;
-      if (plan.taps == 32) {
-        filter<32>(plan, table, x, position, count, to);
+      if (plan.taps == 24) {
+        filter<24>(plan, table, x, position, count, to);
       } else {
         filter<0>(plan, table, x, position, count, to);
       }

@@ -15,9 +15,10 @@ namespace widelane::fec::HWY_NAMESPACE {
 using namespace widelane::HWY_NAMESPACE;
 
 // Either way, `in` and `out` have that many bytes.
-void shuffle_row(const Puncturing::Move* moves, size_t phase, bool spread, const int8_t* in,
-                 size_t in_size, int8_t* out, size_t out_size) {
+void shuffle_row(const Puncturing::Move* moves, size_t period, size_t phase, bool spread,
+                 const int8_t* in, size_t in_size, int8_t* out, size_t out_size) {
   const hn::Full128<int8_t> d;
+  const size_t stride = 16 % period;
   for (size_t from = 0, to = 0; to < out_size;) {
     const Puncturing::Move& move = moves[phase];
     const auto order = hn::LoadU(hn::Full128<uint8_t>(), spread ? move.spread : move.gather);
@@ -25,7 +26,8 @@ void shuffle_row(const Puncturing::Move* moves, size_t phase, bool spread, const
     store_some(hn::TableLookupBytesOr0(bytes, hn::BitCast(d, order)), d, out + to, out_size - to);
     from += spread ? move.kept : 16;
     to += spread ? 16 : move.kept;
-    phase = move.next_phase;
+    phase += stride;
+    phase -= phase >= period ? period : 0;
   }
 }
 
@@ -110,7 +112,6 @@ Puncturing::Puncturing(const std::vector<uint8_t>& pattern)
   for (size_t phase = 0; phase < period(); ++phase) {
     kept_before_.push_back(kept_before_.back() + (pattern[phase] != 0));
     Move& move = moves_[phase];
-    move.next_phase = (phase + 16) % period();
     for (uint8_t i = 0; i < 16; ++i) {
       const bool sent = pattern[(phase + i) % period()];
       move.spread[i] = sent ? move.kept : 0x80;
@@ -129,7 +130,7 @@ void Puncturing::puncture(Grid<const int8_t> all, Grid<int8_t> sent, size_t rows
   const auto shuffle = HWY_DYNAMIC_DISPATCH(shuffle_row);
   const size_t size = kept(phase, count);
   for (size_t r = 0; r < rows; ++r)
-    shuffle(moves_.data(), phase, false, all[r], count, sent[r], size);
+    shuffle(moves_.data(), period(), phase, false, all[r], count, sent[r], size);
 }
 
 void Puncturing::depuncture(Grid<const int8_t> sent, Grid<int8_t> all, size_t rows, size_t phase,
@@ -137,7 +138,7 @@ void Puncturing::depuncture(Grid<const int8_t> sent, Grid<int8_t> all, size_t ro
   const auto shuffle = HWY_DYNAMIC_DISPATCH(shuffle_row);
   const size_t size = kept(phase, count);
   for (size_t r = 0; r < rows; ++r)
-    shuffle(moves_.data(), phase, true, sent[r], size, all[r], count);
+    shuffle(moves_.data(), period(), phase, true, sent[r], size, all[r], count);
 }
 
 void quantise(const float* values, size_t count, float scale, int8_t* soft) {

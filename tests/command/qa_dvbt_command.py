@@ -146,7 +146,8 @@ def test_a_closed_player_ends_it(recording):
 
 @pytest.mark.skipif(not shutil.which("ffprobe"), reason="ffprobe is not installed")
 def test_a_real_video_comes_through_gr_dtv(gr_dtv, tmp_path):
-    film = "-f lavfi -i testsrc=duration=2:size=320x240:rate=25 -f lavfi -i sine=duration=2 -g 10 -muxrate 4976471 -f mpegts -"
+    film = "-f lavfi -i testsrc=duration=2:size=320x240:rate=25 -f lavfi -i sine=duration=2 "
+    film += "-g 10 -muxrate 4976471 -f mpegts -"
     sent = subprocess.check_output(["ffmpeg", "-v", "error", *film.split()])
     padding = (b"\x47\x1f\xff\x10" + bytes(184)) * 64
     noisy(gr_dtv(sent + padding, Parameters("8k", "1/4", "qpsk", "1/2")), 6).tofile(

@@ -53,6 +53,9 @@ def test_the_tests_modulator_is_gr_dtv_s(gr_dtv, parameters):
     sent = packets_for(parameters, 100)
     ours = modulate(parameters, 80, packets=sent, cell_id=5)[0]
     theirs = gr_dtv(sent, parameters, cell_id=5)[: len(ours)]
+    ours, theirs = (
+        each[len(each) // 4 :] for each in (ours, theirs)
+    )  # the interleavers have filled
     assert abs(np.vdot(ours, theirs)) > 0.9999 * np.linalg.norm(ours) * np.linalg.norm(theirs)
 
 

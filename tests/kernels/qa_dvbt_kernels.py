@@ -74,7 +74,11 @@ def test_interpolation_in_time_is_cubic_and_follows_the_common_phase(backend):
     pilots = np.array([truth[row, (row + 3) % 4 :: 4] for row in rows], np.complex64)
     products = np.array(np.exp(1j * turns), [("turn", "c8")])
     grid = backend.to_host(
-        _interpolate(backend, Symbols(None, backend.xp.asarray(pilots), products, 3), range(7, 15))
+        _interpolate(
+            FrontEnd(10e6, backend, 1, Stopwatch(backend)),
+            Symbols(None, backend.xp.asarray(pilots), products, 3),
+            range(7, 15),
+        )
     )
     np.testing.assert_allclose(grid[:, 0] + 1j * grid[:, 1], truth[7:15], atol=1e-4)
 

@@ -21,7 +21,7 @@ struct Resampling {
 
 namespace widelane::dsp {
 
-// The table has phases + 1 rows of a multiple of 16 taps, each tap twice over.
+// The table has phases + 1 rows of a multiple of 8 taps, each tap twice over.
 void resample(const Rows& samples, const Resampling& plan, const float* table, Complex64* out,
               int rows, int threads);
 

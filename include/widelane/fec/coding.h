@@ -56,7 +56,7 @@ class Puncturing {
   // The byte shuffles for 16 outputs from one phase on.
   struct Move {
     uint8_t gather[16], spread[16];
-    uint32_t kept, next_phase;
+    uint32_t kept;
   };
 
  private:

@@ -9,6 +9,7 @@ import numpy as np
 import _widelane
 from widelane.device import Device
 from widelane.device._kernels import launch
+from widelane.device._workspace import Workspace
 
 _PLAN = np.dtype(
     [(name, "f8") for name in ("start", "step", "cycles")]
@@ -36,7 +37,7 @@ class Resampler:
         self, step: float, passband: float, stopband: float, device: Device, threads: int = 1
     ) -> None:
         self._device, self._threads = device, threads
-        self._taps = 16 * math.ceil(_TRANSITION_TIMES_LENGTH / (stopband - passband) / 16)
+        self._taps = 8 * math.ceil(_TRANSITION_TIMES_LENGTH / (stopband - passband) / 8)
         self._phases = math.ceil(_PHASES_AN_OUTPUT / step)
         self.reach = self._taps // 2 + 4  # samples needed either side of the outputs
         half = self._taps // 2
@@ -44,7 +45,9 @@ class Resampler:
         window = np.i0(_KAISER_BETA * np.sqrt(1 - (time / half) ** 2)) - 1
         table = np.sinc((passband + stopband) * time) * window
         table = (table / table.sum(axis=1, keepdims=True)).astype(np.float32)
-        self._table = device.xp.asarray(table) if device.is_gpu else table.repeat(2, axis=1)
+        table = table if device.is_gpu else table.repeat(2, axis=1)
+        self._table = Workspace(device).empty("aligned", table.shape, np.float32)
+        self._table[:] = device.xp.asarray(table)
 
     def run(
         self, samples: Any, mixer: Mixer, *, start: float, step: float, period: int, out: Any

@@ -106,7 +106,7 @@ def _settle(front: FrontEnd, span: Span, tuning: Tuning) -> tuple[float, Tuning]
     """Moves the echoes into the guard, and returns the error that is left between the pilots."""
     for attempt in range(3):
         symbols = front.read(span, tuning, 0, _ROWS)
-        channel = estimate_channel(front.device, symbols, tuning, range(_ROWS))
+        channel = estimate_channel(front, symbols, tuning, range(_ROWS))
         tuning.start += channel.lateness * tuning.step
         if attempt and abs(channel.lateness) < tuning.guard_size / 32:
             break

@@ -9,6 +9,7 @@ import numpy as np
 import _widelane
 from widelane.device import Device
 from widelane.device._kernels import launch
+from widelane.device._workspace import Workspace
 from widelane.dvbt._channel import Channel
 from widelane.dvbt._frame import Frame, frame_of
 from widelane.dvbt._tps import Parameters
@@ -37,6 +38,7 @@ class Quality:
 class Demapper:
     def __init__(self, device: Device, threads: int) -> None:
         self._device, self._threads = device, threads
+        self._workspace = Workspace(device)
         self._known, self._order = cache(self._make_known), cache(self._make_order)
 
     def demap(
@@ -47,7 +49,7 @@ class Demapper:
         noise: np.ndarray | None,
         parameters: Parameters,
     ) -> tuple[Any, np.ndarray, np.ndarray]:
-        """Interleaved soft bits, the first symbol's data cells, and sums for judge()."""
+        """Interleaved soft bits (until the next call), the first data cells, and judge()'s sums."""
         xp, frame, rows = self._device.xp, frame_of(parameters.mode), len(spectra)
         levels, alpha, unit = parameters._lattice()
         noise = np.ones(frame.carriers) if noise is None else noise
@@ -56,7 +58,7 @@ class Demapper:
         gains[: frame.carriers] = typical / channel.power * noise.min() / noise
         sizes = rows, frame.carriers, frame.padded, channel.grid.shape[2]
         plan = np.array((*sizes, phase, levels, alpha, unit), _PLAN)[()]
-        soft = xp.empty((rows, parameters.cell_bits * frame.padded), np.int8)
+        soft = self._workspace.empty("soft", (rows, parameters.cell_bits * frame.padded), np.int8)
         sums = xp.empty((-(-rows // _widelane.dvbt.JOB_ROWS), 4, 2, frame.padded), np.float32)
         cells = xp.empty(frame.padded, np.complex64)
         tables = xp.asarray(channel.filter), self._known(frame.mode, unit), xp.asarray(gains)

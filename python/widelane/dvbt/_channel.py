@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 import _widelane
-from widelane.device import Device
 from widelane.device._kernels import launch
-from widelane.dvbt._front import Symbols, Tuning
+from widelane.dvbt._front import FrontEnd, Symbols, Tuning
 
 _SPAN: int = _widelane.dvbt.SPAN
 _PROFILE_ROWS = 8
@@ -30,11 +29,11 @@ class Channel:
     lateness: float
 
 
-def estimate_channel(device: Device, symbols: Symbols, tuning: Tuning, rows: range) -> Channel:
+def estimate_channel(front: FrontEnd, symbols: Symbols, tuning: Tuning, rows: range) -> Channel:
     """For `rows` of the symbols; the others only lend their pilots."""
-    grid = _interpolate(device, symbols, rows)
+    grid = _interpolate(front, symbols, rows)
     stride = max(len(rows) // _PROFILE_ROWS, 1)
-    some = device.to_host(grid[stride // 2 :: stride][:_PROFILE_ROWS].copy())
+    some = front.device.to_host(grid[stride // 2 :: stride][:_PROFILE_ROWS].copy())
     pilots = tuning.frame.carriers // 3 + 1
     paths, noise = _delay_profile(some[:, 0, :pilots] + 1j * some[:, 1, :pilots])
 
@@ -53,17 +52,17 @@ def estimate_channel(device: Device, symbols: Symbols, tuning: Tuning, rows: ran
     return Channel(grid, taps, power, (delays[0] + middle - guard / 2) * bin_periods)
 
 
-def _interpolate(device: Device, symbols: Symbols, rows: range) -> Any:
+def _interpolate(front: FrontEnd, symbols: Symbols, rows: range) -> Any:
     sources, shares = _time_filter(len(symbols.products), symbols.phase, rows)
     # The phase that all carriers share is taken out of the pilots, and put back after.
     common = np.exp(1j * np.cumsum(np.angle(symbols.products["turn"]), dtype=float)).astype(
         np.complex64
     )
     weights = shares * common.conj()[sources] * common[rows.start : rows.stop, None, None]
-    xp, width = device.xp, 4 * symbols.pilots.shape[1]
-    grid = xp.empty((len(rows), 2, width), np.float32)
+    xp, width = front.device.xp, 4 * symbols.pilots.shape[1]
+    grid = front.workspace.empty("grid", (len(rows), 2, width), np.float32)
     arguments = symbols.pilots, xp.asarray(sources), xp.asarray(weights), grid
-    if device.is_gpu:
+    if front.device.is_gpu:
         launch("dvbt/cells.cu", "interpolate", width, *arguments, rows=len(rows))
     else:
         _widelane.dvbt.interpolate(*arguments)

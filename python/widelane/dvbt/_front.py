@@ -11,6 +11,7 @@ import numpy as np
 import _widelane
 from widelane.device import Device
 from widelane.device._kernels import launch
+from widelane.device._workspace import Workspace
 from widelane.dsp._resample import Mixer, Resampler
 from widelane.dsp._rows import as_complex
 from widelane.dsp._stopwatch import Stopwatch
@@ -20,7 +21,7 @@ from widelane.ofdm import OfdmTransform
 Span = Callable[[int, int], Any]  # the samples between two indices
 _STOPBAND = 0.526  # of the elementary rate
 _CPU_PIECE = 1 << 17
-_LEVEL_SAMPLES = 1 << 15
+_LEVEL_SAMPLES = 1 << 14
 _LEAST_DC = 1e-3  # of the power. The centre pilot of 8K is 2.4e-4, and must be left alone.
 _INSPECTION = np.dtype(
     [(name, "i4") for name in ("carriers", "width", "continual", "tps", "phase")]
@@ -118,6 +119,7 @@ class FrontEnd:
             threads,
             stopwatch,
         )
+        self.workspace = Workspace(device)
         self.resampler, self._transform, self._tables = map(
             cache, (self._make_resampler, self._make_transform, self._make_tables)
         )
@@ -141,13 +143,16 @@ class FrontEnd:
     def spectra(
         self, span: Span, tuning: Tuning, first: int, rows: int, *, whole: bool = False
     ) -> Any:
-        """[symbol, carrier] from `first` symbols after the next one, or all bins if `whole`."""
-        xp, size = self.device.xp, tuning.frame.size
+        """[symbol, carrier] from `first` symbols after the next one, or all bins if `whole`.
+
+        It is valid until the next call.
+        """
+        size = tuning.frame.size
         read = self._reader(span, tuning, tuning.position(first), rows, tuning.period)
         transform = self._transform(tuning.mode, whole)
-        spectra = xp.empty((rows, transform.output_size), np.complex64)
+        spectra = self.workspace.empty("spectra", (rows, transform.output_size), np.complex64)
         most = rows if self.device.is_gpu else _CPU_PIECE * self.threads // size
-        windows = xp.empty((min(most, rows), size), np.complex64)
+        windows = self.workspace.empty("windows", (min(most, rows), size), np.complex64)
         for row in range(0, rows, most):
             read(row, windows[: rows - row])
             self.stopwatch.lap("derotator and resampler")
@@ -208,7 +213,9 @@ class FrontEnd:
     def _make_resampler(self, bandwidth_hz: float) -> Resampler:
         step = self.nominal_step(bandwidth_hz)
         edge = OCCUPIED / 2 / step
-        return Resampler(step, edge, min(_STOPBAND / step, 1 - edge), self.device, self.threads)
+        # Near the elementary rate the radio has removed the neighbours, and only images are left.
+        stopband = 1 - edge if step < 1.02 else _STOPBAND / step
+        return Resampler(step, edge, stopband, self.device, self.threads)
 
     def _make_transform(self, mode: str, whole: bool) -> OfdmTransform:
         frame = frame_of(mode)

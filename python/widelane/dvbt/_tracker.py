@@ -15,7 +15,7 @@ from widelane.dvbt._tps import FRAME_SYMBOLS, Parameters, TpsReader
 _CONTEXT = 4  # symbols either side of a batch that lend their pilots
 _FIRST_BATCH = 2 * FRAME_SYMBOLS + 4  # holds a whole TPS frame
 _LEAST_BATCH = 32
-_CPU_BATCH_S, _GPU_BATCH_S = 0.1, 0.8
+_CPU_BATCH_S, _GPU_BATCH_S = 0.13, 0.8
 _CPU_BATCH_SAMPLES, _GPU_BATCH_SAMPLES = 4e6, 32e6
 _REREAD_SPACINGS = 0.01  # an error that leaves interference 35 dB down
 _REWEIGH = 8.0
@@ -172,7 +172,7 @@ class Tracker:
         self, symbols: Symbols, count: int, parameters: Parameters
     ) -> tuple[list[SoftBits | SignalStatus], Quality | None]:
         tuning, front, lead, phase = self.tuning, self._front, self._lead, self.tuning.phase
-        channel = estimate_channel(front.device, symbols, tuning, range(lead, lead + count))
+        channel = estimate_channel(front, symbols, tuning, range(lead, lead + count))
         front.stopwatch.lap("channel estimator")
         quality = None
         for _ in range(2):

@@ -12,6 +12,7 @@ from widelane.device import Device
 from widelane.device._choice import check_threads
 from widelane.device._kernels import kernel, launch
 from widelane.device._transfer import Pipeline, page_locked
+from widelane.device._workspace import Workspace
 from widelane.fec._code import ConvolutionalCode
 
 LANES = 32  # of the widest vectors
@@ -63,6 +64,7 @@ class WindowDecoder:
         # An odd multiple keeps the lanes' inputs out of each other's cache sets.
         self.segment = int(segment) or min(max(16 * self.overlap, 1024), 2048) + SEGMENT_UNIT
         self.compared = self.wrong = 0
+        self._workspace = Workspace(device)
         self.piece_steps = _CPU_PIECE_STEPS * self._threads
         self._zeros = np.array([127 if p < 0 else -127 for p in code.polynomials], np.int8)
         if device.is_gpu:
@@ -99,7 +101,7 @@ class WindowDecoder:
         stop = start + layout.received
         if code.puncture == (1,) and layout.received == width:
             return values
-        staged = xp.empty((len(values), width * n), np.int8)
+        staged = self._workspace.empty("staged", (len(values), width * n), np.int8)
         phase = (layout.origin + layout.first) * n % len(code.puncture)
         if code.puncture == (1,):
             staged[:, start * n : stop * n] = values
