@@ -17,7 +17,7 @@ VARIANTS = {
     "fft.cu": [
         ["-DSIZE=64", "-DPOINTS=8", "-DROWS=16", "-DINVERSE=0", "-DWEIGH=0", "-DMAP=0"],
         ["-DSIZE=2048", "-DPOINTS=16", "-DROWS=1", "-DINVERSE=1", "-DWEIGH=1", "-DMAP=1"],
-        ["-DSIZE=8192", "-DPOINTS=16", "-DROWS=1", "-DINVERSE=0", "-DWEIGH=1", "-DMAP=1"],
+        ["-DSIZE=8192", "-DPOINTS=32", "-DROWS=1", "-DINVERSE=0", "-DWEIGH=1", "-DMAP=1"],
     ],
 }
 

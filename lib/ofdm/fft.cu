@@ -8,7 +8,8 @@
 using widelane::Int64;
 
 constexpr int kThreads = SIZE / POINTS;
-constexpr int kBlocks = 2;  // at least, on a multiprocessor: one loads while another computes
+// Holds a thread to four registers a value, so that some blocks load while others compute.
+constexpr int kBlocks = 16384 / (SIZE * ROWS) < 8 ? 16384 / (SIZE * ROWS) : 8;
 
 WIDELANE_SHARED float2 times(float2 a, float2 b) {
   return {a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x};

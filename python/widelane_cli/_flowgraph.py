@@ -43,8 +43,8 @@ def run(source: Any, taps: list[tuple[Any, int]], rate_hz: float, bar: tqdm) -> 
     for block, ports in taps:
         for port in range(ports):
             graph.connect((source, port), (block, port))
-        if size := block.output_signature().sizeof_stream_item(0):
-            graph.connect(block, blocks.null_sink(size))  # results come through a callback
+        if (outputs := block.output_signature()).max_streams():  # results come through a callback
+            graph.connect(block, blocks.null_sink(outputs.sizeof_stream_item(0)))
     interrupted = threading.Event()
 
     def interrupt(*_: object) -> None:

@@ -55,7 +55,7 @@ class History:
     def _make_room(self, size: int) -> None:
         kept = self.span(self.first, self.end)
         if size + size // 8 > len(self._memory):
-            self._memory = self._xp.empty((size + size // 2, *kept.shape[1:]), kept.dtype)
+            self._memory = self._xp.empty((size + size // 4, *kept.shape[1:]), kept.dtype)
         elif len(kept) > self.first - self._origin:
             kept = kept.copy()
         self._memory[: len(kept)] = kept

@@ -96,7 +96,7 @@ def _time_filter(count: int, phase: int, rows: range) -> tuple[np.ndarray, np.nd
 
 @cache
 def _window(length: int) -> np.ndarray:
-    return np.kaiser(length, 8)
+    return np.kaiser(length, 8).astype(np.float32)
 
 
 def _delay_profile(grid: np.ndarray) -> tuple[np.ndarray, float]:
@@ -106,7 +106,7 @@ def _delay_profile(grid: np.ndarray) -> tuple[np.ndarray, float]:
     profile = np.mean(response.real**2 + response.imag**2, axis=0) * (bins / (window @ window))
     floor = float(np.partition(profile, bins // 5)[bins // 5]) / 0.7  # that quantile, for noise
     paths = np.where(profile > min(_PATH_OVER_FLOOR * floor, profile.max() / 2), profile, 0)
-    return paths, floor * bins
+    return paths.astype(float), floor * bins
 
 
 def _best_middle(paths: np.ndarray, guard: float, ignored: float) -> float:

@@ -120,9 +120,8 @@ class FrontEnd:
             stopwatch,
         )
         self.workspace = Workspace(device)
-        self.resampler, self._transform, self._tables = map(
-            cache, (self._make_resampler, self._make_transform, self._make_tables)
-        )
+        self.resampler, self._transform = cache(self._make_resampler), cache(self._make_transform)
+        self._tables = cache(self._make_tables)
 
     def nominal_step(self, bandwidth_hz: float) -> float:
         return self.rate_hz / (bandwidth_hz * PERIODS_PER_HZ)

@@ -89,7 +89,7 @@ class OuterDecoder:
             # Later packets are looked at to place these in their groups, and to see sync end.
             if count <= (waiting := 0 if last else _GROUP):
                 break
-            parts.append(self._decode(count, count - waiting))
+            parts.append(self._decode(count, count - waiting, self._shift or 0))
         self.synchronised = self._shift is not None
         if last:
             self._held, self._shift = self._held[:0], None
@@ -107,7 +107,7 @@ class OuterDecoder:
             ]
         return False
 
-    def _decode(self, looked_at: int, count: int) -> np.ndarray:
+    def _decode(self, looked_at: int, count: int, shift: int) -> np.ndarray:
         device, xp = self._device, self._device.xp
         packets, results = (
             xp.empty((looked_at, PACKET_BYTES), np.uint8),
@@ -120,12 +120,12 @@ class OuterDecoder:
                 looked_at,
                 self._field,
                 self._held,
-                np.int32(self._shift),
+                np.int32(shift),
                 packets,
                 results,
             )
         else:
-            _widelane.dvbt.decode_packets(self._field, self._held, self._shift, packets, results)
+            _widelane.dvbt.decode_packets(self._field, self._held, shift, packets, results)
         verdicts = device.to_host(results).view(_VERDICT)
         good = (verdicts["corrected_bits"] >= 0) & _is_sync(verdicts["sync_after"])
         missed = ~good & ~_is_sync(verdicts["sync_before"])

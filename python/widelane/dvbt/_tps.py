@@ -4,6 +4,7 @@ import logging
 import math
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -60,6 +61,7 @@ class Parameters:
         )
 
 
+@lru_cache(16)
 def _passes_bch(bits: str) -> bool:
     word = int(bits, 2)
     while word.bit_length() >= _BCH.bit_length():

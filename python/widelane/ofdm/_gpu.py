@@ -1,6 +1,5 @@
 """The transform on the GPU: one fused kernel or cuFFT, with copies overlapped on three streams."""
 
-from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,12 @@ from widelane.ofdm._shape import Shape
 
 _PIECE_BYTES = 4 << 20
 _BLOCK_THREADS = 128
-_POINTS = {64: 8, 128: 16, 256: 16, 512: 8, 1024: 16, 2048: 16, 4096: 16, 8192: 16}  # a thread
+_POINTS = {64: 8, 128: 16, 256: 16, 512: 8, 1024: 16, 2048: 16, 4096: 16, 8192: 32}  # a thread
 
 
 class GpuTransform:
     def __init__(self, shape: Shape) -> None:
         import cupy
-        from cupy.cuda import cufft
 
         self._cupy, self._shape, self._pipeline = cupy, shape, Pipeline()
         slots = np.full(shape.size, -1, np.int32)
@@ -26,7 +24,6 @@ class GpuTransform:
         self._mapped = shape.is_mapped
         self._weights: Any = None
         self._kernel: Any = None
-        self._plan = lru_cache(4)(partial(cufft.Plan1d, shape.size, cufft.CUFFT_C2C))
 
     def set_weights(self, weights: np.ndarray | None) -> None:
         changes_kernel = self._kernel is None or (weights is None) != (self._weights is None)
@@ -37,11 +34,7 @@ class GpuTransform:
 
     def run(self, symbols: Any, out: Any, cycles: float, step: float, lock_pages: bool) -> None:
         if not isinstance(symbols, np.ndarray):
-            if len(symbols) and self._cufft_is_faster():
-                cufft = self._cupy.cuda.cufft
-                direction = cufft.CUFFT_FORWARD if self._shape.forward else cufft.CUFFT_INVERSE
-                self._plan(len(symbols)).fft(symbols, out, direction)
-            elif len(symbols):
+            if len(symbols):
                 self._transform(symbols, out, cycles, step)
             return
         rows = max(_PIECE_BYTES // (8 * self._shape.size), 1)
@@ -56,11 +49,6 @@ class GpuTransform:
 
     def release(self) -> None:
         self._pipeline.release()
-
-    def _cufft_is_faster(self) -> bool:
-        """It is for large transforms with nothing to fuse, unless the bus sets the pace."""
-        steps = self._mapped or self._shape.guard or self._weights is not None
-        return self._shape.size >= 2048 and not steps
 
     def _fused_kernel(self) -> Any:
         size = self._shape.size
