@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -70,7 +71,7 @@ def engine(folder: Path) -> Iterator[Row]:
 
 
 def command(folder: Path) -> Iterator[Row]:
-    """The whole command, start-up included, on a cached file of complex floats."""
+    """The whole command, start-up included, on a cached file; the median of three runs."""
     signal, sent = _superframe(folder)
     path, output = folder / "samples", folder / "received.ts"
     ours = [sys.executable, "-m", "widelane_cli", "dvbt", "receive", path, "-o", output, "--json"]
@@ -79,7 +80,9 @@ def command(folder: Path) -> Iterator[Row]:
         with path.open("wb") as file:
             file.writelines([signal.data] * superframes)
         duration_s = superframes * SUPERFRAME_S
-        text, cpu_s, megabytes = measured(ours, folder)
+        text, cpu_s, megabytes = sorted(
+            (measured(ours, folder) for _ in range(3)), key=itemgetter(1)
+        )[1]
         require(json.loads(text)["uncorrectable"] == 0, "the command")
         _check(np.fromfile(output, np.uint8).reshape(-1, 188), sent, superframes)
         yield Row(
