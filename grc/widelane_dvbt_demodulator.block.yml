@@ -75,7 +75,7 @@ documentation: |-
   Output:
     Signed bytes, positive for 1. A tag named dvbt starts each batch of symbols and holds their
       parameters. In a hierarchical symbol the high-priority bits come first.
-    status: about ten times a second, a dict with lock, parameters and MER.
+    status: about five times a second, a dict with lock, parameters and MER.
     constellation: a PDU of one symbol's data cells, for a QT GUI Constellation Sink.
 
   Parameters:

@@ -82,7 +82,7 @@ documentation: |-
   Output:
     The transport stream, 188 bytes a packet. One that cannot be corrected has its transport error
       flag set.
-    status: about ten times a second, a dict with lock, parameters, MER and error rates.
+    status: about five times a second, a dict with lock, parameters, MER and error rates.
     constellation: a PDU of one symbol's data cells, for a QT GUI Constellation Sink.
 
   Parameters:

@@ -1,6 +1,7 @@
 #include "widelane/dsp/resample.h"
 
 #include <hwy/aligned_allocator.h>
+#include <hwy/cache_control.h>
 
 #include <new>
 
@@ -49,14 +50,17 @@ HWY_INLINE void tune(const Resampling& plan, const float* turns, size_t first, s
 }
 
 // Four outputs at a time. Positions have 32 fraction bits. kTaps is zero if it is not fixed.
+// Meanwhile it fetches the next tile's samples, which start at `ahead`.
 template <size_t kTaps>
 HWY_INLINE void filter(const Resampling& plan, const float* table, const float* x,
-                       uint64_t position, size_t count, float* out) {
+                       uint64_t position, size_t count, float* out, uintptr_t ahead,
+                       size_t ahead_bytes) {
   const Floats d;
   const Four d4;
   const size_t values = 2 * (kTaps ? kTaps : plan.taps);
   const uint64_t step = llround(ldexp(plan.step, 32)), phases = plan.phases;
   for (size_t i = 0; i < 2 * count; i += 8) {
+    hwy::Prefetch(reinterpret_cast<const char*>(ahead + (position >> 32) * ahead_bytes));
     const float *from[4], *taps[4];
     hn::Vec<Floats> sums[4];
     for (int n = 0; n < 4; ++n, position += step) {
@@ -100,10 +104,12 @@ void resample_rows(const Rows& samples, const Resampling& plan, const float* tab
       tune(plan, turns, first, span, x);
       const uint64_t position = uint64_t(ldexp(start - floor(start), 32));
       float* to = &out[size_t(row) * plan.width + done].re;
+      const size_t bytes = samples.sc16 ? 4 : 8;
+      const uintptr_t next = uintptr_t(samples.data[0]) + (first + span) * bytes;
       if (plan.taps == 24) {
-        filter<24>(plan, table, x, position, count, to);
+        filter<24>(plan, table, x, position, count, to, next, bytes);
       } else {
-        filter<0>(plan, table, x, position, count, to);
+        filter<0>(plan, table, x, position, count, to, next, bytes);
       }
     }
   });

@@ -1,4 +1,4 @@
-// Each function takes the arguments of its CUDA kernel, with plans as the bytes of their structs.
+// Plans arrive as the bytes of the structs that the CUDA kernels take.
 #include "bindings.h"
 
 #include <algorithm>
@@ -14,8 +14,10 @@ using namespace dvbt;
 
 template <class T>
 void require_below(const T* values, size_t count, Int64 limit) {
-  require(std::all_of(values, values + count, [&](Int64 v) { return 0 <= v && v < limit; }),
-          "an index is out of range");
+  T least = 0, most = 0;
+  for (size_t i = 0; i < count; ++i)
+    least = std::min(least, values[i]), most = std::max(most, values[i]);
+  require(least == 0 && most < limit, "an index is out of range");
 }
 
 void inspect_rows(const py::bytes& bytes, const py::array& spectra, const py::array& watched,
@@ -53,7 +55,8 @@ void interpolate_rows(const py::array& pilots, const py::array& sources, const p
 
 void demap_rows(const py::bytes& bytes, const py::array& spectra, const py::array& grid,
                 const py::array& filter, const py::array& known, const py::array& gains,
-                const py::array& soft, const py::array& sums, const py::array& cells, int threads) {
+                const py::array& order, const py::array& soft, const py::array& sums,
+                const py::array& cells, int threads) {
   const auto plan = from_bytes<Demapping>(bytes);
   require((plan.carriers == 1705 || plan.carriers == 6817) &&
               plan.padded == (plan.carriers + 15) / 16 * 16 &&
@@ -66,36 +69,15 @@ void demap_rows(const py::bytes& bytes, const py::array& spectra, const py::arra
   const Complex64* taps = memory<const Complex64>(filter, (3 * kSpan - 2) * kSpan);
   const float* sent = memory<const float>(known, 4 * plan.padded);
   const float* weights = memory<const float>(gains, plan.padded);
-  int8_t* bits = memory<int8_t>(soft, rows * bits_per_cell(plan.levels) * plan.padded);
+  const size_t depth = bits_per_cell(plan.levels), count = data_cells(plan.carriers) * depth;
+  const uint16_t* places = memory<const uint16_t>(order, 4 * count);
+  require_below(places, 4 * count, depth * plan.padded);
+  int8_t* bits = memory<int8_t>(soft, rows * count);
   float* totals = memory<float>(sums, 2 * jobs * plan.padded);
   Complex64* equalised = memory<Complex64>(cells, plan.padded);
   py::gil_scoped_release released;
   parallel_for(int(jobs), threads, [&](int job, int) {
-    demap(plan, job, y, h, taps, sent, weights, bits, totals, equalised);
-  });
-}
-
-void deinterleave(const py::array& soft, const py::array& order, unsigned phase,
-                  const py::array& result, int threads) {
-  const size_t rows = result.shape(0), count = result.shape(1), stride = soft.shape(1);
-  const int8_t* in = memory<const int8_t>(soft, rows * stride);
-  const uint16_t* places = memory<const uint16_t>(order, 4 * count);
-  require(count % 8 == 0 && count && *std::max_element(places, places + 4 * count) < stride,
-          "bad order");
-  int8_t* out = memory<int8_t>(result, rows * count);
-  py::gil_scoped_release released;
-  parallel_for(4, threads, [=](int first, int) {
-    const uint16_t* from = places + (phase + first) % 4 * count;
-    for (size_t row = first; row < rows; row += 4) {
-      const auto* bits = reinterpret_cast<const uint8_t*>(in + row * stride);
-      int8_t* to = out + row * count;
-      for (size_t line = 0; line < stride; line += 64) __builtin_prefetch(bits + line);
-      for (size_t i = 0; i < count; i += 8) {
-        uint64_t word = 0;
-        for (int j = 0; j < 8; ++j) word |= uint64_t(bits[from[i + j]]) << 8 * j;
-        std::memcpy(to + i, &word, sizeof word);
-      }
-    }
+    demap(plan, job, y, h, taps, sent, weights, places, bits, totals, equalised);
   });
 }
 
@@ -122,7 +104,6 @@ void bind_dvbt(py::module_ module) {
   module.def("inspect_rows", inspect_rows);
   module.def("interpolate", interpolate_rows);
   module.def("demap", demap_rows);
-  module.def("deinterleave", deinterleave);
   module.def("decode_packets", decode_packets);
 }
 

@@ -1,5 +1,7 @@
 #include "widelane/dvbt/cells.h"
 
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 
 #undef HWY_TARGET_INCLUDE
@@ -101,18 +103,20 @@ HWY_INLINE V demap_axis(V z, V weight, V alpha, signed char* soft, int stride) {
 
 template <int kLevels>
 void demap_rows(const Demapping plan, int job, const Complex64* spectra, const float* grid,
-                const Complex64* filter, const float* known, const float* gains, signed char* soft,
-                float* sums, Complex64* cells) {
+                const Complex64* filter, const float* known, const float* gains,
+                const unsigned short* order, signed char* soft, float* sums, Complex64* cells) {
   const Floats d;
   const int padded = plan.padded, first = job / 4 * kJobRows + job % 4;
   const V alpha = hn::Set(d, plan.alpha), unit = hn::Set(d, plan.unit), zero = hn::Zero(d);
   HWY_ALIGN float channel_re[kMostCarriers], channel_im[kMostCarriers];
+  HWY_ALIGN signed char bits[6 * kMostCarriers];
+  const int count = data_cells(plan.carriers) * bits_per_cell(kLevels);
+  order += (plan.phase + job) % 4 * count;
   known += (plan.phase + job) % 4 * padded;
   sums += 2 * job * padded;
   std::fill_n(sums, 2 * padded, 0.f);
   for (Int64 row = first; row < std::min(first + kJobRows, plan.rows); row += 4) {
     estimate(plan, grid + 2 * row * plan.grid_width, filter, channel_re, channel_im);
-    signed char* bits = soft + row * bits_per_cell(kLevels) * padded;
     for (int k = 0; k < padded; k += kLanes) {
       const int values = 2 * std::max(plan.carriers - k, 0);
       const float* from = &spectra[row * plan.carriers + std::min(k, plan.carriers)].re;
@@ -137,16 +141,28 @@ void demap_rows(const Demapping plan, int job, const Complex64* spectra, const f
       hn::StoreU(hn::MulAdd(error, power, hn::LoadU(d, sums + k)), d, sums + k);
       hn::StoreU(hn::Add(power, hn::LoadU(d, sums + padded + k)), d, sums + padded + k);
     }
+    // This loop waits on the cache, so memory is free to bring the next row.
+    const Int64 next = std::min(row + 4, Int64(plan.rows - 1));
+    for (int i = 0; i < count; i += 24) {
+      const int carrier = i * 9 / (8 * bits_per_cell(kLevels));
+      hwy::Prefetch(spectra + next * plan.carriers + carrier);
+      hwy::Prefetch(grid + 2 * next * plan.grid_width + carrier * 2 / 3);
+      for (int j = i; j < i + 24; j += 8) {
+        uint64_t word = 0;
+        for (int b = 0; b < 8; ++b) word |= uint64_t(uint8_t(bits[order[j + b]])) << 8 * b;
+        std::memcpy(soft + row * count + j, &word, sizeof word);
+      }
+    }
   }
 }
 
 void demap_job(const Demapping& plan, int job, const Complex64* spectra, const float* grid,
-               const Complex64* filter, const float* known, const float* gains, signed char* soft,
-               float* sums, Complex64* cells) {
+               const Complex64* filter, const float* known, const float* gains,
+               const unsigned short* order, signed char* soft, float* sums, Complex64* cells) {
   const auto rows = plan.levels == 4   ? demap_rows<4>
                     : plan.levels == 2 ? demap_rows<2>
                                        : demap_rows<1>;
-  rows(plan, job, spectra, grid, filter, known, gains, soft, sums, cells);
+  rows(plan, job, spectra, grid, filter, known, gains, order, soft, sums, cells);
 }
 
 }  // namespace widelane::dvbt::HWY_NAMESPACE
@@ -164,9 +180,9 @@ void interpolate(const Complex64* pilots, int width, const int* sources, const C
 }
 
 void demap(const Demapping& plan, int job, const Complex64* spectra, const float* grid,
-           const Complex64* filter, const float* known, const float* gains, signed char* soft,
-           float* sums, Complex64* cells) {
-  HWY_DYNAMIC_DISPATCH(demap_job)(plan, job, spectra, grid, filter, known, gains, soft, sums,
+           const Complex64* filter, const float* known, const float* gains,
+           const unsigned short* order, signed char* soft, float* sums, Complex64* cells) {
+  HWY_DYNAMIC_DISPATCH(demap_job)(plan, job, spectra, grid, filter, known, gains, order, soft, sums,
                                   cells);
 }
 

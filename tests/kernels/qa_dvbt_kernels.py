@@ -120,11 +120,16 @@ def test_soft_bits_are_max_log_distances(backend, mode, constellation, alpha):
     levels = np.r_[levels[::-1], -levels]
     distances = [(axis[..., None] - levels) ** 2 for axis in (cells.real, cells.imag)]
     scale = min(6, 48 * 0.1 / (4 * unit**2)) * np.abs(h) ** 2 / noise
-    bits = backend.to_host(soft).reshape(rows, -1, frame.padded)[:, :, : frame.carriers]
+    bits = np.zeros((rows, parameters.cell_bits, frame.padded))
     for bit in range(parameters.cell_bits):
         ones, squares = gray & count >> bit // 2 > 0, distances[bit % 2]
         expected = scale * (squares[..., ~ones].min(axis=2) - squares[..., ones].min(axis=2))
-        assert np.abs(bits[:, bit] - expected.clip(-127, 127)).max() < 0.51
+        bits[:, bit, : frame.carriers] = expected.clip(-127, 127)
+    order = frame.bit_order(parameters.cell_bits, bool(alpha)).astype(int)[
+        (2 + np.arange(rows)) % 4
+    ]
+    expected = np.take_along_axis(bits.reshape(rows, -1), order, axis=1)
+    assert np.abs(backend.to_host(soft) - expected).max() < 0.51
     np.testing.assert_allclose(first_cells, cells[0, frame.is_data[2]], atol=1e-3)
     errors = np.where(
         frame.is_pilot[2],
@@ -134,14 +139,6 @@ def test_soft_bits_are_max_log_distances(backend, mode, constellation, alpha):
     errors[:, frame.tps] = cells.imag[:, frame.tps] ** 2
     np.testing.assert_allclose(
         sums[2], [(each * np.abs(h) ** 2)[::4].sum(axis=0) for each in (errors, 1)], rtol=1e-3
-    )
-
-    order = frame.bit_order(parameters.cell_bits, bool(alpha))[(2 + np.arange(rows)) % 4].astype(
-        int
-    )
-    expected = np.take_along_axis(backend.to_host(soft), order, axis=1)
-    np.testing.assert_array_equal(
-        backend.to_host(demapper.deinterleave(soft, 2, parameters)), expected
     )
 
 

@@ -38,6 +38,7 @@ WIDELANE_SHARED Complex64 channel_at(const Demapping& plan, const float* grid,
   return sum;
 }
 
+WIDELANE_SHARED int data_cells(int carriers) { return carriers / 1704 * 1512; }
 WIDELANE_SHARED int bits_per_cell(int levels) { return levels == 4 ? 6 : 2 * levels; }
 
 #ifndef __CUDACC__
@@ -45,11 +46,12 @@ WIDELANE_SHARED int bits_per_cell(int levels) { return levels == 4 ? 6 : 2 * lev
 void interpolate(const Complex64* pilots, int width, const int* sources, const Complex64* weights,
                  float* grid);
 
-// Job j takes rows from j / 4 * kJobRows + j % 4 on. `soft` is [row, bit of the cell, carrier].
+// Job j takes rows from j / 4 * kJobRows + j % 4 on. `order` is [pilot phase, coded bit]: the
+// place in [bit of the cell, padded carrier] from which each of a row's `soft` bits comes.
 // `sums` is [job, (error power, channel power), carrier], and `cells` row 0, equalised, in units.
 void demap(const Demapping& plan, int job, const Complex64* spectra, const float* grid,
-           const Complex64* filter, const float* known, const float* gains, signed char* soft,
-           float* sums, Complex64* cells);
+           const Complex64* filter, const float* known, const float* gains,
+           const unsigned short* order, signed char* soft, float* sums, Complex64* cells);
 #endif
 
 }  // namespace widelane::dvbt

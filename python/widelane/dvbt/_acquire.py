@@ -40,9 +40,10 @@ def acquire(
         tuning.correct(symbols.products)
     # Pilots confuse echoes a third of a symbol apart, which matters with the longest guard.
     shifts = (0, -0.1, 0.1) if tuning.guard == "1/4" else (0,)
-    periods = tuning.frame.size * tuning.step
+    periods, demapper = tuning.frame.size * tuning.step, Demapper(front.device, 1)
     settled = [
-        _settle(front, span, replace(tuning, start=tuning.start + s * periods)) for s in shifts
+        _settle(front, demapper, span, replace(tuning, start=tuning.start + s * periods))
+        for s in shifts
     ]
     tuning = min(settled, key=lambda trial: trial[0])[1]
     return tuning if tuning.coherence > _LEAST_COHERENCE else None
@@ -102,7 +103,9 @@ def _find_carriers(bins: np.ndarray, tuning: Tuning) -> bool:
     return True
 
 
-def _settle(front: FrontEnd, span: Span, tuning: Tuning) -> tuple[float, Tuning]:
+def _settle(
+    front: FrontEnd, demapper: Demapper, span: Span, tuning: Tuning
+) -> tuple[float, Tuning]:
     """Moves the echoes into the guard, and returns the error that is left between the pilots."""
     for attempt in range(3):
         symbols = front.read(span, tuning, 0, _ROWS)
@@ -111,9 +114,7 @@ def _settle(front: FrontEnd, span: Span, tuning: Tuning) -> tuple[float, Tuning]
         if attempt and abs(channel.lateness) < tuning.guard_size / 32:
             break
     unknown = Parameters(tuning.mode, tuning.guard, "qpsk", "1/2")
-    sums = Demapper(front.device, 1).demap(symbols.spectra, symbols.phase, channel, None, unknown)[
-        2
-    ]
+    _, _, sums = demapper.demap(symbols.spectra, symbols.phase, channel, None, unknown)
     quality = judge(tuning.frame, sums, symbols.phase, _ROWS, data_known=False)
     tuning.power, tuning.noise = channel.power, quality.noise
     tuning.coherence = float(symbols.coherence().min())

@@ -14,6 +14,7 @@ from widelane.dvbt._channel import Channel
 from widelane.dvbt._frame import Frame, frame_of
 from widelane.dvbt._tps import Parameters
 
+_SOURCE = "dvbt/cells.cu"
 _PLAN = np.dtype(
     [(name, "i4") for name in ("rows", "carriers", "padded", "grid_width", "phase", "levels")]
     + [("alpha", "f4"), ("unit", "f4")]
@@ -49,7 +50,7 @@ class Demapper:
         noise: np.ndarray | None,
         parameters: Parameters,
     ) -> tuple[Any, np.ndarray, np.ndarray]:
-        """Interleaved soft bits (until the next call), the first data cells, and judge()'s sums."""
+        """Soft bits (valid until the next call), the first data cells, and judge()'s sums."""
         xp, frame, rows = self._device.xp, frame_of(parameters.mode), len(spectra)
         levels, alpha, unit = parameters._lattice()
         noise = np.ones(frame.carriers) if noise is None else noise
@@ -58,31 +59,36 @@ class Demapper:
         gains[: frame.carriers] = typical / channel.power * noise.min() / noise
         sizes = rows, frame.carriers, frame.padded, channel.grid.shape[2]
         plan = np.array((*sizes, phase, levels, alpha, unit), _PLAN)[()]
-        soft = self._workspace.empty("soft", (rows, parameters.cell_bits * frame.padded), np.int8)
-        sums = xp.empty((-(-rows // _widelane.dvbt.JOB_ROWS), 4, 2, frame.padded), np.float32)
-        cells = xp.empty(frame.padded, np.complex64)
+        soft = self._workspace.empty("soft", (rows, parameters.symbol_bits), np.int8)
+        shape = -(-rows // _widelane.dvbt.JOB_ROWS), 4, 2, frame.padded
+        sums, cells = (
+            self._workspace.empty("sums", shape, np.float32),
+            xp.empty(frame.padded, np.complex64),
+        )
         tables = xp.asarray(channel.filter), self._known(frame.mode, unit), xp.asarray(gains)
-        arguments = spectra, channel.grid, *tables, soft, sums, cells
+        inputs = spectra, channel.grid, *tables
+        order = self._order(frame.mode, parameters.cell_bits, bool(parameters.hierarchy))
         if self._device.is_gpu:
-            launch("dvbt/cells.cu", "demap", frame.padded, plan, *arguments, rows=4 * len(sums))
+            mixed = xp.empty((rows, parameters.cell_bits * frame.padded), np.int8)
+            launch(
+                _SOURCE,
+                "demap",
+                frame.padded,
+                plan,
+                *inputs,
+                mixed,
+                sums,
+                cells,
+                rows=4 * len(sums),
+            )
+            arguments = mixed, np.int32(mixed.shape[1]), order, np.int32(phase), soft
+            launch(_SOURCE, "deinterleave", soft.shape[1], *arguments, rows=rows)
         else:
-            _widelane.dvbt.demap(plan.tobytes(), *arguments, self._threads)
+            _widelane.dvbt.demap(plan.tobytes(), *inputs, order, soft, sums, cells, self._threads)
         totals = self._device.to_host(sums.sum(axis=0))[:, :, : frame.carriers]
         totals[:, 0] *= np.float32(unit**2)
-        data = self._device.to_host(cells)[: frame.carriers][frame.is_data[phase]] * np.float32(
-            unit
-        )
-        return soft, data, np.roll(totals, phase, axis=0)
-
-    def deinterleave(self, soft: Any, phase: int, parameters: Parameters) -> Any:
-        order = self._order(parameters.mode, parameters.cell_bits, bool(parameters.hierarchy))
-        out = self._device.xp.empty((len(soft), order.shape[1]), np.int8)
-        if self._device.is_gpu:
-            arguments = soft, np.int32(soft.shape[1]), order, np.int32(phase), out
-            launch("dvbt/cells.cu", "deinterleave", out.shape[1], *arguments, rows=len(out))
-        else:
-            _widelane.dvbt.deinterleave(soft, order, phase, out, self._threads)
-        return out
+        data = self._device.to_host(cells)[: frame.carriers][frame.is_data[phase]]
+        return soft, data * np.float32(unit), np.roll(totals, phase, axis=0)
 
     def _make_known(self, mode: str, unit: float) -> Any:
         frame = frame_of(mode)

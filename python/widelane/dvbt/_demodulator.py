@@ -19,6 +19,11 @@ from widelane.dvbt._tracker import SignalStatus, SoftBits, Tracker
 Event = SoftBits | SignalStatus
 
 
+def _kept(event: Event) -> Event:
+    """Soft bits are otherwise overwritten by the next batch."""
+    return SoftBits(event.parameters, event.values.copy()) if isinstance(event, SoftBits) else event
+
+
 class Demodulator:
     """Finds a DVB-T signal near 0 Hz and follows it, again after every loss.
 
@@ -59,10 +64,10 @@ class Demodulator:
 
         `lock_pages` page-locks the samples for the GPU; their memory must live until release().
         """
-        return list(self._events(samples, lock_pages))
+        return list(map(_kept, self._events(samples, lock_pages)))
 
     def flush(self) -> list[Event]:
-        return list(self._last_events())
+        return list(map(_kept, self._last_events()))
 
     def release(self) -> None:
         self._history.release()

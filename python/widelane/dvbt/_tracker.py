@@ -15,7 +15,7 @@ from widelane.dvbt._tps import FRAME_SYMBOLS, Parameters, TpsReader
 _CONTEXT = 4  # symbols either side of a batch that lend their pilots
 _FIRST_BATCH = 2 * FRAME_SYMBOLS + 4  # holds a whole TPS frame
 _LEAST_BATCH = 32
-_CPU_BATCH_S, _GPU_BATCH_S = 0.13, 0.8
+_CPU_BATCH_S, _GPU_BATCH_S = 0.2, 0.8
 _CPU_BATCH_SAMPLES, _GPU_BATCH_SAMPLES = 4e6, 32e6
 _REREAD_SPACINGS = 0.01  # an error that leaves interference 35 dB down
 _REWEIGH = 8.0
@@ -186,11 +186,8 @@ class Tracker:
             tuning.power, tuning.noise = channel.power, quality.noise
             if before is None or np.max(quality.noise / before) < _REWEIGH:
                 break
-        front.stopwatch.lap("equaliser and demapper")
-        events: list[SoftBits | SignalStatus] = [
-            SoftBits(parameters, self._demapper.deinterleave(soft, phase, parameters))
-        ]
-        front.stopwatch.lap("inner de-interleavers")
+        front.stopwatch.lap("equaliser, demapper, inner de-interleavers")
+        events: list[SoftBits | SignalStatus] = [SoftBits(parameters, soft)]
         tuning.advance(count)
         tuning.start += channel.lateness * tuning.step
         if quality:
