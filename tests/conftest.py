@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -42,9 +43,17 @@ def backend(request):
 @pytest.fixture(scope="session")
 def data():
     folder = Path(os.environ.get("WIDELANE_TEST_DATA", ROOT.parent / "shared" / "data"))
-    if not (folder / "gnss" / "MANIFEST.json").exists():
+    if not any(folder.glob("*/MANIFEST.json")):
         pytest.skip(f"no outside data in {folder}; set WIDELANE_TEST_DATA")
     return folder / "gnss"
+
+
+@pytest.fixture(scope="session")
+def gotcha(data):
+    """The real SAR files, and what their manifest expects of them."""
+    folder = data.parent / "radar"
+    entry = json.loads((folder / "MANIFEST.json").read_text())["sets"][0]
+    return [folder / file["file"] for file in entry["files"]], entry["truth"]
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ MAY_USE |= {
     "fec": SHARED,
     "dvbt": SHARED | {"fec", "ofdm"},
     "ofdm": SHARED,
+    "radar": SHARED,
     "gnss": SHARED | {"array"},
 }
 

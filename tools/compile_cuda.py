@@ -14,6 +14,11 @@ VARIANTS = {
         ["-DCONSTRAINT=7", "-DOUTPUTS=2", "-DPOLYNOMIALS=0x5b0079", "-DINVERTED=0"],
         ["-DCONSTRAINT=9", "-DOUTPUTS=3", "-DPOLYNOMIALS=0x1c901b3016f", "-DINVERTED=0"],
     ],
+    "project.cu": [
+        [f"-DTAPS={taps}", f"-DPOLAR={polar}", f"-DBEAM={beam}"]
+        for taps, beam in ((0, 0), (0, 1), (2, 0), (6, 0))
+        for polar in (0, 1)
+    ],
     "fft.cu": [
         ["-DSIZE=64", "-DPOINTS=8", "-DROWS=16", "-DINVERSE=0", "-DWEIGH=0", "-DMAP=0"],
         ["-DSIZE=2048", "-DPOINTS=16", "-DROWS=1", "-DINVERSE=1", "-DWEIGH=1", "-DMAP=1"],

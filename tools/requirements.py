@@ -15,3 +15,5 @@ groups = {
 print(f"numpy=={version('numpy')}")
 for name in sys.argv[1:]:
     print(*groups[name], sep="\n")
+if "test" in sys.argv and sys.version_info >= (3, 12) and int(version("numpy").split(".")[0]) >= 2:
+    print(*project["project"]["optional-dependencies"]["cphd"], sep="\n")

@@ -12,6 +12,7 @@ from widelane_cli._doctor import doctor
 from widelane_cli._dvbt import dvbt
 from widelane_cli._gps import gps
 from widelane_cli._output import LogHandler
+from widelane_cli._sar import sar
 
 BAD_INPUT, FAILED, INTERRUPTED = 2, 3, 130
 
@@ -25,6 +26,7 @@ def widelane_command() -> None:
 widelane_command.add_command(doctor)
 widelane_command.add_command(dvbt)
 widelane_command.add_command(gps)
+widelane_command.add_command(sar)
 
 
 def main() -> NoReturn:

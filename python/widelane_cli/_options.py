@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,6 +42,12 @@ def number(text: str) -> float:
 
 def numbers(text: str) -> list[float]:
     return [number(part) for part in text.split(",")]
+
+
+def span(text: str) -> tuple[float, ...]:
+    if text.count(":") != 2:
+        raise ValueError(f"{text.strip()!r} is not START:STOP:STEP")
+    return tuple(number(part) for part in text.split(":"))
 
 
 def _frequency(text: str) -> float:
@@ -118,9 +124,13 @@ def open_input(
     settings = {name: options[name] for name in names}
     recording = open_recording(options["inputs"], carrier_hz=carrier_hz, **settings)
     sources = [*recording.paths, *(path.with_suffix(".sigmf-meta") for path in recording.paths)]
-    taken = {path.resolve() for path in (*sources, *map(Path, options["inputs"]))}
+    check_outputs([*sources, *map(Path, options["inputs"])], outputs)
+    return recording
+
+
+def check_outputs(inputs: Iterable[Path], outputs: Iterable[Path | None]) -> None:
+    taken = {path.resolve() for path in inputs}
     for output in filter(None, outputs):
         if output.resolve() in taken:
             raise InputError(f"{output} is already an input or another output")
         taken.add(output.resolve())
-    return recording

@@ -40,6 +40,12 @@ def progress(label: str, total_s: float | None, *, always: bool = False) -> tqdm
     )
 
 
+def share_bar(label: str) -> tqdm:
+    """A bar that runs to 1, shown on a terminal."""
+    bar_format = "{desc} {percentage:3.0f}%|{bar}| [{elapsed}<{remaining}]"
+    return tqdm(desc=label, total=1.0, bar_format=bar_format, disable=None, leave=False)
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}

@@ -15,6 +15,7 @@ from gnuradio import widelane
 from support import ROOT, error_m, rms
 from television import RATE_HZ, assert_whole, modulate, resampled
 from widelane.dvbt import Parameters
+from widelane.radar import Fmcw, SarSimulator
 
 
 @pytest.mark.parametrize("name", widelane.__all__)
@@ -173,6 +174,23 @@ def test_dvbt_from_a_file(grcc, tmp_path):
     resampled(signal, 10e6 / RATE_HZ).tofile(tmp_path / "dvbt.cf32")
     run_example(grcc, tmp_path, "dvbt_file_to_ts")
     assert_whole(np.fromfile(tmp_path / "dvbt.ts", np.uint8).reshape(-1, 188), sent)
+
+
+def test_sar_of_six_targets(grcc, tmp_path):
+    run_example(grcc, tmp_path, "sar_six_targets")
+    assert np.abs(np.load(tmp_path / "six_targets.npz")["image"]).max() == pytest.approx(1024, 0.02)
+    assert (tmp_path / "six_targets.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_sar_from_an_fmcw_recording(grcc, tmp_path):
+    times_s = np.arange(300) * 1e-3 + 249.5e-6
+    path = np.c_[0 * times_s, 30 * times_s - 4.5, 0 * times_s + 50]
+    waveform = Fmcw(5.7e9, 4e11, 1e6)
+    sweeps = SarSimulator(targets=[(90, 5, 0)], positions_m=path, waveform=waveform, samples=500)[:]
+    np.pad(sweeps, [(0, 0), (0, 500)]).tofile(tmp_path / "sweeps.cf32")
+    (tmp_path / "track.csv").write_text("time_s,x_m,y_m,z_m\n0,0,-4.5,50\n1,0,25.5,50\n")
+    run_example(grcc, tmp_path, "sar_fmcw_recording")
+    assert np.load(tmp_path / "ground.npz")["image"][125, 100] == pytest.approx(300 * 500, 0.02)
 
 
 def test_dvbt_from_a_usrp_compiles(grcc, tmp_path):

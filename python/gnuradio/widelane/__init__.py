@@ -6,6 +6,9 @@ from gnuradio.widelane._dvbt import dvbt_decoder, dvbt_demodulator, dvbt_receive
 from gnuradio.widelane._fft import ofdm_fft
 from gnuradio.widelane._gps_parts import correlator_bank, gps_acquisition, gps_navigation
 from gnuradio.widelane._gps_receiver import antijam_gps_receiver
+from gnuradio.widelane._image_sink import image_sink
+from gnuradio.widelane._sar import radar_waveform, range_compression, sar_backprojection
+from gnuradio.widelane._sar_sources import phase_history_source, pulse_framer, sar_simulator
 from gnuradio.widelane._scramblers import descrambler, scrambler
 from gnuradio.widelane._sources import gps_array_simulator, recording_source
 
@@ -23,9 +26,16 @@ __all__ = [
     "gps_acquisition",
     "gps_array_simulator",
     "gps_navigation",
+    "image_sink",
     "mvdr_weights",
     "ofdm_fft",
+    "phase_history_source",
+    "pulse_framer",
+    "radar_waveform",
+    "range_compression",
     "recording_source",
+    "sar_backprojection",
+    "sar_simulator",
     "scrambler",
     "viterbi_decoder",
 ]

@@ -40,6 +40,7 @@ class Block(Controlled, gr.hier_block2):
         handlers: Handlers | None = None,
         message_outputs: Sequence[str] = (),
         buffer_bytes: int = CPU_BUFFER_BYTES,
+        reads_tags: bool = False,
     ) -> None:
         signatures = (
             gr.io_signature(len(ports), len(ports), ports[0].itemsize if ports else 0)
@@ -47,6 +48,7 @@ class Block(Controlled, gr.hier_block2):
         )
         gr.hier_block2.__init__(self, title, *signatures)
         Controlled.__init__(self, title, handlers)
+        self._reads_tags = reads_tags or bool(outputs)
         self._inlet = _Inlet(self, inputs, buffer_bytes)
         self._relay = gr.basic_block(f"{title} messages", None, None)
         self._outlet = Outlet(f"{title} streams", outputs[0], len(outputs)) if outputs else None
@@ -103,7 +105,9 @@ class _Inlet(gr.sync_block):
         self._position = 0
         self._has_streams = bool(inputs)
         # The output multiple sizes the buffers upstream. Left in force it would drop a file's end.
-        self._large = buffer_bytes // sum(dtype.itemsize for dtype in inputs) if inputs else 1
+        self._large = (
+            max(buffer_bytes // sum(dtype.itemsize for dtype in inputs), 1) if inputs else 1
+        )
         self.set_output_multiple(self._large)
         for port in owner._handlers:
             listen(self, port, self._handle)
@@ -127,7 +131,7 @@ class _Inlet(gr.sync_block):
         count = min(len(rows[0]), self._large)
         with owner._guard():
             owner._make_changes()
-            if outlet:
+            if owner._reads_tags:
                 start = self._position - self.nitems_read(0)  # unlock() resets GNU Radio's count
                 for tag in sorted(self.get_tags_in_window(0, 0, count), key=lambda t: t.offset):
                     owner._take_tag(start + tag.offset, tag)

@@ -1,7 +1,7 @@
 """All conversion between Python values and PMTs."""
 
 import ctypes
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import is_dataclass
 from functools import cache
 from typing import Any
@@ -13,6 +13,7 @@ from widelane import InputError
 
 Pmt = Any
 symbol = cache(pmt.intern)
+_PAYLOADS = {"c": ("complex values", [pmt.is_c32vector]), "f": ("floats", [pmt.is_f32vector])}
 
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
@@ -48,12 +49,27 @@ def to_pmt(value: Any) -> Pmt:
     return result
 
 
+def to_python(message: Pmt) -> Any:
+    """None for what has no Python form."""
+    try:
+        return pmt.to_python(message)
+    except (ValueError, TypeError, RuntimeError):
+        return None
+
+
 def _blob_address(blob: Pmt) -> int:
     return _capsule_pointer(pmt.blob_data(blob), None)
 
 
 def _to_blob(array: np.ndarray) -> Pmt:
-    blob = pmt.make_u8vector(array.nbytes, 0)
+    return _filled(pmt.make_u8vector(array.nbytes, 0), array)
+
+
+def complex_vector(array: np.ndarray) -> Pmt:
+    return _filled(pmt.make_c32vector(array.size, 0), array.astype(np.complex64, copy=False))
+
+
+def _filled(blob: Pmt, array: np.ndarray) -> Pmt:
     if array.nbytes:
         contiguous = np.ascontiguousarray(array)
         ctypes.memmove(_blob_address(blob), contiguous.ctypes.data, array.nbytes)
@@ -71,10 +87,10 @@ def from_pdu(message: Pmt) -> tuple["Fields", bytes]:
 
 
 def split_pdu(message: Pmt, dtype: np.dtype) -> tuple[Pmt, np.ndarray]:
-    """The metadata, and a copy of a vector of float32 or of bytes. Bytes may have either sign."""
-    kinds = [pmt.is_f32vector] if dtype == np.float32 else [pmt.is_u8vector, pmt.is_s8vector]
+    """The metadata, and a copy of a vector of complex64, float32 or bytes of either sign."""
+    name, kinds = _PAYLOADS.get(dtype.kind, ("bytes", [pmt.is_u8vector, pmt.is_s8vector]))
     if not (pmt.is_pair(message) and any(is_kind(pmt.cdr(message)) for is_kind in kinds)):
-        raise InputError(f"it is not a PDU of {'floats' if dtype == np.float32 else 'bytes'}")
+        raise InputError(f"it is not a PDU of {name}")
     Fields(pmt.car(message))
     payload = np.empty(pmt.length(pmt.cdr(message)), dtype)
     if payload.size:
@@ -105,15 +121,21 @@ class Fields:
     def __contains__(self, key: str) -> bool:
         return key in self._values
 
-    def _get(self, key: str, kinds: Any, description: str, default: Any) -> Any:
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def raw(self, key: str) -> Pmt:
         if key not in self._values:
-            if default is None:
-                raise InputError(f"it lacks the key {key!r}")
+            raise InputError(f"it lacks the key {key!r}")
+        return self._values[key]
+
+    def value(self, key: str) -> Any:
+        return to_python(self.raw(key))
+
+    def _get(self, key: str, kinds: Any, description: str, default: Any) -> Any:
+        if key not in self._values and default is not None:
             return default
-        try:
-            value = pmt.to_python(self._values[key])
-        except (ValueError, TypeError, RuntimeError):
-            value = None
+        value = self.value(key)
         if not isinstance(value, kinds) or isinstance(value, bool):
             raise InputError(f"{key!r} must be {description}")
         return value

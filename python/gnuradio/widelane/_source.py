@@ -16,7 +16,7 @@ class Source(Controlled, gr.sync_block):
         gr.sync_block.__init__(self, title, None, [dtype] * ports)
         Controlled.__init__(self, title)
         # set_min_output_buffer() would say so on standard output; start() lifts the multiple.
-        self._large = _BUFFER_BYTES // (ports * dtype.itemsize)
+        self._large = max(_BUFFER_BYTES // (ports * dtype.itemsize), 1)
         self.set_output_multiple(self._large)
         self._ending = False
         self._hold()

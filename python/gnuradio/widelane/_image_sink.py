@@ -1,0 +1,63 @@
+"""Image Sink."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+from gnuradio.widelane._block import Block
+from gnuradio.widelane._messages import Pmt, symbol
+from gnuradio.widelane._radar_messages import read_image
+
+from widelane import InputError
+from widelane._errors import check_choice, check_range
+from widelane.radar._picture import draw
+from widelane.recording._writer import replacing
+
+_ENDINGS = {"both": (".npz", ".png"), "npz": (".npz",), "png": (".png",)}
+
+
+class image_sink(Block):
+    """Writes each image to `path` with the endings .npz and .png, in place of the one before.
+
+    With `numbered`, each frame has its own files, such as `path_0007.npz`. `images` counts those
+    written. A running image is passed over if a later one is already waiting.
+    """
+
+    def __init__(
+        self,
+        path: str | Path,
+        *,
+        formats: str = "both",
+        numbered: bool = False,
+        range_db: float = 50.0,
+    ) -> None:
+        self._endings = _ENDINGS[check_choice("formats", formats, _ENDINGS)]
+        self._range_db, self._numbered = check_range("range_db", range_db, 1, 200), numbered
+        path = Path(path)
+        if not path.name:
+            raise InputError("the image sink needs a file name")
+        self._base = path.with_suffix("") if path.suffix.lower() in _ENDINGS["both"] else path
+        if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+            raise InputError(f"cannot write {path}: its folder is missing or read-only")
+        self._begin()
+        super().__init__("Image Sink", handlers={"image": self._on_image})
+
+    def _begin(self) -> None:
+        self.images = self._frames = 0
+
+    def _on_image(self, message: Pmt) -> None:
+        image, fields = read_image(message)
+        is_final = "final" not in fields or fields.value("final") is not False
+        if not (is_final or self._inlet.empty_p(symbol("image"))):
+            return
+        name = f"{self._base}_{self._frames:04d}" if self._numbered else str(self._base)
+        with self._guard(), ExitStack() as stack:  # a file that cannot be written ends the block
+            for ending in self._endings:
+                file = stack.enter_context(replacing(Path(name + ending)))
+                if ending == ".npz":
+                    image.save(file)
+                else:
+                    draw(file, image, Path(name).name, self._range_db)
+                file.flush()
+            self.images += 1
+            self._frames += is_final

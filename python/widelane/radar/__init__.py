@@ -1,0 +1,35 @@
+"""Radar imaging: synthetic apertures by back-projection."""
+
+from widelane.radar._compress import RangeCompressor
+from widelane.radar._files import open_history, write_history
+from widelane.radar._framer import Framed, PulseFramer
+from widelane.radar._grid import Grid
+from widelane.radar._history import PhaseHistory
+from widelane.radar._image import Correction, Image
+from widelane.radar._imager import SarImager
+from widelane.radar._settings import SarSettings
+from widelane.radar._simulator import SarSimulator, Target
+from widelane.radar._track import Track, read_track
+from widelane.radar._waveform import Compressed, Fmcw, MatchedFilter, SteppedFrequency
+
+__all__ = [
+    "Compressed",
+    "Correction",
+    "Fmcw",
+    "Framed",
+    "Grid",
+    "Image",
+    "MatchedFilter",
+    "PhaseHistory",
+    "PulseFramer",
+    "RangeCompressor",
+    "SarImager",
+    "SarSettings",
+    "SarSimulator",
+    "SteppedFrequency",
+    "Target",
+    "Track",
+    "open_history",
+    "read_track",
+    "write_history",
+]
