@@ -13,6 +13,7 @@ import coding
 import dvbt
 import gps
 import ofdm
+import sar
 from widelane.device import choose_device, gpu_problem
 
 BENCHMARKS = {
@@ -24,6 +25,8 @@ BENCHMARKS = {
     "fft": ofdm.fft,
     "dvbt": dvbt.engine,
     "dvbt-command": dvbt.command,
+    "sar": sar.cpu,
+    "sar-gpu": sar.gpu,
 }
 
 

@@ -7,7 +7,8 @@ from widelane.radar._job import BINS_PER_M, CYCLES, CYCLES_PER_M, FIRST_M, POSIT
 from widelane.radar._worker import Worker
 
 _BATCH = 1 << 16
-_RIDGE = 3e-4  # holds back moves that the points' lines of sight hardly tell apart
+_FLOOR = 1e-3  # of the brightest point's power: what lies that far down may be its sidelobe
+_RIDGE = 3e-3  # holds back moves that the points' lines of sight hardly tell apart
 
 
 def contributions(worker: Worker, pulses: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -58,7 +59,7 @@ def path_step(terms: np.ndarray, looks: np.ndarray, cells: float) -> np.ndarray:
     # A point counts by its signal over its clutter, which shows as a wavering amplitude.
     level = np.abs(_smoothed(np.abs(smooth), 4))[1:]
     clutter = np.mean((np.sqrt(power) - level) ** 2 + 1e-4 * level**2, axis=0)
-    weights = power / (clutter + 1e-6 * power.mean() + 1e-300)
+    weights = power / (clutter + _FLOOR * power.mean(axis=0).max() + 1e-300)
     turns = np.angle(steps * steps.sum(axis=0).conj())
     weighted = weights[..., None] * looks[1:]
     normal = weighted.swapaxes(1, 2) @ looks[1:]
