@@ -4,6 +4,7 @@ import ctypes
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -93,11 +94,11 @@ def _torchbp(history: PhaseHistory, device: str, exact: np.ndarray) -> tuple[flo
         ser_db = _ser_db(form()[0].T.cpu().numpy(), exact)
         return median_s(lambda: form().ravel()[0].item(), 3 if device == "cuda" else 1), ser_db
 
-    def fast(fineness: float, divisions: int) -> Any:
+    def fast(fineness: float, divisions: int, stages: int) -> Any:
         sizes = {"nr": int(columns * fineness), "ntheta": int(1.3 * rows * fineness)}
         polar = {"r": (x0 - 10, x1 + 45), "theta": (-0.33, 0.33), **sizes}
-        options = {"divisions": divisions, "d0": -profile.nearest_m, "alias_fmod": 0.0}
-        image = torchbp.ops.ffbp(data, polar, *radar, stages=8, dealias=True, **options)
+        options = {"d0": -profile.nearest_m, "alias_fmod": 0.0, "guard_max_ratio": 1}
+        image = torchbp.ops.ffbp(data, polar, *radar, stages, divisions, dealias=True, **options)
         return torchbp.ops.polar_to_cart(
             image, origin, polar, grid, radar[0], method=("lanczos", 6)
         )
@@ -106,7 +107,8 @@ def _torchbp(history: PhaseHistory, device: str, exact: np.ndarray) -> tuple[flo
         lambda: torchbp.ops.backprojection_cart_2d(data, grid, *radar, d0=-profile.nearest_m)
     )
     require(gbp_db > 30, f"our GBP or torchbp's, which agree to {gbp_db:.0f} dB")
-    tried = [timed(lambda f=f, d=d: fast(f, d)) for f in (1.0, 1.3, 1.7) for d in (2, 4)]  # type: ignore[misc]
+    trees = (4, 2), (4, 3), (2, 8)
+    tried = [timed(partial(fast, fineness, *tree)) for fineness in (1.15, 1.3) for tree in trees]
     good = [one for one in tried if one[1] >= 35]
     return gbp_s, *(min(good) if good else max(tried, key=lambda one: one[1]))
 

@@ -12,7 +12,7 @@ GOTCHA_SPAN = (-51.2, 51.2, 0.2)
 
 def ser_db(values, reference):
     error = np.sum(np.abs(values - reference) ** 2, dtype=float)
-    return 10 * np.log10(np.sum(np.abs(reference) ** 2, dtype=float) / max(error, 1e-300))
+    return 10 * np.log10(np.sum(np.abs(reference) ** 2, dtype=float) / max(error, 1e-100))
 
 
 def form(history, grid=None, device="cpu", **settings):

@@ -237,6 +237,7 @@ def test_tracks_as_people_save_them(tmp_path, text):
         ("0,1,2,3\n1,1,5,2,3\n", "line 2 is not"),
         ("0,1,2,3\n1,nan,2,3\n", "line 2 is not"),
         ("0,nan,nan,nan\n1,1,2,3\n2,1,2,3\n", "line 1 is not"),
+        ("0,1,2,3\n#DIV/0!,1,2,3\n", "line 2 is not"),
         ("0,1,2,3\n0,1,2,3\n", "must rise"),
         ("", "two points or more"),
     ],

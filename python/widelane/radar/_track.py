@@ -60,8 +60,8 @@ def _rows(text: str) -> list[list[float]]:
     heading: list[str] = []
     order, width = [0, 1, 2, 3], 4
     for number, line in enumerate(text.splitlines(), 1):
-        is_comment = line.lstrip().startswith("#")
-        line = line.lstrip(" #")
+        is_comment = bool(re.match(r"\s*#(?!N/A|[A-Z/0]+[!?])", line))  # not a spreadsheet's error
+        line = line.lstrip(" #") if is_comment else line
         mark = next((mark for mark in ";\t," if mark in line), " ")
         cells = [
             c.strip()
