@@ -12,6 +12,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # "one core" must mean one
 import coding
 import dvbt
 import gps
+import mmwave
 import ofdm
 import sar
 from widelane.device import choose_device, gpu_problem
@@ -27,6 +28,8 @@ BENCHMARKS = {
     "dvbt-command": dvbt.command,
     "sar": sar.cpu,
     "sar-gpu": sar.gpu,
+    "mmwave": mmwave.cpu,
+    "mmwave-gpu": mmwave.gpu,
 }
 
 

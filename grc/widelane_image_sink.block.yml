@@ -1,6 +1,6 @@
 id: widelane_image_sink
 label: Image Sink
-category: '[Widelane]/SAR'
+category: '[Widelane]/Imaging'
 flags: [python]
 
 parameters:

@@ -1,6 +1,6 @@
 id: widelane_phase_history_source
 label: Phase History Source
-category: '[Widelane]/SAR'
+category: '[Widelane]/Imaging'
 flags: [python]
 
 parameters:

@@ -1,6 +1,6 @@
 id: widelane_pulse_framer
 label: Pulse Framer
-category: '[Widelane]/SAR'
+category: '[Widelane]/Imaging'
 flags: [python]
 
 parameters:

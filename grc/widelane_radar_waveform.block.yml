@@ -1,6 +1,6 @@
 id: widelane_radar_waveform
 label: Radar Waveform
-category: '[Widelane]/SAR'
+category: '[Widelane]/Imaging'
 flags: [show_id, python]
 
 parameters:

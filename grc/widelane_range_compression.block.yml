@@ -1,6 +1,6 @@
 id: widelane_range_compression
 label: Range Compression
-category: '[Widelane]/SAR'
+category: '[Widelane]/Imaging'
 flags: [python]
 
 parameters:

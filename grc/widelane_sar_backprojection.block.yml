@@ -1,6 +1,6 @@
 id: widelane_sar_backprojection
 label: SAR Back-Projection
-category: '[Widelane]/SAR'
+category: '[Widelane]/Imaging'
 flags: [python]
 
 parameters:

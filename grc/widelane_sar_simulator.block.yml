@@ -1,6 +1,6 @@
 id: widelane_sar_simulator
 label: SAR Simulator
-category: '[Widelane]/SAR'
+category: '[Widelane]/Imaging'
 flags: [python]
 
 parameters:

@@ -75,6 +75,7 @@ void bind_dsp(py::module_ module);
 void bind_dvbt(py::module_ module);
 void bind_fec(py::module_ module);
 void bind_gnss(py::module_ module);
+void bind_migration(py::module_ module);
 void bind_ofdm(py::module_ module);
 void bind_radar(py::module_ module);
 void bind_recording(py::module_ module);

@@ -37,6 +37,7 @@ PYBIND11_MODULE(_widelane, module) {
   widelane::bind_dvbt(module.def_submodule("dvbt"));
   widelane::bind_fec(module.def_submodule("fec"));
   widelane::bind_gnss(module.def_submodule("gnss"));
+  widelane::bind_migration(module.def_submodule("migration"));
   widelane::bind_ofdm(module.def_submodule("ofdm"));
   widelane::bind_radar(module.def_submodule("radar"));
   widelane::bind_recording(module.def_submodule("recording"));

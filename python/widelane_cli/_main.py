@@ -11,6 +11,7 @@ import widelane
 from widelane_cli._doctor import doctor
 from widelane_cli._dvbt import dvbt
 from widelane_cli._gps import gps
+from widelane_cli._mmwave import mmwave
 from widelane_cli._output import LogHandler
 from widelane_cli._sar import sar
 
@@ -26,6 +27,7 @@ def widelane_command() -> None:
 widelane_command.add_command(doctor)
 widelane_command.add_command(dvbt)
 widelane_command.add_command(gps)
+widelane_command.add_command(mmwave)
 widelane_command.add_command(sar)
 
 

@@ -50,7 +50,7 @@ def span(text: str) -> tuple[float, ...]:
     return tuple(number(part) for part in text.split(":"))
 
 
-def _frequency(text: str) -> float:
+def frequency(text: str) -> float:
     match = re.fullmatch(r"(.*?)\s*([kmg]?)(?:hz|sps|s/s)?", text.strip().lower())
     try:
         return number(match[1]) * _PREFIXES[match[2]] if match else number(text)
@@ -74,13 +74,21 @@ def _time(text: str) -> Any:
 
 NUMBER = Parsed("NUMBER", number)
 NUMBERS = Parsed("X[,X...]", numbers)
-FREQUENCY = Parsed("HZ", _frequency)
+FREQUENCY = Parsed("HZ", frequency)
 POSITION = Parsed("LAT,LON,H", _position)
 TIME = Parsed("ISO", _time)
 
 
 def choice(*names: str) -> click.Choice:
     return click.Choice(names, case_sensitive=False)
+
+
+WINDOW = choice("none", "taylor", "hamming", "hann", "blackman")
+
+
+def range_db_option(default: int) -> Callable[[Any], Any]:
+    text = f"Shown by the picture ({default})."
+    return click.option("--range-db", type=click.FloatRange(1, 200), default=default, help=text)
 
 
 def grouped(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:

@@ -6,10 +6,19 @@ from typing import Any
 
 import click
 
-from widelane_cli._options import FILE, NUMBER, Parsed, choice, common_options, number, span
+from widelane_cli._options import (
+    FILE,
+    NUMBER,
+    WINDOW,
+    Parsed,
+    choice,
+    common_options,
+    number,
+    range_db_option,
+    span,
+)
 
 _BYTES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
-WINDOW = choice("none", "taylor", "hamming", "hann", "blackman")
 
 
 def _grid(text: str) -> tuple[tuple[float, ...], ...]:
@@ -65,9 +74,7 @@ def sar() -> None:
 @click.option(
     "--scheduler", metavar="ADDRESS", default="", help="Form the tiles on a Dask cluster."
 )
-@click.option(
-    "--range-db", type=click.FloatRange(1, 200), default=50, help="Shown by the picture (50)."
-)
+@range_db_option(50)
 @common_options
 def form(**options: Any) -> int:
     """Form an image from an .npz or CPHD file, or from Gotcha .mat files."""

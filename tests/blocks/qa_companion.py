@@ -193,6 +193,13 @@ def test_sar_from_an_fmcw_recording(grcc, tmp_path):
     assert np.load(tmp_path / "ground.npz")["image"][125, 100] == pytest.approx(300 * 500, 0.02)
 
 
+def test_mmwave_scan(grcc, tmp_path):
+    run_example(grcc, tmp_path, "mmwave_scan")
+    volume = np.abs(np.load(tmp_path / "volume.npz")["volume"])
+    assert min(volume[80, 80, 50], volume[100, 110, 25], volume[40, 90, 90]) > 0.6 * volume.max()
+    assert (tmp_path / "volume.png").read_bytes().startswith(b"\x89PNG")
+
+
 def test_dvbt_from_a_usrp_compiles(grcc, tmp_path):
     """It is never run: opening a radio would broadcast."""
     compiled = grcc(ROOT / "examples" / "dvbt_usrp.grc")

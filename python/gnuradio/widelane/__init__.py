@@ -7,6 +7,7 @@ from gnuradio.widelane._fft import ofdm_fft
 from gnuradio.widelane._gps_parts import correlator_bank, gps_acquisition, gps_navigation
 from gnuradio.widelane._gps_receiver import antijam_gps_receiver
 from gnuradio.widelane._image_sink import image_sink
+from gnuradio.widelane._mmwave import near_field_simulator, range_migration_imager, scan_assembler
 from gnuradio.widelane._sar import radar_waveform, range_compression, sar_backprojection
 from gnuradio.widelane._sar_sources import phase_history_source, pulse_framer, sar_simulator
 from gnuradio.widelane._scramblers import descrambler, scrambler
@@ -28,14 +29,17 @@ __all__ = [
     "gps_navigation",
     "image_sink",
     "mvdr_weights",
+    "near_field_simulator",
     "ofdm_fft",
     "phase_history_source",
     "pulse_framer",
     "radar_waveform",
     "range_compression",
+    "range_migration_imager",
     "recording_source",
     "sar_backprojection",
     "sar_simulator",
+    "scan_assembler",
     "scrambler",
     "viterbi_decoder",
 ]

@@ -12,11 +12,12 @@ from gnuradio.widelane._radar_messages import (
     UNPLACED,
     LatestWaveform,
     image_pdu,
+    make_tag,
     place_from,
     read_reals,
+    vector_dtype,
     waveform_pmt,
 )
-from gnuradio.widelane._sar_sources import make_tag, vector_dtype
 from numpy.typing import ArrayLike
 
 from widelane import InputError

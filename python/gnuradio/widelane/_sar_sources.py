@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 import pmt
-from gnuradio import gr  # type: ignore[attr-defined]
 from gnuradio.widelane._block import Block
 from gnuradio.widelane._control import WORK_DONE
-from gnuradio.widelane._messages import Pmt, symbol
-from gnuradio.widelane._radar_messages import reals, waveform_pmt
+from gnuradio.widelane._messages import symbol
+from gnuradio.widelane._radar_messages import make_tag, reals, vector_dtype, waveform_pmt
 from gnuradio.widelane._source import Source
 from numpy.typing import ArrayLike
 
@@ -20,14 +19,6 @@ from widelane.dsp._rows import SC16_FULL_SCALE, Rows, sample_dtype
 from widelane.radar import PhaseHistory, PulseFramer, SarSimulator, Track, open_history, read_track
 from widelane.radar._simulator import SIX_TARGET_WAVEFORM, SIX_TARGETS, straight_path
 from widelane.radar._waveform import Waveform
-
-
-def vector_dtype(samples: int) -> np.dtype:
-    return np.dtype((np.complex64, (samples,)))
-
-
-def make_tag(key: str, value: Pmt) -> Any:
-    return gr.tag_utils.python_to_tag((0, symbol(key), value, pmt.PMT_F))
 
 
 class _HistorySource(Source):

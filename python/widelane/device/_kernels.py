@@ -26,6 +26,16 @@ def launch(source: str, name: str, count: int, *arguments: Any, rows: int = 1) -
         kernel(source, name)(grid, (_THREADS,), (np.int64(count), *arguments))
 
 
+def by_value(record: bytes) -> np.ndarray:
+    """A packed struct as a kernel's argument."""
+    return np.frombuffer(record, np.dtype([("bytes", np.uint8, len(record))]))
+
+
+def constant(source: str, name: str, values: np.ndarray) -> None:
+    """Fill a file's `__constant__` array."""
+    _module(source, ()).get_global(name).copy_from_host(values.ctypes.data, values.nbytes)
+
+
 @cache
 def _module(source: str, defines: tuple[str, ...]) -> Any:
     import cupy

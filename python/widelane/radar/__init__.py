@@ -1,5 +1,6 @@
-"""Radar imaging: synthetic apertures by back-projection."""
+"""Radar imaging: synthetic apertures by back-projection, and near fields by range migration."""
 
+from widelane.radar._assembler import Scan, ScanAssembler
 from widelane.radar._compress import RangeCompressor
 from widelane.radar._files import open_history, write_history
 from widelane.radar._framer import Framed, PulseFramer
@@ -7,6 +8,10 @@ from widelane.radar._grid import Grid
 from widelane.radar._history import PhaseHistory
 from widelane.radar._image import Correction, Image
 from widelane.radar._imager import SarImager
+from widelane.radar._migration import RangeMigration
+from widelane.radar._migration_plan import MigrationSettings
+from widelane.radar._near_field import NearFieldSimulator
+from widelane.radar._scan_files import read_scan
 from widelane.radar._settings import SarSettings
 from widelane.radar._simulator import SarSimulator, Target
 from widelane.radar._track import Track, read_track
@@ -20,16 +25,22 @@ __all__ = [
     "Grid",
     "Image",
     "MatchedFilter",
+    "MigrationSettings",
+    "NearFieldSimulator",
     "PhaseHistory",
     "PulseFramer",
     "RangeCompressor",
+    "RangeMigration",
     "SarImager",
     "SarSettings",
     "SarSimulator",
+    "Scan",
+    "ScanAssembler",
     "SteppedFrequency",
     "Target",
     "Track",
     "open_history",
+    "read_scan",
     "read_track",
     "write_history",
 ]

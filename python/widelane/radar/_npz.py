@@ -46,6 +46,11 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is damaged or cut short: {error}") from error
 
 
+def check_version(version: Any) -> None:
+    if np.ravel(version).tolist() != [VERSION]:
+        raise InputError(f"its version is {version}, and this release reads {VERSION}")
+
+
 class _Samples:
     """The `samples` array of a file, in either order, compressed or not."""
 
@@ -129,8 +134,8 @@ def _waveform(values: Mapping[str, Any], length: int) -> Any:
 
 def read_npz(path: Path) -> PhaseHistory:
     with np.load(path) as file:
-        if "version" in file.files and not np.array_equal(file["version"], VERSION):
-            raise InputError(f"its version is {file['version']}, and this release reads {VERSION}")
+        if "version" in file.files:
+            check_version(file["version"])
         for key in ("samples", "positions_m"):
             if key not in file.files:  # NumPy 1 would load the array to answer `in file`
                 raise InputError(f"it lacks the array {key!r}; it has {', '.join(file) or 'none'}")

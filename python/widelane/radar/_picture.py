@@ -39,16 +39,39 @@ def _show(
     )
 
 
-def draw(file: BinaryIO, image: Image, title: str, range_db: float) -> None:
-    """Writes a PNG."""
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(10, 8.5), dpi=100, layout="constrained")
-    figure.suptitle(title, parse_math=False)
+def _draw_plane(figure: Any, image: Image, range_db: float) -> Any:
     axes = figure.subplots()
     (up_name, up), (across_name, across) = image.axes.items()
-    shown = _show(axes, image.values, up, across, range_db)
-    axes.set_xlabel(f"{across_name} (m)", parse_math=False)
-    axes.set_ylabel(f"{up_name} (m)", parse_math=False)
-    figure.colorbar(shown, ax=axes, label="dB", shrink=0.8)
+    axes.set(xlabel=f"{across_name} (m)", ylabel=f"{up_name} (m)")
+    return _show(axes, image.values, up, across, range_db)
+
+
+def _draw_projections(figure: Any, image: Image, range_db: float) -> Any:
+    """The greatest magnitude along each axis in turn."""
+    volume = image.values.transpose([list(image.axes).index(name) for name in "xyz"])
+    x, y, z = volume.shape
+    front, top, side = np.empty((x, y)), np.empty((x, z)), np.zeros((y, z))
+    for index, plane in enumerate(volume):
+        magnitudes = np.abs(plane)
+        front[index], top[index] = magnitudes.max(axis=1), magnitudes.max(axis=0)
+        np.maximum(side, magnitudes, out=side)
+    for axes, values, (across, up) in zip(
+        figure.subplots(1, 3), (front.T, top.T, side), [("x", "y"), ("x", "z"), ("z", "y")]
+    ):
+        axes.set(xlabel=f"{across} (mm)", ylabel=f"{up} (mm)")
+        shown = _show(axes, values, 1e3 * image.axes[up], 1e3 * image.axes[across], range_db)
+        if "z" in (across, up):
+            axes.set(aspect="auto", box_aspect=1)
+    return shown
+
+
+def draw(file: BinaryIO, image: Image, title: str, range_db: float) -> None:
+    """Writes a PNG: of a plane in metres, or of a volume's three projections in millimetres."""
+    from matplotlib.figure import Figure
+
+    is_plane = image.values.ndim == 2
+    figure = Figure(figsize=(10, 8.5) if is_plane else (15, 5), dpi=100, layout="constrained")
+    figure.suptitle(title, parse_math=False)
+    shown = (_draw_plane if is_plane else _draw_projections)(figure, image, range_db)
+    figure.colorbar(shown, ax=figure.axes, label="dB", shrink=0.8)
     figure.savefig(file, format="png")

@@ -8,7 +8,7 @@ import numpy as np
 
 import _widelane
 from widelane.device import Device
-from widelane.device._kernels import kernel, launch
+from widelane.device._kernels import by_value, kernel, launch
 from widelane.device._workspace import Workspace
 from widelane.radar._interpolation import Interpolation
 
@@ -105,7 +105,7 @@ class Projector:
             )
             arrays = *tables, profiles if from_pulses else workspace, unit
             addresses = struct.pack("4Qi4x", *(a.data.ptr for a in arrays), profiles.shape[1])
-            sources = _by_value(addresses + beam + self._interpolation.record)
+            sources = by_value(addresses + beam + self._interpolation.record)
             if is_polar:
                 layout, blocks = _cover(_LAYOUT, beams, ranges)
                 for start in range(first, first + count, _MOST_IMAGES):
@@ -117,7 +117,7 @@ class Projector:
                     shifts = _across_the_look(canvas, pulses[first + count // 2])
                 layout, blocks = _cover(shifts, *canvas.shape)
                 heights = np.uint64(0) if canvas.heights is None else canvas.heights
-                target = _by_value(canvas.tile), heights, canvas.image
+                target = by_value(canvas.tile), heights, canvas.image
                 run(
                     blocks,
                     (_THREADS,),
@@ -126,14 +126,10 @@ class Projector:
         return workspace, unit
 
 
-def _by_value(record: bytes) -> np.ndarray:
-    return np.frombuffer(record, np.dtype([("bytes", np.uint8, len(record))]))
-
-
 def _cover(shifts: tuple[int, int], rows: int, columns: int) -> tuple[np.ndarray, tuple[int, int]]:
     """The kernels' Layout, and the blocks across and down."""
     width = 1 << shifts[1]
-    return _by_value(struct.pack("2i", *shifts)), (
+    return by_value(struct.pack("2i", *shifts)), (
         -(-columns // width),
         -(-rows * width // _POINTS),
     )

@@ -1,0 +1,99 @@
+"""Range migration beside the same algorithm in NumPy and SciPy, and in CuPy."""
+
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import migration_peer
+from measure import Row, measured, median_s, require
+from widelane.device import gpu_problem
+from widelane.device._transfer import page_locked
+from widelane.radar import NearFieldSimulator, RangeMigration
+from widelane.radar._scan_files import write_scan
+
+_DEPTHS_M = 0.2, 0.4, 0.2 / 256
+_TARGETS = (0, 0, 0.21), (0.03, -0.02, 0.39)
+_STEPS_M, _BAND_HZ = (1.5e-3, 1.5e-3), np.linspace(75e9, 110e9, 201)
+_SIDES = 128, 192, 256, 320
+
+
+def _scan(side: int) -> np.ndarray:
+    return NearFieldSimulator(targets=_TARGETS, points=(side, side), noise=0.1, device="cpu").scan()
+
+
+def _engine(side: int, device: str) -> RangeMigration:
+    geometry: dict[str, Any] = {"step_m": _STEPS_M, "frequencies_hz": _BAND_HZ, "distance_m": 0.3}
+    return RangeMigration(points=(side, side), depths_m=_DEPTHS_M, device=device, **geometry)
+
+
+def _peer_arguments(engine: RangeMigration) -> tuple[Any, ...]:
+    return _STEPS_M, _BAND_HZ, 0.3, engine.axes["z"], engine.padded
+
+
+def _check(volume: Any, expected: Any) -> None:
+    require(float(abs(volume - expected).max() / abs(expected).max()) < 1e-4, "range migration")
+
+
+def cpu(folder: Path) -> Iterator[Row]:
+    scan, engine = _scan(161), _engine(161, "cpu")
+    volume = np.empty(engine.shape, np.complex64)
+    ours_s = median_s(partial(engine.form_into, scan, volume))
+    yield Row("161 x 161 x 201 to 256 depths, one core", ours_s * 1e3, "ms")
+    peers: dict[str, Any] = {
+        "batched NumPy and SciPy": lambda s: migration_peer.batched(s, *_peer_arguments(engine)),
+        "NumPy with tables made beforehand": migration_peer.Planned(np, *_peer_arguments(engine)),
+    }
+    for (name, peer), least in zip(peers.items(), (10, None)):
+        _check(volume, peer(scan))
+        theirs_s = median_s(partial(peer, scan), 3)
+        yield Row(f"  {name}", theirs_s * 1e3, "ms")
+        yield Row("  ours over that", theirs_s / ours_s, "x", at_least=least)
+
+    def megabytes(values: np.ndarray) -> float:
+        with (folder / "scan.npz").open("wb") as file:
+            write_scan(file, values, step_m=_STEPS_M, frequencies_hz=_BAND_HZ, distance_m=0.3)
+        options = "-o", "out.npz", "--device=cpu", "--depths={}:{}:{}".format(*_DEPTHS_M)
+        return measured(
+            [sys.executable, "-m", "widelane_cli", "mmwave", "form", "scan.npz", *options], folder
+        )[2]
+
+    used = (megabytes(scan) - megabytes(scan[:2, :2])) * 1e6 / (scan.nbytes + volume.nbytes)
+    yield Row("  the command's memory over input plus output", used, "x", at_most=4)
+    for side in _SIDES:
+        engine = _engine(side, "cpu")
+        work = partial(engine.form_into, _scan(side), np.empty(engine.shape, np.complex64))
+        yield Row(f"{side} x {side}, one core", median_s(work, 3) * 1e3, "ms")
+
+
+def gpu(_: Path) -> Iterator[Row]:
+    if gpu_problem():
+        return
+    import cupy
+
+    for side in (161, *_SIDES):
+        pool = cupy.cuda.MemoryPool()
+        with cupy.cuda.using_allocator(pool.malloc):
+            engine, is_main = _engine(side, "cuda"), side == 161
+            scan, volume = (page_locked(s, np.complex64) for s in (engine.scan_shape, engine.shape))
+            scan[:] = _scan(side)
+            copied_s = median_s(partial(engine.form_into, scan, volume), 21)
+        used = pool.total_bytes() / (scan.nbytes + volume.nbytes)
+        resident = cupy.asarray(scan), cupy.empty(engine.shape, np.complex64)
+        resident_s = median_s(partial(engine.form_into, *resident), 21)
+        peer = migration_peer.Planned(cupy, *_peer_arguments(engine))
+        _check(resident[1], peer(resident[0]))
+        _check(volume, resident[1].get())
+        peer_s = median_s(partial(_waited, peer, resident[0]), 21)
+        name = f"{side} x {side}, GPU"
+        yield Row(f"{name}: resident", resident_s * 1e3, "ms", at_most=2.5 if is_main else None)
+        yield Row(f"{name}: page-locked", copied_s * 1e3, "ms", at_most=5 if is_main else None)
+        yield Row(f"{name}: over CuPy", peer_s / resident_s, "x", at_least=2 if is_main else None)
+        yield Row(f"{name}: memory over input plus output", used, "x", at_most=4)
+
+
+def _waited(peer: migration_peer.Planned, scan: Any) -> None:
+    peer(scan).device.synchronize()

@@ -1,0 +1,234 @@
+"""The sizes and tables of range migration, which both back ends share."""
+
+import logging
+import math
+import struct
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import scipy.fft
+
+import _widelane
+from widelane._errors import InputError, check_choice, check_count, check_range
+from widelane.radar._grid import Span, points_of
+from widelane.radar._waveform import LIGHT_MPS, even_steps
+from widelane.radar._windows import taper
+
+MOST_FREQUENCIES = _widelane.migration.MOST_FREQUENCIES
+MOST_POINTS = 16_384  # along x or y, with padding
+BACKGROUNDS = ("auto", "none", "mean")
+SERPENTINES = ("none", "x", "y")
+MOST_VALUES = 1 << 31
+_MOST_BINS = 1 << 18
+_log = logging.getLogger("widelane")
+
+
+def _pivots() -> np.ndarray:
+    """The reciprocal pivots of the LU factors of tridiag(1, 4, 1), which starts at entry 2."""
+    pivots = np.zeros(MOST_FREQUENCIES)
+    for i in range(2, 32):
+        pivots[i:] = 1 / (4 - pivots[i - 1])  # by then they have settled
+    return pivots.astype(np.float32)
+
+
+PIVOTS = _pivots()
+
+
+def check_aperture(points: Any, step_m: Any) -> tuple[tuple[int, int], tuple[float, float]]:
+    """The points along x and y, and the steps, of which one may stand for both."""
+    steps_m = np.ravel(step_m)
+    if np.shape(points) != (2,) or len(steps_m) not in (1, 2):
+        raise InputError("a scan needs two counts of points, and one or two steps")
+    nx, ny = (check_count(f"the points along {a}", n, 1, MOST_POINTS) for a, n in zip("xy", points))
+    dx, dy = (check_range("the step in metres", step, 1e-7, 10) for step in steps_m[[0, -1]])
+    return (nx, ny), (dx, dy)
+
+
+def check_frequencies(frequencies_hz: Any) -> np.ndarray:
+    """Made exactly even, in the order given."""
+    given = np.ravel(frequencies_hz)
+    count = check_count("the number of frequencies", len(given), 1, MOST_FREQUENCIES)
+    first_hz, step_hz = even_steps(given) if count > 1 else (given[0], 0.0)
+    even = first_hz + step_hz * np.arange(count)
+    for edge_hz in even[[0, -1]]:
+        check_range("a frequency in hertz", edge_hz, 1e6, 1e14)
+    if count > 1 and abs(step_hz) < 1e-7 * even.max():
+        raise InputError(f"the frequency step of {step_hz:g} Hz is too small")
+    return even
+
+
+def centred(points: int, step_m: float) -> np.ndarray:
+    return (np.arange(points) - (points - 1) / 2) * step_m
+
+
+@dataclass(frozen=True, kw_only=True)
+class MigrationSettings:
+    """A scan has `points` (x, y) positions `step_m` apart, one value or two, and evenly spaced
+    `frequencies_hz`. Its samples follow exp(−j2kR), or exp(+j2kR) with `conjugate`, as an FMCW
+    radar's do.
+
+    Interpolation is most exact near `distance_m`. `depths_m` is a (start, stop, step), by default
+    all that is unambiguous about that distance; for one frequency, the distance alone.
+
+    `background` is a scan or one sweep to subtract, "mean" for the scan's own mean sweep, or
+    "none". "auto" is the mean for one frequency, which cannot tell the instrument's own echo from
+    the scene by range, and otherwise none.
+    `calibration` is the instrument's response at each frequency, to divide by. Both are as
+    recorded. `delay_s` is the instrument's own, there and back. `serpentine` names the axis along
+    which every other line ran backwards. `padding` widens the transform against wrap-around.
+    """
+
+    points: tuple[int, int]
+    step_m: Any
+    frequencies_hz: Any = field(repr=False)
+    distance_m: float
+    depths_m: Span | None = None
+    conjugate: bool = False
+    delay_s: float = 0.0
+    background: Any = field(default="auto", repr=False)
+    calibration: Any = field(default=None, repr=False)
+    serpentine: str = "none"
+    window: str = "none"
+    aperture_window: str = "none"
+    padding: float = 1.0
+
+
+class MigrationPlan:
+    def __init__(self, settings: MigrationSettings) -> None:
+        points, self.steps_m = check_aperture(settings.points, settings.step_m)
+        self.frequencies_hz = check_frequencies(settings.frequencies_hz)
+        self.distance_m = check_range("the distance in metres", settings.distance_m, 1e-6, 1e4)
+        self.shape = (*points, len(self.frequencies_hz))
+        self.x, self.y = (centred(*axis) for axis in zip(points, self.steps_m))
+        padding = check_range("padding", settings.padding, 1, 16)
+        self.padded = [
+            check_count(
+                "the padded points", _lateral_length(n * padding) if n > 1 else 1, 1, MOST_POINTS
+            )
+            for n in points
+        ]
+        self.interpolates = self.shape[2] >= 4
+        self._plan_depths(settings.depths_m)
+        if math.prod(self.padded) * max(len(self.z), self.shape[2]) > MOST_VALUES:
+            raise InputError(
+                f"{self.padded[0]} × {self.padded[1]} points by {max(len(self.z), self.shape[2])} "
+                f"depths or frequencies is more than {MOST_VALUES:,} values"
+            )
+        # Two-way wavenumbers, squared, in cycles per metre.
+        self.x_laterals, self.y_laterals = (
+            np.fft.fftfreq(n, step_m) ** 2 for n, step_m in zip(self.padded, self.steps_m)
+        )
+        self._plan_intake(settings)
+        self._plan_stolt()
+        self._warn_of_aliasing()
+
+    def _plan_depths(self, depths_m: Span | None) -> None:
+        count = self.shape[2]
+        step_hz = np.ptp(self.frequencies_hz) / max(count - 1, 1)
+        self.period_m = LIGHT_MPS / (2 * step_hz) if count > 1 else math.inf
+        if depths_m is None and count == 1:
+            depths_m = self.distance_m, self.distance_m + 0.5, 1.0
+        elif depths_m is None:
+            bins = _depth_length(1.25 * count)
+            step_m = self.period_m / bins
+            before = min(bins // 2, math.ceil(self.distance_m / step_m) - 1)
+            edges_m = self.distance_m + step_m * np.array([-before, bins - bins // 2 - 0.5])
+            depths_m = edges_m[0], edges_m[1], step_m
+        self.z, self._depth_step_m = points_of("the depths", depths_m), float(depths_m[2])
+        if self.z[0] < 0:
+            raise InputError(f"depths count from the aperture, and cannot start at {self.z[0]:g} m")
+        # A transform that spans less than the data's own period would fold other depths in.
+        span = max(self.period_m / self._depth_step_m, len(self.z)) if self.interpolates else 1
+        if span > _MOST_BINS:
+            raise InputError(f"the depth step must be {self.period_m / _MOST_BINS:.2g} m or more")
+        self.bins = _depth_length(span) if self.interpolates else len(self.z)
+
+    def _plan_intake(self, settings: MigrationSettings) -> None:
+        count = self.shape[2]
+        self.subtracts_mean, self.background = False, np.zeros(count, np.complex64)
+        if isinstance(settings.background, str):
+            kind = check_choice("the background", settings.background, BACKGROUNDS)
+            self.subtracts_mean = kind == "mean" or (kind == "auto" and count == 1)
+        else:
+            shapes = [self.shape, (count,)]
+            self.background = _numbers("background", settings.background, shapes).astype("F", "C")
+        delay_s = check_range("the delay in seconds", settings.delay_s, -1e-3, 1e-3)
+        gains = taper(settings.window, count) * np.exp(2j * np.pi * self.frequencies_hz * delay_s)
+        if settings.calibration is not None:
+            response = _numbers("calibration", settings.calibration, [(count,)])
+            if not np.abs(response).min() > 1e-15:
+                raise InputError(
+                    f"the calibration is zero at frequency {np.abs(response).argmin()}"
+                )
+            gains /= response.conj() if settings.conjugate else response
+        self.gains = (gains / (count * math.prod(self.padded))).astype(np.complex64)
+        self.x_weights, self.y_weights = (
+            taper(settings.aperture_window, n).astype(np.float32) for n in self.shape[:2]
+        )
+        self.serpentine = check_choice("serpentine", settings.serpentine, SERPENTINES)
+        self.intake = struct.pack(
+            "7i",
+            *self.shape,
+            bool(settings.conjugate),
+            int(self.frequencies_hz[-1] < self.frequencies_hz[0]),
+            SERPENTINES.index(self.serpentine),
+            self.background.ndim > 1,
+        )
+
+    def _plan_stolt(self) -> None:
+        lowest, highest = (2 * f(self.frequencies_hz) / LIGHT_MPS for f in (np.min, np.max))
+        step, depth_step = 1 / self.period_m, 1 / (self.bins * self._depth_step_m)
+        first = last = 0
+        if self.interpolates:
+            least = max(lowest**2 - self.x_laterals.max() - self.y_laterals.max(), 0) ** 0.5
+            first, last = max(int(least / depth_step), 1), int(highest / depth_step) + 1
+            check_count("the depth wavenumbers that these depths take", last, 1, 1 << 25)
+        cycles = np.arange(first, last + 1) * depth_step * (self.z[0] - self.distance_m)
+        self.weights = (np.exp(2j * np.pi * cycles) * depth_step / (step or 1)).astype(np.complex64)
+        self.stolt = struct.pack(
+            "6d4i",
+            *(lowest, step, depth_step, self.distance_m, self.z[0], self._depth_step_m),
+            *(self.shape[2], self.bins, first, last),
+        )
+
+    def _warn_of_aliasing(self) -> None:
+        wavelength_m = LIGHT_MPS / self.frequencies_hz.max()
+        for name, edge_m, step_m in zip("xy", (self.x[-1], self.y[-1]), self.steps_m):
+            sine = edge_m / math.hypot(edge_m, self.distance_m)
+            if 4 * step_m * sine > wavelength_m:
+                _log.warning(
+                    "the %s step of %.3g mm aliases: this aperture, distance and frequency need "
+                    "%.3g mm or less, unless the antenna's beam is narrower than the aperture",
+                    *(name, 1e3 * step_m, 1e3 * wavelength_m / (4 * sine)),
+                )
+        reach_m = np.abs(self.z[[0, -1]] - self.distance_m).max()
+        if reach_m > 0.5001 * self.period_m:
+            _log.warning(
+                "the frequency step aliases in depth: it tells apart only %.3g m either side of "
+                "the distance, and the depths reach %.3g m from it",
+                *(self.period_m / 2, reach_m),
+            )
+
+
+def _lateral_length(least: float) -> int:
+    """FFTW is twice as fast on 180 as on 162, and three times on 1280 as on 1125."""
+    return 4 * scipy.fft.next_fast_len(math.ceil(least / 4 - 1e-6), True)
+
+
+def _depth_length(least: float) -> int:
+    return min(odd << max(math.ceil(math.log2(least / odd) - 1e-6), 0) for odd in (1, 3, 5))
+
+
+def without_ones(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(side for side in shape if side != 1)
+
+
+def _numbers(name: str, values: Any, shapes: list[tuple[int, ...]]) -> np.ndarray:
+    array = np.asarray(values)
+    if array.dtype.kind not in "iufc" or not (np.abs(array) < 1e18).all():
+        raise InputError(f"the {name} must be finite numbers")
+    for shape in shapes:
+        if without_ones(array.shape) == without_ones(shape):
+            return array.reshape(shape)
+    raise InputError(f"the {name} must be {' or '.join(map(str, shapes))}, not {array.shape}")
