@@ -1,6 +1,7 @@
 """Back-projection beside torchbp, where that can be imported, and the autofocus criterion."""
 
 import ctypes
+import os
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -54,9 +55,11 @@ def _spotlight(side: int) -> PhaseHistory:
     return PhaseHistory(samples, path, waveform, reference_m=1e4, grid=Grid(span, span))
 
 
-def _ours(history: PhaseHistory, device: str, method: str) -> tuple[Callable[[], None], Any]:
+def _ours(
+    history: PhaseHistory, device: str, method: str, threads: int = 1
+) -> tuple[Callable[[], None], Any]:
     """From pulses to image, both on the device, with range upsampling and planning."""
-    imager = SarImager(history.grid, method=method, device=device)
+    imager = SarImager(history.grid, method=method, device=device, threads=threads)
     xp = imager.device.xp
     arrays = xp.asarray(history.samples), history.positions_m, history.waveform
     resident = PhaseHistory(*arrays, reference_m=history.reference_m)
@@ -158,6 +161,10 @@ def _compare(name: str, history: PhaseHistory, device: str, has_peer: bool) -> I
 def cpu(_: Path) -> Iterator[Row]:
     history = _scene(1)
     yield from _compare("1024 x 1001, one core", history, "cpu", bool(find_spec("torchbp")))
+    cores = len(os.sched_getaffinity(0))
+    for method in ("gbp", "ffbp"):
+        one_s, all_s = (median_s(_ours(history, "cpu", method, n)[0], 3) for n in (1, cores))
+        yield Row(f"{method.upper()} on {cores} threads over one", one_s / all_s, "x")
     shape = 2, 16, _drift._BEAMS, _drift._RANGES
     minus, plus = np.random.default_rng(0).normal(size=(*shape, 2)).astype("f").view("F")[..., 0]
     shifts = np.random.default_rng(0).uniform(-8, 8, (200, 2))

@@ -66,6 +66,10 @@ def rms(values):
     return float(np.sqrt(np.mean(np.abs(values) ** 2)))
 
 
+def relative_error(values, expected):
+    return np.linalg.norm(values - expected) / np.linalg.norm(expected)
+
+
 def code_error_chips(a, b):
     return abs((a - b + 511.5) % 1023 - 511.5)
 

@@ -193,6 +193,28 @@ def test_sar_from_an_fmcw_recording(grcc, tmp_path):
     assert np.load(tmp_path / "ground.npz")["image"][125, 100] == pytest.approx(300 * 500, 0.02)
 
 
+def test_radar_blocks_joined_by_messages(grcc, tmp_path):
+    graph = yaml.safe_load((ROOT / "examples" / "sar_six_targets.grc").read_text())
+    for block in graph["blocks"]:
+        if block["name"] in ("compression", "imager"):
+            block["parameters"] |= {"interface": "pdu", "positions": "messages"}
+        elif block["name"] == "simulator":
+            block |= {"id": "widelane_scan_assembler", "parameters": {"interface": "pdu"}}
+    graph["connections"] = [
+        ["compression", "pulses", "simulator", "sweeps"],
+        ["simulator", "scan", "compression", "pulses"],
+        ["simulator", "scan", "imager", "position"],
+        ["compression", "pulses", "imager", "pulses"],
+        ["imager", "image", "sink", "image"],
+    ]
+    (tmp_path / "pdus.grc").write_text(yaml.safe_dump(graph))
+    compiled = grcc(tmp_path / "pdus.grc")
+    assert compiled.returncode == 0, compiled.stdout
+    build = [sys.executable, "-c", "import sar_six_targets as m; m.sar_six_targets()"]
+    built = subprocess.run(build, cwd=tmp_path, capture_output=True, text=True)
+    assert built.returncode == 0, built.stderr
+
+
 def test_mmwave_scan(grcc, tmp_path):
     run_example(grcc, tmp_path, "mmwave_scan")
     volume = np.abs(np.load(tmp_path / "volume.npz")["volume"])

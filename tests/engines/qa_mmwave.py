@@ -9,7 +9,7 @@ import scipy.io
 from scipy.signal import resample
 
 from migration_peer import LIGHT_MPS, batched, by_rows
-from support import complex_noise
+from support import complex_noise, relative_error
 from widelane import InputError
 from widelane.radar import NearFieldSimulator, RangeMigration, ScanAssembler, read_scan
 
@@ -31,10 +31,6 @@ SMALL = {
     "frequencies_hz": BAND_HZ[:23],
     "distance_m": 0.2,
 }
-
-
-def relative_error(values, expected):
-    return np.linalg.norm(values - expected) / np.linalg.norm(expected)
 
 
 @pytest.fixture(scope="module")

@@ -236,6 +236,17 @@ def test_the_back_ends_agree_and_data_may_stay_on_the_gpu():
         assert ser_db(image.get(), cpu) > least_db
 
 
+@pytest.mark.gpu
+def test_the_memory_cap_holds_on_the_gpu():
+    import cupy
+
+    history = clutter(side_looking(4096, step_m=0.02), step_hz=100e3, samples=4096)
+    grid, pool = Grid((-80, 80, 0.25), (-80, 80, 0.5)), cupy.cuda.MemoryPool()
+    with cupy.cuda.using_allocator(pool.malloc):
+        values = form(history, grid, "cuda", memory_bytes=32e6).values
+    assert pool.total_bytes() < 32e6 and ser_db(values, form(history, grid, "cuda").values) > 38
+
+
 def test_images_add_up(device):
     history, total = clutter(side_looking(90)), np.zeros(SMALL.shape, np.complex64)
     imager = SarImager(SMALL, method="gbp", device=device)

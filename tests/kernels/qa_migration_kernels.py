@@ -4,12 +4,8 @@ import numpy as np
 import pytest
 
 from migration_peer import LIGHT_MPS, by_rows
-from support import complex_noise
+from support import complex_noise, relative_error
 from widelane.radar import RangeMigration
-
-
-def relative_error(values, expected):
-    return np.linalg.norm(values - expected) / np.linalg.norm(expected)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from widelane._errors import InputError, check_choice
-from widelane.radar._history import PhaseHistory
+from widelane.radar._history import PhaseHistory, check_finite
 from widelane.radar._npz import reading
 from widelane.radar._waveform import SteppedFrequency
 
@@ -34,12 +34,21 @@ class _Samples:
         self.shape = len(gains), length
 
     def __getitem__(self, pulses: slice) -> np.ndarray:
-        first, stop, _ = pulses.indices(self.shape[0])
         with reading(self._path), _reader(self._path) as reader:
-            signal = reader.read_signal(self._channel, start_vector=first, stop_vector=stop)
+            return self._read(reader, pulses)
+
+    def _read(self, reader: Any, pulses: slice) -> np.ndarray:
+        first, stop, _ = pulses.indices(self.shape[0])
+        signal = reader.read_signal(self._channel, start_vector=first, stop_vector=stop)
         if signal.dtype.names:
             signal = signal.view(signal.dtype[0]).astype(np.float32).view(np.complex64)
         return signal * self._gains[pulses, None]
+
+    def check(self) -> None:
+        step = max((1 << 17) // self.shape[1], 1)
+        with reading(self._path), _reader(self._path) as reader:
+            for first in range(0, self.shape[0], step):
+                check_finite(self._read(reader, slice(first, first + step)), first)
 
 
 def read_cphd(path: Path, channel: str) -> PhaseHistory:

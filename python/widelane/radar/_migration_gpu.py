@@ -113,9 +113,12 @@ class GpuMigration:
             row_bytes = 8 * ((frequencies + 2) | 1)
             per_block = min(_SHARED_BYTES // row_bytes, _MOST_ROWS)
             step = len(rows) if plan.bins == depths else max(_DEPTH_BYTES // (8 * plan.bins), 1)
+            scratch = focused
+            if plan.bins != depths:
+                scratch = cupy.empty((min(step, len(rows)), plan.bins), np.complex64)
             for first in range(0, len(rows), step):
                 part, count = slice(first, first + step), min(step, len(rows) - first)
-                wide = focused if plan.bins == depths else cupy.empty((count, plan.bins), "F")
+                wide = scratch[:count]
                 sizes = np.int32(count), np.int32(per_block)
                 kernel(_SOURCE, "migrate")(
                     (-(-count // per_block),),
@@ -124,7 +127,7 @@ class GpuMigration:
                     shared_mem=per_block * row_bytes,
                 )
                 self._transform(wide, 1, 1)
-                if wide is not focused:
+                if scratch is not focused:
                     focused[part] = wide[:, :depths]
         self._transform(self._focused, 0, 1)
 
