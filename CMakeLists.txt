@@ -59,4 +59,4 @@ install(DIRECTORY python/ DESTINATION "${python_dir}" FILES_MATCHING PATTERN "*.
         PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY grc/ DESTINATION "${data_dir}/gnuradio/grc/blocks")
 install(DIRECTORY examples/ DESTINATION "${data_dir}/gnuradio/examples/widelane"
-        FILES_MATCHING PATTERN "*.grc")
+        FILES_MATCHING PATTERN "*.grc" PATTERN "*.py")

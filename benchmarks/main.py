@@ -9,6 +9,8 @@ import click
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # "one core" must mean one
 
+import stream
+
 import coding
 import dvbt
 import gps
@@ -26,6 +28,7 @@ BENCHMARKS = {
     "fft": ofdm.fft,
     "dvbt": dvbt.engine,
     "dvbt-command": dvbt.command,
+    "stream": stream.language,
     "sar": sar.cpu,
     "sar-gpu": sar.gpu,
     "mmwave": mmwave.cpu,

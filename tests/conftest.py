@@ -19,6 +19,14 @@ def pytest_runtest_setup(item):
         pytest.skip(f"no GPU: {gpu_problem()}")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Compiled stream programs stay out of the user's cache, and are really compiled."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(params=["cpu", CUDA])
 def device(request):
     return request.param

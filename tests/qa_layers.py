@@ -17,6 +17,7 @@ MAY_USE |= {
     "dvbt": SHARED | {"fec", "ofdm"},
     "ofdm": SHARED,
     "radar": SHARED,
+    "stream": SHARED,
     "gnss": SHARED | {"array"},
 }
 

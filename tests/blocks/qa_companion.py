@@ -215,6 +215,11 @@ def test_radar_blocks_joined_by_messages(grcc, tmp_path):
     assert built.returncode == 0, built.stderr
 
 
+def test_stream_packets(grcc, tmp_path):
+    run_example(grcc, tmp_path, "stream_packets", "--programs", ROOT / "examples" / "packets.py")
+    assert (tmp_path / "received.txt").read_text() == "Sixteen letters." * 4
+
+
 def test_mmwave_scan(grcc, tmp_path):
     run_example(grcc, tmp_path, "mmwave_scan")
     volume = np.abs(np.load(tmp_path / "volume.npz")["volume"])

@@ -12,6 +12,7 @@ from gnuradio.widelane._sar import radar_waveform, range_compression, sar_backpr
 from gnuradio.widelane._sar_sources import phase_history_source, pulse_framer, sar_simulator
 from gnuradio.widelane._scramblers import descrambler, scrambler
 from gnuradio.widelane._sources import gps_array_simulator, recording_source
+from gnuradio.widelane._stream_program import stream_program
 
 __all__ = [
     "antijam_gps_receiver",
@@ -41,5 +42,6 @@ __all__ = [
     "sar_simulator",
     "scan_assembler",
     "scrambler",
+    "stream_program",
     "viterbi_decoder",
 ]

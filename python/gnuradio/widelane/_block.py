@@ -48,6 +48,7 @@ class Block(Controlled, gr.hier_block2):
         )
         gr.hier_block2.__init__(self, title, *signatures)
         Controlled.__init__(self, title, handlers)
+        self._is_done = False  # set by a block that wants no more input
         self._reads_tags = reads_tags or bool(outputs)
         self._inlet = _Inlet(self, inputs, buffer_bytes)
         self._relay = gr.basic_block(f"{title} messages", None, None)
@@ -117,6 +118,7 @@ class _Inlet(gr.sync_block):
         self.set_output_multiple(1)
         if self._ended:
             self._ended, self._position, owner.error = False, 0, None
+            owner._is_done = False
             with owner._guard():
                 if owner._outlet:
                     owner._outlet.reset()
@@ -126,7 +128,7 @@ class _Inlet(gr.sync_block):
 
     def work(self, rows: Rows, _: Rows) -> int:
         owner, outlet = self._owner, self._owner._outlet
-        if owner.error or (outlet and outlet.refused):
+        if owner.error or owner._is_done or (outlet and outlet.refused):
             return WORK_DONE
         count = min(len(rows[0]), self._large)
         with owner._guard():

@@ -69,6 +69,16 @@ def complex_vector(array: np.ndarray) -> Pmt:
     return _filled(pmt.make_c32vector(array.size, 0), array.astype(np.complex64, copy=False))
 
 
+def uniform_to_pmt(value: Any) -> Pmt:
+    """A number, a tuple, or an array as the uniform vector of its own type."""
+    if isinstance(value, tuple):
+        return pmt.make_tuple(*map(uniform_to_pmt, value))
+    if isinstance(value, np.ndarray):
+        kind = value.dtype.kind.replace("i", "s") + str(8 * value.real.itemsize)
+        return _filled(getattr(pmt, f"make_{kind}vector")(len(value), 0), value)
+    return pmt.from_complex(value) if isinstance(value, complex) else to_pmt(value)
+
+
 def _filled(blob: Pmt, array: np.ndarray) -> Pmt:
     if array.nbytes:
         contiguous = np.ascontiguousarray(array)

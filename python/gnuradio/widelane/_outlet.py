@@ -23,7 +23,7 @@ class Outlet(Source):
         self._queue: deque[np.ndarray] = deque()
         self._tags: deque[tuple[int, Any]] = deque()
         self._position = 0
-        self._finished = self._running = False
+        self._finished = self._running = self._stopped = False
         self.refused = False  # downstream ended first
 
     def put(self, samples: np.ndarray) -> None:
@@ -36,6 +36,10 @@ class Outlet(Source):
                 self._queue.append(samples)
                 self._changed.notify_all()
 
+    @property
+    def is_open(self) -> bool:
+        return not (self._stopped or self.refused)
+
     def put_tag(self, index: int, tag: Any) -> None:
         self._tags.append((index, tag))
 
@@ -45,12 +49,12 @@ class Outlet(Source):
             self._changed.notify_all()
 
     def start(self) -> bool:
-        self._running, self.refused = True, False
+        self._running, self._stopped, self.refused = True, False, False
         return super().start()
 
     def stop(self) -> bool:
         with self._changed:
-            self._running = False
+            self._running, self._stopped = False, True
             self._changed.notify_all()
         return super().stop()
 

@@ -1,0 +1,76 @@
+id: widelane_stream_program
+label: Stream Program
+category: '[Widelane]/Stream'
+flags: [python]
+
+parameters:
+- id: program
+  label: Python File
+  dtype: file_open
+  default: ''
+- id: name
+  label: Name
+  dtype: string
+  default: 'program'
+- id: arguments
+  label: Arguments
+  dtype: raw
+  default: '[]'
+- id: input_type
+  label: Input Type
+  dtype: enum
+  default: byte
+  options: [byte, short, int, float, complex]
+  option_labels: [Byte (bit, int8, uint8), Short (int16, uint16), Int (int32, uint32), Float,
+    Complex]
+- id: output_type
+  label: Output Type
+  dtype: enum
+  default: byte
+  options: [byte, short, int, float, complex, none]
+  option_labels: [Byte (bit, int8, uint8), Short (int16, uint16), Int (int32, uint32), Float,
+    Complex, None]
+
+inputs:
+- domain: stream
+  dtype: ${ input_type }
+
+outputs:
+- domain: stream
+  dtype: ${ 'byte' if output_type == 'none' else output_type }
+  hide: ${ output_type == 'none' }
+- domain: message
+  id: control
+  optional: true
+
+asserts:
+- ${ len(name) > 0 }
+
+templates:
+  imports: from gnuradio import widelane
+  make: |-
+    widelane.stream_program(
+        program=${program},
+        name=${name},
+        arguments=${arguments},
+        input_type="${input_type}",
+        output_type="${output_type}",
+    )
+
+documentation: |-
+  Compiles a program in the stream language (widelane.stream) to native code, and runs it. Errors
+  name its file and line.
+
+  Input:
+    The items that the program takes. Bits come one to a byte.
+
+  Output:
+    The items that it emits. Tags are not passed on.
+    control: Each control value, as a number, a uniform vector or a tuple of those.
+
+  Parameters:
+    Python File, Name: A stage in that file, or a function that makes one.
+    Arguments: A list to call that function with.
+    Input Type, Output Type: Must match the program's.
+
+file_format: 1

@@ -1,0 +1,119 @@
+"""The types of the language."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from widelane._errors import InputError
+
+MOST_ITEMS = 1 << 24
+
+
+class ProgramError(InputError):
+    """A stream program is wrong. The message starts with the file and line."""
+
+
+@dataclass(frozen=True, repr=False)
+class Scalar:
+    """`kind` is i or u for signed and unsigned integers, f for real and c for complex."""
+
+    name: str
+    kind: str
+    bits: int
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __call__(self, value: Any) -> Any:
+        """Integers wrap. A real becomes an integer toward zero, saturating at 64 bits."""
+        if not self.is_integer:
+            with np.errstate(all="ignore"):
+                return self.dtype.type(np.int64(value) if isinstance(value, int) else value)
+        if isinstance(value, float | np.floating):
+            value = 0 if np.isnan(value) else min(max(float(value), -(2**63)), 2**63 - 1)
+        low = -(1 << self.bits - 1) if self.kind == "i" else 0
+        return (int(value) - low) % (1 << self.bits) + low
+
+    @property
+    def is_integer(self) -> bool:
+        return self.kind in "iu"
+
+    @property
+    def size(self) -> int:
+        """In bytes. A bit takes one."""
+        return max(self.bits // 8, 1)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(f"{self.kind}{self.size}")
+
+
+bit = Scalar("bit", "u", 1)
+int8, int16, int32 = (Scalar(f"int{bits}", "i", bits) for bits in (8, 16, 32))
+uint8, uint16, uint32 = (Scalar(f"uint{bits}", "u", bits) for bits in (8, 16, 32))
+INT, FLOAT, COMPLEX = Scalar("int", "i", 64), Scalar("float", "f", 32), Scalar("complex", "c", 64)
+BUILT_IN = {bool: bit, int: INT, float: FLOAT, complex: COMPLEX}
+
+
+@dataclass(frozen=True, repr=False)
+class Array:
+    item: Scalar
+    length: int
+
+    def __repr__(self) -> str:
+        return f"array[{self.item}, {self.length}]"
+
+    @property
+    def size(self) -> int:
+        return self.item.size * self.length
+
+
+Type = Scalar | Array
+
+
+def type_from(annotation: Any) -> Any:
+    """A Scalar, an Array, a tuple of them, or None."""
+    if annotation is None or isinstance(annotation, Scalar | Array):
+        return annotation
+    if getattr(annotation, "__origin__", None) is tuple:
+        return tuple(type_from(part) for part in annotation.__args__)
+    if isinstance(annotation, type) and annotation in BUILT_IN:
+        return BUILT_IN[annotation]
+    raise ProgramError(f"{annotation!r} is not a type of the stream language")
+
+
+def array_of(item: Any, length: Any) -> Array:
+    item = type_from(item)
+    if not isinstance(item, Scalar):
+        raise ProgramError(f"an array holds numbers, not {item}")
+    if not (isinstance(length, int | np.integer) and 1 <= length <= MOST_ITEMS):
+        raise ProgramError(f"an array's length must be a constant from 1 to {MOST_ITEMS}")
+    return Array(item, int(length))
+
+
+class array:
+    """`array[bit, 7]` is a type, `array(bit, 7)` is seven zeros, and `array(bit, [1, 0])` has
+    those items."""
+
+    def __class_getitem__(cls, arguments: tuple[Any, int]) -> Array:
+        return array_of(*arguments)
+
+    def __new__(cls, item: Any, contents: Any) -> Any:
+        is_length = np.ndim(contents) == 0
+        kind = array_of(item, contents if is_length else len(contents))
+        # The dtype alone cannot tell bits from bytes.
+        dtype = np.dtype(kind.item.dtype, metadata={"item": kind.item})  # type: ignore[call-overload]
+        if is_length:
+            return np.zeros(kind.length, dtype)
+        return np.array([kind.item(value) for value in contents], dtype)
+
+
+def item_type(values: np.ndarray) -> Scalar:
+    """Of a constant array."""
+    if "item" in (metadata := values.dtype.metadata or {}):
+        return metadata["item"]
+    for scalar in (int8, int16, int32, uint8, uint16, uint32):
+        if values.dtype == scalar.dtype:
+            return scalar
+    return {"b": bit, "i": INT, "u": INT, "f": FLOAT, "c": COMPLEX}[values.dtype.kind]

@@ -1,0 +1,198 @@
+"""Random stream programs, as source text."""
+
+import random
+
+HEADER = """import cmath, math
+from widelane.stream import *
+
+TABLE = array(int16, [(37 * i * i) % 1000 - 500 for i in range(256)])
+
+def parity(value: uint8) -> bit:
+    total = 0
+    for i in range(8):
+        if value >> i & 1:
+            total += 1
+    return total
+
+def bump(items: array[int16, 5], at: int) -> int:
+    items[at % 5] += 3
+    if items[0] > 9:
+        return items[1]
+    return -at
+"""
+TYPES = ["bit", "uint8", "int16", "int", "float", "complex"]
+
+
+class Writer:
+    """Every endless loop takes an item each round, so that no program runs for ever."""
+
+    def __init__(self, seed):
+        self.rng, self.definitions = random.Random(seed), []
+
+    def integer(self, depth=2):
+        pick = self.rng.choice
+        if depth == 0:
+            return pick(
+                [
+                    "a",
+                    "b",
+                    "k",
+                    "flag",
+                    "row[2]",
+                    "row[a % 5]",
+                    "TABLE[b]",
+                    str(pick([0, 1, 3, -7, 2**40])),
+                ]
+            )
+        x, y = self.integer(depth - 1), self.integer(depth - 1)
+        return pick(
+            [
+                *(
+                    f"({x} {sign} {y})"
+                    for sign in ("+", "-", "*", "&", "|", "^", "<", "==", ">=", "and", "or")
+                ),
+                f"(a << ({y} & 7))",
+                f"(b - {x} >> 2)",
+                f"({x} // ({y} | 1))",
+                f"({x} % ({y} | 1))",
+                f"({x} if {y} else b)",
+                f"min({x}, a)",
+                f"abs({x} - a)",
+                f"(not {x})",
+                f"int8(a + {x})",
+                f"round({self.real(depth - 1)})",
+                "parity(b)",
+                f"(row[1] + bump(row, {x}))",
+            ]
+        )
+
+    def real(self, depth=2):
+        pick = self.rng.choice
+        if depth == 0:
+            return pick(["f", "z.real", "z.imag", "0.3", "float(b)"])
+        x, y = self.real(depth - 1), self.real(depth - 1)
+        forms = [f"({x} + {y})", f"({x} * {y})", f"(f / {y})", f"max({x}, f)", f"math.sin({x})"]
+        return pick(
+            [*forms, "abs(z)", "cmath.phase(z)", "math.sqrt(f)", f"(f - {self.integer(0)})"]
+        )
+
+    def value(self, kind):
+        if kind == "complex":
+            return self.rng.choice(
+                ["z * z.conjugate() - 1j", "z / (f + 2j)", f"complex({self.real()}, b)"]
+            )
+        return self.real() if kind == "float" else self.integer()
+
+    def work(self):
+        return self.rng.choice(
+            [
+                [f"a = {self.integer()}"],
+                [f"b = {self.integer()}", "flag = b"],
+                [f"f = {self.real()}"],
+                [f"z = {self.value('complex')}"],
+                ["row[0:4] = row[1:5]", f"row[4] = {self.integer(1)}"],
+                ["a, b = b, a"],
+                [
+                    f"if {self.integer(1)}:",
+                    f"    row[b % 5] += {self.integer(1)}",
+                    "else:",
+                    "    flag ^= 1",
+                ],
+                [
+                    "for i in range(a & 7, 0, -2):",
+                    "    if i == b & 3:",
+                    "        continue",
+                    "    a += i",
+                ],
+            ]
+        )
+
+    def take(self, kind):
+        count, use = (
+            self.rng.choice([1, 1, 1, 2, 3, 8]),
+            {"float": "f", "complex": "z"}.get(kind, "b"),
+        )
+        if count == 1:
+            return [f"{use} += io.take()"]
+        if self.rng.random() < 0.5:
+            return [f"for _ in range({count}):", f"    {use} += io.take()"]
+        return [f"for item in io.takes({count}):", f"    {use} = item - {use}"]
+
+    def emit(self, kind):
+        first, second = self.value(kind), self.value(kind)
+        third = "f" if kind in ("float", "complex") else "b"
+        return self.rng.choice(
+            [
+                *[[f"io.emit({first})"]] * 3,
+                [f"io.emit(array({kind}, [{first}, {second}, {third}]))"],
+                ["for _ in range(2):", f"    io.emit({first})"],
+                [f"if {self.integer(1)}:", f"    io.emit({first})"],
+                ["if flag:", f"    io.emit({first})", "else:", f"    io.emit({second})"],
+            ]
+        )
+
+    def leaf(self, source, target, is_computer):
+        rng, name = self.rng, f"stage{len(self.definitions)}"
+        parts = [
+            self.take(source),
+            self.work(),
+            self.emit(target),
+            *[self.emit(target), self.take(source)][: rng.choice([0, 0, 0, 1, 2])],
+        ]
+        if rng.random() < 0.3:
+            rng.shuffle(parts)
+        body = [line for part in parts for line in part]
+        head = "while True:"
+        if is_computer:
+            head = rng.choice(["for _ in range(12):", "for _ in range(1 + k % 40):", head])
+            body += ["if b % 11 == 3:", "    break"] * (head == "while True:")
+        lines = [
+            "a = k",
+            "b: uint8 = 5",
+            "flag: bit = 0",
+            "f = 0.5",
+            "z = 1 + 1j",
+            "row = array(int16, 5)",
+        ]
+        lines += self.emit(target) if rng.random() < 0.15 else []
+        lines += [head, *(f"    {line}" for line in body), *["return a + b"] * is_computer]
+        self.definitions.append(
+            f"@{'computer' if is_computer else 'transformer'}\n"
+            f"def {name}(io: Stream[{source}, {target}], k: int = {rng.randrange(50)}) -> "
+            f"{'int' if is_computer else None}:\n" + "".join(f"    {line}\n" for line in lines)
+        )
+        return name
+
+    def stage(self, source, target, is_computer, depth):
+        rng, form = self.rng, self.rng.choice(["pipe", "pipe", "seq", "repeat"]) if depth else ""
+        if form == "pipe":
+            middle, first = rng.choice(TYPES), rng.random() < 0.5
+            up = self.stage(source, middle, is_computer and first, depth - 1)
+            down = self.stage(middle, target, is_computer and not first, rng.randrange(depth))
+            return f"({up} >> {down})"
+        if form == "seq":
+            before = self.stage(source, target, True, depth - 1)
+            after = (
+                self.stage(source, target, is_computer, depth - 1)
+                if rng.random() < 0.6
+                else self.leaf(source, target, is_computer)
+            )
+            return f"seq({before}, {after})"
+        if form == "repeat" and not is_computer:
+            name = f"stage{len(self.definitions)}"
+            self.definitions.append("")
+            inner = self.stage(source, target, True, depth - 1)
+            self.definitions.append(
+                f"@computer\ndef {name}(io: Stream[{source}, {target}]) -> int:\n"
+                f"    io.take()\n    return io.run({inner})\n"
+            )
+            return f"repeat({name}())"
+        return f"{self.leaf(source, target, is_computer)}()"
+
+
+def random_program(seed):
+    """The text of a module that defines `program`, and the type that it takes."""
+    writer = Writer(seed)
+    source, target = (writer.rng.choice(TYPES) for _ in "io")
+    stage = writer.stage(source, target, writer.rng.random() < 0.3, writer.rng.randint(1, 3))
+    return "\n".join([HEADER, *writer.definitions, f"program = {stage}\n"]), source
