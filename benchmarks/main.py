@@ -9,14 +9,14 @@ import click
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # "one core" must mean one
 
-import stream
-
 import coding
 import dvbt
 import gps
 import mmwave
 import ofdm
 import sar
+import stream
+import wifi
 from widelane.device import choose_device, gpu_problem
 
 BENCHMARKS = {
@@ -29,6 +29,7 @@ BENCHMARKS = {
     "dvbt": dvbt.engine,
     "dvbt-command": dvbt.command,
     "stream": stream.language,
+    "wifi": wifi.phy,
     "sar": sar.cpu,
     "sar-gpu": sar.gpu,
     "mmwave": mmwave.cpu,

@@ -15,7 +15,7 @@ from widelane.stream import Program, Stage, map, uint8
 _PACKETS = runpy.run_path(str(Path(__file__).parent.parent / "examples" / "packets.py"))
 
 
-def _times_in_field(x: uint8) -> uint8:  # type: ignore[valid-type]
+def _times_in_field(x: uint8) -> uint8:
     """By 0x53 in GF(256), a bit at a time."""
     product, power = 0, int(x)
     for i in range(8):

@@ -79,5 +79,6 @@ void bind_migration(py::module_ module);
 void bind_ofdm(py::module_ module);
 void bind_radar(py::module_ module);
 void bind_recording(py::module_ module);
+void bind_wifi(py::module_ module);
 
 }  // namespace widelane

@@ -41,4 +41,5 @@ PYBIND11_MODULE(_widelane, module) {
   widelane::bind_ofdm(module.def_submodule("ofdm"));
   widelane::bind_radar(module.def_submodule("radar"));
   widelane::bind_recording(module.def_submodule("recording"));
+  widelane::bind_wifi(module.def_submodule("wifi"));
 }

@@ -18,6 +18,7 @@ MAY_USE |= {
     "ofdm": SHARED,
     "radar": SHARED,
     "stream": SHARED,
+    "wifi": SHARED | {"stream"},
     "gnss": SHARED | {"array"},
 }
 

@@ -14,6 +14,7 @@ from widelane_cli._gps import gps
 from widelane_cli._mmwave import mmwave
 from widelane_cli._output import LogHandler
 from widelane_cli._sar import sar
+from widelane_cli._wifi import wifi
 
 BAD_INPUT, FAILED, INTERRUPTED = 2, 3, 130
 
@@ -29,6 +30,7 @@ widelane_command.add_command(dvbt)
 widelane_command.add_command(gps)
 widelane_command.add_command(mmwave)
 widelane_command.add_command(sar)
+widelane_command.add_command(wifi)
 
 
 def main() -> NoReturn:

@@ -220,6 +220,20 @@ def test_stream_packets(grcc, tmp_path):
     assert (tmp_path / "received.txt").read_text() == "Sixteen letters." * 4
 
 
+def test_wifi_loopback(grcc, tmp_path):
+    assert grcc(ROOT / "examples" / "wifi_loopback.grc").returncode == 0
+    printed = subprocess.check_output([sys.executable, tmp_path / "wifi_loopback.py"], timeout=100)
+    assert printed.count(b"(frame bytes . 104)") == 20
+
+
+def test_wifi_on_a_usrp_compiles(grcc, tmp_path):
+    """It is never run: opening a radio would broadcast."""
+    compiled = grcc(ROOT / "examples" / "wifi_usrp.grc")
+    assert compiled.returncode == 0, compiled.stdout
+    program = (tmp_path / "wifi_usrp.py").read_text()
+    assert all(word in program for word in ("uhd.usrp_source", "uhd.usrp_sink", "packet_len"))
+
+
 def test_mmwave_scan(grcc, tmp_path):
     run_example(grcc, tmp_path, "mmwave_scan")
     volume = np.abs(np.load(tmp_path / "volume.npz")["volume"])

@@ -107,6 +107,22 @@ def test_integers_follow_python(make):
     assert make(map(arithmetic)).process(values).output.reshape(-1, 9).tolist() == expected
 
 
+def put(items: array[int, 3], at: int) -> None:
+    items[at] = 7
+
+
+def through_a_slice(at: int) -> array[int, 6]:
+    items = array(int, 6)
+    put(items[2:5], at)
+    return items
+
+
+def test_a_function_writes_through_a_slice_but_not_beyond(make):
+    assert make(map(through_a_slice)).process([1]).output.tolist() == [0, 0, 0, 7, 0, 0]
+    with pytest.raises(ProgramError, match="outside the array"):
+        make(map(through_a_slice)).process([3])
+
+
 def rational(z: complex) -> complex:
     return (2 - z**2) / (z.conjugate() + 3j) * abs(z)
 

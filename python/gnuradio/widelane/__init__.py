@@ -13,6 +13,7 @@ from gnuradio.widelane._sar_sources import phase_history_source, pulse_framer, s
 from gnuradio.widelane._scramblers import descrambler, scrambler
 from gnuradio.widelane._sources import gps_array_simulator, recording_source
 from gnuradio.widelane._stream_program import stream_program
+from gnuradio.widelane._wifi import wifi_receiver, wifi_transmitter
 
 __all__ = [
     "antijam_gps_receiver",
@@ -44,4 +45,6 @@ __all__ = [
     "scrambler",
     "stream_program",
     "viterbi_decoder",
+    "wifi_receiver",
+    "wifi_transmitter",
 ]

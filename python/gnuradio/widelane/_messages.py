@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pmt
+from gnuradio import gr  # type: ignore[attr-defined]
 
 from widelane import InputError
 
@@ -47,6 +48,10 @@ def to_pmt(value: Any) -> Pmt:
         if item is not None:
             result = pmt.dict_add(result, symbol(key), to_pmt(item))
     return result
+
+
+def make_tag(key: str, value: Pmt) -> Any:
+    return gr.tag_utils.python_to_tag((0, symbol(key), value, pmt.PMT_F))
 
 
 def to_python(message: Pmt) -> Any:

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pmt
-from gnuradio import gr  # type: ignore[attr-defined]
 from gnuradio.widelane._messages import Fields, Pmt, complex_vector, split_pdu, symbol, to_pmt
 
 from widelane import InputError
@@ -22,10 +21,6 @@ PLACE_KEYS = {
 
 def vector_dtype(samples: int) -> np.dtype:
     return np.dtype((np.complex64, (samples,)) if samples > 1 else np.complex64)
-
-
-def make_tag(key: str, value: Pmt) -> Any:
-    return gr.tag_utils.python_to_tag((0, symbol(key), value, pmt.PMT_F))
 
 
 def reals(values: Any) -> Pmt:

@@ -6,13 +6,20 @@ from typing import Any
 import numpy as np
 import pmt
 from gnuradio.widelane._block import Block
-from gnuradio.widelane._messages import Fields, Pmt, complex_vector, split_pdu, symbol, to_python
+from gnuradio.widelane._messages import (
+    Fields,
+    Pmt,
+    complex_vector,
+    make_tag,
+    split_pdu,
+    symbol,
+    to_python,
+)
 from gnuradio.widelane._radar_messages import (
     PLACE_KEYS,
     UNPLACED,
     LatestWaveform,
     image_pdu,
-    make_tag,
     place_from,
     read_reals,
     vector_dtype,

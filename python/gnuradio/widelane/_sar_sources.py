@@ -9,8 +9,8 @@ import numpy as np
 import pmt
 from gnuradio.widelane._block import Block
 from gnuradio.widelane._control import WORK_DONE
-from gnuradio.widelane._messages import symbol
-from gnuradio.widelane._radar_messages import make_tag, reals, vector_dtype, waveform_pmt
+from gnuradio.widelane._messages import make_tag, symbol
+from gnuradio.widelane._radar_messages import reals, vector_dtype, waveform_pmt
 from gnuradio.widelane._source import Source
 from numpy.typing import ArrayLike
 

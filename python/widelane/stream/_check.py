@@ -27,6 +27,7 @@ from widelane.stream._ir import (
     Var,
     View,
     can_end,
+    contains,
     integer,
 )
 from widelane.stream._parts import Definition, Kernel, Stage, Stream, annotations_of, place_of
@@ -369,11 +370,9 @@ class _Checker(Expressions):
             self.fail(f"cannot assign to `{ast.unparse(tree)}`")
         if not isinstance(getattr(place, "array", place), Var):
             self.fail(f"`{ast.unparse(tree)}` is a constant")
-        return (
-            Index(place.array, self.plain(place.at), place.type, place.where)
-            if isinstance(place, Index)
-            else place
-        )
+        if isinstance(place, Index) and contains(place.at, Index):  # which a call could yet change
+            return Index(place.array, self.saved(place.at), place.type, place.where)
+        return place
 
     def _assign(self, target: ast.expr, value: Any) -> None:
         frame = self._frame

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from widelane.stream._builder import Builder
-from widelane.stream._ir import Assign, Const, If, Index, Node, Op, Var, View, contains, integer
+from widelane.stream._ir import Assign, If, Index, Node, Op, Var, View, contains, integer
 from widelane.stream._parts import Definition, Stage
 from widelane.stream._types import (
     BUILT_IN,
@@ -220,10 +220,10 @@ class Expressions(Builder):
                 self.fail(f"the index is outside {owner.type}")
         at = self.whole(at, "an index")
         if isinstance(owner, View):
-            if not isinstance(at, Const):  # it must lie in the slice, and not just in the array
-                owner = self.saved(owner)
-            else:
-                owner, at = owner.array, self.binary("add", owner.at, at)
+            last = owner.type.length - (count or 1)
+            inside = self.binary("and", self.binary("le", 0, at), self.binary("le", at, last))
+            # It must lie in the slice, and not just in the array.
+            owner, at = owner.array, self.select(inside, self.binary("add", owner.at, at), -1)
         if count is None:
             return Index(owner, at, owner.type.item, self.where)
         return View(owner, self.plain(at), Array(owner.type.item, count), self.where)

@@ -196,6 +196,6 @@ class Kernel:
             raise ProgramError(f"{place_of(declaration)}: the kernel's address is null")
 
 
-def external(pointer: Any) -> Callable[[Callable[..., Any]], Kernel]:
+def external(pointer: Any) -> Callable[[Callable[..., Any]], Any]:
     """Declares a C function, given as an address or by ctypes, with an annotated empty def."""
     return lambda declaration: Kernel(pointer, declaration)

@@ -147,7 +147,7 @@ def _drain(machine: Any, items: np.ndarray, limit: int | None) -> Result:
     parts, controls, consumed, made = [], [], 0, 0
     while True:
         most = max(len(items) + 4096, made)
-        most = most if limit is None else min(limit - made, most)
+        most = most if limit is None else min(limit - made, max(most, _PIECE))
         output, values, taken = machine.run(items[consumed:], most)
         parts.append(output)
         controls += values

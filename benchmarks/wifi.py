@@ -1,0 +1,97 @@
+"""The 802.11 receiver and transmitter, with each of the compiler's passes and without it."""
+
+import os
+import statistics
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gnuradio import gr, widelane  # type: ignore[attr-defined]
+
+from measure import Row, median_s, require
+from widelane.stream import Program, repeat
+from widelane.wifi import Receiver, Transmitter
+from widelane.wifi._capture import with_fcs
+from widelane.wifi._receive import receiver
+from widelane.wifi._standard import RATES
+from widelane.wifi._transmit import frame_at
+
+_SIFS, _POWER, _FRAMES = 320, 52 / 64**2, 100
+_PASSES = {"without the vectorizer": {"vectorize": False}, "without tables": {"tables": False}}
+
+
+def _air(mbps: int, size: int, snr_db: float, count: int = _FRAMES) -> np.ndarray:
+    """Frames a SIFS apart, 50 kHz off tune."""
+    rng, transmitter = np.random.default_rng(0), Transmitter()
+    frames = (transmitter.modulate(with_fcs(rng.bytes(size - 4)), mbps) for _ in range(count))
+    samples = np.concatenate([np.pad(frame, (0, _SIFS)) for frame in frames])
+    samples *= np.exp(2j * np.pi * 50e3 / 20e6 * np.arange(len(samples)))
+    samples += (
+        rng.normal(size=2 * len(samples)).view(complex) * (_POWER / 2 / 10 ** (snr_db / 10)) ** 0.5
+    )
+    return samples
+
+
+class _Paced(gr.sync_block):
+    """Hands over one frame and its gap at a time, and notes when."""
+
+    def __init__(self, burst: np.ndarray) -> None:
+        gr.sync_block.__init__(self, "paced", None, [np.complex64])
+        self.set_output_multiple(len(burst))
+        self._burst, self.sent_s = burst, [0.0]
+
+    def work(self, _: Any, rows: Any) -> int:
+        if len(self.sent_s) > _FRAMES:
+            return -1
+        time.sleep(0.005)
+        rows[0][: len(self._burst)] = self._burst
+        self.sent_s.append(time.perf_counter())
+        return len(self._burst)
+
+
+def _latency_s(burst: np.ndarray) -> float:
+    graph, source, delays = gr.top_block(), _Paced(burst), []
+    block = widelane.wifi_receiver(
+        on_frame=lambda _: delays.append(time.perf_counter() - source.sent_s[-1])
+    )
+    graph.connect(source, block)
+    graph.run()
+    require(len(delays) == _FRAMES, "the receiver block")
+    return statistics.median(delays)
+
+
+def phy(folder: Path) -> Iterator[Row]:
+    os.environ["XDG_CACHE_HOME"] = str(folder)
+    for name, most in (("cold", 15), ("cached", 0.5)):
+        began_s = time.perf_counter()
+        engine = Receiver()
+        yield Row(
+            f"Compiling the receiver, {name}", time.perf_counter() - began_s, "s", at_most=most
+        )
+    for mbps, least in ((6, 60), (54, 30)):
+        samples = _air(mbps, 1500, 30)
+        require(sum(frame.fcs_ok for frame in engine.process(samples)) == _FRAMES, "the receiver")
+        rate = len(samples) / median_s(partial(engine.process, samples)) / 1e6
+        yield Row(f"Receiver, {mbps} Mbit/s", rate, "Msps", at_least=least)
+        for name, passes in _PASSES.items():
+            work = partial(Program(receiver, **passes).process, samples)
+            yield Row(f"  {name}", len(samples) / median_s(work) / 1e6, "Msps")
+        burst = samples[: len(samples) // _FRAMES]
+        yield Row("  last sample to frame, in a flowgraph", _latency_s(burst) * 1e6, "us")
+
+    psdu, transmitter = bytes(range(250)) * 6, Transmitter()
+    seconds = median_s(partial(transmitter.modulate, psdu, 54), 1001)
+    yield Row("Transmitter, 54 Mbit/s", 8e-6 * len(psdu) / seconds, "Mbit/s", at_least=250)
+    items = np.frombuffer(b"\1\xdc\5" + psdu, np.uint8)
+    for name, passes in _PASSES.items():
+        work = partial(Program(repeat(frame_at(RATES[-1])), **passes).process, items)
+        yield Row(f"  {name}", 8e-6 * len(psdu) / median_s(work, 1001), "Mbit/s")
+
+    for mbps, start_db, most in ((6, 1.0, 4.5), (54, 18.0, 21)):
+        for snr_db in np.arange(start_db, most + 3, 0.25):
+            if sum(frame.fcs_ok for frame in engine.process(_air(mbps, 1000, snr_db, 400))) >= 360:
+                break
+        yield Row(f"SNR for 10% frame loss, {mbps} Mbit/s", snr_db, "dB", at_most=most)

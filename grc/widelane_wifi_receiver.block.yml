@@ -1,0 +1,70 @@
+id: widelane_wifi_receiver
+label: Wi-Fi Receiver
+category: '[Widelane]/Wi-Fi'
+flags: [python]
+
+parameters:
+- id: rate_hz
+  label: Sample Rate (Hz)
+  dtype: real
+  default: 'samp_rate'
+- id: sample_type
+  label: Sample Type
+  dtype: enum
+  default: fc32
+  options: [fc32, sc16]
+  option_labels: [Complex float32, Complex int16]
+  hide: part
+- id: frequency_hz
+  label: Frequency (Hz)
+  dtype: real
+  default: '0'
+  hide: part
+- id: keep_fcs
+  label: Keep FCS
+  dtype: bool
+  default: 'False'
+  hide: part
+- id: keep_bad
+  label: Keep Bad Frames
+  dtype: bool
+  default: 'False'
+  hide: part
+
+inputs:
+- domain: stream
+  dtype: ${ 'complex' if sample_type == 'fc32' else 'sc16' }
+
+outputs:
+- domain: message
+  id: mac_out
+
+asserts:
+- ${ 20e6 <= rate_hz <= 500e6 }
+
+templates:
+  imports: from gnuradio import widelane
+  make: |-
+    widelane.wifi_receiver(
+        rate_hz=${rate_hz},
+        sample_type="${sample_type}",
+        frequency_hz=${frequency_hz},
+        keep_fcs=${keep_fcs},
+        keep_bad=${keep_bad},
+    )
+
+documentation: |-
+  An 802.11a/g OFDM receiver for all eight rates. It needs no threshold or gain setting.
+
+  Input:
+    Complex samples, with the channel at their middle.
+
+  Output:
+    mac_out: A PDU for each frame, as from gr-ieee802-11's WiFi Decode MAC.
+
+  Parameters:
+    Frequency: Only copied to the PDUs, as nominal frequency.
+    Keep FCS: Leaves the checksum on the frame.
+    Keep Bad Frames: Also sends those whose checksum fails, with fcs_ok false.
+
+file_format: 1

@@ -1,0 +1,73 @@
+id: widelane_wifi_transmitter
+label: Wi-Fi Transmitter
+category: '[Widelane]/Wi-Fi'
+flags: [python]
+
+parameters:
+- id: mbps
+  label: Rate
+  dtype: int
+  default: '6'
+  options: [6, 9, 12, 18, 24, 36, 48, 54]
+  option_labels: [6 Mbit/s, 9 Mbit/s, 12 Mbit/s, 18 Mbit/s, 24 Mbit/s, 36 Mbit/s, 48 Mbit/s, 54
+    Mbit/s]
+- id: rate_hz
+  label: Sample Rate (Hz)
+  dtype: real
+  default: 'samp_rate'
+- id: add_fcs
+  label: Add FCS
+  dtype: bool
+  default: 'False'
+- id: rms
+  label: RMS Level
+  dtype: real
+  default: '0.2'
+  hide: part
+- id: gap_s
+  label: Gap (s)
+  dtype: real
+  default: '16e-6'
+  hide: part
+
+inputs:
+- domain: message
+  id: mac_in
+
+outputs:
+- domain: stream
+  dtype: complex
+
+asserts:
+- ${ 20e6 <= rate_hz <= 500e6 }
+- ${ rms > 0 and 0 <= gap_s <= 0.1 }
+
+templates:
+  imports: from gnuradio import widelane
+  make: |-
+    widelane.wifi_transmitter(
+        mbps=${mbps},
+        rate_hz=${rate_hz},
+        add_fcs=${add_fcs},
+        rms=${rms},
+        gap_s=${gap_s},
+    )
+  callbacks:
+  - set_mbps(${mbps})
+
+documentation: |-
+  An 802.11a/g OFDM transmitter.
+
+  Input:
+    mac_in: A PDU of 1 to 4095 bytes, as from gr-ieee802-11's WiFi MAC. Its key encoding, from 0 to
+      7, overrides the rate.
+
+  Output:
+    A burst for each, tagged packet_len.
+
+  Parameters:
+    Add FCS: For PDUs that lack their checksum.
+    RMS Level: At 0.2, peaks stay within a radio's full scale.
+    Gap: Silence after each frame.
+
+file_format: 1

@@ -1,0 +1,88 @@
+"""Frames in pcap files."""
+
+import struct
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import dpkt
+
+from widelane._errors import InputError
+from widelane.wifi._engines import Frame
+from widelane.wifi._standard import MOST_BYTES
+
+PLAIN, RADIOTAP = 105, 127  # link types
+_TIMER, _FLAGS, _RATE, _SIGNAL_DB, _MORE = 1, 2, 4, 1 << 12, 1 << 31  # radiotap's fields
+_HAS_FCS, _IS_PADDED, _BAD_FCS = 0x10, 0x20, 0x40
+
+
+def with_fcs(frame: bytes) -> bytes:
+    return frame + zlib.crc32(frame).to_bytes(4, "little")
+
+
+class CaptureWriter:
+    """With radiotap: the time, the FCS's verdict, the rate, and the SNR as the signal in dB."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._writer = dpkt.pcap.Writer(file, snaplen=65_535, linktype=RADIOTAP, nano=True)
+
+    def write(self, frame: Frame, time_s: float) -> None:
+        fields = round(time_s * 1e6), _HAS_FCS | _BAD_FCS * (not frame.fcs_ok), 2 * frame.rate_mbps
+        present, snr_db = (
+            _TIMER | _FLAGS | _RATE | _SIGNAL_DB,
+            min(max(round(frame.snr_db), 0), 255),
+        )
+        self._writer.writepkt_time(
+            struct.pack("<2xHIQ3B", 19, present, *fields, snr_db) + frame.psdu, time_s
+        )
+
+
+def _behind_radiotap(packet: bytes) -> bytes:
+    size, present = struct.unpack_from("<2xHI", packet)
+    at, word = 8, present
+    while word & _MORE:
+        (word,), at = struct.unpack_from("<I", packet, at), at + 4
+    at += (-at % 8 + 8) * (present & _TIMER)
+    flags = packet[at] if present & _FLAGS else 0
+    if flags & _IS_PADDED:
+        raise InputError("its driver padded the 802.11 header, so the frame is not as it was sent")
+    return packet[size:] if flags & _HAS_FCS else with_fcs(packet[size:])
+
+
+def read_psdus(path: Path) -> Iterator[bytes]:
+    """From pcap or pcapng, with radiotap or without. A frame that lacks its FCS is given one."""
+    number = 0
+    try:
+        with path.open("rb") as file:
+            reader = dpkt.pcap.UniversalReader(_Whole(file))
+            if reader.datalink() not in (PLAIN, RADIOTAP):
+                raise InputError(
+                    f"its link type is {reader.datalink()}, and not 802.11 ({PLAIN} or {RADIOTAP})"
+                )
+            for number, (_, packet) in enumerate(reader, 1):
+                psdu = (
+                    _behind_radiotap(packet) if reader.datalink() == RADIOTAP else with_fcs(packet)
+                )
+                if not 1 <= len(psdu) <= MOST_BYTES:
+                    raise InputError(f"frame {number} has {len(psdu)} bytes, not 1 to {MOST_BYTES}")
+                yield psdu
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except (ValueError, IndexError, struct.error, dpkt.Error) as error:
+        raise InputError(f"{path} is not a capture, or is damaged after frame {number}") from error
+
+
+class _Whole:
+    """dpkt would pass a packet that the end of the file cuts short for a whole one."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self.seek, self.name = file, file.seek, file.name
+
+    def read(self, size: int) -> bytes:
+        data = self._file.read(size)
+        if 0 < len(data) < size:
+            raise ValueError("the file ends early")
+        return data

@@ -1,0 +1,143 @@
+"""`wifi receive` and `wifi transmit`."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import click
+import numpy as np
+
+from widelane import InputError
+from widelane.device import choose_device
+from widelane.recording import write_sigmf
+from widelane.recording._writer import replacing
+from widelane.wifi import Frame, Transmitter
+from widelane.wifi._capture import CaptureWriter, read_psdus
+from widelane_cli import _flowgraph
+from widelane_cli._options import check_outputs, open_input
+from widelane_cli._output import NO_SIGNAL, Output, note, progress
+
+_GAIN = np.float32(0.2 * 64 / 52**0.5)  # to an RMS of 0.2, so that peaks stay within 1
+_MOST_POINTS = 100_000
+
+
+def _begin(options: dict[str, Any]) -> Output:
+    if options["device"] == "cuda":
+        raise InputError("802.11 runs on the CPU only: leave out --device cuda")
+    return Output(options["as_json"], options["jsonl"])
+
+
+def _draw(file: BinaryIO, marks: list[tuple[float, float, bool]], label: str) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(10, 4), dpi=100, layout="constrained")
+    axes = figure.subplots()
+    axes.set(title="802.11 frames; a cross has a wrong FCS", xlabel="Time (ms)", ylabel=label)
+    for style, wanted in ((".", True), ("rx", False)):
+        chosen = np.reshape([mark[:2] for mark in marks if mark[2] == wanted], (-1, 2))
+        axes.plot(1e3 * chosen[:, 0], chosen[:, 1], style)
+    figure.savefig(file, format="png")
+
+
+def receive(options: dict[str, Any]) -> int:
+    from gnuradio import widelane as blocks
+
+    output, path = _begin(options), options["output"]
+    is_piped = path == Path("-")
+    if is_piped and (output.as_json or output.jsonl or sys.stdout.isatty()):
+        raise InputError("-o - needs a pipe, and cannot be used with --json or --jsonl")
+    recording = open_input(
+        options, carrier_hz=None, outputs=[None if is_piped else path, options["plot"]]
+    )
+    if recording.channels != 1:
+        raise InputError(f"802.11 takes one channel of samples, not {recording.channels}")
+    frames: list[dict[str, Any]] = []
+    marks: list[tuple[float, float, bool]] = []
+    counts = {"good": 0, "bad": 0}
+
+    def take(frame: Frame) -> None:
+        time_s = frame.start_sample / recording.rate_hz
+        fields = {key: value for key, value in vars(frame).items() if key != "psdu"}
+        fields["psdu_hex"] = frame.psdu.hex()
+        counts["good" if frame.fcs_ok else "bad"] += 1
+        frames.extend([fields] * output.as_json)
+        marks.extend([(time_s, frame.snr_db, frame.fcs_ok)] * (len(marks) < _MOST_POINTS))
+        if writer:
+            writer.write(frame, time_s)
+            file.flush()
+        text = f"{1e3 * time_s:11.4f} ms {frame.rate_mbps:3} Mbit/s {len(frame.psdu):5} bytes "
+        text += f"{frame.snr_db:5.1f} dB" + "  wrong FCS" * (not frame.fcs_ok)
+        output.event("frame", fields, "" if path else text)
+
+    receiver = blocks.wifi_receiver(
+        rate_hz=recording.rate_hz, sample_type=recording.sample_type, on_frame=take
+    )
+    source = blocks.recording_source(recording, sample_type=recording.sample_type)
+    with ExitStack() as files:
+        picture = options["plot"] and files.enter_context(replacing(options["plot"]))
+        file = path and files.enter_context(
+            os.fdopen(os.dup(1), "wb") if is_piped else replacing(path)
+        )
+        writer = file and CaptureWriter(file)
+        bar = progress("receiving", recording.samples and recording.samples / recording.rate_hz)
+        is_whole = _flowgraph.run(source, [(receiver, 1)], recording.rate_hz, bar)
+        result = _flowgraph.measures(source, receiver.device) | counts
+        if picture:
+            _draw(picture, marks, "SNR (dB)")
+    summary = "{good} frames, and {bad} with a wrong FCS".format(**counts)
+    if is_piped:
+        click.echo(summary, err=True)
+    else:
+        output.result(result | ({"frames": frames} if output.as_json else {}), summary)
+    if not is_whole:
+        raise click.Abort
+    if not any(counts.values()):
+        note(
+            "no 802.11a/g frame: check --rate, --format, --if and --conjugate, and that it is OFDM"
+        )
+        return NO_SIGNAL
+    return 0
+
+
+def transmit(options: dict[str, Any]) -> int:
+    output, rate_hz, path = _begin(options), options["rate_hz"], options["output"]
+    if path == Path("-"):
+        raise InputError("a SigMF recording is two files, and cannot go to standard output")
+    check_outputs([options["capture"]], [options["plot"]])
+    transmitter = Transmitter(rate_hz=rate_hz)
+    transmitter.prepare(options["mbps"])
+    marks: list[tuple[float, float, bool]] = []
+    frames = 0
+
+    def pieces() -> Iterator[np.ndarray]:
+        nonlocal frames
+        gap, sent = round(options["gap_us"] * 1e-6 * rate_hz), 0
+        for psdu in read_psdus(options["capture"]):
+            burst = np.pad(transmitter.modulate(psdu, options["mbps"]) * _GAIN, (0, gap))
+            marks.extend([(sent / rate_hz, len(psdu), True)] * (len(marks) < _MOST_POINTS))
+            frames, sent = frames + 1, sent + len(burst)
+            yield burst[None]
+        if not frames:
+            raise InputError(f"{options['capture']} holds no frames")
+
+    with ExitStack() as files:
+        picture = options["plot"] and files.enter_context(replacing(options["plot"]))
+        began_s = time.perf_counter()
+        samples = write_sigmf(
+            path,
+            pieces(),
+            rate_hz=rate_hz,
+            frequency_hz=options["frequency"],
+            description="802.11a/g",
+        )
+        elapsed_s = time.perf_counter() - began_s
+        if picture:
+            _draw(picture, marks, "Bytes")
+    device = str(choose_device("cpu", gpu_is_faster=False))
+    result = {"device": device, "elapsed_s": elapsed_s, "frames": frames, "samples": samples}
+    output.result(result, f"{frames} frames in {samples} samples")
+    return 0
