@@ -5,11 +5,12 @@ import statistics
 import time
 from collections.abc import Iterator
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from gnuradio import gr, widelane  # type: ignore[attr-defined]
+from gnuradio import blocks, fft, gr, widelane  # type: ignore[attr-defined]
 
 from measure import Row, median_s, require
 from widelane.stream import Program, repeat
@@ -63,6 +64,36 @@ def _latency_s(burst: np.ndarray) -> float:
     return statistics.median(delays)
 
 
+def _peer(samples: np.ndarray, folder: Path) -> tuple[float, int]:
+    """gr-ieee802-11's receiver with its usual settings: CPU seconds, and frames received."""
+    import ieee802_11 as peer
+
+    samples.tofile(folder / "air")
+    graph, source = gr.top_block(), blocks.file_source(8, str(folder / "air"))
+    late, products, ratio = blocks.delay(8, 16), blocks.multiply_conjugate_cc(), blocks.divide_ff()
+    sums, short = blocks.moving_average_cc(48, 1, 4000), peer.sync_short(0.56, 2, False, False)
+    long, mac, frames = (
+        peer.sync_long(320, False, False),
+        peer.decode_mac(False, False),
+        blocks.message_debug(),
+    )
+    graph.connect(source, products, sums, blocks.complex_to_mag(), ratio, (short, 2))
+    graph.connect(
+        source, blocks.complex_to_mag_squared(), blocks.moving_average_ff(64, 1, 4000), (ratio, 1)
+    )
+    graph.connect(source, late, (products, 1))
+    graph.connect(sums, (short, 1))
+    graph.connect(late, short, blocks.delay(8, 320), (long, 1))
+    spectra = blocks.stream_to_vector(8, 64), fft.fft_vcc(64, True, [], True)
+    graph.connect(
+        short, long, *spectra, peer.frame_equalizer(peer.LS, 5.18e9, 20e6, False, False), mac
+    )
+    graph.msg_connect(mac, "out", frames, "store")
+    began_s = time.process_time()
+    graph.run()
+    return time.process_time() - began_s, frames.num_messages()
+
+
 def phy(folder: Path) -> Iterator[Row]:
     os.environ["XDG_CACHE_HOME"] = str(folder)
     for name, most in (("cold", 15), ("cached", 0.5)):
@@ -79,6 +110,12 @@ def phy(folder: Path) -> Iterator[Row]:
         for name, passes in _PASSES.items():
             work = partial(Program(receiver, **passes).process, samples)
             yield Row(f"  {name}", len(samples) / median_s(work) / 1e6, "Msps")
+        if find_spec("ieee802_11"):
+            seconds, received = _peer(np.pad(samples, (500, 4000)), folder)
+            require(received > _FRAMES / 2, "our transmitter, or gr-ieee802-11")
+            yield Row(
+                f"  gr-ieee802-11, which gets {received}%", len(samples) / seconds / 1e6, "Msps"
+            )
         burst = samples[: len(samples) // _FRAMES]
         yield Row("  last sample to frame, in a flowgraph", _latency_s(burst) * 1e6, "us")
 
@@ -86,7 +123,7 @@ def phy(folder: Path) -> Iterator[Row]:
     seconds = median_s(partial(transmitter.modulate, psdu, 54), 1001)
     yield Row("Transmitter, 54 Mbit/s", 8e-6 * len(psdu) / seconds, "Mbit/s", at_least=250)
     items = np.frombuffer(b"\1\xdc\5" + psdu, np.uint8)
-    for name, passes in _PASSES.items():
+    for name, passes in {"its program alone": {}, **_PASSES}.items():
         work = partial(Program(repeat(frame_at(RATES[-1])), **passes).process, items)
         yield Row(f"  {name}", 8e-6 * len(psdu) / median_s(work, 1001), "Mbit/s")
 

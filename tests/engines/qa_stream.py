@@ -253,6 +253,18 @@ def test_a_source_needs_a_limit(make):
         program.process()
 
 
+def permuted(items: array[int, 2]) -> int:
+    value = 0
+    for at in np.arange(40) // 16:
+        value += items[at]
+    return value
+
+
+def test_a_table_of_indices_is_checked_too(make):
+    with pytest.raises(ProgramError, match="outside the array"):
+        make(map(permuted)).process([1, 2])
+
+
 def faulty(x: int) -> int:
     items = array(int, [1, 0, 3])
     return 6 // items[x]

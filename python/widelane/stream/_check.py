@@ -432,9 +432,8 @@ class _Checker(Expressions):
                     self.body.append(If(self.truth(test), (), (Exit(leave),)))
                     exits.append(set(frame.assigned or ()))
             elif self._is_alias(tree) and isinstance(tree.target, ast.Name):
-                frame.names[tree.target.id] = (
-                    item if not isinstance(item, Index) else self.saved(item)
-                )
+                may_change = isinstance(item, Index) and not isinstance(item.array, Const)
+                frame.names[tree.target.id] = self.saved(item) if may_change else item
                 frame.assigned = {*(frame.assigned or ()), tree.target.id}
             else:
                 self._assign(tree.target, item)

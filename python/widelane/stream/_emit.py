@@ -394,6 +394,6 @@ def emit(unit: ir.Unit) -> Module:
         f'{name} = private constant [{len(data)} x i8] c"\\{data.hex(chr(92))}", align 32'
         for data, name in layout.constants.items()
     ]
-    hints = ["!0 = distinct !{!0, !1}", '!1 = !{!"llvm.loop.unroll.count", i32 8}']
+    hints = ["!0 = distinct !{!0, !1}", '!1 = !{!"llvm.loop.unroll.count", i32 16}']
     module.text = "\n".join([*DECLARATIONS, *constants, text, *hints])
     return module

@@ -132,7 +132,9 @@ class Values:
             return self.local(node) if node in self._brief else self.slot(node)
         at, whole = self.value(node.at), node.array.type
         last = whole.length - ir.length_of(node)
-        self.fault_if(self.do(f"icmp ugt i64 {at}, {last}"), node.where, "index")
+        table = getattr(getattr(node.at, "array", None), "value", None)  # of constant indices
+        if table is None or not 0 <= table.min() <= table.max() <= last:
+            self.fault_if(self.do(f"icmp ugt i64 {at}, {last}"), node.where, "index")
         return self.offset(self.address(node.array), at, whole.item.size)
 
     def widened(self, value: str, kind: Scalar, source: str) -> str:

@@ -135,8 +135,8 @@ def _narrowed(body: ir.Body) -> ir.Body:
     narrow = {variable: ir.Var(variable.name, bit) for variable in bits}
 
     def change(node: Any) -> Any:
-        if isinstance(node, ir.Emit) and node.value in narrow.values():
-            return ir.Emit(ir.Op("cast", (node.value,), INT))
+        if isinstance(node, ir.Op) and (node.name, node.type) == ("cast", bit):
+            return node.args[0] if is_bit(node.args[0]) else node
         return narrow.get(node, node)
 
     return ir.rewrite(body, change)
