@@ -16,7 +16,7 @@ FRAMES = [bytes.fromhex("d4000000e4907e152a16"), bytes(range(200))]
 
 def save(path, packets, link=105, writer=dpkt.pcap.Writer):
     with path.open("wb") as file:
-        capture = writer(file, snaplen=9000, linktype=link)
+        capture = writer(file, snaplen=300, linktype=link)
         for packet in packets:
             capture.writepkt(packet, 0)
     return path
@@ -73,6 +73,12 @@ def test_captures_as_tools_save_them(tmp_path, writer, link, header, has_fcs):
     path.write_bytes(path.read_bytes()[:-50])
     with pytest.raises(InputError, match="damaged after frame 1"):
         list(read_psdus(path))
+
+
+@pytest.mark.parametrize("size", [0, 300])
+def test_a_frame_cut_by_the_snapshot_length(tmp_path, size):
+    with pytest.raises(InputError, match="frame 2 was cut short"):
+        list(read_psdus(save(tmp_path / "a.pcap", [FRAMES[0], bytes(size)])))
 
 
 def test_refusals_and_silence(tmp_path):

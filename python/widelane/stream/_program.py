@@ -104,7 +104,7 @@ class Program:
             return np.empty(0, self.input_dtype or np.uint8)
         if items.dtype.kind not in ("biu" if kind.is_integer else "biuf" + kind.kind):
             raise InputError(f"the program takes {kind}, not {items.dtype}")
-        if kind == bit or (kind.is_integer and items.dtype != kind.dtype):
+        if kind is bit or (kind.is_integer and items.dtype != kind.dtype):
             for extreme in (
                 (items.max(), items.min()) if items.dtype.kind == "i" else (items.max(),)
             ):

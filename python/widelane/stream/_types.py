@@ -1,6 +1,7 @@
 """The types of the language."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ class Scalar:
         """In bytes. A bit takes one."""
         return max(self.bits // 8, 1)
 
-    @property
+    @cached_property
     def dtype(self) -> np.dtype:
         return np.dtype(f"{self.kind}{self.size}")
 

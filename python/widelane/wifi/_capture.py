@@ -61,6 +61,8 @@ def read_psdus(path: Path) -> Iterator[bytes]:
                     f"its link type is {reader.datalink()}, and not 802.11 ({PLAIN} or {RADIOTAP})"
                 )
             for number, (_, packet) in enumerate(reader, 1):
+                if not packet or 0 < reader.snaplen <= len(packet):
+                    raise InputError(f"frame {number} was cut short when it was captured")
                 psdu = (
                     _behind_radiotap(packet) if reader.datalink() == RADIOTAP else with_fcs(packet)
                 )

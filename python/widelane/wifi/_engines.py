@@ -18,7 +18,6 @@ from widelane.wifi._standard import (
     RATES,
     SERVICE_BITS,
     TAIL_BITS,
-    Rate,
     rate_of,
 )
 from widelane.wifi._synchronise import LARGEST
@@ -37,15 +36,15 @@ class Transmitter:
 
     def __init__(self, *, rate_hz: float = RATE_HZ) -> None:
         self._step, self._seed = _step(rate_hz), 0
-        self._programs: dict[Rate, Program] = {}
+        self._programs: dict[float, Program] = {}
         cpu = choose_device("cpu", gpu_is_faster=False)
         self._resampler = Resampler(1 / self._step, _PASS_HZ / RATE_HZ, _STOP_HZ / RATE_HZ, cpu)
 
     def prepare(self, mbps: float) -> Program:
         """Compile for a rate now, and not when it is first used."""
-        if (rate := rate_of(mbps)) not in self._programs:
-            self._programs[rate] = Program(repeat(frame_at(rate)))
-        return self._programs[rate]
+        if mbps not in self._programs:
+            self._programs[mbps] = Program(repeat(frame_at(rate_of(mbps))))
+        return self._programs[mbps]
 
     def modulate(self, psdu: bytes, mbps: float, *, seed: int | None = None) -> np.ndarray:
         """One frame. `psdu` includes its FCS. The scrambler's seed counts up unless given."""
