@@ -19,6 +19,23 @@ parameters:
   label: Sample Rate (Hz)
   dtype: real
   default: samp_rate
+- id: signal
+  label: Signal
+  dtype: enum
+  default: l1ca
+  options: [l1ca, l5]
+  option_labels: [L1 C/A, L5]
+- id: taps
+  label: Taps
+  dtype: int
+  default: '1'
+- id: blanking
+  label: Pulse Blanking
+  dtype: enum
+  default: None
+  options: [None, 'True', 'False']
+  option_labels: [With more than one tap, 'Yes', 'No']
+  hide: part
 - id: beamformer
   label: Beamformer
   dtype: enum
@@ -71,6 +88,24 @@ parameters:
   dtype: int
   default: '1'
   hide: part
+- id: positions_m
+  label: Element Positions (m)
+  dtype: raw
+  default: '[]'
+  hide: part
+  category: Steering
+- id: steering_table
+  label: Steering Table
+  dtype: file_open
+  default: ''
+  hide: part
+  category: Steering
+- id: learn_steering
+  label: Learn Steering
+  dtype: file_save
+  default: ''
+  hide: part
+  category: Steering
 
 inputs:
 - domain: stream
@@ -90,10 +125,16 @@ outputs:
 - domain: message
   id: status
   optional: true
+- domain: message
+  id: jammers
+  optional: true
 
 asserts:
 - ${ 1 <= elements <= 24 }
 - ${ 2.046e6 <= rate_hz <= 65e6 }
+- ${ signal != "l5" or rate_hz >= 12.276e6 }
+- ${ 1 <= taps <= 15 and elements * taps <= 128 }
+- ${ len(positions_m) in (0, elements) }
 - ${ 0 <= max_doppler_hz <= 100e3 }
 - ${ 0.01 <= fix_interval_s <= 3600 }
 - ${ -90 <= elevation_mask_deg <= 90 }
@@ -108,7 +149,13 @@ templates:
         sample_type="${sample_type}",
         elements=${elements},
         rate_hz=${rate_hz},
+        signal="${signal}",
+        taps=${taps},
+        blanking=${blanking},
         beamformer="${beamformer}",
+        positions_m=${positions_m},
+        steering_table=${steering_table},
+        learn_steering=${learn_steering},
         live=${live},
         max_doppler_hz=${max_doppler_hz},
         fix_interval_s=${fix_interval_s},
@@ -127,22 +174,27 @@ templates:
   - set_dll_bandwidth_hz(${dll_bandwidth_hz})
 
 documentation: |-
-  A whole GPS L1 C/A receiver for an antenna array or one antenna. It needs neither geometry nor
-  calibration, and starts cold under jamming. The first fix takes 18 to 37 s.
+  A whole GPS L1 C/A or L5 receiver for an antenna array or one antenna. It needs neither geometry
+  nor calibration, and starts cold under jamming. The first fix takes 18 to 37 s.
 
   Input:
-    One stream for each element, sampled together, with GPS L1 at 0 Hz.
+    One stream for each element, sampled together, with the carrier at 0 Hz.
 
   Output:
     fix: a dict with position, velocity and time.
     observations: a dict with the pseudorange, carrier phase and Doppler of each satellite at each
       fix.
     nmea: a PDU with the GGA, RMC, GSA and GSV sentences of each fix.
-    status: twice a second, a dict with sample, time_s, satellites and jammers_db.
+    status: twice a second, a dict with sample, time_s, satellites, jammers and clipped.
+    jammers: with each status, a dict with jammers (jn_db, and a direction if known) and
+      spoofed_prns.
 
   Parameters:
     Elements: From 1 to 24.
-    Sample Rate (Hz): From 2.046 to 65 Msps.
+    Sample Rate (Hz): From 2.046 to 65 Msps; L5 needs 12.276 or more.
+    Taps: Of the space-time filter. 5 nulls wideband jammers far deeper than 1 when the channels
+      differ in delay.
+    Pulse Blanking: Silences pulses that stand 6 dB over the rest of their millisecond.
     Beamformer: MVDR forms a beam for each satellite and nulls jammers. Applebaum iterates towards
       the same weights. Power inversion only nulls.
     Live Radio: Yes searches in the background, so that a radio is never held up. No gives exactly
@@ -156,5 +208,10 @@ documentation: |-
       recording over 18 years old, and is the reference of clock_bias_s.
     Device: Automatic takes the GPU only where it is faster.
     CPU Threads: For the CPU kernels; results do not depend on it.
+    Element Positions (m): A list of (east, north, up). With it the array calibrates itself after
+      the first fix, and gives the jammers' directions.
+    Steering Table: A learned table, used while it fits. Give Start Time to use it before a fix.
+    Learn Steering: A table to create or add to while the sky is clean. It is saved every ten
+      minutes and when the flowgraph stops.
 
 file_format: 1

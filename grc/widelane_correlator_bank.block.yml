@@ -19,6 +19,23 @@ parameters:
   label: Sample Rate (Hz)
   dtype: real
   default: samp_rate
+- id: signal
+  label: Signal
+  dtype: enum
+  default: l1ca
+  options: [l1ca, l5]
+  option_labels: [L1 C/A, L5]
+- id: taps
+  label: Taps
+  dtype: int
+  default: '1'
+- id: blanking
+  label: Pulse Blanking
+  dtype: enum
+  default: None
+  options: [None, 'True', 'False']
+  option_labels: [With more than one tap, 'Yes', 'No']
+  hide: part
 - id: beamformer
   label: Beamformer
   dtype: enum
@@ -74,10 +91,15 @@ outputs:
 - domain: message
   id: status
   optional: true
+- domain: message
+  id: jammers
+  optional: true
 
 asserts:
 - ${ 1 <= elements <= 24 }
 - ${ 2.046e6 <= rate_hz <= 65e6 }
+- ${ signal != "l5" or rate_hz >= 12.276e6 }
+- ${ 1 <= taps <= 15 and elements * taps <= 128 }
 - ${ 1 <= pll_bandwidth_hz <= 100 }
 - ${ 0.01 <= dll_bandwidth_hz <= 20 }
 - ${ 1 <= threads <= 256 }
@@ -90,6 +112,9 @@ templates:
         sample_type="${sample_type}",
         elements=${elements},
         rate_hz=${rate_hz},
+        signal="${signal}",
+        taps=${taps},
+        blanking=${blanking},
         beamformer="${beamformer}",
         pll_bandwidth_hz=${pll_bandwidth_hz},
         dll_bandwidth_hz=${dll_bandwidth_hz},
@@ -109,7 +134,7 @@ documentation: |-
   messages is not exactly repeatable.
 
   Input:
-    One stream for each element, sampled together, with GPS L1 at 0 Hz.
+    One stream for each element, sampled together, with the carrier at 0 Hz.
     channels: a dict with action (add, drop or adapt) and prn, as from GPS Acquisition. An add is
       ignored while that satellite is locked.
     weights: overrides the weights of the PRNs in ids, or of all, until an adapt.
@@ -117,11 +142,16 @@ documentation: |-
   Output:
     correlations: a PDU with the records of all channels, for GPS Navigation.
     steering: a dict with sample, elements, ids (the PRNs) and vectors.
-    status: a dict with sample, time_s, satellites and jammers_db.
+    status: a dict with sample, time_s, satellites, jammers and clipped.
+    jammers: with each status, a dict with jammers (jn_db, and a direction if known) and
+      spoofed_prns.
 
   Parameters:
     Elements: From 1 to 24.
-    Sample Rate (Hz): From 2.046 to 65 Msps.
+    Sample Rate (Hz): From 2.046 to 65 Msps; L5 needs 12.276 or more.
+    Taps: Of the space-time filter. 5 nulls wideband jammers far deeper than 1 when the channels
+      differ in delay.
+    Pulse Blanking: Silences pulses that stand 6 dB over the rest of their millisecond.
     Beamformer: MVDR forms a beam for each satellite and nulls jammers. Applebaum iterates towards
       the same weights. Power inversion only nulls.
     PLL Bandwidth (Hz): Widen it above about 2 g of acceleration.

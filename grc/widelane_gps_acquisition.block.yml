@@ -19,6 +19,23 @@ parameters:
   label: Sample Rate (Hz)
   dtype: real
   default: samp_rate
+- id: signal
+  label: Signal
+  dtype: enum
+  default: l1ca
+  options: [l1ca, l5]
+  option_labels: [L1 C/A, L5]
+- id: taps
+  label: Taps
+  dtype: int
+  default: '1'
+- id: blanking
+  label: Pulse Blanking
+  dtype: enum
+  default: None
+  options: [None, 'True', 'False']
+  option_labels: [With more than one tap, 'Yes', 'No']
+  hide: part
 - id: max_doppler_hz
   label: Max Doppler (Hz)
   dtype: real
@@ -58,6 +75,8 @@ outputs:
 asserts:
 - ${ 1 <= elements <= 24 }
 - ${ 2.046e6 <= rate_hz <= 65e6 }
+- ${ signal != "l5" or rate_hz >= 12.276e6 }
+- ${ 1 <= taps <= 15 and elements * taps <= 128 }
 - ${ 0 <= max_doppler_hz <= 100e3 }
 - ${ 1 <= threads <= 256 }
 - ${ duration_s == 0 or 0.001 <= duration_s <= 0.2 }
@@ -70,6 +89,9 @@ templates:
         sample_type="${sample_type}",
         elements=${elements},
         rate_hz=${rate_hz},
+        signal="${signal}",
+        taps=${taps},
+        blanking=${blanking},
         max_doppler_hz=${max_doppler_hz},
         duration_s=${duration_s} or None,
         interval_s=${interval_s},
@@ -85,15 +107,18 @@ documentation: |-
   during a search, so for a radio use the Anti-Jam GPS Receiver.
 
   Input:
-    One stream for each element, sampled together, with GPS L1 at 0 Hz.
+    One stream for each element, sampled together, with the carrier at 0 Hz.
 
   Output:
     channels: for each satellite found, a dict with action (add), prn, sample, doppler_hz,
-      code_phase_chips, cn0_dbhz and steering.
+      code_phase_chips, cn0_dbhz, steering and overlay_phase.
 
   Parameters:
     Elements: From 1 to 24.
-    Sample Rate (Hz): From 2.046 to 65 Msps.
+    Sample Rate (Hz): From 2.046 to 65 Msps; L5 needs 12.276 or more.
+    Taps: Of the space-time filter. 5 nulls wideband jammers far deeper than 1 when the channels
+      differ in delay.
+    Pulse Blanking: Silences pulses that stand 6 dB over the rest of their millisecond.
     Max Doppler (Hz): Either side of the carrier. Add 1600 Hz for each ppm of oscillator error.
     Search Length (s): Longer finds weaker satellites. 0 means 20 ms, or 40 ms for one or two
       elements.

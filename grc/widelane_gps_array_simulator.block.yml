@@ -19,6 +19,12 @@ parameters:
   label: Sample Rate (Hz)
   dtype: real
   default: samp_rate
+- id: signal
+  label: Signal
+  dtype: enum
+  default: l1ca
+  options: [l1ca, l5]
+  option_labels: [L1 C/A, L5]
 - id: position
   label: 'Lat, Lon, Height (m)'
   dtype: real_vector
@@ -47,6 +53,11 @@ parameters:
   hide: part
 - id: navigation_file
   label: RINEX Navigation File
+  dtype: file_open
+  default: ''
+  hide: part
+- id: scenario_file
+  label: Scenario File
   dtype: file_open
   default: ''
   hide: part
@@ -101,6 +112,7 @@ outputs:
 asserts:
 - ${ 1 <= elements <= 24 }
 - ${ 2.046e6 <= rate_hz <= 65e6 }
+- ${ signal != "l5" or rate_hz >= 12.276e6 }
 - ${ len(position) == 3 and -90 <= position[0] <= 90 }
 - ${ duration_s >= 0 }
 - ${ len(positions_m) in (0, elements) }
@@ -114,6 +126,7 @@ templates:
         sample_type="${sample_type}",
         elements=${elements},
         rate_hz=${rate_hz},
+        signal="${signal}",
         position=${position},
         duration_s=${duration_s},
         jammers=${jammers},
@@ -121,6 +134,7 @@ templates:
         positions_m=${positions_m},
         start=${start},
         navigation_file=${navigation_file},
+        scenario_file=${scenario_file},
         seed=${seed},
         device="${device}",
         gain_errors_db=${gain_errors_db},
@@ -133,8 +147,8 @@ templates:
   - set_jammers(${jammers})
 
 documentation: |-
-  Makes GPS L1 C/A as a fixed array receives it: true orbits, atmosphere and navigation message,
-  noise, jammers and a clipping converter. It runs as fast as it can.
+  Makes GPS L1 C/A or L5 as a fixed array receives it: true orbits, atmosphere and navigation
+  message, noise, jammers and a clipping converter. It runs as fast as it can.
 
   Input:
     None.
@@ -144,7 +158,7 @@ documentation: |-
 
   Parameters:
     Elements: From 1 to 24.
-    Sample Rate (Hz): From 2.046 to 65 Msps.
+    Sample Rate (Hz): From 2.046 to 65 Msps; L5 needs 12.276 or more.
     Duration (s): 0 runs for ever.
     Jammers: A list of (kind, J/S in dB, azimuth, elevation[, start s[, stop s]]), such as
       [('noise', 60, 120, 10, 35)]. Kinds are cw, chirp, cdma, noise and pulsed. J/S is against a
@@ -154,6 +168,7 @@ documentation: |-
       spacing.
     Start Time (UTC): ISO time of the first sample.
     RINEX Navigation File: With none, 12 satellites are in view wherever the array is.
+    Scenario File: TOML with moving jammers, echoes, gaps and element errors.
     Device: Automatic takes the GPU only where it is faster.
     Gain Errors (dB): Like the phase and delay errors, one value for each element.
     Noise (ADC steps): 0 sets the gain so that the first jammers do not clip. Jammers changed

@@ -8,6 +8,12 @@ parameters:
   label: Sample Rate (Hz)
   dtype: real
   default: samp_rate
+- id: signal
+  label: Signal
+  dtype: enum
+  default: l1ca
+  options: [l1ca, l5]
+  option_labels: [L1 C/A, L5]
 - id: fix_interval_s
   label: Fix Interval (s)
   dtype: real
@@ -41,6 +47,7 @@ outputs:
 
 asserts:
 - ${ 2.046e6 <= rate_hz <= 65e6 }
+- ${ signal != "l5" or rate_hz >= 12.276e6 }
 - ${ 0.01 <= fix_interval_s <= 3600 }
 - ${ -90 <= elevation_mask_deg <= 90 }
 
@@ -49,6 +56,7 @@ templates:
   make: |-
     widelane.gps_navigation(
         rate_hz=${rate_hz},
+        signal="${signal}",
         fix_interval_s=${fix_interval_s},
         elevation_mask_deg=${elevation_mask_deg},
         start=${start},
@@ -70,7 +78,7 @@ documentation: |-
     nmea: a PDU with the GGA, RMC, GSA and GSV sentences of each fix.
 
   Parameters:
-    Sample Rate (Hz): From 2.046 to 65 Msps.
+    Sample Rate (Hz): From 2.046 to 65 Msps; L5 needs 12.276 or more.
     Fix Interval (s): Fixes fall on multiples of it, counted from the first sample.
     Elevation Mask (deg): Lower satellites are tracked but left out of the fix.
     Start Time (UTC): ISO time of the first sample, if known. It settles the GPS week of a

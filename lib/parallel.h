@@ -27,4 +27,15 @@ void parallel_for(int items, int threads, const Body& body) {
   for (auto& helper : helpers) helper.join();
 }
 
+// Lets the items of a parallel_for through one place in order.
+struct alignas(64) Turn {
+  std::atomic<int> passed{0};
+  void await(int item) const {
+    for (int spins = 0; passed.load(std::memory_order_acquire) != item; ++spins) {
+      if (spins > 4000) std::this_thread::yield();
+    }
+  }
+  void pass(int item) { passed.store(item + 1, std::memory_order_release); }
+};
+
 }  // namespace widelane

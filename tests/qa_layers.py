@@ -19,7 +19,7 @@ MAY_USE |= {
     "radar": SHARED,
     "stream": SHARED,
     "wifi": SHARED | {"stream"},
-    "gnss": SHARED | {"array"},
+    "gnss": SHARED | {"array", "fec", "recording"},
 }
 
 

@@ -2,6 +2,7 @@
 
 #include "parallel.h"
 #include "widelane/gnss/search.h"
+#include "widelane/gnss/spacetime.h"
 #include "widelane/gnss/synthesis.h"
 #include "widelane/gnss/track.h"
 
@@ -19,14 +20,15 @@ void track_blocks(const py::array& setups, const std::vector<py::array>& samples
   require(int(n) == setup.elements && n <= kMaxElements, "wrong number of elements");
   require(length > 0 && length <= 65536 && rows.samples % length == 0, "wrong block length");
   require(setup.table_size >= setup.code_chips + kTablePadding && threads > 0, "wrong setup");
+  require(setup.codes > 0 && setup.codes <= 2 && setup.chip_step > 0, "wrong setup");
   const int blocks = rows.samples / length;
   const TrackJob job{
       setup,
       length,
       blocks,
       first_sample,
-      memory<const float>(edges, setup.channels * setup.table_size),
-      memory<const float>(signs, setup.channels * setup.table_size),
+      memory<const float>(edges, setup.channels * setup.codes * setup.table_size),
+      memory<const float>(signs, setup.channels * setup.codes * setup.table_size),
       memory<Channel>(channels, setup.channels),
       memory<Complex128>(statistics, (kWindowBlocks - 1 + blocks) * statistics_size(n)),
       memory<Record>(records, slots),
@@ -35,6 +37,30 @@ void track_blocks(const py::array& setups, const std::vector<py::array>& samples
       threads};
   py::gil_scoped_release released;
   track(rows, job);
+}
+
+void filter(const py::array& setups, const std::vector<py::array>& samples, int length,
+            const py::array& history, const py::array& statistics, const py::array& out,
+            int threads) {
+  const FilterSetup setup = *memory<const FilterSetup>(setups, 1);
+  const Rows rows = to_rows(samples);
+  const int n = rows.size();
+  require(n == setup.elements && n <= kMaxElements, "wrong number of elements");
+  require(setup.taps > 0 && setup.taps <= kMaxTaps && setup.box > 0 && threads > 0, "wrong setup");
+  require(length > 0 && rows.samples > 0 && rows.samples % length == 0, "wrong block length");
+  require(out.ndim() == 2 && size_t(out.shape(1)) >= rows.samples, "the output is too short");
+  const int blocks = rows.samples / length;
+  const size_t size = filter_statistics_size(n * setup.taps), pitch = out.shape(1);
+  const FilterJob job{setup,
+                      length,
+                      blocks,
+                      threads,
+                      memory<Complex64>(history, n * kMaxTaps),
+                      memory<Complex128>(statistics, (kWindowBlocks - 1 + blocks) * size),
+                      memory<Complex64>(out, n * pitch),
+                      pitch};
+  py::gil_scoped_release released;
+  filter_blocks(rows, job);
 }
 
 void multiply(const py::array& spectra, const py::array& code, const py::array& products) {
@@ -81,7 +107,7 @@ void synthesise(const py::array& rays, const py::array& codes, const py::array& 
                       memory<const Complex64>(gains, emitters * elements),
                       memory<Complex64>(out, out.size())};
   for (int i = 0; i < segments * emitters; ++i) {
-    require(job.rays[i].chip_step > 0 && job.rays[i].chip_step <= 0.51, "too few samples a chip");
+    require(job.rays[i].chip_step > 0 && job.rays[i].chip_step <= 0.9, "too few samples a chip");
     for (int e = 0; e < elements; ++e) {
       require(job.rays[i].chip >= job.delays[i % emitters * elements + e], "delay is too long");
     }
@@ -95,15 +121,25 @@ void synthesise(const py::array& rays, const py::array& codes, const py::array& 
 void bind_gnss(py::module_ module) {
   PYBIND11_NUMPY_DTYPE(Setup, rate_hz, chip_rate_hz, carrier_hz, pll_bandwidth_hz, fll_bandwidth_hz,
                        dll_bandwidth_hz, half_spacing_chips, steering_time_s, elements, code_chips,
-                       method, channels, table_size, capacity);
-  PYBIND11_NUMPY_DTYPE(Channel, prn, runs, fixed_weights, locked, interrupted, records, period,
-                       updates, unlocked_periods, start, samples_per_chip, carrier_cycles,
-                       doppler_hz, code_drift_chips, steering_periods, cn0_dbhz, phase_lock,
-                       continuity, scatter, last_prompt, steering, weights, sums);
+                       method, channels, table_size, capacity, aligns, chip_step, codes,
+                       pilot_overlay, data_overlay);
+  PYBIND11_NUMPY_DTYPE(FilterSetup, half_spacing, delays, elements, taps, box, blanking);
+  PYBIND11_NUMPY_DTYPE(Channel, prn, runs, run_slack, fixed_weights, locked, interrupted, records,
+                       first_period, period, updates, unlocked_periods, start, samples_per_chip,
+                       carrier_cycles, doppler_hz, code_drift_chips, steering_periods, cn0_dbhz,
+                       phase_lock, continuity, scatter, last_prompt, steering, weights, sums,
+                       lateness, data_sums);
   PYBIND11_NUMPY_DTYPE(Record, period, sample, fraction, carrier_cycles, doppler_hz, cn0_dbhz, prn,
-                       locked, beam);
+                       locked, beam, data);
   PYBIND11_NUMPY_DTYPE(Ray, chip, chip_step, cycles, cycle_step);
   module.attr("SETUP") = py::dtype::of<Setup>();
+  module.attr("FILTER_SETUP") = py::dtype::of<FilterSetup>();
+  module.attr("MAX_TAPS") = kMaxTaps;
+  module.attr("MAX_DIMENSIONS") = kMaxDimensions;
+  module.attr("SNAPSHOTS") = kSnapshots;
+  module.attr("SEGMENT") = kSegment;
+  module.def("filter_work_size", filter_work_size);
+  module.def("filter", filter);
   module.attr("CHANNEL") = py::dtype::of<Channel>();
   module.attr("RECORD") = py::dtype::of<Record>();
   module.attr("RAY") = py::dtype::of<Ray>();

@@ -120,26 +120,29 @@ HWY_INLINE hn::Vec<D> interpolate(D d, const float* table, size_t entry, float f
   return hn::MulAdd(hn::Set(d, fraction), hn::Sub(above, below), below);
 }
 
-// Sums over each chip of an imagined code, less the block's mean: [chip][stride] doubles.
+// Sums over every `step`th chip of an imagined code, less the block's mean: [chip][stride] doubles.
 template <class D>
 void chip_sums(D d, const float* table, size_t length, float samples_per_chip, size_t chips,
-               size_t stride, double* HWY_RESTRICT out) {
+               int step, size_t stride, double* HWY_RESTRICT out) {
   constexpr size_t kWidth = hn::MaxLanes(D());
   const hn::CappedTag<double, kWidth> dd;
   const hn::Rebind<float, decltype(dd)> df;
   const auto total = hn::Load(d, table + length * kWidth);
   const auto bias = hn::Mul(total, hn::Set(d, samples_per_chip / length));
-  auto last = hn::Zero(d);
-  for (size_t chip = 0; chip < chips; ++chip) {
-    const float position = std::min(int(chip + 1) * samples_per_chip, float(length));
+  const auto before = [&](int chip) {
+    const float position = std::min(chip * samples_per_chip, float(length));
     const int whole = int(position);
-    const auto next = interpolate(d, table, whole * kWidth, position - whole);
+    return interpolate(d, table, whole * kWidth, position - whole);
+  };
+  auto next = hn::Zero(d);
+  for (size_t chip = 0; chip < chips; ++chip) {
+    const auto last = step == 1 ? next : before(chip * step);
+    next = before(chip * step + 1);
     alignas(32) float sum[kWidth];
     hn::Store(hn::Sub(hn::Sub(next, last), bias), d, sum);
     for (size_t i = 0; i < kWidth; i += hn::Lanes(dd)) {
       hn::StoreU(hn::PromoteTo(dd, hn::Load(df, sum + i)), dd, out + chip * stride + i);
     }
-    last = next;
   }
 }
 
@@ -147,7 +150,6 @@ void chip_sums(D d, const float* table, size_t length, float samples_per_chip, s
 template <size_t kWidth>
 void outer_products(const double* x, size_t chips, size_t stride, int elements, Complex128* out) {
   const hn::CappedTag<double, kWidth> d;
-  double gram[2 * kMaxElements][2 * kMaxElements];
   for (size_t row = 0; row < stride; row += kWidth) {
     for (size_t column = row; column < stride; column += hn::Lanes(d)) {
       hn::Vec<decltype(d)> sums[kWidth];
@@ -159,14 +161,17 @@ void outer_products(const double* x, size_t chips, size_t stride, int elements, 
           sums[i] = hn::MulAdd(hn::Set(d, chip[row + i]), v, sums[i]);
         }
       }
-      for (size_t i = 0; i < kWidth; ++i) hn::StoreU(sums[i], d, &gram[row + i][column]);
-    }
-  }
-  for (int i = 0; i < elements; ++i) {
-    for (int j = i; j < elements; ++j) {
-      const double *re = gram[2 * i] + 2 * j, *im = gram[2 * i + 1] + 2 * j;
-      out[i * elements + j] = {re[0] + im[1], im[0] - re[1]};
-      out[j * elements + i] = conj(out[i * elements + j]);
+      double tile[kWidth][kWidth];
+      for (size_t i = 0; i < kWidth; ++i) hn::StoreU(sums[i], d, tile[i]);
+      for (size_t r = 0; r < kWidth; r += 2) {
+        for (size_t c = 0; c < hn::Lanes(d); c += 2) {
+          const int i = (row + r) / 2, j = (column + c) / 2;
+          if (j < i || j >= elements) continue;
+          const double *re = tile[r] + c, *im = tile[r + 1] + c;
+          out[i * elements + j] = {re[0] + im[1], im[0] - re[1]};
+          out[j * elements + i] = conj(out[i * elements + j]);
+        }
+      }
     }
   }
 }

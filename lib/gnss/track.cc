@@ -5,9 +5,6 @@
 // a correlation takes one difference of it for each run instead of one product for each sample.
 #include "widelane/gnss/track.h"
 
-#include <atomic>
-#include <thread>
-
 #include "parallel.h"
 #include "widelane/gnss/loops.h"
 
@@ -44,6 +41,7 @@ struct Scratch {
 
 // Places `runs` runs in the block: where each lag's edges fall, and each run's signed carrier.
 // `areas` gets each lag's correlation with a constant, which the block's mean is removed with.
+template <int kCount>
 HWY_INLINE void lay_replica(const Piece& piece, const float* edges, const float* signs, int runs,
                             int width, const Scratch& s, Complex64* areas) {
   const hn::ScalableTag<float> d;
@@ -51,8 +49,8 @@ HWY_INLINE void lay_replica(const Piece& piece, const float* edges, const float*
   using V = hn::Vec<decltype(d)>;
   const V low = hn::Set(d, piece.low), high = hn::Set(d, piece.high);
   const V step = hn::Set(d, piece.samples_per_chip);
-  V area_cos[kLags], area_sin[kLags];
-  for (int lag = 0; lag < kLags; ++lag) area_cos[lag] = area_sin[lag] = hn::Zero(d);
+  V area_cos[kCount], area_sin[kCount];
+  for (int lag = 0; lag < kCount; ++lag) area_cos[lag] = area_sin[lag] = hn::Zero(d);
   for (int k = 0; k <= runs; k += hn::Lanes(d)) {
     const V first = hn::LoadU(d, edges + k), last = hn::LoadU(d, edges + k + 1);
     const V cycles = hn::MulAdd(hn::Add(first, last), hn::Set(d, piece.cycles_per_chip / 2),
@@ -65,8 +63,8 @@ HWY_INLINE void lay_replica(const Piece& piece, const float* edges, const float*
     hn::Store(cosine, d, s.cosines + k);
     hn::Store(sine, d, s.sines + k);
     HWY_UNROLL(3)
-    for (int lag = 0; lag < kLags; ++lag) {
-      const V origin = hn::Set(d, piece.origin + (lag - 1) * piece.lag);
+    for (int lag = 0; lag < kCount; ++lag) {
+      const V origin = hn::Set(d, piece.origin + (lag - kCount / 2) * piece.lag);
       const V from = hn::Min(hn::Max(hn::MulAdd(first, step, origin), low), high);
       const V to = hn::Min(hn::Max(hn::MulAdd(last, step, origin), low), high);
       const V whole = hn::Floor(from);
@@ -77,14 +75,14 @@ HWY_INLINE void lay_replica(const Piece& piece, const float* edges, const float*
       area_sin[lag] = hn::MulAdd(hn::Sub(to, from), sine, area_sin[lag]);
     }
   }
-  for (int lag = 0; lag < kLags; ++lag) {
+  for (int lag = 0; lag < kCount; ++lag) {
     areas[lag] = {hn::GetLane(hn::SumOfLanes(d, area_cos[lag])),
                   hn::GetLane(hn::SumOfLanes(d, area_sin[lag]))};
   }
 }
 
 // Adds one group of elements' correlations with the laid replica to sums[element][lag].
-template <class D>
+template <int kCount, class D>
 HWY_INLINE void correlate_group(D d, const float* table, int length, int runs, const Scratch& s,
                                 const Complex64* areas, int elements, Complex64* sums) {
   constexpr size_t kWidth = hn::MaxLanes(D());
@@ -93,8 +91,8 @@ HWY_INLINE void correlate_group(D d, const float* table, int length, int runs, c
   const float *fractions = s.fractions, *cosines = s.cosines, *sines = s.sines;
   const size_t row = s.row;
   const V minus_mean = hn::Mul(hn::Load(d, table + length * kWidth), hn::Set(d, -1.f / length));
-  V last[kLags], with_cos[kLags], with_sin[kLags];
-  for (int lag = 0; lag < kLags; ++lag) {
+  V last[kCount], with_cos[kCount], with_sin[kCount];
+  for (int lag = 0; lag < kCount; ++lag) {
     last[lag] = interpolate(d, table, entries[lag * row], fractions[lag * row]);
     with_cos[lag] = hn::Mul(minus_mean, hn::Set(d, areas[lag].re));
     with_sin[lag] = hn::Mul(minus_mean, hn::Set(d, areas[lag].im));
@@ -102,7 +100,7 @@ HWY_INLINE void correlate_group(D d, const float* table, int length, int runs, c
   for (int k = 0; k < runs; ++k) {
     const V cosine = hn::Set(d, cosines[k]), sine = hn::Set(d, sines[k]);
     HWY_UNROLL(3)
-    for (int lag = 0; lag < kLags; ++lag) {
+    for (int lag = 0; lag < kCount; ++lag) {
       const size_t edge = lag * row + k + 1;
       const V next = interpolate(d, table, entries[edge], fractions[edge]);
       const V run = hn::Sub(next, last[lag]);
@@ -111,35 +109,36 @@ HWY_INLINE void correlate_group(D d, const float* table, int length, int runs, c
       last[lag] = next;
     }
   }
-  for (int lag = 0; lag < kLags; ++lag) {
+  for (int lag = 0; lag < kCount; ++lag) {
     alignas(32) float c[kWidth], n[kWidth];
     hn::Store(with_cos[lag], d, c);
     hn::Store(with_sin[lag], d, n);
     for (int e = 0; e < std::min<int>(elements, kWidth / 2); ++e) {
-      sums[e * kLags + lag].re += c[2 * e] + n[2 * e + 1];
-      sums[e * kLags + lag].im += c[2 * e + 1] - n[2 * e];
+      sums[e * kCount + lag].re += c[2 * e] + n[2 * e + 1];
+      sums[e * kCount + lag].im += c[2 * e + 1] - n[2 * e];
     }
   }
 }
 
-template <class D>
-void correlate_piece(D d, const TrackJob& job, int index, const Piece& piece, const Scratch& s) {
+template <int kCount, class D>
+void correlate_piece(D d, const TrackJob& job, int index, int code, const Piece& piece,
+                     const Scratch& s, Complex64* sums) {
   constexpr int kWidth = hn::MaxLanes(D());
-  Channel& channel = job.channels[index];
-  const float* edges = job.edges + index * job.setup.table_size;
-  const float* signs = job.signs + index * job.setup.table_size;
+  const Channel& channel = job.channels[index];
+  const float* edges = job.edges + (index * job.setup.codes + code) * job.setup.table_size;
+  const float* signs = job.signs + (index * job.setup.codes + code) * job.setup.table_size;
   const auto run_at = [&](float position) {
     const float chip = (position - piece.origin) / piece.samples_per_chip;
-    return int(std::upper_bound(edges + 1, edges + channel.runs, chip) - edges) - 1;
+    return int(std::upper_bound(edges + 1, edges + channel.runs[code], chip) - edges) - 1;
   };
   const int first = run_at(piece.low - piece.lag - 1);
   const int runs = run_at(piece.high + piece.lag + 1) + 1 - first;
-  Complex64 areas[kLags];
-  lay_replica(piece, edges + first, signs + first, runs, kWidth, s, areas);
+  Complex64 areas[kCount];
+  lay_replica<kCount>(piece, edges + first, signs + first, runs, kWidth, s, areas);
   const float* table = s.tables;
   for (int e = 0; e < job.setup.elements; e += kWidth / 2, table += s.group_floats) {
-    correlate_group(d, table, job.length, runs, s, areas, job.setup.elements - e,
-                    channel.sums + e * kLags);
+    correlate_group<kCount>(d, table, job.length, runs, s, areas, job.setup.elements - e,
+                            sums + e * kCount);
   }
 }
 
@@ -149,14 +148,15 @@ void sum_block(D d, const Rows& rows, const TrackJob& job, int block, const Scra
   constexpr size_t kWidth = hn::MaxLanes(D());
   const int n = job.setup.elements;
   const double samples_per_chip = job.setup.rate_hz / job.setup.chip_rate_hz;
-  const size_t chips = size_t(job.length / samples_per_chip + 1e-6);
+  const size_t chips = sampled_chips(job.setup, job.length);
   const size_t offset = size_t(block) * job.length;
   size_t damaged = 0;
   float* table = s.tables;
   for (size_t column = 0; column < s.columns; column += kWidth, table += s.group_floats) {
     damaged += rows.sc16 ? running_sum<int16_t>(d, rows, column / 2, offset, job.length, table)
                          : running_sum<float>(d, rows, column / 2, offset, job.length, table);
-    chip_sums(d, table, job.length, float(samples_per_chip), chips, s.columns, s.chips + column);
+    chip_sums(d, table, job.length, float(samples_per_chip), chips, job.setup.chip_step, s.columns,
+              s.chips + column);
   }
   outer_products<kWidth>(s.chips, chips, s.columns, n, statistics);
   bool live = false;
@@ -167,16 +167,6 @@ void sum_block(D d, const Rows& rows, const TrackJob& job, int block, const Scra
 // Threads take whole blocks, so that a block's running sums stay in one core's cache, and pass the
 // channels on like a baton: turns[0] counts the blocks with statistics, and turns[1 + c] the blocks
 // that channel c has been through.
-struct alignas(64) Turn {
-  std::atomic<int> blocks{0};
-  void await(int block) const {
-    for (int spins = 0; blocks.load(std::memory_order_acquire) != block; ++spins) {
-      if (spins > 4000) std::this_thread::yield();
-    }
-  }
-  void pass(int block) { blocks.store(block + 1, std::memory_order_release); }
-};
-
 template <class D>
 void track_block(D d, const Rows& rows, const TrackJob& job, int block, const Scratch& s,
                  Turn* turns) {
@@ -199,7 +189,8 @@ void track_block(D d, const Rows& rows, const TrackJob& job, int block, const Sc
       const Piece piece = next_piece(setup, channel, job.length);
       if (piece.high > piece.low) {
         channel.interrupted |= gap;
-        correlate_piece(d, job, index, piece, s);
+        correlate_piece<kLags>(d, job, index, 0, piece, s, channel.sums);
+        if (setup.codes > 1) correlate_piece<1>(d, job, index, 1, piece, s, channel.data_sums);
       }
       if (!piece.closes || channel.records == setup.capacity) break;
       const size_t slot = size_t(index) * setup.capacity + channel.records++;

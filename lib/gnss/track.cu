@@ -1,10 +1,13 @@
 // The correlator bank on the GPU; track.cc explains the method. Four launches cover a batch:
 // running sums, statistics and inverses for all blocks at once, then the channels, which close
-// their loops without leaving the device. ELEMENTS is set when this file is compiled.
+// their loops without leaving the device. ELEMENTS and CODES are set when this file is compiled.
 #include "widelane/gnss/loops.h"
 
 #ifndef ELEMENTS
 #define ELEMENTS 4
+#endif
+#ifndef CODES
+#define CODES 1
 #endif
 
 using namespace widelane;
@@ -106,11 +109,11 @@ extern "C" __global__ __launch_bounds__(kThreads) void block_statistics(const Se
                                                                         int length,
                                                                         int* damaged_values,
                                                                         Complex128* statistics) {
-  const double exact_samples_per_chip = setup->rate_hz / setup->chip_rate_hz;
-  const int chips = int(length / exact_samples_per_chip + 1e-6), lane = threadIdx.x % 32;
-  const float samples_per_chip = exact_samples_per_chip;
+  const int chips = sampled_chips(*setup, length), lane = threadIdx.x % 32;
+  const float samples_per_chip = setup->rate_hz / setup->chip_rate_hz;
   Complex128* out = statistics + (kWindowBlocks - 1 + blockIdx.x) * statistics_size(ELEMENTS);
   const auto chip_sum = [&](int element, int chip) {
+    chip *= setup->chip_step;
     const float2* table = tables + table_at(blockIdx.x, element, length);
     const float2 mean = block_mean(table, length);
     const float2 from = interpolate(table, chip * samples_per_chip, mean);
@@ -151,33 +154,40 @@ extern "C" __global__ void solve_blocks(const Setup* setup, const Complex128* st
 
 // In track_channels the first warp runs the loops, while the others correlate.
 constexpr int kWorkers = kThreads - 32;
-constexpr int kSumFloats = kGroups * kGroup * 2 * kLags;
+constexpr int kDataFloats = kGroups * kGroup * 2 * kLags;  // where the data code's sums start
+constexpr int kSumFloats = kDataFloats + (CODES - 1) * kGroups * kGroup * 2;
 
-// Leaves each warp's share of a piece's correlations in `partial`. Summed by parts, each run edge
-// is read once and weighted by the step that the replica takes there.
+// Leaves each warp's share of a piece's correlations in its row of `partial`. Summed by parts, each
+// run edge is read once and weighted by the step that the replica takes there.
+template <int kCount>
 __device__ __forceinline__ void correlate_piece(const Piece& piece, const float* edges,
-                                                const float* signs, int runs, const float2* tables,
-                                                int block, int length,
-                                                float (*partial)[kSumFloats]) {
+                                                const float* signs, int runs, int slack,
+                                                int code_chips, const float2* tables, int block,
+                                                int length, float* partial) {
   const int worker = threadIdx.x - 32, member = worker % kGroup;
+  const float runs_per_sample = __fdividef(runs, code_chips * piece.samples_per_chip);
+  const int first = max(int((piece.low - piece.origin) * runs_per_sample) - slack, 0);
+  const int last = min(int((piece.high - piece.origin) * runs_per_sample) + slack, runs);
   const auto replica = [&](int run) {
-    if (run < 0 || run >= runs) return float2{0, 0};
-    const float cycles = fmaf(edges[run] + edges[run + 1], piece.cycles_per_chip / 2, piece.cycles);
+    const int inside = min(max(run, 0), runs);
+    const float middle = edges[inside] + edges[inside + 1];
+    const float cycles = fmaf(middle, piece.cycles_per_chip / 2, piece.cycles);
+    const float sign = run < first || run >= last ? 0 : signs[inside];
     float sine, cosine;
     __sincosf((cycles - rintf(cycles)) * float(2 * kPi), &sine, &cosine);
-    return float2{cosine * signs[run], -sine * signs[run]};
+    return float2{cosine * sign, -sine * sign};
   };
   for (int group = 0; group < kGroups; ++group) {
     const float2* table = tables + table_at(block, group * kGroup + member, length);
     const float2 mean = block_mean(table, length);
-    float sums[2 * kLags] = {};
+    float sums[2 * kCount] = {};
 #pragma unroll 5
-    for (int edge = worker / kGroup; edge <= runs; edge += kWorkers / kGroup) {
+    for (int edge = first + worker / kGroup; edge <= last; edge += kWorkers / kGroup) {
       const float2 before = replica(edge - 1), after = replica(edge);
       const float re = before.x - after.x, im = before.y - after.y;
 #pragma unroll
-      for (int lag = 0; lag < kLags; ++lag) {
-        const float origin = piece.origin + (lag - 1) * piece.lag;
+      for (int lag = 0; lag < kCount; ++lag) {
+        const float origin = piece.origin + (lag - kCount / 2) * piece.lag;
         const float position = fmaf(edges[edge], piece.samples_per_chip, origin);
         const float2 v = interpolate(table, fminf(fmaxf(position, piece.low), piece.high), mean);
         sums[2 * lag] += v.x * re - v.y * im;
@@ -185,12 +195,13 @@ __device__ __forceinline__ void correlate_piece(const Piece& piece, const float*
       }
     }
 #pragma unroll
-    for (int i = 0; i < 2 * kLags; ++i) {
+    for (int i = 0; i < 2 * kCount; ++i) {
       for (int step = 16; step >= kGroup; step /= 2) {
         sums[i] += __shfl_xor_sync(kAllLanes, sums[i], step);
       }
-      if (worker % 32 < kGroup)
-        partial[worker / 32][(group * kGroup + member) * 2 * kLags + i] = sums[i];
+      if (worker % 32 < kGroup) {
+        partial[worker / 32 * kSumFloats + (group * kGroup + member) * 2 * kCount + i] = sums[i];
+      }
     }
   }
 }
@@ -218,10 +229,10 @@ extern "C" __global__ __launch_bounds__(kThreads) void track_channels(
   copy_together(setups, 1, &setup);
   copy_together(channels + blockIdx.x, 1, &channel);
   __syncthreads();
-  const float* edges = all_edges + blockIdx.x * setup.table_size;
-  const float* signs = all_signs + blockIdx.x * setup.table_size;
+  const float* edges = all_edges + blockIdx.x * CODES * setup.table_size;
+  const float* signs = all_signs + blockIdx.x * CODES * setup.table_size;
   const bool steers = threadIdx.x < 32, leads = threadIdx.x == 0;
-  const int runs = channel.runs;
+  const int runs = channel.runs[0], slack = channel.run_slack, chips = setup.code_chips;
   float* channel_sums = reinterpret_cast<float*>(channel.sums);
   int written = 0;
   if (leads) shared_piece = next_piece(setup, channel, length);
@@ -234,7 +245,13 @@ extern "C" __global__ __launch_bounds__(kThreads) void track_channels(
       const bool closes = piece.closes && written < setup.capacity;
       const size_t slot = size_t(blockIdx.x) * setup.capacity + written;
       if (!steers) {
-        correlate_piece(piece, edges, signs, runs, tables, block, length, partial);
+        correlate_piece<kLags>(piece, edges, signs, runs, slack, chips, tables, block, length,
+                               partial[0]);
+        if (CODES > 1) {
+          correlate_piece<1>(piece, edges + setup.table_size, signs + setup.table_size,
+                             channel.runs[1], slack, chips, tables, block, length,
+                             partial[0] + kDataFloats);
+        }
       } else if (leads) {
         if (closed) {
           review_period(setup, ELEMENTS, solution + kMatrix, first_sample + Int64(block) * length,
@@ -253,6 +270,11 @@ extern "C" __global__ __launch_bounds__(kThreads) void track_channels(
           for (const float* warp : partial) sum += warp[i];
           channel_sums[i] += sum;
           if (closes) reinterpret_cast<float*>(sums)[slot * kFloats + i] = channel_sums[i];
+        }
+        for (int i = threadIdx.x; CODES > 1 && i < 2 * ELEMENTS; i += 32) {
+          float sum = 0;
+          for (const float* warp : partial) sum += warp[kDataFloats + i];
+          reinterpret_cast<float*>(channel.data_sums)[i] += sum;
         }
         __syncwarp();
         if (leads) {

@@ -32,8 +32,18 @@ def _jammer(text: str) -> Any:
     return Jammer(kind.strip().lower(), *numbers(rest))
 
 
+_signal_option = click.option(
+    "--signal", type=choice("l1ca", "l5"), default="l1ca", help="The GPS signal (l1ca)."
+)
 _search_options = grouped(
     sample_options,
+    _signal_option,
+    click.option(
+        "--taps", type=int, default=1, help="Of the space-time filter; 5 for wideband jammers (1)."
+    ),
+    click.option(
+        "--blanking/--no-blanking", default=None, help="Silence pulses (on if --taps is over 1)."
+    ),
     click.option(
         "--max-doppler",
         type=FREQUENCY,
@@ -49,13 +59,14 @@ _array_option = click.option(
 
 @click.group()
 def gps() -> None:
-    """GPS L1 C/A on 1 to 24 antenna elements."""
+    """GPS L1 C/A and L5 on 1 to 24 antenna elements."""
 
 
 @gps.command()
 @click.argument("out", type=click.Path(path_type=Path))
 @click.option("--duration", type=NUMBER, metavar="S", required=True, help="Seconds to write.")
-@click.option("--rate", type=FREQUENCY, default=4e6, help="Sample rate (4M).")
+@click.option("--rate", type=FREQUENCY, help="Sample rate (4M; 20M for L5).")
+@_signal_option
 @click.option("--elements", type=int, help="Number of elements (4, or those of --array).")
 @click.option("--position", type=POSITION, required=True, help="Height is above the ellipsoid.")
 @click.option(
@@ -68,11 +79,14 @@ def gps() -> None:
 @click.option("--nav", type=FILE, metavar="RINEX", help="Take the orbits from this file.")
 @click.option("--time", type=TIME, help="UTC at the first sample.")
 @_array_option
-@click.option("--cn0", type=NUMBERS, default="45", help="dB-Hz, for all satellites or each (45).")
-@click.option("--gain-errors-db", type=NUMBERS, default="0", help="For each element.")
-@click.option("--phase-errors-deg", type=NUMBERS, default="0", help="For each element.")
-@click.option("--delay-errors-ns", type=NUMBERS, default="0", help="For each element.")
-@click.option("--adc-bits", type=int, default=16, help="The converter clips at this size (16).")
+@click.option(
+    "--scenario", type=FILE, help="TOML: jammers that stop or move, element errors, echoes, gaps."
+)
+@click.option("--cn0", type=NUMBERS, help="dB-Hz, for all satellites or each (45).")
+@click.option("--gain-errors-db", type=NUMBERS, help="For each element.")
+@click.option("--phase-errors-deg", type=NUMBERS, help="For each element.")
+@click.option("--delay-errors-ns", type=NUMBERS, help="For each element.")
+@click.option("--adc-bits", type=int, help="The converter clips at this size (16).")
 @click.option("--noise-counts", type=NUMBER, help="Noise RMS in converter steps (automatic).")
 @click.option("--seed", type=int, default=0, help="Chooses the constellation and the noise.")
 @common_options
@@ -102,9 +116,11 @@ def acquire(**options: Any) -> int:
     help="none uses the first element.",
 )
 @_array_option
+@click.option("--learn-steering", type=FILE, help="Add steering vectors to this table.")
+@click.option("--steering-table", type=FILE, help="Guide the beams by this table, if it fits.")
 @click.option("--nmea", type=FILE, help="Write NMEA sentences here while running.")
 @click.option(
-    "--time", type=TIME, help="UTC at the first sample; needed only if over 18 years ago."
+    "--time", type=TIME, help="UTC at the first sample, if the recording does not give it."
 )
 @click.option("--fix-interval", type=NUMBER, metavar="S", default=1.0, help="Between fixes (1).")
 @common_options

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from widelane.array import steering_vectors
-from widelane.gnss import L1CA, Detection, Jammer, Position, Satellite, Simulator
+from widelane.gnss import L1CA, Detection, Jammer, Position, Satellite, Signal, Simulator
 from widelane_cli._gps_history import History
 
 _ARRAY, _ELEMENT, _JAMMER = "tab:blue", "tab:orange", "tab:red"
@@ -28,7 +28,7 @@ def _sky_axes(figure: Figure, place: int, title: str) -> Any:
     return axes
 
 
-def _mark(axes: Any, satellites: Sequence[Any], jammers: Sequence[Jammer]) -> None:
+def _mark(axes: Any, satellites: Sequence[Any], jammers: Sequence[Any]) -> None:
     """Both have azimuth_deg and elevation_deg."""
     for satellite in satellites:
         spot = np.radians(satellite.azimuth_deg), 90 - satellite.elevation_deg
@@ -62,6 +62,7 @@ def draw_reception(
     history: History,
     *,
     positions_m: np.ndarray | None = None,
+    signal: Signal = L1CA,
     truth: Position | None = None,
     jammers: Sequence[Jammer] = (),
     one_antenna: History | None = None,
@@ -75,15 +76,20 @@ def draw_reception(
         _draw_cn0(figure.add_subplot(212), history, jammers)
         figure.savefig(file, format="png")
         return
-    _mark(_sky_axes(figure, 221, "Satellites in the last fix"), seen, jammers)
+    located = jammers or [j for j in history.statuses[-1].jammers if j.azimuth_deg is not None]
+    _mark(_sky_axes(figure, 221, "Satellites in the last fix"), seen, located)
     _draw_cn0(figure.add_subplot(222), history, jammers)
     if positions_m is None:
         _draw_bars(figure.add_subplot(223), last)
     else:
         target = max(seen, key=lambda observation: observation.cn0_dbhz)
         axes = _sky_axes(figure, 223, f"Beam towards PRN {target.prn}")
-        _draw_pattern(axes, next(s for s in last if s.prn == target.prn), positions_m)
-        _mark(axes, [target], jammers)
+        weights = next(s.weights for s in last if s.prn == target.prn)
+        if known := history.statuses[-1].calibration:
+            gains = 10 ** (np.array(known.gain_db) / 20) * np.exp(1j * np.radians(known.phase_deg))
+            weights = weights * gains.conj() / np.sqrt(np.mean(np.abs(weights * gains) ** 2))
+        _draw_pattern(axes, weights, positions_m, signal)
+        _mark(axes, [target], located)
     _draw_errors(figure.add_subplot(224), history, one_antenna, truth, jammers)
     figure.savefig(file, format="png")
 
@@ -124,10 +130,10 @@ def _draw_cn0(axes: Any, history: History, jammers: Sequence[Jammer]) -> None:
     axes.legend(loc="lower left")
 
 
-def _draw_pattern(axes: Any, satellite: Satellite, positions_m: np.ndarray) -> None:
+def _draw_pattern(axes: Any, weights: np.ndarray, positions_m: np.ndarray, signal: Signal) -> None:
     azimuth, elevation = np.meshgrid(np.linspace(0, 360, 241), np.linspace(0, 90, 61))
-    response = steering_vectors(positions_m, azimuth, elevation, carrier_hz=L1CA.carrier_hz)
-    gain = np.abs(response @ satellite.weights.conj()) ** 2 / len(positions_m)
+    response = steering_vectors(positions_m, azimuth, elevation, carrier_hz=signal.carrier_hz)
+    gain = np.abs(response @ weights.conj()) ** 2 / len(positions_m)
     axes.grid(False)
     mesh = axes.pcolormesh(
         np.radians(azimuth), 90 - elevation, 10 * np.log10(gain + 1e-9), vmin=-35, shading="gouraud"

@@ -8,12 +8,21 @@ from gnuradio import widelane as blocks
 
 from widelane import InputError
 from widelane.array import read_array
-from widelane.gnss import L1CA, Detection, Fix, Satellite, Status, nmea_sentences
+from widelane.gnss import (
+    L1CA,
+    SIGNALS,
+    Detection,
+    Fix,
+    JammerReport,
+    Satellite,
+    Status,
+    nmea_sentences,
+)
 from widelane.recording import Recording
 from widelane.recording._writer import replacing
 from widelane_cli import _flowgraph
 from widelane_cli._gps_history import History
-from widelane_cli._options import open_input
+from widelane_cli._options import check_outputs, open_input
 from widelane_cli._output import NO_SIGNAL, Output, note, progress, table
 
 # Below this many samples over all elements, the CPU has finished before a GPU has started up.
@@ -24,7 +33,7 @@ def _no_signal(recording: Recording, samples: int) -> int:
     note(
         f"no satellite found in {samples / recording.rate_hz:.3g} s at {recording.rate_hz / 1e6:g} "
         f"Msps with an IF of {recording.if_hz / 1e6:g} MHz: check --rate, --format, --channels, "
-        "--if and --conjugate, widen --max-doppler, and check that the antenna is powered"
+        "--signal, --if and --conjugate, widen --max-doppler, and check that the antenna is powered"
     )
     return NO_SIGNAL
 
@@ -34,19 +43,32 @@ def _check_length(recording: Recording, samples: int | None) -> None:
         raise InputError(f"the input's {samples} samples are less than one code period of 1 ms")
 
 
+def _open(options: dict[str, Any], outputs: list[Any]) -> Recording:
+    carrier_hz = SIGNALS[options["signal"]].carrier_hz
+    recording = open_input(options, carrier_hz=carrier_hz, outputs=outputs)
+    _check_length(recording, recording.samples)
+    return recording
+
+
+def _front_end(options: dict[str, Any], recording: Recording) -> dict[str, Any]:
+    """The settings that the acquisition and receiver blocks share."""
+    return {
+        "rate_hz": recording.rate_hz,
+        "elements": recording.channels,
+        "sample_type": recording.sample_type,
+        "max_doppler_hz": options["max_doppler"],
+        **{name: options[name] for name in ("signal", "taps", "blanking", "threads")},
+    }
+
+
 def run_acquisition(options: dict[str, Any]) -> int:
     output = Output(options["as_json"], options["jsonl"])
-    recording = open_input(options, carrier_hz=L1CA.carrier_hz, outputs=[options["plot"]])
-    _check_length(recording, recording.samples)
+    recording = _open(options, [options["plot"]])
     found: list[Detection] = []
     block = blocks.gps_acquisition(
-        rate_hz=recording.rate_hz,
-        elements=recording.channels,
-        sample_type=recording.sample_type,
-        max_doppler_hz=options["max_doppler"],
+        **_front_end(options, recording),
         interval_s=0,
         device="cpu" if options["device"] == "auto" else options["device"],
-        threads=options["threads"],
         on_detection=found.append,
     )
     duration_s = block.acquisition.samples / recording.rate_hz
@@ -79,10 +101,20 @@ def _satellite_fields(satellite: Satellite) -> dict[str, Any]:
 
 
 def _status_fields(status: Status) -> dict[str, Any]:
+    names = ("spoofed_prns", "clipped", "blanked", "channel_delays_s", "steering_table")
     return {
         "satellites": [_satellite_fields(satellite) for satellite in status.satellites],
-        "jammers": [{"jn_db": jn_db} for jn_db in status.jammers_db],
+        "jammers": [vars(jammer) for jammer in status.jammers],
+        "calibration": status.calibration and vars(status.calibration),
+        **{name: getattr(status, name) for name in names},
     }
+
+
+def _jammer_line(jammer: JammerReport) -> str:
+    line = f"jammer: {jammer.jn_db:.0f} dB over the noise"
+    if jammer.azimuth_deg is None:
+        return line
+    return f"{line}, at azimuth {jammer.azimuth_deg:.0f} and elevation {jammer.elevation_deg:.0f}"
 
 
 class _Report:
@@ -90,7 +122,7 @@ class _Report:
 
     def __init__(self, output: Output, nmea: BinaryIO | None, history: History | None) -> None:
         self._output, self._nmea, self._history = output, nmea, history
-        self.status = Status(0, 0.0, [], [])
+        self.status = Status(0, 0.0)
         self.fix_count = 0
         self.fixes: list[dict[str, Any]] = []
 
@@ -127,15 +159,20 @@ class _Report:
             for s in self.status.satellites
         )
         lines = [table(("PRN", "locked", "Doppler Hz", "beam C/N0", "element C/N0"), rows)]
-        lines += [f"jammer: {jn_db:.0f} dB over the noise" for jn_db in self.status.jammers_db]
+        lines += map(_jammer_line, self.status.jammers)
+        if calibration := self.status.calibration:
+            pairs = zip(calibration.gain_db, calibration.phase_deg)
+            lines += ["channels: " + ", ".join(f"{db:+.1f} dB {deg:+.0f} deg" for db, deg in pairs)]
+        if self.status.steering_table:
+            lines += [f"steering table: {self.status.steering_table}"]
         return "\n".join(lines)
 
 
 def run_receiver(options: dict[str, Any]) -> int:
     output = Output(options["as_json"], options["jsonl"])
-    outputs = [options["array"], options["plot"], options["nmea"]]
-    recording = open_input(options, carrier_hz=L1CA.carrier_hz, outputs=outputs)
-    _check_length(recording, recording.samples)
+    outputs = [options[name] for name in ("array", "plot", "nmea")]
+    check_outputs(filter(None, [options["steering_table"]]), outputs)
+    recording = _open(options, [*outputs, options["learn_steering"]])
     positions_m = read_array(options["array"]) if options["array"] else None
     if positions_m is not None and len(positions_m) != recording.channels:
         raise InputError(
@@ -150,15 +187,14 @@ def run_receiver(options: dict[str, Any]) -> int:
         device = "cpu"
     source = blocks.recording_source(recording, sample_type=recording.sample_type)
     receiver = blocks.antijam_gps_receiver(
-        rate_hz=recording.rate_hz,
-        elements=recording.channels,
-        sample_type=recording.sample_type,
+        **_front_end(options, recording),
         beamformer=options["beamformer"],
-        max_doppler_hz=options["max_doppler"],
+        positions_m=() if positions_m is None else positions_m,
+        steering_table=options["steering_table"] or "",
+        learn_steering=options["learn_steering"] or "",
         fix_interval_s=options["fix_interval"],
         start=options["time"] or recording.start,
         device=device,
-        threads=options["threads"],
         on_event=lambda event: report.add(event),
     )
     with ExitStack() as files:
@@ -177,7 +213,9 @@ def run_receiver(options: dict[str, Any]) -> int:
         if history:
             from widelane_cli._gps_plots import draw_reception
 
-            draw_reception(picture, history, positions_m=positions_m)
+            draw_reception(
+                picture, history, positions_m=positions_m, signal=SIGNALS[options["signal"]]
+            )
     found = bool(report.status.satellites)
     result |= {} if output.jsonl else {"fixes": report.fixes}
     output.result(result, report.summary() if found else "")

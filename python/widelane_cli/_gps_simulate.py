@@ -11,11 +11,21 @@ from widelane import InputError
 from widelane._errors import check_range
 from widelane.array import read_array
 from widelane.array._geometry import check_elements
-from widelane.gnss import L1CA, Simulator, read_navigation
+from widelane.gnss import Simulator, read_navigation, read_scenario
 from widelane.gnss._ephemeris import VALID_S
 from widelane.recording import write_sigmf
 from widelane.recording._writer import replacing
 from widelane_cli._output import Output, progress, table
+
+_RATES_HZ = {"l1ca": 4e6, "l5": 20e6}
+_OVERRIDES = (
+    "cn0_dbhz",
+    "gain_errors_db",
+    "phase_errors_deg",
+    "delay_errors_s",
+    "adc_bits",
+    "noise_counts",
+)
 
 
 def run(options: dict[str, Any]) -> int:
@@ -27,29 +37,31 @@ def run(options: dict[str, Any]) -> int:
         array = read_array(options["array"])
         if elements not in (None, len(array)):
             raise InputError(f"{options['array']} has {len(array)} elements, not {elements}")
+    settings = read_scenario(options["scenario"]) if options["scenario"] else {}
+    settings["jammers"] = [*options["jammers"], *settings.get("jammers", [])]
+    options["cn0_dbhz"], delays_ns = options["cn0"], options["delay_errors_ns"]
+    options["delay_errors_s"] = delays_ns and np.array(delays_ns) * 1e-9
+    settings |= {name: options[name] for name in _OVERRIDES if options[name] is not None}
     simulator = Simulator(
-        rate_hz=options["rate"],
+        rate_hz=_RATES_HZ[options["signal"]] if options["rate"] is None else options["rate"],
         position=options["position"],
         array=array,
-        jammers=options["jammers"],
+        signal=options["signal"],
         start=options["time"],
         navigation=options["nav"] and read_navigation(options["nav"]),
-        cn0_dbhz=options["cn0"],
-        gain_errors_db=options["gain_errors_db"],
-        phase_errors_deg=options["phase_errors_deg"],
-        delay_errors_s=np.array(options["delay_errors_ns"]) * 1e-9,
-        adc_bits=options["adc_bits"],
-        noise_counts=options["noise_counts"],
         seed=options["seed"],
         device=options["device"],
         threads=options["threads"],
+        **settings,
     )
 
-    def pieces() -> Iterator[np.ndarray]:
+    def pieces() -> Iterator[np.ndarray | int]:
+        end = 0
         with progress("simulating", duration_s) as bar:
-            for piece in simulator.pieces(round(duration_s * simulator.rate_hz)):
-                yield piece
-                bar.update(min(piece.shape[1] / simulator.rate_hz, duration_s - bar.n))
+            for first, piece in simulator.timed_pieces(round(duration_s * simulator.rate_hz)):
+                yield from (first - end, piece)
+                end = first + piece.shape[1]
+                bar.update(min(end / simulator.rate_hz, duration_s) - bar.n)
 
     with replacing(options["plot"]) if options["plot"] else nullcontext() as picture:
         began_s = time.perf_counter()
@@ -57,9 +69,9 @@ def run(options: dict[str, Any]) -> int:
             options["out"],
             pieces(),
             rate_hz=simulator.rate_hz,
-            frequency_hz=L1CA.carrier_hz,
+            frequency_hz=simulator.signal.carrier_hz,
             start=simulator.start,
-            description="Simulated GPS L1 C/A",
+            description=f"Simulated GPS {options['signal'].upper()}",
         )
         elapsed_s = time.perf_counter() - began_s
         if picture:

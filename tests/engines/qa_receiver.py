@@ -72,7 +72,8 @@ def test_the_papers_experiment(paper, device):
     assert rms([fix.velocity_enu_mps for fix in fixes]) < 0.05
     assert locked(statuses[-1]) == {s["prn"] for s in paper[1]["satellites"]} - {8}
     assert statuses[-1].sample == paper[1]["samples"] == 85_001_750
-    assert statuses[10].jammers_db == [] and statuses[-1].jammers_db == [pytest.approx(22, abs=2)]
+    assert statuses[10].jammers == []
+    assert [j.jn_db for j in statuses[-1].jammers] == [pytest.approx(22, abs=2)]
 
 
 def test_carrier_phase_follows_the_range_through_the_jammers_start(paper):

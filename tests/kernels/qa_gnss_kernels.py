@@ -121,7 +121,7 @@ def test_correlations_and_covariance(backend, rate_hz, elements, floats):
         chip_sums.append([per_chip * mean_chip(row, starts, per_chip) for row in block])
     chips = np.concatenate(chip_sums, axis=1)
     expected = 1023 * chips @ chips.conj().T / chips.shape[1]
-    assert rms(bank._covariance() - expected) < 1e-3 * rms(expected)
+    assert rms(bank.covariance() - expected) < 1e-3 * rms(expected)
 
 
 def test_beams_are_the_weighted_sum_of_the_elements(backend):

@@ -5,7 +5,8 @@
 
 namespace widelane::gnss {
 
-constexpr int kLags = 3;          // early, prompt, late
+constexpr int kLags = 3;  // early, prompt, late
+constexpr int kOverlayPeriods = 20;
 constexpr int kWindowBlocks = 8;  // blocks whose covariances are summed for one solve
 
 struct Setup {
@@ -16,15 +17,20 @@ struct Setup {
   int channels;
   int table_size;  // floats in one channel's row of run edges, and of run signs
   int capacity;    // records that one channel may write in one call
+  int aligns;      // whether to keep Channel::lateness
+  int chip_step;   // the covariance takes one chip in this many
+  int codes;       // 2 if the loops follow a pilot, and the data has a code of its own
+  int pilot_overlay, data_overlay;  // bit p % kOverlayPeriods inverts period p
 };
 
 struct Channel {
-  int prn;   // 0 marks a free channel
-  int runs;  // stretches of equal chips in the code
+  int prn;        // 0 marks a free channel
+  int runs[2];    // stretches of equal chips in each code
+  int run_slack;  // how far a run's number can lie from that of evenly spaced runs
   int fixed_weights, locked;
   int interrupted;  // this period overlaps a block with no signal in it
   int records;      // written in this call
-  Int64 period, updates, unlocked_periods;
+  Int64 first_period, period, updates, unlocked_periods;
 
   double start;  // of this code period, in samples from the first sample of the current block
   double samples_per_chip;
@@ -39,6 +45,9 @@ struct Channel {
   Complex128 steering[kMaxElements];  // the satellite's part of each element's prompt
   Complex128 weights[kMaxElements];
   Complex64 sums[kMaxElements * kLags];  // of this period so far, [element][lag]
+  float lateness[kMaxElements];  // running mean of each element's code error in chips, times its
+                                 // power
+  Complex64 data_sums[kMaxElements];  // the data code's prompts
 };
 
 // One code period of one channel. Times and phases are those at its end.
@@ -48,6 +57,7 @@ struct Record {
   float doppler_hz, cn0_dbhz;
   int prn, locked;
   Complex64 beam[kLags];
+  Complex64 data;  // the prompt that carries the data, in its real part
 };
 
 // A block's statistics are elements^2 + 1 complex values: the sum of x x^H over its chip-long
@@ -64,6 +74,15 @@ struct Piece {
   bool closes;                    // the period ends in this block
 };
 
+WIDELANE_SHARED int overlay_bit(int overlay, Int64 period) {
+  return overlay ? overlay >> int(period % kOverlayPeriods) & 1 : 0;
+}
+
+// The chip-long sums that a block's covariance is made of.
+WIDELANE_SHARED int sampled_chips(const Setup& setup, int length) {
+  return int(length / (setup.rate_hz / setup.chip_rate_hz) + 1e-6) / setup.chip_step;
+}
+
 WIDELANE_SHARED Piece next_piece(const Setup& setup, const Channel& channel, int length) {
   const double origin = channel.start + 0.5;
   const double end = origin + setup.code_chips * channel.samples_per_chip;
@@ -72,7 +91,8 @@ WIDELANE_SHARED Piece next_piece(const Setup& setup, const Channel& channel, int
           float(clamp(end, 0, length)),
           float(channel.samples_per_chip),
           float(setup.half_spacing_chips * channel.samples_per_chip),
-          float(channel.carrier_cycles - floor(channel.carrier_cycles)),
+          float(channel.carrier_cycles - floor(channel.carrier_cycles) +
+                0.5 * overlay_bit(setup.pilot_overlay, channel.period)),
           float(channel.doppler_hz * channel.samples_per_chip / setup.rate_hz),
           end <= length};
 }

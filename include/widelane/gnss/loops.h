@@ -9,6 +9,7 @@ namespace widelane::gnss {
 
 constexpr int kSettlePeriods = 32;
 constexpr double kPowerPeriods = 200, kLockPeriods = 100;
+constexpr float kLatenessPeriods = 200;
 
 // The covariance of the prompts' noise and its inverse, from the last kWindowBlocks statistics.
 // A block of zeros is a gap: it gets a zero covariance, and channels coast through it.
@@ -98,10 +99,10 @@ WIDELANE_SHARED double form_weights(const Setup& setup, int n, const Complex128*
 WIDELANE_SHARED double steer_carrier(const Setup& setup, double period_s, Complex128 prompt,
                                      double amplitude, Channel& channel) {
   if (channel.updates == 0) return atan2f(prompt.im, prompt.re) / (2 * kPi);
-  // A Costas detector with a soft bit decision. Its gain fades with the SNR, so a jammed channel
-  // coasts instead of wandering.
+  // A Costas detector with a soft bit decision, which a pilot does not need. Its gain fades with
+  // the SNR, so a jammed channel coasts instead of wandering.
   const double snr = amplitude * amplitude;
-  const double bit = tanhf(float(2 * amplitude * prompt.re));
+  const double bit = setup.codes > 1 ? 1 : tanhf(float(2 * amplitude * prompt.re));
   const double error = clamp(prompt.im * bit * amplitude / (snr + 0.25), -1.5, 1.5) / (2 * kPi);
   const double natural = setup.pll_bandwidth_hz / 0.53;  // rad/s, at a damping of 0.707
   channel.doppler_hz += natural * natural * period_s * error;
@@ -152,7 +153,7 @@ WIDELANE_SHARED double cn0_dbhz(double snr, int code_chips, double period_s) {
 // period's, so the GPU takes the other two while it correlates.
 struct Closing {
   Complex128 solved[kMaxElements];  // R^-1 times the steering vector
-  Complex128 prompts[kMaxElements], beam[kLags];
+  Complex128 prompts[kMaxElements], beam[kLags], data;
   double amplitude, period_s;
 };
 
@@ -185,6 +186,12 @@ WIDELANE_SHARED void close_period(const Setup& setup, int n, Channel& channel, C
         beam[lag] = beam[lag] + conj(channel.weights[i]) * widen(channel.sums[i * kLags + lag]);
       }
     }
+    for (int i = 0; setup.aligns && i < n; ++i) {
+      const Complex64* sums = channel.sums + i * kLags;
+      const float late =
+          (sums[2].re - sums[0].re) * sums[1].re + (sums[2].im - sums[0].im) * sums[1].im;
+      channel.lateness[i] += (late / 2 - channel.lateness[i]) / kLatenessPeriods;
+    }
     // The first steering vector has an arbitrary scale, and so has the amplitude drawn from it.
     if (channel.updates == 0)
       closing.amplitude = amplitude = sqrt(greater(power(beam[1]) - 1, 0.5));
@@ -192,6 +199,18 @@ WIDELANE_SHARED void close_period(const Setup& setup, int n, Channel& channel, C
     advance_chips = steer_code(setup, period_s, beam, amplitude, channel);
   }
   for (int lag = 0; lag < kLags; ++lag) closing.beam[lag] = beam[lag];
+  closing.data = beam[1];
+  if (setup.codes > 1) {
+    Complex128 data{0, 0};
+    for (int i = 0; i < n; ++i) {
+      data = data + conj(channel.weights[i]) * widen(channel.data_sums[i]);
+      channel.data_sums[i] = {0, 0};
+    }
+    // The data leads the pilot by a quarter cycle.
+    const int inverted = overlay_bit(setup.pilot_overlay ^ setup.data_overlay, channel.period);
+    closing.data = data * Complex128{0, power(beam[1]) > 0 ? 2.0 * inverted - 1 : 0};
+  }
+  ++channel.period;
   // A channel with no signal must not wander to where its periods outnumber the records.
   channel.doppler_hz = clamp(channel.doppler_hz, -2e5, 2e5);
   channel.code_drift_chips = clamp(channel.code_drift_chips, -0.05, 0.05);
@@ -217,7 +236,7 @@ WIDELANE_SHARED void review_period(const Setup& setup, int n, const Complex128* 
   channel.interrupted = 0;
 
   const double whole = floor(channel.start);
-  record = {channel.period++,
+  record = {channel.period - 1,
             first_sample + Int64(whole),
             channel.start - whole,
             channel.carrier_cycles,
@@ -225,7 +244,8 @@ WIDELANE_SHARED void review_period(const Setup& setup, int n, const Complex128* 
             float(channel.cn0_dbhz),
             channel.prn,
             locked,
-            {narrow(beam[0]), narrow(beam[1]), narrow(beam[2])}};
+            {narrow(beam[0]), narrow(beam[1]), narrow(beam[2])},
+            narrow(closing.data)};
 }
 
 }  // namespace widelane::gnss

@@ -23,7 +23,7 @@ struct Synthesis {
 };
 
 #ifndef __CUDACC__
-// Adds every emitter to job.out on the CPU. chip_step is at most 0.51.
+// Adds every emitter to job.out on the CPU. chip_step is at most 0.9.
 void add_emitters(const Synthesis& job, int threads);
 #endif
 

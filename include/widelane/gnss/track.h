@@ -15,8 +15,8 @@ struct TrackJob {
   int length;  // samples in a block
   int blocks;
   Int64 first_sample;
-  const float* edges;      // [channel][table_size]: the chip at which each run starts
-  const float* signs;      // [channel][table_size]
+  const float* edges;      // [channel][code][table_size]: the chip at which each run starts
+  const float* signs;      // [channel][code][table_size]
   Channel* channels;       // [channel]
   Complex128* statistics;  // [kWindowBlocks - 1 + blocks][statistics_size], history first
   Record* records;         // [channel][capacity]

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from gnuradio.widelane._array import read_vectors
 from gnuradio.widelane._block import Block
-from gnuradio.widelane._gps_receiver import FIX_PORTS, TrackingBlock, publish_fix
+from gnuradio.widelane._gps_receiver import FIX_PORTS, TrackingBlock, publish_fix, publish_status
 from gnuradio.widelane._messages import Fields, Pmt, from_pdu, to_pdu
 from gnuradio.widelane._sources import as_start
 
@@ -23,8 +23,8 @@ from widelane.gnss import (
     Detection,
     Loops,
     Navigator,
-    Status,
 )
+from widelane.gnss._monitor import Monitor
 from widelane.gnss._signal import PRNS, check_prn
 from widelane.gnss._supervisor import is_lost
 
@@ -41,6 +41,9 @@ class gps_acquisition(Block):
         rate_hz: float,
         elements: int = 4,
         sample_type: str = "fc32",
+        taps: int = 1,
+        blanking: bool | None = None,
+        signal: str = "l1ca",
         max_doppler_hz: float = 5000.0,
         duration_s: float | None = None,
         interval_s: float = 10.0,
@@ -51,6 +54,9 @@ class gps_acquisition(Block):
         self.acquisition = Acquisition(
             rate_hz=rate_hz,
             elements=elements,
+            taps=taps,
+            blanking=blanking,
+            signal=signal,
             max_doppler_hz=max_doppler_hz,
             duration_s=duration_s,
             device=device,
@@ -102,7 +108,8 @@ class gps_acquisition(Block):
 class correlator_bank(TrackingBlock):
     """Tracks the satellites that `channels` messages name, and drops those it has lost.
 
-    It publishes `correlations` as they come, and `steering` and `status` every `report_interval_s`.
+    It publishes `correlations` as they come, and `steering`, `status` and `jammers` every
+    `report_interval_s`.
     """
 
     def __init__(
@@ -112,6 +119,9 @@ class correlator_bank(TrackingBlock):
         elements: int = 4,
         sample_type: str = "fc32",
         beamformer: str = "mvdr",
+        taps: int = 1,
+        blanking: bool | None = None,
+        signal: str = "l1ca",
         pll_bandwidth_hz: float = Loops.pll_bandwidth_hz,
         dll_bandwidth_hz: float = Loops.dll_bandwidth_hz,
         report_interval_s: float = 0.5,
@@ -123,6 +133,9 @@ class correlator_bank(TrackingBlock):
             rate_hz=rate_hz,
             elements=elements,
             beamformer=beamformer,
+            taps=taps,
+            blanking=blanking,
+            signal=signal,
             loops=Loops(pll_bandwidth_hz=pll_bandwidth_hz, dll_bandwidth_hz=dll_bandwidth_hz),
             device=device,
             threads=threads,
@@ -133,12 +146,13 @@ class correlator_bank(TrackingBlock):
             "Correlator Bank",
             inputs=[sample_dtype(sample_type)] * self._bank.elements,
             handlers={"channels": self._on_channels, "weights": self._on_weights},
-            message_outputs=["correlations", "steering", "status"],
+            message_outputs=["correlations", "steering", "status", "jammers"],
             buffer_bytes=self._buffer_bytes(),
         )
 
     def _begin(self) -> None:
         self._bank = self._make()
+        self._monitor = Monitor(self._bank)
         self._schedule: Schedule[Callable[[], None]] = Schedule()
         blocks = round(self._interval_s / self._bank.signal.period_s)
         self._interval = blocks * self._bank.block_samples
@@ -155,6 +169,7 @@ class correlator_bank(TrackingBlock):
                 code_phase_chips=fields.number("code_phase_chips"),
                 sample=sample,
                 steering=fields.vector("steering") if "steering" in fields else None,
+                overlay_phase=fields.integer("overlay_phase", 0),
             )
             self._schedule.add(sample, partial(self._add_unless_locked, prn, add))
         elif action == "drop":
@@ -188,6 +203,7 @@ class correlator_bank(TrackingBlock):
                     self._drop("a channels message", error)
             most = min(len(rows[0]), self._interval - bank.position % self._interval)
             count = self._schedule.quiet_for(bank.position, most)
+            self._monitor.sample(cut(rows, 0, count))
             self._send(bank.process(cut(rows, 0, count), lock_pages=True))
             rows = cut(rows, count)
             if bank.position % self._interval == 0:
@@ -214,9 +230,7 @@ class correlator_bank(TrackingBlock):
     def _report(self) -> None:
         bank = self._bank
         satellites, sample = bank.satellites(), bank.position
-        self._publish(
-            "status", Status(sample, sample / bank.rate_hz, satellites, bank.jammers_db())
-        )
+        publish_status(self, self._monitor.report(satellites))
         for satellite in filter(is_lost, satellites):
             bank.drop(satellite.prn)
         if kept := [s for s in satellites if not is_lost(s)]:
@@ -232,6 +246,7 @@ class gps_navigation(Block):
         self,
         *,
         rate_hz: float,
+        signal: str = "l1ca",
         fix_interval_s: float = 1.0,
         elevation_mask_deg: float = 10.0,
         start: str | datetime | None = None,
@@ -240,6 +255,7 @@ class gps_navigation(Block):
         self._make = partial(
             Navigator,
             rate_hz=rate_hz,
+            signal=signal,
             interval_s=fix_interval_s,
             elevation_mask_deg=elevation_mask_deg,
             start=as_start(start),

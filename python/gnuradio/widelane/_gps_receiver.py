@@ -1,19 +1,35 @@
 """Anti-Jam GPS Receiver, and what it shares with the blocks of its parts."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from gnuradio.widelane._block import CPU_BUFFER_BYTES, GPU_BUFFER_BYTES, Block
+from gnuradio.widelane._control import log
 from gnuradio.widelane._messages import Pmt, to_pdu, to_pmt
 from gnuradio.widelane._sources import as_start
+from numpy.typing import ArrayLike
 
+from widelane import InputError
+from widelane.array._geometry import check_elements
 from widelane.dsp._rows import Rows, sample_dtype
-from widelane.gnss import CorrelatorBank, Fix, Loops, Receiver, Status, nmea_sentences
+from widelane.gnss import (
+    CorrelatorBank,
+    Fix,
+    Loops,
+    Receiver,
+    Status,
+    SteeringTable,
+    nmea_sentences,
+)
+from widelane.gnss._signal import as_signal
 
 FIX_PORTS = ("fix", "observations", "nmea")
+_SAVE_INTERVAL_S = 600.0
 
 
 def publish_fix(block: Block, fix: Fix) -> None:
@@ -21,6 +37,26 @@ def publish_fix(block: Block, fix: Fix) -> None:
     epoch = {name: getattr(fix, name) for name in ("time_s", "gps_week", "tow_s", "observations")}
     block._publish("observations", epoch)
     block._publish("nmea", fix, _nmea_pdu)
+
+
+def publish_status(block: Block, status: Status) -> None:
+    block._publish("status", status)
+    names = ("sample", "time_s", "jammers", "spoofed_prns")
+    block._publish("jammers", {name: getattr(status, name) for name in names})
+
+
+def _open_table(path: str | os.PathLike[str], elements: int, signal: str) -> SteeringTable:
+    table = SteeringTable.load(path)
+    table.check_matches(path, check_elements(elements), as_signal(signal))
+    return table
+
+
+def _table_to_extend(path: Path, elements: int, signal: str) -> SteeringTable:
+    if not os.access(path.resolve().parent, os.W_OK):
+        raise InputError(f"cannot write {path}: its folder is missing or read-only")
+    if path.exists():
+        return _open_table(path, elements, signal)
+    return SteeringTable(elements=elements, signal=signal)
 
 
 def _fix_dict(fix: Fix) -> Pmt:
@@ -64,10 +100,10 @@ class TrackingBlock(Block):
 
 
 class antijam_gps_receiver(TrackingBlock):
-    """Elements at baseband in; `fix`, `observations`, `nmea` and `status` messages out.
+    """Elements at baseband in; `fix`, `observations`, `nmea`, `status` and `jammers` messages out.
 
-    The settings are those of widelane.gnss.Receiver. `on_event`, if given, is called on the block's
-    thread with each Fix and Status.
+    The settings are those of widelane.gnss.Receiver, but the steering tables are files. `on_event`,
+    if given, is called on the block's thread with each Fix and Status.
     """
 
     def __init__(
@@ -77,6 +113,12 @@ class antijam_gps_receiver(TrackingBlock):
         elements: int = 4,
         sample_type: str = "fc32",
         beamformer: str = "mvdr",
+        taps: int = 1,
+        blanking: bool | None = None,
+        signal: str = "l1ca",
+        positions_m: ArrayLike = (),
+        steering_table: str | os.PathLike[str] = "",
+        learn_steering: str | os.PathLike[str] = "",
         live: bool = False,
         max_doppler_hz: float = 5000.0,
         fix_interval_s: float = 1.0,
@@ -88,11 +130,23 @@ class antijam_gps_receiver(TrackingBlock):
         threads: int = 1,
         on_event: Callable[[Fix | Status], None] | None = None,
     ) -> None:
+        self._learned_path = Path(learn_steering)
+        self._learned = (
+            _table_to_extend(self._learned_path, elements, signal) if learn_steering else None
+        )
         self._make = partial(
             Receiver,
             rate_hz=rate_hz,
             elements=elements,
             beamformer=beamformer,
+            taps=taps,
+            blanking=blanking,
+            signal=signal,
+            positions_m=positions_m if np.size(positions_m) else None,
+            steering_table=_open_table(steering_table, elements, signal)
+            if steering_table
+            else None,
+            learn_steering=self._learned,
             live=live,
             max_doppler_hz=max_doppler_hz,
             fix_interval_s=fix_interval_s,
@@ -107,7 +161,7 @@ class antijam_gps_receiver(TrackingBlock):
         super().__init__(
             "Anti-Jam GPS Receiver",
             inputs=[sample_dtype(sample_type)] * self._bank.elements,
-            message_outputs=[*FIX_PORTS, "status"],
+            message_outputs=[*FIX_PORTS, "status", "jammers"],
             buffer_bytes=self._buffer_bytes(),
         )
 
@@ -122,6 +176,7 @@ class antijam_gps_receiver(TrackingBlock):
     def _begin(self) -> None:
         self._engine = self._make()
         self._bank = self._engine.bank
+        self._saved_s = 0.0
 
     def _consume(self, rows: Rows) -> None:
         self._send(self._engine.process(rows, lock_pages=True))
@@ -129,11 +184,34 @@ class antijam_gps_receiver(TrackingBlock):
     def _flush(self) -> None:
         self._send(self._engine.flush())
 
+    def _pause(self) -> None:
+        super()._pause()
+        self._save()
+        if self._learned is not None and not self._engine.monitor.learned:
+            log.warning(
+                "%s was not written: learning needs the time, and half a second without jammers",
+                self._learned_path,
+            )
+
+    def _save(self) -> None:
+        self._engine.monitor.commit()
+        if self._learned is not None and self._engine.monitor.learned:
+            try:
+                self._learned.save(self._learned_path)
+            except OSError as error:
+                raise OSError(f"cannot write {self._learned_path}: {error.strerror}") from error
+
     def _send(self, events: list[Fix | Status]) -> None:
         for event in events:
             if isinstance(event, Fix):
                 publish_fix(self, event)
             else:
-                self._publish("status", event)
+                publish_status(self, event)
+            if event.time_s >= self._saved_s + _SAVE_INTERVAL_S:
+                self._saved_s = event.time_s
+                try:
+                    self._save()
+                except (InputError, OSError) as error:
+                    log.warning("%s; trying again in ten minutes", error)
             if self._on_event:
                 self._on_event(event)

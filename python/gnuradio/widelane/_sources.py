@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from widelane import InputError
 from widelane._errors import check_range
 from widelane.dsp._rows import SC16_FULL_SCALE, Rows, cut, sample_dtype
-from widelane.gnss import Jammer, Position, Simulator, read_navigation
+from widelane.gnss import Jammer, Position, Simulator, read_navigation, read_scenario
 from widelane.gnss._time import parse_utc
 from widelane.recording import Reader, Recording, open_recording
 from widelane.recording._describe import Paths
@@ -101,7 +101,8 @@ def _jammers(jammers: Sequence[Jammer | Sequence[Any]]) -> list[Jammer]:
 class gps_array_simulator(Source):
     """Plays a widelane.gnss.Simulator, one port for each element, for `duration_s` or for ever.
 
-    `position` is latitude, longitude and height. `simulator` holds the truth.
+    `position` is latitude, longitude and height. `simulator` holds the truth. What
+    `scenario_file` sets replaces the arguments, but its jammers are added.
     """
 
     def __init__(
@@ -113,6 +114,8 @@ class gps_array_simulator(Source):
         sample_type: str = "fc32",
         duration_s: float = 0.0,
         jammers: Sequence[Jammer | Sequence[Any]] = (),
+        signal: str = "l1ca",
+        scenario_file: str = "",
         positions_m: ArrayLike = (),
         start: str | datetime | None = None,
         navigation_file: str = "",
@@ -132,6 +135,7 @@ class gps_array_simulator(Source):
             "position": Position(*position),
             "array": positions_m if np.size(positions_m) else elements,
             "jammers": _jammers(jammers),
+            "signal": signal,
             "start": as_start(start),
             "navigation": read_navigation(navigation_file) if navigation_file else None,
             "cn0_dbhz": cn0_dbhz,
@@ -143,6 +147,9 @@ class gps_array_simulator(Source):
             "seed": seed,
             "device": device,
         }
+        scenario = read_scenario(scenario_file) if scenario_file else {}
+        self._arguments["jammers"] += scenario.pop("jammers", [])
+        self._arguments |= scenario
         self.simulator = Simulator(**self._arguments)
         if self.simulator.elements != elements:
             raise InputError(
@@ -160,8 +167,8 @@ class gps_array_simulator(Source):
         if self._rewind:
             self.simulator, self.samples, self._rewind = Simulator(**self._arguments), 0, False
             self._repeat_changes()
-        done = 0
-        for piece in self.simulator.pieces(min(len(rows[0]), self._limit - self.samples)):
+        done, count = 0, min(len(rows[0]), self._limit - self.samples)
+        for piece in self.simulator.pieces(count):
             for row, samples in zip(cut(rows, done, done + piece.shape[1]), piece):
                 if row.dtype == np.int16:
                     row[:] = samples
@@ -169,8 +176,8 @@ class gps_array_simulator(Source):
                     scale = np.float32(1 / SC16_FULL_SCALE)
                     np.multiply(samples.ravel(), scale, out=row.view(np.float32))
             done += piece.shape[1]
-        self.samples += done
-        return done or WORK_DONE
+        self.samples += count
+        return done if count else WORK_DONE
 
     def _close(self) -> None:
         self._rewind = True

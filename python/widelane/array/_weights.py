@@ -9,7 +9,6 @@ from widelane.array._geometry import check_elements
 
 METHODS = ("mvdr", "applebaum", "power-inversion")
 MAX_BEAMS = 64
-_JAMMER_OVER_NOISE = 10.0
 _SEMIDEFINITE_TOLERANCE = 1e-5
 
 
@@ -30,18 +29,6 @@ def check_vectors(name: str, vectors: ArrayLike, elements: int) -> np.ndarray:
 def invert(covariance: np.ndarray, load: float = 0.0) -> np.ndarray:
     """(R + load I)⁻¹, with a zero row and column for each dead or duplicated element."""
     return _widelane.array.invert(np.ascontiguousarray(covariance, complex), load)
-
-
-def jammer_powers_db(covariance: np.ndarray) -> list[float]:
-    """J/N per element of each wavefront that stands 10 dB over the noise across the array."""
-    # 1 / R⁻¹[i, i] is what the others cannot predict of element i: its own noise, at its own gain.
-    scale = np.sqrt(invert(covariance).diagonal().real)
-    live = scale > 0
-    if not live.any():
-        return []
-    values = np.linalg.eigvalsh((covariance * np.outer(scale, scale))[np.ix_(live, live)])
-    ratios = values[::-1] / values[0]
-    return (10 * np.log10((ratios[ratios > _JAMMER_OVER_NOISE] - 1) / live.sum())).tolist()
 
 
 class WeightSolver:

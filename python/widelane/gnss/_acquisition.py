@@ -14,9 +14,17 @@ from widelane.array._weights import invert
 from widelane.device import choose_device
 from widelane.device._choice import check_threads
 from widelane.dsp._rows import Rows, Streams, as_rows
-from widelane.gnss._framing import PERIODS_PER_BIT
 from widelane.gnss._search import CpuSearch, GpuSearch
-from widelane.gnss._signal import L1CA, PRNS, Signal, check_prn
+from widelane.gnss._signal import (
+    L1CA,
+    PERIODS_PER_BIT,
+    PRNS,
+    Signal,
+    as_signal,
+    check_prn,
+    overlay_signs,
+)
+from widelane.gnss._spacetime import filter_once, make_filter
 
 MAX_DOPPLER_HZ = 100e3
 
@@ -26,31 +34,41 @@ _PEAK_OVER_SECOND = 1.5
 _PEAK_CELLS = 4  # either side of a peak
 _GHOST_DB = 16.0  # Gold codes cross-correlate at -21 dB at most
 _GHOST_HZ = 25.0
+_CARRIER_BINS = 512
 
 
 @dataclass(frozen=True)
 class Detection:
-    """A satellite found. Its code next starts `code_phase_chips` after the first sample."""
+    """A satellite found. Its code next starts `code_phase_chips` after the first sample.
+
+    On L5, that period is number `overlay_phase` of the pilot's 20.
+    """
 
     prn: int
     doppler_hz: float
     code_phase_chips: float
     cn0_dbhz: float
     steering: np.ndarray
+    overlay_phase: int = 0
 
 
 @dataclass(frozen=True)
 class Search:
-    """Satellites to seek over all Dopplers, or within a bin of `near_hz`."""
+    """Satellites to seek over all Dopplers, or within a bin of `near_hz`.
+
+    With `steering`, the search is of one beam, which has the whole gain of the array.
+    """
 
     prns: list[int]
     near_hz: float | None = None
+    steering: np.ndarray | None = None
 
 
 class Acquisition:
     """An FFT search: coherent over a code period, and summed in power over time and elements.
 
-    `duration_s` defaults to 20 ms, or 40 ms for one or two elements.
+    `duration_s` defaults to 20 ms, or 40 ms for one or two elements. `taps` and `blanking` are as
+    for CorrelatorBank.
     """
 
     def __init__(
@@ -60,13 +78,16 @@ class Acquisition:
         elements: int,
         max_doppler_hz: float = 5000.0,
         duration_s: float | None = None,
-        signal: Signal = L1CA,
+        taps: int = 1,
+        blanking: bool | None = None,
+        signal: Signal | str = L1CA,
         device: str = "auto",
         threads: int = 1,
     ) -> None:
-        self.signal = signal
+        self.signal = signal = as_signal(signal)
         self.rate_hz = signal.check_rate(rate_hz)
         self.elements = check_elements(elements)
+        self._filter = make_filter(self.rate_hz, self.elements, taps, blanking, signal)
         self.set_max_doppler(max_doppler_hz)
         if duration_s is None:
             duration_s = 0.02 if self.elements > 2 else 0.04
@@ -77,7 +98,7 @@ class Acquisition:
         self.device = choose_device(device, gpu_is_faster=True)
         self._threads = check_threads(threads)
         self._search = GpuSearch() if self.device.is_gpu else CpuSearch(self._threads)
-        self._cells = 1 << (2 * signal.code_chips - 1).bit_length()  # about two a chip
+        self._cells = 1 << round(math.log2(2 * signal.code_chips))  # about two a chip
         self._bin_hz = 0.5 / signal.period_s
         self._harmonics = self.device.xp.asarray(np.fft.fftfreq(self._cells, 1 / self._cells))
         self._codes = self.device.xp.asarray(np.stack([self._code_spectrum(prn) for prn in PRNS]))
@@ -100,6 +121,8 @@ class Acquisition:
         periods = min(self._periods, int((len(rows[0]) + 0.5) / self._period_samples))
         if periods == 0:
             raise InputError(f"{len(rows[0])} samples are less than one code period")
+        if self._filter:
+            rows = filter_once(self._filter.setup, rows, round(self._period_samples), self._threads)
         step = self._period_samples / self._cells
         cells = _widelane.dsp.integrate(rows, step, periods * self._cells, self._threads)
         cells -= cells.mean(axis=1, keepdims=True)
@@ -110,23 +133,35 @@ class Acquisition:
         space = _Space(self._prompt_covariance(cells))
         if not len(space.combiner):
             return []
-        beams = np.empty((len(space.combiner), cells.shape[1]), np.complex64)
-        weights = np.ascontiguousarray(space.combiner.conj(), np.complex64)
-        _widelane.array.beamform(list(cells), weights, list(beams))
         xp = self.device.xp
-        nulled, elements = (xp.asarray(x).reshape(-1, periods, self._cells) for x in (beams, cells))
 
-        detections = []
+        def form(combiner: np.ndarray) -> Any:
+            beams = np.empty((len(combiner), cells.shape[1]), np.complex64)
+            weights = np.ascontiguousarray(combiner.conj(), np.complex64)
+            _widelane.array.beamform(list(cells), weights, list(beams))
+            return xp.asarray(beams).reshape(-1, periods, self._cells)
+
+        nulled, elements = form(space.combiner), xp.asarray(cells).reshape(-1, periods, self._cells)
+        detections: list[Detection] = []
         for search in searches:
+            if {each.prn for each in detections}.issuperset(search.prns):
+                continue
             wide = search.near_hz is None
             reach = math.ceil(self.max_doppler_hz / self._bin_hz) if wide else 1
             dopplers_hz = (search.near_hz or 0.0) + self._bin_hz * np.arange(-reach, reach + 1)
             codes = self._codes[xp.asarray(search.prns) - PRNS[0]]
-            found, coarse_hz, lags = self._find_peaks(nulled, codes, dopplers_hz)
-            if len(found):
-                prompts = self._prompts(elements, codes[xp.asarray(found)], coarse_hz, lags)
-                prns = [search.prns[index] for index in found]
-                detections += self._refine(prns, coarse_hz, lags, prompts, space)
+            combiner = space.combiner if search.steering is None else space.beam(search.steering)
+            beams = nulled if search.steering is None else form(combiner)
+            found, coarse_hz, lags = self._find_peaks(beams, codes, dopplers_hz)
+            if not len(found):
+                continue
+            codes = codes[xp.asarray(found)]
+            if self.signal.data_code:
+                coarse_hz, prompts = self._whole_prompts(elements, codes, coarse_hz, lags, combiner)
+            else:
+                prompts = self._prompts(elements, codes, coarse_hz, lags)
+            prns = [search.prns[index] for index in found]
+            detections += self._refine(prns, coarse_hz, lags, prompts, space, combiner)
         others = [*detections, *tracked]
         return [each for each in detections if not any(self._is_ghost(each, o) for o in others)]
 
@@ -226,6 +261,36 @@ class Acquisition:
         time_s = np.arange(cells.shape[1]) * self.signal.period_s
         return np.concatenate(prompts) * np.exp(-2j * np.pi * dopplers_hz[:, None, None] * time_s)
 
+    def _whole_prompts(
+        self,
+        cells: Any,
+        codes: Any,
+        dopplers_hz: np.ndarray,
+        lags: np.ndarray,
+        combiner: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Better Dopplers, and prompts that start with the code, where an overlay changes sign.
+
+        In the search those changes fall within its periods, and can move a peak by a bin.
+        """
+        xp, results = self.device.xp, []
+        for code, doppler_hz, lag in zip(codes, dopplers_hz, lags % self._cells):
+            moved = xp.roll(cells.reshape(len(cells), -1), -int(lag), axis=1).reshape(cells.shape)
+            moved = moved[:, : max(cells.shape[1] - 1, 1)]
+            tried_hz = doppler_hz + self._bin_hz * np.arange(-1, 2)
+            prompts = self._prompts(moved, xp.stack([code] * 3), tried_hz, np.full(3, lag % 1))
+            best = np.linalg.norm(combiner @ prompts, axis=(1, 2)).argmax()
+            results.append((tried_hz[best], prompts[best]))
+        return np.array([hz for hz, _ in results]), np.array([each for _, each in results])
+
+    def _fit_overlays(self, beams: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each pilot's carrier in cycles a period, its signs, and its place in the overlay."""
+        places = np.arange(PERIODS_PER_BIT)[:, None] + np.arange(beams.shape[1])
+        signs = overlay_signs(self.signal.pilot_overlay)[places % PERIODS_PER_BIT]
+        fit = np.abs(np.fft.fft(beams[:, None] * signs, _CARRIER_BINS)).reshape(len(beams), -1)
+        phases, bins = np.divmod(fit.argmax(axis=1), _CARRIER_BINS)
+        return np.fft.fftfreq(_CARRIER_BINS)[bins], signs[phases], phases
+
     def _refine(
         self,
         prns: list[int],
@@ -233,13 +298,18 @@ class Acquisition:
         lags: np.ndarray,
         prompts: np.ndarray,
         space: "_Space",
+        combiner: np.ndarray,
     ) -> list[Detection]:
         periods = prompts.shape[2]
-        nulled = space.combiner @ prompts
+        nulled = combiner @ prompts
         # One beam first, so that the fit costs the same for any number of elements.
         strongest = np.linalg.eigh(nulled @ nulled.conj().swapaxes(1, 2))[1][..., -1]
         beams = np.einsum("cd,cdp->cp", strongest.conj(), nulled, order="C")
-        turns, signs = _widelane.gnss.fit_carriers(beams, PERIODS_PER_BIT, self._threads)
+        if self.signal.data_code:
+            turns, signs, places = self._fit_overlays(beams)
+        else:
+            turns, signs = _widelane.gnss.fit_carriers(beams, PERIODS_PER_BIT, self._threads)
+            places = np.zeros(len(beams), int)
         replicas = signs * np.exp(-2j * np.pi * turns[:, None] * np.arange(periods))
         steering = np.mean(prompts * replicas[:, None], axis=2)
         snr = np.sum(steering.conj() @ space.inverse * steering, axis=1).real - space.live / periods
@@ -248,13 +318,19 @@ class Acquisition:
         steering /= np.sqrt(np.mean(np.abs(steering) ** 2, axis=1, keepdims=True))
         chips = self.signal.code_chips
         # A cell starts half a sample before the time of its first sample.
-        phases = lags * chips / self._cells - 0.5 * self.signal.chip_rate_hz / self.rate_hz
+        phases = lags % self._cells * chips / self._cells
+        phases -= 0.5 * self.signal.chip_rate_hz / self.rate_hz
+        places = (places + (phases < 0) * bool(self.signal.data_code)) % PERIODS_PER_BIT
         columns = (
             coarse_hz + turns / self.signal.period_s,
             phases % chips,
             self.signal.cn0_dbhz(snr),
         )
-        return list(map(Detection, prns, *(column.tolist() for column in columns), steering))
+        return list(
+            map(
+                Detection, prns, *(column.tolist() for column in columns), steering, places.tolist()
+            )
+        )
 
 
 class _Space:
@@ -269,6 +345,11 @@ class _Space:
         inverted = self.inverse / np.sqrt(np.where(self._own > 0, self._own, np.inf))[:, None]
         values, vectors = np.linalg.eigh(inverted @ covariance @ inverted.conj().T)
         self.combiner = vectors[:, values > _WEAKEST_DIMENSION * values[-1]].conj().T @ inverted
+
+    def beam(self, steering: np.ndarray) -> np.ndarray:
+        """A combiner of one row."""
+        weights = self.inverse @ steering
+        return weights.conj()[None] / max(np.sqrt(np.vdot(steering, weights).real), 1e-30)
 
     def without_jammers(self, vectors: np.ndarray) -> np.ndarray:
         solved = vectors @ self.inverse.T

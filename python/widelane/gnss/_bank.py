@@ -9,19 +9,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import _widelane
-from widelane._errors import InputError, check_choice, check_range
+from widelane._errors import InputError, check_choice, check_count, check_range
 from widelane.array._geometry import check_elements
-from widelane.array._weights import METHODS, check_vectors, invert, jammer_powers_db
+from widelane.array._weights import METHODS, check_vectors
 from widelane.device import choose_device
 from widelane.device._choice import check_threads
-from widelane.dsp._rows import Gatherer, Rows, Streams, as_rows
+from widelane.dsp._rows import Gatherer, Rows, Streams, as_rows, cut
 from widelane.gnss._acquisition import MAX_DOPPLER_HZ
 from widelane.gnss._correlations import Correlations
-from widelane.gnss._signal import L1CA, PRNS, Signal, check_prn
+from widelane.gnss._signal import L1CA, PERIODS_PER_BIT, PRNS, Signal, as_signal, check_prn
+from widelane.gnss._spacetime import make_filter
 from widelane.gnss._track_cpu import CpuTracker, Tables
 
 BEAMFORMERS = (*METHODS, "none")  # in the order of Method in solve.h
 _BATCH_BLOCKS = 100
+INTERVAL_BLOCKS = 500  # between looks at the channels and their delays
+_FILTERED_BATCH_VALUES = 2 << 20
 _GPU_BATCH_VALUES = 16 << 20
 _GPU_WINS_FROM_SPS = 40e6  # over all elements
 _LARGEST_TURN_CYCLES = 0.08  # of the carrier within one run of chips
@@ -31,7 +34,9 @@ _log = logging.getLogger("widelane")
 
 @dataclass(frozen=True, kw_only=True)
 class Loops:
-    """Tracking loop settings. `spacing_chips`, early to late, is by default 0.5 or two samples."""
+    """Tracking loop settings. `spacing_chips`, early to late, is by default two samples,
+    but from 0.5 to 1.
+    """
 
     pll_bandwidth_hz: float = 18.0
     fll_bandwidth_hz: float = 5.0
@@ -68,6 +73,9 @@ class CorrelatorBank:
 
     Samples are taken in blocks of one nominal code period, fixed by sample index. A change to the
     channels applies from the block that holds the next sample.
+
+    More than one of `taps` puts a space-time filter in front. `blanking` silences pulses, and is
+    by default on with such a filter.
     """
 
     def __init__(
@@ -76,21 +84,26 @@ class CorrelatorBank:
         rate_hz: float,
         elements: int,
         beamformer: str = "mvdr",
+        taps: int = 1,
+        blanking: bool | None = None,
         loops: Loops | None = None,
-        signal: Signal = L1CA,
+        signal: Signal | str = L1CA,
         device: str = "auto",
         threads: int = 1,
     ) -> None:
-        self.signal = signal
+        self.signal = signal = as_signal(signal)
         self.rate_hz = signal.check_rate(rate_hz)
         self.elements = check_elements(elements)
         self.block_samples = round(self.rate_hz * signal.period_s)
         threads = check_threads(threads)
         busy = self.rate_hz * self.elements >= _GPU_WINS_FROM_SPS
         self.device = choose_device(device, gpu_is_faster=busy)
+        self.filter = make_filter(self.rate_hz, self.elements, taps, blanking, signal)
+        self._lag = self.filter.lag if self.filter else 0
         batch_blocks = _BATCH_BLOCKS
-        if self.device.is_gpu:
-            batch_blocks = min(batch_blocks, _GPU_BATCH_VALUES // (self.block_samples * elements))
+        if self.device.is_gpu or self.filter:
+            values = _GPU_BATCH_VALUES if self.device.is_gpu else threads * _FILTERED_BATCH_VALUES
+            batch_blocks = min(batch_blocks, values // (self.block_samples * self.elements))
 
         setup = np.zeros((), _widelane.gnss.SETUP)
         for name, value in {
@@ -102,9 +115,14 @@ class CorrelatorBank:
             "channels": len(PRNS),
             "table_size": signal.code_chips + _widelane.gnss.TABLE_PADDING,
             "capacity": batch_blocks + 2,
+            "aligns": taps > 2,
+            "chip_step": max(signal.code_chips // L1CA.code_chips, 1),
+            "codes": len(signal.codes(PRNS[0])),
+            "pilot_overlay": int(signal.pilot_overlay[::-1], 2),
+            "data_overlay": int(signal.data_overlay[::-1], 2),
         }.items():
             setup[name] = value
-        self._tables = Tables(setup, self.block_samples, batch_blocks)
+        self._tables = Tables(setup, self.block_samples, batch_blocks, self.filter)
         self._tracker: Any
         if self.device.is_gpu:
             from widelane.gnss._track_gpu import GpuTracker
@@ -130,11 +148,14 @@ class CorrelatorBank:
 
     def set_loops(self, loops: Loops) -> None:
         settings = asdict(loops)
-        default_spacing = max(0.5, 2 * self.signal.chip_rate_hz / self.rate_hz)
+        default_spacing = min(max(0.5, 2 * self.signal.chip_rate_hz / self.rate_hz), 1)
         settings["half_spacing_chips"] = (settings.pop("spacing_chips") or default_spacing) / 2
         setup = self._editable().setup
         for name, value in settings.items():
             setup[name] = value
+        if self.filter:
+            samples_per_chip = self.rate_hz / self.signal.chip_rate_hz
+            self.filter.setup["half_spacing"] = settings["half_spacing_chips"] * samples_per_chip
         self.loops = loops
 
     def add(
@@ -145,34 +166,32 @@ class CorrelatorBank:
         code_phase_chips: float,
         sample: int = 0,
         steering: ArrayLike | None = None,
+        overlay_phase: int = 0,
     ) -> None:
         """Start or restart a channel whose code starts `code_phase_chips` after `sample`.
 
         The code phase is carried to the present with the Doppler. Without `steering` the channel
-        starts by power inversion, and learns its steering vector from there.
+        starts by power inversion, and learns its steering vector from there. On L5, that period is
+        number `overlay_phase` of the pilot's 20.
         """
         index = check_prn(prn) - PRNS[0]
         check_range("doppler_hz", doppler_hz, -1.5 * MAX_DOPPLER_HZ, 1.5 * MAX_DOPPLER_HZ)
         check_range("code_phase_chips", code_phase_chips, 0, self.signal.code_chips)
+        check_count("overlay_phase", overlay_phase, 0, PERIODS_PER_BIT - 1)
         vector = np.zeros(self.elements) if steering is None else self._vector("steering", steering)
         tables, chips = self._editable(), self.signal.code_chips
         nominal = self.rate_hz / self.signal.chip_rate_hz
         samples_per_chip = nominal / (1 + doppler_hz / self.signal.carrier_hz)
-        start = sample - self._block_start + code_phase_chips * nominal
-
-        code = self.signal.code(prn)
-        # Long runs are split where the Doppler would turn the carrier too far within them.
-        longest = max(_LARGEST_TURN_CYCLES * self.signal.chip_rate_hz // (abs(doppler_hz) + 1e3), 1)
-        chip = np.arange(chips)
-        run_start = np.maximum.accumulate(np.where(np.diff(code, prepend=0), chip, 0))
-        edges = np.flatnonzero((chip - run_start) % longest == 0)
-        tables.edges[index], tables.signs[index] = chips, 0
-        tables.edges[index, : len(edges)], tables.signs[index, : len(edges)] = edges, code[edges]
+        start = sample + self._lag - self._block_start + code_phase_chips * nominal
 
         tables.channels[index] = np.zeros((), tables.channels.dtype)
         channel = tables.channels[index]
-        channel["prn"], channel["runs"], channel["doppler_hz"] = prn, len(edges), doppler_hz
-        channel["start"] = start % (chips * samples_per_chip)
+        channel["prn"], channel["doppler_hz"] = prn, doppler_hz
+        self._lay_runs(index, doppler_hz)
+        periods_ahead, channel["start"] = divmod(start, chips * samples_per_chip)
+        if self.signal.data_code:
+            first = (overlay_phase - int(periods_ahead)) % PERIODS_PER_BIT
+            channel["first_period"] = channel["period"] = first
         channel["samples_per_chip"] = samples_per_chip
         channel["steering"][: self.elements] = vector
         channel["steering_periods"] = 4 if steering is None else _GIVEN_STEERING_PERIODS
@@ -187,6 +206,14 @@ class CorrelatorBank:
             channel["weights"][: self.elements] = self._vector("weights", weights)
         channel["fixed_weights"] = weights is not None
 
+    def set_steering(self, prn: int, steering: ArrayLike) -> None:
+        """Point a channel along `steering`. Its strength and carrier phase carry on."""
+        channel = self._editable().channels[check_prn(prn) - PRNS[0]]
+        old, new = channel["steering"][: self.elements], self._vector("steering", steering)
+        weights = channel["weights"][: self.elements]
+        if response := np.vdot(weights, new):
+            old[:] = new * (np.vdot(weights, old) / response)
+
     def process(self, streams: Streams, *, lock_pages: bool = False) -> list[Correlations]:
         """Take [element, sample], and return the batches that are ready.
 
@@ -194,7 +221,7 @@ class CorrelatorBank:
         faster. It is for ring buffers: the memory must live until unlock_pages().
         """
         rows = as_rows(streams, self.elements)
-        most = len(rows[0]) if self.device.is_gpu else _BATCH_BLOCKS
+        most = len(rows[0]) if self.device.is_gpu else self._tables.batch_blocks
         lock_pages = lock_pages and all(np.may_share_memory(*pair) for pair in zip(rows, streams))
         self._gatherer.fill([row[:0] for row in rows])  # refuses a change of sample type
         for blocks, borrowed in self._gatherer.blocks(rows, most):
@@ -217,12 +244,13 @@ class CorrelatorBank:
 
     def satellites(self) -> list[Satellite]:
         """The state of the channels after the last whole block."""
-        covariance = self._covariance()
+        covariance = self.covariance()
         n, period_s = self.elements, self.signal.period_s
         channels = self._tables.channels[self._tables.channels["prn"] > 0]
         steering, noise = channels["steering"][:, :n], covariance.diagonal().real
         snr = np.abs(steering) ** 2 / np.where(noise > 0, noise, np.inf)
         snr *= channels["updates"][:, None] > 0
+        channels["period"] -= channels["first_period"]
         names = ("prn", "doppler_hz", "cn0_dbhz", "period", "unlocked_periods")
         return [
             Satellite(
@@ -244,19 +272,27 @@ class CorrelatorBank:
             )
         ]
 
-    def jammers_db(self) -> list[float]:
-        """J/N per element, in the code's band, of each jammer that the array can tell apart."""
-        return jammer_powers_db(self._covariance())
-
-    def idle_elements(self) -> list[int]:
-        """The elements that are silent or repeat others, and so get no weight."""
-        return np.flatnonzero(invert(self._covariance()).diagonal() == 0).tolist()
-
-    def _covariance(self) -> np.ndarray:
+    def covariance(self) -> np.ndarray:
+        """Of the noise and interference in the elements' prompts, over the last 7 ms."""
         self._ready += self._tracker.drain()
         total = self._tables.window.sum(axis=0)
         scale = self.signal.code_chips / max(total[-1].real, 1)
         return total[:-1].reshape(self.elements, self.elements) * scale
+
+    def _lay_runs(self, index: int, doppler_hz: float) -> None:
+        tables, chips = self._tables, self.signal.code_chips
+        channel, chip = tables.channels[index], np.arange(chips)
+        # Long runs are split where the Doppler would turn the carrier too far within them.
+        longest = max(_LARGEST_TURN_CYCLES * self.signal.chip_rate_hz // (abs(doppler_hz) + 1e3), 1)
+        tables.edges[index], tables.signs[index] = chips, 0
+        for number, code in enumerate(self.signal.codes(PRNS[index])):
+            run_start = np.maximum.accumulate(np.where(np.diff(code, prepend=0), chip, 0))
+            edges = np.flatnonzero((chip - run_start) % longest == 0)
+            runs = channel["runs"][number] = len(edges)
+            tables.edges[index, number, :runs] = edges
+            tables.signs[index, number, :runs] = code[edges]
+            slack = np.abs(chip[:runs] - edges * (runs / chips)).max()
+            channel["run_slack"] = max(channel["run_slack"], int(slack) + 5)
 
     def _editable(self) -> Tables:
         self._ready += self._tracker.drain()
@@ -270,11 +306,21 @@ class CorrelatorBank:
         return _unit_rms(vectors)[0]
 
     def _feed(self, rows: Rows, lock_pages: bool) -> None:
-        self._ready += self._tracker.feed(rows, self._block_start, lock_pages)
-        self._block_start += len(rows[0])
+        interval = INTERVAL_BLOCKS * self.block_samples
+        while count := len(rows[0]):
+            if self.filter:
+                count = min(count, interval - self._block_start % interval)
+            first_sample = self._block_start - self._lag
+            self._ready += self._tracker.feed(cut(rows, 0, count), first_sample, lock_pages)
+            self._block_start += count
+            rows = cut(rows, count)
+            if self.filter and self._block_start % interval == 0:
+                covariance, channels = self.covariance(), self._tables.channels
+                locked = (channels["prn"] > 0) & (channels["locked"] > 0)
+                self.filter.end_interval(channels[locked], covariance)
 
     def _take_ready(self) -> list[Correlations]:
-        if self._tables.damaged_values and not self._warned:
+        if (self.filter or self._tables).damaged_values and not self._warned:
             self._warned = True
             _log.warning("some samples are NaN, infinite or absurdly large; they are read as zero")
         ready, self._ready = self._ready, []

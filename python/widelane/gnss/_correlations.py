@@ -7,6 +7,7 @@ import numpy as np
 import _widelane
 from widelane._errors import InputError
 from widelane.gnss._signal import PRNS
+from widelane.gnss._spacetime import MAX_TAPS
 
 LAGS = 3
 RECORD: np.dtype = _widelane.gnss.RECORD
@@ -48,10 +49,12 @@ class Correlations:
         rows = np.frombuffer(payload, np.uint8).reshape(-1, dtype.itemsize)
         records = rows[:, : RECORD.itemsize].copy().view(RECORD)[:, 0]
         valid = (records["prn"] >= PRNS[0]) & (records["prn"] <= PRNS[-1])
-        valid &= (records["sample"] >= -1) & (records["sample"] <= end_sample)
+        valid &= (records["sample"] >= -MAX_TAPS) & (records["sample"] <= end_sample)
         valid &= (records["period"] >= 0) & (records["period"] < 2**48)
-        for name in ("fraction", "carrier_cycles", "doppler_hz", "cn0_dbhz"):
+        for name in ("fraction", "carrier_cycles", "doppler_hz", "cn0_dbhz", "data"):
             valid &= np.isfinite(records[name])
-        if not (valid.all() and np.isfinite(records["beam"]).all() and 0 <= end_sample < 2**53):
+        if not (
+            valid.all() and np.isfinite(records["beam"]).all() and -MAX_TAPS <= end_sample < 2**53
+        ):
             raise InputError("its records are damaged")
         return cls(records, np.frombuffer(payload, dtype)["elements"], end_sample)

@@ -18,7 +18,8 @@ _RELATIVITY = -4.442807633e-10
 class Ephemeris:
     """Fields have the standard's names, in seconds, metres and radians.
 
-    `toe` and `toc` count from the GPS epoch, not from the start of a week.
+    `toe` and `toc` count from the GPS epoch, not from the start of a week. `tgd` is the whole
+    group delay of the signal that carried the ephemeris.
     """
 
     prn: int
@@ -31,6 +32,8 @@ class Ephemeris:
     omega0: float
     i0: float
     delta_n: float = 0.0
+    a_dot: float = 0.0
+    delta_n_dot: float = 0.0
     omega_dot: float = 0.0
     idot: float = 0.0
     cuc: float = 0.0
@@ -57,10 +60,10 @@ class Orbits:
         self._terms = SimpleNamespace(**dict(zip(names, table)))
 
     def at(self, gps_s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Earth-fixed positions [..., satellite, 3] and L1 C/A clock offsets [..., satellite]."""
+        """Earth-fixed positions [..., satellite, 3] and clock offsets [..., satellite]."""
         k = self._terms
         age = gps_s - k.toe
-        mean = k.m0 + (GM**0.5 / k.sqrt_a**3 + k.delta_n) * age
+        mean = k.m0 + (GM**0.5 / k.sqrt_a**3 + k.delta_n + k.delta_n_dot * age / 2) * age
         eccentric = mean + k.e * np.sin(mean)
         for _ in range(3):
             eccentric -= (eccentric - k.e * np.sin(eccentric) - mean) / (
@@ -70,7 +73,7 @@ class Orbits:
         latitude = np.arctan2(np.sqrt(1 - k.e**2) * sin_e, cos_e - k.e) + k.omega
         sin_2, cos_2 = np.sin(2 * latitude), np.cos(2 * latitude)
         latitude += k.cus * sin_2 + k.cuc * cos_2
-        radius = k.sqrt_a**2 * (1 - k.e * cos_e) + k.crs * sin_2 + k.crc * cos_2
+        radius = (k.sqrt_a**2 + k.a_dot * age) * (1 - k.e * cos_e) + k.crs * sin_2 + k.crc * cos_2
         inclination = k.i0 + k.idot * age + k.cis * sin_2 + k.cic * cos_2
         node = k.omega0 + k.omega_dot * age - EARTH_RATE_RADPS * (age + k.toe % WEEK_S)
         x, y = radius * np.cos(latitude), radius * np.sin(latitude)

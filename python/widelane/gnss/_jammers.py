@@ -1,6 +1,7 @@
 """Jammers: a waveform each, sent to every element through that element's true delay."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +10,7 @@ import numpy as np
 from widelane._errors import InputError, check_choice, check_range
 from widelane.device import Device
 from widelane.dsp._streams import add_filtered, fill_noise, lowpass
-from widelane.gnss._framing import PERIODS_PER_BIT
-from widelane.gnss._signal import L1CA
+from widelane.gnss._signal import PERIODS_PER_BIT, Signal
 from widelane.gnss._synthesis import RAY, add_emitters
 
 JAMMER_KINDS = ("cw", "chirp", "cdma", "noise", "pulsed")
@@ -27,7 +27,8 @@ _PULSE_PERIOD_S, _PULSE_DUTY = 1.3e-3, 0.1
 class Jammer:
     """J/S is the mean power at each element over that of a 45 dB-Hz satellite.
 
-    `offset_hz` tunes `cw` and `cdma`, by default to 20.3 and 1.7 kHz from the carrier.
+    `offset_hz` tunes `cw` and `cdma`, by default to 20.3 and 1.7 kHz from the carrier. The
+    rates, in degrees a second, move it from `start_s` on.
     """
 
     kind: str
@@ -37,6 +38,8 @@ class Jammer:
     start_s: float = 0.0
     stop_s: float = math.inf
     offset_hz: float | None = None
+    azimuth_rate_dps: float = 0.0
+    elevation_rate_dps: float = 0.0
 
     def __post_init__(self) -> None:
         check_choice("the jammer kind", self.kind, JAMMER_KINDS)
@@ -45,8 +48,18 @@ class Jammer:
         check_range("the jammer's elevation", self.elevation_deg, -90, 90)
         check_range("the jammer's start in seconds", self.start_s, 0, math.inf)
         check_range("the jammer's stop in seconds", self.stop_s, self.start_s, math.inf)
+        check_range("azimuth_rate_dps", self.azimuth_rate_dps, -100, 100)
+        check_range("elevation_rate_dps", self.elevation_rate_dps, -100, 100)
         if self.offset_hz is not None and self.kind not in _OFFSETS_HZ:
             raise InputError(f"a {self.kind} jammer takes no frequency offset")
+
+    def direction_deg(self, time_s: float) -> tuple[float, float]:
+        """Azimuth and elevation; past the zenith, the elevation goes on rising."""
+        moved_s = time_s - self.start_s
+        return (
+            self.azimuth_deg + self.azimuth_rate_dps * moved_s,
+            self.elevation_deg + self.elevation_rate_dps * moved_s,
+        )
 
     def power(self, rate_hz: float) -> float:
         """Mean power over that of the noise in a sample."""
@@ -57,19 +70,24 @@ class Jammer:
 
 
 class JammerPath:
-    """One jammer's part of consecutive frames."""
+    """One jammer's part of consecutive frames.
+
+    `response` gives the elements' delays and gains for a direction; no delay exceeds `reach_s`.
+    """
 
     def __init__(
         self,
         jammer: Jammer,
         *,
         rate_hz: float,
-        delays_s: np.ndarray,
-        gains: np.ndarray,
+        signal: Signal,
+        response: Callable[[float, float], tuple[np.ndarray, np.ndarray]],
+        reach_s: float,
         seed: tuple[int, ...],
         device: Device,
     ) -> None:
         self._jammer, self._rate_hz, self._seed, self._device = jammer, rate_hz, seed, device
+        self._signal, self._response = signal, response
         offset_hz = (
             _OFFSETS_HZ.get(jammer.kind, 0.0) if jammer.offset_hz is None else jammer.offset_hz
         )
@@ -77,13 +95,18 @@ class JammerPath:
         self._step = (
             check_range("the jammer's offset in Hz", offset_hz, -edge_hz, edge_hz) / rate_hz
         )
-        delays = delays_s * rate_hz
-        padding = math.ceil(np.abs(delays).max())
-        taps = np.array([lowpass(_CUTOFF, _HALF_LENGTH, delay, padding) for delay in delays])
+        self._padding = math.ceil(reach_s * rate_hz)
+        self._taps, self._gains = self._aim(round(jammer.start_s * rate_hz))
+        self._tail = device.xp.zeros(self._taps.shape[1] - 1, np.complex64)
+
+    def _aim(self, sample: int) -> tuple[Any, np.ndarray]:
+        jammer, rate_hz = self._jammer, self._rate_hz
+        delays_s, gains = self._response(*jammer.direction_deg(sample / rate_hz))
+        taps = np.array(
+            [lowpass(_CUTOFF, _HALF_LENGTH, d, self._padding) for d in delays_s * rate_hz]
+        )
         kept = float(np.sum(taps[0] ** 2)) if jammer.kind in ("noise", "pulsed") else 1.0
-        self._gains = (gains * math.sqrt(jammer.peak_power(rate_hz) / kept)).tolist()
-        self._taps = device.xp.asarray(taps)
-        self._tail = device.xp.zeros(taps.shape[1] - 1, np.complex64)
+        return self._device.xp.asarray(taps), gains * math.sqrt(jammer.peak_power(rate_hz) / kept)
 
     def add(self, frame: Any, first: int, segments: int) -> None:
         """Add to [element, sample], which starts at sample `first`."""
@@ -99,9 +122,21 @@ class JammerPath:
         waveform = joined[len(self._tail) :]
         self._generate(waveform, first, segments)
         waveform[:on] = waveform[off:] = 0
-        for row, taps, gain in zip(frame, self._taps, self._gains):
-            add_filtered(joined, taps, gain, row)
         self._tail = joined[count:].copy()
+        if not (self._jammer.azimuth_rate_dps or self._jammer.elevation_rate_dps):
+            for row, taps, gain in zip(frame, self._taps, self._gains.tolist()):
+                add_filtered(joined, taps, gain, row)
+            return
+        # Gains that moved in steps would splash over the whole band.
+        (all_taps, before), (_, after) = self._aim(first), self._aim(first + count)
+        ramp = xp.arange(count, dtype=np.float32) / np.float32(count)
+        for row, taps, old, new in zip(frame, all_taps, before.tolist(), after.tolist()):
+            part = xp.zeros_like(row)
+            add_filtered(joined, taps, old, part)
+            row += part
+            part *= ramp
+            part *= np.complex64(new / old - 1)
+            row += part
 
     def _generate(self, out: Any, first: int, segments: int) -> None:
         xp, kind = self._device.xp, self._jammer.kind
@@ -128,11 +163,12 @@ class JammerPath:
         out.real, out.imag = xp.cos(angle), xp.sin(angle)
 
     def _spread(self, out: Any, first: int, segments: int) -> None:
-        chip_step = L1CA.chip_rate_hz / self._rate_hz
+        signal = self._signal
+        chip_step = signal.chip_rate_hz / self._rate_hz
         starts = first + np.arange(segments)[:, None] * (len(out) // segments)
-        period = int(first * chip_step // L1CA.code_chips)
+        period = int(first * chip_step // signal.code_chips)
         rays = np.empty((segments, 1), RAY)
-        rays["chip"] = np.maximum(starts * chip_step - period * L1CA.code_chips, 0)
+        rays["chip"] = np.maximum(starts * chip_step - period * signal.code_chips, 0)
         rays["chip_step"], rays["cycle_step"] = chip_step, self._step
         rays["cycles"] = starts * self._step % 1
         bits = (period + np.arange(segments + 3)) // PERIODS_PER_BIT
@@ -143,7 +179,7 @@ class JammerPath:
             self._device,
             out[None],
             rays=rays,
-            codes=L1CA.code(_CDMA_PRN)[None],
+            codes=signal.code(_CDMA_PRN)[None],
             symbols=np.array([[1 - 2 * int(data[bit]) for bit in bits]]),
             delays_chips=np.zeros((1, 1)),
             gains=np.ones((1, 1)),

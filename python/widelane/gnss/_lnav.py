@@ -6,12 +6,13 @@ A subframe's data is one integer of 240 bits: ten words of 24, the first bit sen
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from widelane.gnss._earth import Ionosphere
 from widelane.gnss._ephemeris import Ephemeris
+from widelane.gnss._fields import SEMICIRCLE, Field, pack, unpack
 from widelane.gnss._time import WEEK_S, full_week, nearest
 
 PREAMBLE = 0b10001011
@@ -19,7 +20,6 @@ SUBFRAME_BITS = 300
 SUBFRAME_S = 6
 SUBFRAMES_PER_WEEK = WEEK_S // SUBFRAME_S
 _IONOSPHERE_PAGE = 56  # the SV ID of subframe 4, page 18
-_PI = 3.1415926535898  # the standard's value
 
 # Table 20-XIV: for each parity bit, the bit of the word before (29 or 30) and the data bits summed.
 _PARITY = (
@@ -33,60 +33,53 @@ _PARITY = (
 _MASKS = [1 << (54 - old) | sum(1 << (24 - bit) for bit in bits) for old, bits in _PARITY]
 
 
-class Field(NamedTuple):
-    word: int
-    bit: int  # the first, counted from 1 within the word; a long field runs on into the next word
-    length: int
-    scale: float = 1
-    signed: bool = False
-
-    @property
-    def shift(self) -> int:
-        return 240 - 24 * (self.word - 1) - (self.bit - 1) - self.length
+def _plain(word: int, bit: int, length: int, scale: float = 1, signed: bool = False) -> Field:
+    """`bit` is the first, counted from 1 within the word; a long field runs on into the next."""
+    return Field(240 - 24 * (word - 1) - (bit - 1) - length, length, scale, signed)
 
 
 def _signed(word: int, bit: int, length: int, exponent: int, unit: float = 1.0) -> Field:
-    return Field(word, bit, length, unit * 2.0**exponent, True)
+    return _plain(word, bit, length, unit * 2.0**exponent, True)
 
 
-_HEADER = {"preamble": Field(1, 1, 8), "next_count": Field(2, 1, 17), "id": Field(2, 20, 3)}
+_HEADER = {"preamble": _plain(1, 1, 8), "next_count": _plain(2, 1, 17), "id": _plain(2, 20, 3)}
 _LAYOUTS = {
     1: {
-        "week": Field(3, 1, 10),
-        "health": Field(3, 17, 6),
-        "iodc_high": Field(3, 23, 2),
+        "week": _plain(3, 1, 10),
+        "health": _plain(3, 17, 6),
+        "iodc_high": _plain(3, 23, 2),
         "tgd": _signed(7, 17, 8, -31),
-        "iodc_low": Field(8, 1, 8),
-        "toc": Field(8, 9, 16, 16),
+        "iodc_low": _plain(8, 1, 8),
+        "toc": _plain(8, 9, 16, 16),
         "af2": _signed(9, 1, 8, -55),
         "af1": _signed(9, 9, 16, -43),
         "af0": _signed(10, 1, 22, -31),
     },
     2: {
-        "iode": Field(3, 1, 8),
+        "iode": _plain(3, 1, 8),
         "crs": _signed(3, 9, 16, -5),
-        "delta_n": _signed(4, 1, 16, -43, _PI),
-        "m0": _signed(4, 17, 32, -31, _PI),
+        "delta_n": _signed(4, 1, 16, -43, SEMICIRCLE),
+        "m0": _signed(4, 17, 32, -31, SEMICIRCLE),
         "cuc": _signed(6, 1, 16, -29),
-        "e": Field(6, 17, 32, 2.0**-33),
+        "e": _plain(6, 17, 32, 2.0**-33),
         "cus": _signed(8, 1, 16, -29),
-        "sqrt_a": Field(8, 17, 32, 2.0**-19),
-        "toe": Field(10, 1, 16, 16),
+        "sqrt_a": _plain(8, 17, 32, 2.0**-19),
+        "toe": _plain(10, 1, 16, 16),
     },
     3: {
         "cic": _signed(3, 1, 16, -29),
-        "omega0": _signed(3, 17, 32, -31, _PI),
+        "omega0": _signed(3, 17, 32, -31, SEMICIRCLE),
         "cis": _signed(5, 1, 16, -29),
-        "i0": _signed(5, 17, 32, -31, _PI),
+        "i0": _signed(5, 17, 32, -31, SEMICIRCLE),
         "crc": _signed(7, 1, 16, -5),
-        "omega": _signed(7, 17, 32, -31, _PI),
-        "omega_dot": _signed(9, 1, 24, -43, _PI),
-        "iode": Field(10, 1, 8),
-        "idot": _signed(10, 9, 14, -43, _PI),
+        "omega": _signed(7, 17, 32, -31, SEMICIRCLE),
+        "omega_dot": _signed(9, 1, 24, -43, SEMICIRCLE),
+        "iode": _plain(10, 1, 8),
+        "idot": _signed(10, 9, 14, -43, SEMICIRCLE),
     },
     4: {  # page 18
-        "data_id": Field(3, 1, 2),
-        "page": Field(3, 3, 6),
+        "data_id": _plain(3, 1, 2),
+        "page": _plain(3, 3, 6),
         "alpha0": _signed(3, 9, 8, -30),
         "alpha1": _signed(3, 17, 8, -27),
         "alpha2": _signed(4, 1, 8, -24),
@@ -95,13 +88,13 @@ _LAYOUTS = {
         "beta1": _signed(5, 1, 8, 14),
         "beta2": _signed(5, 9, 8, 16),
         "beta3": _signed(5, 17, 8, 16),
-        "utc_week": Field(8, 17, 8),
-        "leap_s": Field(9, 1, 8, 1, True),
-        "leap_week": Field(9, 9, 8),
-        "leap_day": Field(9, 17, 8),
-        "next_leap_s": Field(10, 1, 8, 1, True),
+        "utc_week": _plain(8, 17, 8),
+        "leap_s": _plain(9, 1, 8, 1, True),
+        "leap_week": _plain(9, 9, 8),
+        "leap_day": _plain(9, 17, 8),
+        "next_leap_s": _plain(10, 1, 8, 1, True),
     },
-    5: {"data_id": Field(3, 1, 2), "filler": Field(3, 9, 182)},  # a dummy satellite's almanac
+    5: {"data_id": _plain(3, 1, 2), "filler": _plain(3, 9, 182)},  # a dummy satellite's almanac
 }
 
 
@@ -111,25 +104,6 @@ def _air_word(data: int, previous: int) -> int:
     for mask in _MASKS:
         word = word << 1 | (covered & mask).bit_count() & 1
     return word
-
-
-def _unpack(layout: Mapping[str, Field], data: int) -> dict[str, Any]:
-    values = {}
-    for name, field in layout.items():
-        raw = data >> field.shift & ((1 << field.length) - 1)
-        values[name] = (
-            raw - (field.signed * (raw >> (field.length - 1)) << field.length)
-        ) * field.scale
-    return values
-
-
-def _pack(layout: Mapping[str, Field], values: Mapping[str, Any]) -> int:
-    return sum(
-        (values[name] if field.scale == 1 else round(values[name] / field.scale))
-        % (1 << field.length)
-        << field.shift
-        for name, field in layout.items()
-    )
 
 
 @dataclass(frozen=True)
@@ -147,7 +121,7 @@ def read_subframe(words: Sequence[int]) -> Subframe | None:
         if _air_word(source, previous) != word:
             return None
         data, previous = data << 24 | source, word
-    header = _unpack(_HEADER, data)
+    header = unpack(_HEADER, data)
     count = (header["next_count"] - 1) % SUBFRAMES_PER_WEEK
     framed = header["preamble"] == PREAMBLE and (words[1] | words[9]) & 3 == 0
     if framed and header["next_count"] < SUBFRAMES_PER_WEEK and header["id"] == count % 5 + 1:
@@ -161,7 +135,7 @@ def read_ephemeris(
     """From subframes 1 to 3, by id; None if one is missing or they are of different issues."""
     if not {1, 2, 3} <= frames.keys():
         return None
-    first, second, third = (_unpack(_LAYOUTS[i], frames[i].data) for i in (1, 2, 3))
+    first, second, third = (unpack(_LAYOUTS[i], frames[i].data) for i in (1, 2, 3))
     if not first["iodc_low"] == second["iode"] == third["iode"] or second["sqrt_a"] < 2530:
         return None
     terms = first | second | third
@@ -174,7 +148,7 @@ def read_ephemeris(
 
 def read_ionosphere(frame: Subframe) -> tuple[Ionosphere, int] | None:
     """The ionosphere terms and the leap seconds, if this is their page."""
-    terms = _unpack(_LAYOUTS[4], frame.data)
+    terms = unpack(_LAYOUTS[4], frame.data)
     if frame.id != 4 or terms["page"] != _IONOSPHERE_PAGE:
         return None
     alpha, beta = (tuple(terms[f"{name}{i}"] for i in range(4)) for name in ("alpha", "beta"))
@@ -207,7 +181,7 @@ def write_subframe(
         "next_leap_s": leap_s,
         "filler": int("10" * 91, 2),
     }
-    data = _pack(_HEADER | _LAYOUTS[values["id"]], values)
+    data = pack(_HEADER | _LAYOUTS[values["id"]], values)
     words = [0]
     for number in range(1, 11):
         source = data >> 24 * (10 - number) & 0xFFFFFF

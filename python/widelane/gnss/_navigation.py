@@ -9,13 +9,14 @@ import numpy as np
 
 from widelane._errors import InputError, check_range
 from widelane.array._geometry import LIGHT_MPS
+from widelane.gnss import _cnav
 from widelane.gnss._correlations import RECORD, record_bytes
 from widelane.gnss._earth import Ionosphere, Position, turned_by_earth
 from widelane.gnss._ephemeris import VALID_S, Ephemeris, Orbits
 from widelane.gnss._framing import WEEK_MS
 from widelane.gnss._lnav import Subframe, read_ephemeris, read_ionosphere
 from widelane.gnss._observer import Observer, Reading
-from widelane.gnss._signal import L1CA, PRNS
+from widelane.gnss._signal import L1CA, PRNS, Signal, as_signal
 from widelane.gnss._solver import Solution, solve_position
 from widelane.gnss._time import WEEK_S, as_utc, gps_seconds, nearest, utc_of
 
@@ -73,7 +74,7 @@ class Fix:
 
 
 class Navigator:
-    """Decodes LNAV and solves every `interval_s`. `start` is the time of the first sample."""
+    """Decodes LNAV or CNAV, and solves every `interval_s`. `start` is the first sample's time."""
 
     def __init__(
         self,
@@ -82,8 +83,10 @@ class Navigator:
         interval_s: float = 1.0,
         elevation_mask_deg: float = 10.0,
         start: datetime | None = None,
+        signal: Signal | str = L1CA,
     ) -> None:
-        self._rate_hz = L1CA.check_rate(rate_hz)
+        self._signal = as_signal(signal)
+        self._rate_hz = self._signal.check_rate(rate_hz)
         self._interval_s = check_range("the fix interval in seconds", interval_s, 0.01, 3600)
         self.set_elevation_mask(elevation_mask_deg)
         self._start = start and as_utc(start)
@@ -91,6 +94,7 @@ class Navigator:
         self.ionosphere: Ionosphere | None = None
         self._leap_s: int | None = None
         self._frames: dict[int, dict[int, Subframe]] = {prn: {} for prn in PRNS}
+        self._messages: dict[int, dict[int, _cnav.Message]] = {prn: {} for prn in PRNS}
         self._observers: dict[int, Observer] = {}
         self._waiting: list[np.ndarray] = []
         self._steps_per_fix = math.ceil(self._interval_s / _WAITING_S)
@@ -101,6 +105,28 @@ class Navigator:
 
     def set_elevation_mask(self, elevation_mask_deg: float) -> None:
         self._mask_deg = check_range("elevation_mask_deg", elevation_mask_deg, -90, 90)
+
+    @property
+    def has_fixed(self) -> bool:
+        return self._last is not None
+
+    @property
+    def origin_s(self) -> float | None:
+        """The GPS time of the first sample: by the last fix, or else as given."""
+        if self._last is None or self._origin_ms is None:
+            return self._recording_origin_s
+        return self._origin_ms / 1000 - self._last[1].clock_bias_s
+
+    def sky(self, time_s: float) -> tuple[list[int], np.ndarray, np.ndarray]:
+        """The PRNs, azimuths and elevations, in degrees, of the known satellites in view."""
+        if self._last is None or self.origin_s is None:
+            return [], np.empty(0), np.empty(0)
+        where, gps_s = self._last[1].position, self.origin_s + time_s
+        known = [e for e in self.ephemerides.values() if abs(e.toe - gps_s) <= VALID_S]
+        towards = Orbits(known).at(np.array(gps_s))[0] - where.ecef_m()
+        azimuth, elevation = np.degrees(where.look_angles(towards))
+        up = elevation > 0
+        return [e.prn for e, seen in zip(known, up) if seen], azimuth[up], elevation[up]
 
     def process(self, records: np.ndarray, end_sample: int) -> list[Fix]:
         """Take the records that end before `end_sample`, in time order for each satellite."""
@@ -134,9 +160,12 @@ class Navigator:
         for first, last in pairwise([0, *(breaks + 1), len(records)] if len(records) else []):
             prn, period = int(records["prn"][first]), int(records["period"][first])
             if prn not in self._observers or self._observers[prn].next_period != period:
-                self._observers[prn] = Observer(period, self._rate_hz)
+                self._observers[prn] = Observer(period, self._rate_hz, self._signal)
             for frame in self._observers[prn].process(records[first:last]):
-                self._read(prn, frame)
+                if isinstance(frame, Subframe):
+                    self._read(prn, frame)
+                elif frame.prn == prn:
+                    self._read_cnav(frame)
 
     def _read(self, prn: int, frame: Subframe) -> None:
         self._frames[prn][frame.id] = frame
@@ -144,6 +173,14 @@ class Navigator:
             self.ephemerides[prn] = ephemeris
         elif page := read_ionosphere(frame):
             self.ionosphere, self._leap_s = page
+
+    def _read_cnav(self, message: _cnav.Message) -> None:
+        messages = self._messages[message.prn]
+        messages[message.id] = message
+        if ephemeris := _cnav.read_ephemeris(message.prn, messages):
+            self.ephemerides[message.prn] = ephemeris
+        self.ionosphere = _cnav.read_ionosphere(message) or self.ionosphere
+        self._leap_s = _cnav.read_leap_seconds(message) or self._leap_s
 
     def _fix(self, time_s: float, sample: int, fraction: float) -> list[Fix]:
         readings: dict[int, Reading] = {}
@@ -180,6 +217,7 @@ class Navigator:
             ionosphere=self.ionosphere,
             elevation_mask_deg=self._mask_deg,
             near=self._last[1].position if self._last else None,
+            signal=self._signal,
         )
         if solution is None:
             return []

@@ -1,32 +1,22 @@
 """The whole receiver: samples in, fixes out. It owns all the feedback between its parts."""
 
-import logging
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from widelane._errors import InputError, check_count
 from widelane.dsp._rows import Gatherer, Rows, Streams, as_rows, cut
 from widelane.gnss._acquisition import Acquisition, Detection, Search
-from widelane.gnss._bank import CorrelatorBank, Loops, Satellite
+from widelane.gnss._bank import INTERVAL_BLOCKS, CorrelatorBank, Loops, Satellite
 from widelane.gnss._correlations import Correlations
+from widelane.gnss._monitor import Monitor, Status
 from widelane.gnss._navigation import Fix, Navigator
 from widelane.gnss._signal import L1CA, Signal
-from widelane.gnss._supervisor import SUPERVISION_BLOCKS, SearchPlan, is_lost
-
-_log = logging.getLogger("widelane")
-
-
-@dataclass(frozen=True)
-class Status:
-    """The receiver after `sample` samples. Satellites once locked stay listed when lost."""
-
-    sample: int
-    time_s: float
-    satellites: list[Satellite]
-    jammers_db: list[float]
+from widelane.gnss._steering_table import SteeringTable
+from widelane.gnss._supervisor import SearchPlan, is_lost
 
 
 class Receiver:
@@ -35,6 +25,10 @@ class Receiver:
     Results depend only on the samples, not on how they are cut up. With `live`, searches run on a
     worker instead of holding the samples up, and results then depend on how long they take.
     `start` is the time of the first sample, if known; it settles the GPS week's rollover.
+
+    `taps` and `blanking` are as for CorrelatorBank. With `positions_m` the array calibrates itself
+    and locates jammers. `steering_table` guides the beams if it fits, and `learn_steering` is a
+    table to add to.
     """
 
     def __init__(
@@ -43,13 +37,18 @@ class Receiver:
         rate_hz: float,
         elements: int,
         beamformer: str = "mvdr",
+        taps: int = 1,
+        blanking: bool | None = None,
+        positions_m: ArrayLike | None = None,
+        steering_table: SteeringTable | None = None,
+        learn_steering: SteeringTable | None = None,
         max_doppler_hz: float = 5000.0,
         loops: Loops | None = None,
         fix_interval_s: float = 1.0,
         elevation_mask_deg: float = 10.0,
         start: datetime | None = None,
         live: bool = False,
-        signal: Signal = L1CA,
+        signal: Signal | str = L1CA,
         device: str = "auto",
         threads: int = 1,
     ) -> None:
@@ -57,6 +56,8 @@ class Receiver:
             rate_hz=rate_hz,
             elements=elements,
             beamformer=beamformer,
+            taps=taps,
+            blanking=blanking,
             loops=loops,
             signal=signal,
             device=device,
@@ -68,6 +69,8 @@ class Receiver:
             elements=elements,
             max_doppler_hz=max_doppler_hz,
             duration_s=0.04 if beamformer == "none" else None,
+            taps=taps,
+            blanking=blanking,
             signal=signal,
             device=self.device.kind,
             threads=threads,
@@ -77,6 +80,14 @@ class Receiver:
             interval_s=fix_interval_s,
             elevation_mask_deg=elevation_mask_deg,
             start=start,
+            signal=signal,
+        )
+        self.monitor = Monitor(
+            self.bank,
+            self.navigator,
+            positions_m=positions_m,
+            steering_table=steering_table,
+            learn_steering=learn_steering,
         )
         self._live = live
         self._plan = SearchPlan()
@@ -86,7 +97,7 @@ class Receiver:
         self._next_supervision = 0
         self._tracked: list[Satellite] = []  # when the searches were planned
         self._lost: dict[int, Satellite] = {}
-        self._idle: list[int] = []
+        self._guided = False
         self._silence: np.ndarray | None = None
         self._pending: list[Correlations | Status] = []
         self._events: list[Fix | Status] = []
@@ -106,6 +117,7 @@ class Receiver:
             count = self._next_supervision - self.bank.position
             if self._searches:
                 count = self._gatherer.fill(rows)
+            self.monitor.sample(cut(rows, 0, count))
             if self._live or not self._searches:
                 self._navigate(self.bank.process(cut(rows, 0, count), lock_pages=lock_pages))
             if self._gatherer.full:
@@ -132,14 +144,18 @@ class Receiver:
         self._collect_search(wait=True)
         self._navigate(self.bank.flush())
         self._report(self.bank.satellites())
+        self.monitor.commit()
         return self._take_events()
 
     def _supervise(self) -> None:
-        self._next_supervision += SUPERVISION_BLOCKS * self.bank.block_samples
+        self._next_supervision += INTERVAL_BLOCKS * self.bank.block_samples
         self._pending += self.bank.drain()  # navigation can wait until the GPU has work again
         tracked = self.bank.satellites()
         if self.bank.position:
-            self._report(tracked)
+            self.monitor.steer(tracked, self._report(tracked).spoofed_prns)
+        if not self._guided and self.monitor.predictions().keys() - {s.prn for s in tracked}:
+            self._guided = True
+            self._plan.sweep_soon()
         for satellite in filter(is_lost, tracked):
             self.bank.drop(satellite.prn)
             if satellite.unlocked_s < satellite.tracked_s:
@@ -147,6 +163,7 @@ class Receiver:
         if not self._working:
             self._tracked = [satellite for satellite in tracked if not is_lost(satellite)]
             self._searches = self._plan.due(self.bank.position / self.bank.rate_hz, self._tracked)
+            self._searches += self.monitor.aimed(self._searches)
 
     def _start_search(self) -> None:
         rows, searches, self._searches = self._gatherer.take(), self._searches, []
@@ -170,13 +187,16 @@ class Receiver:
             self._add(future.result(), first_sample)
 
     def _add(self, detections: list[Detection], sample: int) -> None:
+        predictions = self.monitor.predictions()
         for found in detections:
+            steering = predictions.get(found.prn, found.steering)
             self.bank.add(
                 found.prn,
                 doppler_hz=found.doppler_hz,
                 code_phase_chips=found.code_phase_chips,
                 sample=sample,
-                steering=None if self.bank.beamformer == "none" else found.steering,
+                steering=None if self.bank.beamformer == "none" else steering,
+                overlay_phase=found.overlay_phase,
             )
 
     def _navigate(self, batches: list[Correlations]) -> None:
@@ -187,20 +207,13 @@ class Receiver:
             else:
                 self._events += self.navigator.process(each.records, each.end_sample)
 
-    def _report(self, tracked: list[Satellite]) -> None:
-        idle = self.bank.idle_elements()
-        if idle != self._idle and 0 < len(idle) < self.bank.elements:
-            self._idle = idle
-            _log.warning(
-                "element %s (counting from 0) is silent or repeats another, and is left out",
-                ", ".join(map(str, idle)),
-            )
+    def _report(self, tracked: list[Satellite]) -> Status:
+        if self.monitor.needs_navigation:
+            self._navigate([])
+        status = self.monitor.report(tracked)
         known = self._lost | {satellite.prn: satellite for satellite in tracked}
-        sample = self.bank.position
-        satellites = [known[prn] for prn in sorted(known)]
-        self._pending.append(
-            Status(sample, sample / self.bank.rate_hz, satellites, self.bank.jammers_db())
-        )
+        self._pending.append(replace(status, satellites=[known[prn] for prn in sorted(known)]))
+        return status
 
     def _take_events(self) -> list[Fix | Status]:
         self._navigate([])

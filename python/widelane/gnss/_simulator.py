@@ -1,4 +1,4 @@
-"""GPS L1 C/A as a fixed antenna array receives it, jammers and converter included."""
+"""GPS as a fixed antenna array receives it, jammers and converter included."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -11,14 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from widelane._errors import InputError, check_count, check_range
-from widelane.array._geometry import arrival_delays_s, check_positions, default_array
+from widelane.array._geometry import LIGHT_MPS, arrival_delays_s, check_positions, default_array
 from widelane.device import choose_device
 from widelane.device._choice import check_threads
 from widelane.dsp._streams import fill_noise, quantise
 from widelane.gnss._earth import Position
 from widelane.gnss._jammers import Jammer, JammerPath
 from widelane.gnss._rinex import NavigationFile
-from widelane.gnss._signal import L1CA, PRNS
+from widelane.gnss._scenario import Echo, Gap
+from widelane.gnss._signal import L1CA, PRNS, Signal, as_signal
 from widelane.gnss._sky import Sky
 from widelane.gnss._synthesis import RAY, add_emitters
 from widelane.gnss._time import as_utc, gps_seconds, utc_of
@@ -48,7 +49,7 @@ class Simulator:
     element errors and `cn0_dbhz` are one value, or one for each element or satellite. `clock_drift`
     is the fractional error of the receiver's one oscillator. `noise_counts` is the noise's complex
     RMS in steps of the converter; by default it is as high as the jammers allow without clipping,
-    up to 100.
+    up to 100. On L5, the pilot and the data each have `cn0_dbhz`.
     """
 
     def __init__(
@@ -58,6 +59,9 @@ class Simulator:
         position: Position,
         array: int | ArrayLike = 4,
         jammers: Sequence[Jammer] = (),
+        echoes: Sequence[Echo] = (),
+        gaps: Sequence[Gap] = (),
+        signal: Signal | str = L1CA,
         start: datetime | None = None,
         navigation: NavigationFile | None = None,
         satellites: int | None = None,
@@ -72,10 +76,11 @@ class Simulator:
         device: str = "auto",
         threads: int = 1,
     ) -> None:
-        self.rate_hz = L1CA.check_rate(rate_hz)
+        self.signal = signal = as_signal(signal)
+        self.rate_hz = signal.check_rate(rate_hz)
         self.position = position.checked()
         self.positions_m = (
-            default_array(int(array), carrier_hz=L1CA.carrier_hz)
+            default_array(int(array), carrier_hz=self.signal.carrier_hz)
             if isinstance(array, int | np.integer)
             else check_positions(array)
         )
@@ -93,15 +98,21 @@ class Simulator:
         self.device = choose_device(device, gpu_is_faster=n * rate_hz >= _GPU_WINS_FROM_SPS)
 
         self.sky = Sky(
-            self.position, self.start, navigation, satellites, np.random.default_rng(seed)
+            self.position, self.start, navigation, satellites, np.random.default_rng(seed), signal
         )
         prns = [ephemeris.prn for ephemeris in self.sky.ephemerides]
-        self._codes = np.array([L1CA.code(prn) for prn in prns])
+        self._lay_paths(prns, echoes)
+        self._gaps = sorted(
+            (round(gap.start_s * rate_hz), round((gap.start_s + gap.duration_s) * rate_hz))
+            for gap in gaps
+        )
         self._power = 10 ** (_each("cn0_dbhz", cn0_dbhz, len(prns), -50, 100) / 10) / self.rate_hz
+        self._power = self._power[self._sources] * self._path_gains**2
         self._delays_s = _each("delay_errors_s", delay_errors_s, n, -1e-5, 1e-5)
         gains = 10 ** (_each("gain_errors_db", gain_errors_db, n, -200, 60) / 20)
         if noise_counts is None:
-            power = 1 + self._power.sum() + sum(j.peak_power(self.rate_hz) for j in jammers)
+            power = 1 + self._power.sum() * len(signal.codes(1))
+            power += sum(j.peak_power(self.rate_hz) for j in jammers)
             room = 2 ** (self._bits - 1) / (_HEADROOM_RMS * gains.max() * math.sqrt(power))
             noise_counts = min(max(room, 1.5), _NOISE_COUNTS)
         self._noise_rms = gains * check_range("noise_counts", noise_counts, 0.01, 1e6)
@@ -109,36 +120,37 @@ class Simulator:
         self._gains = self._noise_rms * np.exp(1j * phases)
         self.set_jammers(jammers)
 
-        self._segment = round(self.rate_hz * L1CA.period_s)
+        self._segment = round(self.rate_hz * self.signal.period_s)
         self._segments = min(max(_FRAME_VALUES // (n * self._segment), 10), 50)
         self._next = 0  # the first sample of the next frame
         self._held = np.empty((n, 0, 2), np.int16)
         self._origin_s = int(gps_seconds(self.start.replace(microsecond=0)))
         self._second = lru_cache(2)(self._fit_second)
         code_s, rates, _, angles = self._geometry(np.zeros(1))
-        to_code_start = (code_s[0] - self.start.microsecond / 1e6) % L1CA.period_s
+        to_code_start = (code_s[0] - self.start.microsecond / 1e6) % self.signal.period_s
         self.satellites = [
             SatelliteTruth(*values)
             for values in zip(
                 prns,
                 *angles.tolist(),
-                (-L1CA.carrier_hz * rates[1, 0]).tolist(),
-                (to_code_start * L1CA.chip_rate_hz).tolist(),
+                (-self.signal.carrier_hz * rates[1, 0]).tolist(),
+                (to_code_start * self.signal.chip_rate_hz).tolist(),
             )
         ]
 
     def set_jammers(self, jammers: Sequence[Jammer]) -> None:
         """Replace the jammers from the next frame on. The converter's gain stays as it is."""
         paths = []
+        reach_s = np.linalg.norm(self.positions_m, axis=1) / LIGHT_MPS + np.abs(self._delays_s)
         for index, jammer in enumerate(jammers):
-            delays_s, gains = self._response(jammer.azimuth_deg, jammer.elevation_deg)
             seed = (self._seed, 1, index)
             paths.append(
                 JammerPath(
                     jammer,
                     rate_hz=self.rate_hz,
-                    delays_s=delays_s,
-                    gains=gains,
+                    signal=self.signal,
+                    response=self._response,
+                    reach_s=reach_s.max(),
                     seed=seed,
                     device=self.device,
                 )
@@ -150,18 +162,39 @@ class Simulator:
         return np.concatenate([self._held[:, :0], *self.pieces(count)], axis=1)
 
     def pieces(self, count: int) -> Iterator[np.ndarray]:
-        """The next `count` samples, a few megabytes at a time."""
+        """The next `count` samples, less any in gaps, a few megabytes at a time."""
+        return (piece for _, piece in self.timed_pieces(count))
+
+    def timed_pieces(self, count: int) -> Iterator[tuple[int, np.ndarray]]:
+        """As pieces(), with the index of each one's first sample, counting those in gaps."""
         while count > 0:
             if not self._held.size:
                 self._held = self._render()
-            piece, self._held = self._held[:, :count], self._held[:, count:]
+            first = self._next - self._held.shape[1]
+            edges = [edge - first for gap in self._gaps for edge in gap if edge > first]
+            most = min([count, *edges])
+            piece, self._held = self._held[:, :most], self._held[:, most:]
             count -= piece.shape[1]
-            yield piece
+            if not any(start <= first < end for start, end in self._gaps):
+                yield first, piece
+
+    def _lay_paths(self, prns: list[int], echoes: Sequence[Echo]) -> None:
+        """The direct paths come first, and then the echoes."""
+        if hidden := {echo.prn for echo in echoes} - {None, *prns}:
+            raise InputError(f"an echo is of PRN {hidden.pop()}, and those in view are {prns}")
+        copies = [(i, e) for e in echoes for i, prn in enumerate(prns) if e.prn in (None, prn)]
+        self._sources = [*range(len(prns)), *(index for index, _ in copies)]
+        self._extra_s = np.array([0.0] * len(prns) + [e.delay_m / LIGHT_MPS for _, e in copies])
+        self._path_gains = 10 ** (np.array([0.0] * len(prns) + [e.gain_db for _, e in copies]) / 20)
+        self._echo_looks = np.reshape(
+            [(e.azimuth_deg, e.elevation_deg) for _, e in copies], (-1, 2)
+        )
+        self._codes = np.array([self.signal.codes(prns[i]) for i in self._sources]).swapaxes(0, 1)
 
     def _response(self, azimuth_deg: ArrayLike, elevation_deg: ArrayLike) -> tuple[Any, Any]:
         """Each element's delay and complex gain, [..., element]."""
         arrival_s = arrival_delays_s(self.positions_m, azimuth_deg, elevation_deg)
-        phase = np.exp(-2j * np.pi * L1CA.carrier_hz * arrival_s)
+        phase = np.exp(-2j * np.pi * self.signal.carrier_hz * arrival_s)
         return arrival_s + self._delays_s, self._gains * phase
 
     def _fit_second(self, second: int) -> tuple[np.ndarray, np.ndarray]:
@@ -180,7 +213,7 @@ class Simulator:
         (constant, linear, square), angles = self._second(second)
         t = (time_s - second)[:, None]
         delays_s = constant[:, None] + t * (linear[:, None] + t * square[:, None])
-        rates = linear[:, None] + (2 * t + L1CA.period_s) * square[:, None]
+        rates = linear[:, None] + (2 * t + self.signal.period_s) * square[:, None]
         looks = angles[:, 0] + t.mean() * (angles[:, 2] - angles[:, 0])
         looks[0] %= 360
         return delays_s[0], rates, delays_s[1], looks
@@ -200,27 +233,32 @@ class Simulator:
 
     def _add_satellites(self, frame: Any) -> None:
         time_s = (self._next + self._segment * np.arange(self._segments)) / self.rate_hz
-        code_s, rates, carrier_s, (azimuth_deg, elevation_deg) = self._geometry(time_s)
+        code_s, rates, carrier_s, looks = self._geometry(time_s)
+        sources, rates = self._sources, rates[..., self._sources]
+        code_s, carrier_s = (delay_s[:, sources] + self._extra_s for delay_s in (code_s, carrier_s))
         # By the satellite's clock, at the leading edge of each segment's first sample.
         sent_s = (self.start.microsecond / 1e6 + time_s - 0.5 / self.rate_hz)[:, None] - code_s
         first_ms = math.floor(1000 * sent_s.min()) - 1
         rays = np.empty(sent_s.shape, RAY)
-        rays["chip"] = (sent_s - first_ms / 1000) * L1CA.chip_rate_hz
-        rays["chip_step"] = (1 - rates[0]) * L1CA.chip_rate_hz / self.rate_hz
-        rays["cycles"] = -L1CA.carrier_hz * carrier_s % 1
-        rays["cycle_step"] = -L1CA.carrier_hz * rates[1] / self.rate_hz
+        rays["chip"] = (sent_s - first_ms / 1000) * self.signal.chip_rate_hz
+        rays["chip_step"] = (1 - rates[0]) * self.signal.chip_rate_hz / self.rate_hz
+        rays["cycles"] = -self.signal.carrier_hz * carrier_s % 1
+        rays["cycle_step"] = -self.signal.carrier_hz * rates[1] / self.rate_hz
         periods = math.ceil(1000 * sent_s.max()) - first_ms + 3
-        delays_s, gains = self._response(azimuth_deg, elevation_deg)
-        add_emitters(
-            self.device,
-            frame,
-            rays=rays,
-            codes=self._codes,
-            symbols=self.sky.symbols(1000 * self._origin_s + first_ms, periods),
-            delays_chips=delays_s * L1CA.chip_rate_hz,
-            gains=gains * (np.sqrt(self._power) * (elevation_deg > 0))[:, None],
-            threads=self._threads,
-        )
+        delays_s, gains = self._response(*np.hstack([looks, self._echo_looks.T]))
+        gains = gains * (np.sqrt(self._power) * (looks[1, sources] > 0))[:, None]
+        symbols = self.sky.symbols(1000 * self._origin_s + first_ms, periods)[:, sources]
+        for codes, signs, phase in zip(self._codes, symbols, (1, 1j)):
+            add_emitters(
+                self.device,
+                frame,
+                rays=rays,
+                codes=codes,
+                symbols=signs,
+                delays_chips=delays_s * self.signal.chip_rate_hz,
+                gains=gains * phase,
+                threads=self._threads,
+            )
 
 
 def _each(name: str, values: ArrayLike, count: int, low: float, high: float) -> np.ndarray:

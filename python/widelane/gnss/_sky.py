@@ -10,9 +10,10 @@ import numpy as np
 
 from widelane._errors import InputError
 from widelane.array._geometry import LIGHT_MPS
+from widelane.fec import ConvolutionalEncoder
+from widelane.gnss import _cnav
 from widelane.gnss._earth import Ionosphere, Position, troposphere_m, turned_by_earth
-from widelane.gnss._ephemeris import Ephemeris, Orbits, best_ephemerides
-from widelane.gnss._framing import PERIODS_PER_BIT
+from widelane.gnss._ephemeris import GM, Ephemeris, Orbits, best_ephemerides
 from widelane.gnss._lnav import (
     SUBFRAME_BITS,
     SUBFRAME_S,
@@ -23,7 +24,7 @@ from widelane.gnss._lnav import (
     write_subframe,
 )
 from widelane.gnss._rinex import NavigationFile
-from widelane.gnss._signal import PRNS
+from widelane.gnss._signal import PERIODS_PER_BIT, PRNS, Signal, overlay_signs
 from widelane.gnss._time import gps_seconds, leap_seconds
 
 _MASK_DEG = 5.0
@@ -84,6 +85,20 @@ def _built_in(
     return [replace(pool[index], prn=prn) for prn, index in zip(prns, rng.permutation(chosen))]
 
 
+def _at_epoch(e: Ephemeris, toe: float) -> Ephemeris:
+    """The same orbit and clock, referred to a nearby time of the same week."""
+    age, since = toe - e.toe, toe - e.toc
+    return replace(
+        e,
+        toe=toe,
+        toc=toe,
+        m0=e.m0 + (GM**0.5 / e.sqrt_a**3 + e.delta_n) * age,
+        omega0=e.omega0 + e.omega_dot * age,
+        i0=e.i0 + e.idot * age,
+        af0=e.af0 + e.af1 * since,
+    )
+
+
 class Sky:
     """The truth is exactly what is broadcast: orbits, clocks and ionosphere, to the last bit."""
 
@@ -94,8 +109,9 @@ class Sky:
         navigation: NavigationFile | None,
         count: int | None,
         rng: np.random.Generator,
+        signal: Signal,
     ) -> None:
-        self._where = where
+        self._where, self._signal = where, signal
         self._leap_s = leap_seconds(start)
         gps_s = gps_seconds(start)
         if navigation is None:
@@ -116,6 +132,8 @@ class Sky:
         self._signs = lru_cache(4)(self._subframe_signs)
 
     def _as_broadcast(self, ephemeris: Ephemeris, start: datetime) -> Ephemeris:
+        if self._signal.data_code:
+            return self._as_cnav(ephemeris, int(gps_seconds(start)) // SUBFRAME_S)
         first = int(gps_seconds(start)) // (5 * SUBFRAME_S) * 5
         sent = (
             write_subframe(first + i, ephemeris, self.ionosphere, self._leap_s) for i in range(4)
@@ -124,6 +142,19 @@ class Sky:
         page, rounded = read_ionosphere(frames[4]), read_ephemeris(ephemeris.prn, frames, start)
         assert page and rounded
         self.ionosphere = page[0]
+        return rounded
+
+    def _as_cnav(self, ephemeris: Ephemeris, first: int) -> Ephemeris:
+        ephemeris = _at_epoch(ephemeris, ephemeris.toe // 300 * 300)
+        sent = (
+            _cnav.write_message(first + i, ephemeris, self.ionosphere, self._leap_s)
+            for i in range(len(_cnav.SCHEDULE))
+        )
+        messages = {message.id: message for message in map(_cnav.read_message, sent) if message}
+        page = _cnav.read_ionosphere(messages[30])
+        rounded = _cnav.read_ephemeris(ephemeris.prn, messages)
+        assert page and rounded
+        self.ionosphere = page
         return rounded
 
     def paths(self, gps_s: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -140,14 +171,30 @@ class Sky:
         azimuth, elevation = self._where.look_angles(towards)
         common_s = flight_s - clock_s + troposphere_m(self._where, elevation) / LIGHT_MPS
         plasma_s = self.ionosphere.delay_m(self._where, azimuth, elevation, received_s) / LIGHT_MPS
+        plasma_s *= self._signal.dispersion
         return common_s + plasma_s, common_s - plasma_s, azimuth, elevation
 
     def symbols(self, first_ms: int, count: int) -> np.ndarray:
-        """[satellite, period]: the data signs from `first_ms` after the GPS epoch."""
-        index, bit = np.divmod((first_ms + np.arange(count)) // PERIODS_PER_BIT, SUBFRAME_BITS)
+        """[code, satellite, period]: the signs of Signal.codes(), from `first_ms` of GPS time."""
+        index, period = np.divmod(first_ms + np.arange(count), 1000 * SUBFRAME_S)
         signs = np.concatenate([self._signs(i) for i in range(index[0], index[-1] + 1)], axis=1)
-        return np.ascontiguousarray(signs[:, (index - index[0]) * SUBFRAME_BITS + bit])
+        each = PERIODS_PER_BIT // (2 if self._signal.data_code else 1)
+        data = signs[:, ((index - index[0]) * 1000 * SUBFRAME_S + period) // each]
+        if not self._signal.data_code:
+            return data[None]
+        pilot, overlay = (
+            overlay_signs(digits)[period % PERIODS_PER_BIT]
+            for digits in (self._signal.pilot_overlay, self._signal.data_overlay)
+        )
+        return np.stack([np.broadcast_to(pilot, data.shape), data * overlay])
 
     def _subframe_signs(self, index: int) -> np.ndarray:
-        words = (write_subframe(index, e, self.ionosphere, self._leap_s) for e in self.ephemerides)
-        return np.array([1 - 2 * words_to_bits(each) for each in words], np.float32)
+        return 1 - 2 * np.array([self._sent(index, e) for e in self.ephemerides], np.float32)
+
+    def _sent(self, index: int, ephemeris: Ephemeris) -> np.ndarray:
+        content = ephemeris, self.ionosphere, self._leap_s
+        if not self._signal.data_code:
+            return words_to_bits(write_subframe(index, *content))
+        # The encoder runs on from the message before.
+        both = [_cnav.message_to_bits(_cnav.write_message(i, *content)) for i in (index - 1, index)]
+        return ConvolutionalEncoder(_cnav.CODE).encode(np.concatenate(both))[2 * SUBFRAME_BITS :]

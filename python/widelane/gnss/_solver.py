@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from widelane.array._geometry import LIGHT_MPS
 from widelane.gnss._earth import Ionosphere, Position, troposphere_m, turned_by_earth
 from widelane.gnss._ephemeris import Ephemeris, Orbits
-from widelane.gnss._signal import L1CA
+from widelane.gnss._signal import L1CA, Signal
 
 _MAX_GDOP = 30.0
 _OUTLIER_SIGMAS = 8.0  # generous, as ordinary multipath is not in the variances
@@ -42,6 +42,7 @@ def solve_position(
     ionosphere: Ionosphere | None = None,
     elevation_mask_deg: float = 10.0,
     near: Position | None = None,
+    signal: Signal = L1CA,
 ) -> Solution | None:
     """Solve one epoch; `receiver_gps_s` is the receiver's clock, in seconds from the GPS epoch.
 
@@ -57,7 +58,7 @@ def solve_position(
     track, clocks_s = orbits.at(sent_s + np.array([[-0.5], [0], [0.5]]))
     thermal_m2 = 1e4 / 10 ** (np.asarray(cn0_dbhz) / 10)
     epoch = _Epoch(
-        track[1], ranges_m + LIGHT_MPS * clocks_s[1], thermal_m2, ionosphere, receiver_gps_s
+        track[1], ranges_m + LIGHT_MPS * clocks_s[1], thermal_m2, ionosphere, receiver_gps_s, signal
     )
 
     trusted = np.ones(len(ranges_m), bool)
@@ -83,7 +84,7 @@ def solve_position(
         velocity = turned_by_earth(track[2] - track[0], epoch.flight_s)
         expected = -np.sum(velocity * epoch.geometry[:, :3], axis=1)
         expected -= LIGHT_MPS * (clocks_s[2] - clocks_s[0])
-        observed = np.asarray(dopplers_hz) * (-LIGHT_MPS / L1CA.carrier_hz)
+        observed = np.asarray(dopplers_hz) * (-LIGHT_MPS / signal.carrier_hz)
         motion = epoch.estimator @ (observed - expected)
     return Solution(
         where,
@@ -109,9 +110,11 @@ class _Epoch:
         thermal_m2: np.ndarray,
         ionosphere: Ionosphere | None,
         gps_s: float,
+        signal: Signal,
     ) -> None:
         self._satellites_m, self._ranges_m, self._thermal_m2 = satellites_m, ranges_m, thermal_m2
         self._ionosphere, self._gps_s = ionosphere, gps_s
+        self._dispersion = signal.dispersion
 
     def iterate(self, start_m: np.ndarray, trusted: np.ndarray, mask: float) -> bool:
         """False if the geometry is singular. A gross fault may keep it from converging."""
@@ -152,9 +155,10 @@ class _Epoch:
         self._variance_m2 = 0.5**2 + (0.7 * slant) ** 2 + self._thermal_m2
         delay_m = troposphere_m(where, self.elevation)
         if self._ionosphere is None:
-            self._variance_m2 += (4 * np.minimum(slant, 3)) ** 2
+            self._variance_m2 += (4 * self._dispersion * np.minimum(slant, 3)) ** 2
             return delay_m
         ionosphere_m = self._ionosphere.delay_m(where, self.azimuth, self.elevation, self._gps_s)
+        ionosphere_m = ionosphere_m * self._dispersion
         self._variance_m2 += (0.3 * ionosphere_m) ** 2
         return delay_m + ionosphere_m
 

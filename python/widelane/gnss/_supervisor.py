@@ -4,7 +4,6 @@ from widelane.gnss._acquisition import Search
 from widelane.gnss._bank import Satellite
 from widelane.gnss._signal import PRNS
 
-SUPERVISION_BLOCKS = 500
 _COAST_S = 2.0
 _PULL_IN_S = 0.9
 _REMEMBER_S = 60.0
@@ -29,6 +28,9 @@ class SearchPlan:
         self._seen: dict[int, tuple[float, float]] = {}  # when last locked, and the Doppler then
         self._swept_s = -_SWEEP_S
         self._retry_s = _FIRST_RETRY_S / 2
+
+    def sweep_soon(self) -> None:
+        self._swept_s = -_SWEEP_S
 
     def due(self, time_s: float, tracked: list[Satellite]) -> list[Search]:
         locked = {s.prn: (time_s, s.doppler_hz) for s in tracked if s.locked}

@@ -5,21 +5,23 @@ import numpy as np
 import _widelane
 from widelane.dsp._rows import Rows
 from widelane.gnss._correlations import LAGS, RECORD, Correlations, record_bytes
-
-HISTORY: int = _widelane.gnss.WINDOW_BLOCKS - 1
+from widelane.gnss._spacetime import HISTORY, CpuFilter, SpaceTime
 
 
 class Tables:
     """What a back end and the bank share. The bank touches it only after drain()."""
 
-    def __init__(self, setup: np.ndarray, block_samples: int, batch_blocks: int) -> None:
+    def __init__(
+        self, setup: np.ndarray, block_samples: int, batch_blocks: int, filter: SpaceTime | None
+    ) -> None:
+        self.filter = filter
         self.setup = setup
         self.block_samples = block_samples
         self.batch_blocks = batch_blocks
         self.elements = int(setup["elements"])
         count = int(setup["channels"])
         self.channels = np.zeros(count, _widelane.gnss.CHANNEL)
-        self.edges = np.zeros((count, int(setup["table_size"])), np.float32)
+        self.edges = np.zeros((count, int(setup["codes"]), int(setup["table_size"])), np.float32)
         self.signs = np.zeros_like(self.edges)
         self.window = np.zeros((HISTORY, self.elements**2 + 1), complex)  # the last statistics
         self.damaged_values = 0
@@ -49,11 +51,16 @@ class CpuTracker:
         self._sums = np.zeros(tables.sum_shape, np.complex64)
         floats = _widelane.gnss.scratch_floats(tables.setup, tables.block_samples)
         self._scratch = np.zeros(threads * floats, np.float32)
+        most = tables.batch_blocks * tables.block_samples
+        self._filter = tables.filter and CpuFilter(tables.filter.setup, most, threads)
 
     def feed(self, rows: Rows, first_sample: int, lock_pages: bool) -> list[Correlations]:
         """Track up to one batch of whole blocks, or one short last block."""
         tables, count = self._tables, len(rows[0])
         length = min(count, tables.block_samples)
+        if self._filter and tables.filter:
+            rows = self._filter.process(rows, length)
+            tables.filter.collect(self._filter.statistics)
         statistics = np.empty((HISTORY + count // length, tables.window.shape[1]), complex)
         statistics[:HISTORY] = tables.window
         tables.channels["records"] = 0

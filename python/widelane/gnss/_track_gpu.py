@@ -13,7 +13,9 @@ from widelane.device._kernels import kernel
 from widelane.device._transfer import Copier, page_locked
 from widelane.dsp._rows import Rows
 from widelane.gnss._correlations import RECORD, Correlations
-from widelane.gnss._track_cpu import HISTORY, Tables
+from widelane.gnss._spacetime import HISTORY
+from widelane.gnss._spacetime_gpu import GpuFilter
+from widelane.gnss._track_cpu import Tables
 
 _THREADS = 512  # kThreads of track.cu
 _SLOTS = 3
@@ -38,6 +40,9 @@ class _Slot:
             "statistics": page_locked((HISTORY + blocks, n * n + 1), np.complex128),
             "channels": page_locked(tables.channels.shape, tables.channels.dtype),
         }
+        if tables.filter:
+            shape = HISTORY + blocks, tables.filter.window.shape[1]
+            self.host["filter"] = page_locked(shape, np.complex128)
         self.device = {
             name: cupy.zeros(array.nbytes, np.uint8) for name, array in self.host.items()
         }
@@ -61,7 +66,11 @@ class GpuTracker:
         columns = n if n < 3 else 4 * self._groups
         self._free = deque(_Slot(tables, columns) for _ in range(_SLOTS))  # filled from the left
         self._flying: deque[_Slot] = deque()
-        self._kernels = [kernel("gnss/track.cu", name, f"ELEMENTS={n}") for name in _STAGES]
+        defines = f"ELEMENTS={n}", f"CODES={tables.setup['codes']}"
+        self._kernels = [kernel("gnss/track.cu", name, *defines) for name in _STAGES]
+        self._filter = tables.filter and GpuFilter(
+            tables.filter, tables.batch_blocks, tables.block_samples
+        )
         self._sc16 = False
         self._stale = True
         cupy.cuda.get_current_stream().synchronize()  # our streams do not wait for the zeroing
@@ -125,10 +134,14 @@ class GpuTracker:
         self._summing.wait_event(self._uploader.stream.record())
         with self._summing as stream:
             statistics.data.copy_from_device_async(history.data, history.size, stream)
-            (sum_sc16 if self._sc16 else sum_fc32)(
+            samples, sc16 = slot.samples, self._sc16
+            if self._filter:
+                sizes = slot.blocks, int(length)
+                samples = self._filter.process(samples, sc16, *sizes, slot.device["filter"])
+            (sum_sc16 if sc16 and not self._filter else sum_fc32)(
                 (slot.blocks, self._groups),
                 (_THREADS,),
-                (slot.samples, pitch, length, slot.running, self._damaged),
+                (samples, pitch, length, slot.running, self._damaged),
             )
             block_statistics(
                 (slot.blocks,),
@@ -160,6 +173,8 @@ class GpuTracker:
         slot.done.synchronize()
         _bytes(self._tables.channels)[:] = _bytes(slot.host["channels"])
         statistics = slot.host["statistics"][: HISTORY + slot.blocks]
+        if self._tables.filter:
+            self._tables.filter.collect(slot.host["filter"][: HISTORY + slot.blocks])
         end_sample, slot.count = slot.first_sample + slot.count, 0
         self._free.append(slot)
         return self._tables.collect(slot.host["records"], slot.host["sums"], statistics, end_sample)

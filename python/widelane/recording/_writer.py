@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import BinaryIO
 
@@ -38,21 +38,29 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 def write_sigmf(
     path: str | os.PathLike[str],
-    pieces: Iterable[Streams],
+    pieces: Iterable[Streams | int],
     *,
     rate_hz: float,
     frequency_hz: float,
     start: datetime | None = None,
     description: str = "",
 ) -> int:
-    """Write pieces of [channel, sample] as an interleaved SigMF pair; return the sample count."""
+    """Write pieces of [channel, sample] as an interleaved SigMF pair; return the sample count.
+
+    A number among the pieces is that many samples missing, and starts a new capture.
+    """
     from sigmf import sigmffile
 
     names = sigmffile.get_sigmf_filenames(Path(path))
     samples = 0
+    missing = {0: 0}  # in all, before the sample at which each capture starts
     with replacing(names["meta_fn"]) as meta, replacing(names["data_fn"]) as data:
         rows: list[np.ndarray] = []
         for piece in pieces:
+            if isinstance(piece, int):
+                if piece:
+                    missing[samples] = max(missing.values()) + piece
+                continue
             previous, rows = rows, as_rows(piece, len(rows) or None)
             if previous and previous[0].dtype != rows[0].dtype:
                 raise InputError("the sample type changed between fc32 and sc16 in mid-stream")
@@ -70,10 +78,15 @@ def write_sigmf(
                 "core:recorder": "gr-widelane",
             }
         )
-        capture: dict[str, object] = {"core:frequency": float(frequency_hz)}
-        if start:
-            capture["core:datetime"] = f"{start.astimezone(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
-        described.add_capture(0, capture)
+        for first, skipped in missing.items():
+            capture: dict[str, object] = {"core:frequency": float(frequency_hz)}
+            if any(missing.values()):
+                capture["core:global_index"] = first + skipped
+            if start:
+                when = start.astimezone(UTC) + timedelta(seconds=(first + skipped) / rate_hz)
+                capture["core:datetime"] = f"{when:%Y-%m-%dT%H:%M:%S.%fZ}"
+            if first < samples:
+                described.add_capture(first, capture)
         meta.write(described.dumps().encode() + b"\n")
         meta.flush()  # a full disk must show before the data file is replaced
     return samples

@@ -1,0 +1,136 @@
+"""Steering vectors kept from one day to the next, and their file."""
+
+import io
+import math
+import os
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from widelane._errors import InputError
+from widelane.array._geometry import check_elements
+from widelane.gnss._ephemeris import GM, Ephemeris
+from widelane.gnss._signal import L1CA, PRNS, SIGNALS, Signal, as_signal, check_prn
+from widelane.recording._writer import replacing
+
+VERSION = 1
+TYPICAL_REPEAT_S = 86_155.0
+_FORMAT = "widelane steering table"
+_NEAR_S = 60.0  # a satellite moves half a degree in this time
+_OLDEST_S = 30 * 86_400.0
+
+
+def repeat_period_s(ephemeris: Ephemeris) -> float:
+    """Two orbits, after which the satellite is back in the same part of the sky."""
+    return 4 * math.pi / (GM**0.5 / ephemeris.sqrt_a**3 + ephemeris.delta_n)
+
+
+def _entry_dtype(elements: int) -> np.dtype:
+    return np.dtype(
+        [("prn", "<i4"), ("run", "<i4"), ("gps_s", "<f8"), ("vector", "<c8", (elements,))]
+    )
+
+
+class SteeringTable:
+    """Vectors by satellite and GPS time. Those of one run share the radio's channel phases."""
+
+    def __init__(self, *, elements: int, signal: Signal | str = L1CA) -> None:
+        self.elements, self.signal = check_elements(elements), as_signal(signal)
+        self.repeat_s = dict.fromkeys(PRNS, TYPICAL_REPEAT_S)
+        self._entries = {prn: np.empty(0, _entry_dtype(self.elements)) for prn in PRNS}
+
+    def __len__(self) -> int:
+        return sum(map(len, self._entries.values()))
+
+    def new_run(self) -> int:
+        return 1 + max(int(entries["run"].max(initial=0)) for entries in self._entries.values())
+
+    def add(self, prn: int, gps_s: float, vector: np.ndarray, *, run: int) -> None:
+        """It replaces what another day or run left for that part of the satellite's track."""
+        old = self._entries[check_prn(prn)]
+        age_s = gps_s - old["gps_s"]
+        other = (old["run"] != run) | (np.abs(age_s) > _NEAR_S)
+        stale = other & (self._apart_s(prn, gps_s) < _NEAR_S / 2) | (age_s > _OLDEST_S)
+        self._entries[prn] = np.append(old[~stale], np.array((prn, run, gps_s, vector), old.dtype))
+
+    def lookup(self, gps_s: float) -> tuple[int, dict[int, np.ndarray]]:
+        """The run that knows the most satellites at whole repeat periods away, and its vectors."""
+        runs: dict[int, dict[int, np.ndarray]] = {0: {}}
+        for prn, entries in self._entries.items():
+            if len(entries):
+                apart_s = self._apart_s(prn, gps_s)
+                fresh = np.abs(gps_s - entries["gps_s"]) < _OLDEST_S
+                near = np.flatnonzero(fresh & (apart_s < _NEAR_S))
+                for entry in entries[near[np.argsort(-apart_s[near])]]:
+                    runs.setdefault(int(entry["run"]), {})[prn] = entry["vector"].astype(complex)
+        return max(runs.items(), key=lambda item: (len(item[1]), item[0]))
+
+    def check_matches(self, name: object, elements: int, signal: Signal) -> None:
+        if (self.elements, self.signal.name) != (elements, signal.name):
+            raise InputError(
+                f"{name} is for {self.elements} elements on {self.signal.name}, and the receiver "
+                f"has {elements} on {signal.name}"
+            )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """If this fails, the file is as it was."""
+        with replacing(Path(path)) as file:
+            np.savez(
+                file,
+                format=_FORMAT,
+                version=VERSION,
+                signal=self.signal.name,
+                repeat_s=list(self.repeat_s.values()),
+                entries=np.concatenate(list(self._entries.values())),
+            )
+            file.flush()
+            os.fsync(file.fileno())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "SteeringTable":
+        try:
+            content = Path(path).read_bytes()
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from error
+        damaged = f"{path} is damaged or is not a steering table"
+        try:
+            with zipfile.ZipFile(io.BytesIO(content)) as archive:  # read() checks each CRC
+                parts = {n[:-4]: np.load(io.BytesIO(archive.read(n))) for n in archive.namelist()}
+            ours, version = str(parts["format"]) == _FORMAT, int(parts["version"])
+        except Exception as error:  # the two libraries raise a dozen kinds
+            raise InputError(damaged) from error
+        if ours and version > VERSION:
+            raise InputError(
+                f"{path} is a steering table of version {version}, and this release reads up to "
+                f"{VERSION}: upgrade gr-widelane"
+            )
+        if not (ours and _is_sound(parts)):
+            raise InputError(damaged)
+        entries = parts["entries"]
+        table = cls(elements=entries["vector"].shape[1], signal=str(parts["signal"]))
+        table.repeat_s = dict(zip(PRNS, parts["repeat_s"].tolist()))
+        table._entries = {prn: entries[entries["prn"] == prn] for prn in PRNS}
+        return table
+
+    def _apart_s(self, prn: int, gps_s: float) -> np.ndarray:
+        period_s = self.repeat_s[prn]
+        return np.abs(
+            (gps_s - self._entries[prn]["gps_s"] + period_s / 2) % period_s - period_s / 2
+        )
+
+
+def _is_sound(parts: dict[str, np.ndarray]) -> bool:
+    try:
+        entries, repeat_s = parts["entries"], parts["repeat_s"]
+        return bool(
+            str(parts["signal"]) in SIGNALS
+            and entries.dtype == _entry_dtype(check_elements(entries["vector"].shape[1]))
+            and repeat_s.shape == (len(PRNS),)
+            and np.all((repeat_s > 1e3) & (repeat_s < 1e6))
+            and np.isin(entries["prn"], PRNS).all()
+            and np.isfinite(entries["gps_s"]).all()
+            and np.isfinite(entries["vector"]).all()
+        )
+    except (KeyError, IndexError, TypeError, ValueError):
+        return False
