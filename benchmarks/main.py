@@ -9,6 +9,7 @@ import click
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # "one core" must mean one
 
+import antijam
 import coding
 import dvbt
 import gps
@@ -23,6 +24,9 @@ BENCHMARKS = {
     "acquisition": gps.acquisition,
     "array": gps.array,
     "antenna": gps.antenna,
+    "taps": antijam.taps,
+    "l5": antijam.l5,
+    "jamming": antijam.limits,
     "viterbi": coding.viterbi,
     "scrambler": coding.scrambler,
     "fft": ofdm.fft,

@@ -1,10 +1,13 @@
 """How gnss-sdr is run, as the peer in benchmarks and the outside judge in tests."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 
-def gnss_sdr_command(samples: Path, *, rate_hz: float, folder: Path) -> list[str]:
-    """Twelve L1 C/A channels on a file of int16 pairs, with every network output off."""
+def gnss_sdr_command(
+    samples: Path, *, rate_hz: float, folder: Path, l5_prns: Sequence[int] = ()
+) -> list[str]:
+    """Twelve L1 C/A channels, or one for each of `l5_prns`, on int16 pairs, with no network."""
     sections: dict[str, dict[str, object]] = {
         "GNSS-SDR": {"internal_fs_sps": int(rate_hz), "telecommand_enabled": "false"},
         "SignalSource": {
@@ -49,6 +52,29 @@ def gnss_sdr_command(samples: Path, *, rate_hz: float, folder: Path) -> list[str
         },
         "Monitor": {"enable_monitor": "false"},
     }
+    if l5_prns:
+        sections = {name: each for name, each in sections.items() if not name.endswith("_1C")}
+        sections |= {f"Channel{index}": {"satellite": prn} for index, prn in enumerate(l5_prns)}
+        sections |= {
+            "Channels_L5": {"count": len(l5_prns)},
+            "Channels": {"in_acquisition": len(l5_prns)},
+            "Acquisition_L5": {
+                "implementation": "GPS_L5i_PCPS_Acquisition",
+                "doppler_max": 5000,
+                "doppler_step": 125,
+                "pfa": 1e-3,
+                "bit_transition_flag": "true",
+                "blocking": "true",
+            },
+            "Tracking_L5": {
+                "implementation": "GPS_L5_DLL_PLL_Tracking",
+                "track_pilot": "true",
+                "pll_bw_hz": 50,
+                "dll_bw_hz": 2,
+                "pull_in_time_s": 1,
+            },
+            "TelemetryDecoder_L5": {"implementation": "GPS_L5_Telemetry_Decoder"},
+        }
     lines = [f"{name}.{key}={value}" for name, s in sections.items() for key, value in s.items()]
     (folder / "gnss-sdr.conf").write_text("\n".join(["[GNSS-SDR]", *lines, ""]))
     return [

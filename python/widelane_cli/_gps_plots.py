@@ -76,7 +76,8 @@ def draw_reception(
         _draw_cn0(figure.add_subplot(212), history, jammers)
         figure.savefig(file, format="png")
         return
-    located = jammers or [j for j in history.statuses[-1].jammers if j.azimuth_deg is not None]
+    reported = [j for j in history.statuses[-1].jammers if j.azimuth_deg is not None]
+    located: Sequence[Any] = list(jammers) or reported
     _mark(_sky_axes(figure, 221, "Satellites in the last fix"), seen, located)
     _draw_cn0(figure.add_subplot(222), history, jammers)
     if positions_m is None:

@@ -10,7 +10,7 @@ from gnuradio import blocks, gr, widelane
 
 from flowgraphs import join, run
 from peer import gnss_sdr_command
-from support import HERE
+from support import HERE, widelane_json
 from widelane.gnss import Position
 
 pytestmark = [
@@ -39,10 +39,14 @@ def positions(tmp_path, jammers, beamform):
     graph.connect(tap, blocks.complex_to_interleaved_short(False, 32768), sink)
     run(graph, 300)
     sink.close()
-    command = gnss_sdr_command(path, rate_hz=4e6, folder=tmp_path)
-    log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    return judged(path, 55, rate_hz=4e6)
+
+
+def judged(path, least_s, **settings):
+    command = gnss_sdr_command(path, folder=path.parent, **settings)
+    log = subprocess.check_output(command, cwd=path.parent, stderr=subprocess.DEVNULL, text=True)
     path.unlink()
-    assert "Current receiver time: 5" in log
+    assert f"Current receiver time: {least_s} s" in log
     found = re.findall(r"Lat = (\S+) \[deg\], Long = (\S+) \[deg\], Height = (\S+) \[m\]", log)
     return np.array([HERE.offset_enu_m(Position(*map(float, each))) for each in found])
 
@@ -61,3 +65,17 @@ def test_it_finds_one_behind_the_beamformer(tmp_path):
     errors = positions(tmp_path, [DEMO_JAMMER], beamform=True)
     print(f"{len(errors)} fixes, their mean {np.linalg.norm(errors.mean(axis=0)):.2f} m off")
     assert len(errors) >= 10 and np.linalg.norm(errors.mean(axis=0)) < 10
+
+
+def test_it_decodes_l5_and_finds_the_position(tmp_path):
+    # It takes the clock from the messages before an orbit, so message 33 has to come first.
+    (tmp_path / "few.toml").write_text("satellites = 7\ncn0_dbhz = 53")
+    truth = widelane_json(
+        *("gps", "simulate", tmp_path / "sky", "--signal=l5", "--rate=12.5M", "--elements=1"),
+        *("--duration=29", "--time=2026-06-01T12:00:18", "--scenario", tmp_path / "few.toml"),
+        "--position={},{},{}".format(*vars(HERE).values()),
+    )
+    prns = [satellite["prn"] for satellite in truth["satellites"]]
+    errors = judged(tmp_path / "sky.sigmf-data", 27, rate_hz=12.5e6, l5_prns=prns)
+    print(f"{len(errors)} fixes, their mean {errors.mean(axis=0).round(2)} m off")
+    assert len(errors) >= 4 and np.linalg.norm(errors.mean(axis=0)) < 3

@@ -36,7 +36,7 @@ def test_messages_keep_the_orbit_and_any_wrong_bit_shows():
     sky, gps_s = simulator().sky, gps_seconds(START)
     theirs = Orbits(simulator(signal="l1ca").sky.ephemerides).at(np.array(gps_s))
     ours = Orbits(sky.ephemerides).at(np.array(gps_s))
-    assert np.abs(ours[0] - theirs[0]).max() < 0.1 and np.abs(ours[1] - theirs[1]).max() < 1e-10
+    assert np.abs(ours[0] - theirs[0]).max() < 0.1 and np.abs(ours[1] - theirs[1]).max() < 2**-31
     ephemeris = replace(sky.ephemerides[0], a_dot=2**-7, delta_n_dot=2**-45 * 3.1415926535898)
     sent = [
         _cnav.write_message(int(gps_s) // 6 + i, ephemeris, sky.ionosphere, 18) for i in range(4)

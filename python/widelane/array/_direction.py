@@ -8,6 +8,7 @@ from widelane.array._subspace import Subspaces
 _COARSEST_DEG, _FINEST_DEG = 4.0, 0.75
 _BELOW_HORIZON_DEG = 30.0  # for an array with height; a level one cannot tell below from above
 _LEAST_FIT = 0.9
+_LEAST_SHARPNESS = 0.1
 _ZOOMS = 6
 
 
@@ -22,7 +23,8 @@ class DirectionFinder:
         self._lowest_deg = -_BELOW_HORIZON_DEG * (np.ptp(wavelengths[:, 2]) > 0.05)
         self._able = self._step_deg >= _FINEST_DEG and np.linalg.matrix_rank(wavelengths, 0.05) > 1
         if self._able:
-            axes = (np.arange(*ends, self._step_deg) for ends in ((0, 360), (self._lowest_deg, 90)))
+            step = float(self._step_deg)
+            axes = np.arange(0, 360, step), np.arange(float(self._lowest_deg), 90, step)
             self._grid = np.reshape(np.meshgrid(*axes), (2, -1)).T
             self._grid_vectors = self._vectors(self._grid)
 
@@ -40,10 +42,22 @@ class DirectionFinder:
                 return []
             places.append(place)
             columns = np.column_stack([columns, self._vectors(place)[space.live] * gains])
+        if not all(self._is_distinct(space.live, columns, column) for column in columns.T):
+            return []
         unmix = np.linalg.pinv(columns / np.sqrt(np.mean(np.abs(gains) ** 2)))
         excess = space.scaled / space.noise - np.eye(len(gains))
         powers = np.maximum((unmix @ excess @ unmix.conj().T).diagonal().real, 1e-3)
         return [(az % 360, el, db) for (az, el), db in zip(places, 10 * np.log10(powers))]
+
+    def _is_distinct(self, live: np.ndarray, columns: np.ndarray, own: np.ndarray) -> bool:
+        """False if the others could make up for moving it, as is common with a square."""
+        moves = 1j * self._positions_m[live, :2] * own[:, None]
+
+        def sharpness(span: np.ndarray) -> float:
+            seen = moves - span @ np.linalg.pinv(span) @ moves
+            return np.linalg.svd(np.vstack([seen.real, seen.imag]), compute_uv=False)[-1]
+
+        return sharpness(columns) >= _LEAST_SHARPNESS * sharpness(own[:, None])
 
     def _peak(
         self, live: np.ndarray, project: np.ndarray, basis: np.ndarray

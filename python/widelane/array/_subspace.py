@@ -26,7 +26,10 @@ class Subspaces:
         self.noise = float(floor[0]) if len(floor) else 1.0
         self.ratios, self.vectors = values[::-1] / self.noise, vectors[:, ::-1]
         self.jammers = int(np.count_nonzero(self.ratios > JAMMER_OVER_NOISE))
-        self.free = len(self.live) - self.jammers
+
+    @property
+    def free(self) -> int:
+        return len(self.live) - self.jammers
 
     def powers_db(self) -> list[float]:
         """J/N per element of each wavefront that stands 10 dB over the noise across the array."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,7 @@ _PEAK_CELLS = 4  # either side of a peak
 _GHOST_DB = 16.0  # Gold codes cross-correlate at -21 dB at most
 _GHOST_HZ = 25.0
 _CARRIER_BINS = 512
+_LEAST_COHERENT = 0.3
 
 
 @dataclass(frozen=True)
@@ -289,7 +291,7 @@ class Acquisition:
         signs = overlay_signs(self.signal.pilot_overlay)[places % PERIODS_PER_BIT]
         fit = np.abs(np.fft.fft(beams[:, None] * signs, _CARRIER_BINS)).reshape(len(beams), -1)
         phases, bins = np.divmod(fit.argmax(axis=1), _CARRIER_BINS)
-        return np.fft.fftfreq(_CARRIER_BINS)[bins], signs[phases], phases
+        return np.fft.fftfreq(_CARRIER_BINS, 1)[bins], signs[phases], phases
 
     def _refine(
         self,
@@ -311,6 +313,9 @@ class Acquisition:
             turns, signs = _widelane.gnss.fit_carriers(beams, PERIODS_PER_BIT, self._threads)
             places = np.zeros(len(beams), int)
         replicas = signs * np.exp(-2j * np.pi * turns[:, None] * np.arange(periods))
+        # A strong satellite's cross-correlation with a pilot does not follow that pilot's overlay.
+        share = np.abs(np.mean(beams * replicas, axis=1)) ** 2 / np.mean(np.abs(beams) ** 2, axis=1)
+        true = (share > _LEAST_COHERENT) | (not self.signal.data_code)
         steering = np.mean(prompts * replicas[:, None], axis=2)
         snr = np.sum(steering.conj() @ space.inverse * steering, axis=1).real - space.live / periods
         steering = space.without_jammers(steering)
@@ -326,11 +331,8 @@ class Acquisition:
             phases % chips,
             self.signal.cn0_dbhz(snr),
         )
-        return list(
-            map(
-                Detection, prns, *(column.tolist() for column in columns), steering, places.tolist()
-            )
-        )
+        found = map(Detection, prns, *(c.tolist() for c in columns), steering, places.tolist())
+        return list(compress(found, true))
 
 
 class _Space:

@@ -13,6 +13,7 @@ from widelane.gnss._ephemeris import Ephemeris
 from widelane.gnss._steering_table import SteeringTable, repeat_period_s
 
 _WORST_MISFIT = 0.1  # half a decibel
+_AS_GOOD = 0.02
 _SOUND_DBHZ = 38.0
 _SETTLED_S = 0.4
 _WORTH_CHANGING = 0.1
@@ -47,6 +48,7 @@ class Guide:
         self.gains: np.ndarray | None = None
         self.models: Mapping[int, np.ndarray] = {}
         self._misfit = 0.0
+        self._free = 0  # directions without jammers when the gains were found
         self._rejection = rejection
 
     def restart(self) -> None:
@@ -59,10 +61,15 @@ class Guide:
         models = np.array([self.models[s.prn] for s in known])
         fit = GainFit(models, np.array([s.steering for s in known]), space)
         gains = fit.best()
-        if gains is None and fit.equations and self.gains is not None:
-            gains = self.gains
+        if self.gains is not None and fit.equations:
+            # Gains found under a clearer sky are kept for as long as they fit about as well.
+            as_good = gains is None or fit.misfit(self.gains) < fit.misfit(gains) + _AS_GOOD
+            if gains is None or (as_good and space.free < self._free):
+                gains = self.gains
         if gains is None:
             return
+        if gains is not self.gains:
+            self._free = space.free
         self._misfit = fit.misfit(gains)
         self.state = "aligned" if self._misfit <= _WORST_MISFIT else "rejected"
         self.gains = gains if self.state == "aligned" else None

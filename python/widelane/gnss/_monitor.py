@@ -16,7 +16,13 @@ from widelane.gnss._bank import INTERVAL_BLOCKS, CorrelatorBank, Satellite
 from widelane.gnss._guidance import Calibration, Guide, Learner, guided, is_sound
 from widelane.gnss._navigation import Navigator
 from widelane.gnss._steering_table import SteeringTable
-from widelane.gnss._threats import JammerReport, clipped_share, report_jammers, spoofed_prns
+from widelane.gnss._threats import (
+    JammerReport,
+    clipped_share,
+    discount_residue,
+    report_jammers,
+    spoofed_prns,
+)
 
 _CLIP_TEST_BLOCKS = 2
 _WARNING_INTERVAL_S = 600.0
@@ -93,16 +99,17 @@ class Monitor:
         received = self._space = space = Subspaces(covariance)
         if bank.filter:
             received = Subspaces(bank.filter.input_covariance() * bank.block_samples, covariance)
+            discount_residue(received, space)
         sound = list(filter(is_sound, tracked))
         spoofed = spoofed_prns([s.prn for s in sound], np.array([s.steering for s in sound]), space)
         self._consult(time_s)
         for guide in (self._stored, self._geometry):
-            guide.check([s for s in sound if s.prn not in spoofed], space)
+            guide.check([s for s in sound if s.prn not in spoofed], received)
         status = Status(
             bank.position,
             time_s,
             tracked,
-            report_jammers(received, space, self._finder, self._geometry.gains),
+            report_jammers(received, self._finder, self._geometry.gains),
             spoofed,
             clipped_share(self._excerpt.take()),
             calibration=self._geometry.calibration(),

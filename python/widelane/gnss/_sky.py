@@ -12,7 +12,13 @@ from widelane._errors import InputError
 from widelane.array._geometry import LIGHT_MPS
 from widelane.fec import ConvolutionalEncoder
 from widelane.gnss import _cnav
-from widelane.gnss._earth import Ionosphere, Position, troposphere_m, turned_by_earth
+from widelane.gnss._earth import (
+    EARTH_RATE_RADPS,
+    Ionosphere,
+    Position,
+    troposphere_m,
+    turned_by_earth,
+)
 from widelane.gnss._ephemeris import GM, Ephemeris, Orbits, best_ephemerides
 from widelane.gnss._lnav import (
     SUBFRAME_BITS,
@@ -25,10 +31,12 @@ from widelane.gnss._lnav import (
 )
 from widelane.gnss._rinex import NavigationFile
 from widelane.gnss._signal import PERIODS_PER_BIT, PRNS, Signal, overlay_signs
-from widelane.gnss._time import gps_seconds, leap_seconds
+from widelane.gnss._time import WEEK_S, gps_seconds, leap_seconds
 
 _MASK_DEG = 5.0
 _BUILT_IN_MASK_DEG = 12.0
+_ANCHOR_S = 2421 * WEEK_S + 129_618.0  # noon UTC on 1 June 2026
+_REPEAT_S = 86_154.0  # of the built-in orbits
 _TYPICAL_IONOSPHERE = Ionosphere((1.2e-8, 1.5e-8, -6e-8, -6e-8), (9.8e4, 6.6e4, -1.3e5, -3.3e5))
 
 
@@ -39,6 +47,21 @@ def _look_angles(
 
 
 def _built_in(
+    where: Position, gps_s: float, count: int, rng: np.random.Generator
+) -> list[Ephemeris]:
+    """As the true sky does, it comes back after each repeat period."""
+    repeats, within_s = divmod(gps_s - _ANCHOR_S + _REPEAT_S / 2, _REPEAT_S)
+    chosen_s = _ANCHOR_S + 60 * round((within_s - _REPEAT_S / 2) / 60)
+    shift_s, toe = repeats * _REPEAT_S, 16.0 * round(gps_s / 16)
+    moved = []
+    for e in _spread_out(where, chosen_s, count, rng):
+        e = _at_epoch(e, toe - shift_s)
+        node = e.omega0 + EARTH_RATE_RADPS * (toe % WEEK_S - e.toe % WEEK_S)
+        moved.append(replace(e, toe=toe, toc=toe, omega0=math.remainder(node, 2 * math.pi)))
+    return moved
+
+
+def _spread_out(
     where: Position, gps_s: float, count: int, rng: np.random.Generator
 ) -> list[Ephemeris]:
     """Well-spread satellites from GPS's six planes, with enough slots for 32 to be in view."""
@@ -86,14 +109,15 @@ def _built_in(
 
 
 def _at_epoch(e: Ephemeris, toe: float) -> Ephemeris:
-    """The same orbit and clock, referred to a nearby time of the same week."""
+    """The same orbit and clock, referred to a nearby time."""
     age, since = toe - e.toe, toe - e.toc
+    weeks_s = (toe // WEEK_S - e.toe // WEEK_S) * WEEK_S
     return replace(
         e,
         toe=toe,
         toc=toe,
         m0=e.m0 + (GM**0.5 / e.sqrt_a**3 + e.delta_n) * age,
-        omega0=e.omega0 + e.omega_dot * age,
+        omega0=e.omega0 + e.omega_dot * age - EARTH_RATE_RADPS * weeks_s,
         i0=e.i0 + e.idot * age,
         af0=e.af0 + e.af1 * since,
     )

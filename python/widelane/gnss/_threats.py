@@ -25,20 +25,23 @@ class JammerReport:
     elevation_deg: float | None = None
 
 
+def discount_residue(received: Subspaces, filtered: Subspaces) -> None:
+    """Count a much weaker wavefront as a jammer only if it also passes the space-time filter."""
+    received.jammers = min(received.jammers, max(_comparable(received), filtered.jammers))
+
+
+def _comparable(space: Subspaces) -> int:
+    return int(np.count_nonzero(space.ratios > _OWN_RESIDUE * space.ratios.max(initial=0)))
+
+
 def report_jammers(
-    received: Subspaces,
-    filtered: Subspaces,
-    finder: DirectionFinder | None = None,
-    gains: np.ndarray | None = None,
+    space: Subspaces, finder: DirectionFinder | None, gains: np.ndarray | None
 ) -> list[JammerReport]:
-    """Strongest first, from the covariances before and after the space-time filter."""
-    if not received.jammers:
-        return []
-    clear = int(np.count_nonzero(received.ratios > _OWN_RESIDUE * received.ratios[0]))
-    powers_db = received.powers_db()[: max(clear, filtered.jammers)]
+    """Strongest first."""
+    powers_db = space.powers_db()
     if finder and gains is not None:
-        for count in sorted({len(powers_db), min(clear, len(powers_db))}, reverse=True):
-            if found := finder.find(received, count, gains):
+        for count in sorted({space.jammers, min(_comparable(space), space.jammers)}, reverse=True):
+            if found := finder.find(space, count, gains):
                 located = [JammerReport(float(db), float(az), float(el)) for az, el, db in found]
                 located.sort(key=lambda report: -report.jn_db)
                 return located + [JammerReport(db) for db in powers_db[count:]]
