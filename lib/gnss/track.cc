@@ -14,6 +14,7 @@
 #include <hwy/highway.h>
 
 #include "dsp/phasor-inl.h"
+#include "gnss/dense-inl.h"
 #include "gnss/prefix-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -23,9 +24,9 @@ namespace widelane::gnss::HWY_NAMESPACE {
 struct Scratch {
   Scratch(const Setup& setup, int length, size_t width, float* memory)
       : columns(hwy::RoundUpTo(2 * setup.elements, width)),
-        group_floats(hwy::RoundUpTo((length + 2) * width, 16)),
+        group_floats(hwy::RoundUpTo((length + 3) * width, 16)),
         row(hwy::RoundUpTo(setup.table_size, 16)) {
-    tables = memory + (-reinterpret_cast<uintptr_t>(memory) % 64) / sizeof(float);
+    tables = memory + (-reinterpret_cast<uintptr_t>(memory) % 64) / sizeof(float) + 16;
     cosines = tables + columns / width * group_floats;
     sines = cosines + row;
     fractions = sines + row;
@@ -110,14 +111,13 @@ HWY_INLINE void correlate_group(D d, const float* table, int length, int runs, c
     }
   }
   for (int lag = 0; lag < kCount; ++lag) {
-    alignas(32) float c[kWidth], n[kWidth];
-    hn::Store(with_cos[lag], d, c);
-    hn::Store(with_sin[lag], d, n);
-    for (int e = 0; e < std::min<int>(elements, kWidth / 2); ++e) {
-      sums[e * kCount + lag].re += c[2 * e] + n[2 * e + 1];
-      sums[e * kCount + lag].im += c[2 * e + 1] - n[2 * e];
-    }
+    add_sums<kCount>(d, with_cos[lag], with_sin[lag], elements, sums + lag);
   }
+}
+
+HWY_INLINE bool is_dense(const Setup& setup) {
+  const double lag_samples = setup.half_spacing_chips * setup.rate_hz / setup.chip_rate_hz;
+  return setup.codes > 1 && std::abs(lag_samples - 1) < 1e-3;
 }
 
 template <int kCount, class D>
@@ -133,6 +133,21 @@ void correlate_piece(D d, const TrackJob& job, int index, int code, const Piece&
   };
   const int first = run_at(piece.low - piece.lag - 1);
   const int runs = run_at(piece.high + piece.lag + 1) + 1 - first;
+  if (is_dense(job.setup)) {
+    // Runs average two chips, and the carrier may turn a twentieth of a cycle in a stretch.
+    const int each = clamp(0.025 / (std::abs(piece.cycles_per_chip) + 1e-9), 1,
+                           Stretches::kRuns / Stretches::kMost);
+    for (int run = first; run < first + runs; run += each * Stretches::kMost) {
+      const int count = std::min(each * Stretches::kMost, first + runs - run);
+      const Stretches laid(piece, edges + run, signs + run, count, each, kWidth);
+      const float* table = s.tables;
+      for (int e = 0; e < job.setup.elements; e += kWidth / 2, table += s.group_floats) {
+        correlate_stretches<kCount>(d, table, laid, signs + run, count, each,
+                                    job.setup.elements - e, sums + e * kCount);
+      }
+    }
+    return;
+  }
   Complex64 areas[kCount];
   lay_replica<kCount>(piece, edges + first, signs + first, runs, kWidth, s, areas);
   const float* table = s.tables;
@@ -155,6 +170,7 @@ void sum_block(D d, const Rows& rows, const TrackJob& job, int block, const Scra
   for (size_t column = 0; column < s.columns; column += kWidth, table += s.group_floats) {
     damaged += rows.sc16 ? running_sum<int16_t>(d, rows, column / 2, offset, job.length, table)
                          : running_sum<float>(d, rows, column / 2, offset, job.length, table);
+    if (is_dense(job.setup)) remove_mean(d, job.length, table);
     chip_sums(d, table, job.length, float(samples_per_chip), chips, job.setup.chip_step, s.columns,
               s.chips + column);
   }
@@ -232,7 +248,7 @@ HWY_EXPORT(track_blocks);
 size_t scratch_floats(const Setup& setup, int length) {
   const size_t columns = hwy::RoundUpTo(2 * setup.elements, 8);
   const size_t chips = size_t(length * setup.chip_rate_hz / setup.rate_hz) + 2;
-  return columns * (length + 6 + 2 * chips) + (2 + 2 * kLags) * (setup.table_size + 16) + 16;
+  return columns * (length + 7 + 2 * chips) + (2 + 2 * kLags) * (setup.table_size + 16) + 32;
 }
 
 void track(const Rows& rows, const TrackJob& job) { HWY_DYNAMIC_DISPATCH(track_blocks)(rows, job); }

@@ -68,11 +68,11 @@ def test_it_finds_one_behind_the_beamformer(tmp_path):
 
 
 def test_it_decodes_l5_and_finds_the_position(tmp_path):
-    # It takes the clock from the messages before an orbit, so message 33 has to come first.
+    # It takes the clock from the messages before an orbit, so message 30 has to come first.
     (tmp_path / "few.toml").write_text("satellites = 7\ncn0_dbhz = 53")
     truth = widelane_json(
         *("gps", "simulate", tmp_path / "sky", "--signal=l5", "--rate=12.5M", "--elements=1"),
-        *("--duration=29", "--time=2026-06-01T12:00:18", "--scenario", tmp_path / "few.toml"),
+        *("--duration=29", "--time=2026-06-01T12:00:00", "--scenario", tmp_path / "few.toml"),
         "--position={},{},{}".format(*vars(HERE).values()),
     )
     prns = [satellite["prn"] for satellite in truth["satellites"]]

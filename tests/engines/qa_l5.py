@@ -15,7 +15,7 @@ from widelane.gnss._framing import CnavFramer
 from widelane.gnss._signal import overlay_signs
 from widelane.gnss._time import WEEK_S, gps_seconds
 
-START = datetime.fromisoformat("2026-06-01T12:00:05Z")  # a second before message 10
+START = datetime.fromisoformat("2026-06-01T12:00:05Z")  # a second before message 30
 
 
 def simulator(**settings):
@@ -46,7 +46,7 @@ def test_messages_keep_the_orbit_and_any_wrong_bit_shows():
     assert _cnav.read_leap_seconds(messages[33]) == 18
     assert not any(_cnav.read_message(sent[0] ^ 1 << bit) for bit in range(300))
     later = replace(ephemeris, toe=ephemeris.toe + 300)
-    messages[11] = _cnav.read_message(_cnav.write_message(1, later, sky.ionosphere, 18))
+    messages[11] = _cnav.read_message(_cnav.write_message(2, later, sky.ionosphere, 18))
     assert _cnav.read_ephemeris(ephemeris.prn, messages) is None
 
 
@@ -58,7 +58,7 @@ def test_the_framer_decodes_at_27_dbhz(step, sign):
     prompts = sign * 0.71 * signs + np.random.default_rng(0).normal(0, 0.71, count)
     framer = CnavFramer(13)
     found = [m for first in range(0, count, step) for m in framer.process(prompts[first:][:step])]
-    assert [message.id for message in found] == [10, 11, 30, 33]
+    assert [message.id for message in found] == [30, 10, 11, 33]
     assert framer.offset_ms == (first_ms - 13) % (1000 * WEEK_S)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import _widelane
 from support import HERE, as_complex, complex_noise, rms
-from widelane.gnss import L1CA, CorrelatorBank, Signal, Simulator
+from widelane.gnss import L1CA, L5, CorrelatorBank, Signal, Simulator
 from widelane.gnss._search import CpuSearch, GpuSearch
 from widelane.gnss._synthesis import RAY, add_emitters
 
@@ -124,6 +124,28 @@ def test_correlations_and_covariance(backend, rate_hz, elements, floats):
     assert rms(bank.covariance() - expected) < 1e-3 * rms(expected)
 
 
+@pytest.mark.parametrize(
+    ("rate_hz", "elements", "drift"),
+    [(12.501e6, 1, 0), (20e6, 4, 0), (30.003e6, 7, 5e-5), (65e6, 2, 0)],
+)
+def test_l5_correlations(backend, rate_hz, elements, drift):
+    settings = {"rate_hz": rate_hz, "signal": L5}
+    simulator = Simulator(
+        position=HERE, array=elements, clock_drift=drift, device="cpu", **settings
+    )
+    pairs = simulator.read(int(rate_hz * 0.00471) | 1) + np.int16(37)
+    satellite = min(simulator.satellites, key=lambda s: abs(s.doppler_hz - 3000))
+    bank, records, sums = track(backend, pairs, satellite, **settings)
+    x = without_block_means(as_complex(pairs), bank.block_samples)
+    half_spacing = min(10.23e6 / rate_hz, 0.5 if rate_hz < 18e6 else 1)
+    assert len(records) >= 3
+    for (before, after), result in zip(pairwise(records), sums[1:]):
+        code = L5.code(satellite.prn) * (1 - 2 * int(L5.pilot_overlay[after["period"] % 20]))
+        expected = plain_correlation(x, rate_hz, code, before, after, half_spacing, stepped=False)
+        assert rms(result - expected) < 0.07 * rms(result)
+        assert abs(np.vdot(expected, result) / np.vdot(expected, expected) - 1) < 0.03
+
+
 def test_beams_are_the_weighted_sum_of_the_elements(backend):
     simulator = Simulator(rate_hz=4e6, position=HERE, device="cpu")
     bank, records, sums = track(
@@ -177,6 +199,7 @@ def test_the_records_have_the_documented_layout():
                 ("prn", "<i4"),
                 ("locked", "<i4"),
                 ("beam", "<c8", 3),
+                ("data", "<c8"),
             ]
         )
         == _widelane.gnss.RECORD

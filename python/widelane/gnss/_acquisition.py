@@ -29,6 +29,7 @@ from widelane.gnss._spacetime import filter_once, make_filter
 
 MAX_DOPPLER_HZ = 100e3
 
+_CELLS_PER_CHIP = 1.5  # or more, to make a length that transforms fast: 2,048 or 15,360
 _WEAKEST_DIMENSION = 0.05  # of the strongest; a nulled jammer's is far below
 _PEAK_SIGMAS = 6.3  # one false peak in 1e10 cells
 _PEAK_OVER_SECOND = 1.5
@@ -100,7 +101,7 @@ class Acquisition:
         self.device = choose_device(device, gpu_is_faster=True)
         self._threads = check_threads(threads)
         self._search = GpuSearch() if self.device.is_gpu else CpuSearch(self._threads)
-        self._cells = 1 << round(math.log2(2 * signal.code_chips))  # about two a chip
+        self._cells = 1024 * math.ceil(_CELLS_PER_CHIP * signal.code_chips / 1024)
         self._bin_hz = 0.5 / signal.period_s
         self._harmonics = self.device.xp.asarray(np.fft.fftfreq(self._cells, 1 / self._cells))
         self._codes = self.device.xp.asarray(np.stack([self._code_spectrum(prn) for prn in PRNS]))

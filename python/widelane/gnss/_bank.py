@@ -28,14 +28,17 @@ _FILTERED_BATCH_VALUES = 2 << 20
 _GPU_BATCH_VALUES = 16 << 20
 _GPU_WINS_FROM_SPS = 40e6  # over all elements
 _LARGEST_TURN_CYCLES = 0.08  # of the carrier within one run of chips
+_WIDEST_SPACING_CHIPS = 1.1
 _GIVEN_STEERING_PERIODS = 20
 _log = logging.getLogger("widelane")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Loops:
-    """Tracking loop settings. `spacing_chips`, early to late, is by default two samples,
-    but from 0.5 to 1.
+    """Tracking loop settings.
+
+    `spacing_chips`, early to late, is by default two samples: on L1 at least half a chip, and on
+    L5 at most about one.
     """
 
     pll_bandwidth_hz: float = 18.0
@@ -148,7 +151,9 @@ class CorrelatorBank:
 
     def set_loops(self, loops: Loops) -> None:
         settings = asdict(loops)
-        default_spacing = min(max(0.5, 2 * self.signal.chip_rate_hz / self.rate_hz), 1)
+        two_samples = 2 * self.signal.chip_rate_hz / self.rate_hz
+        default_spacing = two_samples if self.signal.data_code else max(0.5, two_samples)
+        default_spacing = default_spacing if default_spacing < _WIDEST_SPACING_CHIPS else 1
         settings["half_spacing_chips"] = (settings.pop("spacing_chips") or default_spacing) / 2
         setup = self._editable().setup
         for name, value in settings.items():

@@ -15,7 +15,7 @@ from widelane.gnss._lnav import PREAMBLE, SUBFRAME_BITS, SUBFRAME_S, SUBFRAMES_P
 from widelane.gnss._time import WEEK_S, nearest
 
 CODE = ConvolutionalCode(constraint=7, polynomials=(0o171, 0o133))
-SCHEDULE = (10, 11, 30, 33)  # what the simulator sends in turn
+SCHEDULE = (30, 10, 11, 33)  # what the simulator sends in turn
 _CRC_BITS, _CRC_POLYNOMIAL = 24, 0x1864CFB
 _REFERENCE_AXIS_M = 26_559_710.0
 _REFERENCE_OMEGA_DOT = -2.6e-9 * SEMICIRCLE
