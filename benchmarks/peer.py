@@ -55,13 +55,14 @@ def gnss_sdr_command(
     if l5_prns:
         sections = {name: each for name, each in sections.items() if not name.endswith("_1C")}
         sections |= {f"Channel{index}": {"satellite": prn} for index, prn in enumerate(l5_prns)}
+        sections["PVT"] |= {"xml_output_enabled": "true", "elevation_mask": 0}
         sections |= {
             "Channels_L5": {"count": len(l5_prns)},
             "Channels": {"in_acquisition": len(l5_prns)},
             "Acquisition_L5": {
                 "implementation": "GPS_L5i_PCPS_Acquisition",
                 "doppler_max": 5000,
-                "doppler_step": 125,
+                "doppler_step": 50,
                 "pfa": 1e-3,
                 "bit_transition_flag": "true",
                 "blocking": "true",
@@ -71,6 +72,8 @@ def gnss_sdr_command(
                 "track_pilot": "true",
                 "pll_bw_hz": 50,
                 "dll_bw_hz": 2,
+                "enable_fll_pull_in": "true",
+                "fll_bw_hz": 10,
                 "pull_in_time_s": 1,
             },
             "TelemetryDecoder_L5": {"implementation": "GPS_L5_Telemetry_Decoder"},

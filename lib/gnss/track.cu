@@ -157,6 +157,28 @@ constexpr int kWorkers = kThreads - 32;
 constexpr int kDataFloats = kGroups * kGroup * 2 * kLags;  // where the data code's sums start
 constexpr int kSumFloats = kDataFloats + (CODES - 1) * kGroups * kGroup * 2;
 
+// A period of a long code is too much for one multiprocessor. Where there are clusters, several
+// share its edges, exchange their sums, and each run the same loops.
+#if CODES > 1 && __CUDA_ARCH__ >= 900
+constexpr int kCluster = 8;
+#define CLUSTERED __cluster_dims__(kCluster)
+
+__device__ __forceinline__ void cluster_barrier() {
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+}
+
+__device__ __forceinline__ float* in_rank(float* shared, int rank) {
+  asm("mapa.u64 %0, %0, %1;" : "+l"(shared) : "r"(rank));
+  return shared;
+}
+#else
+constexpr int kCluster = 1;
+#define CLUSTERED
+
+__device__ __forceinline__ void cluster_barrier() { __syncthreads(); }
+__device__ __forceinline__ float* in_rank(float* shared, int) { return shared; }
+#endif
+
 // Leaves each warp's share of a piece's correlations in its row of `partial`. Summed by parts, each
 // run edge is read once and weighted by the step that the replica takes there.
 template <int kCount>
@@ -182,7 +204,8 @@ __device__ __forceinline__ void correlate_piece(const Piece& piece, const float*
     const float2 mean = block_mean(table, length);
     float sums[2 * kCount] = {};
 #pragma unroll 5
-    for (int edge = first + worker / kGroup; edge <= last; edge += kWorkers / kGroup) {
+    for (int edge = first + (blockIdx.x % kCluster * kWorkers + worker) / kGroup; edge <= last;
+         edge += kCluster * kWorkers / kGroup) {
       const float2 before = replica(edge - 1), after = replica(edge);
       const float re = before.x - after.x, im = before.y - after.y;
 #pragma unroll
@@ -214,8 +237,15 @@ __device__ __forceinline__ void copy_together(const T* from, int count, T* to,
   }
 }
 
-// Grid (channels).
-extern "C" __global__ __launch_bounds__(kThreads) void track_channels(
+template <int kRows>
+__device__ __forceinline__ float column_sum(const float (&rows)[kRows][kSumFloats], int column) {
+  float sum = 0;
+  for (const float* row : rows) sum += row[column];
+  return sum;
+}
+
+// Grid (channels * kCluster).
+extern "C" __global__ CLUSTERED __launch_bounds__(kThreads) void track_channels(
     const Setup* setups, const float2* tables, const Complex128* solutions, int length, int blocks,
     Int64 first_sample, const float* all_edges, const float* all_signs, Channel* channels,
     Record* records, Complex64* sums) {
@@ -225,16 +255,19 @@ extern "C" __global__ __launch_bounds__(kThreads) void track_channels(
   __shared__ Piece shared_piece;
   __shared__ Closing closing;
   __shared__ float partial[kWorkers / 32][kSumFloats];
-  if (channels[blockIdx.x].prn == 0) return;
+  __shared__ float exchanged[2][kCluster][kSumFloats];  // the two take turns
+  __shared__ Record unwanted;
+  const int index = blockIdx.x / kCluster, rank = blockIdx.x % kCluster;
+  if (channels[index].prn == 0) return;
   copy_together(setups, 1, &setup);
-  copy_together(channels + blockIdx.x, 1, &channel);
-  __syncthreads();
-  const float* edges = all_edges + blockIdx.x * CODES * setup.table_size;
-  const float* signs = all_signs + blockIdx.x * CODES * setup.table_size;
+  copy_together(channels + index, 1, &channel);
+  cluster_barrier();
+  const float* edges = all_edges + index * CODES * setup.table_size;
+  const float* signs = all_signs + index * CODES * setup.table_size;
   const bool steers = threadIdx.x < 32, leads = threadIdx.x == 0;
   const int runs = channel.runs[0], slack = channel.run_slack, chips = setup.code_chips;
   float* channel_sums = reinterpret_cast<float*>(channel.sums);
-  int written = 0;
+  int written = 0, turn = 0;
   if (leads) shared_piece = next_piece(setup, channel, length);
 
   for (int block = 0; block < blocks; ++block) {
@@ -243,7 +276,7 @@ extern "C" __global__ __launch_bounds__(kThreads) void track_channels(
       __syncthreads();
       const Piece piece = shared_piece;
       const bool closes = piece.closes && written < setup.capacity;
-      const size_t slot = size_t(blockIdx.x) * setup.capacity + written;
+      const size_t slot = size_t(index) * setup.capacity + written;
       if (!steers) {
         correlate_piece<kLags>(piece, edges, signs, runs, slack, chips, tables, block, length,
                                partial[0]);
@@ -255,7 +288,7 @@ extern "C" __global__ __launch_bounds__(kThreads) void track_channels(
       } else if (leads) {
         if (closed) {
           review_period(setup, ELEMENTS, solution + kMatrix, first_sample + Int64(block) * length,
-                        closing, channel, records[slot - 1]);
+                        closing, channel, rank ? unwanted : records[slot - 1]);
         }
         bool live = false;
         for (int i = 0; i < ELEMENTS; ++i) live |= solution[i * ELEMENTS + i].re > 0;
@@ -263,18 +296,25 @@ extern "C" __global__ __launch_bounds__(kThreads) void track_channels(
         if (closes) aim_beam(setup, ELEMENTS, solution, solution + kMatrix, channel, closing);
       }
       __syncthreads();
+      if (kCluster > 1) {
+        turn ^= 1;
+        for (int i = threadIdx.x; i < kCluster * kSumFloats; i += kThreads) {
+          const int column = i % kSumFloats;
+          *in_rank(&exchanged[turn][rank][column], i / kSumFloats) = column_sum(partial, column);
+        }
+        cluster_barrier();
+      }
       if (steers) {
+        const auto total = [&](int i) {
+          return kCluster > 1 ? column_sum(exchanged[turn], i) : column_sum(partial, i);
+        };
         constexpr int kFloats = ELEMENTS * 2 * kLags;
         for (int i = threadIdx.x; i < kFloats; i += 32) {
-          float sum = 0;
-          for (const float* warp : partial) sum += warp[i];
-          channel_sums[i] += sum;
-          if (closes) reinterpret_cast<float*>(sums)[slot * kFloats + i] = channel_sums[i];
+          channel_sums[i] += total(i);
+          if (closes && !rank) reinterpret_cast<float*>(sums)[slot * kFloats + i] = channel_sums[i];
         }
         for (int i = threadIdx.x; CODES > 1 && i < 2 * ELEMENTS; i += 32) {
-          float sum = 0;
-          for (const float* warp : partial) sum += warp[kDataFloats + i];
-          reinterpret_cast<float*>(channel.data_sums)[i] += sum;
+          reinterpret_cast<float*>(channel.data_sums)[i] += total(kDataFloats + i);
         }
         __syncwarp();
         if (leads) {
@@ -294,5 +334,5 @@ extern "C" __global__ __launch_bounds__(kThreads) void track_channels(
   }
   if (leads) channel.records = written;
   __syncthreads();
-  copy_together(&channel, 1, channels + blockIdx.x);
+  if (!rank) copy_together(&channel, 1, channels + index);
 }

@@ -3,6 +3,8 @@
 import re
 import shutil
 import subprocess
+from datetime import datetime
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -10,8 +12,8 @@ from gnuradio import blocks, gr, widelane
 
 from flowgraphs import join, run
 from peer import gnss_sdr_command
-from support import HERE, widelane_json
-from widelane.gnss import Position
+from support import HERE
+from widelane.gnss import Position, Simulator
 
 pytestmark = [
     pytest.mark.slow,
@@ -67,15 +69,25 @@ def test_it_finds_one_behind_the_beamformer(tmp_path):
     assert len(errors) >= 10 and np.linalg.norm(errors.mean(axis=0)) < 10
 
 
-def test_it_decodes_l5_and_finds_the_position(tmp_path):
+def test_it_decodes_the_orbits_and_clocks_of_l5(tmp_path):
     # It takes the clock from the messages before an orbit, so message 30 has to come first.
-    (tmp_path / "few.toml").write_text("satellites = 7\ncn0_dbhz = 53")
-    truth = widelane_json(
-        *("gps", "simulate", tmp_path / "sky", "--signal=l5", "--rate=12.5M", "--elements=1"),
-        *("--duration=29", "--time=2026-06-01T12:00:00", "--scenario", tmp_path / "few.toml"),
-        "--position={},{},{}".format(*vars(HERE).values()),
+    start = datetime.fromisoformat("2026-06-01T11:59:55Z")
+    sky = Simulator(
+        rate_hz=12.5e6, position=HERE, array=1, signal="l5", satellites=6, cn0_dbhz=53, start=start
     )
-    prns = [satellite["prn"] for satellite in truth["satellites"]]
-    errors = judged(tmp_path / "sky.sigmf-data", 27, rate_hz=12.5e6, l5_prns=prns)
-    print(f"{len(errors)} fixes, their mean {errors.mean(axis=0).round(2)} m off")
-    assert len(errors) >= 4 and np.linalg.norm(errors.mean(axis=0)) < 3
+    with (tmp_path / "samples").open("wb") as file:
+        file.writelines(piece.tobytes() for piece in sky.pieces(34 * 12_500_000))
+    sent = {ephemeris.prn: ephemeris for ephemeris in sky.sky.ephemerides}
+    judged(tmp_path / "samples", 32, rate_hz=12.5e6, l5_prns=list(sent))
+    names = {"M_0": "m0", "ecc": "e", "sqrtA": "sqrt_a", "OMEGA_0": "omega0", "i_0": "i0"}
+    names |= {"OMEGAdot": "omega_dot", "TGD": "tgd"}
+    names |= {n: n.lower() for n in ["delta_n", "omega", "idot", "af0", "af1"]}
+    names |= {n: n.lower() for n in ["Cuc", "Cus", "Crc", "Crs", "Cic", "Cis"]}
+    decoded = ElementTree.parse(tmp_path / "gps_cnav_ephemeris.xml").findall(".//second")
+    whole = [each for each in decoded if float(each.findtext("toc"))]
+    print(f"{len(whole)} of {len(sent)} satellites decoded")
+    assert len(whole) >= 3  # its acquisition starts some channels at a false frequency
+    for each in whole:
+        ours = sent[int(each.findtext("PRN"))]
+        for their_name, name in names.items():
+            assert float(each.findtext(their_name)) == pytest.approx(getattr(ours, name), 1e-9, 0)

@@ -18,6 +18,7 @@ from widelane.gnss._spacetime_gpu import GpuFilter
 from widelane.gnss._track_cpu import Tables
 
 _THREADS = 512  # kThreads of track.cu
+_CLUSTER = 8  # and its kCluster, where that applies
 _SLOTS = 3
 _STAGES = ("sum_sc16", "sum_fc32", "block_statistics", "solve_blocks", "track_channels")
 
@@ -68,6 +69,8 @@ class GpuTracker:
         self._flying: deque[_Slot] = deque()
         defines = f"ELEMENTS={n}", f"CODES={tables.setup['codes']}"
         self._kernels = [kernel("gnss/track.cu", name, *defines) for name in _STAGES]
+        clustered = tables.setup["codes"] > 1 and int(cupy.cuda.Device().compute_capability) >= 90
+        self._tracking_grid = (len(tables.channels) * (_CLUSTER if clustered else 1),)
         self._filter = tables.filter and GpuFilter(
             tables.filter, tables.batch_blocks, tables.block_samples
         )
@@ -155,7 +158,7 @@ class GpuTracker:
         self._tracking.wait_event(self._summing.record())
         with self._tracking as stream:
             track_channels(
-                (len(tables.channels),),
+                self._tracking_grid,
                 (_THREADS,),
                 (
                     self._setup, slot.running, slot.solutions, length, blocks,
