@@ -42,15 +42,17 @@ def test_definition_matches_the_block(name):
 
 
 @pytest.fixture
-def grcc(tmp_path):
+def grcc(tmp_path, tmp_path_factory):
     program = shutil.which("grcc")
     if not program or subprocess.call(
         [sys.executable, "-c", "import gnuradio.grc"], stderr=subprocess.DEVNULL
     ):
         pytest.skip("this GNU Radio has no Companion")
 
+    home = tmp_path_factory.getbasetemp()  # shared, for Companion's cache of block definitions
+
     def compile_graph(path):
-        environment = os.environ | {"HOME": str(tmp_path), "GRC_BLOCKS_PATH": str(ROOT / "grc")}
+        environment = os.environ | {"HOME": str(home), "GRC_BLOCKS_PATH": str(ROOT / "grc")}
         command = [sys.executable, program, "-o", tmp_path, path]
         return subprocess.run(command, env=environment, capture_output=True, text=True)
 

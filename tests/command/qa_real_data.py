@@ -5,6 +5,7 @@ import pytest
 
 from support import code_error_chips, manifest_case, widelane_json
 
+pytestmark = pytest.mark.slow
 SINGLE_ANTENNAS = {
     "pocketsdr_p12": "--format ri8 --rate 12M --if 3M",
     "pocketsdr_p4": "--format ci8 --rate 4e6 --conjugate",
