@@ -51,6 +51,11 @@ _search_options = grouped(
         help="Search this far either side of the carrier (5k); allow 1.6k more for each ppm of "
         "oscillator error.",
     ),
+    click.option("--nav", type=FILE, metavar="RINEX", help="Take the orbits from this file."),
+    click.option(
+        "--time", type=TIME, help="UTC at the first sample, if the recording does not give it."
+    ),
+    click.option("--near", type=POSITION, help="Roughly where; within 100 km for a snapshot."),
 )
 _array_option = click.option(
     "--array", type=FILE, help="Element positions: east, north and up in metres, one a line."
@@ -99,12 +104,13 @@ def simulate(**options: Any) -> int:
 
 @gps.command()
 @_search_options
+@click.option("--duration", type=NUMBER, metavar="S", help="Read no more than this.")
 @common_options
 def acquire(**options: Any) -> int:
-    """Find the satellites at the start of a recording."""
-    from widelane_cli._gps_receive import run_acquisition
+    """Find the satellites at the start of a recording; with --nav and --near, a snapshot fix."""
+    from widelane_cli._gps_acquire import run
 
-    return run_acquisition(options)
+    return run(options)
 
 
 @gps.command()
@@ -120,15 +126,26 @@ def acquire(**options: Any) -> int:
 @click.option("--steering-table", type=FILE, help="Guide the beams by this table, if it fits.")
 @click.option("--nmea", type=FILE, help="Write NMEA sentences here while running.")
 @click.option(
-    "--time", type=TIME, help="UTC at the first sample, if the recording does not give it."
+    "--rinex",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Write RINEX 3 observation and navigation files here while running.",
+)
+@click.option("--marker", metavar="NAME", help="The station's name in RINEX (WIDE).")
+@click.option("--antenna", metavar="TYPE", help="The antenna's type in RINEX.")
+@click.option(
+    "--rinex-interval", type=NUMBER, metavar="S", help="A multiple of --fix-interval (the same)."
+)
+@click.option(
+    "--fixed-position", type=POSITION, help="Solve for the time alone, from one satellite or more."
 )
 @click.option("--fix-interval", type=NUMBER, metavar="S", default=1.0, help="Between fixes (1).")
 @common_options
 def receive(**options: Any) -> int:
     """Track the satellites in a recording, and solve for position, velocity and time."""
-    from widelane_cli._gps_receive import run_receiver
+    from widelane_cli._gps_receive import run
 
-    return run_receiver(options)
+    return run(options)
 
 
 @gps.command()

@@ -7,7 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from widelane.array import steering_vectors
-from widelane.gnss import L1CA, Detection, Jammer, Position, Satellite, Signal, Simulator
+from widelane.gnss import L1CA, Calibration, Detection, Jammer, Position, Satellite, Signal, Simulator
+from widelane.gnss._guidance import beam_gain_db
 from widelane_cli._gps_history import History
 
 _ARRAY, _ELEMENT, _JAMMER = "tab:blue", "tab:orange", "tab:red"
@@ -86,10 +87,7 @@ def draw_reception(
         target = max(seen, key=lambda observation: observation.cn0_dbhz)
         axes = _sky_axes(figure, 223, f"Beam towards PRN {target.prn}")
         weights = next(s.weights for s in last if s.prn == target.prn)
-        if known := history.statuses[-1].calibration:
-            gains = 10 ** (np.array(known.gain_db) / 20) * np.exp(1j * np.radians(known.phase_deg))
-            weights = weights * gains.conj() / np.sqrt(np.mean(np.abs(weights * gains) ** 2))
-        _draw_pattern(axes, weights, positions_m, signal)
+        _draw_pattern(axes, weights, history.statuses[-1].calibration, positions_m, signal)
         _mark(axes, [target], located)
     _draw_errors(figure.add_subplot(224), history, one_antenna, truth, jammers)
     figure.savefig(file, format="png")
@@ -131,13 +129,13 @@ def _draw_cn0(axes: Any, history: History, jammers: Sequence[Jammer]) -> None:
     axes.legend(loc="lower left")
 
 
-def _draw_pattern(axes: Any, weights: np.ndarray, positions_m: np.ndarray, signal: Signal) -> None:
+def _draw_pattern(axes: Any, weights: np.ndarray, calibration: Calibration | None, positions_m: np.ndarray, signal: Signal) -> None:
     azimuth, elevation = np.meshgrid(np.linspace(0, 360, 241), np.linspace(0, 90, 61))
     response = steering_vectors(positions_m, azimuth, elevation, carrier_hz=signal.carrier_hz)
-    gain = np.abs(response @ weights.conj()) ** 2 / len(positions_m)
+    gain_db = beam_gain_db(weights, response, calibration)
     axes.grid(False)
     mesh = axes.pcolormesh(
-        np.radians(azimuth), 90 - elevation, 10 * np.log10(gain + 1e-9), vmin=-35, shading="gouraud"
+        np.radians(azimuth), 90 - elevation, gain_db, vmin=-35, shading="gouraud"
     )
     axes.figure.colorbar(mesh, ax=axes, label="Gain over one element (dB)", shrink=0.8)
 

@@ -1,16 +1,14 @@
 """Results on standard output; progress and logs on standard error."""
 
-import json
 import logging
-import math
 import sys
 from collections.abc import Iterable, Sequence
-from datetime import datetime
 from typing import Any
 
 from tqdm import tqdm
 
 from widelane import InputError
+from widelane._json import to_json
 
 NO_SIGNAL = 1
 
@@ -46,16 +44,6 @@ def share_bar(label: str) -> tqdm:
     return tqdm(desc=label, total=1.0, bar_format=bar_format, disable=None, leave=False)
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, datetime):
-        return f"{value:%Y-%m-%dT%H:%M:%S.%fZ}"
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
 class Output:
     """Plain text, one JSON object, or a stream of JSON events."""
 
@@ -66,13 +54,13 @@ class Output:
 
     def event(self, kind: str, fields: dict[str, Any], text: str = "") -> None:
         if self.jsonl:
-            _print(json.dumps(_plain({"event": kind, **fields})))
+            _print(to_json({"event": kind, **fields}))
         elif text and not self.as_json:
             _print(text)
 
     def result(self, fields: dict[str, Any], text: str) -> None:
         if self.as_json:
-            _print(json.dumps(_plain(fields)))
+            _print(to_json(fields))
         else:
             self.event("result", fields, text)
 

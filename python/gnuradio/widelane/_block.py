@@ -14,11 +14,15 @@ from gnuradio import gr  # type: ignore[attr-defined]
 from gnuradio.widelane._control import WORK_DONE, Controlled, Handlers, listen
 from gnuradio.widelane._messages import Pmt, symbol, to_pmt
 from gnuradio.widelane._outlet import Outlet
+from gnuradio.widelane._time_tags import RX_RATE, RX_TIME, check_rate_tag, time_from_pmt
 
+from widelane import InputError
 from widelane.dsp._rows import Rows
+from widelane.recording._timeline import Marks, Stretch, Timeline
 
 CPU_BUFFER_BYTES = 8 << 20  # one call's worth over all ports; the buffers hold two
 GPU_BUFFER_BYTES = 32 << 20
+_MOST_BUFFER_BYTES = 128 << 20
 
 
 def _end(block: Any) -> None:
@@ -70,6 +74,13 @@ class Block(Controlled, gr.hier_block2):
         """Make a new engine, for a flowgraph that runs again after its input ended."""
         raise NotImplementedError
 
+    def _rewind(self) -> None:
+        self.error, self._is_done = None, False
+        if self._outlet:
+            self._outlet.reset()
+        self._begin()
+        self._repeat_changes()
+
     def _consume(self, rows: Rows) -> None:
         raise NotImplementedError
 
@@ -98,6 +109,59 @@ class Block(Controlled, gr.hier_block2):
         self._outlet.put(samples)
 
 
+class TimedBlock(Block):
+    """A block that takes a radio's channels by their `rx_time` tags, through _take_stretch().
+
+    Its buffers hold at least twice `buffer_s` of signal, up to 256 MB in all.
+    """
+
+    def __init__(
+        self,
+        title: str,
+        *,
+        inputs: Sequence[np.dtype],
+        rate_hz: float,
+        buffer_s: float = 0.0,
+        buffer_bytes: int = CPU_BUFFER_BYTES,
+        handlers: Handlers | None = None,
+        message_outputs: Sequence[str] = (),
+    ) -> None:
+        self._rate_hz, self._channels = rate_hz, len(inputs)
+        self._timeline = Timeline(rate_hz=rate_hz, channels=self._channels)
+        wanted = round(buffer_s * rate_hz * sum(dtype.itemsize for dtype in inputs))
+        super().__init__(
+            title,
+            inputs=inputs,
+            handlers=handlers,
+            message_outputs=message_outputs,
+            buffer_bytes=max(buffer_bytes, min(wanted, _MOST_BUFFER_BYTES)),
+        )
+
+    def _take_stretch(self, stretch: Stretch) -> None:
+        raise NotImplementedError
+
+    def _rewind(self) -> None:
+        self._timeline = Timeline(rate_hz=self._rate_hz, channels=self._channels)
+        super()._rewind()
+
+    def _consume(self, rows: Rows) -> None:
+        marks = [self._marks(port, len(row)) for port, row in enumerate(rows)]
+        for stretch in self._timeline.split(rows, marks):
+            self._take_stretch(stretch)
+
+    def _marks(self, port: int, count: int) -> Marks:
+        marks = []
+        for tag in self._inlet.get_tags_in_window(port, 0, count):
+            if pmt.eq(tag.key, RX_RATE):
+                check_rate_tag(tag, self._rate_hz)
+            elif pmt.eq(tag.key, RX_TIME):
+                try:
+                    marks.append((tag.offset - self._inlet.nitems_read(port), time_from_pmt(tag.value)))
+                except InputError as error:
+                    self._drop("an rx_time tag", error)
+        return marks
+
+
 class _Inlet(gr.sync_block):
     def __init__(self, owner: Block, inputs: Sequence[np.dtype], buffer_bytes: int) -> None:
         gr.sync_block.__init__(self, f"{owner.title} input", list(inputs), None)
@@ -117,13 +181,9 @@ class _Inlet(gr.sync_block):
         owner = self._owner
         self.set_output_multiple(1)
         if self._ended:
-            self._ended, self._position, owner.error = False, 0, None
-            owner._is_done = False
+            self._ended, self._position = False, 0
             with owner._guard():
-                if owner._outlet:
-                    owner._outlet.reset()
-                owner._begin()
-                owner._repeat_changes()
+                owner._rewind()
         return True
 
     def work(self, rows: Rows, _: Rows) -> int:

@@ -1,115 +1,43 @@
-"""GPS Acquisition, Correlator Bank and GPS Navigation: the receiver as separate blocks."""
+"""Correlator Bank and GPS Navigation: with GPS Acquisition, the receiver as separate blocks."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from fractions import Fraction
 from functools import partial
 
 import numpy as np
 from gnuradio.widelane._array import read_vectors
 from gnuradio.widelane._block import Block
-from gnuradio.widelane._gps_receiver import FIX_PORTS, TrackingBlock, publish_fix, publish_status
+from gnuradio.widelane._gps_messages import FIX_PORTS, publish_fix, publish_status
+from gnuradio.widelane._gps_receiver import TrackingBlock
 from gnuradio.widelane._messages import Fields, Pmt, from_pdu, to_pdu
-from gnuradio.widelane._sources import as_start
+from gnuradio.widelane._settings import as_navigation, as_position, as_start
 
 from widelane import InputError
 from widelane._errors import check_choice, check_range
 from widelane.array._geometry import check_elements
-from widelane.dsp._rows import Gatherer, Rows, cut, sample_dtype
+from widelane.dsp._rows import cut, sample_dtype
 from widelane.dsp._schedule import Schedule
 from widelane.gnss import (
-    Acquisition,
     Correlations,
     CorrelatorBank,
-    Detection,
     Loops,
     Navigator,
+    Position,
 )
 from widelane.gnss._monitor import Monitor
 from widelane.gnss._signal import PRNS, check_prn
 from widelane.gnss._supervisor import is_lost
-
-
-class gps_acquisition(Block):
-    """Searches at the start and then every `interval_s` (0 for once); publishes `channels`.
-
-    The stream waits while it searches. `on_detection`, if given, is called with each Detection.
-    """
-
-    def __init__(
-        self,
-        *,
-        rate_hz: float,
-        elements: int = 4,
-        sample_type: str = "fc32",
-        taps: int = 1,
-        blanking: bool | None = None,
-        signal: str = "l1ca",
-        max_doppler_hz: float = 5000.0,
-        duration_s: float | None = None,
-        interval_s: float = 10.0,
-        device: str = "auto",
-        threads: int = 1,
-        on_detection: Callable[[Detection], None] | None = None,
-    ) -> None:
-        self.acquisition = Acquisition(
-            rate_hz=rate_hz,
-            elements=elements,
-            taps=taps,
-            blanking=blanking,
-            signal=signal,
-            max_doppler_hz=max_doppler_hz,
-            duration_s=duration_s,
-            device=device,
-            threads=threads,
-        )
-        self._set_interval(interval_s)
-        self._on_detection = on_detection
-        self._begin()
-        inputs = [sample_dtype(sample_type)] * self.acquisition.elements
-        super().__init__("GPS Acquisition", inputs=inputs, message_outputs=["channels"])
-
-    def set_max_doppler_hz(self, max_doppler_hz: float) -> None:
-        self._later("Doppler range", lambda: self.acquisition.set_max_doppler(max_doppler_hz))
-
-    def set_interval_s(self, interval_s: float) -> None:
-        self._later("interval", lambda: self._set_interval(interval_s))
-
-    def _set_interval(self, interval_s: float) -> None:
-        interval = check_range("interval_s", interval_s, 0, 1e6) * self.acquisition.rate_hz
-        self._interval = round(interval) if interval_s else 2**62
-
-    def _begin(self) -> None:
-        self._gatherer = Gatherer(self.acquisition.samples)
-        self._position = 0
-        self._searched: int | None = None  # the first sample of the last search
-
-    def _consume(self, rows: Rows) -> None:
-        while len(rows[0]):
-            wait = 0 if self._searched is None else self._searched + self._interval - self._position
-            idle = wait > 0 and not self._gatherer.count
-            count = min(wait, len(rows[0])) if idle else self._gatherer.fill(rows)
-            self._position += count
-            rows = cut(rows, count)
-            if self._gatherer.full:
-                self._search()
-
-    def _flush(self) -> None:
-        if self._searched is None and self._gatherer.count:
-            self._search()
-
-    def _search(self) -> None:
-        self._searched = self._position - self._gatherer.count
-        for found in self.acquisition.search(self._gatherer.take()):
-            self._publish("channels", {"action": "add", "sample": self._searched, **vars(found)})
-            if self._on_detection:
-                self._on_detection(found)
+from widelane.recording._timeline import Stretch
 
 
 class correlator_bank(TrackingBlock):
     """Tracks the satellites that `channels` messages name, and drops those it has lost.
 
     It publishes `correlations` as they come, and `steering`, `status` and `jammers` every
-    `report_interval_s`.
+    `report_interval_s`. The samples in its results count those lost in gaps, and the samples in
+    `channels`, `weights` and `steering` messages do not.
     """
 
     def __init__(
@@ -147,6 +75,7 @@ class correlator_bank(TrackingBlock):
             inputs=[sample_dtype(sample_type)] * self._bank.elements,
             handlers={"channels": self._on_channels, "weights": self._on_weights},
             message_outputs=["correlations", "steering", "status", "jammers"],
+            rate_hz=rate_hz,
             buffer_bytes=self._buffer_bytes(),
         )
 
@@ -156,10 +85,16 @@ class correlator_bank(TrackingBlock):
         self._schedule: Schedule[Callable[[], None]] = Schedule()
         blocks = round(self._interval_s / self._bank.signal.period_s)
         self._interval = blocks * self._bank.block_samples
+        self._missing = 0
+        self._clock: dict[str, float] = {}
+
+    @property
+    def _delivered(self) -> int:
+        return self._bank.position - self._missing
 
     def _on_channels(self, message: Pmt) -> None:
         fields, bank = Fields(message), self._bank
-        prn, sample = check_prn(fields.integer("prn")), fields.integer("sample", bank.position)
+        prn, sample = check_prn(fields.integer("prn")), fields.integer("sample", self._delivered)
         action = check_choice("action", fields.text("action", "add"), ("add", "drop", "adapt"))
         if action == "add":
             add = partial(
@@ -167,7 +102,7 @@ class correlator_bank(TrackingBlock):
                 prn,
                 doppler_hz=fields.number("doppler_hz"),
                 code_phase_chips=fields.number("code_phase_chips"),
-                sample=sample,
+                sample=sample + self._missing,
                 steering=fields.vector("steering") if "steering" in fields else None,
                 overlay_phase=fields.integer("overlay_phase", 0),
             )
@@ -193,18 +128,24 @@ class correlator_bank(TrackingBlock):
         for prn, weights in pairs:
             self._bank.set_weights(prn, weights)
 
-    def _consume(self, rows: Rows) -> None:
-        bank = self._bank
+    def _take_stretch(self, stretch: Stretch) -> None:
+        bank, rows = self._bank, stretch.rows
+        if stretch.missing:
+            self._missing += stretch.missing
+            self._send(bank.skip(stretch.missing))
+        if stretch.clock_s is not None:
+            whole, fraction = divmod(stretch.clock_s - bank.position / Fraction(bank.rate_hz), 1)
+            self._clock = {"clock_s": whole, "clock_fraction_s": float(fraction)}
         while len(rows[0]):
-            for change in self._schedule.due(bank.position):
+            for change in self._schedule.due(self._delivered):
                 try:
                     change()
                 except InputError as error:
                     self._drop("a channels message", error)
             most = min(len(rows[0]), self._interval - bank.position % self._interval)
-            count = self._schedule.quiet_for(bank.position, most)
+            count = self._schedule.quiet_for(self._delivered, most)
             self._monitor.sample(cut(rows, 0, count))
-            self._send(bank.process(cut(rows, 0, count), lock_pages=True))
+            self._send(bank.process(cut(rows, 0, count), lock_pages=stretch.borrowed))
             rows = cut(rows, count)
             if bank.position % self._interval == 0:
                 self._send(bank.drain())
@@ -225,11 +166,11 @@ class correlator_bank(TrackingBlock):
             "elements": bank.elements,
             "rate_hz": bank.rate_hz,
         }
-        return to_pdu(metadata, batch.packed())
+        return to_pdu(metadata | self._clock, batch.packed())
 
     def _report(self) -> None:
         bank = self._bank
-        satellites, sample = bank.satellites(), bank.position
+        satellites, sample = bank.satellites(), self._delivered
         publish_status(self, self._monitor.report(satellites))
         for satellite in filter(is_lost, satellites):
             bank.drop(satellite.prn)
@@ -250,6 +191,9 @@ class gps_navigation(Block):
         fix_interval_s: float = 1.0,
         elevation_mask_deg: float = 10.0,
         start: str | datetime | None = None,
+        navigation_file: str | os.PathLike[str] = "",
+        near: Position | Sequence[float] = (),
+        fixed_position: Position | Sequence[float] = (),
     ) -> None:
         self._rate_hz = rate_hz
         self._make = partial(
@@ -259,6 +203,9 @@ class gps_navigation(Block):
             interval_s=fix_interval_s,
             elevation_mask_deg=elevation_mask_deg,
             start=as_start(start),
+            navigation=as_navigation(navigation_file),
+            near=as_position("near", near),
+            fixed_position=as_position("fixed_position", fixed_position),
         )
         self._begin()
         handlers = {"correlations": self._on_correlations}
@@ -276,5 +223,12 @@ class gps_navigation(Block):
             raise InputError(f"its rate is {fields.number('rate_hz'):g} Hz, not {self._rate_hz:g}")
         elements = check_elements(fields.integer("elements"))
         batch = Correlations.unpack(payload, elements, fields.integer("end_sample"))
+        if "clock_s" in fields:
+            fraction_s = check_range("clock_fraction_s", fields.number("clock_fraction_s", 0.0), 0, 1)
+            self._engine.set_radio_clock(fields.integer("clock_s") + Fraction(fraction_s), 0)
         for fix in self._engine.process(batch.records, batch.end_sample):
+            publish_fix(self, fix)
+
+    def _flush(self) -> None:
+        for fix in self._engine.flush():
             publish_fix(self, fix)

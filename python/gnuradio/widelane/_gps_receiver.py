@@ -1,48 +1,36 @@
 """Anti-Jam GPS Receiver, and what it shares with the blocks of its parts."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from gnuradio.widelane._block import CPU_BUFFER_BYTES, GPU_BUFFER_BYTES, Block
+from gnuradio.widelane._block import CPU_BUFFER_BYTES, GPU_BUFFER_BYTES, TimedBlock
 from gnuradio.widelane._control import log
-from gnuradio.widelane._messages import Pmt, to_pdu, to_pmt
-from gnuradio.widelane._sources import as_start
+from gnuradio.widelane._gps_messages import FIX_PORTS, publish_fix, publish_status
+from gnuradio.widelane._settings import as_navigation, as_position, as_start
 from numpy.typing import ArrayLike
 
 from widelane import InputError
 from widelane.array._geometry import check_elements
-from widelane.dsp._rows import Rows, sample_dtype
+from widelane.dsp._rows import sample_dtype
 from widelane.gnss import (
     CorrelatorBank,
     Fix,
     Loops,
+    Position,
     Receiver,
     Status,
     SteeringTable,
-    nmea_sentences,
 )
 from widelane.gnss._signal import as_signal
+from widelane.recording._timeline import Stretch
 
-FIX_PORTS = ("fix", "observations", "nmea")
 _SAVE_INTERVAL_S = 600.0
-
-
-def publish_fix(block: Block, fix: Fix) -> None:
-    block._publish("fix", fix, _fix_dict)
-    epoch = {name: getattr(fix, name) for name in ("time_s", "gps_week", "tow_s", "observations")}
-    block._publish("observations", epoch)
-    block._publish("nmea", fix, _nmea_pdu)
-
-
-def publish_status(block: Block, status: Status) -> None:
-    block._publish("status", status)
-    names = ("sample", "time_s", "jammers", "spoofed_prns")
-    block._publish("jammers", {name: getattr(status, name) for name in names})
+_LIVE_BUFFER_S = 0.2
 
 
 def _open_table(path: str | os.PathLike[str], elements: int, signal: str) -> SteeringTable:
@@ -59,19 +47,7 @@ def _table_to_extend(path: Path, elements: int, signal: str) -> SteeringTable:
     return SteeringTable(elements=elements, signal=signal)
 
 
-def _fix_dict(fix: Fix) -> Pmt:
-    # PMT text is never freed, so the time goes as a number.
-    fields = {
-        name: value for name, value in vars(fix).items() if name not in ("utc", "observations")
-    }
-    return to_pmt({**fields, "unix_s": fix.utc.timestamp()})
-
-
-def _nmea_pdu(fix: Fix) -> Pmt:
-    return to_pdu({"time_s": fix.time_s}, np.frombuffer(nmea_sentences(fix), np.uint8))
-
-
-class TrackingBlock(Block):
+class TrackingBlock(TimedBlock):
     """A block whose streams go to a correlator bank."""
 
     _bank: CorrelatorBank
@@ -102,8 +78,9 @@ class TrackingBlock(Block):
 class antijam_gps_receiver(TrackingBlock):
     """Elements at baseband in; `fix`, `observations`, `nmea`, `status` and `jammers` messages out.
 
-    The settings are those of widelane.gnss.Receiver, but the steering tables are files. `on_event`,
-    if given, is called on the block's thread with each Fix and Status.
+    The settings are those of widelane.gnss.Receiver, but the steering tables and the navigation
+    data are files. Gaps are taken from `rx_time` tags. `on_event`, if given,
+    is called on the block's thread with each Fix and Status.
     """
 
     def __init__(
@@ -126,6 +103,9 @@ class antijam_gps_receiver(TrackingBlock):
         pll_bandwidth_hz: float = Loops.pll_bandwidth_hz,
         dll_bandwidth_hz: float = Loops.dll_bandwidth_hz,
         start: str | datetime | None = None,
+        navigation_file: str | os.PathLike[str] = "",
+        near: Position | Sequence[float] = (),
+        fixed_position: Position | Sequence[float] = (),
         device: str = "auto",
         threads: int = 1,
         on_event: Callable[[Fix | Status], None] | None = None,
@@ -153,6 +133,9 @@ class antijam_gps_receiver(TrackingBlock):
             elevation_mask_deg=elevation_mask_deg,
             loops=Loops(pll_bandwidth_hz=pll_bandwidth_hz, dll_bandwidth_hz=dll_bandwidth_hz),
             start=as_start(start),
+            navigation=as_navigation(navigation_file),
+            near=as_position("near", near),
+            fixed_position=as_position("fixed_position", fixed_position),
             device=device,
             threads=threads,
         )
@@ -162,6 +145,8 @@ class antijam_gps_receiver(TrackingBlock):
             "Anti-Jam GPS Receiver",
             inputs=[sample_dtype(sample_type)] * self._bank.elements,
             message_outputs=[*FIX_PORTS, "status", "jammers"],
+            rate_hz=rate_hz,
+            buffer_s=_LIVE_BUFFER_S * live,
             buffer_bytes=self._buffer_bytes(),
         )
 
@@ -177,9 +162,21 @@ class antijam_gps_receiver(TrackingBlock):
         self._engine = self._make()
         self._bank = self._engine.bank
         self._saved_s = 0.0
+        self.gaps = 0
 
-    def _consume(self, rows: Rows) -> None:
-        self._send(self._engine.process(rows, lock_pages=True))
+    def _take_stretch(self, stretch: Stretch) -> None:
+        if stretch.missing:
+            self._note_gap(stretch.missing)
+            self._send(self._engine.skip(stretch.missing))
+        if stretch.clock_s is not None:
+            self._engine.set_radio_clock(stretch.clock_s)
+        self._send(self._engine.process(stretch.rows, lock_pages=stretch.borrowed))
+
+    def _note_gap(self, missing: int) -> None:
+        self.gaps += 1
+        if self.gaps & (self.gaps - 1) == 0:
+            time_s = self._bank.position / self._bank.rate_hz
+            log.warning("%d samples are missing at %.1f s (gap %d)", missing, time_s, self.gaps)
 
     def _flush(self) -> None:
         self._send(self._engine.flush())

@@ -1,9 +1,11 @@
 """All conversion between Python values and PMTs."""
 
 import ctypes
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import is_dataclass
 from functools import cache
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -38,7 +40,7 @@ def to_pmt(value: Any) -> Pmt:
         return pmt.init_c64vector(value.size, value.ravel().tolist())
     if isinstance(value, str):
         return symbol(value)
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         vector = pmt.make_vector(len(value), pmt.PMT_NIL)
         for index, item in enumerate(value):
             pmt.vector_set(vector, index, to_pmt(item))
@@ -60,6 +62,17 @@ def to_python(message: Pmt) -> Any:
         return pmt.to_python(message)
     except (ValueError, TypeError, RuntimeError):
         return None
+
+
+def _plain(value: Pmt) -> Any:
+    if pmt.is_real(value):
+        return pmt.to_double(value)
+    if pmt.is_vector(value):
+        return [_plain(pmt.vector_ref(value, index)) for index in range(pmt.length(value))]
+    if pmt.is_pair(value):
+        return Fields(value).plain()
+    simple = pmt.is_integer(value) or pmt.is_bool(value) or pmt.is_symbol(value)
+    return to_python(value) if simple else None
 
 
 def _blob_address(blob: Pmt) -> int:
@@ -160,6 +173,27 @@ class Fields:
 
     def number(self, key: str, default: float | None = None) -> float:
         return float(self._get(key, int | float, "a number", default))
+
+    def flag(self, key: str) -> bool:
+        if not pmt.is_bool(self.raw(key)):
+            raise InputError(f"{key!r} must be true or false")
+        return pmt.to_bool(self.raw(key))
+
+    def numbers(self, key: str, count: int | None = None) -> list[float]:
+        values = list(self.vector(key))
+        finite = all(isinstance(v, Real) and abs(float(v)) < math.inf for v in values)
+        if not finite or count not in (None, len(values)):
+            raise InputError(f"{key!r} must be {count or 'a vector of'} finite numbers")
+        return [float(value) for value in values]
+
+    def dicts(self, key: str) -> list["Fields"]:
+        if not pmt.is_vector(vector := self.raw(key)):
+            raise InputError(f"{key!r} must be a vector of dicts")
+        return [Fields(pmt.vector_ref(vector, index)) for index in range(pmt.length(vector))]
+
+    def plain(self, without: str = "") -> dict[str, Any]:
+        """In the order of to_pmt(), with None for what JSON cannot hold."""
+        return {key: _plain(value) for key, value in reversed(self._values.items()) if key != without}
 
     def text(self, key: str, default: str | None = None) -> str:
         return self._get(key, str, "a symbol", default)

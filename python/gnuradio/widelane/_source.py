@@ -1,8 +1,11 @@
 """The base of blocks that only produce streams."""
 
+from fractions import Fraction
+
 import numpy as np
 from gnuradio import gr  # type: ignore[attr-defined]
 from gnuradio.widelane._control import WORK_DONE, Controlled
+from gnuradio.widelane._time_tags import RX_TIME, time_to_pmt
 
 from widelane.dsp._rows import Rows
 
@@ -18,6 +21,7 @@ class Source(Controlled, gr.sync_block):
         # set_min_output_buffer() would say so on standard output; start() lifts the multiple.
         self._large = max(_BUFFER_BYTES // (ports * dtype.itemsize), 1)
         self.set_output_multiple(self._large)
+        self._ports = ports
         self._ending = False
         self._hold()
 
@@ -27,6 +31,11 @@ class Source(Controlled, gr.sync_block):
 
     def _close(self) -> None:
         """Called at the end of the stream, or when downstream wants no more."""
+
+    def _tag_time(self, index: int, clock_s: Fraction) -> None:
+        """Stamp an item of the rows that _produce() is filling."""
+        for port in range(self._ports):
+            self.add_item_tag(port, self.nitems_written(port) + index, RX_TIME, time_to_pmt(clock_s))
 
     def _end_early(self) -> None:
         """End the stream, from any thread."""

@@ -78,6 +78,10 @@ class Gatherer:
         self.count += taken
         return taken
 
+    def silence(self, count: int) -> Rows:
+        """Zeros like the rows given so far."""
+        return [np.zeros((count, *row.shape[1:]), row.dtype) for row in self._rows]
+
     def take(self) -> Rows:
         """The samples so far, valid until the next fill()."""
         count, self.count = self.count, 0

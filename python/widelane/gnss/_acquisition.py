@@ -1,5 +1,6 @@
 """Finds satellites on an array, with no knowledge of the sky, the geometry or the jammers."""
 
+import copy
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,10 +12,10 @@ import numpy as np
 import _widelane
 from widelane._errors import InputError, check_range
 from widelane.array._geometry import check_elements
-from widelane.array._weights import invert
 from widelane.device import choose_device
 from widelane.device._choice import check_threads
 from widelane.dsp._rows import Rows, Streams, as_rows
+from widelane.gnss._nulling import Nulling
 from widelane.gnss._search import CpuSearch, GpuSearch
 from widelane.gnss._signal import (
     L1CA,
@@ -30,7 +31,6 @@ from widelane.gnss._spacetime import filter_once, make_filter
 MAX_DOPPLER_HZ = 100e3
 
 _CELLS_PER_CHIP = 1.5  # or more, to make a length that transforms fast: 2,048 or 15,360
-_WEAKEST_DIMENSION = 0.05  # of the strongest; a nulled jammer's is far below
 _PEAK_SIGMAS = 6.3  # one false peak in 1e10 cells
 _PEAK_OVER_SECOND = 1.5
 _PEAK_CELLS = 4  # either side of a peak
@@ -67,6 +67,15 @@ class Search:
     steering: np.ndarray | None = None
 
 
+@dataclass(frozen=True)
+class Survey:
+    """The elements' `cells[element, period, cell]`, and on the device their `nulled` beams."""
+
+    cells: np.ndarray
+    space: Nulling
+    nulled: Any
+
+
 class Acquisition:
     """An FFT search: coherent over a code period, and summed in power over time and elements.
 
@@ -101,10 +110,8 @@ class Acquisition:
         self.device = choose_device(device, gpu_is_faster=True)
         self._threads = check_threads(threads)
         self._search = GpuSearch() if self.device.is_gpu else CpuSearch(self._threads)
-        self._cells = 1024 * math.ceil(_CELLS_PER_CHIP * signal.code_chips / 1024)
+        self._lay_cells(1024 * math.ceil(_CELLS_PER_CHIP * signal.code_chips / 1024))
         self._bin_hz = 0.5 / signal.period_s
-        self._harmonics = self.device.xp.asarray(np.fft.fftfreq(self._cells, 1 / self._cells))
-        self._codes = self.device.xp.asarray(np.stack([self._code_spectrum(prn) for prn in PRNS]))
         if self.device.is_gpu:
             self._threads = check_threads(self.elements)
             self._rehearse()
@@ -121,30 +128,11 @@ class Acquisition:
         self, rows: Rows, searches: list[Search], tracked: Sequence[Any] = ()
     ) -> list[Detection]:
         """`tracked` are the satellites already known, with their doppler_hz and cn0_dbhz."""
-        periods = min(self._periods, int((len(rows[0]) + 0.5) / self._period_samples))
-        if periods == 0:
-            raise InputError(f"{len(rows[0])} samples are less than one code period")
-        if self._filter:
-            rows = filter_once(self._filter.setup, rows, round(self._period_samples), self._threads)
-        step = self._period_samples / self._cells
-        cells = _widelane.dsp.integrate(rows, step, periods * self._cells, self._threads)
-        cells -= cells.mean(axis=1, keepdims=True)
-        scale = np.abs(cells.view(np.float32)).max()
-        if scale < 1e-30:
+        survey = self._survey(rows, self._periods)
+        if survey is None:
             return []
-        cells *= np.float32(1 / scale)
-        space = _Space(self._prompt_covariance(cells))
-        if not len(space.combiner):
-            return []
-        xp = self.device.xp
-
-        def form(combiner: np.ndarray) -> Any:
-            beams = np.empty((len(combiner), cells.shape[1]), np.complex64)
-            weights = np.ascontiguousarray(combiner.conj(), np.complex64)
-            _widelane.array.beamform(list(cells), weights, list(beams))
-            return xp.asarray(beams).reshape(-1, periods, self._cells)
-
-        nulled, elements = form(space.combiner), xp.asarray(cells).reshape(-1, periods, self._cells)
+        xp, space, nulled = self.device.xp, survey.space, survey.nulled
+        elements = xp.asarray(survey.cells)
         detections: list[Detection] = []
         for search in searches:
             if {each.prn for each in detections}.issuperset(search.prns):
@@ -154,7 +142,7 @@ class Acquisition:
             dopplers_hz = (search.near_hz or 0.0) + self._bin_hz * np.arange(-reach, reach + 1)
             codes = self._codes[xp.asarray(search.prns) - PRNS[0]]
             combiner = space.combiner if search.steering is None else space.beam(search.steering)
-            beams = nulled if search.steering is None else form(combiner)
+            beams = nulled if search.steering is None else self._form(survey.cells, combiner)
             found, coarse_hz, lags = self._find_peaks(beams, codes, dopplers_hz)
             if not len(found):
                 continue
@@ -167,6 +155,59 @@ class Acquisition:
             detections += self._refine(prns, coarse_hz, lags, prompts, space, combiner)
         others = [*detections, *tracked]
         return [each for each in detections if not any(self._is_ghost(each, o) for o in others)]
+
+    def _survey(self, rows: Rows, most_periods: int = 2**31) -> Survey | None:
+        """None for silence."""
+        periods = min(most_periods, int((len(rows[0]) + 0.5) / self._period_samples))
+        if periods == 0:
+            raise InputError(f"{len(rows[0])} samples are less than one code period")
+        if self._filter:
+            rows = filter_once(self._filter.setup, rows, round(self._period_samples), self._threads)
+        step = self._period_samples / self._cells
+        cells = _widelane.dsp.integrate(rows, step, periods * self._cells, self._threads)
+        cells -= cells.mean(axis=1, keepdims=True)
+        scale = np.abs(cells.view(np.float32)).max()
+        if scale < 1e-30:
+            return None
+        cells *= np.float32(1 / scale)
+        space = Nulling(self._prompt_covariance(cells))
+        if not len(space.combiner):
+            return None
+        cells = cells.reshape(-1, periods, self._cells)
+        return Survey(cells, space, self._form(cells, space.combiner))
+
+    def _form(self, cells: np.ndarray, combiner: np.ndarray) -> Any:
+        beams = np.empty((len(combiner), cells[0].size), np.complex64)
+        weights = np.ascontiguousarray(combiner.conj(), np.complex64)
+        _widelane.array.beamform(list(cells.reshape(len(cells), -1)), weights, list(beams))
+        return self.device.xp.asarray(beams).reshape(-1, *cells.shape[1:])
+
+    def _power(self, cells: Any, codes: Any, dopplers_hz: np.ndarray) -> Any:
+        """[code, Doppler, lag], at a mean of one."""
+        power = self.device.xp.empty((len(codes), len(dopplers_hz), self._cells), np.float32)
+        for batch in self._batches(cells, len(dopplers_hz)):
+            spectra = self._spectra(cells, dopplers_hz[batch])
+            rows = spectra.reshape(len(spectra), -1, self._cells)
+            power[:, batch] = self._search.power(rows, codes)
+        # A CW jammer lifts whole bins.
+        power /= power.mean(axis=2, keepdims=True) + np.float32(1e-30)
+        return power
+
+    def _map(self, survey: Survey, prn: int, dopplers_hz: np.ndarray) -> np.ndarray:
+        """One satellite's power [Doppler, lag]."""
+        code = self._codes[prn - PRNS[0], None]
+        return self.device.to_host(self._power(survey.nulled, code, dopplers_hz)[0])
+
+    def _at_full_rate(self) -> "Acquisition":
+        """The same search with about a cell for each sample."""
+        fine = copy.copy(self)
+        fine._lay_cells(max(1024 * round(self._period_samples / 1024), self._cells))
+        return fine
+
+    def _lay_cells(self, count: int) -> None:
+        self._cells, xp = count, self.device.xp
+        self._harmonics = xp.asarray(np.fft.fftfreq(count, 1 / count))
+        self._codes = xp.asarray(np.stack([self._code_spectrum(prn) for prn in PRNS]))
 
     def _rehearse(self) -> None:
         """Load the GPU's kernels now, as a radio's buffers would overflow in the time it takes."""
@@ -216,13 +257,7 @@ class Acquisition:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The indices of the codes that are present, with each one's Doppler and lag in cells."""
         xp, length = self.device.xp, self._cells
-        power = xp.empty((len(codes), len(dopplers_hz), length), np.float32)
-        for batch in self._batches(cells, len(dopplers_hz)):
-            spectra = self._spectra(cells, dopplers_hz[batch])
-            power[:, batch] = self._search.power(spectra.reshape(len(spectra), -1, length), codes)
-        # A CW jammer lifts whole bins.
-        power /= power.mean(axis=2, keepdims=True) + np.float32(1e-30)
-
+        power = self._power(cells, codes, dopplers_hz)
         each = np.arange(len(codes))
         envelope = self.device.to_host(power.max(axis=1))
         lag = envelope.argmax(axis=1)
@@ -300,7 +335,7 @@ class Acquisition:
         coarse_hz: np.ndarray,
         lags: np.ndarray,
         prompts: np.ndarray,
-        space: "_Space",
+        space: Nulling,
         combiner: np.ndarray,
     ) -> list[Detection]:
         periods = prompts.shape[2]
@@ -334,26 +369,3 @@ class Acquisition:
         )
         found = map(Detection, prns, *(c.tolist() for c in columns), steering, places.tolist())
         return list(compress(found, true))
-
-
-class _Space:
-    """What the covariance says about where the jammers are not."""
-
-    def __init__(self, covariance: np.ndarray) -> None:
-        self.inverse = invert(covariance)
-        self._own = self.inverse.diagonal().real
-        self.live = np.count_nonzero(self._own)
-        # Power inversion about each element in turn. Unlike whitening, which leaves a jammer level
-        # with the noise and its cross-correlation above weak satellites, this buries it.
-        inverted = self.inverse / np.sqrt(np.where(self._own > 0, self._own, np.inf))[:, None]
-        values, vectors = np.linalg.eigh(inverted @ covariance @ inverted.conj().T)
-        self.combiner = vectors[:, values > _WEAKEST_DIMENSION * values[-1]].conj().T @ inverted
-
-    def beam(self, steering: np.ndarray) -> np.ndarray:
-        """A combiner of one row."""
-        weights = self.inverse @ steering
-        return weights.conj()[None] / max(np.sqrt(np.vdot(steering, weights).real), 1e-30)
-
-    def without_jammers(self, vectors: np.ndarray) -> np.ndarray:
-        solved = vectors @ self.inverse.T
-        return np.divide(solved, self._own, out=vectors.copy(), where=self._own > 0)

@@ -30,6 +30,7 @@ _GPU_WINS_FROM_SPS = 40e6  # over all elements
 _LARGEST_TURN_CYCLES = 0.08  # of the carrier within one run of chips
 _WIDEST_SPACING_CHIPS = 1.1
 _GIVEN_STEERING_PERIODS = 20
+_SILENT_BLOCKS = 3  # either side of a jump, for the filter to empty
 _log = logging.getLogger("widelane")
 
 
@@ -233,6 +234,19 @@ class CorrelatorBank:
             self._feed(blocks, borrowed and lock_pages)
         return self._take_ready()
 
+    def skip(self, samples: int) -> list[Correlations]:
+        """Coast across samples that never arrived. A long gap costs no more than a short one."""
+        samples = check_count("samples", samples, 0, 2**53)
+        if self.position == 0:
+            raise InputError("a gap cannot come before the first sample")
+        size = self.block_samples
+        lead = min(samples, _SILENT_BLOCKS * size - self._gatherer.count)
+        jump = max((samples - lead) // size - _SILENT_BLOCKS, 0) * size
+        ready = self.process(self._gatherer.silence(lead))
+        if jump:
+            self._jump(jump)
+        return ready + self.process(self._gatherer.silence(samples - lead - jump))
+
     def drain(self) -> list[Correlations]:
         """Wait for every whole block taken so far."""
         self._ready += self._tracker.drain()
@@ -283,6 +297,18 @@ class CorrelatorBank:
         total = self._tables.window.sum(axis=0)
         scale = self.signal.code_chips / max(total[-1].real, 1)
         return total[:-1].reshape(self.elements, self.elements) * scale
+
+    def _jump(self, samples: int) -> None:
+        channels = self._editable().channels
+        used = np.flatnonzero(channels["prn"])
+        period = self.signal.code_chips * channels["samples_per_chip"][used]
+        periods = np.floor((samples - channels["start"][used] - 0.5) / period)
+        channels["start"][used] += periods * period - samples
+        cycles = channels["doppler_hz"][used] * periods * period / self.rate_hz
+        channels["carrier_cycles"][used] += cycles
+        for name in ("period", "unlocked_periods"):
+            channels[name][used] += periods.astype(np.int64)
+        self._block_start += samples
 
     def _lay_runs(self, index: int, doppler_hz: float) -> None:
         tables, chips = self._tables, self.signal.code_chips

@@ -19,6 +19,7 @@ SCHEDULE = (30, 10, 11, 33)  # what the simulator sends in turn
 _CRC_BITS, _CRC_POLYNOMIAL = 24, 0x1864CFB
 _REFERENCE_AXIS_M = 26_559_710.0
 _REFERENCE_OMEGA_DOT = -2.6e-9 * SEMICIRCLE
+HEADER_BITS = 37
 _CLOCK_TYPES = range(30, 38)
 _L1_AND_L5_BAD = 0b101
 
@@ -109,6 +110,15 @@ def read_message(data: int) -> Message | None:
         return None
     count = (header["next_count"] - 1) % SUBFRAMES_PER_WEEK
     return Message(count, header["id"], header["prn"], data)
+
+
+def read_header(bits: int, prn: int) -> int | None:
+    """The count of a message that starts with these bits, if they could be this satellite's."""
+    header = unpack(_HEADER, bits << (SUBFRAME_BITS - HEADER_BITS))
+    known = 10 <= header["id"] <= 15 or header["id"] in _CLOCK_TYPES
+    if known and header["prn"] == prn and header["next_count"] < SUBFRAMES_PER_WEEK:
+        return (header["next_count"] - 1) % SUBFRAMES_PER_WEEK
+    return None
 
 
 def read_ephemeris(prn: int, messages: Mapping[int, Message]) -> Ephemeris | None:

@@ -105,6 +105,9 @@ class Ionosphere:
         return LIGHT_MPS * (1 + 16 * (0.53 - rise) ** 3) * (5e-9 + day_s)
 
 
+NIGHT = Ionosphere((0.0,) * 4, (0.0,) * 4)  # the model's least delay, for when it is not known
+
+
 def troposphere_m(where: Position, elevation: np.ndarray) -> np.ndarray:
     """Saastamoinen's zenith delay in a standard atmosphere at 70% humidity, mapped to a slant."""
     height_m = min(max(where.height_m, -500), 44_000)

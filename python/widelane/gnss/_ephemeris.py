@@ -49,6 +49,7 @@ class Ephemeris:
     iode: int = 0
     iodc: int = 0
     health: int = 0
+    accuracy_m: float = 2.0
 
 
 class Orbits:

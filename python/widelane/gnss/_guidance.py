@@ -31,6 +31,17 @@ class Calibration:
     misfit: float
 
 
+def beam_gain_db(
+    weights: np.ndarray, responses: np.ndarray, calibration: Calibration | None
+) -> np.ndarray:
+    """A beam's gain over one element, towards ideal steering vectors [..., element]."""
+    if calibration:
+        gain_db, phase = np.clip(calibration.gain_db, -200, 200), np.radians(calibration.phase_deg)
+        weights = weights * 10 ** (gain_db / 20) * np.exp(-1j * phase)
+    gain = np.abs(np.einsum("...e,e", responses, weights.conj())) ** 2 / np.vdot(weights, weights).real
+    return 10 * np.log10(gain + 1e-9)
+
+
 def is_sound(satellite: Satellite) -> bool:
     """Whether its steering vector has been measured well."""
     settled = satellite.locked and satellite.tracked_s >= _SETTLED_S

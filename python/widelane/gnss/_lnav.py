@@ -19,6 +19,7 @@ PREAMBLE = 0b10001011
 SUBFRAME_BITS = 300
 SUBFRAME_S = 6
 SUBFRAMES_PER_WEEK = WEEK_S // SUBFRAME_S
+_ACCURACIES_M = (2.0, 2.8, 4.0, 5.7, 8.0, 11.3, *(2.0**n for n in range(4, 14)))  # 20.3.3.3.1.3
 _IONOSPHERE_PAGE = 56  # the SV ID of subframe 4, page 18
 
 # Table 20-XIV: for each parity bit, the bit of the word before (29 or 30) and the data bits summed.
@@ -46,6 +47,7 @@ _HEADER = {"preamble": _plain(1, 1, 8), "next_count": _plain(2, 1, 17), "id": _p
 _LAYOUTS = {
     1: {
         "week": _plain(3, 1, 10),
+        "accuracy": _plain(3, 13, 4),
         "health": _plain(3, 17, 6),
         "iodc_high": _plain(3, 23, 2),
         "tgd": _signed(7, 17, 8, -31),
@@ -113,17 +115,26 @@ class Subframe:
     data: int
 
 
+def read_word(word: int, previous: int) -> int | None:
+    """The data of a 30-bit word, given the two bits before it, or None if its parity fails."""
+    source = word >> 6 ^ (0xFFFFFF * (previous & 1))
+    return source if _air_word(source, previous) == word else None
+
+
 def read_subframe(words: Sequence[int]) -> Subframe | None:
-    """Ten 30-bit words in true polarity, or None if they are not a faultless subframe."""
+    """Ten 30-bit words in true polarity, or None if they are not a faultless subframe.
+
+    The first two words alone give one with no data.
+    """
     data = previous = 0
     for word in words:
-        source = word >> 6 ^ (0xFFFFFF * (previous & 1))
-        if _air_word(source, previous) != word:
+        if (source := read_word(word, previous)) is None:
             return None
         data, previous = data << 24 | source, word
+    data <<= 24 * (10 - len(words))
     header = unpack(_HEADER, data)
     count = (header["next_count"] - 1) % SUBFRAMES_PER_WEEK
-    framed = header["preamble"] == PREAMBLE and (words[1] | words[9]) & 3 == 0
+    framed = header["preamble"] == PREAMBLE and (words[1] | words[-1]) & 3 == 0
     if framed and header["next_count"] < SUBFRAMES_PER_WEEK and header["id"] == count % 5 + 1:
         return Subframe(count, header["id"], data)
     return None
@@ -141,6 +152,7 @@ def read_ephemeris(
     terms = first | second | third
     sent_s = full_week(terms.pop("week"), near) * WEEK_S + frames[1].count * SUBFRAME_S
     terms["iodc"] = terms.pop("iodc_high") << 8 | terms.pop("iodc_low")
+    terms["accuracy_m"] = _ACCURACIES_M[terms.pop("accuracy")]
     for name in ("toe", "toc"):
         terms[name] = float(nearest(terms[name], WEEK_S, sent_s))
     return Ephemeris(prn=prn, **terms)
@@ -168,6 +180,7 @@ def write_subframe(
         "next_count": (count + 1) % SUBFRAMES_PER_WEEK,
         "id": count % 5 + 1,
         "week": week,
+        "accuracy": int(np.abs(np.subtract(_ACCURACIES_M, ephemeris.accuracy_m)).argmin()),
         "iodc_high": ephemeris.iodc >> 8,
         "iodc_low": ephemeris.iode,
         "toe": ephemeris.toe % WEEK_S,

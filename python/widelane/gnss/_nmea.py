@@ -4,7 +4,7 @@ import math
 from datetime import timedelta
 from typing import Any
 
-from widelane.gnss._navigation import Fix
+from widelane.gnss._fix import Fix
 
 _KNOTS_PER_MPS = 3600 / 1852
 

@@ -3,6 +3,7 @@
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime
+from fractions import Fraction
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,8 +13,11 @@ from widelane.dsp._rows import Gatherer, Rows, Streams, as_rows, cut
 from widelane.gnss._acquisition import Acquisition, Detection, Search
 from widelane.gnss._bank import INTERVAL_BLOCKS, CorrelatorBank, Loops, Satellite
 from widelane.gnss._correlations import Correlations
+from widelane.gnss._earth import Position
+from widelane.gnss._fix import Fix
 from widelane.gnss._monitor import Monitor, Status
-from widelane.gnss._navigation import Fix, Navigator
+from widelane.gnss._navigation import Navigator
+from widelane.gnss._rinex import NavigationFile
 from widelane.gnss._signal import L1CA, Signal
 from widelane.gnss._steering_table import SteeringTable
 from widelane.gnss._supervisor import SearchPlan, is_lost
@@ -24,7 +28,7 @@ class Receiver:
 
     Results depend only on the samples, not on how they are cut up. With `live`, searches run on a
     worker instead of holding the samples up, and results then depend on how long they take.
-    `start` is the time of the first sample, if known; it settles the GPS week's rollover.
+    `start`, `navigation`, `near` and `fixed_position` are as for Navigator.
 
     `taps` and `blanking` are as for CorrelatorBank. With `positions_m` the array calibrates itself
     and locates jammers. `steering_table` guides the beams if it fits, and `learn_steering` is a
@@ -47,6 +51,9 @@ class Receiver:
         fix_interval_s: float = 1.0,
         elevation_mask_deg: float = 10.0,
         start: datetime | None = None,
+        navigation: NavigationFile | None = None,
+        near: Position | None = None,
+        fixed_position: Position | None = None,
         live: bool = False,
         signal: Signal | str = L1CA,
         device: str = "auto",
@@ -80,6 +87,9 @@ class Receiver:
             interval_s=fix_interval_s,
             elevation_mask_deg=elevation_mask_deg,
             start=start,
+            navigation=navigation,
+            near=near,
+            fixed_position=fixed_position,
             signal=signal,
         )
         self.monitor = Monitor(
@@ -98,7 +108,6 @@ class Receiver:
         self._tracked: list[Satellite] = []  # when the searches were planned
         self._lost: dict[int, Satellite] = {}
         self._guided = False
-        self._silence: np.ndarray | None = None
         self._pending: list[Correlations | Status] = []
         self._events: list[Fix | Status] = []
 
@@ -108,8 +117,6 @@ class Receiver:
         `lock_pages` is as for CorrelatorBank.process().
         """
         rows = as_rows(streams, self.bank.elements)
-        if self._silence is None:
-            self._silence = np.zeros_like(rows[0], shape=(1 << 20, *rows[0].shape[1:]))
         while len(rows[0]):
             if self.bank.position == self._next_supervision:
                 self._supervise()
@@ -127,13 +134,24 @@ class Receiver:
 
     def skip(self, samples: int) -> list[Fix | Status]:
         """Coast across `samples` that never arrived."""
-        samples = check_count("samples", samples, 0, 2**62)
-        if self._silence is None:
+        samples = check_count("samples", samples, 0, 2**53)
+        if samples and self._searches:
+            self._give_up_searches()
+        end, interval = self.bank.position + samples, INTERVAL_BLOCKS * self.bank.block_samples
+        if samples and self.bank.position == 0:
             raise InputError("a gap cannot come before the first sample")
-        events = []
-        for first in range(0, samples, len(self._silence)):
-            events += self.process([self._silence[: samples - first]] * self.bank.elements)
-        return events
+        while self.bank.position < end:
+            if self.bank.position == self._next_supervision:
+                self._supervise(searching=False)
+                if not self.bank.satellites():
+                    self._next_supervision = max(self._next_supervision, end - end % interval)
+            self._navigate(self.bank.skip(min(end, self._next_supervision) - self.bank.position))
+        return self._take_events()
+
+    def set_radio_clock(self, clock_s: Fraction) -> None:
+        """Say what the radio's clock reads at the next sample."""
+        held = 0 if self._live else self._gatherer.count
+        self.navigator.set_radio_clock(clock_s, self.bank.position + held)
 
     def flush(self) -> list[Fix | Status]:
         """Finish the input. The last event is the final status."""
@@ -143,11 +161,12 @@ class Receiver:
             self._navigate(self.bank.process(self._gatherer.take()))
         self._collect_search(wait=True)
         self._navigate(self.bank.flush())
+        self._events += self.navigator.flush()
         self._report(self.bank.satellites())
         self.monitor.commit()
         return self._take_events()
 
-    def _supervise(self) -> None:
+    def _supervise(self, searching: bool = True) -> None:
         self._next_supervision += INTERVAL_BLOCKS * self.bank.block_samples
         self._pending += self.bank.drain()  # navigation can wait until the GPU has work again
         tracked = self.bank.satellites()
@@ -160,10 +179,17 @@ class Receiver:
             self.bank.drop(satellite.prn)
             if satellite.unlocked_s < satellite.tracked_s:
                 self._lost[satellite.prn] = satellite
-        if not self._working:
+        if searching and not self._working:
             self._tracked = [satellite for satellite in tracked if not is_lost(satellite)]
             self._searches = self._plan.due(self.bank.position / self.bank.rate_hz, self._tracked)
             self._searches += self.monitor.aimed(self._searches)
+
+    def _give_up_searches(self) -> None:
+        rows, searches, self._searches = self._gatherer.take(), self._searches, []
+        if not self._live:
+            self._navigate(self.bank.process(rows))
+        if searches[0].near_hz is None:
+            self._plan.sweep_soon()
 
     def _start_search(self) -> None:
         rows, searches, self._searches = self._gatherer.take(), self._searches, []
@@ -188,7 +214,8 @@ class Receiver:
 
     def _add(self, detections: list[Detection], sample: int) -> None:
         predictions = self.monitor.predictions()
-        for found in detections:
+        locked = {s.prn for s in self.bank.satellites() if s.locked} if detections else ()
+        for found in (each for each in detections if each.prn not in locked):
             steering = predictions.get(found.prn, found.steering)
             self.bank.add(
                 found.prn,

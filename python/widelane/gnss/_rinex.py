@@ -14,7 +14,7 @@ from widelane._errors import InputError
 from widelane.gnss._earth import Ionosphere
 from widelane.gnss._ephemeris import Ephemeris
 from widelane.gnss._signal import PRNS
-from widelane.gnss._time import EPOCH, WEEK_S, nearest
+from widelane.gnss._time import EPOCH, WEEK_S, nearest, utc_of
 
 # A record's values, four to a line; the first is the place of the epoch.
 _TERMS = """
@@ -24,7 +24,7 @@ _TERMS = """
     toe   cic     omega0  cis
     i0    crc     omega   omega_dot
     idot  -       -       -
-    -     health  tgd     iodc
+    accuracy_m health tgd iodc
 """.split()  # noqa: SIM905
 _WIDTH = 19
 
@@ -33,6 +33,18 @@ _WIDTH = 19
 class NavigationFile:
     ephemerides: list[Ephemeris]
     ionosphere: Ionosphere | None
+    leap_s: int | None = None
+
+    @property
+    def middle_s(self) -> float:
+        """The GPS time of the median ephemeris."""
+        return sorted(ephemeris.toe for ephemeris in self.ephemerides)[len(self.ephemerides) // 2]
+
+    def lacks(self, gps_s: float) -> str:
+        return (
+            f"the navigation file is of about {utc_of(self.middle_s):%Y-%m-%dT%H:%M}, and has no "
+            f"healthy ephemeris within 4 hours of {utc_of(gps_s):%Y-%m-%dT%H:%M}"
+        )
 
 
 def read_navigation(path: str | os.PathLike[str]) -> NavigationFile:

@@ -50,7 +50,7 @@ _TABLES: dict[str, tuple[str, Any]] = {
     "gap": ("gaps", Gap),
 }
 _LISTS = ("cn0_dbhz", "gain_errors_db", "phase_errors_deg", "delay_errors_ns")
-_NUMBERS = ("satellites", "clock_drift", "adc_bits", "noise_counts")
+_NUMBERS = ("satellites", "horizon_deg", "clock_drift", "adc_bits", "noise_counts")
 
 
 def read_scenario(path: str | os.PathLike[str]) -> dict[str, Any]:

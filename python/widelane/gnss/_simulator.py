@@ -49,7 +49,8 @@ class Simulator:
     element errors and `cn0_dbhz` are one value, or one for each element or satellite. `clock_drift`
     is the fractional error of the receiver's one oscillator. `noise_counts` is the noise's complex
     RMS in steps of the converter; by default it is as high as the jammers allow without clipping,
-    up to 100. On L5, the pilot and the data each have `cn0_dbhz`.
+    up to 100. On L5, the pilot and the data each have `cn0_dbhz`. Satellites rise and set at
+    `horizon_deg`; none rises if their number is given.
     """
 
     def __init__(
@@ -65,6 +66,7 @@ class Simulator:
         start: datetime | None = None,
         navigation: NavigationFile | None = None,
         satellites: int | None = None,
+        horizon_deg: float = 5.0,
         cn0_dbhz: ArrayLike = 45.0,
         gain_errors_db: ArrayLike = 0.0,
         phase_errors_deg: ArrayLike = 0.0,
@@ -86,8 +88,7 @@ class Simulator:
         )
         n = self.elements = len(self.positions_m)
         if start is None and navigation is not None:
-            times = sorted(ephemeris.toe for ephemeris in navigation.ephemerides)
-            start = utc_of(times[len(times) // 2])
+            start = utc_of(navigation.middle_s)
         self.start = as_utc(start or DEFAULT_START)
         self._seed = check_count("seed", seed, 0, 2**63)
         self._threads = check_threads(threads)
@@ -97,21 +98,22 @@ class Simulator:
             satellites = check_count("satellites", satellites, 1, len(PRNS))
         self.device = choose_device(device, gpu_is_faster=n * rate_hz >= _GPU_WINS_FROM_SPS)
 
-        self.sky = Sky(
-            self.position, self.start, navigation, satellites, np.random.default_rng(seed), signal
-        )
+        self._horizon_deg = check_range("horizon_deg", horizon_deg, 0, 85)
+        rng = np.random.default_rng(seed)
+        self.sky = Sky(self.position, self.start, navigation, satellites, horizon_deg, rng, signal)
         prns = [ephemeris.prn for ephemeris in self.sky.ephemerides]
-        self._lay_paths(prns, echoes)
+        self._lay_paths(self.sky.prns, echoes)
         self._gaps = sorted(
             (round(gap.start_s * rate_hz), round((gap.start_s + gap.duration_s) * rate_hz))
             for gap in gaps
         )
-        self._power = 10 ** (_each("cn0_dbhz", cn0_dbhz, len(prns), -50, 100) / 10) / self.rate_hz
-        self._power = self._power[self._sources] * self._path_gains**2
+        levels = _each("cn0_dbhz", cn0_dbhz, len(prns), -50, 100)
+        levels = np.pad(levels, (0, len(self.sky.prns) - len(prns)), "mean")
+        self._power = 10 ** (levels[self._sources] / 10) / self.rate_hz * self._path_gains**2
         self._delays_s = _each("delay_errors_s", delay_errors_s, n, -1e-5, 1e-5)
         gains = 10 ** (_each("gain_errors_db", gain_errors_db, n, -200, 60) / 20)
         if noise_counts is None:
-            power = 1 + self._power.sum() * len(signal.codes(1))
+            power = 1 + self._power[self._sources < len(prns)].sum() * len(signal.codes(1))
             power += sum(j.peak_power(self.rate_hz) for j in jammers)
             room = 2 ** (self._bits - 1) / (_HEADROOM_RMS * gains.max() * math.sqrt(power))
             noise_counts = min(max(room, 1.5), _NOISE_COUNTS)
@@ -180,10 +182,11 @@ class Simulator:
 
     def _lay_paths(self, prns: list[int], echoes: Sequence[Echo]) -> None:
         """The direct paths come first, and then the echoes."""
-        if hidden := {echo.prn for echo in echoes} - {None, *prns}:
-            raise InputError(f"an echo is of PRN {hidden.pop()}, and those in view are {prns}")
+        seen = prns[: len(self.sky.ephemerides)]
+        if hidden := {echo.prn for echo in echoes} - {None, *seen}:
+            raise InputError(f"an echo is of PRN {hidden.pop()}, and those in view are {seen}")
         copies = [(i, e) for e in echoes for i, prn in enumerate(prns) if e.prn in (None, prn)]
-        self._sources = [*range(len(prns)), *(index for index, _ in copies)]
+        self._sources = np.array([*range(len(prns)), *(index for index, _ in copies)])
         self._extra_s = np.array([0.0] * len(prns) + [e.delay_m / LIGHT_MPS for _, e in copies])
         self._path_gains = 10 ** (np.array([0.0] * len(prns) + [e.gain_db for _, e in copies]) / 20)
         self._echo_looks = np.reshape(
@@ -234,8 +237,12 @@ class Simulator:
     def _add_satellites(self, frame: Any) -> None:
         time_s = (self._next + self._segment * np.arange(self._segments)) / self.rate_hz
         code_s, rates, carrier_s, looks = self._geometry(time_s)
-        sources, rates = self._sources, rates[..., self._sources]
-        code_s, carrier_s = (delay_s[:, sources] + self._extra_s for delay_s in (code_s, carrier_s))
+        paths = np.flatnonzero(looks[1, self._sources] > self._horizon_deg)
+        if not len(paths):
+            return
+        sources, extra_s = self._sources[paths], self._extra_s[paths]
+        code_s, carrier_s = (delay_s[:, sources] + extra_s for delay_s in (code_s, carrier_s))
+        rates = rates[..., sources]
         # By the satellite's clock, at the leading edge of each segment's first sample.
         sent_s = (self.start.microsecond / 1e6 + time_s - 0.5 / self.rate_hz)[:, None] - code_s
         first_ms = math.floor(1000 * sent_s.min()) - 1
@@ -245,10 +252,10 @@ class Simulator:
         rays["cycles"] = -self.signal.carrier_hz * carrier_s % 1
         rays["cycle_step"] = -self.signal.carrier_hz * rates[1] / self.rate_hz
         periods = math.ceil(1000 * sent_s.max()) - first_ms + 3
-        delays_s, gains = self._response(*np.hstack([looks, self._echo_looks.T]))
-        gains = gains * (np.sqrt(self._power) * (looks[1, sources] > 0))[:, None]
-        symbols = self.sky.symbols(1000 * self._origin_s + first_ms, periods)[:, sources]
-        for codes, signs, phase in zip(self._codes, symbols, (1, 1j)):
+        delays_s, gains = self._response(*np.hstack([looks, self._echo_looks.T])[:, paths])
+        gains = gains * np.sqrt(self._power[paths])[:, None]
+        symbols = self.sky.symbols(1000 * self._origin_s + first_ms, periods, sources.tolist())
+        for codes, signs, phase in zip(self._codes[:, paths], symbols, (1, 1j)):
             add_emitters(
                 self.device,
                 frame,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from widelane.array._geometry import LIGHT_MPS
-from widelane.gnss._earth import Ionosphere, Position, troposphere_m, turned_by_earth
+from widelane.gnss._earth import NIGHT, Ionosphere, Position, troposphere_m, turned_by_earth
 from widelane.gnss._ephemeris import Ephemeris, Orbits
 from widelane.gnss._signal import L1CA, Signal
 
@@ -42,14 +42,17 @@ def solve_position(
     ionosphere: Ionosphere | None = None,
     elevation_mask_deg: float = 10.0,
     near: Position | None = None,
+    fixed_position: Position | None = None,
     signal: Signal = L1CA,
 ) -> Solution | None:
     """Solve one epoch; `receiver_gps_s` is the receiver's clock, in seconds from the GPS epoch.
 
     Outliers are dropped while five satellites remain to check the rest. The result is None with
-    fewer than four satellites, a GDOP over 30, or a fault that cannot be isolated.
+    fewer than four satellites, a GDOP over 30, or a fault that cannot be isolated. At a
+    `fixed_position` only the clock is solved for, from one satellite or from most of several.
     """
-    if len(ephemerides) < 4:
+    unknowns = 1 if fixed_position else 4
+    if len(ephemerides) < unknowns:
         return None
     ranges_m = np.asarray(pseudoranges_m, float)
     orbits = Orbits(ephemerides)
@@ -62,20 +65,21 @@ def solve_position(
     )
 
     trusted = np.ones(len(ranges_m), bool)
+    near = fixed_position or near
     start = np.zeros(3) if near is None else near.ecef_m()
     while True:
-        if not epoch.iterate(start, trusted, np.radians(elevation_mask_deg)):
+        if not epoch.iterate(start, trusted, np.radians(elevation_mask_deg), unknowns):
             return None
         errors = epoch.normalised_residuals()
         if epoch.converged and errors.max() < _OUTLIER_SIGMAS:
             break
-        if epoch.used.sum() < 6:
+        if epoch.used.sum() < max(unknowns, np.sum(~trusted) + 1) + 2:
             return None
         trusted[errors.argmax()] = False
 
-    where, used, geometry = epoch.where, epoch.used, epoch.geometry[epoch.used]
+    where, used, geometry = fixed_position or epoch.where, epoch.used, epoch.geometry[epoch.used]
     axes = where.enu_axes()
-    dilution = np.linalg.inv(geometry.T @ geometry)
+    dilution = np.zeros((4, 4)) if fixed_position else np.linalg.inv(geometry.T @ geometry)
     local = np.diagonal(axes @ dilution[:3, :3] @ axes.T)
     if dilution.trace() > _MAX_GDOP**2 or not _HEIGHTS_M[0] < where.height_m < _HEIGHTS_M[1]:
         return None
@@ -116,7 +120,7 @@ class _Epoch:
         self._ionosphere, self._gps_s = ionosphere, gps_s
         self._dispersion = signal.dispersion
 
-    def iterate(self, start_m: np.ndarray, trusted: np.ndarray, mask: float) -> bool:
+    def iterate(self, start_m: np.ndarray, trusted: np.ndarray, mask: float, unknowns: int) -> bool:
         """False if the geometry is singular. A gross fault may keep it from converging."""
         ecef_m, self.bias_m = start_m.copy(), 0.0
         self.geometry = np.ones((len(trusted), 4))
@@ -131,11 +135,13 @@ class _Epoch:
             if close:
                 distance_m += self._look(Position.from_ecef(ecef_m), towards)
                 self.used = trusted & (self.elevation >= mask)
-            weighted = self.geometry.T * (self.used / self._variance_m2)
-            normal = weighted @ self.geometry
-            if self.used.sum() < 4 or not abs(np.linalg.det(normal)) > 1e-30:
+            free = self.geometry[:, -unknowns:]
+            weighted = free.T * (self.used / self._variance_m2)
+            normal = weighted @ free
+            if self.used.sum() < unknowns or not abs(np.linalg.det(normal)) > 1e-30:
                 return False
-            self.estimator = np.linalg.solve(normal, weighted)
+            self.estimator = np.zeros((4, len(trusted)))
+            self.estimator[-unknowns:] = np.linalg.solve(normal, weighted)
             misfit_m = self._ranges_m - distance_m - self.bias_m
             step = self.estimator @ misfit_m
             self.residual_m = misfit_m - self.geometry @ step
@@ -156,8 +162,8 @@ class _Epoch:
         delay_m = troposphere_m(where, self.elevation)
         if self._ionosphere is None:
             self._variance_m2 += (4 * self._dispersion * np.minimum(slant, 3)) ** 2
-            return delay_m
-        ionosphere_m = self._ionosphere.delay_m(where, self.azimuth, self.elevation, self._gps_s)
+        model = self._ionosphere or NIGHT
+        ionosphere_m = model.delay_m(where, self.azimuth, self.elevation, self._gps_s)
         ionosphere_m = ionosphere_m * self._dispersion
         self._variance_m2 += (0.3 * ionosphere_m) ** 2
         return delay_m + ionosphere_m

@@ -5,6 +5,7 @@ from widelane.gnss._bank import Satellite
 from widelane.gnss._signal import PRNS
 
 _COAST_S = 2.0
+_DOUBT_S = 0.1
 _PULL_IN_S = 0.9
 _REMEMBER_S = 60.0
 _SWEEP_S = 30.0
@@ -16,6 +17,11 @@ _ENOUGH_SATELLITES = 5
 def is_lost(satellite: Satellite) -> bool:
     never_locked = satellite.unlocked_s == satellite.tracked_s
     return satellite.unlocked_s >= (_PULL_IN_S if never_locked else _COAST_S)
+
+
+def is_coasting(satellite: Satellite) -> bool:
+    """Whether to seek it already, as its signal may have moved rather than faded."""
+    return _DOUBT_S <= satellite.unlocked_s < satellite.tracked_s
 
 
 class SearchPlan:
@@ -35,7 +41,7 @@ class SearchPlan:
     def due(self, time_s: float, tracked: list[Satellite]) -> list[Search]:
         locked = {s.prn: (time_s, s.doppler_hz) for s in tracked if s.locked}
         self._seen.update(locked)
-        missing = sorted(set(PRNS) - {satellite.prn for satellite in tracked})
+        missing = sorted(set(PRNS) - {s.prn for s in tracked if not is_coasting(s)})
         short = len(locked) < _ENOUGH_SATELLITES
         if not short:
             self._retry_s = _FIRST_RETRY_S

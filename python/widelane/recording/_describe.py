@@ -3,17 +3,20 @@
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 from widelane._errors import InputError, check_count, check_range
+from widelane.recording._captures import as_datetime, find_gaps, unix_seconds
 from widelane.recording._formats import Format
 from widelane.recording._sigmf import Dataset, datasets
 
 STANDARD_INPUT = Path("-")
 MAX_CHANNELS = 1024
+_GPS_EPOCH_S = 315_964_800  # an earlier date is a clock that was never set
 _log = logging.getLogger("widelane")
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -31,7 +34,11 @@ class Part:
 
 @dataclass(frozen=True)
 class Recording:
-    """Where samples lie and how to read them. `samples` is per channel, and None for a pipe."""
+    """Where samples lie and how to read them. `samples` is per channel, and None for a pipe.
+
+    `gaps` lists the samples that follow a gap, each with the number missing before it. `clock_s` is
+    the radio's clock at the first sample.
+    """
 
     _parts: tuple[Part, ...]
     _format: Format
@@ -39,6 +46,12 @@ class Recording:
     if_hz: float
     conjugate: bool
     start: datetime | None
+    clock_s: Fraction | None
+    gaps: tuple[tuple[int, int], ...]
+
+    def starting_at(self, start: datetime) -> "Recording":
+        """The same recording, its first sample taken at another time."""
+        return replace(self, start=start, clock_s=unix_seconds(start))
 
     @property
     def paths(self) -> list[Path]:
@@ -120,7 +133,26 @@ def open_recording(
             min(lengths),
             max(lengths),
         )
-    return Recording(parts, layout, rate_hz, if_hz, bool(conjugate), found[0].start)
+    skipped = [8 * (skip_bytes or 0) // (layout.sample_bits * part.channels) for part in parts]
+    times = [_times(dataset, rate_hz, first) for dataset, first in zip(found, skipped)]
+    (unix_s, gaps), *others = times
+    if any(other_gaps != gaps for _, other_gaps in others):
+        raise InputError("the recordings differ in their gaps, so their channels would slip")
+    clock_s = None if unix_s is None else max(unix_s + found[0].clock_offset_s, Fraction(0))
+    start = as_datetime(unix_s) if unix_s is not None and _GPS_EPOCH_S <= unix_s < 2**33 else None
+    return Recording(parts, layout, rate_hz, if_hz, bool(conjugate), start, clock_s, gaps)
+
+
+def _times(
+    dataset: Dataset, rate_hz: float, skipped: int
+) -> tuple[Fraction | None, tuple[tuple[int, int], ...]]:
+    """The Unix time of the first sample read, and the gaps after it."""
+    gaps = find_gaps(dataset.captures, rate_hz, dataset.path)
+    unix_s = dataset.captures[0].unix_s if dataset.captures else None
+    if unix_s is not None:
+        passed = skipped + sum(missing for sample, missing in gaps if sample <= skipped)
+        unix_s += (passed - dataset.captures[0].sample) / Fraction(rate_hz)
+    return unix_s, tuple((sample - skipped, n) for sample, n in gaps if sample > skipped)
 
 
 def _part(dataset: Dataset, layout: Format, channels: int | None, skip_bytes: int | None) -> Part:
@@ -138,7 +170,8 @@ def _part(dataset: Dataset, layout: Format, channels: int | None, skip_bytes: in
     if not path.is_file():
         return Part(path, offset, channels, None)
     size = (path.stat().st_size if dataset.size is None else dataset.size) - skip_bytes
-    samples, spare = divmod(size, layout.sample_bytes * channels)
+    samples, spare_bits = divmod(8 * size, layout.sample_bits * channels)
+    spare = spare_bits // 8
     if samples <= 0:
         raise InputError(
             f"{path} holds no samples" + (" after the skipped bytes" * (skip_bytes > 0))

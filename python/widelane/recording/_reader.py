@@ -12,7 +12,7 @@ from widelane.dsp._rows import SC16_FULL_SCALE, Rows, cut, sample_dtype
 from widelane.dsp._streams import quantise
 from widelane.recording._baseband import Downconverter, image_filter
 from widelane.recording._describe import Part, Recording
-from widelane.recording._sources import FileBytes, PipeBytes, read_files
+from widelane.recording._sources import FileBytes, PipeBytes, UnpackedBytes, read_files
 
 _PIECE_BYTES = 1 << 19  # converted at a time, so that the passes over it stay in cache
 
@@ -29,11 +29,14 @@ class _PartReader:
         wanted = np.dtype(np.int16 if integers else np.float32)
         self.direct = part.channels == 1 and self._format.is_complex
         self.direct &= self._format.component == wanted and not self._conjugate
-        self.source = (
+        frame_bits = self._format.sample_bits * part.channels
+        stored = (
             PipeBytes(part)
             if part.samples is None
-            else FileBytes(part, part.samples * self._frame_bytes)
+            else FileBytes(part, -(-part.samples * frame_bits // 8))
         )
+        table = np.array(self._format.unpacked, np.int8).view(np.uint8)
+        self.source = UnpackedBytes(stored, table) if table.size else stored
 
     def available(self, samples: int) -> int:
         return self.source.available(samples * self._frame_bytes) // self._frame_bytes

@@ -1,18 +1,18 @@
 """What a SigMF pair, archive or collection says about its samples."""
 
 import json
-import logging
 import tarfile
 import warnings
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from widelane._errors import InputError
+from widelane.recording._captures import CLOCK_OFFSET_KEY, Capture
 
-_log = logging.getLogger("widelane")
 _SUFFIXES = (".sigmf-meta", ".sigmf-data", ".sigmf", ".sigmf-collection")
+_MALFORMED = ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError
 _COMPRESSED = (".sigmf.gz", ".sigmf.xz", ".sigmf.zip")
 
 
@@ -27,7 +27,8 @@ class Dataset:
     rate_hz: float | None = None
     channels: int | None = None
     frequency_hz: float | None = None
-    start: datetime | None = None
+    captures: tuple[Capture, ...] = ()
+    clock_offset_s: int = 0
 
 
 def datasets(path: Path) -> list[Dataset]:
@@ -52,7 +53,7 @@ def datasets(path: Path) -> list[Dataset]:
             return _read(path)
     except InputError:
         raise
-    except (SigMFError, tarfile.TarError, ValueError, LookupError, TypeError, AttributeError) as e:
+    except (SigMFError, tarfile.TarError, *_MALFORMED) as e:
         reason = f"it lacks {e}" if isinstance(e, KeyError) else str(e).partition("\n")[0]
         raise InputError(f"{path} is not valid SigMF: {reason}") from e
     except OSError as error:
@@ -98,9 +99,10 @@ def _dataset(described: Any, path: Path, offset: int, size: int) -> Dataset:
         raise InputError(f"{path} changes frequency between its captures")
     if any(capture.get("core:header_bytes") for capture in later):
         raise InputError(f"{path} has headers between its captures")
-    if later:
-        _log.warning("%s has %d captures, which are read as one stream", path, 1 + len(later))
-    start = datetime.fromisoformat(first["core:datetime"]) if "core:datetime" in first else None
+    first_index = int(described.get_global_field("core:offset", 0))
+    captures = tuple(Capture.parse(capture, first_index) for capture in (first, *later))
+    if any(after.sample < before.sample for before, after in pairwise(captures)):
+        raise InputError(f"{path} lists its captures out of order")
     rate = described.get_global_field("core:sample_rate")
     return Dataset(
         path,
@@ -110,5 +112,6 @@ def _dataset(described: Any, path: Path, offset: int, size: int) -> Dataset:
         rate_hz=None if rate is None else float(rate),
         channels=described.get_global_field("core:num_channels"),
         frequency_hz=None if frequency is None else float(frequency),
-        start=start and start.replace(tzinfo=start.tzinfo or UTC),
+        captures=captures,
+        clock_offset_s=int(described.get_global_field(CLOCK_OFFSET_KEY, 0)),
     )

@@ -71,3 +71,32 @@ class PipeBytes:
 
     def close(self) -> None:
         os.close(self._fd)
+
+
+class UnpackedBytes:
+    """Another source's packed values, a byte each. Row b of `table` holds those of a byte b."""
+
+    def __init__(self, source: FileBytes | PipeBytes, table: np.ndarray) -> None:
+        self._source, self._table = source, table
+        self._held = np.empty(0, np.uint8)  # the rest of the last byte read
+
+    @property
+    def ended(self) -> bool:
+        return self._source.ended
+
+    def available(self, wanted: int) -> int:
+        packed = self._source.available(self._packed_size(wanted))
+        return min(wanted, len(self._held) + packed * self._table.shape[1])
+
+    def read(self, out: np.ndarray) -> None:
+        packed = np.empty(self._packed_size(len(out)), np.uint8)
+        if len(packed):
+            self._source.read(packed)
+        values = np.concatenate([self._held, self._table.take(packed, axis=0).ravel()])
+        out[:], self._held = values[: len(out)], values[len(out) :].copy()
+
+    def close(self) -> None:
+        self._source.close()
+
+    def _packed_size(self, values: int) -> int:
+        return max(-((len(self._held) - values) // self._table.shape[1]), 0)

@@ -3,14 +3,16 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
+from fractions import Fraction
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
-from widelane._errors import InputError
-from widelane.dsp._rows import Streams, as_rows
+from widelane._errors import InputError, check_range
+from widelane.dsp._rows import Rows, Streams, as_rows
+from widelane.recording._captures import CLOCK_OFFSET_KEY, format_time, unix_seconds
 
 
 @contextmanager
@@ -36,6 +38,72 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
+def sigmf_paths(path: str | os.PathLike[str]) -> tuple[Path, Path]:
+    """The metadata and the data of a recording that is named by either, or by their stem."""
+    from sigmf import sigmffile
+
+    if not Path(path).name:
+        raise InputError("no output file is named")
+    names = sigmffile.get_sigmf_filenames(Path(path))
+    return names["meta_fn"], names["data_fn"]
+
+
+def interleaved(rows: Rows) -> np.ndarray:
+    """[sample, channel], an `sc16` sample being one int32."""
+    return np.stack([row.view(np.int32)[:, 0] if row.ndim == 2 else row for row in rows], axis=1)
+
+
+class Metadata:
+    """What is written beside the samples."""
+
+    def __init__(self, rate_hz: float, frequency_hz: float, description: str) -> None:
+        self._rate_hz = check_range("the sample rate in Hz", rate_hz, 1, 1e11)
+        self._frequency_hz = check_range("the frequency in Hz", frequency_hz, -1e12, 1e12)
+        self._description = description
+        self._layout: tuple[str, int] | None = None
+        self._captures: list[tuple[int, int, Fraction | None]] = []  # sample, global index, time
+        self.clock_offset_s: int | None = None
+
+    def check_layout(self, frames: np.ndarray) -> None:
+        layout = "ci16_le" if frames.dtype == np.int32 else "cf32_le", frames.shape[1]
+        if self._layout not in (None, layout):
+            raise InputError("the sample type or the number of channels changed in mid-stream")
+        self._layout = layout
+
+    def add_capture(self, sample: int, missing: int, unix_s: Fraction | None = None) -> None:
+        """Without `unix_s`, the time follows on from the last capture's."""
+        last, last_index, last_s = self._captures[-1] if self._captures else (0, 0, None)
+        index = last_index + sample - last + missing
+        if unix_s is None and last_s is not None:
+            unix_s = last_s + (index - last_index) / Fraction(self._rate_hz)
+        if self._captures and sample == last:
+            self._captures.pop()
+        self._captures.append((sample, index, unix_s))
+
+    def dumps(self) -> bytes:
+        from sigmf import sigmffile
+
+        assert self._layout is not None
+        fields = {
+            "core:datatype": self._layout[0],
+            "core:sample_rate": self._rate_hz,
+            "core:num_channels": self._layout[1],
+            "core:description": self._description,
+            "core:recorder": "gr-widelane",
+        }
+        if self.clock_offset_s:
+            fields["core:extensions"] = [{"name": "widelane", "version": "1.0.0", "optional": True}]
+            fields[CLOCK_OFFSET_KEY] = self.clock_offset_s
+        captures = [
+            {"core:sample_start": sample, "core:frequency": self._frequency_hz}
+            | ({"core:global_index": index} if index or len(self._captures) > 1 else {})
+            | ({} if unix_s is None else {"core:datetime": format_time(unix_s)})
+            for sample, index, unix_s in self._captures
+        ]
+        document = {"global": fields, "captures": captures, "annotations": []}
+        return sigmffile.SigMFFile(metadata=document).dumps().encode() + b"\n"
+
+
 def write_sigmf(
     path: str | os.PathLike[str],
     pieces: Iterable[Streams | int],
@@ -49,44 +117,24 @@ def write_sigmf(
 
     A number among the pieces is that many samples missing, and starts a new capture.
     """
-    from sigmf import sigmffile
-
-    names = sigmffile.get_sigmf_filenames(Path(path))
-    samples = 0
-    missing = {0: 0}  # in all, before the sample at which each capture starts
-    with replacing(names["meta_fn"]) as meta, replacing(names["data_fn"]) as data:
-        rows: list[np.ndarray] = []
+    metadata = Metadata(rate_hz, frequency_hz, description)
+    metadata.add_capture(0, 0, start and unix_seconds(start))
+    samples = missing = 0
+    meta_path, data_path = sigmf_paths(path)
+    with replacing(meta_path) as meta, replacing(data_path) as data:
         for piece in pieces:
             if isinstance(piece, int):
-                if piece:
-                    missing[samples] = max(missing.values()) + piece
+                missing += piece
                 continue
-            previous, rows = rows, as_rows(piece, len(rows) or None)
-            if previous and previous[0].dtype != rows[0].dtype:
-                raise InputError("the sample type changed between fc32 and sc16 in mid-stream")
-            whole_samples = [row.view(np.int32)[:, 0] if row.ndim == 2 else row for row in rows]
-            data.write(np.stack(whole_samples, axis=1).data)
-            samples += len(rows[0])
+            frames = interleaved(as_rows(piece))
+            metadata.check_layout(frames)
+            if missing and len(frames):
+                metadata.add_capture(samples, missing)
+                missing = 0
+            data.write(frames.data)
+            samples += len(frames)
         if not samples:
             raise InputError("there are no samples to write")
-        described = sigmffile.SigMFFile(
-            global_info={
-                "core:datatype": "ci16_le" if rows[0].ndim == 2 else "cf32_le",
-                "core:sample_rate": float(rate_hz),
-                "core:num_channels": len(rows),
-                "core:description": description,
-                "core:recorder": "gr-widelane",
-            }
-        )
-        for first, skipped in missing.items():
-            capture: dict[str, object] = {"core:frequency": float(frequency_hz)}
-            if any(missing.values()):
-                capture["core:global_index"] = first + skipped
-            if start:
-                when = start.astimezone(UTC) + timedelta(seconds=(first + skipped) / rate_hz)
-                capture["core:datetime"] = f"{when:%Y-%m-%dT%H:%M:%S.%fZ}"
-            if first < samples:
-                described.add_capture(first, capture)
-        meta.write(described.dumps().encode() + b"\n")
+        meta.write(metadata.dumps())
         meta.flush()  # a full disk must show before the data file is replaced
     return samples

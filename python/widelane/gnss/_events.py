@@ -1,0 +1,22 @@
+"""Fixes and statuses as the plain values that JSON output holds."""
+
+from collections.abc import Mapping
+from typing import Any
+
+_SATELLITE = ("prn", "locked", "doppler_hz", "cn0_dbhz", "element_cn0_dbhz")
+_STATUS = ("spoofed_prns", "clipped", "blanked", "channel_delays_s", "steering_table")
+
+
+def _fields(value: Any) -> Mapping[str, Any]:
+    return value if isinstance(value, Mapping) else vars(value)
+
+
+def status_fields(status: Any) -> dict[str, Any]:
+    """Of a Status, or of its message, which leaves out what is None."""
+    fields, direction = _fields(status), {"azimuth_deg": None, "elevation_deg": None}
+    return {
+        "satellites": [{n: _fields(each)[n] for n in _SATELLITE} for each in fields["satellites"]],
+        "jammers": [{**direction, **_fields(jammer)} for jammer in fields["jammers"]],
+        "calibration": fields.get("calibration") and dict(_fields(fields["calibration"])),
+        **{name: fields.get(name) for name in _STATUS},
+    }

@@ -1,0 +1,63 @@
+"""`gps acquire`."""
+
+from contextlib import ExitStack
+from typing import Any
+
+import click
+from gnuradio import widelane as blocks
+
+from widelane import InputError
+from widelane._errors import check_range
+from widelane.gnss import Detection, Fix
+from widelane.gnss._fix import solution_fields
+from widelane.recording._writer import replacing
+from widelane_cli import _flowgraph
+from widelane_cli._gps_common import fix_line, no_signal, open_gps_input, shared_settings
+from widelane_cli._output import Output, note, progress, table
+
+
+def run(options: dict[str, Any]) -> int:
+    output = Output(options["as_json"], options["jsonl"])
+    recording = open_gps_input(options, [options["plot"]])
+    if options["nav"] and not (options["near"] and recording.start):
+        raise InputError(f"a snapshot fix needs {'--time' if options['near'] else '--near'} too")
+    found: list[Detection] = []
+    fixes: list[Fix] = []
+    block = blocks.gps_acquisition(
+        **shared_settings(options, recording),
+        interval_s=0,
+        device="cpu" if options["device"] == "auto" else options["device"],
+        on_detection=found.append,
+        on_fix=fixes.append,
+    )
+    duration_s = block.samples / recording.rate_hz
+    if options["duration"] is not None:
+        duration_s = min(duration_s, check_range("--duration", options["duration"], 0.001, 1e9))
+    elif recording.gaps and recording.gaps[0][0] < block.samples:  # code phases would not span it
+        duration_s = recording.gaps[0][0] / recording.rate_hz
+    source = blocks.recording_source(
+        recording, sample_type=recording.sample_type, duration_s=duration_s
+    )
+    with ExitStack() as files:
+        picture = options["plot"] and files.enter_context(replacing(options["plot"]))
+        bar = progress("searching", duration_s)
+        if not _flowgraph.run(source, [(block, recording.channels)], recording.rate_hz, bar):
+            raise click.Abort
+        result = _flowgraph.measures(source, str(block.acquisition.device))
+        if picture:
+            from widelane_cli._gps_plots import draw_detections
+
+            draw_detections(picture, found)
+    names = ("prn", "doppler_hz", "code_phase_chips", "cn0_dbhz")
+    result["satellites"] = [{name: getattr(each, name) for name in names} for each in found]
+    rows = (
+        (d.prn, f"{d.doppler_hz:.0f}", f"{d.code_phase_chips:.2f}", f"{d.cn0_dbhz:.1f}")
+        for d in found
+    )
+    lines = [table(("PRN", "Doppler Hz", "code phase", "C/N0"), rows)] if found else []
+    if options["nav"]:
+        result["fix"] = solution_fields(fixes[0]) if fixes else None
+    output.result(result, "\n".join([*lines, *map(fix_line, fixes)]))
+    if options["nav"] and found and not fixes:
+        note("no fix: that takes five satellites, --near within 100 km and --time within a minute")
+    return 0 if found or fixes else no_signal(recording, source.samples)
