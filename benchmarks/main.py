@@ -16,6 +16,7 @@ import gps
 import mmwave
 import ofdm
 import sar
+import station
 import stream
 import wifi
 from widelane.device import choose_device, gpu_problem
@@ -27,6 +28,7 @@ BENCHMARKS = {
     "taps": antijam.taps,
     "l5": antijam.l5,
     "jamming": antijam.limits,
+    "paced": station.paced,
     "viterbi": coding.viterbi,
     "scrambler": coding.scrambler,
     "fft": ofdm.fft,

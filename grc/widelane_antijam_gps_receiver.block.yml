@@ -106,6 +106,24 @@ parameters:
   default: ''
   hide: part
   category: Steering
+- id: navigation_file
+  label: RINEX Navigation File
+  dtype: file_open
+  default: ''
+  hide: part
+  category: Assistance
+- id: near
+  label: 'Near: Lat, Lon, Height (m)'
+  dtype: raw
+  default: '[]'
+  hide: part
+  category: Assistance
+- id: fixed_position
+  label: 'Fixed: Lat, Lon, Height (m)'
+  dtype: raw
+  default: '[]'
+  hide: part
+  category: Assistance
 
 inputs:
 - domain: stream
@@ -141,6 +159,7 @@ asserts:
 - ${ 1 <= pll_bandwidth_hz <= 100 }
 - ${ 0.01 <= dll_bandwidth_hz <= 20 }
 - ${ 1 <= threads <= 256 }
+- ${ len(near) in (0, 3) and len(fixed_position) in (0, 3) }
 
 templates:
   imports: from gnuradio import widelane
@@ -163,6 +182,9 @@ templates:
         pll_bandwidth_hz=${pll_bandwidth_hz},
         dll_bandwidth_hz=${dll_bandwidth_hz},
         start=${start},
+        navigation_file=${navigation_file},
+        near=${near},
+        fixed_position=${fixed_position},
         device="${device}",
         threads=${threads},
     )
@@ -178,7 +200,8 @@ documentation: |-
   nor calibration, and starts cold under jamming. The first fix takes 18 to 37 s.
 
   Input:
-    One stream for each element, sampled together, with the carrier at 0 Hz.
+    One stream for each element, sampled together, with the carrier at 0 Hz. Tracking coasts across
+      the gaps that rx_time tags show.
 
   Output:
     fix: a dict with position, velocity and time.
@@ -200,12 +223,12 @@ documentation: |-
     Live Radio: Yes searches in the background, so that a radio is never held up. No gives exactly
       repeatable results from a file.
     Max Doppler (Hz): Either side of the carrier. Add 1600 Hz for each ppm of oscillator error.
-    Fix Interval (s): Fixes fall on multiples of it, counted from the first sample.
+    Fix Interval (s): After the first, fixes fall on its multiples in GPS time.
     Elevation Mask (deg): Lower satellites are tracked but left out of the fix.
     PLL Bandwidth (Hz): Widen it above about 2 g of acceleration.
     DLL Bandwidth (Hz): The code loop is aided by the carrier, so it can be narrow.
-    Start Time (UTC): ISO time of the first sample, if known. It settles the GPS week of a
-      recording over 18 years old, and is the reference of clock_bias_s.
+    Start Time (UTC): ISO time of the first sample, if no rx_time tag gives it. It settles
+      the GPS week of a recording over 18 years old, and is the reference of clock_bias_s.
     Device: Automatic takes the GPU only where it is faster.
     CPU Threads: For the CPU kernels; results do not depend on it.
     Element Positions (m): A list of (east, north, up). With it the array calibrates itself after
@@ -213,5 +236,8 @@ documentation: |-
     Steering Table: A learned table, used while it fits. Give Start Time to use it before a fix.
     Learn Steering: A table to create or add to while the sky is clean. It is saved every ten
       minutes and when the flowgraph stops.
+    RINEX Navigation File: Spares the wait for ephemerides.
+    Near: A rough position, which helps that file.
+    Fixed: A surveyed position. Only the time is then solved for, which one satellite gives.
 
 file_format: 1

@@ -61,6 +61,24 @@ parameters:
   dtype: int
   default: '1'
   hide: part
+- id: navigation_file
+  label: RINEX Navigation File
+  dtype: file_open
+  default: ''
+  hide: part
+  category: Assistance
+- id: near
+  label: 'Near: Lat, Lon, Height (m)'
+  dtype: raw
+  default: '[]'
+  hide: part
+  category: Assistance
+- id: start
+  label: Start Time (UTC)
+  dtype: string
+  default: ''
+  hide: part
+  category: Assistance
 
 inputs:
 - domain: stream
@@ -70,6 +88,9 @@ inputs:
 outputs:
 - domain: message
   id: channels
+  optional: true
+- domain: message
+  id: fix
   optional: true
 
 asserts:
@@ -81,6 +102,7 @@ asserts:
 - ${ 1 <= threads <= 256 }
 - ${ duration_s == 0 or 0.001 <= duration_s <= 0.2 }
 - ${ interval_s >= 0 }
+- ${ len(near) == (3 if navigation_file else 0) }
 
 templates:
   imports: from gnuradio import widelane
@@ -95,6 +117,9 @@ templates:
         max_doppler_hz=${max_doppler_hz},
         duration_s=${duration_s} or None,
         interval_s=${interval_s},
+        navigation_file=${navigation_file},
+        near=${near},
+        start=${start},
         device="${device}",
         threads=${threads},
     )
@@ -112,6 +137,7 @@ documentation: |-
   Output:
     channels: for each satellite found, a dict with action (add), prn, sample, doppler_hz,
       code_phase_chips, cn0_dbhz, steering and overlay_phase.
+    fix: with assistance, a snapshot fix from each search.
 
   Parameters:
     Elements: From 1 to 24.
@@ -125,5 +151,8 @@ documentation: |-
     Repeat Every (s): 0 searches once.
     Device: Automatic takes the GPU only where it is faster.
     CPU Threads: For the CPU kernels; results do not depend on it.
+    RINEX Navigation File: For snapshot fixes, with the next two.
+    Near: A position within 100 km.
+    Start Time (UTC): Of the first sample, within a minute, if no rx_time tag gives it.
 
 file_format: 1

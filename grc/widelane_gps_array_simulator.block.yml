@@ -154,7 +154,7 @@ documentation: |-
     None.
 
   Output:
-    One stream for each element, at baseband.
+    One stream for each element, at baseband, with rx_time tags as from a USRP.
 
   Parameters:
     Elements: From 1 to 24.
@@ -167,7 +167,7 @@ documentation: |-
     Element Positions (m): A list of (east, north, up). With none, a ring with half-wavelength
       spacing.
     Start Time (UTC): ISO time of the first sample.
-    RINEX Navigation File: With none, 12 satellites are in view wherever the array is.
+    RINEX Navigation File: With none, 12 satellites are in view at the start, wherever the array is.
     Scenario File: TOML with moving jammers, echoes, gaps and element errors.
     Device: Automatic takes the GPU only where it is faster.
     Gain Errors (dB): Like the phase and delay errors, one value for each element.

@@ -28,6 +28,24 @@ parameters:
   dtype: string
   default: ''
   hide: part
+- id: navigation_file
+  label: RINEX Navigation File
+  dtype: file_open
+  default: ''
+  hide: part
+  category: Assistance
+- id: near
+  label: 'Near: Lat, Lon, Height (m)'
+  dtype: raw
+  default: '[]'
+  hide: part
+  category: Assistance
+- id: fixed_position
+  label: 'Fixed: Lat, Lon, Height (m)'
+  dtype: raw
+  default: '[]'
+  hide: part
+  category: Assistance
 
 inputs:
 - domain: message
@@ -50,6 +68,7 @@ asserts:
 - ${ signal != "l5" or rate_hz >= 12.276e6 }
 - ${ 0.01 <= fix_interval_s <= 3600 }
 - ${ -90 <= elevation_mask_deg <= 90 }
+- ${ len(near) in (0, 3) and len(fixed_position) in (0, 3) }
 
 templates:
   imports: from gnuradio import widelane
@@ -60,6 +79,9 @@ templates:
         fix_interval_s=${fix_interval_s},
         elevation_mask_deg=${elevation_mask_deg},
         start=${start},
+        navigation_file=${navigation_file},
+        near=${near},
+        fixed_position=${fixed_position},
     )
   callbacks:
   - set_elevation_mask_deg(${elevation_mask_deg})
@@ -79,9 +101,12 @@ documentation: |-
 
   Parameters:
     Sample Rate (Hz): From 2.046 to 65 Msps; L5 needs 12.276 or more.
-    Fix Interval (s): Fixes fall on multiples of it, counted from the first sample.
+    Fix Interval (s): After the first, fixes fall on its multiples in GPS time.
     Elevation Mask (deg): Lower satellites are tracked but left out of the fix.
-    Start Time (UTC): ISO time of the first sample, if known. It settles the GPS week of a
-      recording over 18 years old, and is the reference of clock_bias_s.
+    Start Time (UTC): ISO time of the first sample, if no rx_time tag gives it. It settles
+      the GPS week of a recording over 18 years old, and is the reference of clock_bias_s.
+    RINEX Navigation File: Spares the wait for ephemerides.
+    Near: A rough position, which helps that file.
+    Fixed: A surveyed position. Only the time is then solved for, which one satellite gives.
 
 file_format: 1

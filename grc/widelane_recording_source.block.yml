@@ -109,7 +109,7 @@ documentation: |-
 
   Output:
     One stream for each channel, to the last sample. Integers are scaled from full scale to full
-      scale.
+      scale. rx_time tags give the recording's time, at its start and after each gap.
 
   Parameters:
     Outputs: The number of channels in the recording.
@@ -117,7 +117,8 @@ documentation: |-
       frequency.
     Duration (s): 0 plays it all.
     More Files: A list of further files, whose channels follow those of the first.
-    Format: A SigMF datatype such as cf32_le, ci16_le, ci8, cu8 or ri8.
+    Format: A SigMF datatype such as cf32_le, ci16_le, ci8, cu8 or ri8, or packed samples such as
+      ri1, ri2 or cs2_msb.
     Sample Rate (Hz): Needed for raw files.
     IF (Hz): The carrier's signed offset, after conjugation. Real samples need it.
     Conjugate: Inverts the spectrum.

@@ -7,7 +7,16 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from widelane.array import steering_vectors
-from widelane.gnss import L1CA, Calibration, Detection, Jammer, Position, Satellite, Signal, Simulator
+from widelane.gnss import (
+    L1CA,
+    Calibration,
+    Detection,
+    Jammer,
+    Position,
+    Satellite,
+    Signal,
+    Simulator,
+)
 from widelane.gnss._guidance import beam_gain_db
 from widelane_cli._gps_history import History
 
@@ -129,7 +138,13 @@ def _draw_cn0(axes: Any, history: History, jammers: Sequence[Jammer]) -> None:
     axes.legend(loc="lower left")
 
 
-def _draw_pattern(axes: Any, weights: np.ndarray, calibration: Calibration | None, positions_m: np.ndarray, signal: Signal) -> None:
+def _draw_pattern(
+    axes: Any,
+    weights: np.ndarray,
+    calibration: Calibration | None,
+    positions_m: np.ndarray,
+    signal: Signal,
+) -> None:
     azimuth, elevation = np.meshgrid(np.linspace(0, 360, 241), np.linspace(0, 90, 61))
     response = steering_vectors(positions_m, azimuth, elevation, carrier_hz=signal.carrier_hz)
     gain_db = beam_gain_db(weights, response, calibration)

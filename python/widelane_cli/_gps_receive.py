@@ -14,7 +14,13 @@ from widelane.gnss._fix import solution_fields
 from widelane.recording._appender import Appender
 from widelane.recording._writer import replacing
 from widelane_cli import _flowgraph
-from widelane_cli._gps_common import check_length, fix_line, no_signal, open_gps_input, shared_settings
+from widelane_cli._gps_common import (
+    check_length,
+    fix_line,
+    no_signal,
+    open_gps_input,
+    shared_settings,
+)
 from widelane_cli._gps_history import History
 from widelane_cli._options import check_outputs
 from widelane_cli._output import Output, note, progress, table
@@ -42,7 +48,13 @@ def _rinex_writer(options: dict[str, Any]) -> RinexWriter | None:
 class _Report:
     """Takes the receiver's events as they come."""
 
-    def __init__(self, output: Output, nmea: Appender | None, rinex: RinexWriter | None, history: History | None) -> None:
+    def __init__(
+        self,
+        output: Output,
+        nmea: Appender | None,
+        rinex: RinexWriter | None,
+        history: History | None,
+    ) -> None:
         self._output, self._nmea, self._rinex, self._history = output, nmea, rinex, history
         self.status = Status(0, 0.0)
         self.fix_count = 0

@@ -182,3 +182,22 @@ def test_a_failed_write_leaves_the_old_recording(meta, tmp_path):
         write_sigmf(meta, failing(), rate_hz=1, frequency_hz=1)
     np.testing.assert_array_equal(read(meta), PAIRS)
     assert len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "levels"),
+    [
+        ("ci1", [1, 1, -1, 1, 1, -1, -1, -1]),
+        ("cu1_msb", [1, 1, 1, -1, -1, 1, -1, -1]),
+        ("ci2", [1, 3, -3, -1]),
+        ("cu2", [-3, -1, 1, 3]),
+        ("CS2_MSB", [-3, -1, 3, 1]),
+    ],
+)
+@pytest.mark.parametrize("step", [1, 3, 1000])
+def test_packed_samples(tmp_path, name, levels, step):
+    (tmp_path / "packed").write_bytes(bytes([0b11100100] * 5))
+    samples = read(
+        tmp_path / "packed", sample_format=name, rate_hz=1e6, sample_type="fc32", step=step
+    )
+    assert (4 * samples.view(np.float32)).tolist() == [5 * levels]

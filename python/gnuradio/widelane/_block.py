@@ -156,7 +156,9 @@ class TimedBlock(Block):
                 check_rate_tag(tag, self._rate_hz)
             elif pmt.eq(tag.key, RX_TIME):
                 try:
-                    marks.append((tag.offset - self._inlet.nitems_read(port), time_from_pmt(tag.value)))
+                    marks.append(
+                        (tag.offset - self._inlet.nitems_read(port), time_from_pmt(tag.value))
+                    )
                 except InputError as error:
                     self._drop("an rx_time tag", error)
         return marks

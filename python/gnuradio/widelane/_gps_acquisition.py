@@ -23,8 +23,8 @@ class gps_acquisition(TimedBlock):
     """Searches at the start and then every `interval_s` (0 for once); publishes `channels`.
 
     The stream waits while it searches. With `navigation_file` and `near`, each search also tries
-    for a snapshot `fix`; the time is `start`, or else that of the `rx_time` tags. `on_detection` and
-    `on_fix`, if given, are called with each Detection and Fix.
+    for a snapshot `fix`; the time is `start`, or else that of the `rx_time` tags. `on_detection`
+    and `on_fix`, if given, are called with each Detection and Fix.
     """
 
     def __init__(
@@ -69,7 +69,9 @@ class gps_acquisition(TimedBlock):
             self.samples = max(self.samples, math.ceil(LONGEST_S * rate_hz))
         self._begin()
         inputs = [sample_dtype(sample_type)] * self.acquisition.elements
-        super().__init__("GPS Acquisition", inputs=inputs, rate_hz=rate_hz, message_outputs=["channels", "fix"])
+        super().__init__(
+            "GPS Acquisition", inputs=inputs, rate_hz=rate_hz, message_outputs=["channels", "fix"]
+        )
 
     def set_max_doppler_hz(self, max_doppler_hz: float) -> None:
         self._later("Doppler range", lambda: self.acquisition.set_max_doppler(max_doppler_hz))
@@ -95,7 +97,9 @@ class gps_acquisition(TimedBlock):
             self._gatherer.take()
             self._missing += stretch.missing
         if self._start is None and stretch.clock_s is not None and is_date(stretch.clock_s):
-            self._start = as_datetime(stretch.clock_s) - timedelta(seconds=self._time_s(self._position))
+            self._start = as_datetime(stretch.clock_s) - timedelta(
+                seconds=self._time_s(self._position)
+            )
         while len(rows[0]):
             wait = 0 if self._searched is None else self._searched + self._interval - self._position
             idle = wait > 0 and not self._gatherer.count
@@ -122,7 +126,9 @@ class gps_acquisition(TimedBlock):
                 raise InputError("a snapshot fix needs the time, and no rx_time tag gives it")
             time_s = self._time_s(self._searched)
             start = self._start + timedelta(seconds=time_s)
-            snapshot = Snapshot(self.acquisition, navigation=self._navigation, start=start, near=self._near)
+            snapshot = Snapshot(
+                self.acquisition, navigation=self._navigation, start=start, near=self._near
+            )
             if fix := snapshot.solve(rows, detections):
                 fix = replace(fix, time_s=time_s)
                 self._publish("fix", fix, fix_to_pmt)

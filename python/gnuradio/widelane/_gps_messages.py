@@ -59,10 +59,10 @@ def _nmea_to_pmt(fix: Fix) -> Pmt:
 def read_record(kind: type[_Record], message: Fields) -> _Record:
     """A dataclass of finite numbers and flags."""
     values: dict[str, Any] = {}
+    readers: dict[Any, Any] = {int: message.integer, bool: message.flag}
     for field in fields(kind):  # type: ignore[arg-type]
         if field.name in message or field.default is MISSING:
-            read = {int: message.integer, bool: message.flag}.get(field.type, message.number)  # type: ignore[arg-type]
-            values[field.name] = read(field.name)
+            values[field.name] = readers.get(field.type, message.number)(field.name)
             if not abs(values[field.name]) < _LARGEST:
                 raise InputError(f"{field.name!r} is out of range")
     if "prn" in values:

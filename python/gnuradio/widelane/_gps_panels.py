@@ -15,7 +15,12 @@ from widelane.gnss import Position
 from widelane.gnss._guidance import beam_gain_db
 
 _BEAM, _ELEMENT, _JAMMER = QColor("#1f77b4"), QColor("#ff9f40"), QColor("#d62728")
-_GRID, _IDLE, _INK, _PAPER = QColor("#d0d0d0"), QColor("#9a9a9a"), QColor("#202020"), QColor("white")
+_GRID, _IDLE, _INK, _PAPER = (
+    QColor("#d0d0d0"),
+    QColor("#9a9a9a"),
+    QColor("#202020"),
+    QColor("white"),
+)
 _SCALE = np.array([(68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37)])
 _LOWEST_DB, _HIGHEST_DB = -30, 10
 _TOP_DBHZ = 60
@@ -25,14 +30,15 @@ _STALE_S = 3.0
 _LINE = 18
 
 
-
 def _text(painter: QPainter, at: QPointF, text: str, colour: QColor = _INK) -> None:
     painter.setPen(colour)
-    painter.drawText(QRectF(at.x() - 200, at.y() - _LINE, 400, 2 * _LINE), Qt.AlignCenter, text)
+    painter.drawText(
+        QRectF(at.x() - 200, at.y() - _LINE, 400, 2 * _LINE), Qt.AlignmentFlag.AlignCenter, text
+    )
 
 
 def _dot(painter: QPainter, at: QPointF, radius: float, colour: QColor) -> None:
-    painter.setPen(Qt.NoPen)
+    painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(colour)
     painter.drawEllipse(at, radius, radius)
 
@@ -49,7 +55,7 @@ def _spot(dome: QRectF, azimuth_deg: float, elevation_deg: float) -> QPointF:
 
 def _rings(painter: QPainter, dome: QRectF, count: int) -> None:
     painter.setPen(_GRID)
-    painter.setBrush(Qt.NoBrush)
+    painter.setBrush(Qt.BrushStyle.NoBrush)
     for ring in range(1, count + 1):
         painter.drawEllipse(dome.center(), *[dome.width() / 2 * ring / count] * 2)
     for azimuth in (0, 90):
@@ -192,7 +198,9 @@ class Panels(QWidget):
             for element, dbhz in enumerate(beam.element_cn0_dbhz):
                 bars.append((left + 0.33 * slot + element * width, 0.8 * width, dbhz, _ELEMENT))
             for x, across, dbhz, colour in bars:
-                painter.fillRect(QRectF(x, plot.bottom() - height(dbhz), across, height(dbhz)), colour)
+                painter.fillRect(
+                    QRectF(x, plot.bottom() - height(dbhz), across, height(dbhz)), colour
+                )
             _text(painter, QPointF(left + 0.4 * slot, plot.bottom() + _LINE / 2), str(beam.prn))
         return "C/N0 in dB-Hz: each beam (blue), then its elements"
 
@@ -214,12 +222,12 @@ class Panels(QWidget):
                     f"Radio's clock {fix.clock_bias_s * 1e6:+.3f} µs",
                 )
             ] + [(f"No fix for {age_s:.0f} s", _JAMMER)] * is_stale
-        lines += [(str(jammer).capitalize(), _JAMMER) for jammer in view.jammers]
+        lines += [(str(jammer).replace("jammer", "Jammer"), _JAMMER) for jammer in view.jammers]
         lines += [("No jammer", _INK)] * (not view.jammers)
         lines += [(alarm, _JAMMER) for alarm in view.alarms]
         top = area.top()
         for text, colour in lines:
             painter.setPen(colour)
             room = QRectF(area.left() + 12, top, area.width() - 12, area.height())
-            top += painter.drawText(room, Qt.TextWordWrap, text).height() + 3
+            top += painter.drawText(room, Qt.TextFlag.TextWordWrap, text).height() + 3
         return ""

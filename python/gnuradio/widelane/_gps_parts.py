@@ -224,7 +224,9 @@ class gps_navigation(Block):
         elements = check_elements(fields.integer("elements"))
         batch = Correlations.unpack(payload, elements, fields.integer("end_sample"))
         if "clock_s" in fields:
-            fraction_s = check_range("clock_fraction_s", fields.number("clock_fraction_s", 0.0), 0, 1)
+            fraction_s = check_range(
+                "clock_fraction_s", fields.number("clock_fraction_s", 0.0), 0, 1
+            )
             self._engine.set_radio_clock(fields.integer("clock_s") + Fraction(fraction_s), 0)
         for fix in self._engine.process(batch.records, batch.end_sample):
             publish_fix(self, fix)

@@ -80,7 +80,12 @@ class rinex_sink(Block):
         signal: str = "l1ca",
     ) -> None:
         self._make = partial(
-            RinexWriter, folder, marker=marker, antenna=antenna, interval_s=interval_s, signal=signal
+            RinexWriter,
+            folder,
+            marker=marker,
+            antenna=antenna,
+            interval_s=interval_s,
+            signal=signal,
         )
         self._begin()
         super().__init__("RINEX Sink", handlers={"observations": self._on_observations})

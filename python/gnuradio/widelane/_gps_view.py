@@ -67,7 +67,9 @@ def read_status(message: Pmt) -> dict[str, Any]:
         beams.append(Beam(each.integer("prn"), each.flag("locked"), cn0_dbhz, levels, weights))
     if "calibration" in status and beams:
         known, count = Fields(status.raw("calibration")), len(beams[0].weights)
-        calibration = Calibration(known.numbers("gain_db", count), known.numbers("phase_deg", count), 0)
+        calibration = Calibration(
+            known.numbers("gain_db", count), known.numbers("phase_deg", count), 0
+        )
     alarms = ["The converter clips: lower the gain"] * (status.number("clipped", 0.0) > 0)
     if spoofed := status.numbers("spoofed_prns"):
         alarms.append("Spoofed: PRN " + ", ".join(f"{prn:.0f}" for prn in spoofed))

@@ -193,7 +193,9 @@ class Fields:
 
     def plain(self, without: str = "") -> dict[str, Any]:
         """In the order of to_pmt(), with None for what JSON cannot hold."""
-        return {key: _plain(value) for key, value in reversed(self._values.items()) if key != without}
+        return {
+            key: _plain(value) for key, value in reversed(self._values.items()) if key != without
+        }
 
     def text(self, key: str, default: str | None = None) -> str:
         return self._get(key, str, "a symbol", default)

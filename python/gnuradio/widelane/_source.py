@@ -35,7 +35,9 @@ class Source(Controlled, gr.sync_block):
     def _tag_time(self, index: int, clock_s: Fraction) -> None:
         """Stamp an item of the rows that _produce() is filling."""
         for port in range(self._ports):
-            self.add_item_tag(port, self.nitems_written(port) + index, RX_TIME, time_to_pmt(clock_s))
+            self.add_item_tag(
+                port, self.nitems_written(port) + index, RX_TIME, time_to_pmt(clock_s)
+            )
 
     def _end_early(self) -> None:
         """End the stream, from any thread."""

@@ -28,5 +28,7 @@ def time_from_pmt(value: Pmt) -> Fraction:
 def check_rate_tag(tag: Any, rate_hz: float) -> None:
     """A radio takes the nearest rate that it can make, and says so only here."""
     actual_hz = to_python(tag.value)
-    if isinstance(actual_hz, float) and not math.isclose(actual_hz, rate_hz, rel_tol=_RATE_TOLERANCE):
+    if isinstance(actual_hz, float) and not math.isclose(
+        actual_hz, rate_hz, rel_tol=_RATE_TOLERANCE
+    ):
         raise InputError(f"the radio samples at {actual_hz:.9g} Hz, not at {rate_hz:.9g}")

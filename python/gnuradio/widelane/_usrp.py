@@ -98,15 +98,18 @@ class coherent_usrp_source(gr.hier_block2):
     def _set_time(self, reference: str) -> None:
         usrp, time_spec = self.usrp, self._uhd.time_spec
         if reference == "internal":
-            usrp.set_time_now(time_spec(time.time()))
+            usrp.set_time_now(time_spec(time.time()), 0)
             return
         self._await_edge()  # which leaves a whole second to reach every radio
         is_gps = reference == "gpsdo"
-        next_s = 1 + (usrp.get_mboard_sensor("gps_time", 0).to_int() if is_gps else round(time.time()))
+        next_s = 1 + (
+            usrp.get_mboard_sensor("gps_time", 0).to_int() if is_gps else round(time.time())
+        )
         usrp.set_time_next_pps(time_spec(float(next_s)))
         for board in self._boards:
             _wait(
-                lambda board=board: abs(usrp.get_time_last_pps(board).get_real_secs() - next_s) < 1e-4,
+                lambda board=board: abs(usrp.get_time_last_pps(board).get_real_secs() - next_s)
+                < 1e-4,
                 _PPS_S,
                 f"radio {board} did not take the time on the same PPS edge as the others",
             )
@@ -130,16 +133,19 @@ class coherent_usrp_source(gr.hier_block2):
     def _tune(self, frequency_hz: float, lo_offset_hz: float) -> None:
         """All oscillators, the digital ones too, must start on one clock tick."""
         usrp, request = self.usrp, self._uhd.tune_request(frequency_hz, lo_offset_hz)
-        usrp.set_command_time(usrp.get_time_now(0) + self._uhd.time_spec(_TUNE_AHEAD_S))
+        tick = usrp.get_time_now(0) + self._uhd.time_spec(_TUNE_AHEAD_S)
+        usrp.set_command_time(tick, self._uhd.ALL_MBOARDS)
         try:
             for channel in self._channels:
                 usrp.set_center_freq(request, channel)
         finally:
-            usrp.clear_command_time()
+            usrp.clear_command_time(self._uhd.ALL_MBOARDS)
         time.sleep(_TUNE_AHEAD_S)
         for channel in self._channels:
             if abs((tuned_hz := usrp.get_center_freq(channel)) - frequency_hz) > 100:
-                raise InputError(f"channel {channel} tunes to {tuned_hz:g} Hz, not {frequency_hz:g}")
+                raise InputError(
+                    f"channel {channel} tunes to {tuned_hz:g} Hz, not {frequency_hz:g}"
+                )
             if "lo_locked" in usrp.get_sensor_names(channel):
                 _wait(
                     lambda channel=channel: usrp.get_sensor("lo_locked", channel).to_bool(),

@@ -39,10 +39,11 @@ class BreakDetector:
         seen, self._seen = self._seen, int(end_sample / self._period_samples)
         recent = columns[0] >= self._seen - _KEPT_PERIODS
         self._kept = [column[recent] for column in columns]
-        if not len(columns[0]):
+        slots, prns, disturbance, cn0_dbhz = columns
+        if not len(slots):
             return None
-        first = int(columns[0].min())
-        slot = self._last_break(columns[0] - first, *columns[1:], seen - first)
+        first = int(slots.min())
+        slot = self._last_break(slots - first, prns, disturbance, cn0_dbhz, seen - first)
         return None if slot is None else round((first + slot + 1) * self._period_samples)
 
     def _last_break(

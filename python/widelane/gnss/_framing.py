@@ -6,7 +6,14 @@ import numpy as np
 
 from widelane.fec import ViterbiDecoder
 from widelane.gnss._cnav import CODE, HEADER_BITS, Message, read_header, read_message
-from widelane.gnss._lnav import PREAMBLE, SUBFRAME_BITS, SUBFRAME_S, Subframe, read_subframe, read_word
+from widelane.gnss._lnav import (
+    PREAMBLE,
+    SUBFRAME_BITS,
+    SUBFRAME_S,
+    Subframe,
+    read_subframe,
+    read_word,
+)
 from widelane.gnss._signal import PERIODS_PER_BIT
 from widelane.gnss._time import WEEK_S
 
@@ -146,7 +153,11 @@ class Framer:
         for start, inverted, text in _candidates(self._bits):
             if frame := read_subframe(_words(text)):
                 found += self._accept(frame, _offset_ms(frame.count, self._period_of(start)))
-                if found and found[-1] is frame and self._period_of(start + 270) > self._steady_from:
+                if (
+                    found
+                    and found[-1] is frame
+                    and self._period_of(start + 270) > self._steady_from
+                ):
                     self.inverted = inverted
         self._bits = self._bits[1 - SUBFRAME_BITS :]
         return found

@@ -38,7 +38,9 @@ def beam_gain_db(
     if calibration:
         gain_db, phase = np.clip(calibration.gain_db, -200, 200), np.radians(calibration.phase_deg)
         weights = weights * 10 ** (gain_db / 20) * np.exp(-1j * phase)
-    gain = np.abs(np.einsum("...e,e", responses, weights.conj())) ** 2 / np.vdot(weights, weights).real
+    gain = (
+        np.abs(np.einsum("...e,e", responses, weights.conj())) ** 2 / np.vdot(weights, weights).real
+    )
     return 10 * np.log10(gain + 1e-9)
 
 

@@ -75,7 +75,7 @@ class Observer:
         return frames
 
     def phase_cycles(self, reading: Reading, range_m: float, origin_ms: int) -> float:
-        """The carrier phase against a clock that started at `origin_ms`, at first near the range."""
+        """The carrier phase by a clock that started at `origin_ms`, at first near the range."""
         stepped = origin_ms * round(self._signal.carrier_hz / 1000)
         cycles = -reading.carrier_cycles - 0.5 * bool(self.framer.inverted)
         if self._whole_cycles is None:

@@ -127,7 +127,9 @@ class RinexWriter:
             strength = min(max(int(each.cn0_dbhz / 6), 1), 9)
             phase = " " * 16
             if each.lock_s > 0:
-                flags = _LOST_LOCK * (epoch_ms - 1000 * each.lock_s > self._written_ms.get(each.prn, 0))
+                flags = _LOST_LOCK * (
+                    epoch_ms - 1000 * each.lock_s > self._written_ms.get(each.prn, 0)
+                )
                 flags |= _HALF_CYCLE * (not each.half_cycle_resolved)
                 phase = f"{_measured(each.carrier_cycles)}{flags or ' '}{strength}"
                 self._written_ms[each.prn] = epoch_ms
@@ -144,7 +146,9 @@ class RinexWriter:
         lines = []
         if model := self._page.ionosphere:
             for name, terms in (("GPSA", model.alpha), ("GPSB", model.beta)):
-                lines.append((f"{name} " + "".join(f"{t:12.4E}" for t in terms), "IONOSPHERIC CORR"))
+                lines.append(
+                    (f"{name} " + "".join(f"{t:12.4E}" for t in terms), "IONOSPHERIC CORR")
+                )
         if self._page.leap_s is not None:
             lines.append((f"{self._page.leap_s:6d}", "LEAP SECONDS"))
         records = (_orbit(*self._orbits[key]) for key in sorted(self._orbits))
@@ -195,4 +199,6 @@ def _orbit(e: Ephemeris, heard_ms: int) -> str:
         (heard_ms // 1000 - week * WEEK_S, 4),
     )
     values = ("".join(f"{value:19.12E}" for value in row) for row in rows)
-    return f"G{e.prn:02d} {_calendar(1000 * e.toc):%Y %m %d %H %M %S}" + "\n    ".join(values) + "\n"
+    return (
+        f"G{e.prn:02d} {_calendar(1000 * e.toc):%Y %m %d %H %M %S}" + "\n    ".join(values) + "\n"
+    )

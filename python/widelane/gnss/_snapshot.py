@@ -43,7 +43,12 @@ class Snapshot:
     """
 
     def __init__(
-        self, acquisition: Acquisition, *, navigation: NavigationFile, start: datetime, near: Position
+        self,
+        acquisition: Acquisition,
+        *,
+        navigation: NavigationFile,
+        start: datetime,
+        near: Position,
     ) -> None:
         self._acquisition, self._signal = acquisition, acquisition.signal
         self._near, self._gps_s = near.checked(), gps_seconds(start)
@@ -87,7 +92,9 @@ class Snapshot:
                 continue
             ephemerides = [self._ephemerides[index] for index in seen]
             prns, tried_hz = [e.prn for e in ephemerides], dopplers_hz[seen, best[seen]]
-            starts_s, cn0_dbhz, sigmas_m = self._measure(rows, prns, tried_hz, best[seen] / scores.shape[1])
+            starts_s, cn0_dbhz, sigmas_m = self._measure(
+                rows, prns, tried_hz, best[seen] / scores.shape[1]
+            )
             solution = solve_coarse(
                 ephemerides,
                 -starts_s,
@@ -113,19 +120,25 @@ class Snapshot:
         reach = math.ceil(acquisition.max_doppler_hz / acquisition._bin_hz) + _MOTION_BINS
         tried_hz = expected_hz[:, None] + acquisition._bin_hz * np.arange(-reach, reach + 1)
         power = partial(acquisition._map, survey)
-        maps = np.array([_likelihood(power(e.prn, hz)) for e, hz in zip(self._ephemerides, tried_hz)])
+        maps = np.array(
+            [_likelihood(power(e.prn, hz)) for e, hz in zip(self._ephemerides, tried_hz)]
+        )
         # The oscillator's error is common to all, and only the receiver's motion parts them.
         motion = np.arange(-_MOTION_BINS, _MOTION_BINS + 1)
         common = maps.max(axis=2).sum(axis=0)[_MOTION_BINS:-_MOTION_BINS].argmax() + _MOTION_BINS
         maps = maps[:, common + motion] - _MOTION_COST * np.abs(motion)[:, None]
-        return maps.max(axis=1), np.take_along_axis(tried_hz, common + motion[maps.argmax(axis=1)], 1)
+        return maps.max(axis=1), np.take_along_axis(
+            tried_hz, common + motion[maps.argmax(axis=1)], 1
+        )
 
     def _match(
         self, scores: np.ndarray, where: Position, gps_s: float, reach: Sequence[float]
     ) -> tuple[Position, float, np.ndarray, float]:
         paths, geometry = self._linearise(self._ephemerides, where, gps_s)
         cells_per_s = scores.shape[1] / self._signal.period_s
-        match = best_match(scores, paths.code_s * cells_per_s, geometry * cells_per_s / LIGHT_MPS, reach)
+        match = best_match(
+            scores, paths.code_s * cells_per_s, geometry * cells_per_s / LIGHT_MPS, reach
+        )
         moved = Position.from_ecef(where.ecef_m() + match.offsets[:3] @ where.enu_axes())
         return moved, gps_s + match.offsets[3], match.lags, match.lead
 
@@ -149,7 +162,8 @@ class Snapshot:
             spacing = min(2 * signal.chip_rate_hz / coarse.rate_hz, 1)
             measured.append(
                 (
-                    lags[near.max(axis=0).argmax()] / _FINE_CELLS * signal.period_s - 0.5 / coarse.rate_hz,
+                    lags[near.max(axis=0).argmax()] / _FINE_CELLS * signal.period_s
+                    - 0.5 / coarse.rate_hz,
                     float(signal.cn0_dbhz(np.array(snr))),
                     math.hypot(_MULTIPATH_M, chip_m * math.sqrt(spacing) / sigmas),
                 )
@@ -184,7 +198,12 @@ class Snapshot:
         dilution = np.linalg.pinv(design.T @ design).diagonal()
         motion, paths = self._motion(solution, prns, detections), solution.paths
         ranges_m = LIGHT_MPS * paths.code_s + solution.residual_m
-        sky = np.degrees(paths.azimuth), np.degrees(paths.elevation), solution.residual_m, solution.used
+        sky = (
+            np.degrees(paths.azimuth),
+            np.degrees(paths.elevation),
+            solution.residual_m,
+            solution.used,
+        )
         columns = (values.tolist() for values in (ranges_m, dopplers_hz, cn0_dbhz, *sky))
         observations = [
             Observation(prn, range_m, doppler_hz, math.nan, cn0, 0.0, False, *seen)

@@ -73,7 +73,7 @@ def solve_position(
         errors = epoch.normalised_residuals()
         if epoch.converged and errors.max() < _OUTLIER_SIGMAS:
             break
-        if epoch.used.sum() < max(unknowns, np.sum(~trusted) + 1) + 2:
+        if epoch.used.sum() < max(unknowns, int(np.sum(~trusted)) + 1) + 2:
             return None
         trusted[errors.argmax()] = False
 

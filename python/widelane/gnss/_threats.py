@@ -24,6 +24,12 @@ class JammerReport:
     azimuth_deg: float | None = None
     elevation_deg: float | None = None
 
+    def __str__(self) -> str:
+        text = f"jammer: {self.jn_db:.0f} dB over the noise"
+        if self.azimuth_deg is None:
+            return text
+        return f"{text}, at azimuth {self.azimuth_deg:.0f} and elevation {self.elevation_deg:.0f}"
+
 
 def discount_residue(received: Subspaces, filtered: Subspaces) -> None:
     """Count a much weaker wavefront as a jammer only if it also passes the space-time filter."""
