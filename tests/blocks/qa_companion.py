@@ -93,6 +93,12 @@ def test_separate_blocks_hold_the_fix_and_end(grcc, tmp_path):
     assert rms([fix["height_m"] - 30 for fix in fixes if fix["time_s"] > 30]) < 3
 
 
+@pytest.mark.parametrize("name", ["gps_usrp_record", "gps_usrp_station", "gps_display"])
+def test_gps_examples_compile(grcc, name):
+    compiled = grcc(ROOT / "examples" / f"{name}.grc")
+    assert compiled.returncode == 0, compiled.stdout
+
+
 def test_front_end(grcc, tmp_path):
     run_example(grcc, tmp_path, "antijam_front_end", "--duration", 0.1)
     assert (tmp_path / "beam.cf32").stat().st_size == 400_000 * 8

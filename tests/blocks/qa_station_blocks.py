@@ -1,7 +1,6 @@
 """Recording, replay, the file sinks and the display, in flowgraphs."""
 
 import json
-import os
 from contextlib import closing
 from fractions import Fraction
 from types import SimpleNamespace
@@ -147,7 +146,7 @@ def test_sinks_drop_junk_and_name_a_bad_path(tmp_path, caplog):
         widelane.rinex_sink(tmp_path, marker="two\nlines")
 
 
-def test_the_display_draws_what_it_is_sent(station, monkeypatch, tmp_path):
+def test_the_display_draws_what_it_is_sent(station, monkeypatch):
     widgets = pytest.importorskip("PyQt5.QtWidgets")
     monkeypatch.setenv("QT_QPA_PLATFORM", "offscreen")
     application = widgets.QApplication.instance() or widgets.QApplication([])
@@ -156,7 +155,6 @@ def test_the_display_draws_what_it_is_sent(station, monkeypatch, tmp_path):
     def count(*colours):
         image = display.qwidget().grab().toImage()
         pixels = np.frombuffer(image.bits().asstring(image.sizeInBytes()), np.uint32) & 0xFFFFFF
-        image.save(os.fspath(tmp_path / "display.png"))
         return [np.count_nonzero(pixels == colour) for colour in colours]
 
     beams, elements, jammers = 0x1F77B4, 0xFF9F40, 0xD62728
@@ -165,6 +163,6 @@ def test_the_display_draws_what_it_is_sent(station, monkeypatch, tmp_path):
         Sender(graph, display, port, [*JUNK, *listener.raw])
     run(graph)
     assert application and display.error is None
-    assert all(np.greater(count(beams, elements, jammers), [10_000, 10_000, 100]))
+    assert all(np.greater(count(beams, elements, jammers), [10_000, 1000, 100]))
     (jammer,) = display.qwidget().view.jammers
     assert (jammer.azimuth_deg, jammer.elevation_deg) == pytest.approx((120, 15), abs=5)

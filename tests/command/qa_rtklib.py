@@ -26,11 +26,11 @@ pytestmark = [
 
 
 def rnx2rtkp(folder, *arguments):
-    """Rows of week, time, x, y, z and quality."""
+    """Rows of x, y, z and quality."""
     (folder / "models.conf").write_text("pos1-ionoopt=brdc\npos1-tropopt=saas\n")
     command = ["rnx2rtkp", "-k", folder / "models.conf", "-e", "-m", 10, "-f", 1, *arguments]
     printed = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True)
-    return np.loadtxt(printed.stdout.splitlines(), comments="%", usecols=range(6), ndmin=2)
+    return np.loadtxt(printed.stdout.splitlines(), comments="%", usecols=range(2, 6), ndmin=2)
 
 
 def test_a_single_point_solution(paper, tmp_path):
@@ -44,7 +44,7 @@ def test_a_single_point_solution(paper, tmp_path):
     theirs = rnx2rtkp(tmp_path, "-p", 0, observations, orbits)
     assert len(theirs) == len(fixes) == 14
     apart_m = [
-        np.linalg.norm(Position(f["lat_deg"], f["lon_deg"], f["height_m"]).ecef_m() - row[2:5])
+        np.linalg.norm(Position(f["lat_deg"], f["lon_deg"], f["height_m"]).ecef_m() - row[:3])
         for f, row in zip(fixes, theirs)
         if f["ionosphere_corrected"]
     ]
@@ -80,6 +80,6 @@ def test_a_baseline_with_a_jammer_at_one_end(tmp_path):
             tmp_path, "-p", mode, "-r", *HERE.ecef_m(), paths["rover"][0], *paths["base"]
         )
         jammed = rows[-18:]
-        errors_m = np.linalg.norm(jammed[:, 2:5] - rover.ecef_m(), axis=1)
+        errors_m = np.linalg.norm(jammed[:, :3] - rover.ecef_m(), axis=1)
         print(f"mode {mode}: within {1000 * errors_m.max():.1f} mm, last {1000 * errors_m[-1]:.1f}")
-        assert (jammed[:, 5] == 1).all() and errors_m.max() < 0.02
+        assert (jammed[:, 3] == 1).all() and errors_m.max() < 0.02

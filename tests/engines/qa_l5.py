@@ -53,10 +53,10 @@ def test_messages_keep_the_orbit_and_any_wrong_bit_shows():
 @pytest.mark.parametrize(("step", "sign"), [(1000, 1), (37, -1), (19_000, 1)])
 def test_the_framer_decodes_at_27_dbhz(step, sign):
     first_ms, count = 1000 * int(gps_seconds(START)) + 13, 26_000
-    signs = simulator().sky.symbols(first_ms, count)[1, 0]
+    signs = simulator().sky.symbols(first_ms, count, [0])[1, 0]
     signs = signs * overlay_signs(L5.data_overlay)[(first_ms + np.arange(count)) % 20]
     prompts = sign * 0.71 * signs + np.random.default_rng(0).normal(0, 0.71, count)
-    framer = CnavFramer(13)
+    framer = CnavFramer(13, simulator().sky.prns[0])
     found = [m for first in range(0, count, step) for m in framer.process(prompts[first:][:step])]
     assert [message.id for message in found] == [30, 10, 11, 33]
     assert framer.offset_ms == (first_ms - 13) % (1000 * WEEK_S)

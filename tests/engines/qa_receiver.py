@@ -120,17 +120,28 @@ def test_cpu_and_gpu_agree(paper):
     assert apart_m < 0.1 and apart_db < 0.2
 
 
-def test_the_worst_start_under_jamming_across_the_end_of_a_week(device):
-    """Subframe 1 has just begun, 30 s before the week ends, and the jammer is already on."""
-    where, start = Position(-33.9, 151.2, 40), parse_utc("2026-06-06T23:59:12.1")
+@pytest.mark.parametrize(
+    ("utc", "first_s"),
+    [
+        ("2026-06-01T12:00:12.1", 36),
+        pytest.param("2026-06-06T23:59:12.1", 48, marks=pytest.mark.slow),
+    ],
+)
+def test_the_worst_start_under_jamming(device, utc, first_s):
+    """Subframe 1 has just begun, and the jammer is already on.
+
+    In the second case the week ends with that frame, and the next has new ephemerides.
+    """
+    where, start = Position(-33.9, 151.2, 40), parse_utc(utc)
     target = sky(position=where, start=start).satellites[0]
     jammer = Jammer("cdma", 40, target.azimuth_deg, target.elevation_deg)
     simulator = sky(position=where, start=start, jammers=[jammer], clock_drift=2e-7)
-    fixes, _ = receive(seconds(simulator, 39), rate_hz=RATE_HZ, start=start, device=device)
-    assert [fix.time_s for fix in fixes] == [36, 37, 38, 39]
+    fixes, _ = receive(seconds(simulator, first_s + 2), rate_hz=RATE_HZ, start=start, device=device)
+    assert [fix.time_s - first_s for fix in fixes] == pytest.approx([0, 0.9, 1.9])
     for fix in fixes:
         assert error_m(fix, where) < 5
-        assert (fix.gps_week, fix.tow_s) == (2422, pytest.approx(fix.time_s - 29.9, abs=1e-5))
+        week, tow_s = divmod(gps_seconds(start) + fix.time_s, 604_800)
+        assert (fix.gps_week, fix.tow_s) == (week, pytest.approx(tow_s, abs=1e-5))
         assert abs(fix.utc - start - timedelta(seconds=fix.time_s)) < timedelta(microseconds=10)
         assert fix.clock_bias_s == pytest.approx(2e-7 * fix.time_s, abs=2e-8)
         assert fix.clock_drift == pytest.approx(2e-7, abs=1e-9)

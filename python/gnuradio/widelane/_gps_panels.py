@@ -33,7 +33,7 @@ _LINE = 18
 def _text(painter: QPainter, at: QPointF, text: str, colour: QColor = _INK) -> None:
     painter.setPen(colour)
     painter.drawText(
-        QRectF(at.x() - 200, at.y() - _LINE, 400, 2 * _LINE), Qt.AlignmentFlag.AlignCenter, text
+        QRectF(at.x() - 300, at.y() - _LINE, 600, 2 * _LINE), Qt.AlignmentFlag.AlignCenter, text
     )
 
 
@@ -85,6 +85,9 @@ class Panels(QWidget):
             self._responses = steering_vectors(positions_m, *angles, carrier_hz=carrier_hz)
         self.setSizePolicy(QSizePolicy.Expanding, QSizePolicy.Expanding)
         self.setMinimumSize(900, 560)
+        font = self.font()
+        font.setPixelSize(13)
+        self.setFont(font)
         self._timer = QTimer(self)
         self._timer.timeout.connect(self._refresh)
         self._timer.start(_REFRESH_MS)

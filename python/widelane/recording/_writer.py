@@ -118,7 +118,7 @@ def write_sigmf(
     A number among the pieces is that many samples missing, and starts a new capture.
     """
     metadata = Metadata(rate_hz, frequency_hz, description)
-    metadata.add_capture(0, 0, start and unix_seconds(start))
+    metadata.add_capture(0, 0, unix_seconds(start) if start else None)
     samples = missing = 0
     meta_path, data_path = sigmf_paths(path)
     with replacing(meta_path) as meta, replacing(data_path) as data:
