@@ -140,9 +140,10 @@ def test_the_worst_start_under_jamming(device, utc, first_s):
     assert [fix.time_s - first_s for fix in fixes] == pytest.approx([0, 0.9, 1.9])
     for fix in fixes:
         assert error_m(fix, where) < 5
-        week, tow_s = divmod(gps_seconds(start) + fix.time_s, 604_800)
-        assert (fix.gps_week, fix.tow_s) == (week, pytest.approx(tow_s, abs=1e-5))
-        assert abs(fix.utc - start - timedelta(seconds=fix.time_s)) < timedelta(microseconds=10)
+        true_s = fix.time_s * (1 - 2e-7)
+        week, tow_s = divmod(gps_seconds(start) + true_s, 604_800)
+        assert (fix.gps_week, fix.tow_s) == (week, pytest.approx(tow_s, abs=1e-6))
+        assert abs(fix.utc - start - timedelta(seconds=true_s)) < timedelta(microseconds=2)
         assert fix.clock_bias_s == pytest.approx(2e-7 * fix.time_s, abs=2e-8)
         assert fix.clock_drift == pytest.approx(2e-7, abs=1e-9)
 

@@ -5,6 +5,7 @@ an inner sink feeds the engine and flushes it at the end, while streams leave th
 source and messages through an inner relay, both of which outlive the sink.
 """
 
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -23,6 +24,7 @@ from widelane.recording._timeline import Marks, Stretch, Timeline
 CPU_BUFFER_BYTES = 8 << 20  # one call's worth over all ports; the buffers hold two
 GPU_BUFFER_BYTES = 32 << 20
 _MOST_BUFFER_BYTES = 128 << 20
+_LIVE_BATCH_S = 0.02
 
 
 def _end(block: Any) -> None:
@@ -112,7 +114,8 @@ class Block(Controlled, gr.hier_block2):
 class TimedBlock(Block):
     """A block that takes a radio's channels by their `rx_time` tags, through _take_stretch().
 
-    Its buffers hold at least twice `buffer_s` of signal, up to 256 MB in all.
+    Its buffers hold at least twice `buffer_s` of signal, up to 256 MB in all. With that given, it
+    lets a radio's packets pile up between calls, or it would spend a whole core on the calls.
     """
 
     def __init__(
@@ -127,6 +130,7 @@ class TimedBlock(Block):
         message_outputs: Sequence[str] = (),
     ) -> None:
         self._rate_hz, self._channels = rate_hz, len(inputs)
+        self._batch_s = min(buffer_s, _LIVE_BATCH_S)
         self._timeline = Timeline(rate_hz=rate_hz, channels=self._channels)
         wanted = round(buffer_s * rate_hz * sum(dtype.itemsize for dtype in inputs))
         super().__init__(
@@ -145,9 +149,12 @@ class TimedBlock(Block):
         super()._rewind()
 
     def _consume(self, rows: Rows) -> None:
+        began_s = time.monotonic()
         marks = [self._marks(port, len(row)) for port, row in enumerate(rows)]
         for stretch in self._timeline.split(rows, marks):
             self._take_stretch(stretch)
+        if len(rows[0]) < min(2 * self._batch_s * self._rate_hz, self._inlet._large / 8):
+            time.sleep(max(began_s + self._batch_s - time.monotonic(), 0))
 
     def _marks(self, port: int, count: int) -> Marks:
         marks = []

@@ -95,6 +95,11 @@ class Panels(QWidget):
     def sizeHint(self) -> QSize:
         return QSize(1080, 680)
 
+    def showEvent(self, _: object) -> None:
+        """Companion's window starts small, and would scroll."""
+        window = self.window()
+        window.resize(window.size().expandedTo(self.sizeHint() + QSize(40, 100)))
+
     def _refresh(self) -> None:
         if self.view is not self._drawn:
             self.update()
