@@ -52,13 +52,16 @@ def through_gaps(gaps, tagged, duration_s, device="cpu", **settings):
     for fix in fixes:
         time_s = fix.time_s
         for gap in () if tagged else gaps:
-            time_s += round(gap.duration_s * RATE_HZ) / RATE_HZ * (time_s > gap.start_s)
+            lost = round((gap.start_s + gap.duration_s) * RATE_HZ) - round(gap.start_s * RATE_HZ)
+            time_s += lost / RATE_HZ * (time_s > gap.start_s)
         assert error_m(fix) < 25 and abs(true_s(fix) - time_s) < 2e-7, fix.time_s
     times_s = np.array([true_s(fix) for fix in fixes])
     assert times_s[0] < gaps[0].start_s
     ends_s = [gap.start_s + gap.duration_s for gap in gaps]
     waits_s = [times_s[times_s > end_s][0] - end_s for end_s in ends_s]
-    print("fixes are back after", np.round(waits_s, 2), "s")
+    print(
+        "fixes are back after", np.round(waits_s, 2), f"s, within {max(map(error_m, fixes)):.1f} m"
+    )
     return waits_s
 
 

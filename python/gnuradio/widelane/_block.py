@@ -5,6 +5,7 @@ an inner sink feeds the engine and flushes it at the end, while streams leave th
 source and messages through an inner relay, both of which outlive the sink.
 """
 
+import gc
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -131,6 +132,7 @@ class TimedBlock(Block):
     ) -> None:
         self._rate_hz, self._channels = rate_hz, len(inputs)
         self._batch_s = min(buffer_s, _LIVE_BATCH_S)
+        self._has_frozen = False
         self._timeline = Timeline(rate_hz=rate_hz, channels=self._channels)
         wanted = round(buffer_s * rate_hz * sum(dtype.itemsize for dtype in inputs))
         super().__init__(
@@ -150,11 +152,20 @@ class TimedBlock(Block):
 
     def _consume(self, rows: Rows) -> None:
         began_s = time.monotonic()
+        if self._batch_s and not self._has_frozen:
+            gc.freeze()  # a full collection would stop every Python block for 0.1 s
+            self._has_frozen = True
         marks = [self._marks(port, len(row)) for port, row in enumerate(rows)]
         for stretch in self._timeline.split(rows, marks):
             self._take_stretch(stretch)
         if len(rows[0]) < min(2 * self._batch_s * self._rate_hz, self._inlet._large / 8):
             time.sleep(max(began_s + self._batch_s - time.monotonic(), 0))
+
+    def _let_go(self) -> None:
+        if self._has_frozen:
+            gc.unfreeze()
+        self._has_frozen = False
+        super()._let_go()
 
     def _marks(self, port: int, count: int) -> Marks:
         marks = []

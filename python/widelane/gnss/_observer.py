@@ -105,7 +105,9 @@ class Observer:
             slope = np.vdot(prompt, early - late).real
             if not (power > len(prompt) and abs(slope) < 2 * _LINEAR_CHIPS * power):
                 return None
-            extra_s += slope / (2 * power) / self._signal.chip_rate_hz
+            variance = power * np.mean(np.abs(early - late) ** 2) / 2
+            if slope**2 > 4 * variance:  # or it is noise, of which the loop has less
+                extra_s += (slope - 4 * variance / slope) / (2 * power) / self._signal.chip_rate_hz
         return Reading(
             self.next_period,
             extra_s,
