@@ -31,6 +31,7 @@ endif()
 find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS lib/*.cc)
+list(FILTER sources EXCLUDE REGEX "/bind[a-z_]*\\.cc$")  # lib/module.cc includes them
 pybind11_add_module(_widelane NO_EXTRAS ${sources})
 target_include_directories(_widelane PRIVATE include lib)
 target_link_libraries(_widelane PRIVATE hwy::hwy Threads::Threads)
@@ -45,9 +46,22 @@ if(SKBUILD)
   set(python_dir .)
   set(data_dir "${SKBUILD_DATA_DIR}/share")
 else()
-  set(WIDELANE_PYTHON_DIR "${Python_SITEARCH}" CACHE PATH "Where the Python packages are installed")
+  # By default everything goes where pip would put it for this Python.
+  execute_process(COMMAND "${Python_EXECUTABLE}" -c
+                  "import sysconfig as s; print(s.get_path('data'), s.get_path('platlib'), sep=';')"
+                  OUTPUT_VARIABLE scheme OUTPUT_STRIP_TRAILING_WHITESPACE)
+  list(POP_FRONT scheme scheme_prefix scheme_packages)
+  if(CMAKE_INSTALL_PREFIX_INITIALIZED_TO_DEFAULT)
+    set_property(CACHE CMAKE_INSTALL_PREFIX PROPERTY VALUE "${scheme_prefix}")
+  endif()
+  file(RELATIVE_PATH scheme_packages "${scheme_prefix}" "${scheme_packages}")
+  set(WIDELANE_PYTHON_DIR "${scheme_packages}" CACHE STRING "Where the Python packages are installed")
   set(python_dir "${WIDELANE_PYTHON_DIR}")
   set(data_dir share)
+  cmake_path(ABSOLUTE_PATH python_dir BASE_DIRECTORY "${CMAKE_INSTALL_PREFIX}" OUTPUT_VARIABLE packages)
+  file(RELATIVE_PATH packages_from_bin "${CMAKE_INSTALL_PREFIX}/bin" "${packages}")
+  configure_file(tools/widelane.in widelane @ONLY)
+  install(PROGRAMS "${CMAKE_CURRENT_BINARY_DIR}/widelane" DESTINATION bin)
 endif()
 
 # The `native` component is all that a checkout needs beside python/.

@@ -3,6 +3,18 @@
 
 #include "bindings.h"
 
+// Compiled as one, since pybind11's templates take most of their time.
+#include "array/bind.cc"
+#include "dsp/bind.cc"
+#include "dvbt/bind.cc"
+#include "fec/bind.cc"
+#include "gnss/bind.cc"
+#include "ofdm/bind.cc"
+#include "radar/bind.cc"
+#include "radar/bind_migration.cc"
+#include "recording/bind.cc"
+#include "wifi/bind.cc"
+
 namespace {
 
 std::vector<std::string> target_names() {

@@ -8,8 +8,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 ARCHITECTURES = ("sm_75", "sm_90")
 VARIANTS = {
-    "track.cu": [[f"-DELEMENTS={n}"] for n in (1, 2, 3, 4, 7, 24)]
-    + [[f"-DELEMENTS={n}", "-DCODES=2"] for n in (4, 24)],
+    "track.cu": [
+        [f"-DELEMENTS={n}", "-DCODES=1", "-DTHREADS=512", "-DCLUSTER=1"]
+        for n in (1, 2, 3, 4, 7, 24)
+    ]
+    + [[f"-DELEMENTS={n}", "-DCODES=2", "-DTHREADS=512", "-DCLUSTER=8"] for n in (4, 24)],
     "spacetime.cu": [["-DSC16=0"], ["-DSC16=1"]],
     "viterbi.cu": [
         ["-DCONSTRAINT=3", "-DOUTPUTS=4", "-DPOLYNOMIALS=0x7000700050005", "-DINVERTED=5"],

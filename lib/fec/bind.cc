@@ -75,7 +75,7 @@ py::array quantise_rows(const py::array& values, float scale) {
   int8_t* out = soft.mutable_data();
   {
     py::gil_scoped_release released;
-    for (size_t r = 0; r < rows; ++r) quantise(in + r * count, count, scale, out + r * count);
+    for (size_t r = 0; r < rows; ++r) fec::quantise(in + r * count, count, scale, out + r * count);
   }
   return soft;
 }

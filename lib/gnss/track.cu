@@ -1,14 +1,8 @@
 // The correlator bank on the GPU; track.cc explains the method. Four launches cover a batch:
 // running sums, statistics and inverses for all blocks at once, then the channels, which close
-// their loops without leaving the device. ELEMENTS and CODES are set when this file is compiled.
+// their loops without leaving the device. ELEMENTS, CODES, THREADS and CLUSTER are set when
+// this file is compiled.
 #include "widelane/gnss/loops.h"
-
-#ifndef ELEMENTS
-#define ELEMENTS 4
-#endif
-#ifndef CODES
-#define CODES 1
-#endif
 
 using namespace widelane;
 using namespace widelane::gnss;
@@ -16,7 +10,7 @@ using namespace widelane::gnss;
 constexpr int kGroup = ELEMENTS >= 3 ? 4 : ELEMENTS;  // elements that share a memory sector
 constexpr int kGroups = (ELEMENTS + kGroup - 1) / kGroup;
 constexpr int kMatrix = ELEMENTS * ELEMENTS;
-constexpr int kThreads = 512, kWarps = kThreads / 32;
+constexpr int kThreads = THREADS, kWarps = kThreads / 32;
 constexpr unsigned kAllLanes = 0xffffffffu;
 
 // Running sums lie as [block][group][length + 2][kGroup].
@@ -159,8 +153,8 @@ constexpr int kSumFloats = kDataFloats + (CODES - 1) * kGroups * kGroup * 2;
 
 // A period of a long code is too much for one multiprocessor. Where there are clusters, several
 // share its edges, exchange their sums, and each run the same loops.
-#if CODES > 1 && __CUDA_ARCH__ >= 900
-constexpr int kCluster = 8;
+#if CLUSTER > 1 && __CUDA_ARCH__ >= 900
+constexpr int kCluster = CLUSTER;
 #define CLUSTERED __cluster_dims__(kCluster)
 
 __device__ __forceinline__ void cluster_barrier() {

@@ -1,11 +1,26 @@
 """The error for bad settings and bad data, and the checks that raise it."""
 
+import re
 from collections.abc import Collection
 from numbers import Integral, Real
+
+_CUDA_MEMORY = "MemoryAllocation|OUT_OF_MEMORY|ALLOC_FAILED"
 
 
 class InputError(ValueError):
     """A setting or input is wrong. The message is one sentence that names the cause."""
+
+
+def explain(error: BaseException) -> str | None:
+    """One sentence for an error that is no fault of the program's, and None for any other."""
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, OSError):
+        return (f"{error.filename}: " if error.filename else "") + (error.strerror or str(error))
+    is_cuda = type(error).__module__.startswith("cupy")
+    if is_cuda and (isinstance(error, MemoryError) or re.search(_CUDA_MEMORY, str(error))):
+        return "the GPU is out of memory: free some, make the job smaller, or use the CPU"
+    return "this computer is out of memory" if isinstance(error, MemoryError) else None
 
 
 def check_range(name: str, value: float, low: float, high: float) -> float:

@@ -1,5 +1,15 @@
 """The `widelane` command. Heavy imports wait until needed, so `doctor` runs on a broken install."""
 
-from widelane_cli._main import main
+import sys
+from typing import NoReturn
 
 __all__ = ["main"]
+
+
+def main() -> NoReturn:
+    try:
+        from widelane_cli import _main
+    except ImportError as error:
+        print(f"widelane: {error.name} is missing or broken: install it ({error})", file=sys.stderr)
+        sys.exit(3)
+    _main.main()

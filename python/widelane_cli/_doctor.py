@@ -1,25 +1,29 @@
 """`doctor`: what is installed, what works, and whether Companion sees the blocks."""
 
-import json
 import platform
-import site
-import subprocess
-import sys
-from importlib import metadata
-from pathlib import Path
-from typing import Any
 
 import click
 
 import widelane
+from widelane_cli._companion import why_not_run, why_unlisted
 from widelane_cli._options import json_option
 from widelane_cli._output import Output
+from widelane_cli._probe import probe
 
-_LIBRARIES = ("numpy", "scipy", "pyfftw", "sigmf", "pynmeagps", "matplotlib")
-_BLOCK_FILES = "widelane*.yml"
+_LIBRARIES = (
+    "numpy",
+    "scipy",
+    "pyfftw",
+    "sigmf",
+    "pynmeagps",
+    "matplotlib",
+    "h5py",
+    "dpkt",
+    "llvmlite",
+)
 _FAILED = 3
 
-# Each probe runs in a process of its own, because a broken library may crash rather than raise.
+_BLOCKS = "from gnuradio import widelane; result = None"
 _KERNELS = """
 import _widelane
 from widelane.device import choose_device, gpu_problem
@@ -31,63 +35,20 @@ result = {
 }
 """
 _GNURADIO = """
-from gnuradio import gr, widelane
+from gnuradio import blocks, gr
 result = gr.version()
 """
-_COMPANION = """
-import inspect
-from gnuradio import gr
-from gnuradio.grc.core.Config import Config
-newer = "install_prefix" in inspect.signature(Config).parameters
-extra = {"install_prefix": gr.prefix()} if newer else {}
-config = Config(version=gr.version(), prefs=gr.prefs(), **extra)
-result = {"paths": list(config.block_paths), "own": config.hier_block_lib_dir}
-"""
-
-
-def _probe(code: str) -> tuple[Any, str | None]:
-    """The code's `result`, or else why there is none."""
-    script = f"{code}\nimport json\nprint('\\n' + json.dumps(result))"
-    done = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, check=False
-    )
-    if done.returncode == 0:
-        return json.loads(done.stdout.splitlines()[-1]), None
-    return None, (done.stderr.strip().splitlines() or [f"it crashed ({done.returncode})"])[-1]
-
-
-def _version(name: str) -> str | None:
+_VERSIONS = f"""
+import importlib
+result = {{}}
+for name in {_LIBRARIES}:
     try:
-        return metadata.version(name)
-    except metadata.PackageNotFoundError:
-        return None
-
-
-def _our_block_files() -> list[Path]:
-    checkout = Path(__file__).resolve().parents[2] / "grc"
-    prefixes = (sys.prefix, site.getuserbase(), "/usr/local")
-    for folder in (checkout, *(Path(prefix, "share/gnuradio/grc/blocks") for prefix in prefixes)):
-        if files := sorted(folder.glob(_BLOCK_FILES)):
-            return files
-    return []
-
-
-def _companion(fix: bool) -> str | None:
-    """Why Companion would not list the blocks, or None if it would."""
-    config, problem = _probe(_COMPANION)
-    files = _our_block_files()
-    if problem or not files:
-        return f"Companion is not usable ({problem})" if problem else "the block files are missing"
-    folders = [Path(path) for path in (*config["paths"], config["own"])]
-    unseen = [f for f in files if not any((folder / f.name).exists() for folder in folders)]
-    if unseen and not fix:
-        return f"it does not search {files[0].parent}; `widelane doctor --fix` links the blocks"
-    for file in unseen:  # Companion ignores linked folders, so each file is linked
-        link = Path(config["own"], file.name)
-        link.parent.mkdir(parents=True, exist_ok=True)
-        link.unlink(missing_ok=True)  # at most a dangling link, or it would have been seen
-        link.symlink_to(file)
-    return None
+        result[name] = getattr(importlib.import_module(name), "__version__", "present"), None
+    except Exception as error:
+        absent = isinstance(error, ModuleNotFoundError) and error.name == name
+        result[name] = None, "is not installed" if absent else f"does not load: {{error}}"
+"""
+_NUMPY_CLASH = "; it may be built for another NumPy, which pip can put back"
 
 
 @click.command()
@@ -95,22 +56,32 @@ def _companion(fix: bool) -> str | None:
 @json_option
 def doctor(fix: bool, as_json: bool) -> int:
     """Check the install."""
-    kernels, kernel_problem = _probe(_KERNELS)
+    kernels, kernel_problem = probe(_KERNELS)
     kernels = kernels or {"gpu_problem": "the kernels do not load"}
-    gnuradio, gnuradio_problem = _probe(_GNURADIO)
+    gnuradio, gnuradio_problem = probe(_GNURADIO)
+    libraries, library_problem = probe(_VERSIONS)
+    libraries = libraries or {}
     versions = {
         "widelane": widelane.__version__,
         "python": platform.python_version(),
         "gnuradio": gnuradio,
         "highway": kernels.get("highway"),
-        **{name: _version(name) for name in _LIBRARIES},
+        **{name: version for name, (version, _) in libraries.items()},
     }
-    problems = [f"{name} is not installed" for name in _LIBRARIES if versions[name] is None]
+    problems = [f"{name} {problem}" for name, (_, problem) in libraries.items() if problem]
+    if library_problem:
+        problems.append(f"a library does not load: {library_problem}")
     if kernel_problem:
         problems.append(f"the kernels do not load: {kernel_problem}")
-    elif gnuradio_problem:
-        problems.append(f"GNU Radio does not load: {gnuradio_problem}")
-    companion_problem = _companion(fix)
+    if gnuradio_problem:
+        hint = _NUMPY_CLASH * any(word in gnuradio_problem.lower() for word in ("numpy", "array"))
+        problems.append(f"GNU Radio does not load: {gnuradio_problem}{hint}")
+    elif not gnuradio.lstrip("v").startswith("3.10"):
+        problems.append(f"GNU Radio is {gnuradio}, not 3.10")
+    if not problems and (block_problem := probe(_BLOCKS)[1]):
+        problems.append(f"the blocks do not load: {block_problem}")
+    companion_problem = why_unlisted(fix)
+    advice = None if problems else why_not_run()
     target, gpu = kernels.get("vector_target"), kernels.get("gpu")
     result = {
         "versions": versions,
@@ -120,6 +91,7 @@ def doctor(fix: bool, as_json: bool) -> int:
         "gpu_problem": kernels["gpu_problem"],
         "grc_sees_blocks": companion_problem is None,
         "grc_problem": companion_problem,
+        "grc_advice": advice,
         "problems": problems,
     }
     rows = {name: version or "missing" for name, version in versions.items()} | {
@@ -128,5 +100,6 @@ def doctor(fix: bool, as_json: bool) -> int:
         "GRC blocks": f"not seen: {companion_problem}" if companion_problem else "seen",
     }
     lines = [f"{name:14} {value}" for name, value in rows.items()]
+    lines += [f"note: {advice}"] if advice else []
     Output(as_json).result(result, "\n".join([*lines, *(f"problem: {p}" for p in problems)]))
     return _FAILED if problems else 0

@@ -1,11 +1,10 @@
 """The options of the `dvbt` commands."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
-from widelane_cli._options import FREQUENCY, choice, common_options, sample_options
+from widelane_cli._options import FREQUENCY, STREAM, choice, common_options, sample_options
 
 
 @click.group()
@@ -18,7 +17,7 @@ def dvbt() -> None:
 @click.option(
     "-o",
     "--output",
-    type=click.Path(dir_okay=False, readable=False, allow_dash=True, path_type=Path),
+    type=STREAM,
     metavar="OUT.ts",
     required=True,
     help="The transport stream, or - for standard output.",

@@ -1,11 +1,6 @@
 """`dvbt receive`."""
 
-import os
-import stat
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import ExitStack, closing
 from typing import Any
 
 import click
@@ -13,52 +8,16 @@ import numpy as np
 from gnuradio import widelane as blocks
 
 from widelane import InputError
+from widelane._files import Appender, replacing
 from widelane.device import gpu_problem
 from widelane.dvbt import DecoderStatus, SignalStatus, Status
 from widelane.recording import Recording
-from widelane.recording._writer import replacing
 from widelane_cli import _flowgraph
 from widelane_cli._options import open_input
-from widelane_cli._output import NO_SIGNAL, Output, note, progress
+from widelane_cli._output import NO_SIGNAL, Output, note, progress, stream_file
 
-_STANDARD_OUTPUT = Path("-")
 _GPU_WINS_FROM_S = 30.0  # a shorter file is decoded before a GPU has started up
 _MOST_POINTS = 20_000
-
-
-@contextmanager
-def _packet_writer(path: Path) -> Iterator[Callable[[np.ndarray], None]]:
-    """A file keeps what it held until the first packet, and then always ends on a whole one."""
-    try:
-        descriptor = (
-            os.dup(1)
-            if path == _STANDARD_OUTPUT
-            else os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
-        )
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
-    is_file = path != _STANDARD_OUTPUT and stat.S_ISREG(os.fstat(descriptor).st_mode)
-    written = 0
-
-    def write(packets: np.ndarray) -> None:
-        nonlocal written
-        if is_file and not written:
-            os.ftruncate(descriptor, 0)
-        rest = packets.ravel()
-        try:
-            while len(rest):
-                count = os.write(descriptor, rest.data)
-                rest, written = rest[count:], written + count
-        except OSError as error:
-            if is_file:
-                os.ftruncate(descriptor, written - written % packets.shape[1])
-            name = "standard output" if path == _STANDARD_OUTPUT else str(path)
-            raise OSError(error.errno, error.strerror, name) from error
-
-    try:
-        yield write
-    finally:
-        os.close(descriptor)
 
 
 def _describe(signal: SignalStatus) -> str:
@@ -77,8 +36,8 @@ def _describe(signal: SignalStatus) -> str:
 class _Report:
     """Takes the receiver's events as they come."""
 
-    def __init__(self, output: Output, write: Callable[[np.ndarray], None], rate_hz: float) -> None:
-        self._output, self._write, self._rate_hz = output, write, rate_hz
+    def __init__(self, output: Output, file: Appender, rate_hz: float) -> None:
+        self._output, self._file, self._rate_hz = output, file, rate_hz
         self.signal = SignalStatus(0)  # the last with lock
         self._latest = Status(self.signal, DecoderStatus(False, 0, 0, None, None))
         self._sums = {key: np.zeros(2) for key in ("mer_db", "channel_ber", "viterbi_ber")}
@@ -86,7 +45,8 @@ class _Report:
 
     def add(self, event: Status | np.ndarray) -> None:
         if isinstance(event, np.ndarray):
-            self._write(event)
+            if event.size:
+                self._file.write(event.ravel(), event.shape[1])
             return
         before, signal, self._latest = self._latest, event.signal, event
         time_s, fields = signal.sample / self._rate_hz, signal._fields() | vars(event.decoder)
@@ -152,14 +112,8 @@ def _why_nothing(
 
 def run(options: dict[str, Any]) -> int:
     output, path = Output(options["as_json"], options["jsonl"]), options["output"]
-    piped = path == _STANDARD_OUTPUT
-    if piped and (output.as_json or output.jsonl):
-        raise InputError("-o - cannot be used with --json or --jsonl")
-    if piped and sys.stdout.isatty():
-        raise InputError("standard output is a terminal: pipe -o - into a player, or name a file")
-    recording = open_input(
-        options, carrier_hz=None, outputs=[None if piped else path, options["plot"]]
-    )
+    file = stream_file(path, output)
+    recording = open_input(options, carrier_hz=None, outputs=[path, options["plot"]])
     if recording.channels != 1:
         raise InputError(f"DVB-T takes one channel of samples, not {recording.channels}")
     duration_s = recording.samples and recording.samples / recording.rate_hz
@@ -179,7 +133,7 @@ def run(options: dict[str, Any]) -> int:
     demodulator = receiver._engine.demodulator
     with ExitStack() as files:
         picture = options["plot"] and files.enter_context(replacing(options["plot"]))
-        report = _Report(output, files.enter_context(_packet_writer(path)), recording.rate_hz)
+        report = _Report(output, files.enter_context(closing(file)), recording.rate_hz)
         whole = _flowgraph.run(
             source, [(receiver, 1)], recording.rate_hz, progress("receiving", duration_s)
         )
@@ -196,11 +150,7 @@ def run(options: dict[str, Any]) -> int:
                 report.signal,
                 report.mer_history,
             )
-    summary = _summary(result, report.signal) if report.signal.locked else ""
-    if piped and summary:
-        click.echo(summary, err=True)
-    elif not piped:
-        output.result(result, summary)
+    output.result(result, _summary(result, report.signal) if report.signal.locked else "")
     if not whole:
         raise click.Abort
     if result["packets"] == result["uncorrectable"]:

@@ -8,9 +8,9 @@ from gnuradio import widelane as blocks
 
 from widelane import InputError
 from widelane._errors import check_range
+from widelane._files import replacing
 from widelane.gnss import Detection, Fix
 from widelane.gnss._fix import solution_fields
-from widelane.recording._writer import replacing
 from widelane_cli import _flowgraph
 from widelane_cli._gps_common import fix_line, no_signal, open_gps_input, shared_settings
 from widelane_cli._output import Output, note, progress, table

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from gnuradio import widelane as blocks
 
+from widelane._files import replacing
 from widelane.gnss import Jammer
-from widelane.recording._writer import replacing
 from widelane_cli import _flowgraph
 from widelane_cli._gps_history import History
 from widelane_cli._gps_plots import draw_reception

@@ -6,6 +6,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from matplotlib.figure import Figure
 
+from widelane._figure import png_figure
 from widelane.array import steering_vectors
 from widelane.gnss import (
     L1CA,
@@ -21,10 +22,6 @@ from widelane.gnss._guidance import beam_gain_db
 from widelane_cli._gps_history import History
 
 _ARRAY, _ELEMENT, _JAMMER = "tab:blue", "tab:orange", "tab:red"
-
-
-def _figure(width: float, height: float) -> Figure:
-    return Figure(figsize=(width, height), dpi=90, layout="constrained")
 
 
 def _sky_axes(figure: Figure, place: int, title: str) -> Any:
@@ -53,18 +50,16 @@ def _mark(axes: Any, satellites: Sequence[Any], jammers: Sequence[Any]) -> None:
 
 
 def draw_simulation(file: BinaryIO, simulator: Simulator) -> None:
-    figure = _figure(6, 6)
-    _mark(_sky_axes(figure, 111, "Simulated sky"), simulator.satellites, simulator.jammers)
-    figure.savefig(file, format="png")
+    with png_figure(file, 6, 6) as figure:
+        _mark(_sky_axes(figure, 111, "Simulated sky"), simulator.satellites, simulator.jammers)
 
 
 def draw_detections(file: BinaryIO, detections: Sequence[Detection]) -> None:
-    figure = _figure(9, 4)
-    axes = figure.add_subplot(title="Satellites found", xlabel="PRN", ylabel="C/N0 (dB-Hz)")
-    bars = axes.bar([str(d.prn) for d in detections], [d.cn0_dbhz for d in detections])
-    axes.bar_label(bars, [f"{d.doppler_hz:.0f} Hz" for d in detections], fontsize=8)
-    axes.set_ylim(bottom=25)
-    figure.savefig(file, format="png")
+    with png_figure(file, 9, 4) as figure:
+        axes = figure.add_subplot(title="Satellites found", xlabel="PRN", ylabel="C/N0 (dB-Hz)")
+        bars = axes.bar([str(d.prn) for d in detections], [d.cn0_dbhz for d in detections])
+        axes.bar_label(bars, [f"{d.doppler_hz:.0f} Hz" for d in detections], fontsize=8)
+        axes.set_ylim(bottom=25)
 
 
 def draw_reception(
@@ -78,28 +73,26 @@ def draw_reception(
     one_antenna: History | None = None,
 ) -> None:
     """Sky, C/N0 over time, beam pattern and position error; the last C/N0 where data is lacking."""
-    figure = _figure(12, 8.5)
-    last = history.statuses[-1].satellites
-    seen = history.fixes[-1].observations if history.fixes else []
-    if not seen:
-        _draw_bars(figure.add_subplot(211), last)
-        _draw_cn0(figure.add_subplot(212), history, jammers)
-        figure.savefig(file, format="png")
-        return
-    reported = [j for j in history.statuses[-1].jammers if j.azimuth_deg is not None]
-    located: Sequence[Any] = list(jammers) or reported
-    _mark(_sky_axes(figure, 221, "Satellites in the last fix"), seen, located)
-    _draw_cn0(figure.add_subplot(222), history, jammers)
-    if positions_m is None:
-        _draw_bars(figure.add_subplot(223), last)
-    else:
-        target = max(seen, key=lambda observation: observation.cn0_dbhz)
-        axes = _sky_axes(figure, 223, f"Beam towards PRN {target.prn}")
-        weights = next(s.weights for s in last if s.prn == target.prn)
-        _draw_pattern(axes, weights, history.statuses[-1].calibration, positions_m, signal)
-        _mark(axes, [target], located)
-    _draw_errors(figure.add_subplot(224), history, one_antenna, truth, jammers)
-    figure.savefig(file, format="png")
+    with png_figure(file, 12, 8.5) as figure:
+        last = history.statuses[-1].satellites
+        seen = history.fixes[-1].observations if history.fixes else []
+        if not seen:
+            _draw_bars(figure.add_subplot(211), last)
+            _draw_cn0(figure.add_subplot(212), history, jammers)
+            return
+        reported = [j for j in history.statuses[-1].jammers if j.azimuth_deg is not None]
+        located: Sequence[Any] = list(jammers) or reported
+        _mark(_sky_axes(figure, 221, "Satellites in the last fix"), seen, located)
+        _draw_cn0(figure.add_subplot(222), history, jammers)
+        if positions_m is None:
+            _draw_bars(figure.add_subplot(223), last)
+        else:
+            target = max(seen, key=lambda observation: observation.cn0_dbhz)
+            axes = _sky_axes(figure, 223, f"Beam towards PRN {target.prn}")
+            weights = next(s.weights for s in last if s.prn == target.prn)
+            _draw_pattern(axes, weights, history.statuses[-1].calibration, positions_m, signal)
+            _mark(axes, [target], located)
+        _draw_errors(figure.add_subplot(224), history, one_antenna, truth, jammers)
 
 
 def _time_axes(axes: Any, end_s: float, jammers: Sequence[Jammer]) -> None:

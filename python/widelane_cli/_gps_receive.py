@@ -7,12 +7,11 @@ import click
 from gnuradio import widelane as blocks
 
 from widelane import InputError
+from widelane._files import Appender, replacing
 from widelane.array import read_array
 from widelane.gnss import SIGNALS, Fix, RinexWriter, Status, nmea_sentences
 from widelane.gnss._events import status_fields
 from widelane.gnss._fix import solution_fields
-from widelane.recording._appender import Appender
-from widelane.recording._writer import replacing
 from widelane_cli import _flowgraph
 from widelane_cli._gps_common import (
     check_length,
@@ -133,8 +132,6 @@ def run(options: dict[str, Any]) -> int:
         picture = options["plot"] and files.enter_context(replacing(options["plot"]))
         history = History() if picture else None
         nmea = options["nmea"] and files.enter_context(closing(Appender(options["nmea"])))
-        if nmea:
-            nmea.write(b"")
         if rinex:
             files.callback(rinex.close)
         report = _Report(output, nmea, rinex, history)
@@ -143,6 +140,8 @@ def run(options: dict[str, Any]) -> int:
         result = _flowgraph.measures(source, receiver.device) | status_fields(report.status)
         if whole:
             check_length(recording, source.samples)
+        if nmea:
+            nmea.write(b"")  # an old track must not pass for this one
         if history:
             from widelane_cli._gps_plots import draw_reception
 
@@ -156,5 +155,5 @@ def run(options: dict[str, Any]) -> int:
         raise click.Abort
     if found and not report.fix_count:
         needed = "a satellite above 10 degrees" if options["fixed_position"] else "four satellites"
-        note(f"no fix: that takes {needed}, locked for 18 to 37 s (2 to 18 s with --nav)")
+        note(f"no fix: that takes {needed}, locked for 18 to 37 s (less with --nav)")
     return 0 if found else no_signal(recording, source.samples)

@@ -9,12 +9,12 @@ import numpy as np
 
 from widelane import InputError
 from widelane._errors import check_range
+from widelane._files import replacing
 from widelane.array import read_array
 from widelane.array._geometry import check_elements
 from widelane.gnss import Simulator, read_navigation, read_scenario
 from widelane.gnss._ephemeris import VALID_S
 from widelane.recording import write_sigmf
-from widelane.recording._writer import replacing
 from widelane_cli._output import Output, progress, table
 
 _RATES_HZ = {"l1ca": 4e6, "l5": 20e6}

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from widelane import InputError
-from widelane.recording._writer import replacing
+from widelane._files import replacing
 from widelane_cli._options import check_outputs
 from widelane_cli._output import Output, share_bar
 

@@ -2,12 +2,18 @@
 
 import logging
 import os
+import signal
 import sys
+import threading
+import time
 from typing import NoReturn
 
 import click
 
 import widelane
+from widelane._errors import explain
+from widelane._files import discard_unfinished
+from widelane_cli._companion import grc
 from widelane_cli._doctor import doctor
 from widelane_cli._dvbt import dvbt
 from widelane_cli._gps import gps
@@ -17,6 +23,8 @@ from widelane_cli._sar import sar
 from widelane_cli._wifi import wifi
 
 BAD_INPUT, FAILED, INTERRUPTED = 2, 3, 130
+_GRACE_S = 1.6
+_has_failed = threading.Event()
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -28,6 +36,7 @@ def widelane_command() -> None:
 widelane_command.add_command(doctor)
 widelane_command.add_command(dvbt)
 widelane_command.add_command(gps)
+widelane_command.add_command(grc)
 widelane_command.add_command(mmwave)
 widelane_command.add_command(sar)
 widelane_command.add_command(wifi)
@@ -39,6 +48,7 @@ def main() -> NoReturn:
     log = logging.getLogger("widelane")
     log.addHandler(LogHandler())
     log.setLevel(logging.INFO)
+    _watch_for_interrupt()
     try:
         status = widelane_command.main(prog_name="widelane", standalone_mode=False)
         sys.stdout.flush()
@@ -48,19 +58,37 @@ def main() -> NoReturn:
         _fail(error.format_message(), BAD_INPUT)
     except widelane.InputError as error:
         _fail(str(error), BAD_INPUT)
-    except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        _fail(where + (error.strerror or str(error)), FAILED)
+    except BrokenPipeError as error:
+        _fail(f"{error.filename or 'standard output'} was closed", FAILED)
     except ImportError as error:
         _fail(f"{error}; `widelane doctor` checks the install", FAILED)
     except Exception as error:
-        _fail(f"{type(error).__name__}: {' '.join(str(error).split())}", FAILED)
+        _fail(explain(error) or f"{type(error).__name__}: {' '.join(str(error).split())}", FAILED)
     except SystemExit:  # click's answer to a closed pipe is status 1, which here means no signal
         _fail("standard output was closed", FAILED)
     sys.exit(status or 0)
 
 
+def _watch_for_interrupt() -> None:
+    """End soon after Ctrl-C even inside a long kernel, or with an output that nobody reads."""
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+
+    def watch() -> None:
+        while os.read(reader, 1)[0] != signal.SIGINT:
+            pass
+        time.sleep(_GRACE_S)
+        discard_unfinished()
+        if not _has_failed.is_set():
+            os.write(2, b"widelane: interrupted\n")
+        os._exit(INTERRUPTED)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 def _fail(message: str, status: int) -> NoReturn:
+    _has_failed.set()
     print(message if message.startswith("Usage:") else f"widelane: {message}", file=sys.stderr)
     if status == FAILED:  # a broken standard output would otherwise fail again on the way out
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _PREFIXES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9}
 FILE = click.Path(dir_okay=False, path_type=Path)
+STREAM = click.Path(dir_okay=False, readable=False, allow_dash=True, path_type=Path)
 
 
 class Parsed(click.ParamType):
@@ -138,7 +139,7 @@ def open_input(
 
 def check_outputs(inputs: Iterable[Path], outputs: Iterable[Path | None]) -> None:
     taken = {path.resolve() for path in inputs}
-    for output in filter(None, outputs):
+    for output in (path for path in outputs if path and path != Path("-")):
         if output.resolve() in taken:
             raise InputError(f"{output} is already an input or another output")
         taken.add(output.resolve())

@@ -3,14 +3,17 @@
 import logging
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, TextIO
 
 from tqdm import tqdm
 
 from widelane import InputError
+from widelane._files import Appender
 from widelane._json import to_json
 
 NO_SIGNAL = 1
+STANDARD_OUTPUT = Path("-")
 
 
 class LogHandler(logging.Handler):
@@ -51,12 +54,13 @@ class Output:
         if as_json and jsonl:
             raise InputError("--json and --jsonl cannot be used together")
         self.as_json, self.jsonl = as_json, jsonl
+        self.is_taken = False  # by `-o -`, so text goes to standard error
 
     def event(self, kind: str, fields: dict[str, Any], text: str = "") -> None:
         if self.jsonl:
             _print(to_json({"event": kind, **fields}))
         elif text and not self.as_json:
-            _print(text)
+            _print(text, sys.stderr if self.is_taken else None)
 
     def result(self, fields: dict[str, Any], text: str) -> None:
         if self.as_json:
@@ -65,9 +69,21 @@ class Output:
             self.event("result", fields, text)
 
 
-def _print(text: str) -> None:
-    tqdm.write(text, file=sys.stdout)
+def _print(text: str, file: TextIO | None = None) -> None:
+    tqdm.write(text, file=file or sys.stdout)
     sys.stdout.flush()
+
+
+def stream_file(path: Path, output: Output) -> Appender:
+    """For `-o`, which takes - for standard output."""
+    if path != STANDARD_OUTPUT:
+        return Appender(path)
+    if output.as_json or output.jsonl:
+        raise InputError("-o - cannot be used with --json or --jsonl")
+    if sys.stdout.isatty():
+        raise InputError("standard output is a terminal: pipe -o - into a program, or name a file")
+    output.is_taken = True
+    return Appender(None)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -1,10 +1,8 @@
 """`wifi receive` and `wifi transmit`."""
 
-import os
-import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,14 +10,15 @@ import click
 import numpy as np
 
 from widelane import InputError
+from widelane._figure import png_figure
+from widelane._files import replacing
 from widelane.device import choose_device
 from widelane.recording import write_sigmf
-from widelane.recording._writer import replacing
 from widelane.wifi import Frame, Transmitter
 from widelane.wifi._capture import CaptureWriter, read_psdus
 from widelane_cli import _flowgraph
 from widelane_cli._options import check_outputs, open_input
-from widelane_cli._output import NO_SIGNAL, Output, note, progress
+from widelane_cli._output import NO_SIGNAL, Output, note, progress, stream_file
 
 _GAIN = np.float32(0.2 * 64 / 52**0.5)  # to an RMS of 0.2, so that peaks stay within 1
 _MOST_POINTS = 100_000
@@ -32,27 +31,20 @@ def _begin(options: dict[str, Any]) -> Output:
 
 
 def _draw(file: BinaryIO, marks: list[tuple[float, float, bool]], label: str) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(10, 4), dpi=100, layout="constrained")
-    axes = figure.subplots()
-    axes.set(title="802.11 frames; a cross has a wrong FCS", xlabel="Time (ms)", ylabel=label)
-    for style, wanted in ((".", True), ("rx", False)):
-        chosen = np.reshape([mark[:2] for mark in marks if mark[2] == wanted], (-1, 2))
-        axes.plot(1e3 * chosen[:, 0], chosen[:, 1], style)
-    figure.savefig(file, format="png")
+    with png_figure(file, 10, 4) as figure:
+        axes = figure.subplots()
+        axes.set(title="802.11 frames; a cross has a wrong FCS", xlabel="Time (ms)", ylabel=label)
+        for style, wanted in ((".", True), ("rx", False)):
+            chosen = np.reshape([mark[:2] for mark in marks if mark[2] == wanted], (-1, 2))
+            axes.plot(1e3 * chosen[:, 0], chosen[:, 1], style)
 
 
 def receive(options: dict[str, Any]) -> int:
     from gnuradio import widelane as blocks
 
     output, path = _begin(options), options["output"]
-    is_piped = path == Path("-")
-    if is_piped and (output.as_json or output.jsonl or sys.stdout.isatty()):
-        raise InputError("-o - needs a pipe, and cannot be used with --json or --jsonl")
-    recording = open_input(
-        options, carrier_hz=None, outputs=[None if is_piped else path, options["plot"]]
-    )
+    file = path and stream_file(path, output)
+    recording = open_input(options, carrier_hz=None, outputs=[path, options["plot"]])
     if recording.channels != 1:
         raise InputError(f"802.11 takes one channel of samples, not {recording.channels}")
     frames: list[dict[str, Any]] = []
@@ -68,7 +60,6 @@ def receive(options: dict[str, Any]) -> int:
         marks.extend([(time_s, frame.snr_db, frame.fcs_ok)] * (len(marks) < _MOST_POINTS))
         if writer:
             writer.write(frame, time_s)
-            file.flush()
         text = f"{1e3 * time_s:11.4f} ms {frame.rate_mbps:3} Mbit/s {len(frame.psdu):5} bytes "
         text += f"{frame.snr_db:5.1f} dB" + "  wrong FCS" * (not frame.fcs_ok)
         output.event("frame", fields, "" if path else text)
@@ -79,20 +70,16 @@ def receive(options: dict[str, Any]) -> int:
     source = blocks.recording_source(recording, sample_type=recording.sample_type)
     with ExitStack() as files:
         picture = options["plot"] and files.enter_context(replacing(options["plot"]))
-        file = path and files.enter_context(
-            os.fdopen(os.dup(1), "wb") if is_piped else replacing(path)
-        )
-        writer = file and CaptureWriter(file)
+        writer = file and files.enter_context(closing(CaptureWriter(file)))
         bar = progress("receiving", recording.samples and recording.samples / recording.rate_hz)
         is_whole = _flowgraph.run(source, [(receiver, 1)], recording.rate_hz, bar)
+        if writer:
+            writer.begin()
         result = _flowgraph.measures(source, receiver.device) | counts
         if picture:
             _draw(picture, marks, "SNR (dB)")
     summary = "{good} frames, and {bad} with a wrong FCS".format(**counts)
-    if is_piped:
-        click.echo(summary, err=True)
-    else:
-        output.result(result | ({"frames": frames} if output.as_json else {}), summary)
+    output.result(result | ({"frames": frames} if output.as_json else {}), summary)
     if not is_whole:
         raise click.Abort
     if not any(counts.values()):

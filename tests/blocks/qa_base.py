@@ -3,6 +3,7 @@
 import gc
 import threading
 import time
+import weakref
 
 import numpy as np
 import pmt
@@ -203,6 +204,21 @@ def test_a_block_that_nothing_references_survives():
     gc.collect()
     run(graph)
     assert len(sink.data()) == 5000
+
+
+def test_a_flowgraph_holds_its_blocks_until_they_are_disconnected():
+    graph, source, sink = hoarding(complex_noise(0, 5000), block := Hoarder())
+    weak = weakref.ref(block)
+    del block
+    for _ in range(2):
+        run(graph)
+        gc.collect()
+        source.rewind()
+    assert len(sink.data()) == 10_000
+    graph.disconnect(source, weak())
+    graph.disconnect(weak(), sink)
+    gc.collect()
+    assert weak() is None
 
 
 def test_conversion_takes_numpy_values_and_large_payloads():

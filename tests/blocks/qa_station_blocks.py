@@ -11,6 +11,7 @@ import pytest
 from gnuradio import blocks, gr, widelane
 from gnuradio.widelane._time_tags import time_from_pmt, time_to_pmt
 
+from damage import SEED, assert_survives, damaged_messages
 from flowgraphs import JUNK, Listener, Sender, feed, join, run, tag
 from support import HERE, complex_noise, error_m
 from widelane import InputError
@@ -146,9 +147,18 @@ def test_sinks_drop_junk_and_name_a_bad_path(tmp_path, caplog):
         widelane.rinex_sink(tmp_path, marker="two\nlines")
 
 
+@pytest.mark.parametrize("port", ["fix", "status", "observations"])
+def test_sinks_survive_damaged_messages(station, tmp_path, port):
+    is_rinex = port == "observations"
+    sink = widelane.rinex_sink(tmp_path) if is_rinex else widelane.jsonl_sink(tmp_path / "log")
+    assert_survives(sink, port, station.heard[port].raw)
+
+
 def test_the_display_draws_what_it_is_sent(station, monkeypatch):
     widgets = pytest.importorskip("PyQt5.QtWidgets")
     monkeypatch.setenv("QT_QPA_PLATFORM", "offscreen")
+    raised = []
+    monkeypatch.setattr("sys.excepthook", lambda *error: raised.append(error))  # or PyQt aborts
     application = widgets.QApplication.instance() or widgets.QApplication([])
     graph, display = gr.top_block(), widelane.qtgui_gps_sink(positions_m=POSITIONS_M)
 
@@ -166,3 +176,8 @@ def test_the_display_draws_what_it_is_sent(station, monkeypatch):
     assert all(np.greater(count(beams, elements, jammers), [10_000, 1000, 100]))
     (jammer,) = display.qwidget().view.jammers
     assert (jammer.azimuth_deg, jammer.elevation_deg) == pytest.approx((120, 15), abs=5)
+    for port, listener in station.heard.items():
+        for message in [*damaged_messages(listener.raw[-1:], SEED, 40), listener.raw[-1]]:
+            display._receive(port, message)
+            display.qwidget().grab()
+    assert display.error is None and not raised

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from widelane import InputError
+from widelane._files import Appender
 from widelane.recording import open_recording
-from widelane.recording._appender import Appender
 from widelane.recording._recorder import Recorder
 from widelane.recording._timeline import Timeline
 

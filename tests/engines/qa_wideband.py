@@ -6,7 +6,7 @@ import pytest
 from support import HERE, locked, receive, rms
 from truth import DELAYS_S, LIGHT_MPS, PHASES_DEG, angle_deg, errors, track
 from widelane import InputError
-from widelane.dsp._streams import lowpass
+from widelane.dsp._filters import lowpass
 from widelane.gnss import Jammer, Receiver, Simulator
 
 

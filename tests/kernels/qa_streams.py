@@ -7,7 +7,8 @@ import _widelane
 from support import as_complex, as_pairs, complex_noise
 from widelane.array._kernels import beamform, sum_covariance
 from widelane.array._weights import invert
-from widelane.dsp._streams import add_filtered, fill_noise, lowpass, quantise
+from widelane.dsp._filters import lowpass
+from widelane.dsp._streams import add_filtered, fill_noise, quantise
 
 LENGTHS = [*range(1, 20), 31, 33, 63, 65, 127, 255, 257, 511, 513, 1025, 4099]
 

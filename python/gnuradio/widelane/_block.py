@@ -14,6 +14,7 @@ import numpy as np
 import pmt
 from gnuradio import gr  # type: ignore[attr-defined]
 from gnuradio.widelane._control import WORK_DONE, Controlled, Handlers, listen
+from gnuradio.widelane._lifetime import running
 from gnuradio.widelane._messages import Pmt, symbol, to_pmt
 from gnuradio.widelane._outlet import Outlet
 from gnuradio.widelane._time_tags import RX_RATE, RX_TIME, check_rate_tag, time_from_pmt
@@ -71,7 +72,6 @@ class Block(Controlled, gr.hier_block2):
             self._relay.message_port_register_out(symbol(name))
             self.message_port_register_hier_out(name)
             self.msg_connect(self._relay, name, self, name)
-        self._hold()
 
     def _begin(self) -> None:
         """Make a new engine, for a flowgraph that runs again after its input ended."""
@@ -161,11 +161,10 @@ class TimedBlock(Block):
         if len(rows[0]) < min(2 * self._batch_s * self._rate_hz, self._inlet._large / 8):
             time.sleep(max(began_s + self._batch_s - time.monotonic(), 0))
 
-    def _let_go(self) -> None:
+    def _pause(self) -> None:
         if self._has_frozen:
             gc.unfreeze()
         self._has_frozen = False
-        super()._let_go()
 
     def _marks(self, port: int, count: int) -> Marks:
         marks = []
@@ -199,6 +198,7 @@ class _Inlet(gr.sync_block):
 
     def start(self) -> bool:
         owner = self._owner
+        running.add(owner)
         self.set_output_multiple(1)
         if self._ended:
             self._ended, self._position = False, 0
@@ -241,7 +241,7 @@ class _Inlet(gr.sync_block):
                 owner._outlet.finish()
             _end(owner._relay)
         self.set_output_multiple(self._large)
-        owner._let_go()
+        running.discard(owner)
         return True
 
     def _handle(self, port: str, message: Pmt) -> None:

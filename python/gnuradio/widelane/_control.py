@@ -7,18 +7,17 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from gnuradio import gr  # type: ignore[attr-defined]
+from gnuradio.widelane._lifetime import note_connection
 from gnuradio.widelane._messages import Pmt, symbol
 
 from widelane import InputError
+from widelane._errors import explain
 
 Handlers = Mapping[str, Callable[[Pmt], None]]
 WORK_DONE = -1
 _LOGGED_DROPS = 10
 log = logging.getLogger("widelane")  # GNU Radio's own logger writes to standard output
-
-# GNU Radio does not own its Python blocks, and crashes if one is collected. This holds each from
-# its making until its flowgraph first stops.
-_in_use: set["Controlled"] = set()
 
 
 def listen(block: Any, port: str, handle: Callable[[str, Pmt], None]) -> None:
@@ -48,11 +47,11 @@ class Controlled:
         if self.error is not None:
             raise self.error
 
-    def _hold(self) -> None:
-        _in_use.add(self)
-
-    def _let_go(self) -> None:
-        _in_use.discard(self)
+    def to_basic_block(self) -> Any:
+        note_connection(self)
+        if isinstance(self, gr.hier_block2):
+            return self._impl.to_basic_block()
+        return super().to_basic_block()  # type: ignore[misc]
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
@@ -62,8 +61,8 @@ class Controlled:
         except Exception as error:
             if self.error is None:
                 self.error = error
-                expected = isinstance(error, InputError | OSError)
-                log.error("%s stopped: %s", self.title, error, exc_info=not expected)
+                cause = explain(error)
+                log.error("%s stopped: %s", self.title, cause or error, exc_info=not cause)
 
     def _receive(self, port: str, message: Pmt) -> None:
         if self.error is None:

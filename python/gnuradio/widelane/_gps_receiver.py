@@ -15,6 +15,7 @@ from gnuradio.widelane._settings import as_navigation, as_position, as_start
 from numpy.typing import ArrayLike
 
 from widelane import InputError
+from widelane._files import check_writable
 from widelane.array._geometry import check_elements
 from widelane.dsp._rows import sample_dtype
 from widelane.gnss import (
@@ -40,9 +41,7 @@ def _open_table(path: str | os.PathLike[str], elements: int, signal: str) -> Ste
 
 
 def _table_to_extend(path: Path, elements: int, signal: str) -> SteeringTable:
-    if not os.access(path.resolve().parent, os.W_OK):
-        raise InputError(f"cannot write {path}: its folder is missing or read-only")
-    if path.exists():
+    if check_writable(path).exists():
         return _open_table(path, elements, signal)
     return SteeringTable(elements=elements, signal=signal)
 
@@ -72,6 +71,7 @@ class TrackingBlock(TimedBlock):
         return GPU_BUFFER_BYTES if self._bank.device.is_gpu else CPU_BUFFER_BYTES
 
     def _pause(self) -> None:
+        super()._pause()
         self._bank.unlock_pages()
 
 

@@ -12,10 +12,10 @@ from gnuradio.widelane._messages import Fields, Pmt, from_pdu
 
 from widelane import InputError
 from widelane._errors import check_range
+from widelane._files import Appender
 from widelane._json import to_json
 from widelane.gnss import RinexWriter
 from widelane.gnss._events import status_fields
-from widelane.recording._appender import Appender
 
 
 class _FileSink(Block):

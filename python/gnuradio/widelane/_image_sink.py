@@ -1,6 +1,5 @@
 """Image Sink."""
 
-import os
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -10,8 +9,8 @@ from gnuradio.widelane._radar_messages import read_image
 
 from widelane import InputError
 from widelane._errors import check_choice, check_range
+from widelane._files import check_writable, replacing
 from widelane.radar._picture import draw
-from widelane.recording._writer import replacing
 
 _ENDINGS = {"both": (".npz", ".png"), "npz": (".npz",), "png": (".png",)}
 
@@ -37,8 +36,7 @@ class image_sink(Block):
         if not path.name:
             raise InputError("the image sink needs a file name")
         self._base = path.with_suffix("") if path.suffix.lower() in _ENDINGS["both"] else path
-        if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
-            raise InputError(f"cannot write {path}: its folder is missing or read-only")
+        check_writable(Path(f"{self._base}{self._endings[0]}"))
         self._begin()
         super().__init__("Image Sink", handlers={"image": self._on_image})
 

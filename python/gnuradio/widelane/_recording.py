@@ -143,4 +143,5 @@ class recording_sink(TimedBlock):
         self._engine.add(stretch)
 
     def _pause(self) -> None:
+        super()._pause()
         self._engine.close()

@@ -5,6 +5,7 @@ from fractions import Fraction
 import numpy as np
 from gnuradio import gr  # type: ignore[attr-defined]
 from gnuradio.widelane._control import WORK_DONE, Controlled
+from gnuradio.widelane._lifetime import running
 from gnuradio.widelane._time_tags import RX_TIME, time_to_pmt
 
 from widelane.dsp._rows import Rows
@@ -23,7 +24,6 @@ class Source(Controlled, gr.sync_block):
         self.set_output_multiple(self._large)
         self._ports = ports
         self._ending = False
-        self._hold()
 
     def _produce(self, rows: Rows) -> int:
         """Fill the start of each row and return the count, or WORK_DONE."""
@@ -44,6 +44,7 @@ class Source(Controlled, gr.sync_block):
         self._ending = True
 
     def start(self) -> bool:
+        running.add(self)
         self.set_output_multiple(1)
         return True
 
@@ -58,5 +59,5 @@ class Source(Controlled, gr.sync_block):
             with self._guard():
                 self._close()
         self.set_output_multiple(self._large)
-        self._let_go()
+        running.discard(self)
         return True

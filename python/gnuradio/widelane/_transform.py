@@ -3,6 +3,7 @@
 import numpy as np
 from gnuradio import gr  # type: ignore[attr-defined]
 from gnuradio.widelane._control import WORK_DONE, Controlled, Handlers, listen
+from gnuradio.widelane._lifetime import running
 
 from widelane.dsp._rows import Rows
 
@@ -23,7 +24,6 @@ class Transform(Controlled, gr.sync_block):
         self._ended = False
         for port in handlers:
             listen(self, port, self._receive)
-        self._hold()
 
     def _begin(self) -> None:
         raise NotImplementedError
@@ -35,6 +35,7 @@ class Transform(Controlled, gr.sync_block):
         pass
 
     def start(self) -> bool:
+        running.add(self)
         self.set_output_multiple(1)
         if self._ended:
             self._ended, self.error = False, None
@@ -57,5 +58,5 @@ class Transform(Controlled, gr.sync_block):
         with self._guard():
             self._pause()
         self.set_output_multiple(self._large)
-        self._let_go()
+        running.discard(self)
         return True

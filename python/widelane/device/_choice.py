@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import _widelane
-from widelane._errors import InputError, check_choice, check_count
+from widelane._errors import InputError, check_choice, check_count, explain
 
 DEVICES = ("auto", "cpu", "cuda")
 _log = logging.getLogger("widelane")
@@ -60,7 +60,7 @@ def gpu_problem() -> str | None:
         cupy.cuda.Device().synchronize()
         cupy.cuda.nvrtc.getVersion()
     except Exception as error:
-        return f"CUDA does not start ({' '.join(str(error).split())[:200]})"
+        return explain(error) or f"CUDA does not start ({' '.join(str(error).split())[:200]})"
     return None
 
 

@@ -10,6 +10,7 @@ import _widelane
 from widelane.device import Device
 from widelane.device._kernels import launch
 from widelane.device._workspace import Workspace
+from widelane.dsp._filters import windowed_sinc
 
 _PLAN = np.dtype(
     [(name, "f8") for name in ("start", "step", "cycles")]
@@ -42,9 +43,7 @@ class Resampler:
         self.reach = self._taps // 2 + 4  # samples needed either side of the outputs
         half = self._taps // 2
         time = np.arange(1 - half, half + 1) - np.linspace(0, 1, self._phases + 1)[:, None]
-        window = np.i0(_KAISER_BETA * np.sqrt(1 - (time / half) ** 2)) - 1
-        table = np.sinc((passband + stopband) * time) * window
-        table = (table / table.sum(axis=1, keepdims=True)).astype(np.float32)
+        table = windowed_sinc(time, (passband + stopband) / 2, half, _KAISER_BETA)
         table = table if device.is_gpu else table.repeat(2, axis=1)
         self._table = Workspace(device).empty("aligned", table.shape, np.float32)
         self._table[:] = device.xp.asarray(table)

@@ -8,21 +8,6 @@ import _widelane
 from widelane.device._kernels import launch
 
 _SOURCE = "dsp/streams.cu"
-_KAISER_BETA = 9.0  # 90 dB of stop band, and a transition 5.7 / length cycles a sample wide
-TRANSITION_TIMES_LENGTH = 5.7
-
-
-def lowpass(cutoff: float, half_length: int, delay: float = 0.0, padding: int = 0) -> np.ndarray:
-    """Taps for add_filtered() that also delay by `delay` samples, up to `padding` either way.
-
-    `cutoff` is the -6 dB point in cycles a sample. The filter's own delay is half its length.
-    """
-    reach = half_length + padding
-    time = np.arange(-reach, reach + 1) + delay
-    inside = np.maximum(1 - (time / half_length) ** 2, 0)
-    window = (np.i0(_KAISER_BETA * np.sqrt(inside)) - 1) / (np.i0(_KAISER_BETA) - 1)
-    taps = np.sinc(2 * cutoff * time) * window
-    return (taps / taps.sum()).astype(np.float32)
 
 
 def add_filtered(samples: Any, taps: Any, gain: complex, out: Any) -> None:

@@ -9,7 +9,8 @@ import numpy as np
 
 from widelane._errors import InputError, check_choice, check_range
 from widelane.device import Device
-from widelane.dsp._streams import add_filtered, fill_noise, lowpass
+from widelane.dsp._filters import lowpass
+from widelane.dsp._streams import add_filtered, fill_noise
 from widelane.gnss._signal import PERIODS_PER_BIT, Signal
 from widelane.gnss._synthesis import RAY, add_emitters
 

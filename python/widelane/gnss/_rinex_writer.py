@@ -8,14 +8,13 @@ from pathlib import Path
 
 from widelane import __version__
 from widelane._errors import InputError, check_range
+from widelane._files import Appender, replacing
 from widelane.gnss._earth import Position
 from widelane.gnss._ephemeris import Ephemeris
 from widelane.gnss._fix import Observation
 from widelane.gnss._rinex import NavigationFile
 from widelane.gnss._signal import L1CA, Signal, as_signal
 from widelane.gnss._time import EPOCH, WEEK_S
-from widelane.recording._appender import Appender
-from widelane.recording._writer import replacing
 
 _DAY_MS = 86_400_000
 _CODES = {"l1ca": "1C", "l5": "5Q"}

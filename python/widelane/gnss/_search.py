@@ -7,6 +7,7 @@ import numpy as np
 
 import _widelane
 from widelane.device._kernels import launch
+from widelane.dsp._fftw import plan_fft
 
 _CPU_BATCH_BYTES = 320 << 10  # the products and their transforms stay in L2
 _GPU_BATCH_BYTES = 128 << 20
@@ -16,26 +17,20 @@ class CpuSearch:
     """Threads share out the Doppler bins, so their number does not change the result."""
 
     def __init__(self, threads: int) -> None:
-        import pyfftw
-
-        self._pyfftw = pyfftw
         self.bins_at_once = threads
-        self._plans: dict[tuple[int, int, str, int], Any] = {}
+        self._plans: dict[tuple[int, int, bool, int], Any] = {}
 
-    def _plan(self, rows: int, length: int, direction: str, thread: int = 0) -> Any:
-        pyfftw, key = self._pyfftw, (rows, length, direction, thread)
+    def _plan(self, rows: int, length: int, *, forward: bool, thread: int = 0) -> Any:
+        key = rows, length, forward, thread
         if key not in self._plans:
-            source, target = (pyfftw.empty_aligned((rows, length), np.complex64) for _ in range(2))
-            # A measured plan would differ from run to run, and the results with it.
-            flags = "FFTW_ESTIMATE", "FFTW_DESTROY_INPUT"
-            self._plans[key] = pyfftw.FFTW(source, target, direction=direction, flags=flags)
+            self._plans[key] = plan_fft((rows, length), forward=forward, keeps_input=False)
         return self._plans[key]
 
     def transform(self, samples: np.ndarray) -> np.ndarray:
         """The FFT along the last axis, in place."""
         for block in samples.reshape(-1, *samples.shape[-2:]):
             rows, length = block.shape
-            plan = self._plan(rows, length, "FFTW_FORWARD")
+            plan = self._plan(rows, length, forward=True)
             plan.input_array[:] = block
             plan.execute()
             block[:] = plan.output_array
@@ -50,7 +45,7 @@ class CpuSearch:
         def search_bin(index: int) -> None:
             for first in range(0, rows, step):
                 batch = spectra[index, first : first + step]
-                plan = self._plan(len(batch), length, "FFTW_BACKWARD", index)
+                plan = self._plan(len(batch), length, forward=False, thread=index)
                 for code, total in zip(codes, sums[:, index]):
                     _widelane.gnss.multiply_rows(batch, code, plan.input_array)
                     plan.execute()

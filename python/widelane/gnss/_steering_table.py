@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from widelane._errors import InputError
+from widelane._files import replacing
 from widelane.array._geometry import check_elements
 from widelane.gnss._ephemeris import GM, Ephemeris
 from widelane.gnss._signal import L1CA, PRNS, SIGNALS, Signal, as_signal, check_prn
-from widelane.recording._writer import replacing
 
 VERSION = 1
 TYPICAL_REPEAT_S = 86_155.0

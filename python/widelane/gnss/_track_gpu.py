@@ -17,8 +17,8 @@ from widelane.gnss._spacetime import HISTORY
 from widelane.gnss._spacetime_gpu import GpuFilter
 from widelane.gnss._track_cpu import Tables
 
-_THREADS = 512  # kThreads of track.cu
-_CLUSTER = 8  # and its kCluster, where that applies
+_THREADS = 512
+_CLUSTER = 8  # multiprocessors that share a satellite with a long code
 _SLOTS = 3
 _STAGES = ("sum_sc16", "sum_fc32", "block_statistics", "solve_blocks", "track_channels")
 
@@ -67,10 +67,17 @@ class GpuTracker:
         columns = n if n < 3 else 4 * self._groups
         self._free = deque(_Slot(tables, columns) for _ in range(_SLOTS))  # filled from the left
         self._flying: deque[_Slot] = deque()
-        defines = f"ELEMENTS={n}", f"CODES={tables.setup['codes']}"
-        self._kernels = [kernel("gnss/track.cu", name, *defines) for name in _STAGES]
         clustered = tables.setup["codes"] > 1 and int(cupy.cuda.Device().compute_capability) >= 90
-        self._tracking_grid = (len(tables.channels) * (_CLUSTER if clustered else 1),)
+        cluster = _CLUSTER if clustered else 1
+        sizes = {
+            "ELEMENTS": n,
+            "CODES": tables.setup["codes"],
+            "THREADS": _THREADS,
+            "CLUSTER": cluster,
+        }
+        defines = [f"{name}={value}" for name, value in sizes.items()]
+        self._kernels = [kernel("gnss/track.cu", name, *defines) for name in _STAGES]
+        self._tracking_grid = (len(tables.channels) * cluster,)
         self._filter = tables.filter and GpuFilter(
             tables.filter, tables.batch_blocks, tables.block_samples
         )

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 import _widelane
+from widelane.dsp._fftw import plan_fft
 from widelane.ofdm._shape import Shape
 
 _BATCH_BYTES = 256 << 10
@@ -20,8 +21,6 @@ def _runs(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 class CpuTransform:
     def __init__(self, shape: Shape, threads: int, repeatable: bool) -> None:
-        import pyfftw
-
         size, guard, slots = shape.size, shape.guard, np.arange(len(shape.bins))
         if shape.forward:
             self._before = _runs(guard + np.arange(size), np.arange(size))
@@ -30,16 +29,11 @@ class CpuTransform:
             self._before = _runs(slots, shape.bins)
             self._after = _runs(np.arange(-guard, size) % size, np.arange(guard + size))
         self._rows = max(_BATCH_BYTES // (8 * size), 1)
-        self._plans = []
-        flags = ["FFTW_ESTIMATE" if repeatable else "FFTW_MEASURE"]
-        for _ in range(threads):
-            buffers = [pyfftw.empty_aligned((self._rows, size), np.complex64, n=64) for _ in "io"]
-            direction = "FFTW_FORWARD" if shape.forward else "FFTW_BACKWARD"
-            plan = pyfftw.FFTW(
-                *buffers, direction=direction, flags=flags, planning_timelimit=_PLANNING_S
-            )
-            buffers[0][:] = 0  # bins without a carrier stay so
-            self._plans.append(plan)
+        measure_s = 0.0 if repeatable else _PLANNING_S
+        self._plans = [  # bins without a carrier stay zero
+            plan_fft((self._rows, size), forward=shape.forward, measure_s=measure_s)
+            for _ in range(threads)
+        ]
         self._pool = ThreadPoolExecutor(threads, "fft") if threads > 1 else None
         self._weights: np.ndarray | None = None
 

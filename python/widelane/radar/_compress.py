@@ -10,6 +10,7 @@ import scipy.fft
 from widelane._errors import InputError, check_count, check_range
 from widelane.device import Device, choose_device
 from widelane.device._choice import check_threads
+from widelane.dsp._fftw import plan_fft
 from widelane.radar._waveform import (
     LIGHT_MPS,
     MOST_SAMPLES,
@@ -113,13 +114,7 @@ class Compressor:
             run_share(0)
 
     def _plan_fft(self) -> Any:
-        import pyfftw
-
-        rows = [
-            pyfftw.zeros_aligned((self._rows, self.plan.size), np.complex64, n=64) for _ in "io"
-        ]
-        # A measured plan would differ from run to run, and the last bits of the image with it.
-        return pyfftw.FFTW(*rows, direction="FFTW_BACKWARD", flags=["FFTW_ESTIMATE"])
+        return plan_fft((self._rows, self.plan.size), forward=False)
 
     def _invert_in_place(self, rows: Any) -> Any:
         from cupy.cuda import cufft

@@ -8,13 +8,13 @@ import numpy as np
 from scipy.interpolate import RectBivariateSpline
 
 from widelane._errors import InputError
+from widelane._files import replacing
 from widelane.radar._cphd import read_cphd
 from widelane.radar._gotcha import read_gotcha
 from widelane.radar._grid import Grid
 from widelane.radar._history import PhaseHistory
 from widelane.radar._npz import read_npz, reading, write_npz
 from widelane.radar._worker import Progress, silent
-from widelane.recording._writer import replacing
 
 Name = str | os.PathLike[str]
 _KINDS = {b"PK\x03\x04": "npz", b"MATL": "mat", b"CPHD": "cphd"}

@@ -2,22 +2,14 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 
 import _widelane
+from widelane.dsp._fftw import plan_fft
 from widelane.radar._migration_plan import PIVOTS, MigrationPlan
 
 _DEPTH_BYTES = 256 << 10
-
-
-def _fft(shape: tuple[int, int], axis: int, direction: str) -> Any:
-    import pyfftw
-
-    arrays = (pyfftw.zeros_aligned(shape, np.complex64, n=64) for _ in "io")
-    # A measured plan would differ from run to run, and take longer to make than many images.
-    return pyfftw.FFTW(*arrays, axes=[axis], direction=f"FFTW_{direction}", flags=["FFTW_ESTIMATE"])
 
 
 def _width(count: int) -> int:
@@ -30,10 +22,14 @@ class _Slabs:
 
     def __init__(self, plan: MigrationPlan) -> None:
         (x, y), frequencies, depths = plan.padded, _width(plan.shape[2]), _width(len(plan.z))
-        self.y_forward, self.x_forward = (_fft((n, frequencies), 0, "FORWARD") for n in (y, x))
-        self.y_backward, self.x_backward = (_fft((n, depths), 0, "BACKWARD") for n in (y, x))
+        self.y_forward, self.x_forward = (
+            plan_fft((n, frequencies), forward=True, axis=0) for n in (y, x)
+        )
+        self.y_backward, self.x_backward = (
+            plan_fft((n, depths), forward=False, axis=0) for n in (y, x)
+        )
         batches = -(-x // max(_DEPTH_BYTES // (8 * plan.bins), 1))
-        self.z_backward = _fft((-(-x // batches), plan.bins), 1, "BACKWARD")
+        self.z_backward = plan_fft((-(-x // batches), plan.bins), forward=False)
 
 
 class CpuMigration:

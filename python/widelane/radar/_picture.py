@@ -4,6 +4,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from widelane._figure import png_figure
 from widelane.radar._image import Image
 
 _MOST_PIXELS = 700  # a side, about what the picture has room for
@@ -67,11 +68,7 @@ def _draw_projections(figure: Any, image: Image, range_db: float) -> Any:
 
 def draw(file: BinaryIO, image: Image, title: str, range_db: float) -> None:
     """Writes a PNG: of a plane in metres, or of a volume's three projections in millimetres."""
-    from matplotlib.figure import Figure
-
     is_plane = image.values.ndim == 2
-    figure = Figure(figsize=(10, 8.5) if is_plane else (15, 5), dpi=100, layout="constrained")
-    figure.suptitle(title, parse_math=False)
-    shown = (_draw_plane if is_plane else _draw_projections)(figure, image, range_db)
-    figure.colorbar(shown, ax=figure.axes, label="dB", shrink=0.8)
-    figure.savefig(file, format="png")
+    with png_figure(file, *((10, 8.5) if is_plane else (15, 5)), title) as figure:
+        shown = (_draw_plane if is_plane else _draw_projections)(figure, image, range_db)
+        figure.colorbar(shown, ax=figure.axes, label="dB", shrink=0.8)

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 import _widelane
-from widelane.dsp._streams import TRANSITION_TIMES_LENGTH, add_filtered, lowpass
+from widelane.dsp._filters import TRANSITION_TIMES_LENGTH, lowpass
+from widelane.dsp._streams import add_filtered
 
 _LONGEST_HALF = 128
 

@@ -6,11 +6,11 @@ import time
 from datetime import datetime
 from fractions import Fraction
 
+from widelane._files import Appender, check_writable, replacing
 from widelane.dsp._rows import as_rows
-from widelane.recording._appender import Appender, check_writable
 from widelane.recording._captures import unix_seconds
 from widelane.recording._timeline import Stretch, is_date
-from widelane.recording._writer import Metadata, interleaved, replacing, sigmf_paths
+from widelane.recording._writer import Metadata, interleaved, sigmf_paths
 
 _SAVE_INTERVAL_S = 1.0
 

@@ -1,41 +1,17 @@
 """Writes recordings so that a failure leaves the old files as they were."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from datetime import datetime
 from fractions import Fraction
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
 from widelane._errors import InputError, check_range
+from widelane._files import replacing
 from widelane.dsp._rows import Rows, Streams, as_rows
 from widelane.recording._captures import CLOCK_OFFSET_KEY, format_time, unix_seconds
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only if the body succeeds."""
-    if path.is_dir():
-        raise InputError(f"cannot write {path}: it is a folder")
-    if path.exists() and not path.is_file():  # a pipe or a device is written, not replaced
-        with path.open("wb") as stream:
-            yield stream
-        return
-    target = path.resolve()
-    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
-    try:
-        file = partial.open("wb")
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
-    try:
-        with file:
-            yield file
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def sigmf_paths(path: str | os.PathLike[str]) -> tuple[Path, Path]:

@@ -12,7 +12,7 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from widelane._errors import InputError
-from widelane.recording._writer import replacing
+from widelane._files import replacing
 from widelane.stream import _ir as ir
 from widelane.stream._emit import ENDED, REPORTED, Module
 from widelane.stream._interpreter import FAULTS, control_value

@@ -9,6 +9,7 @@ from typing import BinaryIO
 import dpkt
 
 from widelane._errors import InputError
+from widelane._files import Appender
 from widelane.wifi._engines import Frame
 from widelane.wifi._standard import MOST_BYTES
 
@@ -24,8 +25,20 @@ def with_fcs(frame: bytes) -> bytes:
 class CaptureWriter:
     """With radiotap: the time, the FCS's verdict, the rate, and the SNR as the signal in dB."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._writer = dpkt.pcap.Writer(file, snaplen=65_535, linktype=RADIOTAP, nano=True)
+    def __init__(self, file: Appender) -> None:
+        self._file = file
+        self._writer: dpkt.pcap.Writer | None = None
+
+    def begin(self) -> dpkt.pcap.Writer:
+        """An old file is kept until this, or the first frame."""
+        if self._writer is None:
+            self._writer = dpkt.pcap.Writer(
+                self._file, snaplen=65_535, linktype=RADIOTAP, nano=True
+            )
+        return self._writer
+
+    def close(self) -> None:
+        self._file.close()
 
     def write(self, frame: Frame, time_s: float) -> None:
         fields = round(time_s * 1e6), _HAS_FCS | _BAD_FCS * (not frame.fcs_ok), 2 * frame.rate_mbps
@@ -33,7 +46,7 @@ class CaptureWriter:
             _TIMER | _FLAGS | _RATE | _SIGNAL_DB,
             min(max(round(frame.snr_db), 0), 255),
         )
-        self._writer.writepkt_time(
+        self.begin().writepkt_time(
             struct.pack("<2xHIQ3B", 19, present, *fields, snr_db) + frame.psdu, time_s
         )
 

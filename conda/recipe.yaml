@@ -1,0 +1,51 @@
+# rattler-build build --recipe conda/recipe.yaml --channel conda-forge
+package:
+  name: gr-widelane
+  version: 0.1.0
+
+source:
+  path: ..
+
+build:
+  skip: not linux
+  script: ${{ PYTHON }} -m pip install . --no-deps --no-build-isolation -vv
+  python:
+    entry_points:
+      - widelane = widelane_cli:main
+
+requirements:
+  build:
+    - ${{ compiler("cxx") }}
+    - cmake >=3.25
+    - ninja
+  host:
+    - libhwy
+    - pip
+    - pybind11 >=2.12
+    - python 3.12.*
+    - scikit-build-core >=1.2
+  run:
+    - click >=8.1
+    - dpkt >=1.9.8
+    - gnuradio-core 3.10.*
+    - h5py >=3.7
+    - llvmlite >=0.45
+    - matplotlib-base >=3.6
+    - numpy >=1.24
+    - pyfftw >=0.13
+    - pynmeagps >=1.0.40
+    - python
+    - scipy >=1.10
+    - sigmf >=1.2
+    - tqdm >=4.64
+
+tests:
+  - script:
+      - widelane doctor
+      - widelane gps simulate sky --duration 0.2 --position 0,0,0
+      - widelane gps receive sky.sigmf-meta
+
+about:
+  summary: Fast, complete receivers for GNU Radio 3.10, on CPU vector units and NVIDIA GPUs
+  license: GPL-3.0-or-later
+  license_file: LICENSE

@@ -1,0 +1,135 @@
+"""Ctrl-C, a closed pipe and a full disk end a command soon, and leave valid files."""
+
+import os
+import resource
+import signal
+import subprocess
+import threading
+import time
+from contextlib import contextmanager, suppress
+
+import pytest
+from pynmeagps import NMEAReader
+
+from support import COMMAND
+from television import RATE_HZ, modulate
+from widelane.dvbt import Parameters
+from widelane.gnss import read_navigation
+from widelane.wifi import Transmitter
+from widelane.wifi._capture import read_psdus, with_fcs
+
+pytestmark = pytest.mark.slow
+PSDU = with_fcs(bytes(range(200)))
+PATIENCE_S = 15  # against a hang; benchmarks/endurance.py times the endings
+
+
+def check_ts(folder):
+    content = (folder / "out").read_bytes()
+    assert content and content[::188] == b"\x47" * (len(content) // 188)
+
+
+def check_pcap(folder):
+    assert set(read_psdus(folder / "out")) == {PSDU}
+
+
+def check_nmea_and_rinex(folder):
+    lines = (folder / "out").read_bytes().splitlines(keepends=True)
+    assert lines and all(line.endswith(b"\r\n") and NMEAReader.parse(line) for line in lines)
+    observations, orbits = sorted((folder / "rinex").iterdir())
+    assert len(read_navigation(orbits).ephemerides) == 12
+    _, *epochs = observations.read_text().split(">")
+    assert epochs and all(epoch.count("\n") == 1 + int(epoch[31:34]) for epoch in epochs)
+
+
+@pytest.fixture(params=["dvbt", "wifi", "gps"])
+def case(request):
+    """The arguments, the bytes to send for ever, and the check of the files."""
+    if request.param == "gps":
+        meta = request.getfixturevalue("paper")[0]
+        arguments = ["--format=sc16", "--rate=2.5M", "--channels=4", "--nmea=out", "--rinex=rinex"]
+        with meta.with_suffix(".sigmf-data").open("rb") as file:
+
+            def pieces():
+                while piece := file.read(1 << 20):
+                    yield piece
+                time.sleep(300)
+
+            yield (
+                ["gps", "receive", "-", *arguments, "--fix-interval=0.05"],
+                pieces,
+                check_nmea_and_rinex,
+            )
+        return
+    if request.param == "dvbt":
+        samples, rate_hz = modulate(Parameters("2k", "1/4", "16qam", "1/2"), 272)[0], RATE_HZ
+    else:
+        samples, rate_hz = Transmitter().modulate(PSDU, 6), 20e6
+    arguments = [request.param, "receive", "-", "--format=fc32", f"--rate={rate_hz}", "-o", "out"]
+    check = check_ts if request.param == "dvbt" else check_pcap
+    yield arguments, lambda: iter(samples.astype("F").tobytes, None), check
+
+
+@contextmanager
+def running(arguments, pieces, folder, **options):
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE, "stdout": subprocess.DEVNULL}
+    process = subprocess.Popen([*COMMAND, *arguments], cwd=folder, bufsize=0, **pipes | options)
+
+    def send():
+        with suppress(OSError):
+            for piece in pieces():
+                process.stdin.write(piece)
+
+    threading.Thread(target=send, daemon=True).start()
+    try:
+        yield process
+    finally:
+        process.kill()
+
+
+def ending(process, within_s=PATIENCE_S):
+    return process.wait(within_s), process.stderr.read().decode().splitlines()[-1]
+
+
+def test_ctrl_c(case, tmp_path):
+    with running(*case[:2], tmp_path) as process:
+        while not ((tmp_path / "out").exists() and (tmp_path / "out").stat().st_size > 2000):
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.send_signal(signal.SIGINT)
+        assert ending(process) == (130, "widelane: interrupted")
+    case[2](tmp_path)
+
+
+def test_a_full_disk(case, tmp_path):
+    """A limit on the size of files stands in for it."""
+    warm = subprocess.run(
+        [*COMMAND, *case[0]], input=b"\0" * 8000, cwd=tmp_path, capture_output=True
+    )
+    assert warm.returncode in (1, 2)  # compiled code is now in the cache
+    with running(*case[:2], tmp_path) as process:
+        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (20_000, 20_000))
+        status, message = ending(process, 200)
+    assert status == 3 and message.endswith(": File too large")
+    case[2](tmp_path)
+
+
+def test_a_closed_pipe(case, tmp_path):
+    with running([*case[0], "--jsonl"], case[1], tmp_path, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert ending(process) == (3, "widelane: standard output was closed")
+
+
+def test_ctrl_c_while_the_reader_of_a_pipe_is_stuck(tmp_path):
+    samples, (reader, writer) = Transmitter().modulate(PSDU, 54), os.pipe()
+    arguments = ["wifi", "receive", "-", "--format=fc32", "--rate=20M", "-o", "-", "--plot=a.png"]
+    with running(
+        arguments, lambda: iter(samples.tobytes, None), tmp_path, stdout=writer
+    ) as process:
+        os.read(reader, 1)
+        time.sleep(1)
+        process.send_signal(signal.SIGINT)
+        assert ending(process) == (130, "widelane: interrupted")
+    assert not list(tmp_path.iterdir())
+    os.close(reader)
+    os.close(writer)
