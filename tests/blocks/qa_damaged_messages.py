@@ -14,7 +14,7 @@ from widelane.gnss import Simulator
 from widelane.radar import Image, SteppedFrequency
 
 CPU, GPS = {"device": "cpu"}, {"rate_hz": 2.5e6, "elements": 2}
-CODE = widelane.convolutional_code(preset="ccsds")
+CODE = widelane.convolutional_code(preset="ccsds-1/2")
 WAVEFORM = SteppedFrequency(9e9, 3e6)
 BEAMS = {"sample": 9, "elements": 2, "ids": [3]}
 WEIGHTS = to_pmt({**BEAMS, "weights": np.array([1, 1j])})

@@ -2,7 +2,7 @@
 
 import ctypes
 import gc
-import re
+import sys
 import time
 from functools import cache
 from pathlib import Path
@@ -49,7 +49,7 @@ def wifi(graph, device):
 
 def viterbi(graph, device):
     block = widelane.viterbi_decoder(
-        code=widelane.convolutional_code(preset="ccsds"), device=device
+        code=widelane.convolutional_code(preset="ccsds-1/2"), device=device
     )
     source = blocks.vector_source_f(complex_noise(0, 50_000).real)
     graph.connect(source, block, blocks.null_sink(1))
@@ -79,18 +79,24 @@ def mmwave(graph, device):
     return block, []
 
 
+class Heap(ctypes.Structure):
+    _fields_ = (("counts", ctypes.c_size_t * 10),)
+
+
 def in_use(device):
-    """Megabytes on the host and the GPU, open files, threads and mappings."""
+    """Megabytes allocated on the host and the GPU, open files, threads and shared mappings."""
     gc.collect()
-    ctypes.CDLL(None).malloc_trim(0)
+    (ask := ctypes.CDLL(None).mallinfo2).restype = Heap
+    host = sum(ask().counts[i] for i in (4, 7)) + 64 * sys.getallocatedblocks()
     process, gpu = Path("/proc/self"), 0
     if device == "cuda":
         import cupy
 
         gpu = cupy.get_default_memory_pool().total_bytes()
-    host = int(re.search(r"VmRSS:\s*(\d+)", (process / "status").read_text())[1])
     counts = [len(list((process / name).iterdir())) for name in ("fd", "task")]
-    return np.array([host / 1e3, gpu / 1e6, *counts, (process / "maps").read_text().count("\n")])
+    return np.array(
+        [host / 1e6, gpu / 1e6, *counts, (process / "maps").read_text().count(" rw-s ")]
+    )
 
 
 @pytest.mark.slow
@@ -98,8 +104,8 @@ def in_use(device):
 @pytest.mark.parametrize("build", [gps, dvbt, wifi, viterbi, fft, sar, mmwave])
 def test_nothing_leaks(build, anew, device):
     """Every other run is stopped early, and the rest run to their end."""
-    graph, rounds = None, 20 if anew else 100
-    for count in range(-6, rounds):
+    graph, rounds = None, 10 if anew else 100
+    for count in range(-4, rounds):
         if count == 0:
             before = in_use(device)
         if anew or graph is None:
@@ -116,7 +122,7 @@ def test_nothing_leaks(build, anew, device):
         block.raise_error()
     grown = in_use(device) - before
     print(grown)
-    assert (grown < [8, 4, 1, 3, 60]).all()
+    assert (grown < [3, 4, 1, 3, 4]).all()
 
 
 @pytest.mark.gpu

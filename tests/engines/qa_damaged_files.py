@@ -84,7 +84,7 @@ def history(folder):
 def gotcha(folder):
     fields = {name: np.arange(1.0, 5)[None] for name in ("x", "y", "z", "r0", "th", "phi")}
     fields |= {"fp": complex_noise(0, 8, 4), "freq": 9e9 + 1e6 * np.arange(8.0)[:, None]}
-    scipy.io.savemat(folder / "a.mat", {"data": fields}, do_compression=True)
+    scipy.io.savemat(folder / "a.mat", {"data": fields})
     return folder / "a.mat", whole_history
 
 

@@ -7,6 +7,7 @@ source and messages through an inner relay, both of which outlive the sink.
 
 import gc
 import time
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -72,6 +73,8 @@ class Block(Controlled, gr.hier_block2):
             self._relay.message_port_register_out(symbol(name))
             self.message_port_register_hier_out(name)
             self.msg_connect(self._relay, name, self, name)
+        # A message edge to its own port makes the C++ block own itself, and so all its buffers.
+        weakref.finalize(self, self._impl.disconnect_all).atexit = False
 
     def _begin(self) -> None:
         """Make a new engine, for a flowgraph that runs again after its input ended."""

@@ -9,6 +9,7 @@ import scipy.io
 
 from widelane._errors import InputError
 from widelane.radar._history import PhaseHistory, check_finite, per_pulse
+from widelane.radar._matlab import checked_matlab
 from widelane.radar._npz import reading
 from widelane.radar._waveform import SteppedFrequency, even_steps
 
@@ -16,11 +17,10 @@ from widelane.radar._waveform import SteppedFrequency, even_steps
 def _load(path: Path) -> dict[str, Any]:
     """The fields of `data`, with `fp` as [pulse, frequency]."""
     try:
-        data = scipy.io.loadmat(path, variable_names=["data"], appendmat=False).get("data")
+        with checked_matlab(path):
+            data = scipy.io.loadmat(path, variable_names=["data"], appendmat=False).get("data")
     except NotImplementedError:
         raise InputError("a Gotcha file must be saved with MATLAB's -v7, not -v7.3") from None
-    except (scipy.io.matlab.MatReadError, TypeError, IndexError, OSError) as error:
-        raise ValueError(error) from error
     names = getattr(getattr(data, "dtype", None), "names", None) or ()
     missing = [name for name in ("fp", "freq", "x", "y", "z") if name not in names]
     if missing or data.size != 1:

@@ -10,6 +10,7 @@ import numpy as np
 import scipy.io
 
 from widelane._errors import InputError
+from widelane.radar._matlab import checked_matlab
 from widelane.radar._npz import VERSION, check_version, reading
 
 _SETTINGS = ("step_m", "frequencies_hz", "distance_m", "depths_m")
@@ -42,11 +43,9 @@ def _variables(path: Path) -> Iterator[Variables]:
         with h5py.File(path, "r") as hdf5:
             yield [name for name in hdf5 if name[0] != "#"], lambda name: _from_hdf5(hdf5[name])
     elif start.startswith(b"MATLAB"):
-        try:
+        with checked_matlab(path):
             names = [entry[0] for entry in scipy.io.whosmat(path, appendmat=False)]
             yield names, lambda n: scipy.io.loadmat(path, appendmat=False, variable_names=[n])[n]
-        except (scipy.io.matlab.MatReadError, TypeError, IndexError, OSError) as error:
-            raise ValueError(error) from error
     else:
         raise InputError("it is not an .npy, .npz or .mat file")
 
