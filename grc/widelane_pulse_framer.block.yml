@@ -9,7 +9,7 @@ parameters:
   dtype: file_open
   default: ''
 - id: sample_type
-  label: Sample Type
+  label: Input Type
   dtype: enum
   default: fc32
   options: [fc32, sc16]

@@ -33,7 +33,7 @@ parameters:
   dtype: real_vector
   default: '[]'
 - id: conjugate
-  label: Conjugate (FMCW)
+  label: Conjugate
   dtype: bool
   default: 'False'
 - id: delay_s

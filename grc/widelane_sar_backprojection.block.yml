@@ -5,7 +5,7 @@ flags: [python]
 
 parameters:
 - id: interface
-  label: Pulses
+  label: Interface
   dtype: enum
   default: stream
   options: [stream, pdu]

@@ -9,14 +9,14 @@ parameters:
   dtype: real
   default: 'samp_rate'
 - id: sample_type
-  label: Sample Type
+  label: Input Type
   dtype: enum
   default: fc32
   options: [fc32, sc16]
   option_labels: [Complex float32, Complex int16]
   hide: part
 - id: frequency_hz
-  label: Frequency (Hz)
+  label: Centre Frequency (Hz)
   dtype: real
   default: '0'
   hide: part

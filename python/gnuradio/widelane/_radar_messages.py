@@ -8,6 +8,7 @@ from gnuradio.widelane._messages import Fields, Pmt, complex_vector, split_pdu, 
 
 from widelane import InputError
 from widelane.radar import Correction, Image
+from widelane.radar._history import check_tuning
 from widelane.radar._stream import POSITION, REFERENCE, TUNING
 from widelane.radar._waveform import Waveform, describe, waveform_from
 
@@ -38,7 +39,7 @@ def read_reals(key: str, value: Any, count: int | None = None) -> np.ndarray:
         raise InputError(
             f"{key!r} must be {count or 'a vector of'} real number{'s' * (count != 1)}"
         )
-    if not (np.abs(array) < 1e15).all():
+    if not (np.abs(array.astype(float)) < 1e15).all():
         raise InputError(f"{key!r} is not finite")
     return array.astype(float)
 
@@ -48,6 +49,7 @@ def place_from(fields: Fields) -> np.ndarray:
     for key, columns in PLACE_KEYS.items():
         if key == "position" or key in fields:
             place[columns] = read_reals(key, fields.value(key), len(place[columns]))
+    check_tuning(place[TUNING])
     return place
 
 

@@ -26,7 +26,7 @@ class JammerReport:
 
     def __str__(self) -> str:
         text = f"jammer: {self.jn_db:.0f} dB over the noise"
-        if self.azimuth_deg is None:
+        if self.azimuth_deg is None or self.elevation_deg is None:
             return text
         return f"{text}, at azimuth {self.azimuth_deg:.0f} and elevation {self.elevation_deg:.0f}"
 

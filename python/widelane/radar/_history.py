@@ -14,6 +14,11 @@ _CHECK_BYTES = 1 << 20
 LARGEST_SAMPLE = 1e18  # above which sums of powers overflow float32
 
 
+def check_tuning(tuning: np.ndarray) -> None:
+    if not (np.abs(tuning[..., 1] - 1) < 0.5).all():
+        raise InputError("a pulse's frequency step must be within half of the waveform's")
+
+
 def per_pulse(name: str, values: ArrayLike, pulses: int, *width: int) -> np.ndarray:
     """A float64 copy, checked to be finite and to have one entry for each pulse."""
     array = np.asarray(values)
@@ -26,7 +31,7 @@ def per_pulse(name: str, values: ArrayLike, pulses: int, *width: int) -> np.ndar
         raise InputError(f"the {name} must be {wanted}, not {array.shape}")
     if len(array) != pulses:
         raise InputError(f"there are {pulses} pulses but {len(array)} {name}")
-    good = (np.abs(array) < 1e15).reshape(pulses, -1).all(axis=1)
+    good = (np.abs(array.astype(float)) < 1e15).reshape(pulses, -1).all(axis=1)
     if not good.all():
         raise InputError(f"the {name} are not finite at pulse {good.argmin()}")
     return np.array(array, np.float64, order="C")
@@ -73,8 +78,8 @@ class PhaseHistory:
         self.positions_m = per_pulse("positions", positions_m, self.pulses, 3)
         self.reference_m = per_pulse("reference ranges", reference_m, self.pulses)
         self.tuning = None if tuning is None else per_pulse("tunings", tuning, self.pulses, 2)
-        if self.tuning is not None and not (np.abs(self.tuning[:, 1] - 1) < 0.5).all():
-            raise InputError("a pulse's frequency step must be within half of the waveform's")
+        if self.tuning is not None:
+            check_tuning(self.tuning)
         self._conjugate = self._checked = False
 
     def conjugated(self) -> "PhaseHistory":

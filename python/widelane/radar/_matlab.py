@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import scipy.io
 
-_DAMAGE = scipy.io.matlab.MatReadError, struct.error, zlib.error, TypeError, IndexError, OSError
+from widelane._errors import InputError
+
 _HEADER_BYTES = 128
 _MATRIX, _COMPRESSED = 14, 15
 _VALUES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
@@ -25,7 +25,9 @@ def checked_matlab(path: Path) -> Iterator[None]:
         if struct.unpack_from(f"{order}H", content, 124) == (0x100,):
             _check(content[_HEADER_BYTES:], order, {_MATRIX, _COMPRESSED})
         yield
-    except _DAMAGE as error:
+    except (InputError, NotImplementedError):
+        raise
+    except Exception as error:  # SciPy raises a dozen kinds
         raise ValueError(error) from error
 
 

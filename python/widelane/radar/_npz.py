@@ -25,6 +25,7 @@ _PIECE_BYTES = 1 << 20
 _DAMAGE = (
     ValueError,
     EOFError,
+    OverflowError,
     RuntimeError,
     TokenError,
     zipfile.BadZipFile,

@@ -98,7 +98,7 @@ class Compressed:
 
     def __post_init__(self) -> None:
         _check_frequency("carrier_hz", self.carrier_hz)
-        check_range("step_m", self.step_m, 1e-9, 1e6)
+        check_range("step_m", self.step_m, 1e-9, 1e9)
         check_range("bandwidth_hz", self.bandwidth_hz, self.rate_hz / 1e3, self.rate_hz * 1.001)
         check_range("nearest_m", self.nearest_m, -_FARTHEST_M, _FARTHEST_M)
 

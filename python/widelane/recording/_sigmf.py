@@ -103,12 +103,13 @@ def _dataset(described: Any, path: Path, offset: int, size: int) -> Dataset:
     captures = tuple(Capture.parse(capture, first_index) for capture in (first, *later))
     if any(after.sample < before.sample for before, after in pairwise(captures)):
         raise InputError(f"{path} lists its captures out of order")
+    datatype = described.get_global_field("core:datatype")
     rate = described.get_global_field("core:sample_rate")
     return Dataset(
         path,
         offset,
         size,
-        datatype=described.get_global_field("core:datatype"),
+        datatype=None if datatype is None else str(datatype),
         rate_hz=None if rate is None else float(rate),
         channels=described.get_global_field("core:num_channels"),
         frequency_hz=None if frequency is None else float(frequency),
