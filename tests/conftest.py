@@ -14,6 +14,13 @@ from widelane.device import choose_device, gpu_problem
 CUDA = pytest.param("cuda", marks=pytest.mark.gpu)
 
 
+def pytest_configure():
+    if os.environ.get("WIDELANE_NO_GPU_POOL"):  # the pool hides overruns from compute-sanitizer
+        import cupy
+
+        cupy.cuda.set_allocator(None)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and gpu_problem():
         pytest.skip(f"no GPU: {gpu_problem()}")

@@ -2,6 +2,7 @@
 
 import mmap
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -21,6 +22,24 @@ class _Span:
 # Page locks belong to the process, and two blocks may read the same GNU Radio buffer.
 _spans: list[_Span] = []
 _spans_lock = threading.Lock()
+_streams: list[tuple[Any, weakref.ref]] = []  # each with its last borrower
+_streams_lock = threading.Lock()
+
+
+def borrow_stream(borrower: object) -> Any:
+    """A non-blocking stream, which is lent again once the borrower is gone.
+
+    CuPy's pool keeps freed memory for the stream that used it, so ever new streams would leak it.
+    """
+    import cupy
+
+    with _streams_lock:
+        for index, (stream, last) in enumerate(_streams):
+            if last() is None:
+                _streams[index] = stream, weakref.ref(borrower)
+                return stream
+        _streams.append((cupy.cuda.Stream(non_blocking=True), weakref.ref(borrower)))
+        return _streams[-1][0]
 
 
 def page_locked(shape: int | tuple[int, ...], dtype: Any) -> np.ndarray:
@@ -39,7 +58,7 @@ class Copier:
         import cupy
 
         self._runtime = cupy.cuda.runtime
-        self.stream = cupy.cuda.Stream(non_blocking=True)
+        self.stream = borrow_stream(self)
 
     def upload(self, array: np.ndarray, address: int, *, lock: bool = False) -> None:
         """Start a copy. `lock` page-locks the array's memory, which must live until release()."""

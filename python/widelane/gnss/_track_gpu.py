@@ -10,7 +10,7 @@ import cupy
 import numpy as np
 
 from widelane.device._kernels import kernel
-from widelane.device._transfer import Copier, page_locked
+from widelane.device._transfer import Copier, borrow_stream, page_locked
 from widelane.dsp._rows import Rows
 from widelane.gnss._correlations import RECORD, Correlations
 from widelane.gnss._spacetime import HISTORY
@@ -55,8 +55,7 @@ class GpuTracker:
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
         self._uploader = Copier()
-        self._summing = cupy.cuda.Stream(non_blocking=True)
-        self._tracking = cupy.cuda.Stream(non_blocking=True)
+        self._summing, self._tracking = borrow_stream(self), borrow_stream(self)
         self._setup, self._channels, self._edges, self._signs = (
             cupy.empty(array.nbytes, np.uint8) for array in self._shared()
         )
