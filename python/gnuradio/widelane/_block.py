@@ -74,7 +74,7 @@ class Block(Controlled, gr.hier_block2):
             self.message_port_register_hier_out(name)
             self.msg_connect(self._relay, name, self, name)
         # A message edge to its own port makes the C++ block own itself, and so all its buffers.
-        weakref.finalize(self, self._impl.disconnect_all).atexit = False
+        weakref.finalize(self, self._impl.disconnect_all).atexit = False  # type: ignore[misc]
 
     def _begin(self) -> None:
         """Make a new engine, for a flowgraph that runs again after its input ended."""

@@ -20,7 +20,7 @@ _LEAF_CLASSES = range(4, 16)  # text, sparse and numeric arrays
 def checked_matlab(path: Path) -> Iterator[None]:
     """For SciPy's reader, which crashes on an element of unknown type. Damage is a ValueError."""
     try:
-        content = memoryview(np.memmap(path, mode="r"))
+        content = np.memmap(path, mode="r").data
         order = "<" if content[126:_HEADER_BYTES] == b"IM" else ">"
         if struct.unpack_from(f"{order}H", content, 124) == (0x100,):
             _check(content[_HEADER_BYTES:], order, {_MATRIX, _COMPRESSED})

@@ -159,5 +159,7 @@ class GpuMigration:
             self._ffts[key] = cufft.PlanNd(
                 (size,), *layout, *layout, cufft.CUFFT_C2C, batch, "C", 0, None
             )
+            # The plan's tables go up on the default stream, which ours do not wait for.
+            self._cupy.cuda.Device().synchronize()
         if size > 1:
             self._ffts[key].fft(array, array, sign)

@@ -69,6 +69,7 @@ def _draw_projections(figure: Any, image: Image, range_db: float) -> Any:
 def draw(file: BinaryIO, image: Image, title: str, range_db: float) -> None:
     """Writes a PNG: of a plane in metres, or of a volume's three projections in millimetres."""
     is_plane = image.values.ndim == 2
-    with png_figure(file, *((10, 8.5) if is_plane else (15, 5)), title) as figure:
+    width_in, height_in = (10, 8.5) if is_plane else (15, 5)
+    with png_figure(file, width_in, height_in, title) as figure:
         shown = (_draw_plane if is_plane else _draw_projections)(figure, image, range_db)
         figure.colorbar(shown, ax=figure.axes, label="dB", shrink=0.8)
