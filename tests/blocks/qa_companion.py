@@ -6,6 +6,8 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +18,25 @@ from support import ROOT, error_m, rms
 from television import RATE_HZ, assert_whole, modulate, resampled
 from widelane.dvbt import Parameters
 from widelane.radar import Fmcw, SarSimulator
+
+NEEDS_UHD = pytest.mark.skipif(not find_spec("gnuradio.uhd"), reason="this GNU Radio has no UHD")
+WATCH_THE_DISPLAY = """
+import gps_display
+from PyQt5 import QtCore
+
+def watched():
+    graph = gps_display.gps_display()
+
+    def look():
+        if fixes := graph.display.qwidget().view.fixes:
+            print(fixes[-1].satellites)
+            graph.close()
+
+    QtCore.QTimer(graph, timeout=look).start(100)
+    return graph
+
+gps_display.main(watched)
+"""
 
 
 @pytest.mark.parametrize("name", widelane.__all__)
@@ -93,10 +114,28 @@ def test_separate_blocks_hold_the_fix_and_end(grcc, tmp_path):
     assert rms([fix["height_m"] - 30 for fix in fixes if fix["time_s"] > 30]) < 3
 
 
-@pytest.mark.parametrize("name", ["gps_usrp_record", "gps_usrp_station", "gps_display"])
-def test_gps_examples_compile(grcc, name):
+@NEEDS_UHD
+@pytest.mark.parametrize("name", ["gps_usrp_record", "gps_usrp_station"])
+def test_gps_on_a_usrp_compiles(grcc, name):
     compiled = grcc(ROOT / "examples" / f"{name}.grc")
     assert compiled.returncode == 0, compiled.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not find_spec("gnuradio.qtgui"), reason="this GNU Radio has no Qt blocks")
+def test_the_display_shows_a_fix(grcc, tmp_path):
+    compiled = grcc(ROOT / "examples" / "gps_display.grc")
+    assert compiled.returncode == 0, compiled.stdout
+    environment = os.environ | {"QT_QPA_PLATFORM": "offscreen", "HOME": str(tmp_path)}
+    printed = subprocess.check_output(
+        [sys.executable, "-c", WATCH_THE_DISPLAY], cwd=tmp_path, env=environment, timeout=300
+    )
+    assert int(printed.split()[-1]) >= 10
+
+
+def test_every_example_is_tried_here():
+    text = Path(__file__).read_text()
+    assert [p.stem for p in (ROOT / "examples").glob("*.grc") if f'"{p.stem}' not in text] == []
 
 
 def test_front_end(grcc, tmp_path):
@@ -234,6 +273,7 @@ def test_wifi_loopback(grcc, tmp_path):
     assert printed.count(b"(frame bytes . 104)") == 20
 
 
+@NEEDS_UHD
 def test_wifi_on_a_usrp_compiles(grcc, tmp_path):
     """It is never run: opening a radio would broadcast."""
     compiled = grcc(ROOT / "examples" / "wifi_usrp.grc")
@@ -249,6 +289,7 @@ def test_mmwave_scan(grcc, tmp_path):
     assert (tmp_path / "volume.png").read_bytes().startswith(b"\x89PNG")
 
 
+@NEEDS_UHD
 def test_dvbt_from_a_usrp_compiles(grcc, tmp_path):
     """It is never run: opening a radio would broadcast."""
     compiled = grcc(ROOT / "examples" / "dvbt_usrp.grc")
