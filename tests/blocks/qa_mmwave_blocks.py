@@ -1,5 +1,7 @@
 """The near-field blocks in flowgraphs."""
 
+import time
+
 import numpy as np
 import pmt
 import pytest
@@ -115,3 +117,24 @@ def test_bad_scans_are_dropped(caplog):
     run(graph)
     assert len(listener.raw) == 1 and imager.error is None
     assert "shape [4, 3, 5] are not [3, 4, 5]" in caplog.text and "not finite" in caplog.text
+
+
+def test_a_slow_sink_holds_back_the_scanner(tmp_path, monkeypatch):
+    geometry = {"points": (8, 8), "step_m": 1.5e-3, "frequencies": 5}
+    band = {"first_hz": 75e9, "last_hz": 90e9}
+    graph, assembler = gr.top_block(), widelane.scan_assembler(**geometry)
+    imager = widelane.range_migration_imager(**geometry, **band, distance_m=0.15, device="cpu")
+    sink, waiting = widelane.image_sink(tmp_path / "volume", formats="png"), []
+
+    def draw(*_):
+        time.sleep(0.02)
+        waiting.append(
+            imager._inlet.nmsgs(pmt.intern("scan")) + sink._inlet.nmsgs(pmt.intern("image"))
+        )
+
+    monkeypatch.setattr("gnuradio.widelane._image_sink.draw", draw)
+    graph.connect(widelane.near_field_simulator(**geometry, **band, scans=30), assembler)
+    graph.msg_connect(assembler, "scan", imager, "scan")
+    graph.msg_connect(imager, "image", sink, "image")
+    run(graph)
+    assert sink.images == 30 and max(waiting[10:]) <= 2

@@ -28,6 +28,7 @@ CPU_BUFFER_BYTES = 8 << 20  # one call's worth over all ports; the buffers hold 
 GPU_BUFFER_BYTES = 32 << 20
 _MOST_BUFFER_BYTES = 128 << 20
 _LIVE_BATCH_S = 0.02
+_POLL_S = 0.001
 
 
 def _end(block: Any) -> None:
@@ -109,6 +110,15 @@ class Block(Controlled, gr.hier_block2):
         """Send a message, which is made only if something listens."""
         if not pmt.is_null(self._relay.message_subscribers(symbol(port))):
             self._relay.message_port_pub(symbol(port), convert(value))
+
+    def _wait_for_readers(self, port: str) -> None:
+        """GNU Radio's message queues have no bound, which large messages must have."""
+        subscribers = self._relay.message_subscribers(symbol(port))
+        for reader in running.copy() - {self}:
+            for name in map(symbol, reader._handlers if reader._sets_the_pace else ()):
+                if pmt.list_has(subscribers, pmt.cons(reader._inlet.alias_pmt(), name)):
+                    while reader in running and not reader._inlet.empty_p(name):
+                        time.sleep(_POLL_S)
 
     def _emit(self, samples: np.ndarray) -> None:
         assert self._outlet is not None

@@ -35,6 +35,8 @@ class Controlled:
     A handler that raises InputError has its message logged and dropped.
     """
 
+    _sets_the_pace = False  # Block._wait_for_readers() waits for this block
+
     def __init__(self, title: str, handlers: Handlers | None = None) -> None:
         self.title = title
         self._handlers = handlers or {}

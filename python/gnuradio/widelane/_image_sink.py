@@ -22,6 +22,8 @@ class image_sink(Block):
     written. A running image is passed over if a later one is already waiting.
     """
 
+    _sets_the_pace = True
+
     def __init__(
         self,
         path: str | Path,

@@ -176,6 +176,7 @@ class scan_assembler(Block):
                     "%s: scan %d lacks %d sweeps, the first at index %s; they are left as zeros",
                     *(self.title, scan.frame, len(scan.missing), scan.missing[0].tolist()),
                 )
+            self._wait_for_readers("scan")
             self._publish("scan", scan, _scan_pdu)
 
 
@@ -216,7 +217,7 @@ class range_migration_imager(Block):
         device: str = "auto",
         threads: int = 1,
     ) -> None:
-        self._live = live
+        self._live, self._sets_the_pace = live, not live
         self._engine = RangeMigration(
             points=points,
             step_m=step_m,
@@ -252,9 +253,9 @@ class range_migration_imager(Block):
                 f"its {len(values)} values of shape {list(map(int, given))} are not {list(shape)}"
             )
         more = {key: fields.integer(key) for key in ("frame", "missing") if key in fields}
-        self._publish(
-            "image", self._engine.form(values.reshape(shape)), lambda i: image_pdu(i, **more)
-        )
+        image = self._engine.form(values.reshape(shape))
+        self._wait_for_readers("image")
+        self._publish("image", image, lambda image: image_pdu(image, **more))
 
 
 def _from_file(values: Any, default: Any, words: Sequence[str]) -> Any:

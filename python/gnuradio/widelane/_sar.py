@@ -296,6 +296,8 @@ class sar_backprojection(Block):
 
     def _send(self, frames: list[SarFrame]) -> None:
         for frame in frames:
+            if frame.final:
+                self._wait_for_readers("image")
             self._publish("image", frame, _frame_pdu)
 
 
