@@ -12,6 +12,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # "one core" must mean one
 import antijam
 import coding
 import dvbt
+import endurance
 import gps
 import mmwave
 import ofdm
@@ -40,6 +41,8 @@ BENCHMARKS = {
     "sar-gpu": sar.gpu,
     "mmwave": mmwave.cpu,
     "mmwave-gpu": mmwave.gpu,
+    "tenfold": endurance.tenfold,
+    "endings": endurance.endings,
 }
 
 

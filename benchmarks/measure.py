@@ -5,7 +5,8 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -45,10 +46,26 @@ class Row:
         return f"{self.name:56} {self.value:8.4g} {self.unit:12} {verdict}"
 
 
-def measured(command: list[Any], folder: Path) -> tuple[str, float, float]:
-    """Standard output, CPU seconds and peak megabytes."""
+def send(process: subprocess.Popen, pieces: Iterable[Any]) -> None:
+    """Write arrays to a process's input, until they end or it does."""
+    assert process.stdin
+    with suppress(BrokenPipeError, ValueError), process.stdin:
+        for piece in pieces:
+            process.stdin.write(piece.data)
+
+
+def measured(
+    command: list[Any], folder: Path, pieces: Iterable[Any] = ()
+) -> tuple[str, float, float]:
+    """Standard output, CPU seconds and peak megabytes. `pieces` go to standard input."""
     arguments = [sys.executable, "-c", _MEASURE, *map(str, command)]
-    output, cpu_s, megabytes = json.loads(subprocess.check_output(arguments, cwd=folder))
+    pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+    with subprocess.Popen(arguments, cwd=folder, **pipes) as process:
+        assert process.stdout
+        send(process, pieces)
+        printed = process.stdout.read()
+    require(process.returncode == 0, f"{command}, which failed")
+    output, cpu_s, megabytes = json.loads(printed)
     return output, cpu_s, megabytes
 
 

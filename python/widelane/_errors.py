@@ -32,7 +32,8 @@ def check_range(name: str, value: float, low: float, high: float) -> float:
 def check_count(name: str, value: float, low: int, high: int) -> int:
     whole = isinstance(value, (int, Integral)) or (isinstance(value, float) and value.is_integer())
     if not whole or not low <= value <= high:
-        raise InputError(f"{name} must be a whole number from {low} to {high}, not {value}")
+        shown = repr(value) if isinstance(value, str) else value
+        raise InputError(f"{name} must be a whole number from {low} to {high}, not {shown}")
     return int(value)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import scipy.io
 
+from damage import SEED, damaged_bytes
 from scenes import GOTCHA_SPAN, LIGHT_MPS, clutter, form, ser_db, side_looking
 from support import complex_noise
 from widelane import InputError
@@ -199,6 +200,19 @@ def test_cphd_whose_sweeps_differ(tmp_path):
         (tmp_path / "cut.cphd").write_bytes(path.read_bytes()[:size])
         with pytest.raises(InputError, match="damaged or cut short"):
             open_history(tmp_path / "cut.cphd")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_damaged_cphd(tmp_path):
+    path, refused = save_cphd(tmp_path / "a.cphd", GOOD, (9.3e9, 3e6)), 0
+    for content in damaged_bytes(path.read_bytes(), SEED, 300):
+        path.write_bytes(content)
+        try:
+            history = open_history(path)
+            history.read(0, history.pulses)
+        except InputError:
+            refused += 1
+    assert refused > 30
 
 
 def test_height_maps(tmp_path):

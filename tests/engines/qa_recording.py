@@ -173,6 +173,11 @@ def test_damaged_sigmf_is_named(meta, damage, cause):
         open_recording(meta)
 
 
+def test_metadata_in_capitals_is_not_read_as_samples(meta):
+    with pytest.raises(InputError, match="lower case"):
+        open_recording(meta.rename(meta.with_suffix(".SIGMF-META")))
+
+
 def test_a_failed_write_leaves_the_old_recording(meta, tmp_path):
     def failing():
         yield PAIRS[:, :9]

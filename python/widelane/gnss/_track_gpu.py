@@ -19,7 +19,7 @@ from widelane.gnss._track_cpu import Tables
 
 _THREADS = 512
 _CLUSTER = 8  # multiprocessors that share a satellite with a long code
-_SLOTS = 3
+_SLOTS = 4  # enough work in flight to cover the host while it navigates
 _STAGES = ("sum_sc16", "sum_fc32", "block_statistics", "solve_blocks", "track_channels")
 
 

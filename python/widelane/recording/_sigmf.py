@@ -40,6 +40,8 @@ def datasets(path: Path) -> list[Dataset]:
         path = next((candidate for candidate in named if candidate.exists()), path)
     if not path.exists():
         raise InputError(f"{path} does not exist")
+    if path.suffix not in _SUFFIXES and path.suffix.lower() in _SUFFIXES:
+        raise InputError(f"SigMF's file endings are lower case: rename {path} and its partner")
     if path.suffix == ".sigmf-data" and path.with_suffix(".sigmf-meta").exists():
         path = path.with_suffix(".sigmf-meta")
     if path.suffix not in _SUFFIXES or path.suffix == ".sigmf-data":
