@@ -103,7 +103,10 @@ def in_use(device):
 @pytest.mark.parametrize("anew", [False, True], ids=["restarted", "rebuilt"])
 @pytest.mark.parametrize("build", [gps, dvbt, wifi, viterbi, fft, sar, mmwave])
 def test_nothing_leaks(build, anew, device):
-    """Every other run is stopped early, and the rest run to their end."""
+    """Every other run is stopped early, and the rest run to their end.
+
+    Two whole runs come before each count, so that the engine has seen the same input both times.
+    """
     graph, rounds = None, 10 if anew else 100
     for count in range(-4, rounds):
         if count == 0:
@@ -112,7 +115,7 @@ def test_nothing_leaks(build, anew, device):
             block, sources = build(graph := gr.top_block(), device)
         for source in sources:
             source.rewind()
-        if count % 2:
+        if count % 2 or count in (-2, rounds - 2):
             run(graph)
         else:
             graph.start()
