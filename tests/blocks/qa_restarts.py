@@ -113,6 +113,7 @@ def test_nothing_leaks(build, anew, device):
             before = in_use(device)
         if anew or graph is None:
             block, sources = build(graph := gr.top_block(), device)
+            gc.collect()  # a flowgraph is a cycle
         for source in sources:
             source.rewind()
         if count % 2 or count in (-2, rounds - 2):
@@ -126,6 +127,25 @@ def test_nothing_leaks(build, anew, device):
     grown = in_use(device) - before
     print(grown)
     assert (grown < [3, 4, 1, 3, 4]).all()
+
+
+@pytest.mark.parametrize("build", [gps, dvbt, wifi, viterbi, fft, sar, mmwave])
+def test_an_old_engine_goes_without_the_garbage_collector(build):
+    """The collector does not see how much GPU memory a cycle holds, and may wait long."""
+    _, sources = build(graph := gr.top_block(), "cpu")
+    counts = []
+    gc.collect()
+    gc.disable()
+    try:
+        for _ in range(3):
+            for source in sources:
+                source.rewind()
+            run(graph)
+            modules = (str(type(each).__module__) for each in gc.get_objects())
+            counts.append(sum(module.startswith("widelane.") for module in modules))
+    finally:
+        gc.enable()
+    assert counts[2] <= counts[1]
 
 
 @pytest.mark.gpu

@@ -1,7 +1,7 @@
 """Equalises the cells, weighs their bits by each carrier's noise, and de-interleaves them."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,8 @@ class Demapper:
     def __init__(self, device: Device, threads: int) -> None:
         self._device, self._threads = device, threads
         self._workspace = Workspace(device)
-        self._known, self._order = cache(self._make_known), cache(self._make_order)
+        self._known = cache(partial(_make_known, device))
+        self._order = cache(partial(_make_order, device))
 
     def demap(
         self,
@@ -90,15 +91,17 @@ class Demapper:
         data = self._device.to_host(cells)[: frame.carriers][frame.is_data[phase]]
         return soft, data * np.float32(unit), np.roll(totals, phase, axis=0)
 
-    def _make_known(self, mode: str, unit: float) -> Any:
-        frame = frame_of(mode)
-        known = np.zeros((4, frame.padded), np.float32)
-        known[:, : frame.carriers] = frame.is_pilot * frame.pilot_values / unit
-        known[:, frame.tps] = _widelane.dvbt.TPS_MARK
-        return self._device.xp.asarray(known)
 
-    def _make_order(self, mode: str, bits: int, hierarchical: bool) -> Any:
-        return self._device.xp.asarray(frame_of(mode).bit_order(bits, hierarchical))
+def _make_known(device: Device, mode: str, unit: float) -> Any:
+    frame = frame_of(mode)
+    known = np.zeros((4, frame.padded), np.float32)
+    known[:, : frame.carriers] = frame.is_pilot * frame.pilot_values / unit
+    known[:, frame.tps] = _widelane.dvbt.TPS_MARK
+    return device.xp.asarray(known)
+
+
+def _make_order(device: Device, mode: str, bits: int, hierarchical: bool) -> Any:
+    return device.xp.asarray(frame_of(mode).bit_order(bits, hierarchical))
 
 
 def _middle(values: np.ndarray) -> float:

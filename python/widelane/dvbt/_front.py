@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -120,8 +120,13 @@ class FrontEnd:
             stopwatch,
         )
         self.workspace = Workspace(device)
-        self.resampler, self._transform = cache(self._make_resampler), cache(self._make_transform)
-        self._tables = cache(self._make_tables)
+        # Cached methods would make a cycle, which holds GPU memory until a full collection.
+        self._resampler = cache(partial(_make_resampler, device, threads))
+        self._transform = cache(partial(_make_transform, device, threads))
+        self._tables = cache(partial(_make_tables, device))
+
+    def resampler(self, bandwidth_hz: float) -> Resampler:
+        return self._resampler(self.nominal_step(bandwidth_hz))
 
     def nominal_step(self, bandwidth_hz: float) -> float:
         return self.rate_hz / (bandwidth_hz * PERIODS_PER_HZ)
@@ -209,25 +214,23 @@ class FrontEnd:
         dc = dc if abs(dc) ** 2 > _LEAST_DC * power else 0j
         return dc, math.sqrt(max(power - abs(dc) ** 2, 1e-6 * power, 1e-50))
 
-    def _make_resampler(self, bandwidth_hz: float) -> Resampler:
-        step = self.nominal_step(bandwidth_hz)
-        edge = OCCUPIED / 2 / step
-        # Near the elementary rate the radio has removed the neighbours, and only images are left.
-        stopband = 1 - edge if step < 1.02 else _STOPBAND / step
-        return Resampler(step, edge, stopband, self.device, self.threads)
 
-    def _make_transform(self, mode: str, whole: bool) -> OfdmTransform:
-        frame = frame_of(mode)
-        carriers = None if whole else np.arange(frame.carriers) - frame.carriers // 2
-        return OfdmTransform(
-            frame.size,
-            carriers=carriers,
-            device=self.device.kind,
-            threads=self.threads,
-            repeatable=True,
-        )
+def _make_resampler(device: Device, threads: int, step: float) -> Resampler:
+    edge = OCCUPIED / 2 / step
+    # Near the elementary rate the radio has removed the neighbours, and only images are left.
+    stopband = 1 - edge if step < 1.02 else _STOPBAND / step
+    return Resampler(step, edge, stopband, device, threads)
 
-    def _make_tables(self, mode: str) -> tuple[Any, Any]:
-        frame, xp = frame_of(mode), self.device.xp
-        watched = np.concatenate([frame.continual, frame.tps])
-        return xp.asarray(watched, np.int32), xp.asarray(1 / frame.pilot_values, np.float32)
+
+def _make_transform(device: Device, threads: int, mode: str, whole: bool) -> OfdmTransform:
+    frame = frame_of(mode)
+    carriers = None if whole else np.arange(frame.carriers) - frame.carriers // 2
+    return OfdmTransform(
+        frame.size, carriers=carriers, device=device.kind, threads=threads, repeatable=True
+    )
+
+
+def _make_tables(device: Device, mode: str) -> tuple[Any, Any]:
+    frame, xp = frame_of(mode), device.xp
+    watched = np.concatenate([frame.continual, frame.tps])
+    return xp.asarray(watched, np.int32), xp.asarray(1 / frame.pilot_values, np.float32)

@@ -7,6 +7,7 @@ image is the same to the last bit for any number of threads or machines.
 import logging
 import math
 import struct
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -188,13 +189,13 @@ class Job:
             record, bins = self.grid.record(part, within), self.compression.bins
             return Plan(*_widelane.radar.plan(pulses, bins, self.beam, record, factoring))
 
-        def best(part: Tile) -> list[tuple[Tile, Plan]]:
-            whole, side = plan(part), max(part.shape)
-            if is_fast and side >= 2 * self._smallest_tile and whole.hindered > 0.3 * whole.cost:
-                quarters = self.grid.split(part, -(-side // 2))
-                parts = [one for quarter in quarters for one in best(quarter)]
-                if sum(one.cost for _, one in parts) < 0.9 * whole.cost:
-                    return parts
-            return [(part, whole)]
+        return self._cheapest(plan, tile) if is_fast else [(tile, plan(tile))]
 
-        return best(tile)
+    def _cheapest(self, plan: Callable[[Tile], Plan], tile: Tile) -> list[tuple[Tile, Plan]]:
+        whole, side = plan(tile), max(tile.shape)
+        if side >= 2 * self._smallest_tile and whole.hindered > 0.3 * whole.cost:
+            quarters = self.grid.split(tile, -(-side // 2))
+            parts = [one for quarter in quarters for one in self._cheapest(plan, quarter)]
+            if sum(one.cost for _, one in parts) < 0.9 * whole.cost:
+                return parts
+        return [(tile, whole)]
