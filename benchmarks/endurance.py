@@ -147,14 +147,14 @@ def tenfold(folder: Path) -> Iterator[Row]:
     yield from _growth(f"SAR, {8 * scene.pulses} pulses", form)
 
     def scan(times: int) -> tuple[str, float, float]:
-        result = measured([sys.executable, "-c", _SCANS, 10 * times], folder)
+        result = measured([sys.executable, "-c", _SCANS, 30 * times], folder)
         volumes = list(folder.glob("volume*.npz"))
-        require(len(volumes) == 10 * times, "the scans")
+        require(len(volumes) == 30 * times, "the scans")
         for path in volumes:
             path.unlink()
         return result
 
-    yield from _growth("Millimetre wave, 10 scans", scan)
+    yield from _growth("Millimetre wave, 30 scans", scan)
 
 
 def _interrupt(process: subprocess.Popen, _: Path) -> None:

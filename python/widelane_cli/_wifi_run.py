@@ -57,7 +57,8 @@ def receive(options: dict[str, Any]) -> int:
         fields["psdu_hex"] = frame.psdu.hex()
         counts["good" if frame.fcs_ok else "bad"] += 1
         frames.extend([fields] * output.as_json)
-        marks.extend([(time_s, frame.snr_db, frame.fcs_ok)] * (len(marks) < _MOST_POINTS))
+        if options["plot"] and len(marks) < _MOST_POINTS:
+            marks.append((time_s, frame.snr_db, frame.fcs_ok))
         if writer:
             writer.write(frame, time_s)
         text = f"{1e3 * time_s:11.4f} ms {frame.rate_mbps:3} Mbit/s {len(frame.psdu):5} bytes "
