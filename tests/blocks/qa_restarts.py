@@ -112,8 +112,10 @@ def test_nothing_leaks(build, anew, device):
         if count == 0:
             before = in_use(device)
         if anew or graph is None:
+            # The pool keeps memory for each GPU stream, so the old flowgraph must free its own.
+            graph = block = sources = None
+            gc.collect()
             block, sources = build(graph := gr.top_block(), device)
-            gc.collect()  # a flowgraph is a cycle
         for source in sources:
             source.rewind()
         if count % 2 or count in (-2, rounds - 2):
