@@ -8,10 +8,10 @@ source:
 
 build:
   skip: not linux
-  script: ${{ PYTHON }} -m pip install . --no-deps --no-build-isolation -vv
-  python:
-    entry_points:
-      - widelane = widelane_cli:main
+  script:
+    - cmake -B out -G Ninja $CMAKE_ARGS -DCMAKE_INSTALL_PREFIX=$PREFIX -DPython_EXECUTABLE=$PYTHON
+    - cmake --build out
+    - cmake --install out
 
 requirements:
   build:
@@ -20,10 +20,8 @@ requirements:
     - ninja
   host:
     - libhwy
-    - pip
     - pybind11 >=2.12
     - python 3.12.*
-    - scikit-build-core >=1.2
   run:
     - click >=8.1
     - dpkt >=1.9.8
