@@ -56,6 +56,7 @@ def test_other_errors_on_real_data(gotcha, errors, most):
     assert form(disturbed(gotcha[0], **errors), GRID, autofocus=True).entropy < most
 
 
+@pytest.mark.slow
 def test_six_targets(device):
     simulator = SarSimulator(path_error_m=8, noise=0.1, seed=2)
     history = in_memory(simulator.history)

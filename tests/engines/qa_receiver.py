@@ -89,6 +89,7 @@ def test_carrier_phase_follows_the_range_through_the_jammers_start(paper):
             assert np.ptp([o.carrier_cycles for o in seen] - 1575.42e6 * delays_s[:, index]) < 0.1
 
 
+@pytest.mark.slow
 def test_chunking_and_threads_change_nothing(paper, device):
     (fixes, statuses), (others, other_statuses) = (
         replay(paper[0], device, 0),

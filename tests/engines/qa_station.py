@@ -74,6 +74,7 @@ def test_tagged_gaps_are_coasted_across(device):
     assert max(through_gaps(gaps, True, 22, device, array=4, jammers=[jammer])) < 2
 
 
+@pytest.mark.slow
 def test_untagged_gaps_give_no_wrong_fix(device, caplog):
     gaps = [Gap(6.13 + 11.07 * n, length_s) for n, length_s in enumerate(LENGTHS_S)]
     assert max(through_gaps(gaps, False, 62, device)) < 10
