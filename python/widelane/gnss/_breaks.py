@@ -25,15 +25,15 @@ class BreakDetector:
         self._kept = [np.empty(0, dtype) for dtype in (np.int64, np.int32, np.float32, np.float32)]
         self._seen = 0  # periods
 
-    def find(self, records: np.ndarray, is_new: np.ndarray, end_sample: int) -> int | None:
-        """Take the new records up to `end_sample`; return a sample just after the last break."""
-        prompt, cn0_dbhz = records["beam"][:, 1].copy(), records["cn0_dbhz"].copy()
+    def find(self, records: np.ndarray, end_sample: int) -> int | None:
+        """Take the records up to `end_sample`; return a sample just after the last break."""
+        prompt, cn0_dbhz = records["beam"][:, 1], records["cn0_dbhz"]
         amplitude = np.exp(np.minimum(cn0_dbhz, 100) * np.float32(np.log(10) / 20))
         lack = np.maximum(_FADED * self._period_s**0.5 * amplitude - np.abs(prompt.real), 0)
         with np.errstate(over="ignore"):
             disturbance = np.minimum(2 * (prompt.imag**2 + lack**2), 1e9)
         slots = (records["sample"] * (1 / self._period_samples)).astype(np.int64)
-        locked = is_new & (records["locked"] != 0)
+        locked = records["locked"] != 0
         new = slots, records["prn"], disturbance, cn0_dbhz
         columns = [np.concatenate([old, each[locked]]) for old, each in zip(self._kept, new)]
         seen, self._seen = self._seen, int(end_sample / self._period_samples)
@@ -49,12 +49,11 @@ class BreakDetector:
     def _last_break(
         self, slots: np.ndarray, prns: np.ndarray, values: np.ndarray, cn0: np.ndarray, new: int
     ) -> int | None:
-        totals = np.bincount(slots, values).cumsum(), np.bincount(slots).cumsum()
-        windows = (np.array([_last(each, w)[max(new, 0) :] for w in _WINDOWS]) for each in totals)
-        if not _is_high(*windows).any():
+        totals = np.cumsum([np.bincount(slots, values), np.bincount(slots)], axis=1)
+        if not any(_is_high(*_last(totals.T, width).T)[max(new, 0) :].any() for width in _WINDOWS):
             return None
 
-        present, disturbance, level = np.zeros((3, len(totals[0]), len(PRNS)))
+        present, disturbance, level = np.zeros((3, totals.shape[1], len(PRNS)))
         at = slots, prns - PRNS[0]
         present[at], disturbance[at], level[at] = 1, values, cn0
         steady = _last(present.cumsum(axis=0), _STEADY_PERIODS) >= _STEADY_PERIODS - 1

@@ -160,14 +160,14 @@ class Navigator:
         samples = rows.view(RECORD)["sample"][:, 0].copy()
         new = (samples >= self._inspected) & (samples < before_sample + ahead)
         self._inspected = max(before_sample + ahead, self._inspected)
-        broken = self._detector.find(rows.view(RECORD)[:, 0], new, self._inspected)
-        if broken is not None:
+        records = rows.take(np.flatnonzero(new), axis=0).view(RECORD)[:, 0]
+        if (broken := self._detector.find(records, self._inspected)) is not None:
             self._start_again(time_s)
             rows, samples = rows[samples >= broken], samples[samples >= broken]
         due = samples < before_sample
-        self._waiting = [rows.take(np.flatnonzero(~due), axis=0)]
+        self._waiting = [rows[~due]]
         chosen = np.flatnonzero(due)
-        order = np.argsort(rows.view(RECORD)["prn"][:, 0].astype(np.uint8)[chosen], kind="stable")
+        order = np.argsort(rows.view(RECORD)["prn"][chosen, 0].astype(np.uint8), kind="stable")
         records = rows.take(chosen[order], axis=0).view(RECORD)[:, 0]
         breaks = np.flatnonzero((np.diff(records["prn"]) != 0) | (np.diff(records["period"]) != 1))
         for first, last in pairwise([0, *(breaks + 1), len(records)] if len(records) else []):

@@ -57,9 +57,9 @@ class Observer:
             prompts = np.concatenate([np.zeros(skipped, np.float32), prompts])
             self._recent = None
         self.next_period = int(periods[-1]) + 1
-        if count := np.count_nonzero(locked):
-            self._last_locked = int(periods[-1] if locked[-1] else periods[locked][-1])
-        if skipped or count < len(locked):
+        if locked.any():
+            self._last_locked = int(periods[locked][-1])
+        if skipped or not locked.all():
             self._last_unlocked = int(periods[~locked].max(initial=periods[0] - 1))
             self._was_inverted = None
         if len(records) <= _DOPPLER_PERIODS and self._recent is not None:
