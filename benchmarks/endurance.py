@@ -23,8 +23,7 @@ import sar
 import wifi
 from measure import Row, measured, require, send
 from widelane.gnss import Jammer, Simulator
-from widelane.radar import PhaseHistory
-from widelane.radar._npz import write_npz
+from widelane.radar import PhaseHistory, write_history
 from widelane.wifi._capture import read_psdus
 
 _COMMAND = sys.executable, "-m", "widelane_cli"
@@ -134,10 +133,9 @@ def tenfold(folder: Path) -> Iterator[Row]:
     scene = sar._scene(1)
 
     def form(times: int) -> tuple[str, float, float]:
-        passes = (np.tile(a, (8 * times, 1)) for a in (scene.samples, scene.positions_m))
-        with (folder / "pulses.npz").open("wb") as file:
-            history = PhaseHistory(next(passes), next(passes), scene.waveform, grid=scene.grid)
-            write_npz(file, history, lambda _: None)
+        samples, path_m = (np.tile(a, (8 * times, 1)) for a in (scene.samples, scene.positions_m))
+        history = PhaseHistory(samples, path_m, scene.waveform, grid=scene.grid)
+        write_history(folder / "pulses.npz", history)
         options = "pulses.npz", "-o", "image.npz", "--device=cpu", "--memory=200M"
         result = measured([*_COMMAND, "sar", "form", *options], folder)
         peak = np.abs(np.load(folder / "image.npz")["image"]).max()
