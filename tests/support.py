@@ -32,6 +32,12 @@ def widelane(*arguments, **options):
     return subprocess.run([*COMMAND, *map(str, arguments)], check=False, **options)
 
 
+def patient_command(*statements):
+    """COMMAND without its deadline after Ctrl-C, which a busy machine could miss."""
+    start = "from widelane_cli import _flowgraph, _main; _main._GRACE_S = 300"
+    return [sys.executable, "-c", "; ".join([start, *statements, "_main.main()"])]
+
+
 def widelane_json(*arguments, status=0, **options):
     done = widelane(*arguments, "--json", **options)
     assert done.returncode == status, done.stderr

@@ -127,7 +127,7 @@ def run(options: dict[str, Any]) -> int:
         sample_type=recording.sample_type,
         device=device,
         threads=options["threads"],
-        on_event=lambda event: report.add(event),
+        on_event=_flowgraph.gated(lambda event: report.add(event)),
     )
     source = blocks.recording_source(recording, sample_type=recording.sample_type)
     demodulator = receiver._engine.demodulator
@@ -138,6 +138,7 @@ def run(options: dict[str, Any]) -> int:
             source, [(receiver, 1)], recording.rate_hz, progress("receiving", duration_s)
         )
         result = _flowgraph.measures(source, receiver.device) | report.result()
+        output.result(result, _summary(result, report.signal) if report.signal.locked else "")
         if picture:
             from widelane_cli._dvbt_plots import draw
 
@@ -150,7 +151,6 @@ def run(options: dict[str, Any]) -> int:
                 report.signal,
                 report.mer_history,
             )
-    output.result(result, _summary(result, report.signal) if report.signal.locked else "")
     if not whole:
         raise click.Abort
     if result["packets"] == result["uncorrectable"]:

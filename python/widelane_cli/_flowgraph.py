@@ -1,15 +1,31 @@
 """Runs a flowgraph to its end, with progress and Ctrl-C."""
 
+import math
 import os
 import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 from tqdm import tqdm
+
+from widelane_cli._output import note
+
+_DRAIN_S = 1.0  # after Ctrl-C; it leaves time to print the result before _main ends the process
+_reporting = threading.Lock()
+
+
+def gated(report: Callable[[Any], None]) -> Callable[[Any], None]:
+    """A callback for a block, which is never called once run() has returned."""
+
+    def call(event: Any) -> None:
+        with _reporting:
+            report(event)
+
+    return call
 
 
 @contextmanager
@@ -35,7 +51,8 @@ def measures(source: Any, device: str) -> dict[str, Any]:
 def run(source: Any, taps: list[tuple[Any, int]], rate_hz: float, bar: tqdm) -> bool:
     """Feed each block the source's first so many ports. Returns False if interrupted.
 
-    Ctrl-C ends the input, so the blocks still finish what they hold.
+    Ctrl-C ends the input, so the blocks finish what they hold. If that takes too long they are
+    left behind, and the caller reports what it has.
     """
     from gnuradio import blocks, gr  # type: ignore[attr-defined]
 
@@ -45,23 +62,28 @@ def run(source: Any, taps: list[tuple[Any, int]], rate_hz: float, bar: tqdm) -> 
             graph.connect((source, port), (block, port))
         if (outputs := block.output_signature()).max_streams():  # results come through a callback
             graph.connect(block, blocks.null_sink(outputs.sizeof_stream_item(0)))
-    interrupted = threading.Event()
+    deadline_s = math.inf
 
     def interrupt(*_: object) -> None:
-        interrupted.set()
+        nonlocal deadline_s
+        deadline_s = min(deadline_s, time.monotonic() + _DRAIN_S)
         source._end_early()
 
     previous = signal.signal(signal.SIGINT, interrupt)
     try:
         with bar, _native_output_to_stderr():
             graph.start()
-            waiter = threading.Thread(target=gr.top_block_wait_unlocked, args=(graph._impl,))
+            waiter = threading.Thread(target=lambda: gr.top_block_wait_unlocked(graph._impl))
             waiter.start()
             while waiter.is_alive():
-                waiter.join(0.1)
-                bar.update(min(source.samples / rate_hz, bar.total or float("inf")) - bar.n)
+                if time.monotonic() > deadline_s:
+                    _reporting.acquire()
+                    note("no time to finish the last samples read; the result leaves them out")
+                    break
+                waiter.join(0.05)
+                bar.update(min(source.samples / rate_hz, bar.total or math.inf) - bar.n)
     finally:
         signal.signal(signal.SIGINT, previous)
     for block in (source, *(block for block, _ in taps)):
         block.raise_error()
-    return not interrupted.is_set()
+    return deadline_s == math.inf

@@ -125,7 +125,7 @@ def run(options: dict[str, Any]) -> int:
         fix_interval_s=options["fix_interval"],
         fixed_position=options["fixed_position"] or (),
         device=device,
-        on_event=lambda event: report.add(event),
+        on_event=_flowgraph.gated(lambda event: report.add(event)),
     )
     rinex = _rinex_writer(options)
     with ExitStack() as files:
@@ -142,15 +142,15 @@ def run(options: dict[str, Any]) -> int:
             check_length(recording, source.samples)
         if nmea:
             nmea.write(b"")  # an old track must not pass for this one
+        found = bool(report.status.satellites)
+        result |= {} if output.jsonl else {"fixes": report.fixes}
+        output.result(result, report.summary() if found else "")
         if history:
             from widelane_cli._gps_plots import draw_reception
 
             draw_reception(
                 picture, history, positions_m=positions_m, signal=SIGNALS[options["signal"]]
             )
-    found = bool(report.status.satellites)
-    result |= {} if output.jsonl else {"fixes": report.fixes}
-    output.result(result, report.summary() if found else "")
     if not whole:
         raise click.Abort
     if found and not report.fix_count:

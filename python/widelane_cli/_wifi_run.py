@@ -66,7 +66,9 @@ def receive(options: dict[str, Any]) -> int:
         output.event("frame", fields, "" if path else text)
 
     receiver = blocks.wifi_receiver(
-        rate_hz=recording.rate_hz, sample_type=recording.sample_type, on_frame=take
+        rate_hz=recording.rate_hz,
+        sample_type=recording.sample_type,
+        on_frame=_flowgraph.gated(take),
     )
     source = blocks.recording_source(recording, sample_type=recording.sample_type)
     with ExitStack() as files:
@@ -77,10 +79,10 @@ def receive(options: dict[str, Any]) -> int:
         if writer:
             writer.begin()
         result = _flowgraph.measures(source, receiver.device) | counts
+        summary = "{good} frames, and {bad} with a wrong FCS".format(**counts)
+        output.result(result | ({"frames": frames} if output.as_json else {}), summary)
         if picture:
             _draw(picture, marks, "SNR (dB)")
-    summary = "{good} frames, and {bad} with a wrong FCS".format(**counts)
-    output.result(result | ({"frames": frames} if output.as_json else {}), summary)
     if not is_whole:
         raise click.Abort
     if not any(counts.values()):

@@ -11,11 +11,11 @@ import pytest
 from pynmeagps import NMEAReader
 
 from support import (
-    COMMAND,
     PAPER_JAMMER_S,
     ROOT,
     code_error_chips,
     error_m,
+    patient_command,
     rms,
     widelane,
     widelane_json,
@@ -177,18 +177,8 @@ def test_cuda_without_a_gpu_says_why(short):
 
 
 def test_ctrl_c_on_a_silent_pipe_reports_what_it_has(short):
-    command = [
-        *COMMAND,
-        "gps",
-        "receive",
-        "-",
-        *RAW,
-        "--channels",
-        "4",
-        "--json",
-        "--device",
-        "cpu",
-    ]
+    command = patient_command("_flowgraph._DRAIN_S = 300")
+    command += "gps", "receive", "-", *RAW, "--channels=4", "--json", "--device=cpu"
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdin.write(pairs(short).tobytes())
         process.stdin.flush()

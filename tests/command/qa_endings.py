@@ -1,5 +1,6 @@
 """Ctrl-C, a closed pipe and a full disk end a command soon, and leave valid files."""
 
+import json
 import os
 import resource
 import signal
@@ -11,7 +12,7 @@ from contextlib import contextmanager, suppress
 import pytest
 from pynmeagps import NMEAReader
 
-from support import COMMAND
+from support import COMMAND, patient_command
 from television import RATE_HZ, modulate
 from widelane.dvbt import Parameters
 from widelane.gnss import read_navigation
@@ -70,9 +71,9 @@ def case(request):
 
 
 @contextmanager
-def running(arguments, pieces, folder, **options):
+def running(arguments, pieces, folder, command=COMMAND, **options):
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE, "stdout": subprocess.DEVNULL}
-    process = subprocess.Popen([*COMMAND, *arguments], cwd=folder, bufsize=0, **pipes | options)
+    process = subprocess.Popen([*command, *arguments], cwd=folder, bufsize=0, **pipes | options)
 
     def send():
         with suppress(OSError):
@@ -90,13 +91,31 @@ def ending(process, within_s=PATIENCE_S):
     return process.wait(within_s), process.stderr.read().decode().splitlines()[-1]
 
 
+def interrupt_once_written(process, path):
+    while not (path.exists() and path.stat().st_size > 2000):
+        assert process.poll() is None
+        time.sleep(0.05)
+    process.send_signal(signal.SIGINT)
+
+
 def test_ctrl_c(case, tmp_path):
     with running(*case[:2], tmp_path) as process:
-        while not ((tmp_path / "out").exists() and (tmp_path / "out").stat().st_size > 2000):
-            assert process.poll() is None
-            time.sleep(0.05)
-        process.send_signal(signal.SIGINT)
+        interrupt_once_written(process, tmp_path / "out")
         assert ending(process) == (130, "widelane: interrupted")
+    case[2](tmp_path)
+
+
+def test_ctrl_c_gives_the_result_though_the_receiver_and_the_picture_never_finish(case, tmp_path):
+    command = patient_command(
+        "import time; from gnuradio.widelane import _block; from widelane import _figure",
+        "_block._Inlet.stop = _figure.png_figure = lambda *_: time.sleep(300)",
+    )
+    arguments = [*case[0], "--json", "--plot=a.png"]
+    with running(arguments, case[1], tmp_path, command, stdout=subprocess.PIPE) as process:
+        interrupt_once_written(process, tmp_path / "out")
+        result = json.loads(process.stdout.readline())
+        assert any(b"the result leaves them out" in line for line in process.stderr)
+    assert result[{"gps": "fixes", "dvbt": "packets", "wifi": "frames"}[arguments[0]]]
     case[2](tmp_path)
 
 
