@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 import scipy.fft
 
-from support import complex_noise
+from support import as_complex, complex_noise
 from widelane.dvbt import Receiver
 from widelane.dvbt._frame import GUARDS, MODES, frame_of
 from widelane.dvbt._tps import ALPHAS, CODE_RATES, CONSTELLATIONS
@@ -142,27 +142,34 @@ def resampled(signal, ratio):
     return scipy.fft.ifft(out)[: round(len(signal) * ratio)] * np.float32(new / old)
 
 
+def _phasors(cycles):
+    angle = (cycles - np.rint(cycles)).astype(np.float32) * np.float32(2 * np.pi)
+    return as_complex(np.stack([np.cos(angle), np.sin(angle)], axis=-1))
+
+
 def turned(signal, offset_hz, rate_hz=RATE_HZ):
-    angle = (2 * np.pi * (offset_hz / rate_hz * np.arange(len(signal)) % 1)).astype(np.float32)
-    return signal * (np.cos(angle) + 1j * np.sin(angle)).astype(np.complex64)
+    return signal * _phasors(offset_hz / rate_hz * np.arange(len(signal)))
 
 
 def with_paths(signal, paths):
     """Each path is a complex gain and a delay in seconds. The power stays one."""
     size = scipy.fft.next_fast_len(len(signal) + 4096)
     frequencies = scipy.fft.fftfreq(size, 1 / RATE_HZ)
-    response = sum(
-        gain * np.exp((-2j * np.pi * delay_s * frequencies).astype(np.complex64))
-        for gain, delay_s in paths
-    )
+    response = sum(gain * _phasors(-delay_s * frequencies) for gain, delay_s in paths)
     out = scipy.fft.ifft(scipy.fft.fft(signal, size) * response)[: len(signal)].astype(np.complex64)
     return out / np.float32(np.sqrt(np.mean(np.abs(out) ** 2)))
 
 
-def noisy(signal, cn_db, rate_hz=RATE_HZ, seed=0):
+@cache
+def _noise(bits):
+    return complex_noise(0, 1 << bits)
+
+
+def noisy(signal, cn_db, rate_hz=RATE_HZ):
     """For a carrier power of one, with the noise counted over the 7.61 MHz in use."""
     variance = 10 ** (-cn_db / 10) * rate_hz / (RATE_HZ * 1705 / 2048)
-    return signal + np.float32(np.sqrt(variance)) * complex_noise(seed, len(signal))
+    noise = _noise(len(signal).bit_length())[: len(signal)]
+    return signal + np.float32(np.sqrt(variance)) * noise
 
 
 def receive(*pieces, rate_hz=RATE_HZ, device="cpu", **settings):

@@ -22,26 +22,31 @@ pytestmark = [
 DEMO_JAMMER = ("noise", 60, 20, 5)
 
 
-def positions(tmp_path, jammers, beamform):
-    graph, path = gr.top_block(), tmp_path / "samples"
-    source = widelane.gps_array_simulator(
-        rate_hz=4e6,
-        position=list(vars(HERE).values()),
-        duration_s=60,
-        jammers=jammers,
-        device="cpu",
+def simulator(**settings):
+    return widelane.gps_array_simulator(
+        rate_hz=4e6, position=list(vars(HERE).values()), duration_s=60, device="cpu", **settings
     )
-    tap = source
-    if beamform:
-        tap = widelane.crpa_beamformer()
-        join(graph, source, tap)
-    for port in range(1, 1 if beamform else 4):
-        graph.connect((source, port), blocks.null_sink(8))
-    sink = blocks.file_sink(2, str(path))
-    graph.connect(tap, blocks.complex_to_interleaved_short(False, 32768), sink)
+
+
+def record(graph, taps):
+    """Run the flowgraph, with the first output of each block going to its file."""
+    sinks = [blocks.file_sink(2, str(path)) for path in taps]
+    for tap, sink in zip(taps.values(), sinks):
+        graph.connect(tap, blocks.complex_to_interleaved_short(False, 32768), sink)
     run(graph, 300)
-    sink.close()
-    return judged(path, 55, rate_hz=4e6)
+    for sink in sinks:
+        sink.close()
+
+
+@pytest.fixture(scope="module")
+def jammed(tmp_path_factory):
+    """One jammed run as two files: from an element, and from the beamformer."""
+    element, beam = (tmp_path_factory.mktemp(name) / "samples" for name in ("element", "beam"))
+    graph, source = gr.top_block(), simulator(jammers=[DEMO_JAMMER])
+    beamformer = widelane.crpa_beamformer()
+    join(graph, source, beamformer)
+    record(graph, {element: source, beam: beamformer})
+    return element, beam
 
 
 def judged(path, least_s, **settings):
@@ -54,17 +59,18 @@ def judged(path, least_s, **settings):
 
 
 def test_it_finds_the_simulated_position(tmp_path):
-    errors = positions(tmp_path, [], beamform=False)
+    record(gr.top_block(), {tmp_path / "samples": simulator(elements=1)})
+    errors = judged(tmp_path / "samples", 55, rate_hz=4e6)
     print(f"{len(errors)} fixes, their mean {np.linalg.norm(errors.mean(axis=0)):.2f} m off")
     assert len(errors) >= 10 and np.linalg.norm(errors.mean(axis=0)) < 3
 
 
-def test_it_finds_none_on_a_jammed_element(tmp_path):
-    assert len(positions(tmp_path, [DEMO_JAMMER], beamform=False)) == 0
+def test_it_finds_none_on_a_jammed_element(jammed):
+    assert len(judged(jammed[0], 55, rate_hz=4e6)) == 0
 
 
-def test_it_finds_one_behind_the_beamformer(tmp_path):
-    errors = positions(tmp_path, [DEMO_JAMMER], beamform=True)
+def test_it_finds_one_behind_the_beamformer(jammed):
+    errors = judged(jammed[1], 55, rate_hz=4e6)
     print(f"{len(errors)} fixes, their mean {np.linalg.norm(errors.mean(axis=0)):.2f} m off")
     assert len(errors) >= 10 and np.linalg.norm(errors.mean(axis=0)) < 10
 
