@@ -8,14 +8,18 @@ import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
+from zipfile import ZipFile
 
+import numpy as np
 import pytest
 from pynmeagps import NMEAReader
 
-from support import COMMAND, patient_command
+from scenes import clutter, side_looking
+from support import COMMAND, complex_noise, patient_command, widelane
 from television import RATE_HZ, modulate
 from widelane.dvbt import Parameters
 from widelane.gnss import read_navigation
+from widelane.radar import write_history
 from widelane.wifi import Transmitter
 from widelane.wifi._capture import read_psdus, with_fcs
 
@@ -48,26 +52,22 @@ def case(request):
     if request.param == "gps":
         meta = request.getfixturevalue("paper")[0]
         arguments = ["--format=sc16", "--rate=2.5M", "--channels=4", "--nmea=out", "--rinex=rinex"]
-        with meta.with_suffix(".sigmf-data").open("rb") as file:
 
-            def pieces():
+        def pieces():
+            with meta.with_suffix(".sigmf-data").open("rb") as file:
                 while piece := file.read(1 << 20):
                     yield piece
-                time.sleep(300)
+            time.sleep(300)
 
-            yield (
-                ["gps", "receive", "-", *arguments, "--fix-interval=0.05"],
-                pieces,
-                check_nmea_and_rinex,
-            )
-        return
+        command = ["gps", "receive", "-", *arguments, "--fix-interval=0.05"]
+        return command, pieces, check_nmea_and_rinex
     if request.param == "dvbt":
         samples, rate_hz = modulate(Parameters("2k", "1/4", "16qam", "1/2"), 272)[0], RATE_HZ
     else:
         samples, rate_hz = Transmitter().modulate(PSDU, 6), 20e6
     arguments = [request.param, "receive", "-", "--format=fc32", f"--rate={rate_hz}", "-o", "out"]
     check = check_ts if request.param == "dvbt" else check_pcap
-    yield arguments, lambda: iter(samples.astype("F").tobytes, None), check
+    return arguments, lambda: iter(samples.astype("F").tobytes, None), check
 
 
 @contextmanager
@@ -152,3 +152,42 @@ def test_ctrl_c_while_the_reader_of_a_pipe_is_stuck(tmp_path):
     assert not list(tmp_path.iterdir())
     os.close(reader)
     os.close(writer)
+
+
+@pytest.fixture(
+    params=[
+        "sar simulate out.npz",
+        "sar form history.npz -o out.npz --grid=-9:9:0.2,-9:9:0.2",
+        "mmwave simulate out.npz",
+        "mmwave form scan.npy -o out.npz --step=0.002 --frequencies=75G:80G --distance=0.2",
+    ],
+    ids=lambda line: "-".join(line.split()[:2]),
+)
+def imaging(request, tmp_path):
+    """The arguments of a command that replaces out.npz with more than 20 kB."""
+    write_history(tmp_path / "history.npz", clutter(side_looking(90)))
+    np.save(tmp_path / "scan.npy", complex_noise(0, 32, 32, 16))
+    (tmp_path / "out.npz").write_text("old")
+    yield [*request.param.split(), "--device=cpu"]
+    assert {path.name for path in tmp_path.iterdir()} == {"history.npz", "scan.npy", "out.npz"}
+
+
+def test_a_full_disk_leaves_the_old_image(imaging, tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    done = widelane(*imaging, cwd=tmp_path, preexec_fn=limit)
+    assert (done.returncode, done.stderr) == (3, "widelane: out.npz: File too large\n")
+    assert (tmp_path / "out.npz").read_text() == "old"
+
+
+def test_a_closed_pipe_leaves_the_old_image_or_a_whole_new_one(imaging, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    pipes = {"capture_output": False, "stdout": writer, "stderr": subprocess.PIPE}
+    done = widelane(*imaging, "--jsonl", cwd=tmp_path, **pipes)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (3, "widelane: standard output was closed\n")
+    if (tmp_path / "out.npz").read_bytes() != b"old":
+        with ZipFile(tmp_path / "out.npz") as file:
+            assert file.namelist() and file.testzip() is None

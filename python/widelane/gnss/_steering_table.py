@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from widelane._archive import write_arrays
 from widelane._errors import InputError
 from widelane._files import replacing
 from widelane.array._geometry import check_elements
@@ -76,7 +77,7 @@ class SteeringTable:
     def save(self, path: str | os.PathLike[str]) -> None:
         """If this fails, the file is as it was."""
         with replacing(Path(path)) as file:
-            np.savez(
+            write_arrays(
                 file,
                 format=_FORMAT,
                 version=VERSION,

@@ -6,6 +6,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from widelane._archive import write_arrays
 from widelane._errors import InputError
 
 _CHUNK = 1 << 16
@@ -60,7 +61,7 @@ class Image:
         if self.correction:
             arrays["path_correction_m"] = self.correction.path_m
             arrays["phase_correction_rad"] = self.correction.phase_rad
-        np.savez(file, **arrays)  # type: ignore[arg-type]
+        write_arrays(file, **arrays)
 
 
 def _powers(values: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

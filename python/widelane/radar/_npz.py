@@ -13,6 +13,7 @@ from typing import IO, Any, BinaryIO
 
 import numpy as np
 
+from widelane._archive import add_arrays
 from widelane._errors import InputError
 from widelane.radar._grid import Grid
 from widelane.radar._history import LARGEST_SAMPLE, PhaseHistory
@@ -169,10 +170,7 @@ def write_npz(file: BinaryIO, history: PhaseHistory, progress: Callable[[float],
     }
     header = {"descr": "<c8", "fortran_order": False, "shape": (history.pulses, history.length)}
     with zipfile.ZipFile(file, "w") as archive:
-        for key, value in values.items():
-            if value is not None:
-                with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
-                    np.lib.format.write_array(member, np.asarray(value))
+        add_arrays(archive, {key: value for key, value in values.items() if value is not None})
         with archive.open(_MEMBER, "w", force_zip64=True) as member:
             np.lib.format.write_array_header_1_0(member, header)
             step = max(_PIECE_BYTES // (2 * history.length), 1)

@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import scipy.io
 
+from widelane._archive import write_arrays
 from widelane._errors import InputError
 from widelane.radar._matlab import checked_matlab
 from widelane.radar._npz import VERSION, check_version, reading
@@ -78,4 +79,4 @@ def read_scan(
 
 
 def write_scan(file: BinaryIO, scan: np.ndarray, **settings: Any) -> None:
-    np.savez(file, version=VERSION, scan=scan, **settings)
+    write_arrays(file, version=VERSION, scan=scan, **settings)
