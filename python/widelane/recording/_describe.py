@@ -48,6 +48,8 @@ class Recording:
     start: datetime | None
     clock_s: Fraction | None
     gaps: tuple[tuple[int, int], ...]
+    frequency_hz: float | None
+    _descriptions: tuple[Path, ...]
 
     def starting_at(self, start: datetime) -> "Recording":
         """The same recording, its first sample taken at another time."""
@@ -56,6 +58,11 @@ class Recording:
     @property
     def paths(self) -> list[Path]:
         return [part.path for part in self._parts]
+
+    @property
+    def files(self) -> list[Path]:
+        """Every file that the recording is made of: its metadata as well as its samples."""
+        return list(dict.fromkeys([*self._descriptions, *self.paths]))
 
     @property
     def channels(self) -> int:
@@ -140,7 +147,11 @@ def open_recording(
         raise InputError("the recordings differ in their gaps, so their channels would slip")
     clock_s = None if unix_s is None else max(unix_s + found[0].clock_offset_s, Fraction(0))
     start = as_datetime(unix_s) if unix_s is not None and _GPS_EPOCH_S <= unix_s < 2**33 else None
-    return Recording(parts, layout, rate_hz, if_hz, bool(conjugate), start, clock_s, gaps)
+    descriptions = tuple(path for dataset in found for path in dataset.descriptions)
+    centre_hz = found[0].frequency_hz
+    return Recording(
+        parts, layout, rate_hz, if_hz, bool(conjugate), start, clock_s, gaps, centre_hz, descriptions
+    )
 
 
 def _times(

@@ -3,7 +3,7 @@
 import json
 import tarfile
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,7 @@ class Dataset:
     frequency_hz: float | None = None
     captures: tuple[Capture, ...] = ()
     clock_offset_s: int = 0
+    descriptions: tuple[Path, ...] = ()  # the files that its metadata came from
 
 
 def datasets(path: Path) -> list[Dataset]:
@@ -52,7 +53,7 @@ def datasets(path: Path) -> list[Dataset]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return _read(path)
+            return [replace(d, descriptions=(path, *d.descriptions)) for d in _read(path)]
     except InputError:
         raise
     except (SigMFError, tarfile.TarError, *_MALFORMED) as e:
