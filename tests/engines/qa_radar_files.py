@@ -245,8 +245,8 @@ def test_tracks_as_people_save_them(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("time,lat,lon,alt\n0,40,-84,9\n1,40,-84,9\n", "heading must name"),
-        ("time_ms,x,y,z\n0,1,2,3\n1,1,2,3\n", "heading must name"),
+        ("time,lat,lon,alt\n0,40,-84,9\n1,40,-84,9\n", "no column is headed east or north"),
+        ("time_min,x,y,z\n0,1,2,3\n1,1,2,3\n", "'min' of the column 'time_min'"),
         ("0,1,2,3\n1,1,2\n", "line 2 is not"),
         ("0,1,2,3\n1,1,5,2,3\n", "line 2 is not"),
         ("0,1,2,3\n1,nan,2,3\n", "line 2 is not"),

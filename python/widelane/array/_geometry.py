@@ -3,16 +3,15 @@
 import json
 import os
 import re
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 import _widelane
 from widelane._errors import InputError, check_count
+from widelane.tables import POSITIONS, parse_table, table_text
 
 LIGHT_MPS = 299_792_458.0
-_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")  # but not a spreadsheet's #REF! and the like
 MAX_ELEMENTS: int = _widelane.MAX_ELEMENTS
 MAX_OFFSET_M = 1000.0
 
@@ -44,46 +43,14 @@ def check_positions(positions_m: ArrayLike) -> np.ndarray:
 
 
 def read_array(path: str | os.PathLike[str]) -> np.ndarray:
-    """[element, 3] from a JSON list of triples, or from text with one element a line.
-
-    Text may have `#` comments and headings above the numbers. Columns are east, north and up.
-    """
-    try:
-        text = Path(path).read_text(encoding="utf-8-sig")
-        rows = json.loads(text) if text.lstrip().startswith(("[", "{")) else _table(text)
-        return check_positions(rows)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text") from error
-    except ValueError as error:
-        raise InputError(f"{path}: {error}") from error
-
-
-def _table(text: str) -> list[list[float]]:
-    rows: list[list[float]] = []
-    for number, line in enumerate(text.splitlines(), 1):
-        line = _COMMENT.sub("", line).replace('"', "").replace("−", "-").strip(" \t,;")
-        # Beside semicolons or tabs, a comma can only be a decimal mark.
-        if re.search(r"[;\t]", line) and not re.search(r",\s", line):
-            line = line.replace(",", ".")
-        cells = re.split(r"\s*[,;]\s*|\s+", line) if line else []
-        numeric = [bool(re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", c)) for c in cells]
-        if len(cells) == 3 and all(numeric):
-            rows.append([float(cell) for cell in cells])
-        elif cells and (rows or 2 * sum(numeric) > len(cells)):
-            raise ValueError(f"line {number} is not three numbers (east, north, up): {line!r}")
-        else:
-            _check_heading(line.lower())
-    return rows
-
-
-def _check_heading(line: str) -> None:
-    axes = re.findall(r"(?<![a-z])(e|n|u)(?:ast(?:ing)?|orth(?:ing)?|p)?(?![a-z])", line)
-    if len(axes) == 3 and axes != ["e", "n", "u"]:
-        raise ValueError("the columns must be in the order east, north, up")
-    if re.search(r"(?<![a-z])[cm]m(?![a-z])", line):
-        raise ValueError("positions must be in metres")
+    """[element, 3] from a JSON list of triples, or from a table with one element a line."""
+    with table_text(path) as text:
+        if re.match(r"\s*(\{|\[\s*[^\sa-zA-Z])", text):  # but "[cm]" starts a row of units
+            return check_positions(json.loads(text))
+        table = parse_table(text, POSITIONS)
+        if not len(table):
+            raise InputError("no line has three numbers for east, north and up")
+        return check_positions(table)
 
 
 def arrival_delays_s(
