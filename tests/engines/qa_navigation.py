@@ -98,7 +98,7 @@ def test_navigation_files_from_windows_or_cut_short(data, tmp_path):
     text = (data / "brdc0010.22n").read_text()
     (tmp_path / "crlf").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig") + b"\r\n")
     assert read_navigation(tmp_path / "crlf") == read_navigation(data / "brdc0010.22n")
-    (tmp_path / "cut").write_text(text[:5000])
+    (tmp_path / "cut").write_text(text[:1000])
     with pytest.raises(InputError, match="damaged at line"):
         read_navigation(tmp_path / "cut")
     with pytest.raises(InputError, match="not a RINEX GPS or mixed navigation file"):
