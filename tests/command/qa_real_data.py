@@ -1,9 +1,11 @@
 """The commands on recordings of the real sky."""
 
+import json
+
 import numpy as np
 import pytest
 
-from support import code_error_chips, manifest_case, widelane_json
+from support import code_error_chips, manifest_case, widelane, widelane_json
 
 pytestmark = pytest.mark.slow
 SINGLE_ANTENNAS = {
@@ -82,3 +84,42 @@ def test_single_antennas(data, device, name):
     assert code < 0.2 and doppler < 50
     assert all(tracked[t["prn"]]["locked"] for t in truths)
     assert found.keys() <= {t["prn"] for t in truths} | set(case["truth"]["marginal_prns"])
+
+
+@pytest.fixture
+def ion(data, tmp_path):
+    """A folder with the real ION metadata files, and their samples beside them."""
+    for path in [*(data.parent / "multi").glob("*.*"), *data.glob("*.dat")]:
+        (tmp_path / path.name).symlink_to(path)
+    return tmp_path
+
+
+def ion_truth(data, name, signal):
+    if name.startswith("SX3"):
+        sets = json.loads((data.parent / "multi" / "MANIFEST.json").read_text())["sets"]
+        return sets[0]["expected"]["GPS L5-Q" if signal == "l5" else "GPS L1 C/A"]["present"]
+    case = manifest_case(data, "bladerf_int16" if name.endswith(".sdrx") else "jrc_l1_l5")
+    return case["truth"]["l5q_present" if signal == "l5" else "present"]
+
+
+@pytest.mark.parametrize(
+    ("name", "signal", "stream"),
+    [
+        ("20170911_1118Z.sdrx", "l1ca", "L1"),
+        ("SX3_AltBOC_DualRF.smfx", "l1ca", "ANT0-E1L1"),
+        ("SX3_AltBOC_DualRF.smfx", "l5", "ANT0-E5L5"),
+        ("150408_125245_UTC.xml", "l1ca", "L1"),
+        ("150408_125245_UTC.xml", "l5", "L5"),
+    ],
+)
+def test_only_an_ion_metadata_file(data, ion, name, signal, stream):
+    options = ["--signal", signal] if signal == "l5" else []
+    if name.startswith("150408"):  # its first 25 ms have dropped samples
+        options += ["--skip-bytes", 250_000]
+    done = widelane("gps", "receive", ion / name, *options, "--json")
+    assert done.returncode == 0 and f"reading stream {stream}," in done.stderr, done.stderr
+    locked = {s["prn"]: s for s in json.loads(done.stdout)["satellites"] if s["locked"]}
+    truths = ion_truth(data, name, signal)
+    print(f"{sum(t['prn'] in locked for t in truths)} of {len(truths)} locked")
+    for truth in (truth for truth in truths if truth["cn0_dbhz"] > 41):
+        assert abs(locked[truth["prn"]]["doppler_hz"] - truth["doppler_hz"]) < 300

@@ -10,6 +10,7 @@ import pytest
 import scipy.io
 
 from damage import SEED, damaged_bytes
+from sample_files import ion_metadata, ion_stream, sdriq, wav
 from scenes import clutter, side_looking
 from support import HERE, as_pairs, complex_noise
 from widelane import InputError
@@ -48,6 +49,19 @@ def sigmf(folder):
             reader.read(100)
 
     return folder / "a.sigmf-meta", read
+
+
+def samples(name, content):
+    def read(path):
+        with closing(Reader(open_recording(path, carrier_hz=1575.42e6))) as reader:
+            reader.read(100)
+
+    def make(folder):
+        (folder / "a.bin").write_bytes(bytes(200))
+        (folder / name).write_bytes(content)
+        return folder / name, read
+
+    return make
 
 
 def rinex(folder):
@@ -114,6 +128,9 @@ def capture(kind):
 
 PARSERS = {
     "SigMF": sigmf,
+    "WAV": samples("a.wav", wav(bytes(40), rf64=True, centre_hz=1_575_420_000)),
+    "sdriq": samples("a.sdriq", sdriq(bytes(40), 16, 1_700_000_000)),
+    "ION": samples("a.sdrx", ion_metadata(ion_stream(), cycles=5, sizeheader=3).encode()),
     "RINEX": rinex,
     "scenario": text("a.toml", SCENARIO, lambda path: Simulator(**SKY, **read_scenario(path))),
     "array": text("a.csv", "east,north,up\n0,0,0\n0.1,0,0\n0,0.1,0\n", read_array),

@@ -1,26 +1,20 @@
 import json
 import os
 import threading
-from contextlib import closing
+from datetime import UTC, datetime
+from fractions import Fraction
 
 import numpy as np
 import pytest
 import sigmf
 
+from sample_files import read
 from support import as_complex, as_pairs, complex_noise, rms
 from widelane import InputError
-from widelane.recording import Reader, open_recording, write_sigmf
+from widelane.recording import open_recording, write_sigmf
 
 PAIRS = as_pairs(3000 * complex_noise(0, 3, 1001))
 RAW = {"sample_format": "ci16_le", "rate_hz": 1e6}
-
-
-def read(*arguments, sample_type=None, step=10**6, **settings):
-    with closing(Reader(open_recording(*arguments, **settings), sample_type=sample_type)) as reader:
-        pieces = []
-        while not reader.ended:
-            pieces.append(reader.read(step))
-    return np.concatenate(pieces, axis=1)
 
 
 @pytest.fixture
@@ -74,6 +68,7 @@ def test_options_override_metadata(meta):
     [
         ("cf32_le", "<f4", 1, 0),
         ("FC32", "<f4", 1, 0),
+        ("gr_complex", "<f4", 1, 0),
         ("cf64_be", ">f8", 1, 0),
         ("sc16", "<i2", 2**15, 0),
         ("ci16_be", ">i2", 2**15, 0),
@@ -206,3 +201,105 @@ def test_packed_samples(tmp_path, name, levels, step):
         tmp_path / "packed", sample_format=name, rate_hz=1e6, sample_type="fc32", step=step
     )
     assert (4 * samples.view(np.float32)).tolist() == [5 * levels]
+
+
+@pytest.mark.parametrize(
+    ("name", "levels"),
+    [("ci4", [-1, 5, 15, -15]), ("cu4_msb", [-11, 15, 1, -1]), ("cs4", [-15, 5, 15, -1])],
+)
+def test_four_bits(tmp_path, name, levels):
+    (tmp_path / "packed").write_bytes(bytes([0x2F, 0x87]))
+    samples = read(tmp_path / "packed", sample_format=name, rate_hz=1e6, sample_type="fc32")
+    assert (16 * samples.view(np.float32)).tolist() == [levels]
+
+
+def test_a_collection_of_name_and_hash_pairs(tmp_path):
+    for row in range(3):
+        write_sigmf(tmp_path / f"e.{row}", [PAIRS[row : row + 1]], rate_hz=1e6, frequency_hz=1e9)
+    collection = tmp_path / "all.sigmf-collection"
+    streams = [[f"e.{row}", 128 * "0"] for row in range(3)]
+    collection.write_text(json.dumps({"collection": {"core:streams": streams}}))
+    np.testing.assert_array_equal(read(collection), PAIRS)
+    recording = open_recording(collection)
+    assert sorted(recording.files) == sorted(tmp_path.iterdir()) and recording.frequency_hz == 1e9
+
+
+def test_samples_in_a_file_that_the_metadata_names(meta):
+    data = meta.with_suffix(".sigmf-data").rename(meta.with_name("other.bin"))
+    edit(meta, lambda metadata: metadata["global"].update({"core:dataset": data.name}))
+    np.testing.assert_array_equal(read(meta), PAIRS)
+
+
+def capture(sample, index=None, seconds=None):
+    fields = {"core:sample_start": sample}
+    if index is not None:
+        fields["core:global_index"] = index
+    if seconds is not None:
+        fields["core:datetime"] = f"2024-05-01T10:00:{seconds}Z"
+    return fields
+
+
+@pytest.mark.parametrize(
+    ("captures", "gaps"),
+    [
+        ([capture(0), capture(500, 700)], [(500, 200)]),
+        ([capture(0), capture(500)], []),
+        ([capture(0), capture(200), capture(500, 700), capture(800)], [(500, 200)]),
+        ([capture(0, 9000), capture(500, 9700)], [(500, 200)]),
+        ([capture(0, None, "00"), capture(500, 700, "00")], [(500, 200)]),
+        ([capture(0, None, "00.000000"), capture(500, None, "00.000700")], [(500, 200)]),
+        ([capture(0, None, "00.000000"), capture(500, 10**9, "00.000700")], [(500, 200)]),
+        ([capture(0, None, "00.000"), capture(500, None, "00.001")], []),
+    ],
+)
+def test_gaps_with_and_without_a_global_index(meta, caplog, captures, gaps):
+    edit(meta, lambda metadata: metadata.update(captures=captures))
+    assert list(open_recording(meta).gaps) == gaps and not caplog.text
+
+
+def test_an_omitted_global_index_counts_from_the_offset(meta):
+    edit(meta, lambda metadata: metadata["global"].update({"core:offset": 5000}))
+    edit(meta, lambda metadata: metadata.update(captures=[capture(5000), capture(5500, 5700)]))
+    assert open_recording(meta).gaps == ((500, 200),)
+
+
+def test_the_gap_in_a_released_recording(data):
+    assert open_recording(data.parent / "released" / "gap").gaps == ((81_920, 25_190),)
+
+
+def elements(folder, *spans):
+    """An element's file for each list of (first, end): the samples of PAIRS that it holds."""
+    for row, held in enumerate(spans):
+        pieces = [PAIRS[row : row + 1, first:end] for first, end in held]
+        if len(held) == 2:
+            pieces.insert(1, held[1][0] - held[0][1])
+        start = datetime(2024, 5, 1, microsecond=held[0][0], tzinfo=UTC)
+        write_sigmf(folder / f"e{row}", pieces, rate_hz=1e6, frequency_hz=1e9, start=start)
+    return [folder / f"e{row}" for row in range(len(spans))]
+
+
+@pytest.mark.parametrize(
+    ("spans", "common", "gaps"),
+    [
+        ([[(0, 900)], [(37, 1001)], [(5, 1001)]], np.r_[37:900], ()),
+        ([[(9, 400), (450, 999)], [(0, 400), (450, 999)]], np.r_[9:400, 450:999], ((391, 50),)),
+        ([[(0, 100), (200, 999)], [(150, 999)]], np.r_[200:999], ()),
+    ],
+)
+def test_elements_that_start_apart_are_aligned(tmp_path, spans, common, gaps):
+    paths = elements(tmp_path, *spans)
+    np.testing.assert_array_equal(read(paths), PAIRS[: len(spans), common])
+    recording = open_recording(paths)
+    assert (recording.clock_s % 1, recording.gaps) == (Fraction(int(common[0]), 10**6), gaps)
+
+
+def test_packed_elements_are_aligned_within_a_byte(tmp_path):
+    paths = elements(tmp_path, [(0, 100)], [(3, 100)])
+    alone = [read(path, sample_format="ci1")[0] for path in paths]
+    together = read(paths, sample_format="ci1")
+    np.testing.assert_array_equal(together, [alone[0][3 : 3 + len(alone[1])], alone[1]])
+
+
+def test_elements_that_share_no_time_are_refused(tmp_path):
+    with pytest.raises(InputError, match=r"e0\.sigmf-data ends before"):
+        open_recording(elements(tmp_path, [(0, 100)], [(100, 200)]))

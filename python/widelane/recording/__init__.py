@@ -1,4 +1,4 @@
-"""Sample files: SigMF and raw, read in pieces and brought to baseband."""
+"""Sample files, raw or with their metadata, read in pieces and brought to baseband."""
 
 from widelane.recording._describe import Recording, open_recording
 from widelane.recording._reader import Reader

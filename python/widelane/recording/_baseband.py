@@ -9,24 +9,34 @@ from widelane.dsp._filters import TRANSITION_TIMES_LENGTH, lowpass
 from widelane.dsp._streams import add_filtered
 
 _LONGEST_HALF = 128
+_DECIMATED_CUTOFF = 0.4  # of the new rate: the transition then ends at half of it
 
 
-def image_filter(cycles_per_sample: float) -> np.ndarray | None:
-    """Taps that remove a real signal's mirror image, after mixing.
+def channel_filter(
+    cycles_per_sample: float, is_complex: bool, decimation: int
+) -> np.ndarray | None:
+    """Taps that remove, after mixing, a real signal's mirror image and what decimation would alias.
 
-    An array would otherwise spend a second null on each jammer's image. There are none where the
-    carrier aliases so near 0 or half the rate that the image overlaps the signal.
+    An array would otherwise spend a second null on each jammer's image. The image stays where the
+    carrier aliases so near 0 or half the rate that it overlaps the signal.
     """
+    cutoffs = []
     room = abs(cycles_per_sample - round(2 * cycles_per_sample) / 2)
-    if room * _LONGEST_HALF < TRANSITION_TIMES_LENGTH:
+    if not is_complex and room * _LONGEST_HALF >= TRANSITION_TIMES_LENGTH:
+        cutoffs.append(room)
+    if decimation > 1:
+        cutoffs.append(_DECIMATED_CUTOFF / decimation)
+    if not cutoffs:
         return None
-    return lowpass(room, math.ceil(TRANSITION_TIMES_LENGTH / room))
+    return lowpass(min(cutoffs), math.ceil(TRANSITION_TIMES_LENGTH / min(cutoffs)))
 
 
 class Downconverter:
     """Mixes, and filters without delay: the output trails the input and catches up at the end."""
 
-    def __init__(self, cycles_per_sample: float, taps: np.ndarray | None) -> None:
+    def __init__(self, cycles_per_sample: float, taps: np.ndarray | None, decimation: int) -> None:
+        self._decimation = decimation
+        self._to_drop = 0  # before the next sample that decimation keeps
         self._step = -cycles_per_sample
         self._cycles = 0.0
         self._taps = taps
@@ -45,4 +55,6 @@ class Downconverter:
         if len(out):
             add_filtered(joined, self._taps, 1, out)
         self._history = joined[len(out) :].copy()
-        return out
+        kept = out[self._to_drop :: self._decimation]
+        self._to_drop = (self._to_drop - len(out)) % self._decimation
+        return kept

@@ -36,45 +36,63 @@ def format_time(unix_s: Fraction) -> str:
 
 @dataclass(frozen=True)
 class Capture:
+    """A sample of the file, with its time and its index in the radio's stream where known.
+
+    `resolution_s` is the last digit of the time as it was written.
+    """
+
     sample: int
-    global_index: int | None
-    unix_s: Fraction | None
-    resolution_s: float
+    global_index: int | None = None
+    unix_s: Fraction | None = None
+    resolution_s: float = 0.0
 
     @classmethod
     def parse(cls, fields: Mapping[str, Any], first_index: int) -> "Capture":
         sample = int(fields.get("core:sample_start", first_index)) - first_index
-        index = int(fields["core:global_index"]) if "core:global_index" in fields else None
+        index = None
+        if "core:global_index" in fields:
+            index = int(fields["core:global_index"]) - first_index
         if "core:datetime" not in fields:
-            return cls(sample, index, None, 0.0)
+            return cls(sample, index)
         text = fields["core:datetime"].strip().upper()
         whole = datetime.fromisoformat(text).replace(microsecond=0)
         digits = match[1][:18] if (match := re.search(r"[.,](\d+)", text)) else ""
         unix_s = unix_seconds(whole) + Fraction(int(digits or 0), 10 ** len(digits))
         return cls(sample, index, unix_s, 10.0 ** -len(digits))
 
+    @property
+    def lost(self) -> int:
+        """Samples missing before this one. SigMF takes an omitted index as `sample_start`."""
+        return 0 if self.global_index is None else self.global_index - self.sample
+
+
+def _missing_between(before: Capture, after: Capture, rate_hz: float) -> int:
+    by_index = after.lost - before.lost
+    both_counted = before.global_index is not None and after.global_index is not None
+    if both_counted or before.unix_s is None or after.unix_s is None:
+        return by_index
+    held = after.sample - before.sample
+    by_time = round((after.unix_s - before.unix_s) * Fraction(rate_hz)) - held
+    # A time that was written down outweighs an index that was left out, beyond its rounding.
+    rounding = max(before.resolution_s, after.resolution_s) * rate_hz
+    return by_index if abs(by_time - by_index) < rounding else by_time
+
 
 def find_gaps(captures: Sequence[Capture], rate_hz: float, path: Path) -> list[tuple[int, int]]:
     """The samples of the file that follow a gap, each with the number missing before it."""
     gaps, unknown = [], 0
-    for before, after in pairwise(captures):
-        held = after.sample - before.sample
-        if before.global_index is not None and after.global_index is not None:
-            missing = after.global_index - before.global_index - held
-        elif before.unix_s is not None and after.unix_s is not None:
-            missing = round((after.unix_s - before.unix_s) * Fraction(rate_hz)) - held
-            if abs(missing) < max(before.resolution_s, after.resolution_s) * rate_hz:
-                missing = 0  # no more than the rounding of the times
-        else:
-            missing = -1
+    # A later capture that gives neither an index nor a time just carries on the one before.
+    placed = [c for c in captures[1:] if c.global_index is not None or c.unix_s is not None]
+    for before, after in pairwise([*captures[:1], *placed]):
+        missing = _missing_between(before, after, rate_hz)
         if 0 < missing <= LONGEST_GAP_S * rate_hz:
             gaps.append((after.sample, missing))
         elif missing:
             unknown += 1
     if unknown:
         _log.warning(
-            "%s: %d of its captures do not follow within a day of the one before, or do not say "
-            "when; they are read as if no sample were missing",
+            "%s: %d of its captures do not follow within a day of the one before; they are read "
+            "as if no sample were missing",
             path,
             unknown,
         )

@@ -1,6 +1,7 @@
 """Turns file names and options into one checked description of a recording."""
 
 import logging
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from widelane._errors import InputError, check_count, check_range
-from widelane.recording._captures import as_datetime, find_gaps, unix_seconds
+from widelane.recording._alignment import align
+from widelane.recording._captures import as_datetime, unix_seconds
+from widelane.recording._dataset import STANDARD_INPUT, Dataset, Part
 from widelane.recording._formats import Format
-from widelane.recording._sigmf import Dataset, datasets
+from widelane.recording.kinds import datasets, peek_standard_input
 
-STANDARD_INPUT = Path("-")
 MAX_CHANNELS = 1024
 _GPS_EPOCH_S = 315_964_800  # an earlier date is a clock that was never set
 _log = logging.getLogger("widelane")
@@ -23,25 +25,16 @@ Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 
 @dataclass(frozen=True)
-class Part:
-    """One file's share of the channels."""
-
-    path: Path
-    offset: int
-    channels: int
-    samples: int | None  # unknown for a pipe
-
-
-@dataclass(frozen=True)
 class Recording:
     """Where samples lie and how to read them. `samples` is per channel, and None for a pipe.
 
     `gaps` lists the samples that follow a gap, each with the number missing before it. `clock_s` is
-    the radio's clock at the first sample.
+    the radio's clock at the first sample. `frequency_hz` is the radio frequency that lies at 0 Hz
+    in the files, if their metadata gives it. `decimation` stored samples make one that is read;
+    `rate_hz`, `samples` and `gaps` are as read.
     """
 
     _parts: tuple[Part, ...]
-    _format: Format
     rate_hz: float
     if_hz: float
     conjugate: bool
@@ -49,6 +42,7 @@ class Recording:
     clock_s: Fraction | None
     gaps: tuple[tuple[int, int], ...]
     frequency_hz: float | None
+    decimation: int
     _descriptions: tuple[Path, ...]
 
     def starting_at(self, start: datetime) -> "Recording":
@@ -57,7 +51,7 @@ class Recording:
 
     @property
     def paths(self) -> list[Path]:
-        return [part.path for part in self._parts]
+        return [part.dataset.path for part in self._parts]
 
     @property
     def files(self) -> list[Path]:
@@ -70,12 +64,18 @@ class Recording:
 
     @property
     def samples(self) -> int | None:
-        return min((p.samples for p in self._parts if p.samples is not None), default=None)
+        stored = [part.samples for part in self._parts if part.samples is not None]
+        return -(-min(stored) // self.decimation) if stored else None
+
+    @property
+    def is_complex(self) -> bool:
+        return self._parts[0].format.is_complex
 
     @property
     def sample_type(self) -> str:
         """The smaller of `sc16` and `fc32` that loses nothing."""
-        return "sc16" if self._format.fits_sc16 and self.if_hz == 0 else "fc32"
+        fits = all(part.format.fits_sc16 for part in self._parts)
+        return "sc16" if fits and self.if_hz == 0 and self.decimation == 1 else "fc32"
 
 
 def open_recording(
@@ -89,108 +89,122 @@ def open_recording(
     conjugate: bool = False,
     skip_bytes: int | None = None,
 ) -> Recording:
-    """Describe a SigMF recording, raw files (their channels side by side) or `-`.
+    """Describe files of any kind that is read (their channels side by side), or `-`.
 
     An argument overrides the metadata. `channels` counts those interleaved in each file. `if_hz` is
     the wanted carrier's offset after conjugation; it defaults to `carrier_hz` less the metadata's
-    centre frequency.
+    centre frequency. Of a recording of several bands, the one that holds `carrier_hz` is taken.
     """
     names = [Path(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not names or Path() in names:
         raise InputError("no input file is named")
-    found = [
-        d for name in names for d in ([Dataset(name)] if name == STANDARD_INPUT else datasets(name))
-    ]
-    if len({dataset.path for dataset in found}) < len(found):
+    if names.count(STANDARD_INPUT) > 1:
+        raise InputError("standard input can be read only once")
+    skip_bytes = check_count("the bytes to skip", skip_bytes or 0, 0, 2**62)
+    found = []
+    for name in names:
+        if name != STANDARD_INPUT:
+            found += datasets(name, carrier_hz=carrier_hz, if_hz=if_hz, skip_bytes=skip_bytes)
+        elif len(names) == 1 and (sample_format is None or rate_hz is None):
+            found.append(peek_standard_input(carrier_hz))
+        else:
+            found.append(Dataset(name))
+
+    formats = _formats(found, sample_format)
+    if len({(dataset.path, layout) for dataset, layout in zip(found, formats)}) < len(found):
         _log.warning("a file is named more than once, so its channels repeat")
-        if sum(dataset.path == STANDARD_INPUT for dataset in found) > 1:
-            raise InputError("standard input can be read only once")
-
-    def setting(given: Any, field: str, name: str) -> Any:
-        values = {getattr(dataset, field) for dataset in found} - {None}
-        if given is None and len(values) > 1:
-            raise InputError(f"the recordings differ in {name}")
-        return given if given is not None else next(iter(values), None)
-
-    sample_format = setting(sample_format, "datatype", "sample format")
-    rate_hz = setting(rate_hz, "rate_hz", "sample rate")
-    if sample_format is None or rate_hz is None:
-        missing = "sample format (--format)" if sample_format is None else "sample rate (--rate)"
-        raise InputError(f"no metadata gives the {missing} of {names[0]}")
-    layout = Format.parse(sample_format)
+    if rate_hz is None:
+        rate_hz = _common([dataset.rate_hz for dataset in found], "sample rate")
+    if rate_hz is None:
+        raise InputError(f"no metadata gives the sample rate (--rate) of {names[0]}")
     rate_hz = check_range("the sample rate in Hz", rate_hz, 1, 1e11)
 
-    if if_hz is None and carrier_hz is not None:
-        centre_hz = setting(None, "frequency_hz", "centre frequency")
-        if_hz = None if centre_hz is None else carrier_hz - centre_hz
-    if if_hz is None and not layout.is_complex:
-        raise InputError("real samples need their intermediate frequency (--if)")
-    if_hz = check_range("the intermediate frequency in Hz", if_hz or 0.0, -1e11, 1e11)
-    if layout.is_complex and abs(if_hz) > rate_hz / 2:
-        raise InputError(
-            f"the carrier lies {if_hz / 1e6:g} MHz from the centre, outside the recording's "
-            f"{rate_hz / 1e6:g} MHz: check --if, --rate and core:frequency"
-        )
+    centres_hz = [d.frequency_hz for d in found if d.frequency_hz is not None]
+    if if_hz is None and carrier_hz is not None and centres_hz:
+        if_hz = carrier_hz - _common(centres_hz, "centre frequency")
+    if_hz = _check_if(if_hz, rate_hz, formats[0].is_complex)
 
-    parts = tuple(_part(dataset, layout, channels, skip_bytes) for dataset in found)
-    lengths = {part.samples for part in parts if part.samples is not None}
-    if len(lengths) > 1:
-        _log.warning(
-            "the files differ in length (%d to %d samples), so reading stops with the shortest",
-            min(lengths),
-            max(lengths),
-        )
-    skipped = [8 * (skip_bytes or 0) // (layout.sample_bits * part.channels) for part in parts]
-    times = [_times(dataset, rate_hz, first) for dataset, first in zip(found, skipped)]
-    (unix_s, gaps), *others = times
-    if any(other_gaps != gaps for _, other_gaps in others):
-        raise InputError("the recordings differ in their gaps, so their channels would slip")
+    parts = [_part(*each, channels, skip_bytes) for each in zip(found, formats)]
+    parts, unix_s, gaps = align(parts, rate_hz)
     clock_s = None if unix_s is None else max(unix_s + found[0].clock_offset_s, Fraction(0))
     start = as_datetime(unix_s) if unix_s is not None and _GPS_EPOCH_S <= unix_s < 2**33 else None
-    descriptions = tuple(path for dataset in found for path in dataset.descriptions)
-    centre_hz = found[0].frequency_hz
+    decimation = 1 if gaps else _decimation(found, rate_hz)
     return Recording(
-        parts, layout, rate_hz, if_hz, bool(conjugate), start, clock_s, gaps, centre_hz, descriptions
+        _parts=tuple(parts),
+        rate_hz=rate_hz / decimation,
+        if_hz=if_hz,
+        conjugate=bool(conjugate),
+        start=start,
+        clock_s=clock_s,
+        gaps=gaps,
+        frequency_hz=centres_hz[0] if centres_hz else None,
+        decimation=decimation,
+        _descriptions=tuple(path for dataset in found for path in dataset.descriptions),
     )
 
 
-def _times(
-    dataset: Dataset, rate_hz: float, skipped: int
-) -> tuple[Fraction | None, tuple[tuple[int, int], ...]]:
-    """The Unix time of the first sample read, and the gaps after it."""
-    gaps = find_gaps(dataset.captures, rate_hz, dataset.path)
-    unix_s = dataset.captures[0].unix_s if dataset.captures else None
-    if unix_s is not None:
-        passed = skipped + sum(missing for sample, missing in gaps if sample <= skipped)
-        unix_s += (passed - dataset.captures[0].sample) / Fraction(rate_hz)
-    return unix_s, tuple((sample - skipped, n) for sample, n in gaps if sample > skipped)
+def _common(values: Sequence[Any], name: str) -> Any:
+    """The one value that the files' metadata gives, or None if it gives none."""
+    given = set(values) - {None}
+    if len(given) > 1:
+        raise InputError(f"the recordings differ in {name}")
+    return next(iter(given), None)
 
 
-def _part(dataset: Dataset, layout: Format, channels: int | None, skip_bytes: int | None) -> Part:
+def _formats(found: list[Dataset], sample_format: str | None) -> list[Format]:
+    """The format of each dataset. A raw file takes that of the files beside it."""
+    if sample_format is not None:
+        return [Format.parse(sample_format)] * len(found)
+    name = _common([dataset.datatype for dataset in found], "sample format")
+    formats = []
+    for dataset in found:
+        if dataset.format is None and name is None:
+            raise InputError(f"no metadata gives the sample format (--format) of {dataset.path}")
+        formats.append(dataset.format or Format.parse(name))
+    _common([layout.is_complex for layout in formats], "sample format")
+    return formats
+
+
+def _check_if(if_hz: float | None, rate_hz: float, is_complex: bool) -> float:
+    if if_hz is None and not is_complex:
+        raise InputError("real samples need their intermediate frequency (--if)")
+    if_hz = check_range("the intermediate frequency in Hz", if_hz or 0.0, -1e11, 1e11)
+    if is_complex and abs(if_hz) > rate_hz / 2:
+        raise InputError(
+            f"the carrier lies {if_hz / 1e6:g} MHz from the centre, outside the recording's "
+            f"{rate_hz / 1e6:g} MHz: check --if, --rate and the metadata's centre frequency"
+        )
+    return if_hz
+
+
+def _decimation(found: list[Dataset], rate_hz: float) -> int:
+    highest_hz = min(dataset.highest_rate_hz or rate_hz for dataset in found)
+    decimation = math.ceil(rate_hz / highest_hz)
+    if decimation > 1:
+        _log.info("the samples are filtered and read at %g Msps", rate_hz / decimation / 1e6)
+    return decimation
+
+
+def _part(dataset: Dataset, layout: Format, channels: int | None, skip_bytes: int) -> Part:
+    path = dataset.path
     if channels is None:
         channels = 1 if dataset.channels is None else dataset.channels
-    channels = check_count(f"the channels of {dataset.path}", channels, 1, MAX_CHANNELS)
-    skip_bytes = check_count("the bytes to skip", skip_bytes or 0, 0, 2**62)
-    path, offset = dataset.path, dataset.offset + skip_bytes
-    if path == STANDARD_INPUT:
-        return Part(path, offset, channels, None)
-    if path.is_dir():
-        raise InputError(f"{path} is a folder")
+    channels = check_count(f"the channels of {path}", channels, 1, MAX_CHANNELS)
+    if path == STANDARD_INPUT or not path.is_file():
+        return Part(dataset, layout, channels, skip_bytes, samples=None)
     if not os.access(path, os.R_OK):
         raise InputError(f"cannot read {path}: permission denied")
-    if not path.is_file():
-        return Part(path, offset, channels, None)
-    size = (path.stat().st_size if dataset.size is None else dataset.size) - skip_bytes
-    samples, spare_bits = divmod(8 * size, layout.sample_bits * channels)
-    spare = spare_bits // 8
+    if dataset.has_header:  # the user counts from the start of the file, header and all
+        skip_bytes = max(skip_bytes - dataset.offset, 0)
+    size = path.stat().st_size if dataset.size is None else dataset.size
+    samples, spare = layout.samples_in(size - skip_bytes, channels)
     if samples <= 0:
-        raise InputError(
-            f"{path} holds no samples" + (" after the skipped bytes" * (skip_bytes > 0))
-        )
+        where = " after the skipped bytes" if skip_bytes else ""
+        raise InputError(f"{path} holds no samples{where}")
     if spare:
         _log.warning(
             "%s ends %d bytes into a sample: it is truncated, or --format or --channels is wrong",
             path,
             spare,
         )
-    return Part(path, offset, channels, samples)
+    return Part(dataset, layout, channels, skip_bytes, samples)

@@ -6,57 +6,64 @@ from dataclasses import dataclass
 import numpy as np
 
 from widelane._errors import InputError
+from widelane.recording._packing import Code, Encoding, Field, Packing
 
 _ALIASES = {
-    "fc64": "cf64", "fc32": "cf32", "sc16": "ci16", "cs16": "ci16", "sc8": "ci8", "cs8": "ci8",
+    "fc64": "cf64", "fc32": "cf32", "gr_complex": "cf32",
+    "sc16": "ci16", "cs16": "ci16", "sc8": "ci8", "cs8": "ci8",
 }  # fmt: skip
-_NAME = re.compile(r"([cr])(f32|f64|[iu](?:8|16|32))(?:_([lb])e)?")
-_PACKED = re.compile(r"([cr])([ius][12])(?:_(lsb|msb))?")
-# The level of each code: two's complement, offset binary, and sign with magnitude.
-_LEVELS = {
-    "i1": (1, -1), "u1": (-1, 1), "s1": (1, -1),
-    "i2": (1, 3, -3, -1), "u2": (-3, -1, 1, 3), "s2": (1, 3, -1, -3),
-}  # fmt: skip
-_PACKED_STEP = 32
+_NAME = re.compile(r"([cr])(f32|f64|i24|[iu](?:8|16|32))(?:_([lb])e)?")
+_PACKED = re.compile(r"([cr])([ius])([124])(?:_(lsb|msb))?")
+_PACKED_CODES: dict[str, Code] = {"i": "twos_complement", "u": "offset", "s": "sign_magnitude"}
 
 
 @dataclass(frozen=True)
 class Format:
-    """Packed values are read as int8: row b of `unpacked` holds those of a byte b."""
+    """`component` is the type of I or Q: as stored, or as `packing` gives it if there is one."""
 
     component: np.dtype
     is_complex: bool
-    unpacked: tuple[tuple[int, ...], ...] = ()
+    packing: Packing | None = None
+
+    @classmethod
+    def packed(cls, packing: Packing, is_complex: bool) -> "Format":
+        return cls(packing.encoding.dtype, is_complex, packing)
 
     @classmethod
     def parse(cls, name: str) -> "Format":
         text = str(name).strip().lower()
         if match := _PACKED.fullmatch(text):
-            kind, number, order = match.groups()
-            levels, bits = _LEVELS[number], int(number[1])
-            shifts = range(0, 8, bits)[:: -1 if order == "msb" else 1]
-            table = tuple(
-                tuple(_PACKED_STEP * levels[(byte >> shift) % len(levels)] for shift in shifts)
-                for byte in range(256)
-            )
-            return cls(np.dtype(np.int8), kind == "c", table)
+            kind, letter, bits, order = match.groups()
+            shifts = sorted(range(0, 8, int(bits)), reverse=order == "msb")
+            encoding = Encoding(_PACKED_CODES[letter], int(bits), symmetric=True)
+            fields = tuple(Field((0,), shift) for shift in shifts)
+            return cls.packed(Packing(1, encoding, fields), kind == "c")
         match = _NAME.fullmatch(_ALIASES.get(text, text))
         if not match:
             raise InputError(
                 f"unknown sample format {name!r}: use a SigMF datatype such as cf32_le, ci16_le, "
-                "ci8, cu8 or ri8, or a packed one such as ri1, ri2 or cs2_msb"
+                "ci8, cu8 or ri8, or a packed one such as ri1, cs2_msb or ci4"
             )
         kind, number, order = match.groups()
+        if number == "i24":
+            field = Field((0, 1, 2) if order == "b" else (2, 1, 0))
+            return cls.packed(Packing(3, Encoding("twos_complement", 24), (field,)), kind == "c")
         code = f"{'>' if order == 'b' else '<'}{number[0]}{int(number[1:]) // 8}"
         return cls(np.dtype(code), kind == "c")
 
-    @property
-    def sample_bits(self) -> int:
-        """As stored."""
-        return 8 * self.sample_bytes // (len(self.unpacked[0]) if self.unpacked else 1)
+    def samples_in(self, stored_bytes: int, channels: int) -> tuple[int, int]:
+        """How many samples of every channel those bytes hold, and the whole bytes left over."""
+        unit_bytes, unit_values = self.component.itemsize, 1
+        if self.packing:
+            unit_bytes, unit_values = self.packing.unit_bytes, len(self.packing.fields)
+        frame_values = channels * (2 if self.is_complex else 1)
+        samples = stored_bytes // unit_bytes * unit_values // frame_values
+        units_used = -(-samples * frame_values // unit_values)
+        return samples, stored_bytes - units_used * unit_bytes
 
     @property
     def sample_bytes(self) -> int:
+        """Once unpacked."""
         return self.component.itemsize * (1 + self.is_complex)
 
     @property

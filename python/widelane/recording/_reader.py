@@ -10,9 +10,10 @@ import _widelane
 from widelane._errors import InputError
 from widelane.dsp._rows import SC16_FULL_SCALE, Rows, cut, sample_dtype
 from widelane.dsp._streams import quantise
-from widelane.recording._baseband import Downconverter, image_filter
-from widelane.recording._describe import Part, Recording
-from widelane.recording._sources import FileBytes, PipeBytes, UnpackedBytes, read_files
+from widelane.recording._baseband import Downconverter, channel_filter
+from widelane.recording._dataset import Part
+from widelane.recording._describe import Recording
+from widelane.recording._sources import FileBytes, open_bytes, read_files
 
 _PIECE_BYTES = 1 << 19  # converted at a time, so that the passes over it stay in cache
 
@@ -21,7 +22,7 @@ class _PartReader:
     """One file's channels, conjugated, as `sc16` if `integers` and otherwise as `fc32`."""
 
     def __init__(self, recording: Recording, part: Part, integers: bool) -> None:
-        self._format = recording._format
+        self._format = part.format
         self._conjugate = recording.conjugate
         self._integers = integers
         self._frame_bytes = self._format.sample_bytes * part.channels
@@ -29,14 +30,7 @@ class _PartReader:
         wanted = np.dtype(np.int16 if integers else np.float32)
         self.direct = part.channels == 1 and self._format.is_complex
         self.direct &= self._format.component == wanted and not self._conjugate
-        frame_bits = self._format.sample_bits * part.channels
-        stored = (
-            PipeBytes(part)
-            if part.samples is None
-            else FileBytes(part, -(-part.samples * frame_bits // 8))
-        )
-        table = np.array(self._format.unpacked, np.int8).view(np.uint8)
-        self.source = UnpackedBytes(stored, table) if table.size else stored
+        self.source = open_bytes(part)
 
     def available(self, samples: int) -> int:
         return self.source.available(samples * self._frame_bytes) // self._frame_bytes
@@ -68,12 +62,14 @@ class Reader:
         self.position = 0
         self.ended = False
         integers = self.sample_type == recording.sample_type == "sc16"
-        self._converts = not integers and (
-            self.sample_type == "sc16" or recording.if_hz != 0 or not recording._format.is_complex
-        )
-        cycles = recording.if_hz / recording.rate_hz
-        taps = None if recording._format.is_complex else image_filter(cycles)
-        self._converters = [Downconverter(cycles, taps) for _ in range(recording.channels)]
+        decimation = recording.decimation
+        cycles = recording.if_hz / (recording.rate_hz * decimation)
+        taps = channel_filter(cycles, recording.is_complex, decimation)
+        as_stored = recording.is_complex and cycles == 0 and taps is None
+        self._converts = not integers and (self.sample_type == "sc16" or not as_stored)
+        self._converters = [
+            Downconverter(cycles, taps, decimation) for _ in range(recording.channels)
+        ]
         self._unflushed = self._converters[0].lag
         self._firsts = [0, *accumulate(part.channels for part in recording._parts)]
         self._parts = []
