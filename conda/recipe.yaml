@@ -34,7 +34,7 @@ requirements:
     - pynmeagps >=1.0.40
     - python
     - scipy >=1.10
-    - sigmf >=1.2
+    - sigmf >=1.2.9
     - tqdm >=4.64
 
 tests:
