@@ -2,6 +2,7 @@
 
 import threading
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ class Outlet(Source):
         self._position = 0
         self._finished = self._running = self._stopped = False
         self.refused = False  # downstream ended first
+        self.on_stop: Callable[[], None] | None = None
 
     def put(self, samples: np.ndarray) -> None:
         """Queue samples, waiting for room unless the flowgraph is stopping."""
@@ -56,6 +58,8 @@ class Outlet(Source):
         with self._changed:
             self._running, self._stopped = False, True
             self._changed.notify_all()
+        if self.on_stop:
+            self.on_stop()
         return super().stop()
 
     def _close(self) -> None:

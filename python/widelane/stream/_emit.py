@@ -3,6 +3,7 @@
 The program, and the upstream side of each pipe, is a function that resumes where it stopped. It
 writes to a channel until that holds what the reader wants, and returns a status. A stage that
 cannot get an item passes the reason on to its own reader, once it has used up what it had.
+A fault is such a reason, so all that was made before it still comes out.
 """
 
 from collections import Counter
@@ -86,8 +87,11 @@ class _Function(Values):
             self.lines,
             [f"{a} = alloca i64\nstore i64 0, ptr {a}" for a in self.allocations.values()],
         )
+        resume = self.get(self.slot((self._sink, "resume")))
         self.lines += [
-            f"switch i64 {self.get(self.slot((self._sink, 'resume')))}, label %start [{cases}]",
+            f"switch i64 {resume}, label %faulted [i64 0, label %start {cases}]",
+            "faulted:",
+            f"ret i64 {resume}",
             "start:",
         ]
         lines = "\n".join([*self.lines, *body_lines, "unreachable"])
@@ -104,6 +108,16 @@ class _Function(Values):
         self.jump_if(self.do(f"xor i1 {test}, 1"), after := self.label())
         self._stop(status, resume)
         self.enter(after)
+
+    def _keep_fault(self, status: int) -> None:
+        if self._cursors:
+            self.put(self.slot((self._sink, "write")), self.get(self._cursors[1]))
+        self.put(self.slot((self._sink, "resume")), status)
+
+    def _allow_interrupt(self, loop: ir.Loop) -> None:
+        if ir.may_spin(loop):
+            flag = self.do(f"load volatile i64, ptr {self.slot('interrupted')}")
+            self.fault_if(self.do(f"icmp ne i64 {flag}, 0"), loop.where, "interrupted")
 
     def _field(self, channel: Channel, name: str) -> str:
         return self.get(self.slot((channel, name)))
@@ -138,7 +152,7 @@ class _Function(Values):
         ):
             self.put(self.slot((source, name)), value)
         status = self.do(f"call i64 @stage{source.number}({_ARGUMENTS})")
-        self._stop_if(self.do(f"icmp sle i64 {status}, {REPORTED}"), status, resume)
+        self._stop_if(self.do(f"icmp eq i64 {status}, {REPORTED}"), status, resume)
         return status
 
     def _await_item(self, count: Any, most: int, retry: str) -> None:
@@ -273,12 +287,18 @@ class _Function(Values):
 
     def _loop(self, loop: ir.Loop) -> None:
         if loop.count is not None and (self._cursors or not ir.has_io(loop)):
-            return self._count_to(self.value(loop.count), lambda at: self._round(loop, at))
+
+            def one_round(at: str) -> None:
+                self._allow_interrupt(loop)
+                self._round(loop, at)
+
+            return self._count_to(self.value(loop.count), one_round)
         done, count, end, left = object(), object(), self.label(), None
         if loop.count is not None:
             self.put(self.slot(done), 0)
             self.put(self.slot(count), self.value(loop.count))
         self.enter(head := self.label())
+        self._allow_interrupt(loop)
         at = "0"
         if loop.count is not None:
             at = self.get(self.slot(done))
@@ -385,6 +405,7 @@ def emit(unit: ir.Unit) -> Module:
     for channel in ends:
         for name in ("read", "write", "want"):
             layout.scalar((channel, name))
+    layout.scalar("interrupted")
     _Function(module, _brief(unit), *ends).write("stage1", unit.setup + unit.body)
     text = "\n".join(module.functions)
     for channel in module.channels[2:]:

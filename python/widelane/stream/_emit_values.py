@@ -97,7 +97,12 @@ class Values:
         self.layout.faults.append((where, kind))
         bad, good = self.label(), self.label()
         self.lines += [f"br i1 {test}, label %{bad}, label %{good}", f"{bad}:"]
+        self._keep_fault(-len(self.layout.faults))
         self.lines += [f"ret i64 -{len(self.layout.faults)}", f"{good}:"]
+
+    def _keep_fault(self, status: int) -> None:
+        """Whatever the function must do before it returns with a fault."""
+        raise NotImplementedError
 
     def offset(self, base: str, items: Any, size: int = 1) -> str:
         return self.do(f"getelementptr inbounds [{size} x i8], ptr {base}, i64 {items}")

@@ -14,7 +14,11 @@ from widelane.stream._types import Array, ProgramError
 _TAKE, _EMIT, _REPORT = range(3)
 # Yields (request, value), is sent what it takes, and returns the label of an Exit, if any.
 Process = Generator[tuple[int, Any], Any, object]
-FAULTS = {"index": "the index is outside the array", "zero": "division by zero"}
+FAULTS = {
+    "index": "the index is outside the array",
+    "zero": "division by zero",
+    "interrupted": "the program was interrupted in this loop",
+}
 
 
 def control_value(values: list[Any], is_tuple: bool) -> Any:
@@ -29,14 +33,19 @@ class Interpreter:
         self._arrays: dict[Any, Any] = defaultdict(lambda: None)
         self._process = self._run(unit.setup + unit.body)
         self._request: tuple[int, Any] | None = None
+        self._is_interrupted = False
         self.done = False
+        self.fault: ProgramError | None = None
+
+    def interrupt(self) -> None:
+        self._is_interrupted = True
 
     def run(self, items: np.ndarray, most: int) -> tuple[np.ndarray, list[Any], int]:
         """The output, the control values, and how many items were taken."""
         output: list[Any] = []
         controls: list[Any] = []
         taken = 0
-        while not self.done and len(output) < most:
+        while not (self.done or self.fault) and len(output) < most:
             answer = None
             if self._request and self._request[0] == _TAKE:
                 if taken == len(items):
@@ -47,6 +56,9 @@ class Interpreter:
                 request, value = self._request = self._process.send(answer)
             except StopIteration:
                 self.done = True
+                break
+            except ProgramError as error:
+                self.fault = error
                 break
             if request != _TAKE:
                 (output if request == _EMIT else controls).append(value)
@@ -102,6 +114,8 @@ class Interpreter:
                 case ir.Loop():
                     count, done = np.inf if node.count is None else self._value(node.count), 0
                     while done < count and leaving is None:
+                        if self._is_interrupted:
+                            raise ProgramError(f"{node.where}: {FAULTS['interrupted']}")
                         self._scalars[node.counter], done = done, done + 1
                         leaving = yield from self._run(node.body)
                 case ir.Block():

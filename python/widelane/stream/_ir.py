@@ -6,6 +6,8 @@ from typing import Any
 
 from widelane.stream._types import INT, Array, Scalar
 
+_VAST_ROUNDS = 1 << 24  # more than any array has items
+
 
 class Node:
     """Any field may hold a node or a tuple of nodes."""
@@ -196,6 +198,29 @@ def can_end(body: Body) -> bool:
                 if not any(isinstance(n, Exit) and n.label is item.label for n in walk(item.body)):
                     return False
     return True
+
+
+def always_takes(body: Body) -> bool:
+    """Whether it is certain to take an item before it ends or is left."""
+    for item in body:
+        match item:
+            case Take():
+                return True
+            case Block() if always_takes(item.body):
+                return True
+            case If() if always_takes(item.then) and always_takes(item.otherwise):
+                return True
+            case Loop(count=Const(value=count)) if count > 0 and always_takes(item.body):
+                return True
+        if escapes(item):
+            return False
+    return False
+
+
+def may_spin(loop: Loop) -> bool:
+    """Whether it could keep running, in effect for ever, without waiting for input."""
+    is_vast = isinstance(loop.count, Const) and loop.count.value > _VAST_ROUNDS
+    return (loop.count is None or is_vast) and not always_takes(loop.body)
 
 
 def written(item: Node) -> list[Var]:

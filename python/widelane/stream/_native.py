@@ -86,6 +86,11 @@ class Machine:
         for kernel in code.module.kernels:
             self._scalars[layout.offsets[kernel] // 8] = kernel.address
         self.done = False
+        self.fault: ProgramError | None = None
+
+    def interrupt(self) -> None:
+        """From any thread. The code looks at this slot in each loop that could be endless."""
+        self._scalars[self._code.module.layout.offsets["interrupted"] // 8] = 1
 
     def run(self, items: np.ndarray, most: int) -> tuple[np.ndarray, list[Any], int]:
         module, scalars, controls = self._code.module, self._scalars, []
@@ -98,7 +103,7 @@ class Machine:
             controls.append(control_value([self._read(v) for v in report.values], report.is_tuple))
         if status < 0:
             where, kind = module.layout.faults[-status - 1]
-            raise ProgramError(f"{where}: {FAULTS[kind]}")
+            self.fault = ProgramError(f"{where}: {FAULTS[kind]}")
         self.done = status >= ENDED
         return output[: scalars[4]], controls, int(scalars[0])
 

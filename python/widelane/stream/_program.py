@@ -1,5 +1,6 @@
 """Runs a stream program on arrays."""
 
+import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from widelane._errors import InputError, check_count
+from widelane.stream import _ir as ir
 from widelane.stream._check import check
 from widelane.stream._emit import emit
 from widelane.stream._fold import fold
@@ -15,7 +17,7 @@ from widelane.stream._interpreter import Interpreter
 from widelane.stream._native import Code, Machine
 from widelane.stream._parts import Stage, as_stage
 from widelane.stream._tables import make_tables
-from widelane.stream._types import bit
+from widelane.stream._types import ProgramError, bit
 from widelane.stream._vectorize import vectorize as make_wide
 
 _PIECE = 1 << 18  # items that go from one thread to the next
@@ -60,6 +62,9 @@ class Program:
                 self._units = [one(unit) for unit in self._units]
             self._codes = [Code(emit(unit)) for unit in self._units]
         self._pools = [ThreadPoolExecutor(1, "stage") for _ in self._units[1:]]
+        nodes = ir.walk(tuple(unit.body for unit in self._units))
+        self._may_spin = any(isinstance(node, ir.Loop) and ir.may_spin(node) for node in nodes)
+        self._aside = ThreadPoolExecutor(1, "program")
         self.reset()
 
     def reset(self) -> None:
@@ -67,7 +72,11 @@ class Program:
         self._machines: list[Any] = [Machine(code) for code in self._codes] or [
             Interpreter(unit) for unit in self._units
         ]
-        self._fault: Exception | None = None
+
+    def interrupt(self) -> None:
+        """From another thread: end the program with a fault, even in an endless loop."""
+        for machine in self._machines:
+            machine.interrupt()
 
     def explain(self) -> str:
         """Prints the widths and tables that the compiler chose, and returns that text."""
@@ -78,22 +87,40 @@ class Program:
     def process(self, items: ArrayLike = (), *, limit: int | None = None) -> Result:
         """Runs until more input is needed, the program ends, or about `limit` items are out.
 
-        How the input is cut up makes no difference. A fault raises ProgramError until reset().
+        How the input is cut up makes no difference. A fault raises ProgramError until reset(), and
+        so does a program that Ctrl-C has interrupted.
         """
         items = self._checked(items)
         if limit is None and self._stream.input is None and self._stream.output:
             raise InputError("a program that takes nothing needs a limit")
         limit = limit if limit is None else check_count("limit", limit, 1, 1 << 40)
-        if self._fault:
-            raise self._fault
+        if fault := self._fault():
+            fault.result = Result(np.empty(0, self.output_dtype), [], 0, False)
+            raise fault
+        if self._may_spin and threading.current_thread() is threading.main_thread():
+            result = self._run_aside(items, limit)
+        else:
+            result = self._run(items, limit)
+        if fault := self._fault():
+            fault.result = result
+            raise fault
+        return result
+
+    def _fault(self) -> ProgramError | None:
+        """A later thread's fault is at an earlier item."""
+        return next((each.fault for each in reversed(self._machines) if each.fault), None)
+
+    def _run(self, items: np.ndarray, limit: int | None) -> Result:
+        if self._pools:
+            return self._in_threads(items, limit)
+        return _drain(self._machines[0], items, limit)
+
+    def _run_aside(self, items: np.ndarray, limit: int | None) -> Result:
+        """Python handles signals only on its main thread, and only outside native code."""
         try:
-            return (
-                self._in_threads(items, limit)
-                if self._pools
-                else _drain(self._machines[0], items, limit)
-            )
-        except InputError as error:
-            self._fault = error
+            return self._aside.submit(self._run, items, limit).result()
+        except BaseException:
+            self.interrupt()
             raise
 
     def _checked(self, given: ArrayLike) -> np.ndarray:
@@ -125,7 +152,7 @@ class Program:
             chains.append([first])
             for pool, machine in zip(self._pools, self._machines[1:]):
                 chains[-1].append(pool.submit(_follow, machine, chains[-1][-1]))
-            if len(output) < most or (limit is not None and made >= limit):
+            if len(output) < most or (limit is not None and made >= limit) or self._fault():
                 break
         controls = [
             value for thread in zip(*chains) for one in thread for value in one.result().controls

@@ -12,7 +12,12 @@ MOST_ITEMS = 1 << 24
 
 
 class ProgramError(InputError):
-    """A stream program is wrong. The message starts with the file and line."""
+    """A stream program is wrong. The message starts with the file and line.
+
+    For a fault while running, `result` holds what the call had made until then.
+    """
+
+    result: Any = None
 
 
 @dataclass(frozen=True, repr=False)
