@@ -162,7 +162,9 @@ asserts:
 - ${ len(near) in (0, 3) and len(fixed_position) in (0, 3) }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.antijam_gps_receiver(
         sample_type="${sample_type}",

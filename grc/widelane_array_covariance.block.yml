@@ -42,7 +42,9 @@ asserts:
 - ${ window >= 1 }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.array_covariance(
         sample_type="${sample_type}",

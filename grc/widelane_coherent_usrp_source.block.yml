@@ -71,7 +71,9 @@ asserts:
 - ${ frequency_hz >= 0 }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.coherent_usrp_source(
         sample_type="${sample_type}",

@@ -45,7 +45,9 @@ asserts:
 - ${ 2 <= len(polynomials) <= 4 }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   var_make: |-
     self.${id} = ${id} = widelane.convolutional_code(
     % if preset == 'custom':

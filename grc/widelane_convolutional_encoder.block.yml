@@ -65,7 +65,9 @@ asserts:
 - ${ frame_bits > 0 or mode == 'streaming' or interface == 'pdu' }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.convolutional_encoder(
         code=${code},

@@ -106,7 +106,9 @@ asserts:
 - ${ 0.01 <= report_interval_s <= 10 }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.correlator_bank(
         sample_type="${sample_type}",

@@ -76,7 +76,9 @@ asserts:
 - ${ 256 <= window <= 4194304 }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.crpa_beamformer(
         sample_type="${sample_type}",

@@ -70,7 +70,9 @@ asserts:
 - ${ seed != 0 or preset not in ('custom', '802.11') or (preset == 'custom' and self_synchronising == 'True') }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.descrambler(
     % if preset == 'custom':

@@ -60,7 +60,9 @@ asserts:
 - ${ 1 <= threads <= 256 }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.dvbt_receiver(
         sample_type="${sample_type}",

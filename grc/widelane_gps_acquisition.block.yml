@@ -105,7 +105,9 @@ asserts:
 - ${ len(near) == (3 if navigation_file else 0) }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.gps_acquisition(
         sample_type="${sample_type}",

@@ -120,7 +120,9 @@ asserts:
 - ${ noise_counts >= 0 }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.gps_array_simulator(
         sample_type="${sample_type}",

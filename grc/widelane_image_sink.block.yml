@@ -32,7 +32,9 @@ asserts:
 - ${ 1 <= range_db <= 200 }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.image_sink(
         path=${path},

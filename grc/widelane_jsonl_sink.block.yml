@@ -8,6 +8,13 @@ parameters:
   label: File
   dtype: file_save
   default: ''
+- id: overwrite
+  label: If It Exists
+  dtype: enum
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: [Add to It, Replace It]
+  hide: part
 
 inputs:
 - domain: message
@@ -21,10 +28,13 @@ asserts:
 - ${ len(path) > 0 }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.jsonl_sink(
         path=${path},
+        overwrite=${overwrite},
     )
 
 documentation: |-
@@ -37,6 +47,7 @@ documentation: |-
     None.
 
   Parameters:
-    File: A file, which is replaced, or a named pipe.
+    File: A file, a named pipe, or - for standard output.
+    If It Exists: An older log is added to, unless it is to be replaced.
 
 file_format: 1

@@ -47,7 +47,9 @@ asserts:
 - ${ iterations >= 1 }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.mvdr_weights(
         elements=${elements},

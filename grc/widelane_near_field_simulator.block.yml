@@ -58,7 +58,9 @@ asserts:
 - ${ noise >= 0 and scans >= 0 }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.near_field_simulator(
         targets=${targets},

@@ -8,6 +8,13 @@ parameters:
   label: File
   dtype: file_save
   default: ''
+- id: overwrite
+  label: If It Exists
+  dtype: enum
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: [Add to It, Replace It]
+  hide: part
 
 inputs:
 - domain: message
@@ -18,10 +25,13 @@ asserts:
 - ${ len(path) > 0 }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.nmea_sink(
         path=${path},
+        overwrite=${overwrite},
     )
 
 documentation: |-
@@ -34,6 +44,8 @@ documentation: |-
     None.
 
   Parameters:
-    File: A file, which is replaced, a named pipe or a serial port.
+    File: A file, a named pipe, a serial port, or - for standard output. Sentences are dropped
+      while a pipe has no reader.
+    If It Exists: An older log is added to, unless it is to be replaced.
 
 file_format: 1

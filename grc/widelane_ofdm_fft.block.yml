@@ -72,6 +72,7 @@ asserts:
 templates:
   imports: |-
     from gnuradio import widelane
+    widelane.exit_on_failure()
     from gnuradio.fft import window
   make: |-
     widelane.ofdm_fft(

@@ -32,7 +32,9 @@ asserts:
 - ${ samples >= 2 }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.phase_history_source(
         paths=${paths},

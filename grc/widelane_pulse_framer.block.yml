@@ -54,7 +54,9 @@ asserts:
 - ${ offset >= 0 and rate_hz > 0 }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.pulse_framer(
         track=${track},

@@ -39,7 +39,9 @@ asserts:
 - ${ 0 <= prn <= 32 }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.qtgui_gps_sink(
         positions_m=${positions_m},

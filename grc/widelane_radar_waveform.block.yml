@@ -64,7 +64,9 @@ asserts:
 - ${ kind != 'matched' or 0 < bandwidth_hz <= rate_hz }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   var_make: |-
     self.${id} = ${id} = widelane.radar_waveform(
         kind="${kind}",

@@ -37,6 +37,13 @@ parameters:
   dtype: string
   default: ''
   hide: part
+- id: overwrite
+  label: If It Exists
+  dtype: enum
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: [Take a New Name, Replace It]
+  hide: part
 
 inputs:
 - domain: stream
@@ -49,7 +56,9 @@ asserts:
 - ${ rate_hz > 0 }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.recording_sink(
         path=${path},
@@ -59,6 +68,7 @@ templates:
         frequency_hz=${frequency_hz},
         start=${start},
         description=${description},
+        overwrite=${overwrite},
     )
 
 documentation: |-
@@ -72,8 +82,10 @@ documentation: |-
     None.
 
   Parameters:
-    File: The name of the .sigmf-meta and .sigmf-data pair. An older pair is replaced.
+    File: The name of the .sigmf-meta and .sigmf-data pair.
     Input Type: Complex int16 makes half the data.
     Start Time (UTC): ISO time of the first sample, for a radio whose clock is not set to UTC.
+    If It Exists: An older pair is kept, and this one gets _2, _3 and so on after its name.
+      A recording that is being played is never replaced.
 
 file_format: 1

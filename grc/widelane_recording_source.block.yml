@@ -84,7 +84,9 @@ asserts:
 - ${ skip_bytes >= 0 }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.recording_source(
         paths=[${paths}, *${more_paths}],
@@ -101,8 +103,9 @@ templates:
     )
 
 documentation: |-
-  Plays a SigMF recording (either file of a pair, an archive or a collection), raw files, or - for
-  standard input, at baseband. A value given here overrides the metadata.
+  Plays a recording at baseband: SigMF (either file of a pair, an archive or a collection), WAV,
+  ION metadata, .sdriq, GNU Radio File Meta, gqrx's or other raw files, or - for standard input. A
+  value given here overrides the metadata.
 
   Input:
     None.
@@ -114,14 +117,14 @@ documentation: |-
   Parameters:
     Outputs: The number of channels in the recording.
     Carrier (Hz): The frequency to bring to 0 Hz, such as 1575.42e6, using the metadata's centre
-      frequency.
+      frequency. Of an ION recording's bands, it chooses the one that holds it.
     Duration (s): 0 plays it all.
     More Files: A list of further files, whose channels follow those of the first.
-    Format: A SigMF datatype such as cf32_le, ci16_le, ci8, cu8 or ri8, or packed samples such as
-      ri1, ri2 or cs2_msb.
-    Sample Rate (Hz): Needed for raw files.
+    Format: A SigMF datatype such as cf32_le, ci16_le, ci8, cu8 or ri8; gr_complex; or packed
+      samples such as ri1, cs2_msb or ci4.
+    Sample Rate (Hz): Needed for raw files, other than gqrx's.
     IF (Hz): The carrier's signed offset, after conjugation. Real samples need it.
     Conjugate: Inverts the spectrum.
-    Skip Bytes: At the start of each file.
+    Skip Bytes: At the start of each file. A known header is passed over without it.
 
 file_format: 1

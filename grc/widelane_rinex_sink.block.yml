@@ -27,6 +27,13 @@ parameters:
   default: l1ca
   options: [l1ca, l5]
   option_labels: [L1 C/A, L5]
+- id: overwrite
+  label: If It Exists
+  dtype: enum
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: [Take a New Name, Replace It]
+  hide: part
 
 inputs:
 - domain: message
@@ -40,7 +47,9 @@ asserts:
 - ${ 0.01 <= interval_s <= 3600 }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.rinex_sink(
         folder=${folder},
@@ -48,6 +57,7 @@ templates:
         antenna=${antenna},
         interval_s=${interval_s},
         signal="${signal}",
+        overwrite=${overwrite},
     )
 
 documentation: |-
@@ -65,5 +75,7 @@ documentation: |-
     Marker: The station's name, which also starts the files' names.
     Antenna: Its type, as the header should give it.
     Interval (s): A multiple of the receiver's Fix Interval.
+    If It Exists: Another run's files are kept, and the two digits of the station's name
+      count up.
 
 file_format: 1

@@ -140,7 +140,9 @@ asserts:
 - ${ 1 <= threads <= 256 }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.sar_backprojection(
         samples=${ samples if interface == 'stream' else 0 },

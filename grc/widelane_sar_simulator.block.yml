@@ -63,7 +63,9 @@ asserts:
 - ${ path_error_m >= 0 and noise >= 0 }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.sar_simulator(
         targets=${targets},

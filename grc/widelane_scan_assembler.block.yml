@@ -52,7 +52,9 @@ asserts:
 - ${ 1 <= frequencies <= 6001 }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.scan_assembler(
         points=${points},

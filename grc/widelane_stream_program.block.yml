@@ -47,7 +47,9 @@ asserts:
 - ${ len(name) > 0 }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.stream_program(
         program=${program},

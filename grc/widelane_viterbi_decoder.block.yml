@@ -100,7 +100,9 @@ asserts:
 - ${ 1 <= threads <= 256 }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.viterbi_decoder(
         code=${code},

@@ -43,7 +43,9 @@ asserts:
 - ${ 20e6 <= rate_hz <= 500e6 }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.wifi_receiver(
         rate_hz=${rate_hz},

@@ -43,7 +43,9 @@ asserts:
 - ${ rms > 0 and 0 <= gap_s <= 0.1 }
 
 templates:
-  imports: from gnuradio import widelane
+  imports: |-
+    from gnuradio import widelane
+    widelane.exit_on_failure()
   make: |-
     widelane.wifi_transmitter(
         mbps=${mbps},

@@ -1,5 +1,6 @@
 """`dvbt receive`."""
 
+from collections import deque
 from contextlib import ExitStack, closing
 from typing import Any
 
@@ -8,16 +9,19 @@ import numpy as np
 from gnuradio import widelane as blocks
 
 from widelane import InputError
-from widelane._files import Appender, replacing
+from widelane._files import Appender
 from widelane.device import gpu_problem
 from widelane.dvbt import DecoderStatus, SignalStatus, Status
 from widelane.recording import Recording
 from widelane_cli import _flowgraph
+from widelane_cli._destinations import check_outputs, may_write, note_kept, picture_file
 from widelane_cli._options import open_input
 from widelane_cli._output import NO_SIGNAL, Output, note, progress, stream_file
 
 _GPU_WINS_FROM_S = 30.0  # a shorter file is decoded before a GPU has started up
 _MOST_POINTS = 20_000
+_MOST_UNWRITTEN_BATCHES = 50  # ten seconds or more
+_TRANSPORT_ERROR = 0x80  # in a packet's second byte
 
 
 def _describe(signal: SignalStatus) -> str:
@@ -42,11 +46,11 @@ class _Report:
         self._latest = Status(self.signal, DecoderStatus(False, 0, 0, None, None))
         self._sums = {key: np.zeros(2) for key in ("mer_db", "channel_ber", "viterbi_ber")}
         self.mer_history: list[tuple[float, float]] = []
+        self._unwritten: deque[np.ndarray] = deque(maxlen=_MOST_UNWRITTEN_BATCHES)
 
     def add(self, event: Status | np.ndarray) -> None:
         if isinstance(event, np.ndarray):
-            if event.size:
-                self._file.write(event.ravel(), event.shape[1])
+            self._write(event)
             return
         before, signal, self._latest = self._latest, event.signal, event
         time_s, fields = signal.sample / self._rate_hz, signal._fields() | vars(event.decoder)
@@ -64,6 +68,14 @@ class _Report:
         self.mer_history.append((time_s, signal.mer_db or np.nan))
         if len(self.mer_history) > _MOST_POINTS:
             del self.mer_history[1::2]
+
+    def _write(self, packets: np.ndarray) -> None:
+        """Packets that failed are no result, so they wait while they would replace an old file."""
+        self._unwritten.append(packets)
+        has_good = not (packets[:, 1] & _TRANSPORT_ERROR).all()
+        if has_good or not self._file.would_replace:
+            while self._unwritten:
+                self._file.write(self._unwritten.popleft().ravel(), packets.shape[1])
 
     def result(self) -> dict[str, Any]:
         """The last parameters, with means over the time in lock."""
@@ -113,7 +125,8 @@ def _why_nothing(
 def run(options: dict[str, Any]) -> int:
     output, path = Output(options["as_json"], options["jsonl"]), options["output"]
     file = stream_file(path, output)
-    recording = open_input(options, carrier_hz=None, outputs=[path, options["plot"]])
+    recording = open_input(options, carrier_hz=None)
+    check_outputs(recording.files, {"a transport stream": path, "a picture": options["plot"]})
     if recording.channels != 1:
         raise InputError(f"DVB-T takes one channel of samples, not {recording.channels}")
     duration_s = recording.samples and recording.samples / recording.rate_hz
@@ -132,14 +145,17 @@ def run(options: dict[str, Any]) -> int:
     source = blocks.recording_source(recording, sample_type=recording.sample_type)
     demodulator = receiver._engine.demodulator
     with ExitStack() as files:
-        picture = options["plot"] and files.enter_context(replacing(options["plot"]))
+        picture = files.enter_context(picture_file(options["plot"]))
         report = _Report(output, files.enter_context(closing(file)), recording.rate_hz)
         whole = _flowgraph.run(
             source, [(receiver, 1)], recording.rate_hz, progress("receiving", duration_s)
         )
         result = _flowgraph.measures(source, receiver.device) | report.result()
         output.result(result, _summary(result, report.signal) if report.signal.locked else "")
-        if picture:
+        has_packets = result["packets"] > result["uncorrectable"]
+        if file.would_replace:
+            note_kept(path)
+        if picture and may_write(options["plot"], has_result=has_packets):
             from widelane_cli._dvbt_plots import draw
 
             samples = demodulator.recent_samples(1 << 17)
@@ -153,7 +169,7 @@ def run(options: dict[str, Any]) -> int:
             )
     if not whole:
         raise click.Abort
-    if result["packets"] == result["uncorrectable"]:
+    if not has_packets:
         note(_why_nothing(recording, result, options, demodulator.bandwidths_hz))
         return NO_SIGNAL
     return 0

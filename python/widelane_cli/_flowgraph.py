@@ -18,6 +18,13 @@ _DRAIN_S = 1.0  # after Ctrl-C; it leaves time to print the result before _main 
 _reporting = threading.Lock()
 
 
+def ending_signals() -> list[signal.Signals]:
+    """Those that end a command as Ctrl-C does. Under nohup, a hang-up is not one."""
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        return [signal.SIGINT, signal.SIGTERM]
+    return [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
+
+
 def gated(report: Callable[[Any], None]) -> Callable[[Any], None]:
     """A callback for a block, which is never called once run() has returned."""
 
@@ -69,7 +76,7 @@ def run(source: Any, taps: list[tuple[Any, int]], rate_hz: float, bar: tqdm) -> 
         deadline_s = min(deadline_s, time.monotonic() + _DRAIN_S)
         source._end_early()
 
-    previous = signal.signal(signal.SIGINT, interrupt)
+    previous = {number: signal.signal(number, interrupt) for number in ending_signals()}
     try:
         with bar, _native_output_to_stderr():
             graph.start()
@@ -83,7 +90,8 @@ def run(source: Any, taps: list[tuple[Any, int]], rate_hz: float, bar: tqdm) -> 
                 waiter.join(0.05)
                 bar.update(min(source.samples / rate_hz, bar.total or math.inf) - bar.n)
     finally:
-        signal.signal(signal.SIGINT, previous)
+        for number, handler in previous.items():
+            signal.signal(number, handler)
     for block in (source, *(block for block, _ in taps)):
         block.raise_error()
     return deadline_s == math.inf

@@ -11,6 +11,7 @@ from widelane_cli._options import (
     NUMBER,
     NUMBERS,
     POSITION,
+    STREAM,
     TIME,
     Parsed,
     choice,
@@ -19,6 +20,7 @@ from widelane_cli._options import (
     grouped,
     json_option,
     numbers,
+    overwrite_option,
     sample_options,
 )
 
@@ -58,7 +60,7 @@ _search_options = grouped(
     click.option("--near", type=POSITION, help="Roughly where; within 100 km for a snapshot."),
 )
 _array_option = click.option(
-    "--array", type=FILE, help="Element positions: east, north and up in metres, one a line."
+    "--array", type=FILE, help="A table of the elements' positions: east, north and up."
 )
 
 
@@ -94,6 +96,7 @@ def gps() -> None:
 @click.option("--adc-bits", type=int, help="The converter clips at this size (16).")
 @click.option("--noise-counts", type=NUMBER, help="Noise RMS in converter steps (automatic).")
 @click.option("--seed", type=int, default=0, help="Chooses the constellation and the noise.")
+@overwrite_option
 @common_options
 def simulate(**options: Any) -> int:
     """Write an array's recording as OUT.sigmf-meta and OUT.sigmf-data."""
@@ -124,7 +127,7 @@ def acquire(**options: Any) -> int:
 @_array_option
 @click.option("--learn-steering", type=FILE, help="Add steering vectors to this table.")
 @click.option("--steering-table", type=FILE, help="Guide the beams by this table, if it fits.")
-@click.option("--nmea", type=FILE, help="Write NMEA sentences here while running.")
+@click.option("--nmea", type=STREAM, help="Write NMEA here while running; - is standard output.")
 @click.option(
     "--rinex",
     type=click.Path(file_okay=False, path_type=Path),
@@ -140,6 +143,7 @@ def acquire(**options: Any) -> int:
     "--fixed-position", type=POSITION, help="Solve for the time alone, from one satellite or more."
 )
 @click.option("--fix-interval", type=NUMBER, metavar="S", default=1.0, help="Between fixes (1).")
+@overwrite_option
 @common_options
 def receive(**options: Any) -> int:
     """Track the satellites in a recording, and solve for position, velocity and time."""

@@ -1,6 +1,5 @@
 """`gps acquire`."""
 
-from contextlib import ExitStack
 from typing import Any
 
 import click
@@ -8,17 +7,18 @@ from gnuradio import widelane as blocks
 
 from widelane import InputError
 from widelane._errors import check_range
-from widelane._files import replacing
 from widelane.gnss import Detection, Fix
 from widelane.gnss._fix import solution_fields
 from widelane_cli import _flowgraph
+from widelane_cli._destinations import check_outputs, may_write, picture_file
 from widelane_cli._gps_common import fix_line, no_signal, open_gps_input, shared_settings
 from widelane_cli._output import Output, note, progress, table
 
 
 def run(options: dict[str, Any]) -> int:
     output = Output(options["as_json"], options["jsonl"])
-    recording = open_gps_input(options, [options["plot"]])
+    recording = open_gps_input(options)
+    check_outputs([*recording.files, options["nav"]], {"a picture": options["plot"]})
     if options["nav"] and not (options["near"] and recording.start):
         raise InputError(f"a snapshot fix needs {'--time' if options['near'] else '--near'} too")
     found: list[Detection] = []
@@ -38,13 +38,12 @@ def run(options: dict[str, Any]) -> int:
     source = blocks.recording_source(
         recording, sample_type=recording.sample_type, duration_s=duration_s
     )
-    with ExitStack() as files:
-        picture = options["plot"] and files.enter_context(replacing(options["plot"]))
+    with picture_file(options["plot"]) as picture:
         bar = progress("searching", duration_s)
         if not _flowgraph.run(source, [(block, recording.channels)], recording.rate_hz, bar):
             raise click.Abort
         result = _flowgraph.measures(source, str(block.acquisition.device))
-        if picture:
+        if picture and may_write(options["plot"], has_result=bool(found or fixes)):
             from widelane_cli._gps_plots import draw_detections
 
             draw_detections(picture, found)

@@ -6,7 +6,7 @@ from typing import Any
 from widelane import InputError
 from widelane.gnss import L1CA, SIGNALS, Fix
 from widelane.recording import Recording
-from widelane_cli._options import check_outputs, open_input
+from widelane_cli._options import open_input
 from widelane_cli._output import NO_SIGNAL, note
 
 
@@ -24,12 +24,11 @@ def check_length(recording: Recording, samples: int | None) -> None:
         raise InputError(f"the input's {samples} samples are less than one code period of 1 ms")
 
 
-def open_gps_input(options: dict[str, Any], outputs: list[Any]) -> Recording:
+def open_gps_input(options: dict[str, Any]) -> Recording:
     if options["near"] and not options["nav"]:
         raise InputError("--near is used only with --nav")
-    check_outputs(filter(None, [options["nav"]]), outputs)
     carrier_hz = SIGNALS[options["signal"]].carrier_hz
-    recording = open_input(options, carrier_hz=carrier_hz, outputs=outputs)
+    recording = open_input(options, carrier_hz=carrier_hz)
     check_length(recording, recording.samples)
     return recording.starting_at(options["time"]) if options["time"] else recording
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from gnuradio import widelane as blocks
 
-from widelane._files import replacing
 from widelane.gnss import Jammer
 from widelane_cli import _flowgraph
+from widelane_cli._destinations import check_outputs, picture_file
 from widelane_cli._gps_history import History
 from widelane_cli._gps_plots import draw_reception
 from widelane_cli._output import Output, progress, table
@@ -21,6 +21,7 @@ _JAMMER = Jammer("noise", js_db=60, azimuth_deg=20, elevation_deg=5, start_s=32.
 
 
 def run(options: dict[str, Any]) -> int:
+    check_outputs([], {"a picture": options["plot"]})
     source = blocks.gps_array_simulator(
         rate_hz=_RATE_HZ,
         position=_POSITION,
@@ -46,7 +47,8 @@ def run(options: dict[str, Any]) -> int:
         for elements, history in histories.items()
     ]
     simulator = source.simulator
-    with replacing(options["plot"]) as picture:
+    with picture_file(options["plot"]) as picture:
+        assert picture is not None
         began_s = time.perf_counter()
         bar = progress("simulating and receiving", _DURATION_S, always=True)
         if not _flowgraph.run(source, taps, _RATE_HZ, bar):

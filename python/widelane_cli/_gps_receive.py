@@ -1,18 +1,21 @@
 """`gps receive`."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from typing import Any
 
 import click
 from gnuradio import widelane as blocks
 
 from widelane import InputError
-from widelane._files import Appender, replacing
+from widelane._files import STANDARD_OUTPUT
 from widelane.array import read_array
 from widelane.gnss import SIGNALS, Fix, RinexWriter, Status, nmea_sentences
 from widelane.gnss._events import status_fields
 from widelane.gnss._fix import solution_fields
+from widelane.line_log import FileLog, LineLog, open_log
+from widelane.recording import Recording
 from widelane_cli import _flowgraph
+from widelane_cli._destinations import check_outputs, may_write, picture_file
 from widelane_cli._gps_common import (
     check_length,
     fix_line,
@@ -21,8 +24,7 @@ from widelane_cli._gps_common import (
     shared_settings,
 )
 from widelane_cli._gps_history import History
-from widelane_cli._options import check_outputs
-from widelane_cli._output import Output, note, progress, table
+from widelane_cli._output import LongList, Output, note, progress, table
 
 # Below this many samples over all elements, the CPU has finished before a GPU has started up.
 _GPU_WINS_FROM_SAMPLES = 4e9
@@ -36,12 +38,38 @@ def _rinex_writer(options: dict[str, Any]) -> RinexWriter | None:
             raise InputError(f"--{next(iter(given)).replace('_', '-')} is used only with --rinex")
         return None
     interval_s = given.pop("rinex_interval", options["fix_interval"])
-    writer = RinexWriter(options["rinex"], interval_s=interval_s, signal=options["signal"], **given)
+    writer = RinexWriter(
+        options["rinex"],
+        interval_s=interval_s,
+        signal=options["signal"],
+        overwrite=options["overwrite"],
+        **given,
+    )
     if round(1000 * interval_s) % round(1000 * options["fix_interval"]):
         raise InputError("--rinex-interval must be a multiple of --fix-interval")
     if SIGNALS[options["signal"]].data_code:
         note("RINEX 3 cannot hold L5's ephemerides, so only observations are written")
     return writer
+
+
+def _check_files(options: dict[str, Any], recording: Recording) -> None:
+    inputs = [*recording.files, options["nav"], options["array"]]
+    outputs = {"a picture": options["plot"], "NMEA": options["nmea"]}
+    check_outputs(inputs, outputs, [options["learn_steering"]])
+    check_outputs([options["steering_table"]], outputs)  # it may be the one that is added to
+
+
+def _nmea_log(options: dict[str, Any], recording: Recording, output: Output) -> LineLog | None:
+    path = options["nmea"]
+    if path is None:
+        return None
+    if path == STANDARD_OUTPUT:
+        output.take_standard_output("--nmea")
+        if not (options["rinex"] or options["learn_steering"] or options["plot"]):
+            # There is nothing else to work for, so we wait for the reader and end when it does.
+            return FileLog(path, "NMEA", overwrite=False)
+    is_live = recording.samples is None
+    return open_log(path, "NMEA", overwrite=options["overwrite"] or not is_live)
 
 
 class _Report:
@@ -50,14 +78,14 @@ class _Report:
     def __init__(
         self,
         output: Output,
-        nmea: Appender | None,
+        nmea: LineLog | None,
         rinex: RinexWriter | None,
         history: History | None,
     ) -> None:
         self._output, self._nmea, self._rinex, self._history = output, nmea, rinex, history
         self.status = Status(0, 0.0)
         self.fix_count = 0
-        self.fixes: list[dict[str, Any]] = []
+        self.fixes = LongList("fixes")
 
     def add(self, event: Fix | Status) -> None:
         if self._history:
@@ -68,10 +96,10 @@ class _Report:
                 self._output.event("status", {"time_s": event.time_s, **status_fields(event)})
             return
         self.fix_count += 1
-        if self._nmea:
-            self._nmea.write(nmea_sentences(event))
         if self._rinex:
             self._rinex.add(event.epoch_ms, event.position, event.observations, event.navigation)
+        if self._nmea:
+            self._nmea.write(nmea_sentences(event))
         if self._output.as_json:
             self.fixes.append(solution_fields(event))
         clock = f"  clock {1e9 * event.clock_bias_s:+.1f} ns" * (event.pdop == 0)
@@ -100,9 +128,8 @@ class _Report:
 
 def run(options: dict[str, Any]) -> int:
     output = Output(options["as_json"], options["jsonl"])
-    outputs = [options[name] for name in ("array", "plot", "nmea")]
-    check_outputs(filter(None, [options["steering_table"]]), outputs)
-    recording = open_gps_input(options, [*outputs, options["learn_steering"]])
+    recording = open_gps_input(options)
+    _check_files(options, recording)
     positions_m = read_array(options["array"]) if options["array"] else None
     if positions_m is not None and len(positions_m) != recording.channels:
         raise InputError(
@@ -129,9 +156,10 @@ def run(options: dict[str, Any]) -> int:
     )
     rinex = _rinex_writer(options)
     with ExitStack() as files:
-        picture = options["plot"] and files.enter_context(replacing(options["plot"]))
+        picture = files.enter_context(picture_file(options["plot"]))
         history = History() if picture else None
-        nmea = options["nmea"] and files.enter_context(closing(Appender(options["nmea"])))
+        if nmea := _nmea_log(options, recording, output):
+            files.callback(nmea.close)
         if rinex:
             files.callback(rinex.close)
         report = _Report(output, nmea, rinex, history)
@@ -140,12 +168,11 @@ def run(options: dict[str, Any]) -> int:
         result = _flowgraph.measures(source, receiver.device) | status_fields(report.status)
         if whole:
             check_length(recording, source.samples)
-        if nmea:
-            nmea.write(b"")  # an old track must not pass for this one
+        if nmea and may_write(options["nmea"], has_result=report.fix_count > 0):
+            nmea.finish()
         found = bool(report.status.satellites)
-        result |= {} if output.jsonl else {"fixes": report.fixes}
-        output.result(result, report.summary() if found else "")
-        if history:
+        output.result(result, report.summary() if found else "", report.fixes)
+        if picture and history and may_write(options["plot"], has_result=found):
             from widelane_cli._gps_plots import draw_reception
 
             draw_reception(

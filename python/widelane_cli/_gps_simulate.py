@@ -2,22 +2,23 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
 from widelane import InputError
 from widelane._errors import check_range
-from widelane._files import replacing
+from widelane._files import check_room
 from widelane.array import read_array
 from widelane.array._geometry import check_elements
 from widelane.gnss import Simulator, read_navigation, read_scenario
 from widelane.gnss._ephemeris import VALID_S
 from widelane.recording import write_sigmf
+from widelane_cli._destinations import check_outputs, check_recording_output, picture_file
 from widelane_cli._output import Output, progress, table
 
 _RATES_HZ = {"l1ca": 4e6, "l5": 20e6}
+_SAMPLE_BYTES = 4  # ci16_le
 _OVERRIDES = (
     "cn0_dbhz",
     "gain_errors_db",
@@ -31,6 +32,9 @@ _OVERRIDES = (
 def run(options: dict[str, Any]) -> int:
     output = Output(options["as_json"], options["jsonl"])
     duration_s = check_range("the duration in seconds", options["duration"], 0.001, VALID_S)
+    meta, data = check_recording_output(options["out"], overwrite=options["overwrite"])
+    inputs = [options[name] for name in ("nav", "array", "scenario")]
+    check_outputs(inputs, {"a picture": options["plot"]}, [meta, data])
     elements = options["elements"]
     array: Any = check_elements(4 if elements is None else elements)
     if options["array"]:
@@ -54,16 +58,18 @@ def run(options: dict[str, Any]) -> int:
         threads=options["threads"],
         **settings,
     )
+    count = round(duration_s * simulator.rate_hz)
+    check_room(data, count * simulator.elements * _SAMPLE_BYTES)
 
     def pieces() -> Iterator[np.ndarray | int]:
         end = 0
         with progress("simulating", duration_s) as bar:
-            for first, piece in simulator.timed_pieces(round(duration_s * simulator.rate_hz)):
+            for first, piece in simulator.timed_pieces(count):
                 yield from (first - end, piece)
                 end = first + piece.shape[1]
                 bar.update(min(end / simulator.rate_hz, duration_s) - bar.n)
 
-    with replacing(options["plot"]) if options["plot"] else nullcontext() as picture:
+    with picture_file(options["plot"]) as picture:
         began_s = time.perf_counter()
         samples = write_sigmf(
             options["out"],

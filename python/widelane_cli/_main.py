@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 import time
+from contextlib import suppress
 from typing import NoReturn
 
 import click
@@ -16,6 +17,7 @@ from widelane._files import discard_unfinished
 from widelane_cli._companion import grc
 from widelane_cli._doctor import doctor
 from widelane_cli._dvbt import dvbt
+from widelane_cli._flowgraph import ending_signals
 from widelane_cli._gps import gps
 from widelane_cli._mmwave import mmwave
 from widelane_cli._output import LogHandler
@@ -25,6 +27,7 @@ from widelane_cli._wifi import wifi
 BAD_INPUT, FAILED, INTERRUPTED = 2, 3, 130
 _GRACE_S = 1.6
 _has_failed = threading.Event()
+_was_interrupted = threading.Event()
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -70,18 +73,24 @@ def main() -> NoReturn:
 
 
 def _watch_for_interrupt() -> None:
-    """End soon after Ctrl-C even inside a long kernel, or with an output that nobody reads."""
+    """Take SIGTERM and SIGHUP for Ctrl-C, and end soon after any of them, even inside a long
+    kernel or with an output that nobody reads."""
+    endings = ending_signals()
+    for number in endings:
+        signal.signal(number, signal.default_int_handler)
     reader, writer = os.pipe()
     os.set_blocking(writer, False)
     signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
 
     def watch() -> None:
-        while os.read(reader, 1)[0] != signal.SIGINT:
+        while os.read(reader, 1)[0] not in endings:
             pass
+        _was_interrupted.set()
         time.sleep(_GRACE_S)
         discard_unfinished()
         if not _has_failed.is_set():
-            os.write(2, b"widelane: interrupted\n")
+            with suppress(OSError):
+                os.write(2, b"widelane: interrupted\n")
         os._exit(INTERRUPTED)
 
     threading.Thread(target=watch, daemon=True).start()
@@ -89,7 +98,13 @@ def _watch_for_interrupt() -> None:
 
 def _fail(message: str, status: int) -> NoReturn:
     _has_failed.set()
-    print(message if message.startswith("Usage:") else f"widelane: {message}", file=sys.stderr)
-    if status == FAILED:  # a broken standard output would otherwise fail again on the way out
+    has_broken = status == FAILED
+    if _was_interrupted.is_set():  # a hang-up also makes writing fail
+        status = INTERRUPTED
+    try:
+        print(message if message.startswith("Usage:") else f"widelane: {message}", file=sys.stderr)
+    except OSError:  # the terminal has hung up
+        os._exit(status)
+    if has_broken:  # a broken standard output would otherwise fail again on the way out
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(status)

@@ -13,7 +13,7 @@ from widelane.radar._migration_plan import BACKGROUNDS, centred
 from widelane.radar._near_field import DISTANCE_M
 from widelane.radar._picture import draw
 from widelane.radar._scan_files import write_scan
-from widelane_cli._imaging import output_files
+from widelane_cli._imaging import image_files, output_files
 from widelane_cli._output import NO_SIGNAL, Output, note, table
 
 _NEEDED = {"step_m": "--step", "frequencies_hz": "--frequencies", "distance_m": "--distance"}
@@ -50,7 +50,7 @@ def form(options: dict[str, Any]) -> int:
     extras = {} if word in BACKGROUNDS else {"background": Path(options["background"])}
     if options["calibration"]:
         extras["calibration"] = options["calibration"]
-    with output_files(options["output"], options["plot"], [path, *extras.values()]) as files:
+    with image_files(options, [path, *extras.values()]) as write:
         began_s = time.perf_counter()
         scan, stored = read_scan(path, options["variable"])
         passed = (
@@ -69,9 +69,7 @@ def form(options: dict[str, Any]) -> int:
         engine = RangeMigration(delay_s=options["delay_ns"] * 1e-9, **settings)
         image = engine.form(scan)
         elapsed_s = time.perf_counter() - began_s
-        image.save(files[0])
-        if files[1]:
-            draw(files[1], image, path.name, options["range_db"])
+        write(image, path.name)
     peak_m = list(image.peak_m.values())
     result = {
         "device": str(engine.device),

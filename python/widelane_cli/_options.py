@@ -2,18 +2,17 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from widelane import InputError
-
 if TYPE_CHECKING:
     from widelane.recording import Recording
 
-_PREFIXES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9}
+_POWERS_OF_TEN = {"": 0, "k": 3, "m": 6, "g": 9}
 FILE = click.Path(dir_okay=False, path_type=Path)
 STREAM = click.Path(dir_okay=False, readable=False, allow_dash=True, path_type=Path)
 
@@ -54,7 +53,10 @@ def span(text: str) -> tuple[float, ...]:
 def frequency(text: str) -> float:
     match = re.fullmatch(r"(.*?)\s*([kmg]?)(?:hz|sps|s/s)?", text.strip().lower())
     try:
-        return number(match[1]) * _PREFIXES[match[2]] if match else number(text)
+        if not match:
+            return number(text)
+        # In binary, 2.046 times a million falls short of 2046000.
+        return number(str(Decimal(repr(number(match[1]))).scaleb(_POWERS_OF_TEN[match[2]])))
     except ValueError:
         raise ValueError(f"{text!r} is not a frequency such as 20e6, 20M or 20000000") from None
 
@@ -102,6 +104,9 @@ def grouped(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Replace even what may not be possible to make again."
+)
 device_option = click.option(
     "--device", type=choice("auto", "cpu", "cuda"), default="auto", help="Where the kernels run."
 )
@@ -123,23 +128,10 @@ sample_options = grouped(
 )
 
 
-def open_input(
-    options: dict[str, Any], *, carrier_hz: float | None, outputs: list[Any]
-) -> "Recording":
-    """The recording that sample_options describe. No output may overwrite it."""
+def open_input(options: dict[str, Any], *, carrier_hz: float | None) -> "Recording":
+    """The recording that sample_options describe."""
     from widelane.recording import open_recording
 
     names = ("sample_format", "rate_hz", "channels", "if_hz", "conjugate", "skip_bytes")
     settings = {name: options[name] for name in names}
-    recording = open_recording(options["inputs"], carrier_hz=carrier_hz, **settings)
-    sources = [*recording.paths, *(path.with_suffix(".sigmf-meta") for path in recording.paths)]
-    check_outputs([*sources, *map(Path, options["inputs"])], outputs)
-    return recording
-
-
-def check_outputs(inputs: Iterable[Path], outputs: Iterable[Path | None]) -> None:
-    taken = {path.resolve() for path in inputs}
-    for output in (path for path in outputs if path and path != Path("-")):
-        if output.resolve() in taken:
-            raise InputError(f"{output} is already an input or another output")
-        taken.add(output.resolve())
+    return open_recording(options["inputs"], carrier_hz=carrier_hz, **settings)

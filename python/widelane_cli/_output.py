@@ -1,19 +1,22 @@
 """Results on standard output; progress and logs on standard error."""
 
 import logging
+import shutil
 import sys
+import tempfile
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
 
 from tqdm import tqdm
 
 from widelane import InputError
-from widelane._files import Appender
+from widelane._files import STANDARD_OUTPUT, Appender
 from widelane._json import to_json
 
 NO_SIGNAL = 1
-STANDARD_OUTPUT = Path("-")
+_MOST_LISTED_BYTES = 1 << 20  # in memory
 
 
 class LogHandler(logging.Handler):
@@ -25,7 +28,8 @@ class LogHandler(logging.Handler):
 
 
 def note(message: str) -> None:
-    tqdm.write(f"widelane: {message}", file=sys.stderr)
+    with suppress(OSError):  # the terminal may have hung up, and the files still need finishing
+        tqdm.write(f"widelane: {message}", file=sys.stderr)
 
 
 def progress(label: str, total_s: float | None, *, always: bool = False) -> tqdm:
@@ -47,6 +51,27 @@ def share_bar(label: str) -> tqdm:
     return tqdm(desc=label, total=1.0, bar_format=bar_format, disable=None, leave=False)
 
 
+class LongList:
+    """A list in the --json result that grows with the input, and so waits in a temporary file."""
+
+    def __init__(self, key: str) -> None:
+        self.key = key
+        self._file = tempfile.SpooledTemporaryFile(_MOST_LISTED_BYTES, "w+")  # noqa: SIM115
+        self._separator = ""
+
+    def append(self, fields: dict[str, Any]) -> None:
+        try:
+            self._file.write(self._separator + to_json(fields))
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, tempfile.gettempdir()) from error
+        self._separator = ", "
+
+    def print_items(self) -> None:
+        with self._file as file:
+            file.seek(0)
+            shutil.copyfileobj(file, sys.stdout)
+
+
 class Output:
     """Plain text, one JSON object, or a stream of JSON events."""
 
@@ -54,7 +79,12 @@ class Output:
         if as_json and jsonl:
             raise InputError("--json and --jsonl cannot be used together")
         self.as_json, self.jsonl = as_json, jsonl
-        self.is_taken = False  # by `-o -`, so text goes to standard error
+        self.is_taken = False  # by an output named -, so text goes to standard error
+
+    def take_standard_output(self, option: str) -> None:
+        if self.as_json or self.jsonl:
+            raise InputError(f"{option} - cannot be used with --json or --jsonl")
+        self.is_taken = True
 
     def event(self, kind: str, fields: dict[str, Any], text: str = "") -> None:
         if self.jsonl:
@@ -62,8 +92,13 @@ class Output:
         elif text and not self.as_json:
             _print(text, sys.stderr if self.is_taken else None)
 
-    def result(self, fields: dict[str, Any], text: str) -> None:
-        if self.as_json:
+    def result(self, fields: dict[str, Any], text: str, items: LongList | None = None) -> None:
+        """`items` are printed only by --json; otherwise they were events."""
+        if self.as_json and items:
+            sys.stdout.write(to_json(fields | {items.key: []}).removesuffix("]}"))
+            items.print_items()
+            _print("]}")
+        elif self.as_json:
             _print(to_json(fields))
         else:
             self.event("result", fields, text)
@@ -76,14 +111,13 @@ def _print(text: str, file: TextIO | None = None) -> None:
 
 def stream_file(path: Path, output: Output) -> Appender:
     """For `-o`, which takes - for standard output."""
-    if path != STANDARD_OUTPUT:
-        return Appender(path)
-    if output.as_json or output.jsonl:
-        raise InputError("-o - cannot be used with --json or --jsonl")
-    if sys.stdout.isatty():
-        raise InputError("standard output is a terminal: pipe -o - into a program, or name a file")
-    output.is_taken = True
-    return Appender(None)
+    if path == STANDARD_OUTPUT:
+        output.take_standard_output("-o")
+        if sys.stdout.isatty():
+            raise InputError(
+                "standard output is a terminal: pipe -o - into a program, or name a file"
+            )
+    return Appender(path)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -10,8 +10,7 @@ from widelane import InputError
 from widelane.radar import Grid, PhaseHistory, SarImager, SarSettings, open_history
 from widelane.radar._files import on_heights, with_npz
 from widelane.radar._job import check_image_size
-from widelane.radar._picture import draw
-from widelane_cli._imaging import output_files, reporting
+from widelane_cli._imaging import image_files, reporting
 from widelane_cli._output import NO_SIGNAL, Output, note
 
 
@@ -31,7 +30,7 @@ def run(options: dict[str, Any]) -> int:
     settings = {setting.name: options[setting.name] for setting in fields(SarSettings)}
     imager = SarImager(scheduler=options["scheduler"], **settings)
     inputs = [with_npz(name) for name in options["inputs"]]
-    with output_files(options["output"], options["plot"], [*inputs, options["heights"]]) as files:
+    with image_files(options, [*inputs, options["heights"]]) as write:
         began_s = time.perf_counter()
         history = open_history(inputs, channel=options["channel"])
         history = history.conjugated() if options["conjugate"] else history
@@ -39,10 +38,7 @@ def run(options: dict[str, Any]) -> int:
         with reporting("imaging", output) as progress:
             image = imager.form(history, progress)
         elapsed_s = time.perf_counter() - began_s
-        image.save(files[0])
-        if files[1]:
-            title = f"{inputs[0].name}: {history.pulses} pulses, {options['method'].upper()}"
-            draw(files[1], image, title, options["range_db"])
+        write(image, f"{inputs[0].name}: {history.pulses} pulses, {options['method'].upper()}")
 
     entropy, peak_m = image.entropy, image.peak_m
     result = {

@@ -10,6 +10,7 @@ from widelane_cli._options import (
     NUMBER,
     STREAM,
     common_options,
+    overwrite_option,
     sample_options,
 )
 
@@ -43,6 +44,7 @@ def receive(**options: Any) -> int:
 @click.option("--rate", "rate_hz", type=FREQUENCY, default="20M", help="Sample rate (20M).")
 @click.option("--frequency", type=FREQUENCY, default="5.18G", help="For the metadata (5.18G).")
 @click.option("--gap-us", type=click.FloatRange(0, 1e5), default=16, help="After each frame (16).")
+@overwrite_option
 @common_options
 def transmit(**options: Any) -> int:
     """Modulate the 802.11 frames in a pcap or pcapng file."""

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import click
@@ -11,14 +10,19 @@ import numpy as np
 
 from widelane import InputError
 from widelane._figure import png_figure
-from widelane._files import replacing
 from widelane.device import choose_device
 from widelane.recording import write_sigmf
 from widelane.wifi import Frame, Transmitter
 from widelane.wifi._capture import CaptureWriter, read_psdus
 from widelane_cli import _flowgraph
-from widelane_cli._options import check_outputs, open_input
-from widelane_cli._output import NO_SIGNAL, Output, note, progress, stream_file
+from widelane_cli._destinations import (
+    check_outputs,
+    check_recording_output,
+    may_write,
+    picture_file,
+)
+from widelane_cli._options import open_input
+from widelane_cli._output import NO_SIGNAL, LongList, Output, note, progress, stream_file
 
 _GAIN = np.float32(0.2 * 64 / 52**0.5)  # to an RMS of 0.2, so that peaks stay within 1
 _MOST_POINTS = 100_000
@@ -44,10 +48,11 @@ def receive(options: dict[str, Any]) -> int:
 
     output, path = _begin(options), options["output"]
     file = path and stream_file(path, output)
-    recording = open_input(options, carrier_hz=None, outputs=[path, options["plot"]])
+    recording = open_input(options, carrier_hz=None)
+    check_outputs(recording.files, {"a pcap file": path, "a picture": options["plot"]})
     if recording.channels != 1:
         raise InputError(f"802.11 takes one channel of samples, not {recording.channels}")
-    frames: list[dict[str, Any]] = []
+    frames = LongList("frames")
     marks: list[tuple[float, float, bool]] = []
     counts = {"good": 0, "bad": 0}
 
@@ -56,7 +61,8 @@ def receive(options: dict[str, Any]) -> int:
         fields = {key: value for key, value in vars(frame).items() if key != "psdu"}
         fields["psdu_hex"] = frame.psdu.hex()
         counts["good" if frame.fcs_ok else "bad"] += 1
-        frames.extend([fields] * output.as_json)
+        if output.as_json:
+            frames.append(fields)
         if options["plot"] and len(marks) < _MOST_POINTS:
             marks.append((time_s, frame.snr_db, frame.fcs_ok))
         if writer:
@@ -72,20 +78,21 @@ def receive(options: dict[str, Any]) -> int:
     )
     source = blocks.recording_source(recording, sample_type=recording.sample_type)
     with ExitStack() as files:
-        picture = options["plot"] and files.enter_context(replacing(options["plot"]))
+        picture = files.enter_context(picture_file(options["plot"]))
         writer = file and files.enter_context(closing(CaptureWriter(file)))
         bar = progress("receiving", recording.samples and recording.samples / recording.rate_hz)
         is_whole = _flowgraph.run(source, [(receiver, 1)], recording.rate_hz, bar)
-        if writer:
+        has_frames = any(counts.values())
+        if writer and may_write(path, has_result=has_frames):
             writer.begin()
         result = _flowgraph.measures(source, receiver.device) | counts
         summary = "{good} frames, and {bad} with a wrong FCS".format(**counts)
-        output.result(result | ({"frames": frames} if output.as_json else {}), summary)
-        if picture:
+        output.result(result, summary, frames)
+        if picture and may_write(options["plot"], has_result=has_frames):
             _draw(picture, marks, "SNR (dB)")
     if not is_whole:
         raise click.Abort
-    if not any(counts.values()):
+    if not has_frames:
         note(
             "no 802.11a/g frame: check --rate, --format, --if and --conjugate, and that it is OFDM"
         )
@@ -95,9 +102,8 @@ def receive(options: dict[str, Any]) -> int:
 
 def transmit(options: dict[str, Any]) -> int:
     output, rate_hz, path = _begin(options), options["rate_hz"], options["output"]
-    if path == Path("-"):
-        raise InputError("a SigMF recording is two files, and cannot go to standard output")
-    check_outputs([options["capture"]], [options["plot"]])
+    pair = check_recording_output(path, overwrite=options["overwrite"])
+    check_outputs([options["capture"]], {"a picture": options["plot"]}, pair)
     transmitter = Transmitter(rate_hz=rate_hz)
     transmitter.prepare(options["mbps"])
     marks: list[tuple[float, float, bool]] = []
@@ -114,15 +120,14 @@ def transmit(options: dict[str, Any]) -> int:
         if not frames:
             raise InputError(f"{options['capture']} holds no frames")
 
-    with ExitStack() as files:
-        picture = options["plot"] and files.enter_context(replacing(options["plot"]))
+    with picture_file(options["plot"]) as picture:
         began_s = time.perf_counter()
         samples = write_sigmf(
             path,
             pieces(),
             rate_hz=rate_hz,
             frequency_hz=options["frequency"],
-            description="802.11a/g",
+            description="Simulated 802.11a/g",
         )
         elapsed_s = time.perf_counter() - began_s
         if picture:

@@ -56,7 +56,7 @@ def test_definition_matches_the_block(name):
         if cls.__module__.startswith("gnuradio.widelane")
     )
     assert callbacks == {method for cls in own for method in vars(cls) if method.startswith("set_")}
-    assert definition["asserts"]
+    assert definition["asserts"] and "widelane.exit_on_failure()" in templates["imports"]
     assert all(
         f"\n{part}:\n" in definition["documentation"] for part in ("Input", "Output", "Parameters")
     )
@@ -265,6 +265,49 @@ def test_radar_blocks_joined_by_messages(grcc, tmp_path):
 def test_stream_packets(grcc, tmp_path):
     run_example(grcc, tmp_path, "stream_packets", "--programs", ROOT / "examples" / "packets.py")
     assert (tmp_path / "received.txt").read_text() == "Sixteen letters." * 4
+
+
+FAULTY = """
+from widelane.stream import *
+
+@transformer
+def receiver(io: Stream[bit, uint8]) -> None:
+    for i in range(10):
+        io.emit(48 + i)
+    while True:
+        io.emit(1 // (io.take() & 0))
+
+from runpy import run_path
+sender = run_path({!r})["sender"]
+"""
+
+
+def test_a_fault_in_a_program_fails_the_flowgraph_after_its_output(grcc, tmp_path):
+    assert grcc(ROOT / "examples" / "stream_packets.grc").returncode == 0
+    (tmp_path / "faulty.py").write_text(FAULTY.format(str(ROOT / "examples" / "packets.py")))
+    command = [sys.executable, "stream_packets.py", "--programs", "faulty.py"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=100)
+    assert done.returncode == 3 and "faulty.py:9: division by zero" in done.stderr
+    assert (tmp_path / "received.txt").read_text() == "0123456789"
+
+
+def test_a_full_disk_ends_and_fails_an_endless_flowgraph(grcc, tmp_path):
+    graph = yaml.safe_load((ROOT / "examples" / "scrambler_link.grc").read_text())
+    states = graph["options"]["states"]
+    message = "pmt.cons(pmt.make_dict(), pmt.make_u8vector(9, 10))"
+    graph["blocks"] = [
+        {"name": name, "id": block_id, "parameters": parameters, "states": states}
+        for name, block_id, parameters in (
+            ("strobe", "blocks_message_strobe", {"msg": message, "period": "50"}),
+            ("log", "widelane_nmea_sink", {"path": "/dev/full"}),
+        )
+    ]
+    graph["connections"] = [["strobe", "strobe", "log", "nmea"]]
+    (tmp_path / "full.grc").write_text(yaml.safe_dump(graph))
+    assert grcc(tmp_path / "full.grc").returncode == 0
+    command = [sys.executable, tmp_path / "scrambler_link.py"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=100)
+    assert done.returncode == 3 and "/dev/full: No space left" in done.stderr
 
 
 def test_wifi_loopback(grcc, tmp_path):

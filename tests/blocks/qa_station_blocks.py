@@ -105,6 +105,10 @@ def test_rinex_flags_the_loss_of_lock_at_each_gap(station):
     assert all(flagged[6]) and not any(flagged[5]) and not any(flagged[12])
 
 
+def time_tags(sink):
+    return {t.offset: time_from_pmt(t.value) for t in sink.tags() if str(t.key) == "rx_time"}
+
+
 def test_tags_come_back_from_a_recording(tmp_path):
     graph, x = gr.top_block(), complex_noise(0, 2, 1000)
     times = {0: Fraction(17, 4), 600: Fraction(17, 4) + Fraction(1, 512)}  # a clock with no date
@@ -119,7 +123,7 @@ def test_tags_come_back_from_a_recording(tmp_path):
     run(graph)
     for row, each in zip(x, sinks):
         assert np.array_equal(each.data(), row)
-        assert {t.offset: time_from_pmt(t.value) for t in each.tags()} == pytest.approx(times)
+        assert time_tags(each) == pytest.approx(times)
 
 
 def test_a_radio_at_another_rate_is_an_error():

@@ -1,4 +1,4 @@
-"""Ctrl-C, a closed pipe and a full disk end a command soon, and leave valid files."""
+"""Ctrl-C, SIGTERM, SIGHUP, a closed pipe and a full disk end a command, leaving valid files."""
 
 import json
 import os
@@ -91,18 +91,42 @@ def ending(process, within_s=PATIENCE_S):
     return process.wait(within_s), process.stderr.read().decode().splitlines()[-1]
 
 
-def interrupt_once_written(process, path):
+def interrupt_once_written(process, path, number=signal.SIGINT):
     while not (path.exists() and path.stat().st_size > 2000):
         assert process.poll() is None
         time.sleep(0.05)
-    process.send_signal(signal.SIGINT)
+    process.send_signal(number)
 
 
-def test_ctrl_c(case, tmp_path):
-    with running(*case[:2], tmp_path) as process:
-        interrupt_once_written(process, tmp_path / "out")
+def test_ctrl_c_and_its_like(case, tmp_path):
+    number = {"dvbt": signal.SIGINT, "wifi": signal.SIGTERM, "gps": signal.SIGHUP}[case[0][0]]
+    with running([*case[0], "--plot=a.png"], case[1], tmp_path) as process:
+        interrupt_once_written(process, tmp_path / "out", number)
         assert ending(process) == (130, "widelane: interrupted")
     case[2](tmp_path)
+    assert not list(tmp_path.glob(".*"))
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_simulation_that_is_ended_leaves_nothing(tmp_path, number):
+    arguments = ["gps", "simulate", "sky", "--duration=60", "--position=1,2,3", "--plot=a.png"]
+    with running(arguments, tuple, tmp_path) as process:
+        while not any(path.stat().st_size for path in tmp_path.iterdir()):
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.send_signal(number)
+        assert ending(process) == (130, "widelane: interrupted")
+    assert not list(tmp_path.iterdir())
+
+
+def test_nohup_is_respected(tmp_path):
+    samples = Transmitter().modulate(PSDU, 54)
+    arguments = ["wifi", "receive", "-", "--format=fc32", "--rate=20M", "-o", "out"]
+    pieces = lambda: iter(samples.tobytes, None)  # noqa: E731
+    with running(arguments, pieces, tmp_path, ["nohup", *COMMAND]) as process:
+        interrupt_once_written(process, tmp_path / "out", signal.SIGHUP)
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(2)
 
 
 def test_ctrl_c_gives_the_result_though_the_receiver_and_the_picture_never_finish(case, tmp_path):

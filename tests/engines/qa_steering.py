@@ -2,6 +2,7 @@
 
 import os
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -80,9 +81,46 @@ def test_each_satellite_repeats_in_its_own_time():
     assert table.lookup(1e9 + 20 * 86_160)[1].keys() == {2}
     assert not table.lookup(1e9 + 40_000)[1] and not table.lookup(1e9 + 40 * 86_150)[1]
     table.add(1, 1e9 + 86_150, -vector, run=table.new_run())
-    assert len(table) == 2 and table.lookup(1e9 + 20 * 86_150)[1][1] == pytest.approx(-vector)
+    assert len(table) == 3 and table.lookup(1e9 + 20 * 86_150)[1][1] == pytest.approx(-vector)
     ephemerides = Simulator(rate_hz=RATE_HZ, position=HERE).sky.ephemerides
     assert all(86_140 < repeat_period_s(each) < 86_170 for each in ephemerides)
+
+
+def learned(times_s, gain=1):
+    table = SteeringTable(elements=2)
+    for gps_s in times_s:
+        table.add(7, gps_s, np.array([1, gain]), run=1)
+    return table
+
+
+def test_runs_that_learn_at_once_keep_each_others_entries(tmp_path):
+    path, tables = tmp_path / "site.npz", [learned([1e9, 1e9 + 10], gain) for gain in range(8)]
+    for _ in range(2):  # as every ten minutes
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(lambda table: table.save(path), tables))
+        for gain, table in enumerate(tables):
+            table.add(9, 1e9 + 600, np.array([1, gain]), run=1)
+    entries = np.load(path)["entries"]
+    gains = [entries["vector"][entries["run"] == run, 1].real.tolist() for run in range(1, 9)]
+    assert sorted(gains) == [[gain] * 3 for gain in range(8)]
+
+
+@pytest.mark.parametrize("wrong_by_s", [86_155, 365 * 86_400, -365 * 86_400, 1024 * 604_800])
+@pytest.mark.parametrize("prune", [False, True])
+def test_a_wrong_date_purges_nothing(tmp_path, wrong_by_s, prune):
+    path, times_s = tmp_path / "site.npz", 1e9 + np.arange(0, 600, 10)
+    learned(times_s).save(path)
+    before = np.load(path)["entries"]
+    learned(times_s + wrong_by_s, -1).save(path, prune=prune)
+    assert np.array_equal(np.load(path)["entries"][:60], before)
+
+
+def test_a_table_stops_growing(tmp_path):
+    path, times_s = tmp_path / "site.npz", 1e9 + np.arange(0, 600, 10)
+    for day in range(6):
+        learned(times_s + day * 86_155, day).save(path, prune=True)
+    table = SteeringTable.load(path)
+    assert len(table) == 3 * 60 and table.lookup(1e9 + 6 * 86_155)[1][7] == pytest.approx([1, 5])
 
 
 def test_a_damaged_table_is_refused_or_whole(saved, tmp_path):

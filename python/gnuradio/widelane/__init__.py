@@ -19,6 +19,7 @@ from gnuradio.widelane._scramblers import descrambler, scrambler
 from gnuradio.widelane._stream_program import stream_program
 from gnuradio.widelane._usrp import coherent_usrp_source
 from gnuradio.widelane._wifi import wifi_receiver, wifi_transmitter
+from gnuradio.widelane.exit_status import exit_on_failure as exit_on_failure
 
 __all__ = [
     "antijam_gps_receiver",

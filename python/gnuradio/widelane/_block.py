@@ -5,7 +5,6 @@ an inner sink feeds the engine and flushes it at the end, while streams leave th
 source and messages through an inner relay, both of which outlive the sink.
 """
 
-import gc
 import time
 import weakref
 from collections.abc import Callable, Sequence
@@ -18,16 +17,12 @@ from gnuradio.widelane._control import WORK_DONE, Controlled, Handlers, listen
 from gnuradio.widelane._lifetime import running
 from gnuradio.widelane._messages import Pmt, symbol, to_pmt
 from gnuradio.widelane._outlet import Outlet
-from gnuradio.widelane._time_tags import RX_RATE, RX_TIME, check_rate_tag, time_from_pmt
+from gnuradio.widelane._time_tags import SOURCE_RATE, RateCheck
 
-from widelane import InputError
 from widelane.dsp._rows import Rows
-from widelane.recording._timeline import Marks, Stretch, Timeline
 
 CPU_BUFFER_BYTES = 8 << 20  # one call's worth over all ports; the buffers hold two
 GPU_BUFFER_BYTES = 32 << 20
-_MOST_BUFFER_BYTES = 128 << 20
-_LIVE_BATCH_S = 0.02
 _POLL_S = 0.001
 
 
@@ -38,7 +33,8 @@ def _end(block: Any) -> None:
 class Block(Controlled, gr.hier_block2):
     """Subclasses supply _begin(), and whichever of _consume(), _flush() and _pause() they need.
 
-    All of those, and the message handlers, run on one thread.
+    All of those, and the message handlers, run on one thread. A block that is told its input's
+    sample rate passes a `rate_check`.
     """
 
     def __init__(
@@ -51,6 +47,7 @@ class Block(Controlled, gr.hier_block2):
         message_outputs: Sequence[str] = (),
         buffer_bytes: int = CPU_BUFFER_BYTES,
         reads_tags: bool = False,
+        rate_check: RateCheck | None = None,
     ) -> None:
         signatures = (
             gr.io_signature(len(ports), len(ports), ports[0].itemsize if ports else 0)
@@ -60,6 +57,7 @@ class Block(Controlled, gr.hier_block2):
         Controlled.__init__(self, title, handlers)
         self._is_done = False  # set by a block that wants no more input
         self._reads_tags = reads_tags or bool(outputs)
+        self._rate_check, self._message_outputs = rate_check, message_outputs
         self._inlet = _Inlet(self, inputs, buffer_bytes)
         self._relay = gr.basic_block(f"{title} messages", None, None)
         self._outlet = Outlet(f"{title} streams", outputs[0], len(outputs)) if outputs else None
@@ -97,6 +95,12 @@ class Block(Controlled, gr.hier_block2):
     def _pause(self) -> None:
         """The flowgraph is stopping for any reason, and its buffers may be freed."""
 
+    def _cut_short(self) -> None:
+        """The block stops, by stop(), lock() or a fault, before its input has ended.
+
+        GNU Radio does not say which, so whatever is sent here must leave the block able to go on.
+        """
+
     def _output_index(self, input_index: int) -> int:
         """Where a tag on that input item belongs."""
         return input_index
@@ -113,85 +117,28 @@ class Block(Controlled, gr.hier_block2):
 
     def _wait_for_readers(self, port: str) -> None:
         """GNU Radio's message queues have no bound, which large messages must have."""
-        subscribers = self._relay.message_subscribers(symbol(port))
         for reader in running.copy() - {self}:
-            for name in map(symbol, reader._handlers if reader._sets_the_pace else ()):
-                if pmt.list_has(subscribers, pmt.cons(reader._inlet.alias_pmt(), name)):
-                    while reader in running and not reader._inlet.empty_p(name):
+            for name in reader._handlers if reader._sets_the_pace else ():
+                if self._sends_to(port, reader, name):
+                    while reader in running and not reader._inlet.empty_p(symbol(name)):
                         time.sleep(_POLL_S)
+
+    def _sends_to(self, port: str, reader: "Block", reader_port: str) -> bool:
+        subscribers = self._relay.message_subscribers(symbol(port))
+        return pmt.list_has(subscribers, pmt.cons(reader._inlet.alias_pmt(), symbol(reader_port)))
+
+    def _has_running_sender(self) -> bool:
+        senders = (block for block in running.copy() - {self} if isinstance(block, Block))
+        return any(
+            sender._sends_to(port, self, own_port)
+            for sender in senders
+            for port in sender._message_outputs
+            for own_port in self._handlers
+        )
 
     def _emit(self, samples: np.ndarray) -> None:
         assert self._outlet is not None
         self._outlet.put(samples)
-
-
-class TimedBlock(Block):
-    """A block that takes a radio's channels by their `rx_time` tags, through _take_stretch().
-
-    Its buffers hold at least twice `buffer_s` of signal, up to 256 MB in all. With that given, it
-    lets a radio's packets pile up between calls, or it would spend a whole core on the calls.
-    """
-
-    def __init__(
-        self,
-        title: str,
-        *,
-        inputs: Sequence[np.dtype],
-        rate_hz: float,
-        buffer_s: float = 0.0,
-        buffer_bytes: int = CPU_BUFFER_BYTES,
-        handlers: Handlers | None = None,
-        message_outputs: Sequence[str] = (),
-    ) -> None:
-        self._rate_hz, self._channels = rate_hz, len(inputs)
-        self._batch_s = min(buffer_s, _LIVE_BATCH_S)
-        self._has_frozen = False
-        self._timeline = Timeline(rate_hz=rate_hz, channels=self._channels)
-        wanted = round(buffer_s * rate_hz * sum(dtype.itemsize for dtype in inputs))
-        super().__init__(
-            title,
-            inputs=inputs,
-            handlers=handlers,
-            message_outputs=message_outputs,
-            buffer_bytes=max(buffer_bytes, min(wanted, _MOST_BUFFER_BYTES)),
-        )
-
-    def _take_stretch(self, stretch: Stretch) -> None:
-        raise NotImplementedError
-
-    def _rewind(self) -> None:
-        self._timeline = Timeline(rate_hz=self._rate_hz, channels=self._channels)
-        super()._rewind()
-
-    def _consume(self, rows: Rows) -> None:
-        began_s = time.monotonic()
-        if self._batch_s and not self._has_frozen:
-            gc.freeze()  # a full collection would stop every Python block for 0.1 s
-            self._has_frozen = True
-        marks = [self._marks(port, len(row)) for port, row in enumerate(rows)]
-        for stretch in self._timeline.split(rows, marks):
-            self._take_stretch(stretch)
-        if len(rows[0]) < min(2 * self._batch_s * self._rate_hz, self._inlet._large / 8):
-            time.sleep(max(began_s + self._batch_s - time.monotonic(), 0))
-
-    def _pause(self) -> None:
-        if self._has_frozen:
-            gc.unfreeze()
-        self._has_frozen = False
-
-    def _marks(self, port: int, count: int) -> Marks:
-        marks = []
-        for tag in self._inlet.get_tags_in_window(port, 0, count):
-            if pmt.eq(tag.key, RX_RATE):
-                check_rate_tag(tag, self._rate_hz)
-            elif pmt.eq(tag.key, RX_TIME):
-                try:
-                    marks.append(
-                        (tag.offset - self._inlet.nitems_read(port), time_from_pmt(tag.value))
-                    )
-                except InputError as error:
-                    self._drop("an rx_time tag", error)
-        return marks
 
 
 class _Inlet(gr.sync_block):
@@ -226,27 +173,38 @@ class _Inlet(gr.sync_block):
         count = min(len(rows[0]), self._large)
         with owner._guard():
             owner._make_changes()
-            if owner._reads_tags:
-                start = self._position - self.nitems_read(0)  # unlock() resets GNU Radio's count
-                for tag in sorted(self.get_tags_in_window(0, 0, count), key=lambda t: t.offset):
-                    owner._take_tag(start + tag.offset, tag)
+            if owner._reads_tags or owner._rate_check:
+                self._read_tags(count)
             self._position += count
             owner._consume([row[:count] for row in rows])
             return count
         return WORK_DONE
+
+    def _read_tags(self, count: int) -> None:
+        owner = self._owner
+        start = self._position - self.nitems_read(0)  # unlock() resets GNU Radio's count
+        for tag in sorted(self.get_tags_in_window(0, 0, count), key=lambda t: t.offset):
+            if owner._rate_check and pmt.eq(tag.key, SOURCE_RATE):
+                owner._rate_check.take(start + tag.offset, tag.value)
+            if owner._reads_tags:
+                owner._take_tag(start + tag.offset, tag)
 
     def stop(self) -> bool:
         owner = self._owner
         # Both are false after tb.stop() and lock().
         self._ended = self.detail().done() if self._has_streams else self.finished()
         if self._ended:
-            # The end of input can overtake the last messages.
-            for port in owner._handlers:
-                while not self.empty_p(symbol(port)):
-                    self._handle(port, self.delete_head_nowait(symbol(port)))
-            if owner.error is None:
-                with owner._guard():
-                    owner._flush()
+            self._handle_waiting()  # the end of input can overtake the last messages
+        elif owner._takes_last_messages:
+            while owner._has_running_sender():
+                self._handle_waiting()
+                time.sleep(_POLL_S)
+            self._handle_waiting()
+        with owner._guard():
+            if self._ended and owner.error is None:
+                owner._flush()
+            else:
+                owner._cut_short()
         with owner._guard():
             owner._pause()
         if self._ended:
@@ -256,6 +214,11 @@ class _Inlet(gr.sync_block):
         self.set_output_multiple(self._large)
         running.discard(owner)
         return True
+
+    def _handle_waiting(self) -> None:
+        for port in self._owner._handlers:
+            while not self.empty_p(symbol(port)):
+                self._handle(port, self.delete_head_nowait(symbol(port)))
 
     def _handle(self, port: str, message: Pmt) -> None:
         owner = self._owner

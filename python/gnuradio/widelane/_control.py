@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from gnuradio import gr  # type: ignore[attr-defined]
+from gnuradio.widelane import exit_status
 from gnuradio.widelane._lifetime import note_connection
 from gnuradio.widelane._messages import Pmt, symbol
 
@@ -36,6 +37,7 @@ class Controlled:
     """
 
     _sets_the_pace = False  # Block._wait_for_readers() waits for this block
+    _takes_last_messages = False  # when stopped, it first handles what our other blocks still send
 
     def __init__(self, title: str, handlers: Handlers | None = None) -> None:
         self.title = title
@@ -47,6 +49,7 @@ class Controlled:
 
     def raise_error(self) -> None:
         if self.error is not None:
+            exit_status.note_handled(self.error)
             raise self.error
 
     def to_basic_block(self) -> Any:
@@ -65,6 +68,8 @@ class Controlled:
                 self.error = error
                 cause = explain(error)
                 log.error("%s stopped: %s", self.title, cause or error, exc_info=not cause)
+                has_streams = self.output_signature().max_streams() > 0  # type: ignore[attr-defined]
+                exit_status.note_failure(error, has_streams=has_streams)
 
     def _receive(self, port: str, message: Pmt) -> None:
         if self.error is None:

@@ -10,6 +10,7 @@ import numpy as np
 import pmt
 from gnuradio.widelane._block import CPU_BUFFER_BYTES, GPU_BUFFER_BYTES, Block
 from gnuradio.widelane._messages import Fields, Pmt, symbol, to_pmt
+from gnuradio.widelane._time_tags import RateCheck
 
 from widelane import InputError
 from widelane.dsp._rows import Gatherer, Rows, sample_dtype
@@ -18,6 +19,7 @@ from widelane.dvbt import Decoder, Demodulator, Parameters, Receiver, SignalStat
 _TAG = "dvbt"
 _BYTE, _SOFT = np.dtype(np.uint8), np.dtype(np.int8)
 _STATUS_BITS = 4_000_000
+_CLOCK_TOLERANCE = 100e-6  # the receiver follows this much
 
 
 def _constellation(cells: np.ndarray) -> Pmt:
@@ -29,7 +31,7 @@ class _SampleBlock(Block):
 
     _engine: Any
 
-    def __init__(self, title: str, sample_type: str, output: np.dtype) -> None:
+    def __init__(self, title: str, rate_hz: float, sample_type: str, output: np.dtype) -> None:
         self._begin()
         self.device = str(self._engine.device)
         super().__init__(
@@ -38,6 +40,7 @@ class _SampleBlock(Block):
             outputs=[output],
             message_outputs=["status", "constellation"],
             buffer_bytes=GPU_BUFFER_BYTES if self._engine.device.is_gpu else CPU_BUFFER_BYTES,
+            rate_check=RateCheck(rate_hz, _CLOCK_TOLERANCE),
         )
 
     def _take_tag(self, index: int, tag: Any) -> None:
@@ -67,7 +70,7 @@ class dvbt_demodulator(_SampleBlock):
         self._make = partial(
             Demodulator, rate_hz=rate_hz, bandwidth_hz=bandwidth_hz, device=device, threads=threads
         )
-        super().__init__("DVB-T Demodulator", sample_type, _SOFT)
+        super().__init__("DVB-T Demodulator", rate_hz, sample_type, _SOFT)
 
     def _begin(self) -> None:
         self._engine, self._sent = self._make(), 0
@@ -172,7 +175,7 @@ class dvbt_receiver(_SampleBlock):
             threads=threads,
         )
         self._on_event = on_event or (lambda _: None)
-        super().__init__("DVB-T Receiver", sample_type, _BYTE)
+        super().__init__("DVB-T Receiver", rate_hz, sample_type, _BYTE)
 
     def _begin(self) -> None:
         self._engine = self._make()

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from gnuradio.widelane._block import TimedBlock
 from gnuradio.widelane._gps_messages import fix_to_pmt
 from gnuradio.widelane._settings import as_navigation, as_position, as_start
+from gnuradio.widelane._timed_block import TimedBlock
 
 from widelane import InputError
 from widelane._errors import check_range
@@ -17,6 +17,7 @@ from widelane.gnss import Acquisition, Detection, Fix, Position, Snapshot
 from widelane.gnss._snapshot import LONGEST_S
 from widelane.recording._captures import as_datetime
 from widelane.recording._timeline import Stretch, is_date
+from widelane.safeguards import declare_inputs
 
 
 class gps_acquisition(TimedBlock):
@@ -72,6 +73,7 @@ class gps_acquisition(TimedBlock):
         super().__init__(
             "GPS Acquisition", inputs=inputs, rate_hz=rate_hz, message_outputs=["channels", "fix"]
         )
+        declare_inputs(self, [navigation_file])
 
     def set_max_doppler_hz(self, max_doppler_hz: float) -> None:
         self._later("Doppler range", lambda: self.acquisition.set_max_doppler(max_doppler_hz))

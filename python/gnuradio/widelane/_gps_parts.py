@@ -1,5 +1,6 @@
 """Correlator Bank and GPS Navigation: with GPS Acquisition, the receiver as separate blocks."""
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from datetime import datetime
@@ -30,6 +31,7 @@ from widelane.gnss._monitor import Monitor
 from widelane.gnss._signal import PRNS, check_prn
 from widelane.gnss._supervisor import is_lost
 from widelane.recording._timeline import Stretch
+from widelane.safeguards import declare_inputs
 
 
 class correlator_bank(TrackingBlock):
@@ -183,6 +185,8 @@ class correlator_bank(TrackingBlock):
 class gps_navigation(Block):
     """`correlations` in; `fix`, `observations` and `nmea` out. The settings are a Navigator's."""
 
+    _takes_last_messages = True
+
     def __init__(
         self,
         *,
@@ -210,6 +214,7 @@ class gps_navigation(Block):
         self._begin()
         handlers = {"correlations": self._on_correlations}
         super().__init__("GPS Navigation", handlers=handlers, message_outputs=FIX_PORTS)
+        declare_inputs(self, [navigation_file])
 
     def set_elevation_mask_deg(self, elevation_mask_deg: float) -> None:
         self._later("mask", lambda: self._engine.set_elevation_mask(elevation_mask_deg))
@@ -219,7 +224,7 @@ class gps_navigation(Block):
 
     def _on_correlations(self, message: Pmt) -> None:
         fields, payload = from_pdu(message)
-        if fields.number("rate_hz", self._rate_hz) != self._rate_hz:
+        if not math.isclose(fields.number("rate_hz", self._rate_hz), self._rate_hz):
             raise InputError(f"its rate is {fields.number('rate_hz'):g} Hz, not {self._rate_hz:g}")
         elements = check_elements(fields.integer("elements"))
         batch = Correlations.unpack(payload, elements, fields.integer("end_sample"))

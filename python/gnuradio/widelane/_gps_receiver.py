@@ -8,14 +8,15 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from gnuradio.widelane._block import CPU_BUFFER_BYTES, GPU_BUFFER_BYTES, TimedBlock
+from gnuradio.widelane._block import CPU_BUFFER_BYTES, GPU_BUFFER_BYTES
 from gnuradio.widelane._control import log
 from gnuradio.widelane._gps_messages import FIX_PORTS, publish_fix, publish_status
 from gnuradio.widelane._settings import as_navigation, as_position, as_start
+from gnuradio.widelane._timed_block import TimedBlock
 from numpy.typing import ArrayLike
 
 from widelane import InputError
-from widelane._files import check_writable
+from widelane._files import check_writable, holds_data
 from widelane.array._geometry import check_elements
 from widelane.dsp._rows import sample_dtype
 from widelane.gnss import (
@@ -29,6 +30,7 @@ from widelane.gnss import (
 )
 from widelane.gnss._signal import as_signal
 from widelane.recording._timeline import Stretch
+from widelane.safeguards import declare_inputs
 
 _SAVE_INTERVAL_S = 600.0
 _LIVE_BUFFER_S = 0.2
@@ -40,9 +42,10 @@ def _open_table(path: str | os.PathLike[str], elements: int, signal: str) -> Ste
     return table
 
 
-def _table_to_extend(path: Path, elements: int, signal: str) -> SteeringTable:
-    if check_writable(path).exists():
-        return _open_table(path, elements, signal)
+def _table_to_add(path: Path, elements: int, signal: str) -> SteeringTable:
+    """An empty one, once it is certain that it can be added to the file."""
+    if holds_data(check_writable(path)):
+        _open_table(path, elements, signal)
     return SteeringTable(elements=elements, signal=signal)
 
 
@@ -112,7 +115,7 @@ class antijam_gps_receiver(TrackingBlock):
     ) -> None:
         self._learned_path = Path(learn_steering)
         self._learned = (
-            _table_to_extend(self._learned_path, elements, signal) if learn_steering else None
+            _table_to_add(self._learned_path, elements, signal) if learn_steering else None
         )
         self._make = partial(
             Receiver,
@@ -149,6 +152,7 @@ class antijam_gps_receiver(TrackingBlock):
             buffer_s=_LIVE_BUFFER_S * live,
             buffer_bytes=self._buffer_bytes(),
         )
+        declare_inputs(self, [navigation_file, steering_table])
 
     def set_max_doppler_hz(self, max_doppler_hz: float) -> None:
         self._later(
@@ -194,7 +198,7 @@ class antijam_gps_receiver(TrackingBlock):
         self._engine.monitor.commit()
         if self._learned is not None and self._engine.monitor.learned:
             try:
-                self._learned.save(self._learned_path)
+                self._learned.save(self._learned_path, prune=self._engine.navigator.has_fixed)
             except OSError as error:
                 raise OSError(f"cannot write {self._learned_path}: {error.strerror}") from error
 

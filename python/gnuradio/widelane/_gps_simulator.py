@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from gnuradio.widelane._control import WORK_DONE
 from gnuradio.widelane._settings import as_navigation, as_start, sample_limit
-from gnuradio.widelane._source import Source
+from gnuradio.widelane._source import SampleSource
 from numpy.typing import ArrayLike
 
 from widelane import InputError
 from widelane.dsp._rows import SC16_FULL_SCALE, Rows, cut, sample_dtype
 from widelane.gnss import Jammer, Position, Simulator, read_scenario
 from widelane.recording._captures import unix_seconds
+from widelane.safeguards import declare_inputs
 
 
 def _jammers(jammers: Sequence[Jammer | Sequence[Any]]) -> list[Jammer]:
@@ -26,7 +27,7 @@ def _jammers(jammers: Sequence[Jammer | Sequence[Any]]) -> list[Jammer]:
         ) from None
 
 
-class gps_array_simulator(Source):
+class gps_array_simulator(SampleSource):
     """Plays a widelane.gnss.Simulator, one port for each element, for `duration_s` or for ever.
 
     `position` is latitude, longitude and height. `simulator` holds the truth. What
@@ -88,21 +89,25 @@ class gps_array_simulator(Source):
         self._rewind = False
         self._end = -1  # of the last piece
         self.samples = 0
-        super().__init__("GPS Array Simulator", sample_dtype(sample_type), elements)
+        super().__init__(
+            "GPS Array Simulator", sample_dtype(sample_type), elements, self.simulator.rate_hz
+        )
+        declare_inputs(self, [scenario_file, navigation_file])
 
     def set_jammers(self, jammers: Sequence[Jammer | Sequence[Any]]) -> None:
         self._later("jammers", lambda: self.simulator.set_jammers(_jammers(jammers)))
 
-    def _produce(self, rows: Rows) -> int:
+    def _play(self, rows: Rows) -> tuple[int, dict[int, Fraction]]:
         if self._rewind:
             self.simulator, self.samples, self._rewind = Simulator(**self._arguments), 0, False
             self._end = -1
             self._repeat_changes()
         done, count = 0, min(len(rows[0]), self._limit - self.samples)
+        times = {}
         for first, piece in self.simulator.timed_pieces(count):
             if first != self._end:
                 since_s = first / Fraction(self.simulator.rate_hz)
-                self._tag_time(done, unix_seconds(self.simulator.start) + since_s)
+                times[done] = unix_seconds(self.simulator.start) + since_s
             self._end = first + piece.shape[1]
             for row, samples in zip(cut(rows, done, done + piece.shape[1]), piece):
                 if row.dtype == np.int16:
@@ -112,7 +117,8 @@ class gps_array_simulator(Source):
                     np.multiply(samples.ravel(), scale, out=row.view(np.float32))
             done += piece.shape[1]
         self.samples += count
-        return done if count else WORK_DONE
+        return (done if count else WORK_DONE), times
 
     def _close(self) -> None:
+        super()._close()
         self._rewind = True

@@ -11,6 +11,7 @@ from widelane import InputError
 from widelane._errors import check_choice, check_range
 from widelane._files import check_writable, replacing
 from widelane.radar._picture import draw
+from widelane.safeguards import check_holds_no_measurements
 
 _ENDINGS = {"both": (".npz", ".png"), "npz": (".npz",), "png": (".png",)}
 
@@ -19,10 +20,11 @@ class image_sink(Block):
     """Writes each image to `path` with the endings .npz and .png, in place of the one before.
 
     With `numbered`, each frame has its own files, such as `path_0007.npz`. `images` counts those
-    written. A running image is passed over if a later one is already waiting.
+    written. A running image is passed over if a later one is already waiting. The part of a frame
+    that a stop cut short does not replace a whole frame, but goes to `path_partial`.
     """
 
-    _sets_the_pace = True
+    _sets_the_pace = _takes_last_messages = True
 
     def __init__(
         self,
@@ -38,12 +40,15 @@ class image_sink(Block):
         if not path.name:
             raise InputError("the image sink needs a file name")
         self._base = path.with_suffix("") if path.suffix.lower() in _ENDINGS["both"] else path
-        check_writable(Path(f"{self._base}{self._endings[0]}"))
+        first = check_writable(Path(f"{self._base}{self._endings[0]}"))
+        if not numbered:
+            check_holds_no_measurements(first)
         self._begin()
         super().__init__("Image Sink", handlers={"image": self._on_image})
 
     def _begin(self) -> None:
         self.images = self._frames = 0
+        self._last_was_final = False
 
     def _on_image(self, message: Pmt) -> None:
         image, fields = read_image(message)
@@ -51,8 +56,13 @@ class image_sink(Block):
         if not (is_final or self._inlet.empty_p(symbol("image"))):
             return
         name = f"{self._base}_{self._frames:04d}" if self._numbered else str(self._base)
+        if "stopped" in fields and self._last_was_final and not self._numbered:
+            name += "_partial"
+        else:
+            self._last_was_final = is_final
         with self._guard(), ExitStack() as stack:  # a file that cannot be written ends the block
             for ending in self._endings:
+                check_holds_no_measurements(Path(name + ending))
                 file = stack.enter_context(replacing(Path(name + ending)))
                 if ending == ".npz":
                     image.save(file)

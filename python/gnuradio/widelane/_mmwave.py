@@ -168,10 +168,14 @@ class scan_assembler(Block):
     def _flush(self) -> None:
         self._send(self._assembler.flush())
 
+    def _cut_short(self) -> None:
+        self._send(self._assembler.so_far())
+
     def _send(self, scans: list[Scan]) -> None:
         for scan in scans:
-            if len(scan.missing):
+            if scan.final:
                 self.missing += len(scan.missing)
+            if len(scan.missing):
                 log.warning(
                     "%s: scan %d lacks %d sweeps, the first at index %s; they are left as zeros",
                     *(self.title, scan.frame, len(scan.missing), scan.missing[0].tolist()),
@@ -181,9 +185,10 @@ class scan_assembler(Block):
 
 
 def _scan_pdu(scan: Scan) -> Pmt:
-    metadata = to_pmt(
-        {"shape": list(scan.values.shape), "frame": scan.frame, "missing": len(scan.missing)}
-    )
+    fields = {"shape": list(scan.values.shape), "frame": scan.frame, "missing": len(scan.missing)}
+    if not scan.final:
+        fields |= {"final": False, "stopped": True}
+    metadata = to_pmt(fields)
     indices = pmt.init_s32vector(scan.missing.size, scan.missing.ravel().tolist())
     metadata = pmt.dict_add(metadata, symbol("missing_indices"), indices)
     return pmt.cons(metadata, complex_vector(scan.values))
@@ -195,6 +200,8 @@ class range_migration_imager(Block):
     `background` and `calibration` may be file names. With `live`, a scan is passed over if a later
     one is already waiting.
     """
+
+    _takes_last_messages = True
 
     def __init__(
         self,
@@ -253,6 +260,7 @@ class range_migration_imager(Block):
                 f"its {len(values)} values of shape {list(map(int, given))} are not {list(shape)}"
             )
         more = {key: fields.integer(key) for key in ("frame", "missing") if key in fields}
+        more |= {key: fields.flag(key) for key in ("final", "stopped") if key in fields}
         image = self._engine.form(values.reshape(shape))
         self._wait_for_readers("image")
         self._publish("image", image, lambda image: image_pdu(image, **more))

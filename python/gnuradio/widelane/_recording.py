@@ -6,11 +6,12 @@ from collections import deque
 from datetime import datetime
 from fractions import Fraction
 from functools import partial
+from pathlib import Path
 
-from gnuradio.widelane._block import TimedBlock
 from gnuradio.widelane._control import WORK_DONE
 from gnuradio.widelane._settings import as_start, sample_limit
-from gnuradio.widelane._source import Source
+from gnuradio.widelane._source import SampleSource
+from gnuradio.widelane._timed_block import TimedBlock
 
 from widelane import InputError
 from widelane._errors import check_count
@@ -19,11 +20,12 @@ from widelane.recording import Reader, Recording, open_recording
 from widelane.recording._describe import MAX_CHANNELS, Paths
 from widelane.recording._recorder import Recorder
 from widelane.recording._timeline import Stretch
+from widelane.safeguards import declare_inputs
 
 _RECORDER_BUFFER_S = 0.25  # twice this rides out a disk's pauses
 
 
-class recording_source(Source):
+class recording_source(SampleSource):
     """Plays a recording at baseband, one port for each channel, for `duration_s` or to its end.
 
     The settings are those of open_recording(), or `paths` is its result. `outputs`, if given, must
@@ -66,9 +68,12 @@ class recording_source(Source):
         self._first_read_s = time.perf_counter()
         self._times: deque[tuple[int, Fraction]] = deque()
         self.samples = 0
-        super().__init__("Recording Source", sample_dtype(sample_type), paths.channels)
+        super().__init__(
+            "Recording Source", sample_dtype(sample_type), paths.channels, paths.rate_hz
+        )
+        declare_inputs(self, paths.files)
 
-    def _produce(self, rows: Rows) -> int:
+    def _play(self, rows: Rows) -> tuple[int, dict[int, Fraction]]:
         if self._reader is None:
             self._reader = Reader(self.recording, sample_type=self._sample_type)
             self._first_read_s = time.perf_counter()
@@ -77,13 +82,13 @@ class recording_source(Source):
         count = 0
         if self.samples < self._limit:
             count = self._reader.read_into(cut(rows, 0, self._limit - self.samples))
+        times = {}
         while self._times and self._times[0][0] < self.samples + count:
             sample, clock_s = self._times.popleft()
-            self._tag_time(sample - self.samples, clock_s)
+            times[sample - self.samples] = clock_s
         self.samples += count
-        return (
-            count if count or not (self._reader.ended or self.samples == self._limit) else WORK_DONE
-        )
+        has_ended = not count and (self._reader.ended or self.samples == self._limit)
+        return (WORK_DONE if has_ended else count), times
 
     def _tag_times(self) -> deque[tuple[int, Fraction]]:
         recording = self.recording
@@ -96,6 +101,7 @@ class recording_source(Source):
         return times
 
     def _close(self) -> None:
+        super()._close()
         if self._reader:
             self._reader.close()
         self._reader = None
@@ -104,7 +110,7 @@ class recording_source(Source):
 class recording_sink(TimedBlock):
     """Writes its inputs as one SigMF pair, and starts a timed capture at each gap in `rx_time`.
 
-    The settings are a Recorder's. `samples` counts what has been written.
+    The settings are a Recorder's. `samples` counts what has been written, and `path` is where.
     """
 
     def __init__(
@@ -117,6 +123,7 @@ class recording_sink(TimedBlock):
         sample_type: str = "fc32",
         start: str | datetime | None = None,
         description: str = "",
+        overwrite: bool = False,
     ) -> None:
         self._make = partial(
             Recorder,
@@ -125,6 +132,7 @@ class recording_sink(TimedBlock):
             frequency_hz=frequency_hz,
             start=as_start(start),
             description=description,
+            overwrite=overwrite,
         )
         self._begin()
         inputs = [sample_dtype(sample_type)] * check_count("channels", channels, 1, MAX_CHANNELS)
@@ -136,12 +144,26 @@ class recording_sink(TimedBlock):
     def samples(self) -> int:
         return self._engine.samples
 
+    @property
+    def path(self) -> Path:
+        return self._engine.path
+
     def _begin(self) -> None:
         self._engine = self._make()
+        self._was_stopped = False
 
     def _take_stretch(self, stretch: Stretch) -> None:
+        # What GNU Radio discarded at a restart can be counted only if the source tags it.
+        if self._was_stopped and not (stretch.missing or self._starts_with_time):
+            self._engine.mark_unknown_gap()
+        self._was_stopped = False
         self._engine.add(stretch)
+
+    def _flush(self) -> None:
+        if self._was_stopped:
+            self._engine.mark_unknown_gap()
 
     def _pause(self) -> None:
         super()._pause()
+        self._was_stopped = True
         self._engine.close()

@@ -1,6 +1,7 @@
 """Radar Waveform, Range Compression and SAR Back-Projection."""
 
 from collections import deque
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -155,7 +156,10 @@ class sar_backprojection(Block):
     `positions` is `tags` if each pulse brings its own, or `messages` if they come in order on the
     `position` port. `x` and `y` are (start, stop, step) in metres. A frame is `frame_pulses`
     pulses, or all; `update_pulses` asks for a running image. The rest is as in SarSettings.
+    When it is stopped, it sends a running image of the pulses so far.
     """
+
+    _takes_last_messages = True
 
     def __init__(
         self,
@@ -294,6 +298,10 @@ class sar_backprojection(Block):
             self._drop("the surplus", InputError(self._counts()))
         self._send(self._stream.flush())
 
+    def _cut_short(self) -> None:
+        for frame in self._stream.so_far():
+            self._publish("image", frame, partial(_frame_pdu, stopped=True))
+
     def _send(self, frames: list[SarFrame]) -> None:
         for frame in frames:
             if frame.final:
@@ -301,5 +309,5 @@ class sar_backprojection(Block):
             self._publish("image", frame, _frame_pdu)
 
 
-def _frame_pdu(frame: SarFrame) -> Pmt:
-    return image_pdu(frame.image, frame=frame.frame, pulses=frame.pulses, final=frame.final)
+def _frame_pdu(frame: SarFrame, **more: Any) -> Pmt:
+    return image_pdu(frame.image, frame=frame.frame, pulses=frame.pulses, final=frame.final, **more)

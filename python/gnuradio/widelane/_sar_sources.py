@@ -12,6 +12,7 @@ from gnuradio.widelane._control import WORK_DONE
 from gnuradio.widelane._messages import make_tag, symbol
 from gnuradio.widelane._radar_messages import reals, vector_dtype, waveform_pmt
 from gnuradio.widelane._source import Source
+from gnuradio.widelane._time_tags import ELAPSED, RX_TIME, RateCheck
 from numpy.typing import ArrayLike
 
 from widelane import InputError
@@ -19,6 +20,7 @@ from widelane.dsp._rows import SC16_FULL_SCALE, Rows, sample_dtype
 from widelane.radar import PhaseHistory, PulseFramer, SarSimulator, Track, open_history, read_track
 from widelane.radar._simulator import SIX_TARGET_WAVEFORM, SIX_TARGETS, straight_path
 from widelane.radar._waveform import Waveform
+from widelane.safeguards import declare_inputs
 
 
 class _HistorySource(Source):
@@ -140,7 +142,10 @@ class pulse_framer(Block):
             "Pulse Framer",
             inputs=[sample_dtype(sample_type)],
             outputs=[vector_dtype(self.framer.samples)],
+            rate_check=RateCheck(rate_hz),
         )
+        if not isinstance(track, Track):
+            declare_inputs(self, [track])
 
     def _begin(self) -> None:
         self.framer = PulseFramer(self._track, **self._arguments)
@@ -148,7 +153,7 @@ class pulse_framer(Block):
         self._taken = self._sent = 0
 
     def _take_tag(self, index: int, tag: Any) -> None:
-        if pmt.eq(tag.key, symbol("rx_time")):
+        if pmt.eq(tag.key, RX_TIME) or pmt.eq(tag.key, ELAPSED):
             try:
                 whole_s, fraction_s = pmt.to_python(tag.value)
                 self._times.append((index - self._taken, int(whole_s), float(fraction_s)))

@@ -6,7 +6,15 @@ import numpy as np
 from gnuradio import gr  # type: ignore[attr-defined]
 from gnuradio.widelane._control import WORK_DONE, Controlled
 from gnuradio.widelane._lifetime import running
-from gnuradio.widelane._time_tags import RX_TIME, time_to_pmt
+from gnuradio.widelane._messages import Pmt
+from gnuradio.widelane._time_tags import (
+    ELAPSED,
+    RATE_TAG_SAMPLES,
+    RX_TIME,
+    SOURCE_RATE,
+    rate_to_pmt,
+    time_to_pmt,
+)
 
 from widelane.dsp._rows import Rows
 
@@ -32,12 +40,10 @@ class Source(Controlled, gr.sync_block):
     def _close(self) -> None:
         """Called at the end of the stream, or when downstream wants no more."""
 
-    def _tag_time(self, index: int, clock_s: Fraction) -> None:
-        """Stamp an item of the rows that _produce() is filling."""
+    def _tag(self, index: int, key: Pmt, value: Pmt) -> None:
+        """Tag an item of the rows that _produce() is filling, on every port."""
         for port in range(self._ports):
-            self.add_item_tag(
-                port, self.nitems_written(port) + index, RX_TIME, time_to_pmt(clock_s)
-            )
+            self.add_item_tag(port, self.nitems_written(port) + index, key, value)
 
     def _end_early(self) -> None:
         """End the stream, from any thread."""
@@ -61,3 +67,50 @@ class Source(Controlled, gr.sync_block):
         self.set_output_multiple(self._large)
         running.discard(self)
         return True
+
+
+class SampleSource(Source):
+    """A source of a radio's samples. Subclasses supply _play() in place of _produce().
+
+    Its tags give its rate, and its time after each restart. GNU Radio empties its buffers at
+    unlock() and at start(), and the time shows the blocks behind how many samples that cost.
+    """
+
+    def __init__(self, title: str, dtype: np.dtype, ports: int, rate_hz: float) -> None:
+        super().__init__(title, dtype, ports)
+        self._rate_hz = rate_hz
+        self._played = 0
+        self._origin_s: Fraction | None = None  # the time of sample 0, had there been no gap
+        self._has_restarted = False
+
+    def _play(self, rows: Rows) -> tuple[int, dict[int, Fraction]]:
+        """Fill the start of each row. Returns the count or WORK_DONE, and the time of each sample
+        that does not follow on from the one before, by its index in the rows."""
+        raise NotImplementedError
+
+    def _produce(self, rows: Rows) -> int:
+        count, times = self._play(rows)
+        if count <= 0:
+            return count
+        if self._has_restarted and self._played and 0 not in times:
+            elapsed_s = self._played / Fraction(self._rate_hz)
+            if self._origin_s is None:
+                self._tag(0, ELAPSED, time_to_pmt(elapsed_s))
+            else:
+                self._tag(0, RX_TIME, time_to_pmt(self._origin_s + elapsed_s))
+        self._has_restarted = False
+        for index, clock_s in times.items():
+            self._tag(index, RX_TIME, time_to_pmt(clock_s))
+            self._origin_s = clock_s - (self._played + index) / Fraction(self._rate_hz)
+        for sample in RATE_TAG_SAMPLES:
+            if self._played <= sample < self._played + count:
+                self._tag(sample - self._played, SOURCE_RATE, rate_to_pmt(sample, self._rate_hz))
+        self._played += count
+        return count
+
+    def _close(self) -> None:
+        self._played, self._origin_s = 0, None
+
+    def start(self) -> bool:
+        self._has_restarted = True
+        return super().start()

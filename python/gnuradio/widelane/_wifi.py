@@ -7,6 +7,7 @@ import numpy as np
 import pmt
 from gnuradio.widelane._block import Block
 from gnuradio.widelane._messages import Fields, Pmt, join_pdu, make_tag, split_pdu, symbol
+from gnuradio.widelane._time_tags import RateCheck
 
 from widelane._errors import check_count, check_range
 from widelane.dsp._rows import Rows, sample_dtype
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 _MBPS = 6, 9, 12, 18, 24, 36, 48, 54  # by gr-ieee802-11's `encoding`
 _BUFFER_BYTES = 1 << 20
+_CLOCK_TOLERANCE = 40e-6  # the receiver follows this much
 
 
 class wifi_transmitter(Block):
@@ -95,6 +97,7 @@ class wifi_receiver(Block):
             inputs=[sample_dtype(sample_type)],
             message_outputs=["mac_out"],
             buffer_bytes=_BUFFER_BYTES,
+            rate_check=RateCheck(rate_hz, _CLOCK_TOLERANCE),
         )
 
     def _begin(self) -> None:

@@ -1,5 +1,6 @@
 """RINEX 3.04 observation and navigation files, written while the receiver runs."""
 
+import logging
 import os
 import re
 from collections.abc import Sequence
@@ -8,24 +9,28 @@ from pathlib import Path
 
 from widelane import __version__
 from widelane._errors import InputError, check_range
-from widelane._files import Appender, replacing
+from widelane._files import Appender, locked_folder, replacing
 from widelane.gnss._earth import Position
 from widelane.gnss._ephemeris import Ephemeris
 from widelane.gnss._fix import Observation
 from widelane.gnss._rinex import NavigationFile
 from widelane.gnss._signal import L1CA, Signal, as_signal
 from widelane.gnss._time import EPOCH, WEEK_S
+from widelane.safeguards import is_input
 
 _DAY_MS = 86_400_000
 _CODES = {"l1ca": "1C", "l5": "5Q"}
 _LOST_LOCK, _HALF_CYCLE = 1, 2
 _LONG_NAME = re.compile(r"[A-Z0-9]{4}\d\d[A-Z]{3}")
+_log = logging.getLogger("widelane")
 
 
 class RinexWriter:
     """Writes a pair of files in `folder` for each GPS day. Both are whole after every epoch.
 
-    Only the epochs that fall on multiples of `interval_s` are written.
+    Only the epochs that fall on multiples of `interval_s` are written. Where another run's files
+    have the name, the station's two digits count up to a free one; `overwrite` replaces them
+    instead. `paths` are today's files.
     """
 
     def __init__(
@@ -36,7 +41,9 @@ class RinexWriter:
         antenna: str = "UNKNOWN",
         interval_s: float = 1.0,
         signal: Signal | str = L1CA,
+        overwrite: bool = False,
     ) -> None:
+        self._overwrite = overwrite
         self._marker = _text("marker", marker, 60)
         self._antenna = _text("antenna", antenna, 20)
         self._interval_ms = round(1000 * check_range("the RINEX interval", interval_s, 0.01, 3600))
@@ -85,17 +92,35 @@ class RinexWriter:
 
     def _start_day(self, epoch_ms: int) -> Appender:
         self.close()
-        name = self._marker.upper()
-        if not _LONG_NAME.fullmatch(name):
-            name = re.sub("[^A-Z0-9]", "", name)[:4].ljust(4, "0") + "00XXX"
-        self._stem = f"{name}_R_{_calendar(epoch_ms):%Y%j%H%M}_01D"
         if self.paths:  # each satellite's newest orbit is carried into the new day
             newest = {e.prn: key for key, (e, _) in self._orbits.items()}
             self._orbits = {key: self._orbits[key] for key in newest.values()}
         self._is_stale = True
         self._folder.mkdir(parents=True, exist_ok=True)
-        self.paths = [self._folder / f"{self._stem}_{_rate_name(self._interval_ms)}_GO.rnx"]
-        return Appender(self.paths[0])
+        with locked_folder(self._folder):
+            self._stem = self._free_stem(epoch_ms)
+            self.paths = [self._folder / f"{self._stem}_{_rate_name(self._interval_ms)}_GO.rnx"]
+            file = Appender(self.paths[0])
+            file.write(b"")  # other runs can now see that the name is taken
+        return file
+
+    def _free_stem(self, epoch_ms: int) -> str:
+        """The start of the files' names. RINEX numbers a site's monuments and receivers in it."""
+        name = self._marker.upper()
+        if not _LONG_NAME.fullmatch(name):
+            name = re.sub("[^A-Z0-9]", "", name)[:4].ljust(4, "0") + "00XXX"
+        site, first_number, country = name[:4], int(name[4:6]), name[6:]
+        stems = [
+            f"{site}{number % 100:02d}{country}_R_{_calendar(epoch_ms):%Y%j%H%M}_01D"
+            for number in range(first_number, first_number + 100)
+        ]
+        for stem in stems:
+            old = list(self._folder.glob(f"{stem}_*"))
+            if not old or (self._overwrite and not any(map(is_input, old))):
+                if stem != stems[0]:
+                    _log.warning("%s_* is another run's, so this one writes %s_*", stems[0], stem)
+                return stem
+        raise InputError(f"{self._folder} has 100 runs like {stems[0]}: name another folder")
 
     def _observation_header(self, epoch_ms: int, position: Position) -> str:
         first = _calendar(epoch_ms)

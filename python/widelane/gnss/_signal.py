@@ -1,5 +1,6 @@
 """The signals that can be received: their rates and spreading codes."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -68,10 +69,12 @@ class Signal:
 
     def check_rate(self, rate_hz: float) -> float:
         least_hz = self.least_samples_per_chip * self.chip_rate_hz
+        if math.isclose(rate_hz, least_hz):  # Companion's 2.046M is 2045999.9999999998
+            return least_hz
         if not least_hz <= rate_hz <= MAX_RATE_HZ:
             raise InputError(
                 f"the sample rate must be from {least_hz / 1e6:g} to {MAX_RATE_HZ / 1e6:g} Msps, "
-                f"not {rate_hz / 1e6:g}"
+                f"not {rate_hz / 1e6:.9g}"
             )
         return float(rate_hz)
 

@@ -4,13 +4,14 @@ import io
 import math
 import os
 import zipfile
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 
 from widelane._archive import write_arrays
 from widelane._errors import InputError
-from widelane._files import replacing
+from widelane._files import check_writable, holds_data, locked_folder, replacing
 from widelane.array._geometry import check_elements
 from widelane.gnss._ephemeris import GM, Ephemeris
 from widelane.gnss._signal import L1CA, PRNS, SIGNALS, Signal, as_signal, check_prn
@@ -20,6 +21,8 @@ TYPICAL_REPEAT_S = 86_155.0
 _FORMAT = "widelane steering table"
 _NEAR_S = 60.0  # a satellite moves half a degree in this time
 _OLDEST_S = 30 * 86_400.0
+_SLOT_S = _NEAR_S / 2  # a part of a satellite's track, for which one entry is enough
+_VISITS_KEPT = 3
 
 
 def repeat_period_s(ephemeris: Ephemeris) -> float:
@@ -48,11 +51,10 @@ class SteeringTable:
         return 1 + max(int(entries["run"].max(initial=0)) for entries in self._entries.values())
 
     def add(self, prn: int, gps_s: float, vector: np.ndarray, *, run: int) -> None:
-        """It replaces what another day or run left for that part of the satellite's track."""
+        """It replaces only what the same run left there on another day."""
         old = self._entries[check_prn(prn)]
-        age_s = gps_s - old["gps_s"]
-        other = (old["run"] != run) | (np.abs(age_s) > _NEAR_S)
-        stale = other & (self._apart_s(prn, gps_s) < _NEAR_S / 2) | (age_s > _OLDEST_S)
+        is_other_day = np.abs(gps_s - old["gps_s"]) > _NEAR_S
+        stale = (old["run"] == run) & is_other_day & (self._apart_s(prn, gps_s) < _SLOT_S)
         self._entries[prn] = np.append(old[~stale], np.array((prn, run, gps_s, vector), old.dtype))
 
     def lookup(self, gps_s: float) -> tuple[int, dict[int, np.ndarray]]:
@@ -74,9 +76,54 @@ class SteeringTable:
                 f"has {elements} on {signal.name}"
             )
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """If this fails, the file is as it was."""
-        with replacing(Path(path)) as file:
+    def save(self, path: str | os.PathLike[str], *, prune: bool = False) -> None:
+        """Add the entries to those in the file. If this fails, the file is as it was.
+
+        With `prune`, each part of a satellite's track keeps only its last three visits, so that the
+        file stops growing. That is for a run whose time is certain. Age alone removes nothing,
+        since one wrong date would make every entry look old.
+        """
+        path = check_writable(Path(path))
+        with locked_folder(path.resolve().parent):
+            stored = SteeringTable(elements=self.elements, signal=self.signal)
+            if holds_data(path):
+                stored = self.load(path)
+                stored.check_matches(path, self.elements, self.signal)
+            stored._merge(self)
+            if prune:
+                stored._prune()
+            stored._write(path)
+
+    def _merge(self, other: "SteeringTable") -> None:
+        """Runs that start together have the same number, so a run is known by its entries."""
+        numbers: dict[int, int] = {}  # of the other table's runs, in this one
+        fresh = {}
+        for prn, theirs in other._entries.items():
+            ours = self._entries[prn]
+            _, here, there = np.intersect1d(_keys(ours), _keys(theirs), return_indices=True)
+            numbers.update(zip(theirs["run"][there].tolist(), ours["run"][here].tolist()))
+            fresh[prn] = np.delete(theirs, there)
+        runs = np.unique(np.concatenate([entries["run"] for entries in fresh.values()]))
+        new_runs = [run for run in runs.tolist() if run not in numbers]
+        numbers.update(zip(new_runs, count(self.new_run())))
+        for prn, entries in fresh.items():
+            entries["run"] = [numbers[run] for run in entries["run"].tolist()]
+            self._entries[prn] = np.append(self._entries[prn], entries)
+            if other.repeat_s[prn] != TYPICAL_REPEAT_S:
+                self.repeat_s[prn] = other.repeat_s[prn]
+
+    def _prune(self) -> None:
+        """A visit is what one run saw on one day."""
+        for prn, entries in self._entries.items():
+            day, into_day_s = np.divmod(entries["gps_s"], self.repeat_s[prn])
+            slot_and_visit = np.stack([into_day_s // _SLOT_S, entries["run"], day], axis=1)
+            visits, visit_of_entry = np.unique(slot_and_visit, axis=0, return_inverse=True)
+            slots = visits[:, 0]  # in order, and each with its latest visit last
+            from_last = np.searchsorted(slots, slots, side="right") - np.arange(len(slots))
+            self._entries[prn] = entries[from_last[visit_of_entry.ravel()] <= _VISITS_KEPT]
+
+    def _write(self, path: Path) -> None:
+        with replacing(path) as file:
             write_arrays(
                 file,
                 format=_FORMAT,
@@ -119,6 +166,12 @@ class SteeringTable:
         return np.abs(
             (gps_s - self._entries[prn]["gps_s"] + period_s / 2) % period_s - period_s / 2
         )
+
+
+def _keys(entries: np.ndarray) -> np.ndarray:
+    """What tells one satellite's entries apart, whatever their runs are numbered."""
+    values = np.column_stack([entries["gps_s"], entries["vector"]])
+    return values.view(f"V{values.itemsize * values.shape[1]}").ravel()
 
 
 def _is_sound(parts: dict[str, np.ndarray]) -> bool:

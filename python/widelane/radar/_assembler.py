@@ -17,6 +17,7 @@ class Scan:
     values: np.ndarray
     frame: int
     missing: np.ndarray
+    final: bool = True
 
 
 class ScanAssembler:
@@ -91,8 +92,17 @@ class ScanAssembler:
         """End the scan."""
         if not self._count:
             return []
-        missing = np.argwhere(~self._good.reshape(self.shape[:2]))
-        scan = Scan(self._rows.reshape(self.shape), self._frame, missing)
+        scan = Scan(self._rows.reshape(self.shape), self._frame, self._missing())
         self._frame += 1
         self._start_scan()
         return [scan]
+
+    def so_far(self) -> list[Scan]:
+        """The scan as it stands, which more sweeps may still join."""
+        if not self._count:
+            return []
+        values = self._rows.reshape(self.shape).copy()
+        return [Scan(values, self._frame, self._missing(), final=False)]
+
+    def _missing(self) -> np.ndarray:
+        return np.argwhere(~self._good.reshape(self.shape[:2]))

@@ -1,7 +1,7 @@
 """Images of pulses as they arrive."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -100,19 +100,30 @@ class SarStream:
         """End the frame."""
         if not self._pulses:
             return []
-        # A last frame that is too short to focus is still worth its plain image.
-        if self._whole and self._pulses >= LEAST_TO_FOCUS * self._whole.settings.autofocus:
-            image = self._whole.form(self._history(0))
-        elif self._sum is None:
-            image = self._imager.form(self._history(0))
-        else:
-            image = self._add_held()
-            if not image.values.any():
-                _log.warning("the image is empty: the grid may lie outside the range swath")
-        frame = SarFrame(image, self._frame, self._pulses, True)
+        frame = SarFrame(self._best_image(), self._frame, self._pulses, True)
         self._frame += 1
         self._start_frame()
         return [frame]
+
+    def so_far(self) -> list[SarFrame]:
+        """What flush() would give, as a running image: more pulses may still join the frame."""
+        if not self._pulses:
+            return []
+        image = self._best_image()
+        return [
+            SarFrame(replace(image, values=image.values.copy()), self._frame, self._pulses, False)
+        ]
+
+    def _best_image(self) -> Image:
+        # A last frame that is too short to focus is still worth its plain image.
+        if self._whole and self._pulses >= LEAST_TO_FOCUS * self._whole.settings.autofocus:
+            return self._whole.form(self._history(0))
+        if self._sum is None:
+            return self._imager.form(self._history(0))
+        image = self._add_held()
+        if not image.values.any():
+            _log.warning("the image is empty: the grid may lie outside the range swath")
+        return image
 
     def _history(self, first: int) -> PhaseHistory:
         assert self._waveform

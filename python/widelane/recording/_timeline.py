@@ -63,6 +63,11 @@ class Timeline:
         self._end: int | None = None  # of the last stretch
         self._told_s: Fraction | None = None
 
+    def start_at_zero(self) -> None:
+        """Stamp the first sample with the time 0 after the event, if it came without a stamp."""
+        if self._origin_s is None and any(self._next):
+            self._origin_s, self._stamped = Fraction(0), [True] * len(self._stamped)
+
     def split(self, rows: Rows, marks: Sequence[Marks]) -> Iterator[Stretch]:
         """Take the next samples of each channel, with each one's marks in order."""
         self._stamp(rows, marks)

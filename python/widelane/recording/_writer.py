@@ -1,5 +1,6 @@
 """Writes recordings so that a failure leaves the old files as they were."""
 
+import json
 import os
 from collections.abc import Iterable
 from datetime import datetime
@@ -9,9 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from widelane._errors import InputError, check_range
-from widelane._files import replacing
+from widelane._files import holds_data, replacing
 from widelane.dsp._rows import Rows, Streams, as_rows
 from widelane.recording._captures import CLOCK_OFFSET_KEY, format_time, unix_seconds
+
+_PROGRAM = "gr-widelane"
+_UNKNOWN_GAP = "An unknown number of samples may be missing before this one."
 
 
 def sigmf_paths(path: str | os.PathLike[str]) -> tuple[Path, Path]:
@@ -24,6 +28,23 @@ def sigmf_paths(path: str | os.PathLike[str]) -> tuple[Path, Path]:
     return names["meta_fn"], names["data_fn"]
 
 
+def check_can_be_made_again(path: str | os.PathLike[str]) -> None:
+    """Refuse to simulate over a recording, unless it is itself one of our simulations."""
+    meta, data = sigmf_paths(path)
+    if not holds_data(data):
+        return
+    try:
+        fields = json.loads(meta.read_bytes())["global"]
+        is_ours = fields["core:recorder"] == _PROGRAM
+        is_simulated = is_ours and fields["core:description"].startswith("Simulated ")
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        is_simulated = False
+    if not is_simulated:
+        raise InputError(
+            f"{data} may be a radio's recording: choose another name, or give --overwrite"
+        )
+
+
 def interleaved(rows: Rows) -> np.ndarray:
     """[sample, channel], an `sc16` sample being one int32."""
     return np.stack([row.view(np.int32)[:, 0] if row.ndim == 2 else row for row in rows], axis=1)
@@ -32,10 +53,13 @@ def interleaved(rows: Rows) -> np.ndarray:
 class Metadata:
     """What is written beside the samples."""
 
-    def __init__(self, rate_hz: float, frequency_hz: float, description: str) -> None:
+    def __init__(
+        self, rate_hz: float, frequency_hz: float, description: str, recorder: str = _PROGRAM
+    ) -> None:
         self._rate_hz = check_range("the sample rate in Hz", rate_hz, 1, 1e11)
         self._frequency_hz = check_range("the frequency in Hz", frequency_hz, -1e12, 1e12)
-        self._description = description
+        self._description, self._recorder = description, recorder
+        self._unknown_gaps: list[int] = []
         self._layout: tuple[str, int] | None = None
         self._captures: list[tuple[int, int, Fraction | None]] = []  # sample, global index, time
         self.clock_offset_s: int | None = None
@@ -56,6 +80,13 @@ class Metadata:
             self._captures.pop()
         self._captures.append((sample, index, unix_s))
 
+    def add_unknown_gap(self, sample: int) -> None:
+        """SigMF cannot count such a gap, so its capture has no time, and an annotation says why."""
+        self.add_capture(sample, 0)
+        _, index, _ = self._captures.pop()
+        self._captures.append((sample, index, None))
+        self._unknown_gaps.append(sample)
+
     def dumps(self) -> bytes:
         from sigmf import sigmffile
 
@@ -65,7 +96,7 @@ class Metadata:
             "core:sample_rate": self._rate_hz,
             "core:num_channels": self._layout[1],
             "core:description": self._description,
-            "core:recorder": "gr-widelane",
+            "core:recorder": self._recorder,
         }
         if self.clock_offset_s:
             fields["core:extensions"] = [{"name": "widelane", "version": "1.0.0", "optional": True}]
@@ -76,7 +107,11 @@ class Metadata:
             | ({} if unix_s is None else {"core:datetime": format_time(unix_s)})
             for sample, index, unix_s in self._captures
         ]
-        document = {"global": fields, "captures": captures, "annotations": []}
+        annotations = [
+            {"core:sample_start": sample, "core:sample_count": 0, "core:comment": _UNKNOWN_GAP}
+            for sample in self._unknown_gaps
+        ]
+        document = {"global": fields, "captures": captures, "annotations": annotations}
         return sigmffile.SigMFFile(metadata=document).dumps().encode() + b"\n"
 
 

@@ -1,0 +1,89 @@
+"""What an output may not be written over: an input, a recording, or a file of another kind."""
+
+import os
+import stat
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from widelane._errors import InputError
+from widelane._files import holds_data
+
+Identity = tuple[int, int] | Path
+Name = str | os.PathLike[str]
+
+# The endings of samples, their metadata and RINEX, none of which can be made again.
+_PRECIOUS_SUFFIXES = {
+    ".sigmf", ".sigmf-meta", ".sigmf-data", ".sigmf-collection", ".sdrx", ".smfx", ".sdriq", ".wav",
+    ".raw", ".iq", ".dat", ".bin", ".stream", ".cfile", ".cf32", ".fc32", ".cs16", ".sc16", ".ci16",
+    ".cs8", ".ci8", ".cu8", ".mat", ".npy", ".npz", ".cphd", ".rnx",
+}  # fmt: skip
+# How the files that we write begin.
+_BEGINNINGS = {
+    "NMEA": b"$G",
+    "JSON Lines": b'{"event"',
+    "a picture": b"\x89PNG",
+    "a transport stream": b"\x47",
+    "a pcap file": b"\x4d\x3c\xb2\xa1",
+}
+_PACKET_BYTES = 188
+_inputs: WeakKeyDictionary[object, set[Identity]] = WeakKeyDictionary()
+
+
+def identity(file: Name | int) -> Identity | None:
+    """The same for all names, links and descriptors of one file. None for a device such as
+    /dev/null, which any number may share."""
+    try:
+        status = os.stat(file)  # noqa: PTH116 (it may be a descriptor)
+    except OSError:
+        return None if isinstance(file, int) else Path(file).resolve()
+    if stat.S_ISCHR(status.st_mode) or stat.S_ISSOCK(status.st_mode):
+        return None
+    return status.st_dev, status.st_ino
+
+
+def declare_inputs(reader: object, files: Iterable[Name | None]) -> None:
+    """Keep every writer in this process off those files, for as long as `reader` lives.
+
+    Empty names are passed over, and - is standard input.
+    """
+    found = (identity(0 if Path(file) == Path("-") else file) for file in files if file)
+    _inputs.setdefault(reader, set()).update(filter(None, found))
+
+
+def is_input(file: Name | int) -> bool:
+    own = identity(file)
+    return any(own in files for files in list(_inputs.values()))
+
+
+def check_not_input(path: Path) -> None:
+    if is_input(path):
+        raise InputError(f"cannot write {path}: it is an input")
+
+
+def check_kind(path: Path, kind: str, input_suffixes: Iterable[str] = ()) -> None:
+    """Refuse to write `kind` over samples or RINEX, as when an output's name is forgotten before a
+    pattern such as *.dat. `input_suffixes` count as the endings of samples too."""
+    suffixes = (_PRECIOUS_SUFFIXES | {suffix.lower() for suffix in input_suffixes}) - {""}
+    if path.suffix.lower() not in suffixes or not holds_data(path):
+        return
+    with path.open("rb") as file:
+        start = file.read(4 * _PACKET_BYTES)
+    is_same_kind = start.startswith(_BEGINNINGS[kind])
+    if kind == "a transport stream":  # one byte would prove little, but each packet starts with it
+        is_same_kind = set(start[::_PACKET_BYTES]) == set(_BEGINNINGS[kind])
+    if not is_same_kind:
+        raise InputError(f"{path} holds something other than {kind}: name another output")
+
+
+def check_holds_no_measurements(path: Path) -> None:
+    """Images share the ending .npz with phase histories, scans and steering tables."""
+    if path.is_file() and zipfile.is_zipfile(path):
+        try:
+            with zipfile.ZipFile(path) as archive:
+                names = set(archive.namelist())
+        except zipfile.BadZipFile:
+            return
+        if not names & {"image.npy", "volume.npy"}:
+            raise InputError(f"{path} holds something other than an image: name another output")
