@@ -80,7 +80,7 @@ documentation: |-
       outside the track's times, are dropped with a warning.
 
   Parameters:
-    Track File: CSV with the columns time_s, x_m, y_m and z_m (up).
+    Track File: A table of time, east, north and up, by heading or in that order.
     Pulse Interval, First Pulse At: In samples.
     Time Offset: The track's time less the radio's. Without rx_time, the radio's time is 0 at the
       first sample.

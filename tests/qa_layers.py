@@ -51,7 +51,7 @@ def test_areas():
     areas = {path.parent.name for path in (SOURCE / "widelane").glob("*/__init__.py")}
     assert areas == MAY_USE.keys()
     for area in areas:
-        for path in (SOURCE / "widelane" / area).glob("*.py"):
+        for path in (SOURCE / "widelane" / area).rglob("*.py"):
             used = {name.split(".")[1] for name in imports(path) if name.startswith("widelane.")}
             assert used & areas <= MAY_USE[area] | {area}, path
 

@@ -9,10 +9,32 @@ from widelane import InputError
 from widelane._errors import check_range
 from widelane.gnss import Detection, Fix
 from widelane.gnss._fix import solution_fields
+from widelane.recording import Recording
 from widelane_cli import _flowgraph
 from widelane_cli._destinations import check_outputs, may_write, picture_file
 from widelane_cli._gps_common import fix_line, no_signal, open_gps_input, shared_settings
 from widelane_cli._output import Output, note, progress, table
+
+
+def _duration_s(options: dict[str, Any], recording: Recording, samples: int) -> float:
+    """How much to read for searches that want that many samples."""
+    duration_s = samples / recording.rate_hz
+    if options["duration"] is not None:
+        return min(duration_s, check_range("--duration", options["duration"], 0.001, 1e9))
+    if recording.gaps:  # code phases would not span one
+        return min(duration_s, recording.gaps[0][0] / recording.rate_hz)
+    return duration_s
+
+
+def _play(recording: Recording, block: Any, duration_s: float) -> Any:
+    """Feed the block the start of the recording, and return the source that did."""
+    source = blocks.recording_source(
+        recording, sample_type=recording.sample_type, duration_s=duration_s
+    )
+    bar = progress("searching", duration_s)
+    if not _flowgraph.run(source, [(block, recording.channels)], recording.rate_hz, bar):
+        raise click.Abort
+    return source
 
 
 def run(options: dict[str, Any]) -> int:
@@ -30,18 +52,12 @@ def run(options: dict[str, Any]) -> int:
         on_detection=found.append,
         on_fix=fixes.append,
     )
-    duration_s = block.samples / recording.rate_hz
-    if options["duration"] is not None:
-        duration_s = min(duration_s, check_range("--duration", options["duration"], 0.001, 1e9))
-    elif recording.gaps and recording.gaps[0][0] < block.samples:  # code phases would not span it
-        duration_s = recording.gaps[0][0] / recording.rate_hz
-    source = blocks.recording_source(
-        recording, sample_type=recording.sample_type, duration_s=duration_s
-    )
     with picture_file(options["plot"]) as picture:
-        bar = progress("searching", duration_s)
-        if not _flowgraph.run(source, [(block, recording.channels)], recording.rate_hz, bar):
-            raise click.Abort
+        source = _play(recording, block, _duration_s(options, recording, block.samples))
+        is_file = recording.samples is not None
+        if is_file and not (found or fixes) and source.samples >= block.samples:
+            # Given the samples, the block tries once more behind a start that held nothing.
+            source = _play(recording, block, _duration_s(options, recording, 2 * block.samples))
         result = _flowgraph.measures(source, str(block.acquisition.device))
         if picture and may_write(options["plot"], has_result=bool(found or fixes)):
             from widelane_cli._gps_plots import draw_detections

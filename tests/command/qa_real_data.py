@@ -102,6 +102,13 @@ def ion_truth(data, name, signal):
     return case["truth"]["l5q_present" if signal == "l5" else "present"]
 
 
+def test_a_search_is_tried_again_behind_a_bad_start(data, ion):
+    """The first 25 ms of this recording have dropped samples."""
+    name = "150408_125245_UTC.xml"
+    found = {each["prn"] for each in widelane_json("gps", "acquire", ion / name)["satellites"]}
+    assert found >= {truth["prn"] for truth in ion_truth(data, name, "l1ca")}
+
+
 @pytest.mark.parametrize(
     ("name", "signal", "stream"),
     [
@@ -114,8 +121,6 @@ def ion_truth(data, name, signal):
 )
 def test_only_an_ion_metadata_file(data, ion, name, signal, stream):
     options = ["--signal", signal] if signal == "l5" else []
-    if name.startswith("150408"):  # its first 25 ms have dropped samples
-        options += ["--skip-bytes", 250_000]
     done = widelane("gps", "receive", ion / name, *options, "--json")
     assert done.returncode == 0 and f"reading stream {stream}," in done.stderr, done.stderr
     locked = {s["prn"]: s for s in json.loads(done.stdout)["satellites"] if s["locked"]}

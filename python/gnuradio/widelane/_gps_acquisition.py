@@ -90,6 +90,7 @@ class gps_acquisition(TimedBlock):
         self._start = self._given_start
         self._position = self._missing = 0
         self._searched: int | None = None  # the first sample of the last search
+        self._is_retrying = False
 
     def _take_stretch(self, stretch: Stretch) -> None:
         rows = stretch.rows
@@ -104,7 +105,7 @@ class gps_acquisition(TimedBlock):
             )
         while len(rows[0]):
             wait = 0 if self._searched is None else self._searched + self._interval - self._position
-            idle = wait > 0 and not self._gatherer.count
+            idle = wait > 0 and not (self._gatherer.count or self._is_retrying)
             count = min(wait, len(rows[0])) if idle else self._gatherer.fill(rows)
             self._position += count
             rows = cut(rows, count)
@@ -117,6 +118,7 @@ class gps_acquisition(TimedBlock):
 
     def _search(self) -> None:
         self._searched = self._position - self._gatherer.count
+        self._is_retrying = False
         rows = self._gatherer.take()
         detections = self.acquisition.search(rows)
         for found in detections:
@@ -136,6 +138,10 @@ class gps_acquisition(TimedBlock):
                 self._publish("fix", fix, fix_to_pmt)
                 if self._on_fix:
                     self._on_fix(fix)
+                return
+        # A radio often drops samples or still settles as it starts, so one more try is made.
+        if self._searched == 0 and not detections:
+            self._is_retrying = True
 
     def _time_s(self, sample: int) -> float:
         return (sample + self._missing) / self.acquisition.rate_hz

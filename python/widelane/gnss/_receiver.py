@@ -201,6 +201,9 @@ class Receiver:
         else:
             self._add(self._search(rows, searches), self.bank.position)
             self._navigate(self.bank.process(rows))
+            # A radio often drops samples or still settles as it starts, so one more try is made.
+            if self.bank.position == self.acquisition.samples and not self.bank.satellites():
+                self._searches = searches
 
     def _search(self, rows: Rows, searches: list[Search]) -> list[Detection]:
         if self.bank.beamformer == "none":
