@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "parallel.h"
+#include "widelane/dvbt/bursts.h"
 #include "widelane/dvbt/cells.h"
 #include "widelane/dvbt/outer.h"
 #include "widelane/dvbt/pilots.h"
@@ -53,16 +54,21 @@ void interpolate_rows(const py::array& pilots, const py::array& sources, const p
     interpolate(in, int(width), from + 16 * r, factors + 16 * r, out + r * 8 * width);
 }
 
-void demap_rows(const py::bytes& bytes, const py::array& spectra, const py::array& grid,
-                const py::array& filter, const py::array& known, const py::array& gains,
-                const py::array& order, const py::array& soft, const py::array& sums,
-                const py::array& cells, int threads) {
+Demapping checked_demapping(const py::bytes& bytes) {
   const auto plan = from_bytes<Demapping>(bytes);
   require((plan.carriers == 1705 || plan.carriers == 6817) &&
               plan.padded == (plan.carriers + 15) / 16 * 16 &&
               plan.grid_width >= plan.carriers / 3 + 32 && plan.phase >= 0 && plan.rows >= 0 &&
               (plan.levels == 1 || plan.levels == 2 || plan.levels == 4),
           "bad plan");
+  return plan;
+}
+
+void demap_rows(const py::bytes& bytes, const py::array& spectra, const py::array& grid,
+                const py::array& filter, const py::array& known, const py::array& gains,
+                const py::array& order, const py::array& soft, const py::array& sums,
+                const py::array& cells, int threads) {
+  const Demapping plan = checked_demapping(bytes);
   const size_t rows = plan.rows, jobs = (rows + kJobRows - 1) / kJobRows * 4;
   const Complex64* y = memory<const Complex64>(spectra, rows * plan.carriers);
   const float* h = memory<const float>(grid, 2 * rows * plan.grid_width);
@@ -79,6 +85,45 @@ void demap_rows(const py::bytes& bytes, const py::array& spectra, const py::arra
   parallel_for(int(jobs), threads, [&](int job, int) {
     demap(plan, job, y, h, taps, sent, weights, places, bits, totals, equalised);
   });
+}
+
+// Row i of `spectra` and of `errors` belongs to row rows[i] of the grid.
+void misfit_rows(const py::bytes& bytes, const py::array& rows, const py::array& spectra,
+                 const py::array& grid, const py::array& filter, const py::array& known,
+                 const py::array& trust, const py::array& errors) {
+  const Demapping plan = checked_demapping(bytes);
+  const size_t count = rows.size();
+  const int* numbers = memory<const int>(rows, count);
+  require_below(numbers, count, plan.rows);
+  const Complex64* y = memory<const Complex64>(spectra, count * plan.carriers);
+  const float* h = memory<const float>(grid, 2 * size_t(plan.rows) * plan.grid_width);
+  const Complex64* taps = memory<const Complex64>(filter, (3 * kSpan - 2) * kSpan);
+  const float* sent = memory<const float>(known, 4 * plan.padded);
+  const float* weights = memory<const float>(trust, plan.padded);
+  Complex64* out = memory<Complex64>(errors, count * plan.carriers);
+  py::gil_scoped_release released;
+  std::vector<Complex64> padded(plan.padded);
+  for (size_t i = 0; i < count; ++i) {
+    const size_t row = numbers[i];
+    misfit(plan, y + i * plan.carriers, h + 2 * row * plan.grid_width, taps,
+           sent + (plan.phase + row) % 4 * plan.padded, weights, padded.data());
+    std::copy_n(padded.data(), plan.carriers, out + i * plan.carriers);
+  }
+}
+
+void screen_rows(const py::bytes& bytes, const py::array& windows, int blocks,
+                 const py::array& energies, const py::array& hit) {
+  const auto test = from_bytes<BurstTest>(bytes);
+  require(blocks > 0 && blocks <= kMostBlocks && blocks % 64 == 0, "bad width");
+  require(std::is_sorted(test.blocks, test.blocks + kBurstScales), "bad test");
+  require_below(test.blocks, kBurstScales, blocks);
+  const size_t rows = hit.size();
+  const Complex64* in = memory<const Complex64>(windows, rows * blocks * kBurstBlock);
+  float* out = memory<float>(energies, rows * blocks);
+  uint8_t* found = memory<uint8_t>(hit, rows);
+  py::gil_scoped_release released;
+  for (size_t r = 0; r < rows; ++r)
+    found[r] = screen(test, in + r * blocks * kBurstBlock, blocks, out + r * blocks);
 }
 
 void decode_packets(const py::array& tables, const py::array& stream, unsigned shift,
@@ -101,6 +146,9 @@ void bind_dvbt(py::module_ module) {
   module.attr("SPAN") = kSpan;
   module.attr("JOB_ROWS") = kJobRows;
   module.attr("TPS_MARK") = kTpsMark;
+  module.attr("BURST_BLOCK") = kBurstBlock;
+  module.def("screen", screen_rows);
+  module.def("misfit", misfit_rows);
   module.def("inspect_rows", inspect_rows);
   module.def("interpolate", interpolate_rows);
   module.def("demap", demap_rows);

@@ -165,6 +165,38 @@ void demap_job(const Demapping& plan, int job, const Complex64* spectra, const f
   rows(plan, job, spectra, grid, filter, known, gains, order, soft, sums, cells);
 }
 
+void misfit_row(const Demapping& plan, const Complex64* cells, const float* grid,
+                const Complex64* filter, const float* known, const float* trust,
+                Complex64* errors) {
+  const Floats d;
+  const V alpha = hn::Set(d, plan.alpha), unit = hn::Set(d, plan.unit), zero = hn::Zero(d);
+  const auto nearest = [&](V z) HWY_ATTR {
+    const V halves = hn::Mul(hn::Sub(hn::Abs(z), alpha), hn::Set(d, 0.5f));
+    const V steps = hn::Round(within(halves, 0, plan.levels - 1));
+    return hn::CopySign(hn::MulAdd(steps, hn::Set(d, 2), alpha), z);
+  };
+  HWY_ALIGN float channel_re[kMostCarriers], channel_im[kMostCarriers];
+  estimate(plan, grid, filter, channel_re, channel_im);
+  for (int k = 0; k < plan.carriers; k += kLanes) {
+    const int values = 2 * (plan.carriers - k);
+    const V low = load_some(d, &cells[k].re, values);
+    const V high = values > kLanes ? load_some(d, &cells[k].re + kLanes, values - kLanes) : zero;
+    const V y_re = hn::ConcatEven(d, high, low), y_im = hn::ConcatOdd(d, high, low);
+    const V h_re = hn::Load(d, channel_re + k), h_im = hn::Load(d, channel_im + k);
+    const V power = hn::MulAdd(h_re, h_re, hn::MulAdd(h_im, h_im, hn::Set(d, kLeastPower)));
+    const V scale = hn::Div(hn::Set(d, 1), hn::Mul(power, unit));
+    const V re = hn::Mul(hn::MulAdd(y_re, h_re, hn::Mul(y_im, h_im)), scale);
+    const V im = hn::Mul(hn::NegMulAdd(y_re, h_im, hn::Mul(y_im, h_re)), scale);
+    const V sent = hn::LoadU(d, known + k), weight = hn::Mul(unit, hn::LoadU(d, trust + k));
+    const auto data = hn::Eq(sent, zero), tps = hn::Eq(sent, hn::Set(d, kTpsMark));
+    const V off_re = hn::IfThenZeroElse(tps, hn::Sub(re, hn::IfThenElse(data, nearest(re), sent)));
+    const V off_im = hn::Sub(im, hn::IfThenElseZero(data, nearest(im)));
+    hn::StoreInterleaved2(hn::Mul(hn::NegMulAdd(off_im, h_im, hn::Mul(off_re, h_re)), weight),
+                          hn::Mul(hn::MulAdd(off_im, h_re, hn::Mul(off_re, h_im)), weight), d,
+                          &errors[k].re);
+  }
+}
+
 }  // namespace widelane::dvbt::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -173,6 +205,7 @@ namespace widelane::dvbt {
 
 HWY_EXPORT(interpolate_row);
 HWY_EXPORT(demap_job);
+HWY_EXPORT(misfit_row);
 
 void interpolate(const Complex64* pilots, int width, const int* sources, const Complex64* weights,
                  float* grid) {
@@ -184,6 +217,11 @@ void demap(const Demapping& plan, int job, const Complex64* spectra, const float
            const unsigned short* order, signed char* soft, float* sums, Complex64* cells) {
   HWY_DYNAMIC_DISPATCH(demap_job)(plan, job, spectra, grid, filter, known, gains, order, soft, sums,
                                   cells);
+}
+
+void misfit(const Demapping& plan, const Complex64* cells, const float* grid,
+            const Complex64* filter, const float* known, const float* trust, Complex64* errors) {
+  HWY_DYNAMIC_DISPATCH(misfit_row)(plan, cells, grid, filter, known, trust, errors);
 }
 
 }  // namespace widelane::dvbt

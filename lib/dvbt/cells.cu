@@ -81,6 +81,30 @@ extern "C" __global__ void demap(Int64 padded, Demapping plan,
   sums[(2 * job + 1) * padded + k] = powers;
 }
 
+WIDELANE_SHARED float nearest(const Demapping& plan, float z) {
+  const float steps = rintf(within((fabsf(z) - plan.alpha) / 2, 0, plan.levels - 1));
+  return copysignf(plan.alpha + 2 * steps, z);
+}
+
+// Row i of `spectra` and of `errors` belongs to row rows[i] of the grid.
+extern "C" __global__ void misfit(Int64 carriers, Demapping plan, const int* rows,
+                                  const Complex64* spectra, const float* grid,
+                                  const Complex64* filter, const float* known, const float* trust,
+                                  Complex64* errors) {
+  const int k = thread_index();
+  if (k >= carriers) return;
+  const Int64 row = rows[blockIdx.y], cell = blockIdx.y * carriers + k;
+  const Complex64 h = channel_at(plan, grid + 2 * row * plan.grid_width, filter, k);
+  const Complex64 y = spectra[cell];
+  const float scale = 1 / ((h.re * h.re + h.im * h.im + kLeastPower) * plan.unit);
+  const float re = (y.re * h.re + y.im * h.im) * scale, im = (y.im * h.re - y.re * h.im) * scale;
+  const float sent = known[(plan.phase + row) % 4 * plan.padded + k], weight = plan.unit * trust[k];
+  const float off_re = sent == kTpsMark ? 0 : re - (sent == 0 ? nearest(plan, re) : sent);
+  const float off_im = im - (sent == 0 ? nearest(plan, im) : 0);
+  errors[cell] = {(off_re * h.re - off_im * h.im) * weight,
+                  (off_im * h.re + off_re * h.im) * weight};
+}
+
 extern "C" __global__ void deinterleave(Int64 count, const signed char* soft, int stride,
                                         const unsigned short* order, int phase, signed char* out) {
   const Int64 i = thread_index(), row = blockIdx.y;

@@ -52,6 +52,12 @@ void interpolate(const Complex64* pilots, int width, const int* sources, const C
 void demap(const Demapping& plan, int job, const Complex64* spectra, const float* grid,
            const Complex64* filter, const float* known, const float* gains,
            const unsigned short* order, signed char* soft, float* sums, Complex64* cells);
+
+// What is left of one row's `cells` once each one's pilot or nearest constellation point, as the
+// channel passes it, is taken away. `grid` and `known` are that row's. The result is weighed by
+// `trust`, and `errors` has room for `padded` values.
+void misfit(const Demapping& plan, const Complex64* cells, const float* grid,
+            const Complex64* filter, const float* known, const float* trust, Complex64* errors);
 #endif
 
 }  // namespace widelane::dvbt

@@ -28,24 +28,17 @@ def acquire(
     blank = Tuning(bandwidth_hz, modes[-1], "1/4", start, front.nominal_step(bandwidth_hz))
     tuning = _find_guard(front.whitened(span, blank, _CORRELATED_SIZES), blank, modes)
     if tuning is None or not _find_carriers(
-        front.spectra(span, tuning, 0, _ROWS, whole=True), tuning
+        front.spectra(span, tuning, 0, _ROWS, whole=True)[0], tuning
     ):
         return None
     for _ in range(2):
-        spectra = front.spectra(span, tuning, 0, _ROWS)
+        spectra, _ = front.spectra(span, tuning, 0, _ROWS)
         tuning.power = float(np.median(np.abs(spectra[0]))) ** 2 + 1e-20
         trials = [front.inspect(spectra, replace(tuning, phase=phase), 0) for phase in range(4)]
         symbols = max(trials, key=lambda trial: trial.coherence().sum())
         tuning.phase = symbols.phase
         tuning.correct(symbols.products)
-    # Pilots confuse echoes a third of a symbol apart, which matters with the longest guard.
-    shifts = (0, -0.1, 0.1) if tuning.guard == "1/4" else (0,)
-    periods, demapper = tuning.frame.size * tuning.step, Demapper(front.device, 1)
-    settled = [
-        _settle(front, demapper, span, replace(tuning, start=tuning.start + s * periods))
-        for s in shifts
-    ]
-    tuning = min(settled, key=lambda trial: trial[0])[1]
+    _settle(front, span, tuning)
     return tuning if tuning.coherence > _LEAST_COHERENCE else None
 
 
@@ -103,10 +96,8 @@ def _find_carriers(bins: np.ndarray, tuning: Tuning) -> bool:
     return True
 
 
-def _settle(
-    front: FrontEnd, demapper: Demapper, span: Span, tuning: Tuning
-) -> tuple[float, Tuning]:
-    """Moves the echoes into the guard, and returns the error that is left between the pilots."""
+def _settle(front: FrontEnd, span: Span, tuning: Tuning) -> None:
+    """Places the FFT window among the echoes, and measures the noise."""
     for attempt in range(3):
         symbols = front.read(span, tuning, 0, _ROWS)
         channel = estimate_channel(front, symbols, tuning, range(_ROWS))
@@ -114,8 +105,8 @@ def _settle(
         if attempt and abs(channel.lateness) < tuning.guard_size / 32:
             break
     unknown = Parameters(tuning.mode, tuning.guard, "qpsk", "1/2")
+    demapper = Demapper(front.device, 1)
     _, _, sums = demapper.demap(symbols.spectra, symbols.phase, channel, None, unknown)
     quality = judge(tuning.frame, sums, symbols.phase, _ROWS, data_known=False)
     tuning.power, tuning.noise = channel.power, quality.noise
     tuning.coherence = float(symbols.coherence().min())
-    return quality.tps_error + quality.pilot_error, tuning

@@ -31,8 +31,6 @@ class Quality:
 
     noise: np.ndarray
     response: np.ndarray
-    pilot_error: float  # on a typical pilot
-    tps_error: float  # on a typical TPS carrier, which lies between the pilots
     data_error: float  # from the nearest constellation point, on average
 
 
@@ -53,13 +51,12 @@ class Demapper:
     ) -> tuple[Any, np.ndarray, np.ndarray]:
         """Soft bits (valid until the next call), the first data cells, and judge()'s sums."""
         xp, frame, rows = self._device.xp, frame_of(parameters.mode), len(spectra)
-        levels, alpha, unit = parameters._lattice()
+        unit = parameters._lattice()[2]
         noise = np.ones(frame.carriers) if noise is None else noise
         gains = np.zeros(frame.padded, np.float32)
         typical = min(_STEPS_A_NEPER * 4 * unit**2 / noise.min(), _LARGEST_TYPICAL)
         gains[: frame.carriers] = typical / channel.power * noise.min() / noise
-        sizes = rows, frame.carriers, frame.padded, channel.grid.shape[2]
-        plan = np.array((*sizes, phase, levels, alpha, unit), _PLAN)[()]
+        plan = _plan(parameters, channel, phase)
         soft = self._workspace.empty("soft", (rows, parameters.symbol_bits), np.int8)
         shape = -(-rows // _widelane.dvbt.JOB_ROWS), 4, 2, frame.padded
         sums, cells = (
@@ -90,6 +87,38 @@ class Demapper:
         totals[:, 0] *= np.float32(unit**2)
         data = self._device.to_host(cells)[: frame.carriers][frame.is_data[phase]]
         return soft, data * np.float32(unit), np.roll(totals, phase, axis=0)
+
+    def misfit(
+        self,
+        spectra: Any,
+        rows: np.ndarray,
+        phase: int,
+        channel: Channel,
+        trust: np.ndarray,
+        parameters: Parameters,
+    ) -> Any:
+        """What is left of `spectra` without the cells most likely sent, times each one's `trust`.
+
+        The spectra are those of the channel's `rows`, and `phase` is that of its first row.
+        """
+        xp, frame = self._device.xp, frame_of(parameters.mode)
+        plan, errors = _plan(parameters, channel, phase), xp.empty_like(spectra)
+        weights = np.zeros(frame.padded, np.float32)
+        weights[: frame.carriers] = trust
+        known = self._known(frame.mode, parameters._lattice()[2])
+        tables = xp.asarray(channel.filter), known, xp.asarray(weights)
+        arguments = xp.asarray(rows, np.int32), spectra, channel.grid, *tables, errors
+        if self._device.is_gpu:
+            launch(_SOURCE, "misfit", frame.carriers, plan, *arguments, rows=len(rows))
+        else:
+            _widelane.dvbt.misfit(plan.tobytes(), *arguments)
+        return errors
+
+
+def _plan(parameters: Parameters, channel: Channel, phase: int) -> Any:
+    frame, (rows, _, width) = frame_of(parameters.mode), channel.grid.shape
+    sizes = rows, frame.carriers, frame.padded, width
+    return np.array((*sizes, phase, *parameters._lattice()), _PLAN)[()]
 
 
 def _make_known(device: Device, mode: str, unit: float) -> Any:
@@ -129,7 +158,5 @@ def judge(frame: Frame, sums: np.ndarray, phase: int, rows: int, *, data_known: 
     return Quality(
         noise=np.maximum(noise, own / 2) if data_known else noise,
         response=response / (power * rows),
-        pilot_error=typical,
-        tps_error=2 * _middle(own[frame.tps]),
         data_error=float((errors * frame.is_data).sum()) / (rows * frame.cells),
     )

@@ -1,19 +1,19 @@
 """The channel: cubic interpolation in time, and a Wiener filter for its echoes in frequency."""
 
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 import _widelane
 from widelane.device._kernels import launch
+from widelane.dvbt._echoes import Echoes, find_echoes
 from widelane.dvbt._front import FrontEnd, Symbols, Tuning
 
 _SPAN: int = _widelane.dvbt.SPAN
 _PROFILE_ROWS = 8
-_PATH_OVER_FLOOR = 5.0
-_LEAST_NOISE = 3e-5  # of the channel's power
+_UNSEEN_ECHOES = 0.05  # of the noise: the power allowed for paths too weak to stand out
 
 
 @dataclass(frozen=True)
@@ -21,35 +21,33 @@ class Channel:
     """`grid` and `filter` are those of widelane/dvbt/cells.h.
 
     The echoes would sit best in the guard if the FFT window were `lateness` periods later.
+    That would remove the share `avoidable` of the noise.
     """
 
     grid: Any
     filter: np.ndarray
     power: float
     lateness: float
+    avoidable: float = 0.0
 
 
 def estimate_channel(front: FrontEnd, symbols: Symbols, tuning: Tuning, rows: range) -> Channel:
     """For `rows` of the symbols; the others only lend their pilots."""
     grid = _interpolate(front, symbols, rows)
     stride = max(len(rows) // _PROFILE_ROWS, 1)
-    some = front.device.to_host(grid[stride // 2 :: stride][:_PROFILE_ROWS].copy())
-    pilots = tuning.frame.carriers // 3 + 1
-    paths, noise = _delay_profile(some[:, 0, :pilots] + 1j * some[:, 1, :pilots])
-
-    # Every third carrier tells delays apart over a third of a symbol, taken around the guard.
-    bins = len(paths)
-    bin_periods = tuning.frame.size / 3 / bins
-    guard, power = tuning.guard_size / bin_periods, float(paths.sum()) + 1e-20
-    delays = round(guard / 2) + np.arange(-bins // 2, bins // 2)
-    paths, noise = paths[delays % bins] / power, max(noise / power, _LEAST_NOISE)
-    middle = _best_middle(paths, guard, ignored=min(max(0.001, 0.05 * noise), 0.05))
-
-    # A faint even floor covers echoes that are too weak to be seen.
-    spread = np.zeros(3 * bins)
-    spread[delays] = paths + (np.abs(delays - guard / 2) <= guard / 2) * (0.05 * noise / guard)
-    taps = _wiener_filter(np.fft.rfft(spread)[: 3 * _SPAN], noise)
-    return Channel(grid, taps, power, (delays[0] + middle - guard / 2) * bin_periods)
+    frame, some = tuning.frame, slice(stride // 2, stride * _PROFILE_ROWS, stride)
+    pilots = front.device.to_host(grid[some].copy())[:, :, : frame.carriers // 3 + 1]
+    spectra = symbols.spectra[rows.start : rows.stop][some]
+    tps = front.device.to_host(spectra.take(front.tps_carriers(tuning.mode), axis=1))
+    echoes = find_echoes(frame, tuning.guard_size, pilots[:, 0] + 1j * pilots[:, 1], tps)
+    lateness = echoes.best_lateness()
+    return Channel(
+        grid,
+        _wiener_filter(echoes),
+        echoes.power,
+        lateness * frame.size / (3 * echoes.bins),
+        (echoes.interference(0.0) - echoes.interference(lateness)) / echoes.noise,
+    )
 
 
 def _interpolate(front: FrontEnd, symbols: Symbols, rows: range) -> Any:
@@ -94,35 +92,12 @@ def _time_filter(count: int, phase: int, rows: range) -> tuple[np.ndarray, np.nd
     return (sources * present).astype(np.int32), shares.astype(np.float32)
 
 
-@cache
-def _window(length: int) -> np.ndarray:
-    return np.kaiser(length, 8).astype(np.float32)
-
-
-def _delay_profile(grid: np.ndarray) -> tuple[np.ndarray, float]:
-    """The power at each delay where it stands out, and the noise's power on a pilot."""
-    window, bins = _window(grid.shape[1]), 1 << grid.shape[1].bit_length()
-    response = np.fft.ifft(grid * window, bins)
-    profile = np.mean(response.real**2 + response.imag**2, axis=0) * (bins / (window @ window))
-    floor = float(np.partition(profile, bins // 5)[bins // 5]) / 0.7  # that quantile, for noise
-    paths = np.where(profile > min(_PATH_OVER_FLOOR * floor, profile.max() / 2), profile, 0)
-    return paths.astype(float), floor * bins
-
-
-def _best_middle(paths: np.ndarray, guard: float, ignored: float) -> float:
-    """Midway between the first and last echoes or, if they do not fit, where most power does."""
-    total = np.cumsum(paths)
-    if total[-1] < 0.5:
-        return len(paths) / 2
-    first, last = np.searchsorted(total, [ignored, total[-1] - ignored])
-    if last - first <= guard:
-        return float(first + last) / 2
-    held = total[int(guard) :] - total[: -int(guard)]
-    return float(np.flatnonzero(held >= held.max() - ignored / 2).mean()) + guard / 2
-
-
-def _wiener_filter(correlation: np.ndarray, noise: float) -> np.ndarray:
-    """[carrier, pilot], from the correlation of carriers that many apart."""
+def _wiener_filter(echoes: Echoes) -> np.ndarray:
+    """[carrier, pilot]"""
+    spread, noise = np.zeros(3 * echoes.bins), echoes.noise
+    spread[: int(echoes.guard) + 1] = _UNSEEN_ECHOES * noise / echoes.guard
+    spread[echoes.delays % len(spread)] += echoes.shares
+    correlation = np.fft.rfft(spread)[: 3 * _SPAN]  # of carriers that many apart
     both = np.concatenate([correlation, correlation[:0:-1].conj()])
     wanted = both[np.arange(3 * _SPAN - 2)[:, None] - 3 * np.arange(_SPAN)]
     seen = wanted[::3] + noise * np.eye(_SPAN)

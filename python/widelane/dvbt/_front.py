@@ -1,9 +1,9 @@
 """From samples to spectra: tuning, resampling, the FFT, and a first look at the pilots."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from widelane.device._workspace import Workspace
 from widelane.dsp._resample import Mixer, Resampler
 from widelane.dsp._rows import as_complex
 from widelane.dsp._stopwatch import Stopwatch
+from widelane.dvbt._bursts import Bursts, blank_bursts
 from widelane.dvbt._frame import GUARDS, OCCUPIED, PERIODS_PER_HZ, PILOT_BOOST, Frame, frame_of
 from widelane.ofdm import OfdmTransform
 
@@ -22,6 +23,7 @@ Span = Callable[[int, int], Any]  # the samples between two indices
 _STOPBAND = 0.526  # of the elementary rate
 _CPU_PIECE = 1 << 17
 _LEVEL_SAMPLES = 1 << 14
+_KEPT_RESAMPLERS = 32
 _LEAST_DC = 1e-3  # of the power. The centre pilot of 8K is 2.4e-4, and must be left alone.
 _INSPECTION = np.dtype(
     [(name, "i4") for name in ("carriers", "width", "continual", "tps", "phase")]
@@ -62,6 +64,17 @@ class Tuning:
     def period(self) -> int:
         return self.frame.size + self.guard_size
 
+    @property
+    def trust(self) -> np.ndarray:
+        """From 0 to 1 for each carrier: the least noise over its own."""
+        noise = np.ones(self.frame.carriers) if self.noise is None else self.noise
+        return (noise.min() / noise).astype(np.float32)
+
+    def centre_hz(self, rate_hz: float) -> float:
+        """Where the channel lies in the samples as they come."""
+        cycles = -self.offset if self.inverted else self.offset
+        return float((cycles - round(cycles)) * rate_hz)
+
     def position(self, symbols: float) -> float:
         return self.start + symbols * self.period * self.step
 
@@ -93,9 +106,11 @@ class Symbols:
     pilots: Any
     products: np.ndarray
     phase: int
+    bursts: Sequence[Bursts] = ()
 
     def first(self, count: int) -> "Symbols":
-        return Symbols(self.spectra[:count], self.pilots[:count], self.products[:count], self.phase)
+        parts = self.spectra[:count], self.pilots[:count], self.products[:count]
+        return Symbols(*parts, self.phase, self.bursts)
 
     def coherence(self) -> np.ndarray:
         """From 0 to 1: how well the pilots of each symbol match those four symbols later."""
@@ -121,8 +136,9 @@ class FrontEnd:
         )
         self.workspace = Workspace(device)
         # Cached methods would make a cycle, which holds GPU memory until a full collection.
-        self._resampler = cache(partial(_make_resampler, device, threads))
+        self._resampler = lru_cache(_KEPT_RESAMPLERS)(partial(_make_resampler, device, threads))
         self._transform = cache(partial(_make_transform, device, threads))
+        self._inverse = cache(partial(_make_inverse, device, threads))
         self._tables = cache(partial(_make_tables, device))
 
     def resampler(self, bandwidth_hz: float) -> Resampler:
@@ -131,11 +147,22 @@ class FrontEnd:
     def nominal_step(self, bandwidth_hz: float) -> float:
         return self.rate_hz / (bandwidth_hz * PERIODS_PER_HZ)
 
+    def tps_carriers(self, mode: str) -> Any:
+        return self._tables(mode)[0][len(frame_of(mode).continual) :]
+
+    def to_carriers(self, mode: str, windows: Any) -> Any:
+        return self._transform(mode, False).process(windows)
+
+    def to_windows(self, mode: str, spectra: Any) -> Any:
+        """The inverse of to_carriers(), times the FFT's size."""
+        return self._inverse(mode).process(spectra)
+
     def whitened(self, span: Span, tuning: Tuning, rows: int) -> np.ndarray:
-        """`rows` FFT sizes of elementary periods, with neighbours and tones held down. CPU only."""
+        """`rows` FFT sizes of elementary periods, less bursts, neighbours and tones. CPU only."""
         size, transform = tuning.frame.size, self._transform(tuning.mode, True)
         blocks = np.empty((rows, size), np.complex64)
         self._reader(span, tuning, tuning.start, rows, size)(0, blocks)
+        blank_bursts(self.device, blocks, 0)
         bins = transform.process(blocks)
         parts = bins.view(np.float32).reshape(rows, -1, 16)
         power = np.einsum("rbi,rbi->b", parts, parts) + np.float32(1e-30)
@@ -146,10 +173,10 @@ class FrontEnd:
 
     def spectra(
         self, span: Span, tuning: Tuning, first: int, rows: int, *, whole: bool = False
-    ) -> Any:
+    ) -> tuple[Any, list[Bursts]]:
         """[symbol, carrier] from `first` symbols after the next one, or all bins if `whole`.
 
-        It is valid until the next call.
+        It is valid until the next call. With it come the bursts that were blanked.
         """
         size = tuning.frame.size
         read = self._reader(span, tuning, tuning.position(first), rows, tuning.period)
@@ -157,12 +184,16 @@ class FrontEnd:
         spectra = self.workspace.empty("spectra", (rows, transform.output_size), np.complex64)
         most = rows if self.device.is_gpu else _CPU_PIECE * self.threads // size
         windows = self.workspace.empty("windows", (min(most, rows), size), np.complex64)
+        bursts = []
         for row in range(0, rows, most):
             read(row, windows[: rows - row])
             self.stopwatch.lap("derotator and resampler")
+            if found := blank_bursts(self.device, windows[: rows - row], row):
+                bursts.append(found)
+            self.stopwatch.lap("impulse blanker")
             transform.process(windows[: rows - row], spectra[row : row + most])
             self.stopwatch.lap("FFT")
-        return spectra
+        return spectra, bursts
 
     def inspect(self, spectra: Any, tuning: Tuning, first: int) -> Symbols:
         xp, frame, rows, phase = (
@@ -173,8 +204,7 @@ class FrontEnd:
         )
         sizes = frame.carriers, frame.pilot_width, len(frame.continual), len(frame.tps)
         plan = np.array((*sizes, phase, PILOT_BOOST**2 * tuning.power), _INSPECTION)[()]
-        noise = np.ones(frame.carriers) if tuning.noise is None else tuning.noise
-        trust = xp.asarray((noise.min() / noise).astype(np.float32))
+        trust = xp.asarray(tuning.trust)
         pilots = xp.empty((rows, frame.pilot_width), np.complex64)
         products = xp.empty((rows, _PRODUCTS.itemsize // 4), np.float32)
         arguments = spectra, *self._tables(tuning.mode), trust, pilots, products
@@ -185,7 +215,8 @@ class FrontEnd:
         return Symbols(spectra, pilots, self.device.to_host(products).view(_PRODUCTS)[:, 0], phase)
 
     def read(self, span: Span, tuning: Tuning, first: int, rows: int) -> Symbols:
-        return self.inspect(self.spectra(span, tuning, first, rows), tuning, first)
+        spectra, bursts = self.spectra(span, tuning, first, rows)
+        return replace(self.inspect(spectra, tuning, first), bursts=bursts)
 
     def _reader(
         self, span: Span, tuning: Tuning, start: float, rows: int, period: int
@@ -227,6 +258,18 @@ def _make_transform(device: Device, threads: int, mode: str, whole: bool) -> Ofd
     carriers = None if whole else np.arange(frame.carriers) - frame.carriers // 2
     return OfdmTransform(
         frame.size, carriers=carriers, device=device.kind, threads=threads, repeatable=True
+    )
+
+
+def _make_inverse(device: Device, threads: int, mode: str) -> OfdmTransform:
+    frame = frame_of(mode)
+    return OfdmTransform(
+        frame.size,
+        forward=False,
+        carriers=np.arange(frame.carriers) - frame.carriers // 2,
+        device=device.kind,
+        threads=threads,
+        repeatable=True,
     )
 
 

@@ -10,6 +10,7 @@ from widelane.dsp._history import History
 from widelane.dvbt._cells import Demapper, Quality, judge
 from widelane.dvbt._channel import estimate_channel
 from widelane.dvbt._front import FrontEnd, Symbols, Tuning
+from widelane.dvbt._refill import refill
 from widelane.dvbt._tps import FRAME_SYMBOLS, Parameters, TpsReader
 
 _CONTEXT = 4  # symbols either side of a batch that lend their pilots
@@ -19,7 +20,7 @@ _CPU_BATCH_S, _GPU_BATCH_S = 0.2, 0.8
 _CPU_BATCH_SAMPLES, _GPU_BATCH_SAMPLES = 4e6, 32e6
 _REREAD_SPACINGS = 0.01  # an error that leaves interference 35 dB down
 _REWEIGH = 8.0
-_REFIT_AFTER_S = 0.5
+_OVERHANG = 1 / 256  # of an FFT window
 
 
 @dataclass(frozen=True)
@@ -108,9 +109,9 @@ class Tracker:
     def run(self, history: History) -> list[SoftBits | SignalStatus]:
         """Take the next batch, or as much of it as a stream that has ended holds."""
         tuning, lead = self.tuning, self._lead
-        whole = (
-            (history.end - tuning.start) / tuning.step - tuning.frame.size
-        ) // tuning.period + 1
+        # The last window may overhang the end a little, as it does when it sits at a guard's edge.
+        periods = (history.end - tuning.start) / tuning.step - tuning.frame.size * (1 - _OVERHANG)
+        whole = periods // tuning.period + 1
         wanted = lead + self._count + _CONTEXT
         rows = min(wanted, lead + int(whole))
         if rows < max(lead + 1, 8):
@@ -125,11 +126,9 @@ class Tracker:
         if self.parameters is None or count == 0:
             self.lost_at = tuning.position(good - lead + 0.5)
             return []
-        events, quality = self._demodulate(symbols, count, self.parameters)
+        events = self._demodulate(symbols, count, self.parameters)
         if good < wanted and lead + count == good:
             self.lost_at = tuning.position(0.5) if good < rows else history.end
-        elif quality and self._misfits(quality):
-            self.lost_at = tuning.position(-0.5)
         self._lead, self._count = _CONTEXT, min(2 * self._count, self._largest)
         return events
 
@@ -170,10 +169,16 @@ class Tracker:
 
     def _demodulate(
         self, symbols: Symbols, count: int, parameters: Parameters
-    ) -> tuple[list[SoftBits | SignalStatus], Quality | None]:
+    ) -> list[SoftBits | SignalStatus]:
         tuning, front, lead, phase = self.tuning, self._front, self._lead, self.tuning.phase
-        channel = estimate_channel(front, symbols, tuning, range(lead, lead + count))
+        rows = range(lead, lead + count)
+        channel = estimate_channel(front, symbols, tuning, rows)
         front.stopwatch.lap("channel estimator")
+        if symbols.bursts:
+            refill(front, self._demapper, symbols, rows, channel, tuning, parameters)
+            symbols = front.inspect(symbols.spectra, tuning, -lead)
+            channel = estimate_channel(front, symbols, tuning, rows)
+            front.stopwatch.lap("impulse blanker")
         quality = None
         for _ in range(2):
             before = tuning.noise
@@ -192,12 +197,7 @@ class Tracker:
         tuning.start += channel.lateness * tuning.step
         if quality:
             events.append(self._status(quality, cells))
-        return events, quality
-
-    def _misfits(self, quality: Quality) -> bool:
-        """Whether the channel fits the pilots but not the carriers between: an echo is aliased."""
-        settled = self.tuning.start > self._found_at + _REFIT_AFTER_S * self._front.rate_hz
-        return settled and quality.tps_error > 2 * quality.pilot_error + 0.003
+        return events
 
     def _status(self, quality: Quality, cells: np.ndarray) -> SignalStatus:
         tuning, front = self.tuning, self._front

@@ -1,0 +1,171 @@
+"""The channel's paths: their true delays, and the FFT window that suffers least from them.
+
+Pilots lie on every third carrier, so they give a delay only modulo a third of a symbol. The TPS
+carriers lie between them, and tell which third each path is in.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from widelane.dvbt._frame import PILOT_BOOST, Frame
+
+_PATH_OVER_FLOOR = 5.0
+_LEAST_NOISE = 3e-5  # of the channel's power
+_LEAST_TAPER = 0.1  # nearer the band's edges, the taper leaves too little of a TPS carrier
+_CLUSTER_GAP = 8  # bins; a path's own main lobe is about ten wide
+_MOST_CLUSTERS = 24
+_LEAST_EVIDENCE = 6.0  # the log-likelihood ratio that moves a cluster to another third
+_AS_GOOD = 1.02  # a window with under 0.1 dB more noise and interference than the best
+
+
+@dataclass(frozen=True)
+class Echoes:
+    """The power of the paths at each of `delays`, as a share of the channel's `power`.
+
+    Delays rise, and count bins from the start of the FFT window. A symbol is 3 × `bins` long, and
+    the paths from 0 to `guard` cause no interference. `noise` is that on a pilot, over `power`.
+    """
+
+    delays: np.ndarray
+    shares: np.ndarray
+    bins: int
+    guard: float
+    power: float
+    noise: float
+
+    def interference(self, lateness: float) -> float:
+        """Over `power`, for a window that many bins later.
+
+        A path loses the part of its symbol that misses the window, and brings as much of the next.
+        """
+        early = lateness - self.delays
+        outside = np.maximum(np.maximum(early, -early - self.guard), 0)
+        return 2 * float(outside @ self.shares) / (3 * self.bins)
+
+    def best_lateness(self) -> float:
+        """Bins to move the window by: to centre the paths in the guard, or to interfere least."""
+        if not len(self.delays):
+            return 0.0
+        total, ignored = np.cumsum(self.shares), min(max(0.001, 0.05 * self.noise), 0.05)
+        first, last = self.delays[np.searchsorted(total, [ignored, total[-1] - ignored])]
+        if last - first <= self.guard:
+            return float(first + last - self.guard) / 2
+        # Moving the window a bin later costs the power before it, and gains that past its guard.
+        trials = np.arange(first, last - self.guard + 1)
+        up_to = np.append(0, total)
+        before = up_to[np.searchsorted(self.delays, trials, "right")]
+        past = total[-1] - up_to[np.searchsorted(self.delays, trials + self.guard, "right")]
+        changes = np.append(0, np.cumsum(before - past)[:-1])
+        costs = 2 * (changes - changes.min()) / (3 * self.bins)
+        return float(trials[costs <= (_AS_GOOD - 1) * self.noise].mean())
+
+
+def find_echoes(frame: Frame, guard_size: int, grid: np.ndarray, tps: np.ndarray) -> Echoes:
+    """From some symbols' channel at every third carrier, and the same symbols' TPS cells."""
+    taper, bins = _taper(grid.shape[1]), 1 << grid.shape[1].bit_length()
+    response = np.fft.ifft(grid * taper, bins)
+    profile = np.mean(response.real**2 + response.imag**2, axis=0) * (bins / (taper @ taper))
+    floor = float(np.partition(profile, bins // 5)[bins // 5]) / 0.7  # that quantile, for noise
+    delays = np.flatnonzero(profile > min(_PATH_OVER_FLOOR * floor, profile.max() / 2))
+    powers, guard = profile[delays].astype(float), guard_size * 3 * bins / frame.size
+    power = float(powers.sum()) + 1e-20
+    if len(delays):
+        delays, clusters = _cluster(delays, powers, bins, guard)
+        thirds = _choose_thirds(*_at_tps_carriers(frame, response, delays, clusters, tps))
+        delays += bins * thirds[clusters]
+    order, noise = np.argsort(delays), max(floor * bins / power, _LEAST_NOISE)
+    return Echoes(delays[order], powers[order] / power, bins, guard, power, noise)
+
+
+@cache
+def _taper(length: int) -> np.ndarray:
+    return np.kaiser(length, 8).astype(np.float32)
+
+
+@cache
+def _phasors(count: int) -> np.ndarray:
+    return np.exp(-2j * np.pi * np.arange(count) / count)
+
+
+def _cluster(
+    delays: np.ndarray, powers: np.ndarray, bins: int, guard: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Groups neighbouring bins, and moves each group whole into the third nearest the guard.
+
+    Returns the bins' new delays and their groups, which are numbered from the earliest.
+    """
+    starts = _cluster_starts(np.diff(delays, prepend=delays[-1] - bins), powers)
+    clusters = np.searchsorted(starts, np.arange(len(delays)), "right") - 1
+    delays = np.where(clusters < 0, delays + bins, delays)  # the last group may wrap round
+    clusters %= len(starts)
+    middles = np.bincount(clusters, powers * delays) / np.bincount(clusters, powers)
+    moves = bins * np.rint((guard / 2 - middles) / bins).astype(int)
+    ranks = np.argsort(np.argsort(middles + moves))
+    return delays + moves[clusters], ranks[clusters]
+
+
+def _cluster_starts(gaps: np.ndarray, powers: np.ndarray) -> np.ndarray:
+    """The widest gap before each of the strongest runs of bins. Weaker runs join a neighbour."""
+    runs = np.flatnonzero(gaps > _CLUSTER_GAP)
+    if not len(runs):
+        return gaps.argmax(keepdims=True)
+    strengths = np.add.reduceat(np.roll(powers, -runs[0]), runs - runs[0])
+    strongest = np.sort(runs[np.argsort(-strengths, kind="stable")[:_MOST_CLUSTERS]])
+    afters = np.append(strongest[-1] - len(gaps), strongest[:-1]) + 1
+    between = [np.arange(after, run + 1) for after, run in zip(afters, strongest)]
+    return np.sort([each[gaps[each].argmax()] % len(gaps) for each in between])
+
+
+def _at_tps_carriers(
+    frame: Frame, response: np.ndarray, delays: np.ndarray, clusters: np.ndarray, tps: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The channel on TPS carriers as seen, [symbol, carrier], up to each symbol's sign; and as
+    each cluster would make it from each third, [cluster, third modulo 3, symbol, carrier].
+    """
+    bins, taper = response.shape[1], _taper(frame.carriers // 3 + 1)
+    tapers = np.interp(frame.tps / 3, np.arange(len(taper)), taper)
+    used = tapers > _LEAST_TAPER
+    carriers = frame.tps[used]
+    seen = tps[:, used] * (PILOT_BOOST / frame.pilot_values[carriers])
+    # A carrier under a tone must not outvote the others.
+    power = np.mean(np.abs(seen) ** 2, axis=0)
+    weights = 1 / np.sqrt(np.maximum(power, 2 * np.median(power)) + 1e-20)
+    turns = _phasors(3 * bins)[np.outer(delays, carriers) % (3 * bins)] * (weights / tapers[used])
+    members = (clusters == each for each in range(clusters.max() + 1))
+    parts = np.array([response[:, delays[inside] % bins] @ turns[inside] for inside in members])
+    thirds = _phasors(3)[np.outer(np.arange(3), carriers) % 3]
+    return seen * weights, parts[:, None] * thirds[:, None]
+
+
+def _choose_thirds(seen: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """For each cluster -1, 0 or 1: the thirds of a symbol that fit the TPS carriers best."""
+    count = len(parts)
+    flat = parts.reshape(3 * count, -1)
+    overlaps = (flat @ flat.conj().T).real
+    matches = np.sum(parts * seen.conj(), axis=3).real.reshape(3 * count, -1)
+    energy = float(np.sum(np.abs(seen) ** 2))
+
+    def errors(choices: np.ndarray) -> np.ndarray:
+        """The squared error that each row of thirds leaves, with each symbol's better sign."""
+        picks = np.eye(3)[choices % 3].reshape(len(choices), -1)
+        made = np.sum(picks @ overlaps * picks, axis=1)
+        return energy + made - 2 * np.abs(picks @ matches).sum(axis=1)
+
+    def better(present: np.ndarray, trials: np.ndarray) -> np.ndarray:
+        error, *others = errors(np.vstack([present, trials]))
+        noise = abs(min(others)) / seen.size
+        return (
+            trials[np.argmin(others)] if error - min(others) > _LEAST_EVIDENCE * noise else present
+        )
+
+    # Paths that span under a third need only a cut: those before it move a third later.
+    cuts = np.tri(count, k=-1, dtype=int)
+    best = better(cuts[0], np.concatenate([cuts, cuts - 1, cuts + 1]))
+    single_moves = np.concatenate([np.eye(count, dtype=int), -np.eye(count, dtype=int)])
+    for _ in range(count - 1):
+        before, best = best, better(best, best + single_moves)
+        if best is before:
+            break
+    return (best + 1) % 3 - 1
