@@ -68,7 +68,7 @@ parameters:
 - id: padding
   label: Padding
   dtype: real
-  default: '1'
+  default: '0'
   hide: part
 - id: live
   label: Live
@@ -101,7 +101,7 @@ asserts:
 - ${ len(step_m) in (1, 2) and min(step_m) > 0 }
 - ${ 1 <= frequencies <= 6001 }
 - ${ distance_m > 0 and len(depths_m) in (0, 3) }
-- ${ 1 <= padding <= 16 }
+- ${ padding == 0 or 1 <= padding <= 16 }
 - ${ 1 <= threads <= 256 }
 
 templates:
@@ -140,14 +140,16 @@ documentation: |-
 
   Parameters:
     Distance: From the aperture to the middle of the scene.
-    Depths: Start, stop (excluded) and step. Empty gives all that is unambiguous, or for one
-      frequency the distance alone.
+    Depths: Start, stop (excluded) and step. Empty gives what is unambiguous, in steps that suit
+      the band and the depth of focus; or for one frequency the distance alone.
     Conjugate: For samples that follow exp(+j2kR). A network analyser's follow exp(-j2kR).
     Delay: The instrument's own, there and back.
     Background: A file with an empty scan or one sweep to subtract, or one of the words mean, none
-      and auto. That is the mean for one frequency, and otherwise none.
+      and auto. That finds the instrument's own echo in each scan, and gives its level in the
+      image's metadata.
     Calibration: A file with the instrument's response at each frequency, to divide by.
-    Padding: Widens the aperture with zeros, against wrap-around.
+    Padding: Widens the aperture with zeros, against wrap-around. 0 widens it as far as each scan's
+      echoes need.
     Live: Passes over a scan if a later one is waiting.
 
 file_format: 1

@@ -89,6 +89,16 @@ parameters:
   dtype: real
   default: '0'
   hide: part
+- id: background
+  label: Background
+  dtype: file_open
+  default: 'auto'
+  hide: part
+- id: delay_s
+  label: Delay (s)
+  dtype: real
+  default: '0'
+  hide: part
 - id: frame_pulses
   label: Pulses per Frame
   dtype: int
@@ -160,6 +170,8 @@ templates:
         aperture_window="${aperture_window}",
         beamwidth_deg=${beamwidth_deg},
         squint_deg=${squint_deg},
+        background=${background},
+        delay_s=${delay_s},
         frame_pulses=${frame_pulses},
         update_pulses=${update_pulses},
         memory_bytes=${memory_bytes},
@@ -186,7 +198,11 @@ documentation: |-
     Method: Fast factorized is 40 dB or closer to global with the sinc or cubic interpolation.
     Autofocus, Aperture Window: Apply to a frame's final image. The frame must fit in an eighth of
       the memory cap.
-    Beamwidth, Squint: For a stripmap, limit each pixel to the pulses that lit it. 0 uses all.
+    Beamwidth, Squint: For a stripmap, limit each pixel to the pulses that lit it. With 0, the pulses
+      show whether they are a stripmap's, and its squint. 180 uses all.
+    Background: A file with pulses of an empty scene to subtract, or one of the words mean, none and
+      auto. That finds the instrument's own echo, and gives its level in the image's metadata.
+    Delay: The instrument's own, there and back.
     Pulses per Frame: 0 makes one image at the end of the input.
     Update Every: Pulses between running images, or 0 for none.
 

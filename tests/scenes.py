@@ -94,3 +94,71 @@ def in_memory(history, samples=None, positions_m=None):
 def corrected(history, correction):
     samples = history.read(0, history.pulses) * np.exp(1j * correction.phase_rad)[:, None]
     return in_memory(history, samples, history.positions_m + correction.path_m)
+
+
+def point_scan(points, frequencies_hz, targets, step_m=1e-3):
+    """[x, y, frequency] of targets (x, y, z), seen by an isotropic antenna."""
+    x, y = ((np.arange(n) - (n - 1) / 2) * step_m for n in points)
+    ranges_m = [np.sqrt((x[:, None] - a) ** 2 + (y - b) ** 2 + z**2) for a, b, z in targets]
+    wavenumbers = 4 * np.pi / LIGHT_MPS * np.ravel(frequencies_hz)
+    return sum(np.exp(-1j * wavenumbers * each[..., None]) for each in ranges_m).astype("F")
+
+
+def plate_scan(frequencies_hz, half_m, depth_m, points=101):
+    """[x, y, frequency], 1 mm apart, of a square plate with a hole of 11 mm at x = 10 mm."""
+    axis, lateral = (np.arange(384) - 192) * 1e-3, np.fft.fftfreq(384, 1e-3) ** 2
+    plate = np.outer(np.abs(axis) <= half_m, np.abs(axis) <= half_m).astype(float)
+    plate[np.ix_(np.abs(axis - 0.01) <= 0.0051, np.abs(axis) <= 0.0051)] = 0
+    spectrum, seen = np.fft.fft2(plate), slice(192 - points // 2, 193 + points // 2)
+    layers = []
+    for frequency_hz in np.ravel(frequencies_hz):
+        along = np.sqrt((2 * frequency_hz / LIGHT_MPS) ** 2 - lateral[:, None] - lateral + 0j)
+        layers.append(np.fft.ifft2(spectrum * np.exp(-2j * np.pi * along.conj() * depth_m)))
+    return np.stack([layer[seen, seen] for layer in layers], axis=-1).astype("F")
+
+
+def strip(beam_deg, targets, *, squint_deg=0.0, half_m=60, noise=0.0, steered=False, samples=128):
+    """Pulses half an antenna apart along x, 50 m up, of targets (x, y, amplitude) near y = 100 m.
+
+    The beam is a uniform antenna's. If `steered`, it lights every target all the time.
+    """
+    along = np.arange(-half_m, half_m, 0.886 * LIGHT_MPS / 9.6e9 / np.radians(beam_deg) / 2)
+    positions_m, waveform = (
+        np.c_[along, 0 * along, 0 * along + 50],
+        SteppedFrequency(9.5e9, 1.5e6, 90),
+    )
+    wavenumbers = 4 * np.pi / LIGHT_MPS * (9.5e9 + 1.5e6 * np.arange(samples))
+    pulses = noise * complex_noise(0, len(along), samples)
+    for x_m, y_m, amplitude in targets:
+        ranges_m = np.linalg.norm(positions_m - (x_m, y_m, 0), axis=1)
+        off = (x_m - along) / ranges_m - np.sin(np.radians(squint_deg))
+        gains = np.ones(len(along)) if steered else np.sinc(0.886 * off / np.radians(beam_deg)) ** 2
+        pulses += amplitude * gains[:, None] * np.exp(-1j * np.outer(ranges_m, wavenumbers))
+    return PhaseHistory(pulses, positions_m, waveform)
+
+
+RAIL = straight_path((-0.3725, 0, 0), (0.005, 0, 0), 150)
+RAIL_HZ = np.linspace(23.35e9, 24.65e9, 128)
+RAIL_OBJECTS = (-0.24, 0.335, 1.0), (0.0, 0.355, 0.6), (0.25, 0.35, 0.2)
+
+
+def rail(targets, *, beam_rad=0.3, echo=0.0, true_positions_m=RAIL):
+    """A 24 GHz radar on 750 mm of rail, with targets (x, y, amplitude) and a constant `echo`."""
+    pulses = np.zeros((len(RAIL), len(RAIL_HZ)), complex) + echo
+    for x_m, y_m, amplitude in targets:
+        rays = (x_m, y_m, 0) - true_positions_m
+        ranges_m = np.linalg.norm(rays, axis=1)
+        gains = amplitude * np.exp(-((np.arcsin(rays[:, 0] / ranges_m) / beam_rad) ** 2))
+        pulses += gains[:, None] * np.exp(-4j * np.pi * np.outer(ranges_m, RAIL_HZ) / LIGHT_MPS)
+    waveform = SteppedFrequency(RAIL_HZ[0], RAIL_HZ[1] - RAIL_HZ[0])
+    return PhaseHistory(pulses.astype("F"), RAIL, waveform)
+
+
+def broad_objects(seed, objects=RAIL_OBJECTS, half_m=0.02, count=6):
+    """Each is a cloud of scatterers."""
+    rng = np.random.default_rng(seed)
+    return [
+        (x_m + dx, y_m + dy, amplitude)
+        for x_m, y_m, amplitude in objects
+        for dx, dy in rng.uniform(-half_m, half_m, (count, 2))
+    ]

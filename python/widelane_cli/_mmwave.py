@@ -46,20 +46,20 @@ def mmwave() -> None:
 @click.option("--delay-ns", type=NUMBER, default=0.0, help="The instrument's, there and back.")
 @click.option(
     "--background",
-    metavar="FILE|mean|none",
+    metavar="FILE|auto|mean|none",
     default="auto",
-    help="To subtract (the mean for one frequency, else none).",
+    help="To subtract (auto: the instrument's own echo).",
 )
 @click.option("--calibration", type=FILE, help="The instrument's response at each frequency.")
 @click.option(
     "--serpentine",
-    type=choice("none", "x", "y"),
-    default="none",
-    help="The axis along which every other line runs backwards.",
+    type=choice("auto", "none", "x", "y"),
+    default="auto",
+    help="The axis along which every other line runs backwards (auto).",
 )
 @click.option("--window", type=WINDOW, default="none", help="Across the band (none).")
 @click.option("--aperture-window", type=WINDOW, default="none", help="Across x and y (none).")
-@click.option("--padding", type=NUMBER, default=1.0, help="Widen the aperture with zeros (1).")
+@click.option("--padding", type=NUMBER, default=0.0, help="Times the aperture (as needed).")
 @range_db_option(30)
 @common_options
 def form(**options: Any) -> int:

@@ -9,10 +9,12 @@ import numpy as np
 from widelane import InputError
 from widelane.radar import Image, NearFieldSimulator, RangeMigration, read_scan
 from widelane.radar._files import with_npz
-from widelane.radar._migration_plan import BACKGROUNDS, centred
+from widelane.radar._grid import points_of
+from widelane.radar._migration_plan import centred
 from widelane.radar._near_field import DISTANCE_M
 from widelane.radar._picture import draw
 from widelane.radar._scan_files import write_scan
+from widelane.radar._settings import BACKGROUNDS
 from widelane_cli._imaging import image_files, output_files
 from widelane_cli._output import NO_SIGNAL, Output, note, table
 
@@ -34,6 +36,8 @@ def _geometry(options: dict[str, Any], scan: np.ndarray, stored: dict[str, Any])
                 + f", so --frequencies must be {'F0' if count == 1 else 'F0:F1'}"
             )
         settings["frequencies_hz"] = np.linspace(band[0], band[-1], count)
+    if "distance_m" not in settings and "depths_m" in settings:
+        settings["distance_m"] = float(points_of("the depths", settings["depths_m"]).mean())
     if lacking := [option for key, option in _NEEDED.items() if key not in settings]:
         raise InputError(f"this input needs {' and '.join(lacking)}")
     if len(settings["frequencies_hz"]) != count:
@@ -77,9 +81,17 @@ def form(options: dict[str, Any]) -> int:
         "samples": scan.size,
         "shape": list(engine.shape),
         "peak_m": peak_m,
+        "padded": list(engine.padded),
+        "serpentine": engine.serpentine,
+        "removed_echo": image.removed_echo and vars(image.removed_echo),
     }
     text = "{} × {} × {} voxels".format(*engine.shape) + f" in {elapsed_s:.2f} s; brightest at "
-    output.result(result, text + "({:.1f}, {:.1f}, {:.1f}) mm".format(*(1e3 * v for v in peak_m)))
+    text += "({:.1f}, {:.1f}, {:.1f}) mm".format(*(1e3 * v for v in peak_m))
+    if engine.serpentine != "none":
+        text += f"\nevery other line along {engine.serpentine} ran backwards"
+    if image.removed_echo:
+        text += f"\n{image.removed_echo}"
+    output.result(result, text)
     if not image.values.any():
         note("the volume is all zeros: check the scan, and that the background is not the scan")
         return NO_SIGNAL

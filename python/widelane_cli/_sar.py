@@ -60,11 +60,22 @@ def sar() -> None:
 @click.option("--window", type=WINDOW, default="none", help="Across the band (none).")
 @click.option("--aperture-window", type=WINDOW, default="none", help="Across the pulses (none).")
 @click.option(
-    "--beamwidth", "beamwidth_deg", type=NUMBER, default=0.0, help="A stripmap's, in degrees."
+    "--beamwidth",
+    "beamwidth_deg",
+    type=NUMBER,
+    default=0.0,
+    help="A stripmap's, in degrees (found); 180 takes all pulses.",
 )
 @click.option(
     "--squint", "squint_deg", type=NUMBER, default=0.0, help="Degrees ahead of broadside."
 )
+@click.option(
+    "--background",
+    metavar="FILE|auto|mean|none",
+    default="auto",
+    help="To subtract (auto: the instrument's own echo).",
+)
+@click.option("--delay-ns", type=NUMBER, default=0.0, help="The instrument's, there and back.")
 @click.option("--conjugate", is_flag=True, help="The radar has the opposite sign of phase.")
 @click.option("--channel", default="", help="Of a CPHD file (its reference channel).")
 @click.option(

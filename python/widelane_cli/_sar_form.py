@@ -8,8 +8,9 @@ import numpy as np
 
 from widelane import InputError
 from widelane.radar import Grid, PhaseHistory, SarImager, SarSettings, open_history
-from widelane.radar._files import on_heights, with_npz
+from widelane.radar._files import on_heights, read_background, with_npz
 from widelane.radar._job import check_image_size
+from widelane.radar._settings import BACKGROUNDS
 from widelane_cli._imaging import image_files, reporting
 from widelane_cli._output import NO_SIGNAL, Output, note
 
@@ -27,10 +28,14 @@ def _grid(options: dict[str, Any], history: PhaseHistory) -> Grid:
 
 def run(options: dict[str, Any]) -> int:
     output = Output(options["as_json"], options["jsonl"])
+    word = options["background"].lower()
+    empty = None if word in BACKGROUNDS else with_npz(options["background"])
+    options["background"] = read_background(empty) if empty else word
+    options["delay_s"] = options["delay_ns"] * 1e-9
     settings = {setting.name: options[setting.name] for setting in fields(SarSettings)}
     imager = SarImager(scheduler=options["scheduler"], **settings)
     inputs = [with_npz(name) for name in options["inputs"]]
-    with image_files(options, [*inputs, options["heights"]]) as write:
+    with image_files(options, [*inputs, options["heights"], empty]) as write:
         began_s = time.perf_counter()
         history = open_history(inputs, channel=options["channel"])
         history = history.conjugated() if options["conjugate"] else history
@@ -50,14 +55,26 @@ def run(options: dict[str, Any]) -> int:
         "shape": list(image.values.shape),
         "entropy": entropy,
         "peak_m": [peak_m["x"], peak_m["y"]],
+        "removed_echo": image.removed_echo and vars(image.removed_echo),
+        "stripmap": image.beam and image.beam.summary(),
     }
     text = (
         "{2} × {1} pixels from {0} pulses".format(history.pulses, *image.values.shape)
         + f" in {elapsed_s:.2f} s; entropy {entropy:.3f}; "
         + "brightest at x = {x:.6g} m, y = {y:.6g} m".format(**peak_m)
     )
+    if image.removed_echo:
+        text += f"\n{image.removed_echo}"
+    if image.beam:
+        text += (
+            "\na stripmap: each pixel takes the pulses within {beamwidth_deg:.3g}°, "
+            "about {squint_deg:.1f}° ahead of broadside"
+        ).format(**image.beam.summary())
     if image.correction:
         result["autofocus"] = found = image.correction.summary()
+    if image.correction and not (found["path_peak_m"] or found["phase_rms_rad"]):
+        text += "\nautofocus: the scene shows no error, so the path is left as it is"
+    elif image.correction:
         text += (
             "\nautofocus: entropy was {entropy_before:.3f}; path moved by up to "
             "{path_peak_m:.3g} m ({path_rms_m:.3g} m RMS); phase by {phase_rms_rad:.2f} rad RMS"

@@ -7,7 +7,7 @@ from gnuradio import blocks, gr, widelane
 from gnuradio.widelane._radar_messages import image_pdu, read_image, reals, waveform_pmt
 
 from flowgraphs import JUNK, Listener, Sender, run, tag
-from scenes import GOTCHA_SPAN, clutter, form, ser_db, side_looking
+from scenes import GOTCHA_SPAN, RAIL_HZ, clutter, form, rail, ser_db, side_looking
 from support import as_pairs, complex_noise, widelane_json
 from widelane import InputError
 from widelane.radar import Grid, Image, PhaseHistory, Track, write_history
@@ -216,3 +216,17 @@ def test_image_sink(tmp_path, caplog):
     assert "5 values for axes of [3, 4]" in caplog.text
     with pytest.raises(InputError, match="folder is missing"):
         widelane.image_sink(tmp_path / "none" / "a")
+
+
+def test_a_rails_echo_and_delay_in_the_block(tmp_path):
+    history = rail([(0.1, 0.5, 1)], echo=4)
+    history.samples *= np.exp(-2j * np.pi * RAIL_HZ * 2e-9)
+    write_history(tmp_path / "rail.npz", history)
+    np.save(tmp_path / "empty.npy", 4 * np.exp(-2j * np.pi * RAIL_HZ * 2e-9))
+    grid = {"x": (-0.3, 0.3, 0.01), "y": (0.2, 0.8, 0.02), "waveform": None}
+    for background in "auto", str(tmp_path / "empty.npy"):
+        block = imager(samples=128, **grid, delay_s=2e-9, background=background)
+        ((image, fields),) = chain(widelane.phase_history_source(tmp_path / "rail.npz"), block)
+        assert image.peak_m == pytest.approx({"x": 0.1, "y": 0.5})
+        assert ("removed_echo_db" in fields) == (background == "auto")
+        assert fields.number("squint_deg") == pytest.approx(0, abs=1)

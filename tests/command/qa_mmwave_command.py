@@ -26,6 +26,8 @@ def test_the_real_scan(data, tmp_path):
     outputs = "-o", tmp_path / "out.npz", "--plot", tmp_path / "out.png"
     result = widelane_json("mmwave", "form", path, *outputs, *options)
     assert result["peak_m"] == pytest.approx([0.038 - 0.09, 0.082 - 0.06, 0.034], abs=0.004)
+    assert result["removed_echo"]["level_db"] == pytest.approx(33, abs=1)
+    assert result["serpentine"] == "none"
 
 
 def test_options_reach_the_engine(tmp_path):

@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pytest
 
-from scenes import clutter, form, scatterer_errors_m, side_looking
+from scenes import RAIL_HZ, clutter, form, rail, scatterer_errors_m, side_looking
 from support import COMMAND, widelane, widelane_json
 from widelane.radar import (
     Grid,
@@ -163,3 +163,17 @@ def test_a_cluster_gives_the_same_image_though_a_worker_dies(tmp_path):
         options = "--grid=-16:16:0.1,-16:16:0.1", "--tile=64", "--memory=4M", "--scheduler", address
         widelane_json("sar", "form", "a.npz", "-o", "out.npz", *options, cwd=tmp_path)
         assert np.array_equal(np.load(tmp_path / "out.npz")["image"], expected)
+
+
+def test_a_rail_says_what_it_found(tmp_path):
+    history = rail([(0.1, 0.5, 1)], echo=4)
+    history.samples *= np.exp(-2j * np.pi * RAIL_HZ * 2e-9)
+    write_history(tmp_path / "rail.npz", history)
+    options = "--grid=-0.3:0.3:0.01,0.2:0.8:0.02", "--delay-ns", "2", "--autofocus"
+    done = widelane("sar", "form", "rail.npz", "-o", "out.npz", *options, cwd=tmp_path)
+    for words in "x = 0.1 m, y = 0.5 m", "removed a constant echo, +18", "left as it is":
+        assert words in done.stdout
+    write_history(tmp_path / "empty.npz", rail([], echo=history.samples[0]))
+    options = *options[:3], "--background", "empty.npz"
+    result = widelane_json("sar", "form", "rail.npz", "-o", "out.npz", *options, cwd=tmp_path)
+    assert result["peak_m"] == pytest.approx([0.1, 0.5]) and result["removed_echo"] is None

@@ -141,8 +141,9 @@ def test_every_correction_undoes_its_fault(device, seed):
         serpentine=axis,
         device=device,
     )
+    volume = engine.form(raw).values  # which settles the padding
     expected = batched(clean, SMALL["step_m"], BAND_HZ[:23], 0.2, engine.axes["z"], engine.padded)
-    assert relative_error(engine.form(raw).values, expected) < 1e-5
+    assert relative_error(volume, expected) < 1e-5
 
 
 def test_windows_lower_sidelobes_and_padding_stops_wrap_around(device):
@@ -162,7 +163,9 @@ def test_windows_lower_sidelobes_and_padding_stops_wrap_around(device):
     for far in (np.s_[:24], np.s_[:, :20], np.s_[..., :17]):
         assert tapered[far].max() < 0.2 * plain[far].max()
     outside = (0.06, 0, 0.2)
-    assert image(outside, padding=2)[:30].max() < 0.1 * image(outside)[:30].max()
+    wrapped = image(outside, padding=1)[:30].max()
+    assert image(outside, padding=2)[:30].max() < 0.1 * wrapped
+    assert image(outside)[:30].max() < 0.1 * wrapped
 
 
 @pytest.mark.gpu
@@ -217,7 +220,7 @@ def test_aliasing_is_warned_of(caplog):
     RangeMigration(**TABLE_1, device="cpu")
     assert not caplog.text
     RangeMigration(
-        **TABLE_1 | {"points": (9, 81), "step_m": 3e-3}, depths_m=(0.2, 0.9, 0.1), device="cpu"
+        **TABLE_1 | {"points": (9, 81), "step_m": 3e-3}, depths_m=(0.2, 1.2, 0.1), device="cpu"
     )
     assert "y step of 3 mm aliases" in caplog.text and "need 1.83 mm" in caplog.text
     assert "aliases in depth" in caplog.text and "x step" not in caplog.text

@@ -25,7 +25,8 @@ from widelane._errors import check_count
 from widelane.dsp._rows import Rows
 from widelane.radar import NearFieldSimulator, RangeMigration, Scan, ScanAssembler, read_scan
 from widelane.radar._grid import Span
-from widelane.radar._migration_plan import BACKGROUNDS, MOST_FREQUENCIES
+from widelane.radar._migration_plan import MOST_FREQUENCIES
+from widelane.radar._settings import BACKGROUNDS
 
 _COMPLEX = np.dtype(np.complex64)
 _PLACE_KEYS = "position", "index"
@@ -219,7 +220,7 @@ class range_migration_imager(Block):
         calibration: Any = None,
         window: str = "none",
         aperture_window: str = "none",
-        padding: float = 1.0,
+        padding: float = 0.0,
         live: bool = False,
         device: str = "auto",
         threads: int = 1,

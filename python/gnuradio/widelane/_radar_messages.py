@@ -81,6 +81,12 @@ class LatestWaveform:
 
 
 def image_pdu(image: Image, **more: Any) -> Pmt:
+    if image.removed_echo:
+        more["removed_echo_db"] = image.removed_echo.level_db
+        if image.removed_echo.range_m is not None:
+            more["removed_echo_m"] = image.removed_echo.range_m
+    if image.beam:
+        more |= image.beam.summary()
     metadata = to_pmt({"axes": list(image.axes), **more})
     vectors = dict(image.axes)
     if image.correction:

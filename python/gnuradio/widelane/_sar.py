@@ -2,6 +2,7 @@
 
 from collections import deque
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,10 +33,11 @@ from widelane import InputError
 from widelane._errors import check_choice, check_count
 from widelane.dsp._rows import Rows
 from widelane.radar import Grid, RangeCompressor, SarSettings
-from widelane.radar._files import on_heights
+from widelane.radar._files import on_heights, read_background
 from widelane.radar._grid import Span
 from widelane.radar._history import LARGEST_SAMPLE
 from widelane.radar._job import check_image_size, megabytes
+from widelane.radar._settings import BACKGROUNDS
 from widelane.radar._stream import POSITION, SarFrame, SarStream
 from widelane.radar._waveform import MOST_SAMPLES, Waveform, waveform_from
 
@@ -155,8 +157,9 @@ class sar_backprojection(Block):
 
     `positions` is `tags` if each pulse brings its own, or `messages` if they come in order on the
     `position` port. `x` and `y` are (start, stop, step) in metres. A frame is `frame_pulses`
-    pulses, or all; `update_pulses` asks for a running image. The rest is as in SarSettings.
-    When it is stopped, it sends a running image of the pulses so far.
+    pulses, or all; `update_pulses` asks for a running image. The rest is as in SarSettings, and
+    `background` may be a file name. When it is stopped, it sends a running image of the
+    pulses so far.
     """
 
     _takes_last_messages = True
@@ -180,11 +183,15 @@ class sar_backprojection(Block):
         aperture_window: str = "none",
         beamwidth_deg: float = 0.0,
         squint_deg: float = 0.0,
+        background: Any = "auto",
+        delay_s: float = 0.0,
         autofocus: bool = False,
         memory_bytes: float = 4e9,
         device: str = "auto",
         threads: int = 1,
     ) -> None:
+        if isinstance(background, str | Path) and background not in BACKGROUNDS:
+            background = read_background(background) if background else "auto"
         given = locals()
         names = (*SarSettings.__dataclass_fields__, "frame_pulses", "update_pulses")
         self._arguments = {name: given[name] for name in names if name in given}

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from widelane.radar import _coherent, _drift
+from widelane.radar import _coherent, _drift, _witnesses
 from widelane.radar._grid import Grid
 from widelane.radar._image import Correction, entropy
 from widelane.radar._job import CYCLES_PER_M, POSITION, Job
@@ -115,15 +115,16 @@ class _Search:
 
 
 def focus(worker: Worker, paint: Painter, image: np.ndarray, progress: Progress) -> Correction:
-    """Leaves the focused image in `image`."""
+    """Leaves the focused image in `image`; or the plain one, if the scene bears out no error."""
     count = worker.job.history.pulses
     levels = [count // (_SHORTEST << i) for i in range(int(np.log2(count / _SHORTEST)))]
     widths = [max(count / 8, 8), max(count / 16, 8), 16, 8]
-    images = 4 + len(levels[::2]) + len(widths)
+    images = 5 + len(levels[::2]) + len(widths)
     search = _Search(worker, paint, image, lambda share: progress(share / images))
     before = search.repaint()
     if np.isnan(before):
         return Correction(search.path_m, search.phase_rad, before)
+    heights_before = _witnesses.Heights(worker.job.grid, image)
     for level, parts in enumerate(levels):
         search.match_subapertures(parts)
         if level % 2 == 0:
@@ -141,4 +142,10 @@ def focus(worker: Worker, paint: Painter, image: np.ndarray, progress: Progress)
         search.repaint()
     else:
         progress(1 / images)
+    points = _bright_points(worker.job.grid, image, _witnesses.CANDIDATES)
+    if _witnesses.bear_out(worker, search.pulses, points, image, heights_before):
+        progress(1 / images)
+    else:
+        search.path_m, search.phase_rad = np.zeros((count, 3)), np.zeros(count)
+        search.repaint()
     return Correction(search.path_m, np.angle(np.exp(1j * search.phase_rad)), before)

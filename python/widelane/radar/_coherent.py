@@ -39,7 +39,7 @@ def contributions(worker: Worker, pulses: np.ndarray, points: np.ndarray) -> np.
     return out
 
 
-def _smoothed(terms: np.ndarray, cells: float) -> np.ndarray:
+def smoothed(terms: np.ndarray, cells: float) -> np.ndarray:
     """Each point's terms, with the scatterers more than `cells` to either side filtered out."""
     count = len(terms)
     size = scipy.fft.next_fast_len(2 * count)
@@ -53,11 +53,11 @@ def path_step(terms: np.ndarray, looks: np.ndarray, cells: float) -> np.ndarray:
     `looks` [pulse, point, 3] point from the antenna. A move m takes looks·m from a term's phase. A
     point's own slope of phase only says that it is not quite where it was taken to be.
     """
-    smooth = _smoothed(terms, cells)
+    smooth = smoothed(terms, cells)
     steps = smooth[1:] * smooth[:-1].conj()
     power = np.abs(steps)
     # A point counts by its signal over its clutter, which shows as a wavering amplitude.
-    level = np.abs(_smoothed(np.abs(smooth), 4))[1:]
+    level = np.abs(smoothed(np.abs(smooth), 4))[1:]
     clutter = np.mean((np.sqrt(power) - level) ** 2 + 1e-4 * level**2, axis=0)
     weights = power / (clutter + _FLOOR * power.mean(axis=0).max() + 1e-300)
     turns = np.angle(steps * steps.sum(axis=0).conj())

@@ -17,6 +17,7 @@ from widelane.radar._npz import read_npz, reading, write_npz
 from widelane.radar._worker import Progress, silent
 
 Name = str | os.PathLike[str]
+_PIECE_SAMPLES = 1 << 22
 _KINDS = {b"PK\x03\x04": "npz", b"MATL": "mat", b"CPHD": "cphd"}
 
 
@@ -57,6 +58,23 @@ def write_history(path: Name, history: PhaseHistory, progress: Progress = silent
     """As .npz. A failure leaves any earlier file as it was."""
     with replacing(Path(path)) as file:
         write_npz(file, history, progress)
+
+
+def read_background(path: Name) -> np.ndarray:
+    """One pulse: the mean of an .npy [sample] or [pulse, sample], or of a phase history."""
+    path = with_npz(path)
+    with reading(path), path.open("rb") as file:
+        is_array = file.read(6) == b"\x93NUMPY"
+    if is_array:
+        with reading(path):
+            pulses = np.load(path)
+            if pulses.dtype.kind not in "iufc" or pulses.ndim not in (1, 2) or not pulses.size:
+                raise InputError("a background must be numbers [sample] or [pulse, sample]")
+        return np.atleast_2d(pulses).mean(axis=0, dtype=complex)
+    history = open_history(path)
+    step = max(_PIECE_SAMPLES // history.length, 1)
+    pieces = (history.read(first, first + step) for first in range(0, history.pulses, step))
+    return np.sum([piece.sum(axis=0, dtype=complex) for piece in pieces], axis=0) / history.pulses
 
 
 def on_heights(grid: Grid, path: Name) -> Grid:

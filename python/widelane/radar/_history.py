@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from widelane._errors import InputError, check_count
 from widelane.radar._grid import Grid
-from widelane.radar._waveform import MOST_SAMPLES, Waveform
+from widelane.radar._waveform import MOST_SAMPLES, Fmcw, Waveform
 
 _CHECK_BYTES = 1 << 20
 LARGEST_SAMPLE = 1e18  # above which sums of powers overflow float32
@@ -82,6 +82,12 @@ class PhaseHistory:
             check_tuning(self.tuning)
         self._conjugate = self._checked = False
 
+    @property
+    def is_mirrored(self) -> bool:
+        """Real samples of a beat show each echo again in the far half of the swath."""
+        is_real = getattr(self.samples, "dtype", np.dtype("F")).kind != "c"
+        return is_real and isinstance(self.waveform, Fmcw) and self.waveform.nearest_m == 0
+
     def conjugated(self) -> "PhaseHistory":
         """For a radar with the opposite sign of phase."""
         other = copy.copy(self)
@@ -89,7 +95,10 @@ class PhaseHistory:
         return other
 
     def read(self, first: int, stop: int) -> Any:
-        pulses = self.samples[first:stop]
+        return self.in_usual_sign(self.samples[first:stop])
+
+    def in_usual_sign(self, pulses: Any) -> Any:
+        """Of pulses as recorded."""
         return pulses.conj() if self._conjugate else pulses
 
     def check(self) -> None:

@@ -8,14 +8,16 @@ import numpy as np
 
 from widelane._archive import write_arrays
 from widelane._errors import InputError
+from widelane.radar._beam import Beam
 
 _CHUNK = 1 << 16
+_FLOAT32_FLOOR = 1e-14  # the power of rounding errors
 
 
 @dataclass(frozen=True)
 class Correction:
     """What autofocus found: `path_m` [pulse, 3] is added to the positions, and each pulse is
-    multiplied by exp(j·phase_rad). Both are zero if the image could not be made sharper."""
+    multiplied by exp(j·phase_rad). Both are zero if the scene bears out no error."""
 
     path_m: np.ndarray
     phase_rad: np.ndarray
@@ -32,12 +34,32 @@ class Correction:
 
 
 @dataclass(frozen=True)
+class RemovedEcho:
+    """The constant echo that was subtracted as the instrument's own. `level_db` is its power over
+    that of the rest. `range_m` is where it is strongest, if the band can tell."""
+
+    level_db: float
+    range_m: float | None
+
+    @classmethod
+    def of(cls, power: float, rest_power: float, range_m: float | None) -> "RemovedEcho":
+        rest_power = max(rest_power, _FLOAT32_FLOOR * power, 1e-300)
+        return cls(float(10 * np.log10(max(power / rest_power, _FLOAT32_FLOOR))), range_m)
+
+    def __str__(self) -> str:
+        text = f"removed a constant echo, {self.level_db:+.1f} dB against the scene"
+        return text if self.range_m is None else f"{text} and strongest at {self.range_m:.3g} m"
+
+
+@dataclass(frozen=True)
 class Image:
     """Complex `values`, with the coordinates in metres along each axis, by name and in order."""
 
     values: np.ndarray
     axes: dict[str, np.ndarray]
     correction: Correction | None = field(default=None, repr=False)
+    removed_echo: RemovedEcho | None = None
+    beam: Beam | None = None  # of a stripmap, if the pulses showed it
 
     def __post_init__(self) -> None:
         lengths = tuple(len(points) for points in self.axes.values())

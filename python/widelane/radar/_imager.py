@@ -10,6 +10,7 @@ from widelane._errors import InputError
 from widelane.device import choose_device
 from widelane.device._choice import check_threads
 from widelane.radar import _autofocus
+from widelane.radar._beam import Beam
 from widelane.radar._compress import Compressor
 from widelane.radar._grid import Grid
 from widelane.radar._history import PhaseHistory
@@ -17,7 +18,10 @@ from widelane.radar._image import Correction, Image
 from widelane.radar._interpolation import INTERPOLATIONS
 from widelane.radar._job import Job
 from widelane.radar._projector import Projector
+from widelane.radar._pulse_echo import stated_echo
 from widelane.radar._settings import SarSettings
+from widelane.radar._survey import Survey, take_survey
+from widelane.radar._track import check_not_degrees
 from widelane.radar._worker import Painter, Progress, Worker, silent
 
 _GPU_WINS_FROM = 4e9  # pixel-pulses, which one core does while a GPU starts up
@@ -46,8 +50,10 @@ class SarImager:
         """
         worker = self._prepare(history, None)
         job = worker.job
+        check_not_degrees(history.positions_m, 2 / job.band[1])
         job.check_swath()
         history.check()
+        found = take_survey(worker)
         values = np.empty(job.grid.shape, np.complex64)
         correction: Correction | None = None
         with self._painter(worker) as paint:
@@ -55,16 +61,31 @@ class SarImager:
                 correction = _autofocus.focus(worker, paint, values, progress)
             else:
                 paint(job.pulses, values, progress)
-        return Image(values, {"y": job.grid.y, "x": job.grid.x}, correction)
+        return Image(
+            values,
+            {"y": job.grid.y, "x": job.grid.x},
+            correction,
+            found.removed_echo,
+            found.measured_beam,
+        )
 
-    def add(self, history: PhaseHistory, image: Any, *, heading: np.ndarray | None = None) -> None:
+    def survey(self, history: PhaseHistory) -> Survey:
+        """What form() would find in these pulses before it images them, for add()."""
+        worker = self._prepare(history, None)
+        check_not_degrees(history.positions_m, 2 / worker.job.band[1])
+        history.check()
+        return take_survey(worker)
+
+    def add(self, history: PhaseHistory, image: Any, *, survey: Survey | None = None) -> None:
         """Add the image of more pulses to a complex64 NumPy array, or a CuPy one on the GPU.
 
-        There is no autofocus, and no check of the swath. `heading` is the unit vector along which
-        the beam flies, if not from these pulses' first position to their last.
+        There is no autofocus, and no check of the swath. A few pulses cannot show the beam or the
+        instrument's echo, so those come from `survey`, or else only as the settings state them.
         """
-        worker = self._prepare(history, heading, on_gpu=not isinstance(image, np.ndarray))
+        on_gpu = not isinstance(image, np.ndarray)
+        worker = self._prepare(history, survey.beam if survey else None, on_gpu=on_gpu)
         job = worker.job
+        job.echo = survey.echo if survey else stated_echo(job)
         if (
             image.shape != job.grid.shape
             or image.dtype != np.complex64
@@ -77,7 +98,7 @@ class SarImager:
         if own is not image:
             own.get(out=image)
 
-    def _prepare(self, history: PhaseHistory, heading: Any, on_gpu: bool = False) -> Worker:
+    def _prepare(self, history: PhaseHistory, beam: Beam | None, on_gpu: bool = False) -> Worker:
         grid, settings = self.grid or history.grid, self.settings
         if grid is None:
             raise InputError("a grid is needed, and the phase history does not suggest one")
@@ -99,7 +120,7 @@ class SarImager:
             self._projector = Projector(self.device, self._threads, interpolation)
             self._compressor = None
         earlier = self._compressor.plan if self._compressor else None
-        job = Job(history, grid, settings, self.device.is_gpu, heading, earlier)
+        job = Job(history, grid, settings, self.device.is_gpu, beam, earlier)
         worker = Worker(job, self._projector, self._compressor)
         self._compressor = worker.compressor
         return worker

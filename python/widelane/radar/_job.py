@@ -8,19 +8,21 @@ import logging
 import math
 import struct
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 import _widelane
 from widelane._errors import InputError
+from widelane.radar._beam import NO_BEAM, Beam, stated_beam
 from widelane.radar._compress import Compression
 from widelane.radar._grid import Grid, Tile
 from widelane.radar._history import PhaseHistory
 from widelane.radar._interpolation import INTERPOLATIONS
 from widelane.radar._projector import Plan
 from widelane.radar._settings import SarSettings
-from widelane.radar._waveform import LIGHT_MPS
+from widelane.radar._waveform import LIGHT_MPS, SteppedFrequency, Waveform
 
 _log = logging.getLogger("widelane")
 # The columns of the kernels' Pulse.
@@ -48,11 +50,15 @@ def check_image_size(grid: Grid, cap: float) -> int:
     return size
 
 
-def heading_of(positions_m: np.ndarray) -> np.ndarray:
-    chord = positions_m[-1] - positions_m[0]
-    if not chord.any():
-        raise InputError("a beamwidth needs a path that does not end where it starts")
-    return chord / np.linalg.norm(chord)
+def _delayed(waveform: Waveform, delay_s: float) -> Waveform:
+    """Stepped frequencies repeat in range, so their swath can keep its place behind any delay."""
+    if delay_s and isinstance(waveform, SteppedFrequency):
+        return replace(waveform, nearest_m=waveform.nearest_m + delay_s * LIGHT_MPS / 2)
+    return waveform
+
+
+def _same_steps(one: Waveform, other: Waveform) -> bool:
+    return isinstance(one, SteppedFrequency) and one == other
 
 
 class Job:
@@ -64,10 +70,11 @@ class Job:
         grid: Grid,
         settings: SarSettings,
         is_gpu: bool,
-        heading: np.ndarray | None = None,
+        beam: Beam | None = None,
         earlier: Compression | None = None,
     ) -> None:
-        """`earlier` came from a job with the same settings, and may serve again."""
+        """`beam` stands in for the settings'. `earlier` came from a job with the same settings, and
+        may serve again."""
         self.history, self.grid, self.settings = history, grid, settings
         if settings.autofocus and history.pulses < LEAST_TO_FOCUS:
             raise InputError(
@@ -75,30 +82,31 @@ class Job:
             )
         self.interpolation = INTERPOLATIONS[settings.interpolation]
         self.compression: Compression
-        if earlier and earlier.waveform is history.waveform and earlier.samples == history.length:
+        waveform = _delayed(history.waveform, settings.delay_s)
+        is_alike = earlier and (
+            earlier.waveform is waveform or _same_steps(earlier.waveform, waveform)
+        )
+        if earlier and is_alike and earlier.samples == history.length:
             self.compression = earlier
         else:
             least = _OVERSAMPLING[settings.method]
-            self.compression = Compression(
-                history.waveform, history.length, settings.window, None, least
-            )
+            self.compression = Compression(waveform, history.length, settings.window, None, least)
             self.compression.undo_linear_interpolation()
+        self.echo: np.ndarray | None = None  # a pulse to subtract from each
         self._share_memory(is_gpu)
         self.whole = grid.whole()
         self.tiles = grid.split(self.whole, settings.tile_pixels or (4096 if is_gpu else 1024))
         self._smallest_tile = 512 if is_gpu else 64  # below which planning outlasts the work
         self.pulses = self._pulse_records()
+        self.bins = self.compression.bins  # of those, the ones that hold the swath
+        if history.is_mirrored and self.lies_in_near_half():
+            self.bins //= 2
         half_band = self.compression.profile.bandwidth_hz / LIGHT_MPS
         half_band *= self.pulses[:, BINS_PER_M].max() * self.compression.profile.step_m
         carriers = self.pulses[:, CYCLES_PER_M]
         self.band = max(carriers.min() - half_band, 0.0), carriers.max() + half_band
-        self.beam = struct.pack("6d", 0, 0, 0, 0, 0, 0)
-        if settings.beamwidth_deg:
-            heading = heading_of(history.positions_m) if heading is None else heading
-            edges_deg = settings.squint_deg + settings.beamwidth_deg * np.array([-0.5, 0.5])
-            low, high = np.sin(np.radians(edges_deg.clip(-90, 90)))
-            half = (high - low) / 2
-            self.beam = struct.pack("6d", *heading, low + half, 1.25 * half, 0.5 * half)
+        beam = beam or stated_beam(settings, history.positions_m)
+        self.beam = beam.record if beam else NO_BEAM
 
     def _share_memory(self, is_gpu: bool) -> None:
         cap = self.settings.memory_bytes
@@ -122,13 +130,25 @@ class Job:
     def _pulse_records(self) -> np.ndarray:
         history, profile = self.history, self.compression.profile
         offset_hz, stretch = (0.0, 1.0) if history.tuning is None else history.tuning.T
+        # A delay in the instrument makes each echo seem farther, as a nearer reference would.
+        reference_m = history.reference_m - self.settings.delay_s * LIGHT_MPS / 2
         pulses = np.empty((history.pulses, 7))
         pulses[:, POSITION] = history.positions_m
-        pulses[:, FIRST_M] = history.reference_m + profile.nearest_m / stretch
+        pulses[:, FIRST_M] = reference_m + profile.nearest_m / stretch
         pulses[:, BINS_PER_M] = stretch / profile.step_m
         pulses[:, CYCLES_PER_M] = 2 * (profile.carrier_hz + offset_hz) / LIGHT_MPS
-        pulses[:, CYCLES] = -pulses[:, CYCLES_PER_M] * history.reference_m
+        pulses[:, CYCLES] = -pulses[:, CYCLES_PER_M] * reference_m
         return pulses
+
+    def ranges_to_middle_m(self) -> np.ndarray:
+        """From each pulse to the middle of the grid."""
+        middle = self.grid.points(self.grid.shape[0] // 2, self.grid.shape[1] // 2)
+        return np.linalg.norm(middle - self.pulses[:, POSITION], axis=1)
+
+    def lies_in_near_half(self) -> bool:
+        """Of the swath: the middle of the grid, at closest approach."""
+        bins = (self.ranges_to_middle_m() - self.pulses[:, FIRST_M]) * self.pulses[:, BINS_PER_M]
+        return bool(bins.min() < self.compression.bins / 2)
 
     def corrected(self, path_m: np.ndarray, phase_rad: np.ndarray) -> np.ndarray:
         pulses = self.pulses.copy()
@@ -145,7 +165,7 @@ class Job:
 
     def reaching(self, pulses: np.ndarray, tile: Tile) -> np.ndarray:
         record = self.grid.record(tile, tile)
-        return _widelane.radar.reaching(pulses, self.compression.bins, self.beam, record)
+        return _widelane.radar.reaching(pulses, self.bins, self.beam, record)
 
     def check_swath(self) -> None:
         """Refuse a grid that the pulses miss, and warn if they miss part at closest approach."""
@@ -153,7 +173,7 @@ class Job:
         points = self.grid.points(rows[:, None], columns).reshape(-1, 3)
         pulses = self.pulses[:: -(-len(self.pulses) // 256)]
         ranges_m = np.sqrt(sum((points[:, [i]] - pulses[:, i]) ** 2 for i in range(3)))
-        ends_m = pulses[:, FIRST_M] + self.compression.bins / pulses[:, BINS_PER_M]
+        ends_m = pulses[:, FIRST_M] + self.bins / pulses[:, BINS_PER_M]
         inside = (ranges_m >= pulses[:, FIRST_M]) & (ranges_m <= ends_m)
         closest = ranges_m.argmin(axis=1)
         # A squinted or very long path has a pixel in its swath elsewhere than at closest approach.
@@ -186,7 +206,7 @@ class Job:
         )
 
         def plan(part: Tile) -> Plan:
-            record, bins = self.grid.record(part, within), self.compression.bins
+            record, bins = self.grid.record(part, within), self.bins
             return Plan(*_widelane.radar.plan(pulses, bins, self.beam, record, factoring))
 
         return self._cheapest(plan, tile) if is_fast else [(tile, plan(tile))]

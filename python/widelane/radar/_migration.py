@@ -1,5 +1,6 @@
 """Three-dimensional images of planar near-field scans, by range migration."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,39 +8,48 @@ import numpy as np
 from widelane._errors import InputError
 from widelane.device import choose_device
 from widelane.device._choice import check_threads
-from widelane.radar._image import Image
+from widelane.radar import _scan_echo
+from widelane.radar._image import Image, RemovedEcho
 from widelane.radar._migration_cpu import CpuMigration
 from widelane.radar._migration_gpu import GpuMigration
 from widelane.radar._migration_plan import MigrationPlan, MigrationSettings
+from widelane.radar._scan_padding import padded_points
+from widelane.radar._scan_view import ScanView, find_serpentine
 
 _GPU_WINS_FROM = 1e8  # values, which one core does while a GPU starts up
+_KEPT_ENGINES = 2  # so that scans on the edge between two paddings do not plan anew each time
 
 
 class RangeMigration:
     """Plans once for the settings of MigrationSettings, and then images any number of scans.
 
     `scans` says how many are expected, for `device="auto"`. `axes` has the volume's x, y and z in
-    metres: 0 is the middle of the aperture, and z the distance from it. `padded` is the
-    size of the transform across the aperture.
+    metres: 0 is the middle of the aperture, and z the distance from it.
+
+    Of the latest scan, `padded` is the size of the transform across the aperture, `serpentine` the
+    axis along which every other line ran backwards, and `removed_echo` the constant subtracted.
     """
 
     def __init__(
         self, *, device: str = "auto", threads: int = 1, scans: float = 1, **settings: Any
     ) -> None:
-        plan = MigrationPlan(MigrationSettings(**settings))
+        self._settings = MigrationSettings(**settings)
+        plan = self._plan = MigrationPlan(self._settings)
+        plan.warn_of_aliasing()
         self.scan_shape, self.axes = plan.shape, {"x": plan.x, "y": plan.y, "z": plan.z}
-        self.padded = tuple(plan.padded)
+        self.padded, self.serpentine = plan.padded, plan.serpentine
+        self.removed_echo: RemovedEcho | None = None
         self.shape = len(plan.x), len(plan.y), len(plan.z)
-        threads = check_threads(threads)
+        threads = self._threads = check_threads(threads)
         work = scans * plan.padded[0] * plan.padded[1] * (plan.shape[2] + plan.bins)
         self.device = choose_device(device, gpu_is_faster=work > _GPU_WINS_FROM * threads)
-        self._engine = GpuMigration(plan) if self.device.is_gpu else CpuMigration(plan, threads)
+        self._engines: dict[tuple[Any, ...], CpuMigration | GpuMigration] = {}
 
     def form(self, scan: Any) -> Image:
         """A complex scan [x, y, frequency], or [x, y] for one frequency, to a volume [x, y, z]."""
         volume = np.empty(self.shape, np.complex64)
         self.form_into(scan, volume)
-        return Image(volume, self.axes)
+        return Image(volume, self.axes, removed_echo=self.removed_echo)
 
     def form_into(self, scan: Any, volume: Any) -> None:
         """For video rates: into a complex64 array that is used again.
@@ -62,8 +72,43 @@ class RangeMigration:
             raise InputError(f"the volume must be a contiguous complex64 array of {self.shape}")
         with np.errstate(all="ignore"):
             scan = xp.ascontiguousarray(scan, np.complex64).reshape(self.scan_shape)
-            if not self._engine.run(scan, volume):
+            view = ScanView(self._plan, scan, xp)
+            echo = self._survey(view)
+            if not self._engine().run(view.scan, volume, echo):
                 place = np.unravel_index(int((abs(scan) < 1e19).argmin()), scan.shape)
                 raise InputError(
                     f"the scan is not finite at [x, y, frequency] = {list(map(int, place))}"
                 )
+
+    def _survey(self, view: ScanView) -> np.ndarray | None:
+        """Measure what the settings leave open. Returns the sweep to subtract, if one is found."""
+        if self._settings.serpentine == "auto":
+            self.serpentine = view.serpentine = find_serpentine(view)
+        echo = self.removed_echo = None
+        if self._plan.background_kind == "auto":
+            echo = _scan_echo.find_echo(view)
+        elif self._plan.background_kind == "mean":
+            echo = _scan_echo.mean_sweep(view).astype(np.complex64)
+        if echo is not None:
+            view.background = echo
+            self.removed_echo = _scan_echo.describe(view, echo)
+            is_recorded = _scan_echo.recorded_points(view)
+            if not is_recorded.all():  # a missing sweep must stay zero when the echo is taken off
+                view.scan = view.xp.where(is_recorded[..., None], view.scan, view.xp.asarray(echo))
+        if not self._settings.padding:
+            self.padded = padded_points(view)
+        return echo
+
+    def _engine(self) -> CpuMigration | GpuMigration:
+        key = self.padded, self.serpentine
+        if key not in self._engines:
+            if len(self._engines) == _KEPT_ENGINES:
+                del self._engines[next(iter(self._engines))]
+            settings = replace(
+                self._settings, serpentine=self.serpentine, depths_m=self._plan.depths_m
+            )
+            plan = MigrationPlan(settings, self.padded)
+            self._engines[key] = (
+                GpuMigration(plan) if self.device.is_gpu else CpuMigration(plan, self._threads)
+            )
+        return self._engines[key]

@@ -39,12 +39,11 @@ class CpuMigration:
         width = max(plan.shape[2], len(plan.z))
         self._work = np.empty((plan.shape[0], plan.padded[1], width), np.complex64)
 
-    def run(self, scan: np.ndarray, out: np.ndarray) -> bool:
-        """False if a sample is not finite."""
-        plan, work, background = self._plan, self._work, self._plan.background
+    def run(self, scan: np.ndarray, out: np.ndarray, echo: np.ndarray | None) -> bool:
+        """False if a sample is not finite. The sweep `echo` stands in for the background."""
+        plan, work = self._plan, self._work
+        background = plan.background if echo is None else echo
         (nx, ny, frequencies), depths = plan.shape, len(plan.z)
-        if plan.subtracts_mean:
-            background = scan.mean(axis=(0, 1), dtype=complex).astype(np.complex64)
         damaged = []
 
         def take_in(slabs: _Slabs, x: int) -> None:

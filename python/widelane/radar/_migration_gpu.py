@@ -34,11 +34,13 @@ class GpuMigration:
         self._uploaded: Any = None
         self._damaged = cupy.zeros(1, np.int32)
 
-    def run(self, scan: Any, out: Any) -> bool:
-        """False if a sample is not finite. Either array may be on the host."""
+    def run(self, scan: Any, out: Any, echo: np.ndarray | None) -> bool:
+        """False if a sample is not finite. Either array may be on the host. The sweep `echo`
+        stands in for the background."""
+        background = self._background if echo is None else self._cupy.asarray(echo)
         self._cupy.cuda.get_current_stream().synchronize()
         try:
-            self._take_in(scan)
+            self._take_in(scan, background)
             with self._copiers[0].stream as stream:
                 self._migrate()
                 self._fan_out(stream)
@@ -67,21 +69,16 @@ class GpuMigration:
         for copier in self._copiers:
             copier.stream.wait_event(done)
 
-    def _take_in(self, scan: Any) -> None:
-        plan, background, first = self._plan, self._background, self._copiers[0]
+    def _take_in(self, scan: Any, background: Any) -> None:
+        plan, first = self._plan, self._copiers[0]
         resident = scan
         if isinstance(scan, np.ndarray):
             if self._uploaded is None:
                 self._uploaded = self._cupy.empty(scan.shape, np.complex64)
             resident = self._uploaded
-            if plan.subtracts_mean or plan.serpentine == "x":  # for which no line can go alone
+            if plan.serpentine == "x":  # for which no line can go alone
                 first.upload(scan, resident.data.ptr)
                 scan = resident
-        if plan.subtracts_mean:
-            with first.stream:
-                background = resident.sum(axis=1).sum(axis=0) / np.float32(
-                    scan.size // scan.shape[2]
-                )
         for copier, part in self._parts(scan):
             with copier.stream:
                 if scan is not resident:

@@ -11,16 +11,20 @@ import scipy.fft
 
 import _widelane
 from widelane._errors import InputError, check_choice, check_count, check_range
+from widelane.radar._depth_step import depth_step_m
 from widelane.radar._grid import Span, points_of
+from widelane.radar._settings import BACKGROUNDS
 from widelane.radar._waveform import LIGHT_MPS, even_steps
 from widelane.radar._windows import taper
 
 MOST_FREQUENCIES = _widelane.migration.MOST_FREQUENCIES
 MOST_POINTS = 16_384  # along x or y, with padding
-BACKGROUNDS = ("auto", "none", "mean")
 SERPENTINES = ("none", "x", "y")
 MOST_VALUES = 1 << 31
 _MOST_BINS = 1 << 18
+# The default depths are no more than this many, or this many for each frequency. Far behind the
+# scene an aperture resolves little, and a fine frequency step would reach metres into that.
+_MOST_DEPTHS, _DEPTHS_PER_FREQUENCY = 512, 3
 _log = logging.getLogger("widelane")
 
 
@@ -69,14 +73,15 @@ class MigrationSettings:
     radar's do.
 
     Interpolation is most exact near `distance_m`. `depths_m` is a (start, stop, step), by default
-    all that is unambiguous about that distance; for one frequency, the distance alone.
+    what is unambiguous about that distance, in steps that suit the band and the depth of focus; for
+    one frequency, the distance alone.
 
     `background` is a scan or one sweep to subtract, "mean" for the scan's own mean sweep, or
-    "none". "auto" is the mean for one frequency, which cannot tell the instrument's own echo from
-    the scene by range, and otherwise none.
+    "none". "auto" finds the instrument's own echo in each scan, and leaves the scene's.
     `calibration` is the instrument's response at each frequency, to divide by. Both are as
     recorded. `delay_s` is the instrument's own, there and back. `serpentine` names the axis along
-    which every other line ran backwards. `padding` widens the transform against wrap-around.
+    which every other line ran backwards, and "auto" finds it. `padding` widens the transform
+    against wrap-around; 0 widens it as far as each scan's echoes need.
     """
 
     points: tuple[int, int]
@@ -88,26 +93,25 @@ class MigrationSettings:
     delay_s: float = 0.0
     background: Any = field(default="auto", repr=False)
     calibration: Any = field(default=None, repr=False)
-    serpentine: str = "none"
+    serpentine: str = "auto"
     window: str = "none"
     aperture_window: str = "none"
-    padding: float = 1.0
+    padding: float = 0.0
 
 
 class MigrationPlan:
-    def __init__(self, settings: MigrationSettings) -> None:
+    def __init__(self, settings: MigrationSettings, padded: tuple[int, ...] | None = None) -> None:
+        """`padded` stands in for the settings' padding."""
         points, self.steps_m = check_aperture(settings.points, settings.step_m)
         self.frequencies_hz = check_frequencies(settings.frequencies_hz)
         self.distance_m = check_range("the distance in metres", settings.distance_m, 1e-6, 1e4)
         self.shape = (*points, len(self.frequencies_hz))
         self.x, self.y = (centred(*axis) for axis in zip(points, self.steps_m))
-        padding = check_range("padding", settings.padding, 1, 16)
-        self.padded = [
-            check_count(
-                "the padded points", _lateral_length(n * padding) if n > 1 else 1, 1, MOST_POINTS
-            )
+        padding = check_range("padding", settings.padding or 1, 1, 16)
+        self.padded = padded or tuple(
+            check_count("the padded points", lateral_length(n, padding), 1, MOST_POINTS)
             for n in points
-        ]
+        )
         self.interpolates = self.shape[2] >= 4
         self._plan_depths(settings.depths_m)
         if math.prod(self.padded) * max(len(self.z), self.shape[2]) > MOST_VALUES:
@@ -121,7 +125,6 @@ class MigrationPlan:
         )
         self._plan_intake(settings)
         self._plan_stolt()
-        self._warn_of_aliasing()
 
     def _plan_depths(self, depths_m: Span | None) -> None:
         count = self.shape[2]
@@ -130,31 +133,42 @@ class MigrationPlan:
         if depths_m is None and count == 1:
             depths_m = self.distance_m, self.distance_m + 0.5, 1.0
         elif depths_m is None:
-            bins = _depth_length(1.25 * count)
-            step_m = self.period_m / bins
-            before = min(bins // 2, math.ceil(self.distance_m / step_m) - 1)
-            edges_m = self.distance_m + step_m * np.array([-before, bins - bins // 2 - 0.5])
-            depths_m = edges_m[0], edges_m[1], step_m
+            depths_m = self._default_depths()
+        self.depths_m = depths_m
         self.z, self._depth_step_m = points_of("the depths", depths_m), float(depths_m[2])
         if self.z[0] < 0:
             raise InputError(f"depths count from the aperture, and cannot start at {self.z[0]:g} m")
+        reach_m = np.abs(self.z[[0, -1]] - self.distance_m).max()
+        if reach_m > 0.5001 * self.period_m and self.z[-1] - self.z[0] <= self.period_m:
+            # Only half a period either side of the reference plane can be told apart.
+            self.distance_m = float(self.z[0] + self.z[-1]) / 2
         # A transform that spans less than the data's own period would fold other depths in.
         span = max(self.period_m / self._depth_step_m, len(self.z)) if self.interpolates else 1
         if span > _MOST_BINS:
             raise InputError(f"the depth step must be {self.period_m / _MOST_BINS:.2g} m or more")
         self.bins = _depth_length(span) if self.interpolates else len(self.z)
 
+    def _default_depths(self) -> Span:
+        """The distance is one of them."""
+        wanted_m = depth_step_m(self.x, self.y, self.frequencies_hz, self.distance_m)
+        bins = min(_depth_length(self.period_m / wanted_m), _MOST_BINS)
+        step_m = self.period_m / bins
+        most = max(_MOST_DEPTHS, _DEPTHS_PER_FREQUENCY * self.shape[2])
+        most = max(min(most, MOST_VALUES // math.prod(self.padded)), 2)
+        before = min(bins // 2, most // 2, math.ceil(self.distance_m / step_m) - 1)
+        after = min(bins - bins // 2, most - before)
+        return self.distance_m - before * step_m, self.distance_m + (after - 0.5) * step_m, step_m
+
     def _plan_intake(self, settings: MigrationSettings) -> None:
         count = self.shape[2]
-        self.subtracts_mean, self.background = False, np.zeros(count, np.complex64)
+        self.background_kind, self.background = "given", np.zeros(count, np.complex64)
         if isinstance(settings.background, str):
-            kind = check_choice("the background", settings.background, BACKGROUNDS)
-            self.subtracts_mean = kind == "mean" or (kind == "auto" and count == 1)
+            self.background_kind = check_choice("the background", settings.background, BACKGROUNDS)
         else:
             shapes = [self.shape, (count,)]
             self.background = _numbers("background", settings.background, shapes).astype("F", "C")
         delay_s = check_range("the delay in seconds", settings.delay_s, -1e-3, 1e-3)
-        gains = taper(settings.window, count) * np.exp(2j * np.pi * self.frequencies_hz * delay_s)
+        gains = np.exp(2j * np.pi * self.frequencies_hz * delay_s)
         if settings.calibration is not None:
             response = _numbers("calibration", settings.calibration, [(count,)])
             if not np.abs(response).min() > 1e-15:
@@ -162,15 +176,18 @@ class MigrationPlan:
                     f"the calibration is zero at frequency {np.abs(response).argmin()}"
                 )
             gains /= response.conj() if settings.conjugate else response
+        self.conjugate, self.response_gains = bool(settings.conjugate), gains.astype(np.complex64)
+        gains *= taper(settings.window, count)
         self.gains = (gains / (count * math.prod(self.padded))).astype(np.complex64)
         self.x_weights, self.y_weights = (
             taper(settings.aperture_window, n).astype(np.float32) for n in self.shape[:2]
         )
-        self.serpentine = check_choice("serpentine", settings.serpentine, SERPENTINES)
+        kind = check_choice("serpentine", settings.serpentine, ("auto", *SERPENTINES))
+        self.serpentine = "none" if kind == "auto" else kind
         self.intake = struct.pack(
             "7i",
             *self.shape,
-            bool(settings.conjugate),
+            self.conjugate,
             int(self.frequencies_hz[-1] < self.frequencies_hz[0]),
             SERPENTINES.index(self.serpentine),
             self.background.ndim > 1,
@@ -192,7 +209,7 @@ class MigrationPlan:
             *(self.shape[2], self.bins, first, last),
         )
 
-    def _warn_of_aliasing(self) -> None:
+    def warn_of_aliasing(self) -> None:
         wavelength_m = LIGHT_MPS / self.frequencies_hz.max()
         for name, edge_m, step_m in zip("xy", (self.x[-1], self.y[-1]), self.steps_m):
             sine = edge_m / math.hypot(edge_m, self.distance_m)
@@ -205,15 +222,17 @@ class MigrationPlan:
         reach_m = np.abs(self.z[[0, -1]] - self.distance_m).max()
         if reach_m > 0.5001 * self.period_m:
             _log.warning(
-                "the frequency step aliases in depth: it tells apart only %.3g m either side of "
-                "the distance, and the depths reach %.3g m from it",
-                *(self.period_m / 2, reach_m),
+                "the frequency step aliases in depth: it tells apart only %.3g m, and the depths "
+                "span %.3g m",
+                *(self.period_m, self.z[-1] - self.z[0]),
             )
 
 
-def _lateral_length(least: float) -> int:
+def lateral_length(points: int, padding: float) -> int:
     """FFTW is twice as fast on 180 as on 162, and three times on 1280 as on 1125."""
-    return 4 * scipy.fft.next_fast_len(math.ceil(least / 4 - 1e-6), True)
+    if points == 1:
+        return 1
+    return 4 * scipy.fft.next_fast_len(math.ceil(points * padding / 4 - 1e-6), True)
 
 
 def _depth_length(least: float) -> int:

@@ -59,6 +59,11 @@ def read_scan(
     with reading(Path(path)), _variables(Path(path)) as (names, load):
         if "version" in names and "scan" in names:
             check_version(load("version"))
+        if "positions_m" in names:
+            raise InputError(
+                "it has positions_m, which range migration cannot follow: it needs an even grid, "
+                "given by step_m"
+            )
         if variable and variable not in names:
             raise InputError(f"it has no variable {variable!r}, only {', '.join(names)}")
         candidates = [variable] if variable else ["scan"] if "scan" in names else names

@@ -1,6 +1,9 @@
 """How a SAR image is to be formed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
 
 from widelane._errors import InputError, check_choice, check_count, check_range
 from widelane.device import DEVICES
@@ -8,6 +11,7 @@ from widelane.radar._interpolation import INTERPOLATIONS
 from widelane.radar._windows import WINDOWS
 
 METHODS = ("ffbp", "gbp")
+BACKGROUNDS = ("auto", "none", "mean")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,8 +20,13 @@ class SarSettings:
 
     `window` tapers the band, and `aperture_window` the pulses of a spotlight. For a stripmap,
     `beamwidth_deg` limits each pixel to the pulses that lit it, about a direction `squint_deg`
-    ahead of broadside. `memory_bytes` caps the image, pulses and workspace together. `tile_pixels`
-    is the longest side of a tile, or 0 for what suits the device.
+    ahead of broadside. With 0, the pulses show whether they are a stripmap's; 180 takes them all.
+
+    `background` is a pulse to subtract from each, as recorded; "mean" for their mean; "none"; or
+    "auto" for the instrument's own echo. `delay_s` is the instrument's, there and back.
+
+    `memory_bytes` caps the image, pulses and workspace together. `tile_pixels` is the longest side
+    of a tile, or 0 for what suits the device.
     """
 
     method: str = "ffbp"
@@ -27,6 +36,8 @@ class SarSettings:
     aperture_window: str = "none"
     beamwidth_deg: float = 0.0
     squint_deg: float = 0.0
+    background: Any = field(default="auto", repr=False)
+    delay_s: float = 0.0
     autofocus: bool = False
     memory_bytes: float = 4e9
     tile_pixels: int = 0
@@ -39,8 +50,15 @@ class SarSettings:
         check_choice("window", self.window, WINDOWS)
         check_choice("aperture_window", self.aperture_window, WINDOWS)
         check_choice("device", self.device, DEVICES)
-        check_range("beamwidth_deg", self.beamwidth_deg, 0, 170)
+        check_range("beamwidth_deg", self.beamwidth_deg, 0, 180)
         check_range("squint_deg", self.squint_deg, -80, 80)
+        check_range("the delay in seconds", self.delay_s, -1e-3, 1e-3)
+        if isinstance(self.background, str):
+            check_choice("the background", self.background, BACKGROUNDS)
+        else:
+            pulse = np.asarray(self.background)
+            if pulse.dtype.kind not in "iufc" or not (np.abs(pulse) < 1e18).all():
+                raise InputError("the background must be finite numbers")
         check_range("the memory cap in bytes", self.memory_bytes, 1e6, 1e15)
         if self.squint_deg and not self.beamwidth_deg:
             raise InputError("a squint needs a beamwidth")

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from widelane._errors import InputError, check_count, check_range
 from widelane.device import choose_device
 from widelane.device._choice import check_threads
+from widelane.radar._beam import heading_of
 from widelane.radar._grid import Grid
 from widelane.radar._history import PhaseHistory
-from widelane.radar._job import heading_of
 from widelane.radar._waveform import (
     LIGHT_MPS,
     MOST_SAMPLES,

@@ -11,8 +11,9 @@ from widelane.radar._grid import Grid
 from widelane.radar._history import PhaseHistory
 from widelane.radar._image import Image
 from widelane.radar._imager import SarImager
-from widelane.radar._job import LEAST_TO_FOCUS, check_image_size, heading_of, megabytes
+from widelane.radar._job import LEAST_TO_FOCUS, check_image_size, megabytes
 from widelane.radar._settings import SarSettings
+from widelane.radar._survey import Survey
 from widelane.radar._waveform import Waveform
 
 _log = logging.getLogger("widelane")
@@ -35,14 +36,15 @@ class SarStream:
     also a running image each time that many more have come. The settings are SarSettings'.
 
     Autofocus and the aperture window need a whole frame, which must then fit in an eighth of the
-    memory cap; they apply to its final image. Otherwise a frame may be of any length.
+    memory cap; they apply to its final image. Otherwise a frame may be of any length, and
+    its beam and the instrument's echo are found in as much of its start as fits there.
     """
 
     def __init__(
         self, grid: Grid, *, frame_pulses: int = 0, update_pulses: int = 0, **settings: Any
     ) -> None:
         own = SarSettings(**settings)
-        self._grid, self._beamed = grid, bool(own.beamwidth_deg)
+        self._grid = grid
         self._frame_pulses = check_count("frame_pulses", frame_pulses, 0, 1 << 30) or 1 << 62
         self._update_pulses = check_count("update_pulses", update_pulses, 0, 1 << 30) or 1 << 62
         if own.autofocus and self._frame_pulses < LEAST_TO_FOCUS:
@@ -62,7 +64,9 @@ class SarStream:
         self._held: list[tuple[np.ndarray, np.ndarray]] = []
         self._added = self._pulses = self._held_bytes = 0  # of _held's entries; of the frame
         self._sum: np.ndarray | None = None
-        self._heading: np.ndarray | None = None
+        self._survey = Survey()
+        self._surveyed = 0  # pulses
+        self._holds_the_start = True
 
     def push(self, samples: np.ndarray, places: np.ndarray, waveform: Waveform) -> list[SarFrame]:
         """`places` [pulse, 6] has x, y, z, the reference range and the two tuning values.
@@ -82,7 +86,9 @@ class SarStream:
                     "frames or a higher memory cap"
                 )
             if not room and self._held:
-                self._add_held()
+                self._add_held(is_last_chance=True)
+                self._held, self._held_bytes, self._added = [], 0, 0
+                self._holds_the_start = False
                 continue
             due = (step - self._pulses % step for step in (self._frame_pulses, self._update_pulses))
             count = min(len(samples), max(room, 1), *due)
@@ -120,7 +126,7 @@ class SarStream:
             return self._whole.form(self._history(0))
         if self._sum is None:
             return self._imager.form(self._history(0))
-        image = self._add_held()
+        image = self._add_held(is_last_chance=True)
         if not image.values.any():
             _log.warning("the image is empty: the grid may lie outside the range swath")
         return image
@@ -129,24 +135,29 @@ class SarStream:
         assert self._waveform
         samples, places = (np.concatenate(part) for part in zip(*self._held[first:]))
         return PhaseHistory(
-            samples,
+            samples if samples.imag.any() else samples.real,
             places[:, POSITION],
             self._waveform,
             reference_m=places[:, REFERENCE],
             tuning=places[:, TUNING],
         )
 
-    def _add_held(self, *, copy: bool = False) -> Image:
+    def _add_held(self, *, copy: bool = False, is_last_chance: bool = False) -> Image:
+        """The survey is taken again whenever the pulses have doubled, and at its last chance."""
+        is_due = self._pulses >= 2 * self._surveyed or is_last_chance
+        if self._holds_the_start and is_due and self._pulses > self._surveyed:
+            survey, self._surveyed = self._imager.survey(self._history(0)), self._pulses
+            if not survey.images_like(self._survey):
+                self._sum, self._added = None, 0
+            self._survey = survey
         if self._sum is None:
             self._sum = np.zeros(self._grid.shape, np.complex64)
         if self._added < len(self._held):
-            history = self._history(self._added)
-            if self._beamed and self._heading is None:
-                self._heading = heading_of(history.positions_m)
-            self._imager.add(history, self._sum, heading=self._heading)
-        if not self._whole:
-            self._held, self._held_bytes = [], 0
+            self._imager.add(self._history(self._added), self._sum, survey=self._survey)
         self._added = len(self._held)
         return Image(
-            self._sum.copy() if copy else self._sum, {"y": self._grid.y, "x": self._grid.x}
+            self._sum.copy() if copy else self._sum,
+            {"y": self._grid.y, "x": self._grid.x},
+            removed_echo=self._survey.removed_echo,
+            beam=self._survey.measured_beam,
         )

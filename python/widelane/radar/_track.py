@@ -10,6 +10,26 @@ from widelane._errors import InputError
 from widelane.radar._history import per_pulse
 from widelane.tables import TIMED_POSITIONS, parse_table, table_text
 
+_METRES_PER_DEGREE = 111e3
+
+
+def check_not_degrees(positions_m: np.ndarray, wavelength_m: float) -> None:
+    """Refuse longitudes and latitudes. Read as metres they are a path far from the origin, too
+    short to resolve anything, that creeps along in steps of a tiny part of a wavelength."""
+    level = positions_m[:, :2]
+    lesser, greater = np.sort(np.abs(level).max(axis=0))
+    if len(level) < 2 or lesser > 90 or greater > 360:
+        return
+    span = float(np.linalg.norm(np.ptp(level, axis=0)))
+    step = float(np.linalg.norm(np.diff(level, axis=0), axis=1).mean())
+    is_a_speck = span < 10 * wavelength_m and greater > max(1, 100 * span) and lesser > span
+    creeps = step < wavelength_m / 200 and span > 8 * step
+    if is_a_speck and creeps and span * _METRES_PER_DEGREE > wavelength_m:
+        raise InputError(
+            f"the positions are evidently degrees, since they span only {span:.2g} about "
+            f"({level[0, 0]:.5f}, {level[0, 1]:.5f}): positions_m must be metres east, north and up"
+        )
+
 
 class Track:
     """A cubic spline through positions [point, 3] in metres, at rising times in seconds."""

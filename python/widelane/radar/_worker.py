@@ -42,8 +42,12 @@ class Worker:
             shape = piece.stop - piece.start, plan.size
             out = self.projector.memory.empty("profiles", shape, np.complex64)
             gains = None if self._gains is None else self._gains[piece]
-            self.compressor.run(self.job.history.read(piece.start, piece.stop), out, gains)
-            out[:, 0] = out[:, plan.bins - 2 :] = 0
+            pulses = self.job.history.read(piece.start, piece.stop)
+            if self.job.echo is not None:
+                xp = self.projector.device.xp
+                pulses = xp.asarray(pulses, np.complex64) - xp.asarray(self.job.echo, np.complex64)
+            self.compressor.run(pulses, out, gains)
+            out[:, 0] = out[:, self.job.bins - 2 :] = 0
             self._held = piece, out
         return self._held[1]
 

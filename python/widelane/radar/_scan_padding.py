@@ -1,0 +1,89 @@
+"""How wide the transform across the aperture must be, so that no echo wraps round into the image.
+
+A short run of points at the aperture's edge is a small antenna array. It gives the direction and
+range of each echo, and so how far beside the aperture its source lies.
+"""
+
+import math
+
+import numpy as np
+import scipy.fft
+
+from widelane.radar._migration_plan import MOST_POINTS, MOST_VALUES, lateral_length
+from widelane.radar._scan_view import ScanView
+from widelane.radar._windows import taper
+
+_RUN, _LINES, _FREQUENCIES = 24, 6, 24  # points in a run, runs along an edge, and their band
+_DIRECTIONS = 32
+_WEAKEST = 10 ** (-26 / 10)  # of the strongest echo's power; the window's sidelobes are at −31 dB
+_OVER_NOISE = 25.0  # times the median power, which noise passes once in 30 million cells
+_CLEAR = 10.0  # the strongest echo must be this far above that, or weaker ones could hide
+_WIDEST_SINE = 0.97  # 76°, beyond which no antenna sees much
+# A few sizes only, so that a stream of like scans keeps its plan.
+_FACTORS = 1, 1.25, 1.5, 2, 3, 4, 6, 8, 12, 16, 24, 32
+_MOST_FACTOR, _MOST_SMALL = 4, 768  # a small aperture may be padded further, to that many points
+
+
+def padded_points(view: ScanView) -> tuple[int, int]:
+    """Along x and y."""
+    plan = view.plan
+    wanted = [_factor(view, axis) for axis in (0, 1)]
+    while True:
+        x, y = (lateral_length(n, factor) for n, factor in zip(plan.shape, wanted))
+        fits = max(x, y) <= MOST_POINTS and x * y * max(len(plan.z), plan.shape[2]) <= MOST_VALUES
+        if fits or max(wanted) == 1:
+            return x, y
+        wanted[wanted.index(max(wanted))] = _FACTORS[_FACTORS.index(max(wanted)) - 1]
+
+
+def _factor(view: ScanView, axis: int) -> float:
+    """The least padding with which the farthest source does not wrap round into the aperture."""
+    points, step_m = view.plan.shape[axis], view.plan.steps_m[axis]
+    if points == 1:
+        return 1
+    needed = points + _reach_m(view, axis) / step_m
+    allowed = [f for f in _FACTORS if f <= _MOST_FACTOR or f * points <= _MOST_SMALL]
+    return next((f for f in allowed if lateral_length(points, f) >= needed), allowed[-1])
+
+
+def _reach_m(view: ScanView, axis: int) -> float:
+    """How far beyond either edge the farthest source of an echo lies."""
+    plan, band = view.plan, view.middle_band(_FREQUENCIES)
+    points, step_m = plan.shape[axis], plan.steps_m[axis]
+    run = min(_RUN, points)
+    power = _echo_powers(view, axis, band, run)
+    least = _WEAKEST * power.max()
+    reach_m = 0.0
+    if plan.interpolates:  # with fewer frequencies there are too few cells to find the noise in
+        noise = _OVER_NOISE * np.median(power[:, 0])
+        if power.max() < _CLEAR * noise:
+            reach_m = (points - 1) * step_m
+        least = max(least, noise)
+    direction, cell = np.nonzero(power[:2].max(axis=(0, 1)) > least)
+    sines = np.fft.fftfreq(_DIRECTIONS, step_m)[direction] / view.wavenumbers[band].mean()
+    cell, sines = cell[np.abs(sines) < _WIDEST_SINE], sines[np.abs(sines) < _WIDEST_SINE]
+    cosines = np.sqrt(1 - sines**2)
+    ranges_m = plan.z[-1] / cosines
+    if plan.interpolates:
+        nearest_m = max(plan.distance_m - plan.period_m / 2, 0) / cosines
+        measured_m = cell * plan.period_m / power.shape[-1]
+        ranges_m = np.minimum(ranges_m, nearest_m + (measured_m - nearest_m) % plan.period_m)
+    beyond_m = ranges_m * sines - (run - 1) / 2 * step_m
+    return float(np.max(beyond_m, initial=reach_m))
+
+
+def _echo_powers(view: ScanView, axis: int, band: slice, run: int) -> np.ndarray:
+    """[run, line, direction, range] at both edges and the middle; outward is positive."""
+    points, lines = view.plan.shape[axis], view.plan.shape[1 - axis]
+    steps = np.arange(run)
+    along = np.stack([steps[::-1], points - run + steps, (points - run) // 2 + steps])[:, None]
+    count = min(_LINES, lines)
+    across = np.linspace(0, lines - 1, count).round().astype(int)[:, None]
+    x, y = (along, across) if axis == 0 else (across, along)
+    values = view.sweeps(x, y, band)
+    if view.wavenumbers[-1] > view.wavenumbers[0]:
+        values = values[..., ::-1]  # so that a forward transform gives rising ranges
+    weights = np.outer(taper("hann", run), taper("hann", values.shape[-1])).astype(np.float32)
+    scale = np.float32(1 / max(float(np.abs(values).max()), math.ulp(1.0) ** 2))
+    spectra = scipy.fft.fft2(values * (weights * scale), (_DIRECTIONS, values.shape[-1]))
+    return spectra.real**2 + spectra.imag**2
