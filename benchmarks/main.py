@@ -37,6 +37,7 @@ BENCHMARKS = {
     "dvbt-command": dvbt.command,
     "stream": stream.language,
     "wifi": wifi.phy,
+    "wifi-multipath": wifi.multipath,
     "sar": sar.cpu,
     "sar-gpu": sar.gpu,
     "mmwave": mmwave.cpu,

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from widelane.wifi._standard import RATES
 from widelane.wifi._transmit import frame_at
 
 _SIFS, _POWER, _FRAMES = 320, 52 / 64**2, 100
+_FADED_FRAMES = 1000
 _PASSES = {"without the vectorizer": {"vectorize": False}, "without tables": {"tables": False}}
 
 
@@ -29,6 +31,10 @@ def _air(mbps: int, size: int, snr_db: float, count: int = _FRAMES) -> np.ndarra
     rng, transmitter = np.random.default_rng(0), Transmitter()
     frames = (transmitter.modulate(with_fcs(rng.bytes(size - 4)), mbps) for _ in range(count))
     samples = np.concatenate([np.pad(frame, (0, _SIFS)) for frame in frames])
+    return _off_tune_in_noise(samples, snr_db, rng)
+
+
+def _off_tune_in_noise(samples: np.ndarray, snr_db: float, rng: np.random.Generator) -> np.ndarray:
     samples *= np.exp(2j * np.pi * 50e3 / 20e6 * np.arange(len(samples)))
     samples += (
         rng.normal(size=2 * len(samples)).view(complex) * (_POWER / 2 / 10 ** (snr_db / 10)) ** 0.5
@@ -94,6 +100,22 @@ def _peer(samples: np.ndarray, folder: Path) -> tuple[float, int]:
     return time.process_time() - began_s, frames.num_messages()
 
 
+def multipath(_: Path) -> Iterator[Row]:
+    """A new Rayleigh channel for each frame of 1000 bytes, scaled to unit power."""
+    rng, transmitter, engine = np.random.default_rng(0), Transmitter(), Receiver()
+    for spread_ns, (mbps, snr_db) in product((50, 150), ((6, 10), (24, 20), (54, 28), (54, 35))):
+        delays_ns = np.arange(0, 10 * spread_ns + 1, 50)
+        bursts = []
+        for _frame in range(_FADED_FRAMES):
+            taps = rng.normal(size=2 * len(delays_ns)).view(complex)
+            taps *= np.exp(-delays_ns / spread_ns / 2)
+            burst = np.pad(transmitter.modulate(with_fcs(rng.bytes(996)), mbps), (0, _SIFS))
+            bursts.append(np.convolve(burst, taps / np.linalg.norm(taps)))
+        frames = engine.process(_off_tune_in_noise(np.concatenate(bursts), snr_db, rng))
+        lost = 100 * (1 - sum(frame.fcs_ok for frame in frames) / _FADED_FRAMES)
+        yield Row(f"Loss at {spread_ns} ns RMS, {mbps} Mbit/s, {snr_db} dB", lost, "%")
+
+
 def phy(folder: Path) -> Iterator[Row]:
     os.environ["XDG_CACHE_HOME"] = str(folder)
     for name, most in (("cold", 15), ("cached", 0.5)):
@@ -124,7 +146,9 @@ def phy(folder: Path) -> Iterator[Row]:
     yield Row("Transmitter, 54 Mbit/s", 8e-6 * len(psdu) / seconds, "Mbit/s", at_least=250)
     items = np.frombuffer(b"\1\xdc\5" + psdu, np.uint8)
     for name, passes in {"its program alone": {}, **_PASSES}.items():
-        work = partial(Program(repeat(frame_at(RATES[-1])), **passes).process, items)
+        work = partial(
+            Program(repeat(frame_at(RATES[-1])), interruptible=False, **passes).process, items
+        )
         yield Row(f"  {name}", 8e-6 * len(psdu) / median_s(work, 1001), "Mbit/s")
 
     for mbps, start_db, most in ((6, 1.0, 4.5), (54, 18.0, 21)):

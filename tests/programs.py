@@ -20,7 +20,7 @@ def bump(items: array[int16, 5], at: int) -> int:
         return items[1]
     return -at
 """
-TYPES = ["bit", "uint8", "int16", "int", "float", "complex"]
+TYPES = ["bit", "uint8", "int16", "int", "uint64", "float", "complex", "float32", "complex64"]
 
 
 class Writer:
@@ -38,6 +38,7 @@ class Writer:
                     "b",
                     "k",
                     "flag",
+                    "wide",
                     "row[2]",
                     "row[a % 5]",
                     "TABLE[b]",
@@ -69,19 +70,28 @@ class Writer:
     def real(self, depth=2):
         pick = self.rng.choice
         if depth == 0:
-            return pick(["f", "z.real", "z.imag", "0.3", "float(b)"])
+            return pick(["f", "g", "w.imag", "z.real", "z.imag", "0.3", "float(b)"])
         x, y = self.real(depth - 1), self.real(depth - 1)
         forms = [f"({x} + {y})", f"({x} * {y})", f"(f / {y})", f"max({x}, f)", f"math.sin({x})"]
+        forms += [f"(g % {y})", f"(f // {y})", f"((g + {x}) ** 3)", "abs(w)"]
         return pick(
             [*forms, "abs(z)", "cmath.phase(z)", "math.sqrt(f)", f"(f - {self.integer(0)})"]
         )
 
     def value(self, kind):
-        if kind == "complex":
+        if kind.startswith("complex"):
             return self.rng.choice(
-                ["z * z.conjugate() - 1j", "z / (f + 2j)", f"complex({self.real()}, b)"]
+                [
+                    "z * z.conjugate() - 1j",
+                    "z / (f + 2j)",
+                    "w * z",
+                    "g / w",
+                    f"complex({self.real()}, b)",
+                ]
             )
-        return self.real() if kind == "float" else self.integer()
+        if kind == "bit":  # a difference of bits would be refused
+            return f"bit({self.integer()})"
+        return self.real() if kind.startswith("float") else self.integer()
 
     def work(self):
         return self.rng.choice(
@@ -92,6 +102,8 @@ class Writer:
                 [f"z = {self.value('complex')}"],
                 ["row[0:4] = row[1:5]", f"row[4] = {self.integer(1)}"],
                 ["a, b = b, a"],
+                [f"wide = wide * 6364136223846793005 + {self.integer(1)}"],
+                [f"g = {self.real()}", f"w = {self.value('complex')}"],
                 [
                     f"if {self.integer(1)}:",
                     f"    row[b % 5] += {self.integer(1)}",
@@ -110,7 +122,7 @@ class Writer:
     def take(self, kind):
         count, use = (
             self.rng.choice([1, 1, 1, 2, 3, 8]),
-            {"float": "f", "complex": "z"}.get(kind, "b"),
+            {"float": "f", "complex": "z", "float32": "g", "complex64": "w"}.get(kind, "b"),
         )
         if count == 1:
             return [f"{use} += io.take()"]
@@ -120,7 +132,7 @@ class Writer:
 
     def emit(self, kind):
         first, second = self.value(kind), self.value(kind)
-        third = "f" if kind in ("float", "complex") else "b"
+        third = "f" if kind.startswith(("float", "complex")) else "b"
         return self.rng.choice(
             [
                 *[[f"io.emit({first})"]] * 3,
@@ -151,6 +163,9 @@ class Writer:
             "b: uint8 = 5",
             "flag: bit = 0",
             "f = 0.5",
+            "g: float32 = 0.7",
+            "w: complex64 = 2j",
+            "wide: uint64 = -3",
             "z = 1 + 1j",
             "row = array(int16, 5)",
         ]

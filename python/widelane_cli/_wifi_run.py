@@ -1,8 +1,11 @@
 """`wifi receive` and `wifi transmit`."""
 
 import time
+from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
+from fractions import Fraction
+from itertools import accumulate
 from typing import Any, BinaryIO
 
 import click
@@ -10,8 +13,10 @@ import numpy as np
 
 from widelane import InputError
 from widelane._figure import png_figure
+from widelane._files import Appender
 from widelane.device import choose_device
-from widelane.recording import write_sigmf
+from widelane.recording import Recording, write_sigmf
+from widelane.recording._captures import unix_seconds
 from widelane.wifi import Frame, Transmitter
 from widelane.wifi._capture import CaptureWriter, read_psdus
 from widelane_cli import _flowgraph
@@ -43,6 +48,14 @@ def _draw(file: BinaryIO, marks: list[tuple[float, float, bool]], label: str) ->
             axes.plot(1e3 * chosen[:, 0], chosen[:, 1], style)
 
 
+def _capture_writer(file: Appender, recording: Recording) -> CaptureWriter:
+    start_s = Fraction(0)
+    if recording.start:
+        start_s = unix_seconds(recording.start)
+    frequency_hz = recording.frequency_hz and recording.frequency_hz + recording.if_hz
+    return CaptureWriter(file, start_s, frequency_hz)
+
+
 def receive(options: dict[str, Any]) -> int:
     from gnuradio import widelane as blocks
 
@@ -55,18 +68,22 @@ def receive(options: dict[str, Any]) -> int:
     frames = LongList("frames")
     marks: list[tuple[float, float, bool]] = []
     counts = {"good": 0, "bad": 0}
+    gap_samples = [sample for sample, _ in recording.gaps]
+    missing_by_gap = [0, *accumulate(missing for _, missing in recording.gaps)]
 
     def take(frame: Frame) -> None:
-        time_s = frame.start_sample / recording.rate_hz
+        missing = missing_by_gap[bisect_right(gap_samples, frame.start_sample)]
+        elapsed_s = (frame.start_sample + missing) / Fraction(recording.rate_hz)
+        time_s = float(elapsed_s)
         fields = {key: value for key, value in vars(frame).items() if key != "psdu"}
-        fields["psdu_hex"] = frame.psdu.hex()
+        fields |= {"time_s": time_s, "psdu_hex": frame.psdu.hex()}
         counts["good" if frame.fcs_ok else "bad"] += 1
         if output.as_json:
             frames.append(fields)
         if options["plot"] and len(marks) < _MOST_POINTS:
             marks.append((time_s, frame.snr_db, frame.fcs_ok))
         if writer:
-            writer.write(frame, time_s)
+            writer.write(frame, elapsed_s)
         text = f"{1e3 * time_s:11.4f} ms {frame.rate_mbps:3} Mbit/s {len(frame.psdu):5} bytes "
         text += f"{frame.snr_db:5.1f} dB" + "  wrong FCS" * (not frame.fcs_ok)
         output.event("frame", fields, "" if path else text)
@@ -79,7 +96,7 @@ def receive(options: dict[str, Any]) -> int:
     source = blocks.recording_source(recording, sample_type=recording.sample_type)
     with ExitStack() as files:
         picture = files.enter_context(picture_file(options["plot"]))
-        writer = file and files.enter_context(closing(CaptureWriter(file)))
+        writer = file and files.enter_context(closing(_capture_writer(file, recording)))
         bar = progress("receiving", recording.samples and recording.samples / recording.rate_hz)
         is_whole = _flowgraph.run(source, [(receiver, 1)], recording.rate_hz, bar)
         has_frames = any(counts.values())
@@ -93,9 +110,7 @@ def receive(options: dict[str, Any]) -> int:
     if not is_whole:
         raise click.Abort
     if not has_frames:
-        note(
-            "no 802.11a/g frame: check --rate, --format, --if and --conjugate, and that it is OFDM"
-        )
+        note("no 802.11a/g frame: check --rate, --format and --if, and that it is OFDM")
         return NO_SIGNAL
     return 0
 

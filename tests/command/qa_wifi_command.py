@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from datetime import UTC, datetime
 
 import dpkt
 import numpy as np
@@ -9,6 +10,8 @@ import pytest
 
 from support import widelane, widelane_json
 from widelane import InputError
+from widelane.recording import write_sigmf
+from widelane.wifi import Transmitter
 from widelane.wifi._capture import read_psdus, with_fcs
 
 FRAMES = [bytes.fromhex("d4000000e4907e152a16"), bytes(range(200))]
@@ -79,6 +82,25 @@ def test_captures_as_tools_save_them(tmp_path, writer, link, header, has_fcs):
 def test_a_frame_cut_by_the_snapshot_length(tmp_path, size):
     with pytest.raises(InputError, match="frame 2 was cut short"):
         list(read_psdus(save(tmp_path / "a.pcap", [FRAMES[0], bytes(size)])))
+
+
+def test_the_pcap_has_the_recordings_date_gaps_and_channel(tmp_path):
+    burst = np.pad(Transmitter().modulate(with_fcs(FRAMES[0]), 6), 1000)[None]
+    start = datetime(2026, 6, 1, 12, 0, 0, 250_000, UTC)
+    pieces = [burst, 20_000_000 - burst.size, burst]
+    write_sigmf(tmp_path / "air", pieces, rate_hz=20e6, frequency_hz=2437e6, start=start)
+    result = widelane_json("wifi", "receive", tmp_path / "air", "-o", tmp_path / "a.pcap")
+    assert [frame["time_s"] for frame in result["frames"]] == [50e-6, 1.00005]
+    assert list(read_psdus(tmp_path / "a.pcap")) == [with_fcs(FRAMES[0])] * 2
+    if not shutil.which("tshark"):
+        pytest.skip("tshark is not installed")
+    fields = "frame.time_epoch", "radiotap.mactime", "wlan_radio.channel", "radiotap.channel.freq"
+    command = ["tshark", "-n", "-r", tmp_path / "a.pcap", "-Tfields", *(f"-e{f}" for f in fields)]
+    second = int(start.timestamp())
+    assert subprocess.check_output(command, text=True).split() == [
+        *(f"{second}.250050000", "50", "6", "2437"),
+        *(f"{second + 1}.250050000", "1000050", "6", "2437"),
+    ]
 
 
 def test_refusals_and_silence(tmp_path):

@@ -147,7 +147,8 @@ def same(a, b):
 def test_random_programs(tmp_path, seed):
     text, kind = random_program(seed)
     stage, rng = load(tmp_path, text), np.random.default_rng(seed)
-    items = {"float": rng.normal(size=200), "complex": complex_noise(seed, 200)}.get(kind)
+    items = {"float": rng.normal(size=200), "complex": complex_noise(seed, 200)}
+    items = items.get(kind.rstrip("2346"))
     items = rng.integers(0, 2 if kind == "bit" else 256, 200) if items is None else items
     reference = Program(stage, interpret=True)
     compiled = Program(stage, vectorize=seed % 5 != 0, tables=seed % 7 != 0)
@@ -311,7 +312,7 @@ def test_input_of_the_wrong_type(items):
         ("io.emit(plain(x))", "annotate its parameters"),
         ("TABLE[0] = x", "is a constant"),
         ("io.emit(x & 0.5)", "must be an integer"),
-        ("io.run(other())", "other takes float, but this stream takes int"),
+        ("io.run(other())", "other takes float32, but this stream takes int"),
         ("other()", "does nothing unless"),
         ("return 1", "does not match"),
         ("io.emit(1 // 0)", "ZeroDivisionError"),

@@ -8,7 +8,7 @@ from scipy.signal import resample
 
 from support import complex_noise
 from widelane import InputError
-from widelane.stream import Program, array, map
+from widelane.stream import Program, array, complex64, map
 from widelane.wifi import Receiver, Transmitter
 from widelane.wifi import _transmit as stages
 from widelane.wifi._capture import with_fcs
@@ -50,8 +50,8 @@ def air(bursts, snr_db=35, offset_hz=0.0, gap=320):
     return samples + np.float32(RMS / 10 ** (snr_db / 20)) * complex_noise(0, len(samples))
 
 
-def transformed(samples: array[complex, 64]) -> array[complex, 129]:
-    out = array(complex, 129)
+def transformed(samples: array[complex64, 64]) -> array[complex64, 129]:
+    out = array(complex64, 129)
     fft64(samples, out[:64], -1)
     fft64(samples, out[64:128], 1)
     out[128] = dot_64(samples, out[:64])
@@ -153,6 +153,50 @@ def test_clock_echoes_and_dc(transmitter, receive, mbps, ppm):
     samples = np.resize(np.pad(transmitter.modulate(sent[0], mbps), (100, 125_000)), 125_000)
     samples = np.convolve(resample(samples, 125_000 + ppm // 8), [0.3j, 1, 0, 0, -0.4, 0.2j])
     assert good(receive(air([samples], 32, ppm * 5.8e3) + (0.7 - 0.4j))) == sent
+
+
+def loss(transmitter, receive, channels, mbps=54):
+    sent = psdus(len(channels), 300)
+    bursts = [
+        np.convolve(transmitter.modulate(psdu, mbps), taps / np.linalg.norm(taps))
+        for psdu, taps in zip(sent, channels)
+    ]
+    return 1 - len(set(good(receive(air(bursts, offset_hz=50e3)))) & set(sent)) / len(sent)
+
+
+@pytest.mark.parametrize(("first", "last"), [(0.7, 1), (0.3, 1), (1, 0.7), (1, 0.3)])
+def test_two_paths_anywhere_in_the_guard(transmitter, receive, first, last):
+    channels = [np.r_[first * 1j**gap, np.zeros(gap), last] for gap in range(16)]
+    assert loss(transmitter, receive, channels) == 0
+
+
+def test_the_slowest_rate_survives_a_strong_path_outside_the_guard(transmitter, receive):
+    channels = [np.r_[1, np.zeros(gap), 0.8 * 1j**gap] for gap in range(17, 27)]
+    assert loss(transmitter, receive, channels, 6) == 0
+
+
+@pytest.mark.parametrize("spread_ns", [50, 150, np.inf])
+def test_rayleigh_channels(transmitter, receive, spread_ns):
+    """The last has 16 equal paths."""
+    profile = np.exp(-25 * np.arange(16 if spread_ns == np.inf else 31) / spread_ns)
+    assert loss(transmitter, receive, profile * complex_noise(1, 100, len(profile))) == 0
+
+
+def test_an_inverted_spectrum_needs_no_option(transmitter, receive):
+    sent = psdus(6, 100)
+    bursts = [air([transmitter.modulate(psdu, 54)], offset_hz=80e3) + 0.05j for psdu in sent]
+    for index in (0, 1, 4):
+        bursts[index] = bursts[index].conj()
+    frames = receive(np.concatenate(bursts))
+    assert good(frames) == sent and all(abs(f.offset_hz - 80e3) < 2e3 for f in frames)
+
+
+@pytest.mark.parametrize("rate_hz", [20e6, 25e6, 40e6, 61.44e6])
+def test_a_frame_does_not_wait_for_the_next(rate_hz):
+    transmitter, engine = Transmitter(rate_hz=rate_hz), Receiver(rate_hz=rate_hz)
+    for psdu in (psdus(1, size)[0] for size in range(14, 700, 37)):
+        burst = np.pad(transmitter.modulate(psdu, 54), (0, round(4e-6 * rate_hz)))
+        assert good(engine.process(burst)) == [psdu]
 
 
 @pytest.mark.parametrize("scale", [1e-6, 3e4])

@@ -35,7 +35,7 @@ def to_pmt(value: Any) -> Pmt:
     if isinstance(value, float):
         return pmt.from_double(value)
     if isinstance(value, int):
-        return pmt.from_long(value)
+        return pmt.from_long(value) if value < 2**63 else pmt.from_uint64(value)
     if isinstance(value, np.ndarray):
         return pmt.init_c64vector(value.size, value.ravel().tolist())
     if isinstance(value, str):

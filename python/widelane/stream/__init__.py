@@ -17,6 +17,9 @@ int32: Any = _types.int32
 uint8: Any = _types.uint8
 uint16: Any = _types.uint16
 uint32: Any = _types.uint32
+uint64: Any = _types.uint64
+float32: Any = _types.FLOAT32
+complex64: Any = _types.COMPLEX64
 
 __all__ = [
     "Program",
@@ -26,8 +29,10 @@ __all__ = [
     "Stream",
     "array",
     "bit",
+    "complex64",
     "computer",
     "external",
+    "float32",
     "int8",
     "int16",
     "int32",
@@ -38,4 +43,5 @@ __all__ = [
     "uint8",
     "uint16",
     "uint32",
+    "uint64",
 ]

@@ -24,7 +24,15 @@ def _libm(function: Callable[..., float]) -> Callable[..., float]:
     return call
 
 
-LIBRARY = ("sin", "cos", "atan2", "exp", "log")
+def _power(base: float, exponent: float) -> float:
+    try:
+        return math.pow(base, exponent)
+    except OverflowError:
+        return -math.inf if base < 0 and exponent % 2 else math.inf
+
+
+# The C library's functions, with the number of their arguments.
+LIBRARY = {"sin": 1, "cos": 1, "exp": 1, "log": 1, "atan2": 2, "fmod": 2, "hypot": 2, "pow": 2}
 _OPERATIONS: dict[str, Callable[..., Any]] = {
     "add": operator.add,
     "sub": operator.sub,
@@ -52,11 +60,13 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "floor": np.floor,
     "round": np.rint,
     **{name: _libm(getattr(math, name)) for name in LIBRARY},
+    "hypot": _libm(lambda x, y: abs(complex(x, y))),  # math.hypot is not the C library's
+    "pow": _libm(_power),
 }
 
 
 def compute(name: str, values: list[Any], result: Scalar) -> Any:
-    """Integers are Python's, and the rest NumPy's float32 and complex64. Only // and % can fail."""
+    """Integers are Python's, and the rest NumPy's scalars. Only integer // and % can fail."""
     if isinstance(values[-1], int):
         return result(_OPERATIONS[name](*values))
     with np.errstate(all="ignore"):

@@ -1,26 +1,39 @@
-"""Builds typed statements and expressions: conversions, and arithmetic on any mix of numbers."""
+"""Builds typed statements, and converts values from one type to another."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import product
 from typing import Any, NoReturn
 
 import numpy as np
 
-from widelane.stream._ir import Assign, Const, Node, Op, Var, integer
+from widelane.stream._arithmetic import compute
+from widelane.stream._ir import Assign, Const, Index, Loop, Node, Op, Var, View, integer
 from widelane.stream._types import (
     COMPLEX,
+    COMPLEX64,
     FLOAT,
+    FLOAT32,
     INT,
     Array,
     ProgramError,
     Scalar,
     array_of,
     bit,
+    exact_array,
     item_type,
+    scalar_type,
+    uint64,
 )
 
 _RANKS = {"u": 0, "i": 0, "f": 1, "c": 2}
-_FOR_INTEGERS = "floordiv", "mod", "and", "or", "xor", "shl", "shr"
+
+
+def element(place: Any, at: Any) -> Index:
+    """An item of an array or a slice, at an index that is known to lie in it."""
+    if isinstance(place, View):
+        return Index(place.array, Op("add", (place.at, at), INT), place.type.item, place.where)
+    return Index(place, at, place.type.item)
 
 
 class Builder:
@@ -29,6 +42,7 @@ class Builder:
     def __init__(self) -> None:
         self.body: list[Node] = []
         self.where = ""
+        self._originals: dict[Var, Any] = {}  # of what saved() has copied
 
     def fail(self, message: str) -> NoReturn:
         raise ProgramError(f"{self.where}: {message}")
@@ -39,18 +53,26 @@ class Builder:
         yield self.body
         self.body = outer
 
+    @contextmanager
+    def each_index(self, length: int) -> Iterator[Var]:
+        """What is built inside is repeated for each index of an array."""
+        with self.nested() as body:
+            yield (at := Var("at", INT))
+        self.body.append(Loop(tuple(body), at, integer(length), self.where))
+
     def node(self, value: Any) -> Any:
         if isinstance(value, Node):
             return value
         try:
-            values = np.asarray(value)
+            values = exact_array(value)
         except ValueError:
             values = np.asarray(None)
         if values.dtype.kind not in "biufc" or values.ndim > 1 or not values.size:
             self.fail(f"a number or a row of numbers is needed, not {type(value).__name__}")
-        kind = item_type(values)
         if values.ndim:
+            kind = item_type(values)
             return Const(values.astype(kind.dtype), array_of(kind, len(values)))
+        kind = scalar_type(value)
         return Const(kind(values.item()), kind)
 
     def number(self, value: Any) -> Any:
@@ -69,30 +91,62 @@ class Builder:
         value = self.number(value)
         if value.type == kind:
             return value
-        if value.type == COMPLEX:
+        if value.type.kind == "c" and kind.kind != "c":
             self.fail(f"a complex value is no {kind}: take .real, .imag or abs()")
         if isinstance(value, Const):
             return Const(kind(value.value), kind)
-        if kind == COMPLEX:
-            return Op("complex", (self.cast(value, FLOAT), Const(FLOAT(0), FLOAT)), COMPLEX)
+        if kind.kind == "c":
+            return Op("complex", tuple(self.cast(p, kind.part) for p in self.parts(value)), kind)
         return Op("cast", (value,), kind)
 
     def convert(self, value: Any, kind: Any) -> Any:
-        """As by assignment: integers wrap, and nothing else is lost without being asked."""
+        """As by assignment: integers wrap, reals round, and nothing else is lost unasked."""
         if isinstance(kind, tuple):
             if not (isinstance(value, tuple) and len(value) == len(kind)):
                 self.fail(f"a tuple of {len(kind)} values is needed")
             return tuple(self.convert(*pair) for pair in zip(value, kind))
         value = self.node(value)
-        if isinstance(kind, Scalar):
-            if kind.is_integer and self.number(value).type == FLOAT:
-                self.fail(f"a float is no {kind}: use int() or round()")
-            return self.cast(value, kind)
+        if isinstance(kind, Array):
+            return self._convert_array(value, kind)
+        if kind.is_integer and self.number(value).type.kind == "f":
+            self.fail(f"a float is no {kind}: use int() or round()")
+        if kind == bit and not isinstance(value, Const):
+            least, _ = self._bounds(value) or (0, 0)
+            if least < 0:
+                self.fail(f"this can be {least}, which is no bit: keep it in an int, or use bit()")
+        return self.cast(value, kind)
+
+    def _bounds(self, value: Any) -> tuple[int, int] | None:
+        """The least and the most of arithmetic on bits and constants; None for anything else."""
+        value = self._originals.get(value, value)
+        if isinstance(value, Const):
+            return (value.value, value.value) if value.type.is_integer else None
+        if value.type == bit:
+            return 0, 1
+        if not (isinstance(value, Op) and value.name in ("add", "sub", "mul", "neg")):
+            return None
+        operands = [self._bounds(arg) for arg in value.args]
+        if None in operands:
+            return None
+        results = [
+            compute(value.name, list(ends), INT) for ends in product(*filter(None, operands))
+        ]
+        return min(results), max(results)
+
+    def _convert_array(self, value: Any, kind: Array) -> Any:
         is_table = isinstance(value, Const) and getattr(value.type, "length", 0) == kind.length
         if is_table and _RANKS[value.type.item.kind] <= _RANKS[kind.item.kind]:
             items = value.value.astype(kind.item.dtype)
             return Const(items & 1 if kind.item == bit else items, kind)
-        return value if value.type == kind else self.fail(f"{kind} is needed, not {value.type}")
+        if value.type == kind:
+            return value
+        if value.type.in_stream != kind.in_stream:
+            self.fail(f"{kind} is needed, not {value.type}")
+        copy = Var("copy", kind)
+        with self.each_index(kind.length) as at:
+            item = self.cast(element(value, at), kind.item)
+            self.body.append(Assign(element(copy, at), item))
+        return copy
 
     def saved(self, value: Any, name: str = "value") -> Any:
         """A copy that later statements do not change."""
@@ -102,78 +156,51 @@ class Builder:
             return value
         variable = Var(name, value.type)  # type: ignore[attr-defined]
         self.body.append(Assign(variable, value))
+        self._originals[variable] = value
         return variable
+
+    def writable(self, value: Any) -> Any:
+        """A copy of a constant array, and anything else itself."""
+        if isinstance(value.type, Array) and isinstance(getattr(value, "array", value), Const):
+            self.body.append(Assign(copy := Var("copy", value.type), value))
+            return copy
+        return value
 
     def plain(self, value: Any) -> Any:
         """Cheap to use twice in one expression."""
         return value if isinstance(value, Var) else self.saved(value)
 
+    def real_type(self, *values: Any) -> Scalar:
+        """The width at which they are computed: 32 bits only if some have that, and any others are
+        integers or constants."""
+        numbers = [self.number(value) for value in values]
+        is_narrow = any(number.type.part == FLOAT32 for number in numbers)
+        is_wide = any(n.type.part == FLOAT and not isinstance(n, Const) for n in numbers)
+        return FLOAT32 if is_narrow and not is_wide else FLOAT
+
     def common(self, *values: Any) -> tuple[Any, ...]:
-        """Converted to one type, unless all are integers."""
+        """Converted to one type, unless all are integers that fit an `int`."""
         values = tuple(self.number(value) for value in values)
-        rank = max(_RANKS[value.type.kind] for value in values)
-        return tuple(self.cast(v, (FLOAT, COMPLEX)[rank - 1]) for v in values) if rank else values
+        kinds, kind = {value.type.kind for value in values}, self.real_type(*values)
+        if "c" in kinds:
+            kind = COMPLEX if kind == FLOAT else COMPLEX64
+        elif "f" not in kinds:
+            if all(value.type != uint64 for value in values):
+                return values
+            kind = uint64
+        return tuple(self.cast(value, kind) for value in values)
 
     def parts(self, value: Any) -> tuple[Any, Any]:
         value = self.number(value)
-        if value.type != COMPLEX:
+        if value.type.kind != "c":
             return value, integer(0)
+        part = value.type.part
+        if isinstance(value, Const):
+            return Const(part(value.value.real), part), Const(part(value.value.imag), part)
         value = self.plain(value)
-        return Op("real", (value,), FLOAT), Op("imag", (value,), FLOAT)
+        return Op("real", (value,), part), Op("imag", (value,), part)
 
     def joined(self, real: Any, imag: Any) -> Op:
-        return Op("complex", (self.cast(real, FLOAT), self.cast(imag, FLOAT)), COMPLEX)
-
-    def binary(self, name: str, left: Any, right: Any) -> Any:
-        left, right = self.number(left), self.number(right)
-        if name in _FOR_INTEGERS:
-            for value in (left, right):
-                self.whole(value, "an operand of //, %, &, |, ^, << or >>")
-            bits = [
-                v.type == bit or (isinstance(v, Const) and v.value in (0, 1)) for v in (left, right)
-            ]
-            is_bit = name in ("and", "or", "xor") and all(bits)
-            return Op(name, (left, right), bit if is_bit else INT, self.where)
-        if COMPLEX in (left.type, right.type):
-            return self._complex(name, left, right)
-        left, right = self.common(self.cast(left, FLOAT) if name == "div" else left, right)
-        kind = bit if name in ("lt", "le", "eq", "ne") else INT if left.type.is_integer else FLOAT
-        return Op(name, (left, right), kind)
-
-    def _complex(self, name: str, left: Any, right: Any) -> Any:
-        if name in ("lt", "le"):
-            self.fail("complex values have no order")
-        if name == "mul" and left.type != COMPLEX:
-            left, right = right, left
-        (a, b), (c, d), do = self.parts(left), self.parts(right), self.binary
-        if name in ("eq", "ne"):
-            return do("and" if name == "eq" else "or", do(name, a, c), do(name, b, d))
-        if name in ("add", "sub"):
-            return self.joined(do(name, a, c), do(name, b, d))
-        if right.type != COMPLEX:
-            c = self.plain(c)
-            return self.joined(do(name, a, c), do(name, b, c))
-        if name == "mul":
-            return self.joined(
-                do("sub", do("mul", a, c), do("mul", b, d)),
-                do("add", do("mul", a, d), do("mul", b, c)),
-            )
-        product = self._complex("mul", left, self.joined(c, self.negated(d)))
-        return self._complex("div", product, self.power(right))
-
-    def negated(self, value: Any) -> Any:
-        value = self.number(value)
-        if value.type == COMPLEX:
-            return self.joined(*map(self.negated, self.parts(value)))
-        return Op("neg", (value,), INT if value.type.is_integer else FLOAT)
-
-    def power(self, value: Any) -> Any:
-        return self.binary("add", *(self.binary("mul", part, part) for part in self.parts(value)))
-
-    def truth(self, value: Any) -> Any:
-        value = self.number(value)
-        return value if value.type == bit else self.binary("ne", value, 0)
-
-    def select(self, test: Any, yes: Any, no: Any) -> Op:
-        yes, no = self.common(yes, no)
-        return Op("select", (test, yes, no), yes.type if yes.type == no.type else INT)
+        part = self.real_type(real, imag)
+        kind = COMPLEX if part == FLOAT else COMPLEX64
+        return Op("complex", (self.cast(real, part), self.cast(imag, part)), kind)

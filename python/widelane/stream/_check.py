@@ -10,13 +10,13 @@ from typing import Any
 
 from widelane.stream import _parts
 from widelane.stream._expressions import Expressions, is_constant
+from widelane.stream._external import call_kernel
 from widelane.stream._ir import (
     Assign,
     Block,
     Const,
     Emit,
     Exit,
-    External,
     If,
     Index,
     Loop,
@@ -31,7 +31,16 @@ from widelane.stream._ir import (
     integer,
 )
 from widelane.stream._parts import Definition, Kernel, Stage, Stream, annotations_of, place_of
-from widelane.stream._types import INT, Array, ProgramError, Scalar, array_of, type_from
+from widelane.stream._types import (
+    INT,
+    Array,
+    ProgramError,
+    Scalar,
+    array_of,
+    bit,
+    type_from,
+    uint64,
+)
 
 _DEEPEST = 32
 
@@ -133,7 +142,7 @@ class _Checker(Expressions):
         if isinstance(function, Definition) or function in (_parts.seq, _parts.repeat, _parts.map):
             return self.python(function, *args, **kwargs)
         if isinstance(function, Kernel) and not kwargs:
-            return self._external(function, args)
+            return call_kernel(self, function, args)
         if inspect.isfunction(function) and "return" in function.__annotations__:
             return self._inline(function, args, kwargs, by_value=False)
         if is_constant([*args, *kwargs.values()]) and function is not print and callable(function):
@@ -170,22 +179,12 @@ class _Checker(Expressions):
             kind = Array(item, value.type.length) if isinstance(value.type, Array) else item
             self.body.append(Emit(self.convert(value, kind)))
             return None
-        target = Var("item", item if name == "take" else self.python(array_of, item, argument))
-        self.body.append(Take(target))
-        return target
+        taken = stream.taken or item
+        return self._take(taken if name == "take" else self.python(array_of, taken, argument))
 
-    def _external(self, kernel: Kernel, args: list[Any]) -> Any:
-        if len(args) != len(kernel.parameters):
-            self.fail(f"{kernel.name} takes {len(kernel.parameters)} arguments, not {len(args)}")
-        passed = tuple(self._writable(self.convert(*pair)) for pair in zip(args, kernel.parameters))
-        self.body.append(External(kernel, passed, result := _variables("result", kernel.result)))
-        return result
-
-    def _writable(self, value: Any) -> Any:
-        if isinstance(value.type, Array) and isinstance(getattr(value, "array", value), Const):
-            self.body.append(Assign(copy := Var("copy", value.type), value))
-            return copy
-        return value
+    def _take(self, kind: Any) -> Any:
+        self.body.append(Take(target := Var("item", kind.in_stream)))
+        return self.plain(self.convert(target, kind))
 
     def stage(self, stage: Stage) -> Any:
         """Appends its statements, and returns its control value."""
@@ -225,15 +224,18 @@ class _Checker(Expressions):
         if stage.form == "repeat":
             self.report(self.stage(stage.parts[0]))
             return
-        item = Var("item", _parts.signature_of(stage.parts[0])[0][0])
-        self.body.append(Take(item))
+        item = self._take(_parts.signature_of(stage.parts[0])[0][0])
         result = self._inline(stage.parts[0], [item], {}, by_value=False)
-        self.body.append(Emit(result))
+        self.body.append(Emit(self.convert(result, result.type.in_stream)))
 
     def report(self, value: Any) -> None:
         if value is not None:
             is_tuple = isinstance(value, tuple)
-            self.body.append(Report(value if is_tuple else (value,), is_tuple))
+            values = tuple(
+                self.convert(each, each.type.in_stream) if isinstance(each.type, Array) else each
+                for each in (value if is_tuple else (value,))
+            )
+            self.body.append(Report(values, is_tuple))
 
     def _inline(
         self, function: Any, args: list[Any], kwargs: dict[str, Any], by_value: bool
@@ -281,11 +283,16 @@ class _Checker(Expressions):
             if not is_constant(value):
                 self.fail(f"{name} needs a type annotation, as its value is not a constant")
             return value
+        is_shared = isinstance(kind, Array) and isinstance(value, Var | View) and not by_value
+        if is_shared and value.type != kind:  # a converted copy would not be shared
+            self.fail(f"{kind} is needed, not {value.type}")
         value = self.convert(value, kind)
+        if kind == bit and is_stored:  # as in Python, it may then get any integer
+            kind = INT
         if isinstance(value, Const) and not is_stored:
             return value if isinstance(kind, Array) else value.value
         if isinstance(kind, Array) and not by_value:
-            return self._writable(value) if is_stored else value
+            return self.writable(value) if is_stored else value
         self._store(copy := _variables(name, kind), value)
         return copy
 
@@ -399,7 +406,7 @@ class _Checker(Expressions):
         if isinstance(value, tuple) and not is_constant(value):
             return tuple(map(self._type_for, value))
         kind = self.node(value).type
-        return INT if isinstance(kind, Scalar) and kind.is_integer else kind
+        return INT if isinstance(kind, Scalar) and kind.is_integer and kind != uint64 else kind
 
     def _branch(self, tree: ast.If) -> None:
         frame, test = self._frame, self.value(tree.test)
@@ -462,7 +469,10 @@ class _Checker(Expressions):
         start, stop, step = [0, *args, 1] if len(args) == 1 else [*args, 1, 0, 0][:3]
         if not (1 <= len(args) <= 3 and isinstance(step, int) and step):
             self.fail("range needs one to three arguments, and a constant step that is not 0")
-        start, stop = (self.saved(self.whole(end, "an argument of range")) for end in (start, stop))
+        ends = (self.whole(end, "an argument of range") for end in (start, stop))
+        start, stop = (
+            self.saved(self.cast(end, INT) if end.type == uint64 else end) for end in ends
+        )
         span = self.binary("sub", *((stop, start) if step > 0 else (start, stop)))
         count = self.binary("floordiv", self.binary("add", span, abs(step) - 1), abs(step))
         return count, self.binary("add", start, self.binary("mul", counter, step))

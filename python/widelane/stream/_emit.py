@@ -85,7 +85,7 @@ class _Function(Values):
         cases = " ".join(f"i64 {n}, label %{label}" for n, label in enumerate(self._resumes, 1))
         body_lines, self.lines = (
             self.lines,
-            [f"{a} = alloca i64\nstore i64 0, ptr {a}" for a in self.allocations.values()],
+            [f"{a} = alloca [2 x i64]\nstore i64 0, ptr {a}" for a in self.allocations.values()],
         )
         resume = self.get(self.slot((self._sink, "resume")))
         self.lines += [
@@ -373,7 +373,7 @@ class _Function(Values):
 
         kernel, args = node.kernel, []
         self._module.kernels[kernel] = None
-        for arg, kind in zip(node.args, kernel.parameters):
+        for arg, kind in zip(node.args, (each.in_stream for each in kernel.parameters)):
             if isinstance(kind, Array):
                 args.append(f"ptr {self.address(arg)}")
             else:
@@ -382,11 +382,11 @@ class _Function(Values):
         if node.target is None:
             self.lines.append(f"call void {call}")
             return
-        kind = kernel.result
+        kind = kernel.result.in_stream
         result = self.widened(self.do(f"call {stored_as(kind)} {call}"), kind, stored_as(kind))
         self.store(
             self.address(node.target),
-            self._cast(result, True, kind) if kind.is_integer else result,
+            self._cast(result, INT, kind) if kind.is_integer else result,
             kind,
         )
 

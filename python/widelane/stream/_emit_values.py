@@ -8,23 +8,32 @@ import numpy as np
 
 from widelane.stream import _ir as ir
 from widelane.stream._arithmetic import LIBRARY
-from widelane.stream._types import COMPLEX, FLOAT, Array, Scalar
+from widelane.stream._types import Array, Scalar, uint64
 
 _INTEGER = {"add": "add", "sub": "sub", "mul": "mul", "and": "and", "or": "or", "xor": "xor"}
 _COMPARISONS = {
-    "lt": ("slt", "olt"),
-    "le": ("sle", "ole"),
-    "eq": ("eq", "oeq"),
-    "ne": ("ne", "une"),
+    "lt": ("slt", "ult", "olt"),
+    "le": ("sle", "ule", "ole"),
+    "eq": ("eq", "eq", "oeq"),
+    "ne": ("ne", "ne", "une"),
 }
 _INTRINSICS = {"sqrt": "sqrt", "floor": "floor", "round": "roundeven", "abs": "fabs"}
+_REALS = {"float": "f32", "double": "f64"}  # LLVM's types, and how its intrinsics name them
 DECLARATIONS = [
-    *(f"declare float @llvm.{name}.f32(float)" for name in _INTRINSICS.values()),
     *(
-        f"declare double @{n}({'double, double' if n == 'atan2' else 'double'}) nobuiltin"
-        for n in LIBRARY
+        f"declare {own} @llvm.{name}.{suffix}({own})"
+        for name in _INTRINSICS.values()
+        for own, suffix in _REALS.items()
     ),
-    "declare i64 @llvm.fptosi.sat.i64.f32(float)",
+    *(
+        f"declare i64 @llvm.{name}.sat.i64.{suffix}({own})"
+        for name in ("fptosi", "fptoui")
+        for own, suffix in _REALS.items()
+    ),
+    *(
+        f"declare double @{name}({', '.join(['double'] * n)}) nobuiltin"
+        for name, n in LIBRARY.items()
+    ),
     "declare i64 @llvm.smin.i64(i64, i64)",
     "declare void @llvm.memmove.p0.p0.i64(ptr, ptr, i64, i1)",
 ]
@@ -42,7 +51,8 @@ class Layout:
 
     def scalar(self, key: Any) -> int:
         if key not in self.offsets:
-            self.offsets[key], self.scalar_bytes = self.scalar_bytes, self.scalar_bytes + 8
+            self.offsets[key] = self.scalar_bytes
+            self.scalar_bytes += max(key.type.size, 8) if isinstance(key, ir.Var) else 8
         return self.offsets[key]
 
     def array(self, key: Any, size: int) -> int:
@@ -53,7 +63,13 @@ class Layout:
 
 
 def stored_as(kind: Scalar) -> str:
-    return f"i{8 * kind.size}" if kind.is_integer else "float"
+    if kind.is_integer:
+        return f"i{8 * kind.size}"
+    return "float" if kind.part.bits == 32 else "double"
+
+
+def _held_as(kind: Scalar) -> str:
+    return "i64" if kind.is_integer else stored_as(kind)
 
 
 def _real(value: Any) -> str:
@@ -145,31 +161,32 @@ class Values:
     def widened(self, value: str, kind: Scalar, source: str) -> str:
         return (
             value
-            if source in ("i64", "float")
+            if source in ("i64", *_REALS)
             else self.do(f"{'s' if kind.kind == 'i' else 'z'}ext {source} {value} to i64")
         )
 
     def narrowed(self, value: str, target: str) -> str:
-        return value if target in ("i64", "float") else self.do(f"trunc i64 {value} to {target}")
+        return value if target in ("i64", *_REALS) else self.do(f"trunc i64 {value} to {target}")
 
     def load(self, pointer: str, kind: Scalar) -> Any:
-        if kind == COMPLEX:
-            return self.load(pointer, FLOAT), self.load(self.offset(pointer, 4), FLOAT)
+        if kind.kind == "c":
+            imaginary = self.offset(pointer, kind.part.size)
+            return self.load(pointer, kind.part), self.load(imaginary, kind.part)
         return self.widened(
             self.do(f"load {stored_as(kind)}, ptr {pointer}"), kind, stored_as(kind)
         )
 
     def store(self, pointer: str, value: Any, kind: Scalar) -> None:
-        if kind == COMPLEX:
-            self.store(pointer, value[0], FLOAT)
-            self.store(self.offset(pointer, 4), value[1], FLOAT)
+        if kind.kind == "c":
+            self.store(pointer, value[0], kind.part)
+            self.store(self.offset(pointer, kind.part.size), value[1], kind.part)
         else:
             own = stored_as(kind)
             self.lines.append(f"store {own} {self.narrowed(value, own)}, ptr {pointer}")
 
     def value(self, node: Any) -> Any:
         if isinstance(node, ir.Const):
-            if node.type == COMPLEX:
+            if node.type.kind == "c":
                 return _real(node.value.real), _real(node.value.imag)
             return str(node.value) if node.type.is_integer else _real(node.value)
         if not isinstance(node, ir.Op):
@@ -177,37 +194,52 @@ class Values:
         args, name = [self.value(arg) for arg in node.args], node.name
         if name in ("real", "imag", "complex"):
             return tuple(args) if name == "complex" else args[0][name == "imag"]
-        is_integer = node.args[-1].type.is_integer
-        own = "i64" if is_integer else "float"
+        source = node.args[-1].type
+        is_integer, own = source.is_integer, _held_as(source)
         if name == "cast":
-            return self._cast(args[0], is_integer, node.type)
+            return self._cast(args[0], source, node.type)
         if name == "select":
             return self._select(self.do(f"icmp ne i64 {args[0]}, 0"), args[1], args[2], own)
         if name in _COMPARISONS:
-            test = f"{'icmp' if is_integer else 'fcmp'} {_COMPARISONS[name][not is_integer]}"
+            signed, unsigned, real = _COMPARISONS[name]
+            test = (
+                f"icmp {unsigned if source == uint64 else signed}" if is_integer else f"fcmp {real}"
+            )
             return self.do(f"zext i1 {self.do(f'{test} {own} {args[0]}, {args[1]}')} to i64")
-        return self._integer(node, *args) if is_integer else self._float(name, args)
+        return self._integer(node, *args) if is_integer else self._float(name, args, own)
 
     def _select(self, test: str, yes: Any, no: Any, own: str = "i64") -> Any:
         if isinstance(yes, tuple):
             return tuple(self._select(test, *pair, own) for pair in zip(yes, no))
         return self.do(f"select i1 {test}, {own} {yes}, {own} {no}")
 
-    def _cast(self, value: str, is_integer: bool, kind: Scalar) -> str:
+    def _cast(self, value: str, source: Scalar, kind: Scalar) -> str:
+        old, new = _held_as(source), _held_as(kind)
         if not kind.is_integer:
-            return self.do(f"sitofp i64 {value} to float")
-        if not is_integer:
-            value = self.do(f"call i64 @llvm.fptosi.sat.i64.f32(float {value})")
+            if source.is_integer:
+                change = "uitofp" if source == uint64 else "sitofp"
+            else:
+                change = "fpext" if new == "double" else "fptrunc"
+            return self.do(f"{change} {old} {value} to {new}")
+        if not source.is_integer:
+            real, argument = value, f"{_REALS[old]}({old} {value})"
+            value = self.do(f"call i64 @llvm.fptosi.sat.i64.{argument}")
+            if kind == uint64:
+                unsigned = self.do(f"call i64 @llvm.fptoui.sat.i64.{argument}")
+                value = self._select(self.do(f"fcmp olt {old} {real}, 0.0"), value, unsigned)
         return self.widened(self.narrowed(value, f"i{kind.bits}"), kind, f"i{kind.bits}")
 
     def _integer(self, node: ir.Op, a: str, b: str = "") -> str:
         name = node.name
         if name in _INTEGER:
             return self.do(f"{name} i64 {a}, {b}")
+        is_unsigned = node.type == uint64
         if name in ("shl", "shr"):
-            return self.do(
-                f"{'shl' if name == 'shl' else 'ashr'} i64 {a}, {self.do(f'and i64 {b}, 63')}"
-            )
+            shift = "shl" if name == "shl" else "lshr" if is_unsigned else "ashr"
+            return self.do(f"{shift} i64 {a}, {self.do(f'and i64 {b}, 63')}")
+        if is_unsigned and name in ("floordiv", "mod"):
+            self.fault_if(self.do(f"icmp eq i64 {b}, 0"), node.where, "zero")
+            return self.do(f"{'urem' if name == 'mod' else 'udiv'} i64 {a}, {b}")
         negated = self.do(f"sub i64 0, {a}")
         if name in ("neg", "abs"):
             return (
@@ -216,9 +248,9 @@ class Values:
                 else self._select(self.do(f"icmp slt i64 {a}, 0"), negated, a)
             )
         if b.isdigit() and int(b).bit_count() == 1:
-            shift = int(b).bit_length() - 1
+            places = int(b).bit_length() - 1
             return self.do(
-                f"and i64 {a}, {int(b) - 1}" if name == "mod" else f"ashr i64 {a}, {shift}"
+                f"and i64 {a}, {int(b) - 1}" if name == "mod" else f"ashr i64 {a}, {places}"
             )
         self.fault_if(self.do(f"icmp eq i64 {b}, 0"), node.where, "zero")
         is_minus_one = self.do(f"icmp eq i64 {b}, -1")  # by which the least integer would trap
@@ -232,10 +264,12 @@ class Values:
             f"sub i64 {self.do(f'sdiv i64 {a}, {b}')}, {self._select(rounds_down, '1', '0')}"
         )
 
-    def _float(self, name: str, args: list[str]) -> str:
+    def _float(self, name: str, args: list[str], own: str) -> str:
         if name in _INTRINSICS:
-            return self.do(f"call float @llvm.{_INTRINSICS[name]}.f32(float {args[0]})")
-        if name in LIBRARY:
-            doubles = ", ".join(f"double {self.do(f'fpext float {a} to double')}" for a in args)
-            return self.do(f"fptrunc double {self.do(f'call double @{name}({doubles})')} to float")
-        return self.do(f"f{name} float {', '.join(args)}")
+            return self.do(f"call {own} @llvm.{_INTRINSICS[name]}.{_REALS[own]}({own} {args[0]})")
+        if name not in LIBRARY:
+            return self.do(f"f{name} {own} {', '.join(args)}")
+        if own == "float":
+            doubles = [self.do(f"fpext float {arg} to double") for arg in args]
+            return self.do(f"fptrunc double {self._float(name, doubles, 'double')} to float")
+        return self.do(f"call double @{name}({', '.join(f'double {arg}' for arg in args)})")

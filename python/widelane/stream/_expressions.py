@@ -10,13 +10,11 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from widelane.stream._builder import Builder
 from widelane.stream._ir import Assign, If, Index, Node, Op, Var, View, contains, integer
+from widelane.stream._operators import Operators
 from widelane.stream._parts import Definition, Stage
 from widelane.stream._types import (
     BUILT_IN,
-    COMPLEX,
-    FLOAT,
     INT,
     Array,
     ProgramError,
@@ -54,7 +52,7 @@ def is_constant(value: Any) -> bool:
     return not isinstance(value, Node)
 
 
-class Expressions(Builder):
+class Expressions(Operators):
     """Subclasses supply the names, and the calls of functions and streams."""
 
     def lookup(self, name: str) -> Any:
@@ -146,10 +144,7 @@ class Expressions(Builder):
         if name == "pow":
             if not (isinstance(right, int) and 1 <= right <= 8):
                 self.fail("a power must be a constant from 1 to 8")
-            result = base = self.plain(self.number(left))
-            for _ in range(right - 1):
-                result = self.binary("mul", result, base)
-            return result
+            return self.raised(left, right)
         if name in ("gt", "ge"):
             return self.binary(name.replace("g", "l"), right, left)
         return self.binary(name, left, right)
@@ -254,7 +249,9 @@ class Expressions(Builder):
         """None if it is none of those that take values computed while running."""
         if isinstance(function, Conjugate) and not args:
             real, imag = self.parts(function.value)
-            return self.joined(real, self.negated(imag)) if function.value.type == COMPLEX else real
+            return (
+                self.joined(real, self.negated(imag)) if function.value.type.kind == "c" else real
+            )
         if function in (min, max) and len(args) > 1:
             best, *rest = map(self.plain, args)
             for other in rest:
@@ -268,7 +265,8 @@ class Expressions(Builder):
                 kind = self.python(array_of, args[0], args[1].type.length).item
                 return self._row([self.item(args[1], i) for i in range(args[1].type.length)], kind)
         if function in _REAL_FUNCTIONS and len(args) == 1 + (function is math.atan2):
-            return Op(_REAL_FUNCTIONS[function], tuple(self.cast(a, FLOAT) for a in args), FLOAT)
+            real = self.real_type(*args)
+            return Op(_REAL_FUNCTIONS[function], tuple(self.cast(a, real) for a in args), real)
         return self._of_one(function, self.node(args[0])) if len(args) == 1 else None
 
     def _of_one(self, function: Any, value: Any) -> Any:
@@ -279,13 +277,12 @@ class Expressions(Builder):
         if isinstance(function, Scalar) or function in BUILT_IN:
             return self.cast(value, BUILT_IN.get(function, function))
         if function is abs:
-            if self.number(value).type == COMPLEX:
-                return Op("sqrt", (self.power(value),), FLOAT)
-            return Op("abs", (value,), INT if value.type.is_integer else FLOAT)
+            return self.magnitude(value)
         if function in (round, math.floor):
             if self.number(value).type.is_integer:
                 return value
-            return self.cast(Op(function.__name__, (self.cast(value, FLOAT),), FLOAT), INT)
+            real = self.real_type(value)
+            return self.cast(Op(function.__name__, (self.cast(value, real),), real), INT)
         if function is cmath.phase:
             return self.built_in(math.atan2, list(self.parts(value))[::-1])
         return None

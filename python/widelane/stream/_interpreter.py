@@ -97,7 +97,7 @@ class Interpreter:
         if isinstance(target, ir.Index):
             self._span(target)[0] = value
         elif isinstance(target.type, Array):
-            self._value(target)[:] = np.array(value)
+            self._value(target)[:] = np.array(value, target.type.item.dtype)
         else:
             self._scalars[target] = value
 
@@ -167,7 +167,7 @@ class Interpreter:
             return (
                 ctypes.c_void_p
                 if isinstance(kind, Array)
-                else kind and np.ctypeslib.as_ctypes_type(kind.dtype)
+                else kind and np.ctypeslib.as_ctypes_type(kind.in_stream.dtype)
             )
 
         kernel, values = node.kernel, [self._value(arg) for arg in node.args]
@@ -176,4 +176,4 @@ class Interpreter:
         )
         result = function(*(v.ctypes.data if isinstance(v, np.ndarray) else v for v in values))
         if node.target:
-            self._store(node.target, kernel.result(result))
+            self._store(node.target, kernel.result.in_stream(result))

@@ -3,7 +3,7 @@
 import ctypes
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from widelane.stream._types import FLOAT, Array, ProgramError, Scalar, type_from
@@ -37,16 +37,22 @@ def signature_of(function: Any) -> tuple[list[Any], Any]:
 @dataclass(frozen=True)
 class Stream:
     """`Stream[bit, complex]` is the type of the first parameter of a stage that takes bits and
-    emits complex values. Either may be None."""
+    emits complex values. Either may be None.
+
+    `input` and `output` are the types of the items as they travel. `taken` is the type that take()
+    gives, which for plain `float` and `complex` is wider.
+    """
 
     input: Scalar | None
     output: Scalar | None
+    taken: Scalar | None = field(default=None, compare=False)
 
     def __class_getitem__(cls, items: tuple[Any, Any]) -> "Stream":
         types = [type_from(item) for item in items]
         if len(types) != 2 or not all(t is None or isinstance(t, Scalar) for t in types):
             raise ProgramError("a stream is Stream[IN, OUT], each a type of number or None")
-        return cls(*types)
+        source, sink = types
+        return cls(source and source.in_stream, sink and sink.in_stream, source)
 
     def take(self) -> Any:
         """The next item."""
@@ -176,7 +182,7 @@ def map(function: Callable[[Any], Any]) -> Stage:
         isinstance(t, Scalar | Array) for t in (*parameters, result)
     ):
         raise ProgramError(f"{place_of(function)}: map needs one number or array in, and one out")
-    stream = Stream(*(getattr(kind, "item", kind) for kind in (*parameters, result)))
+    stream = Stream(*(getattr(kind, "item", kind).in_stream for kind in (*parameters, result)))
     return Stage(f"map({function.__name__})", place_of(function), stream, False, "map", (function,))
 
 
@@ -185,7 +191,7 @@ class Kernel:
 
     def __init__(self, pointer: Any, declaration: Any) -> None:
         self.name, self._pointer = declaration.__name__, pointer
-        self.parameters, self.result = signature_of(declaration)
+        self.parameters, self.result = signature_of(declaration)  # as the program sees them
         by_value = [t for t in self.parameters if not isinstance(t, Array)] + [self.result or FLOAT]
         if not all(isinstance(t, Scalar) and t.kind != "c" for t in by_value):
             raise ProgramError(

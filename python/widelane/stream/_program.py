@@ -17,7 +17,7 @@ from widelane.stream._interpreter import Interpreter
 from widelane.stream._native import Code, Machine
 from widelane.stream._parts import Stage, as_stage
 from widelane.stream._tables import make_tables
-from widelane.stream._types import ProgramError, bit
+from widelane.stream._types import ProgramError, bit, exact_array
 from widelane.stream._vectorize import vectorize as make_wide
 
 _PIECE = 1 << 18  # items that go from one thread to the next
@@ -48,13 +48,23 @@ class Program:
 
     `interpret` runs it by the reference interpreter instead. `vectorize` and `tables` switch those
     passes off. None of them changes a result. The dtypes are None for a stream that it lacks.
+
+    To let Ctrl-C into a loop that might be endless, the main thread hands each call to another. A
+    program that is known to return can save those tens of microseconds with `interruptible=False`.
     """
 
     def __init__(
-        self, stage: Stage, *, interpret: bool = False, vectorize: bool = True, tables: bool = True
+        self,
+        stage: Stage,
+        *,
+        interpret: bool = False,
+        vectorize: bool = True,
+        tables: bool = True,
+        interruptible: bool = True,
     ) -> None:
         self._stream = as_stage(stage).stream
-        self.input_dtype, self.output_dtype = (t and t.dtype for t in vars(self._stream).values())
+        ends = self._stream.input, self._stream.output
+        self.input_dtype, self.output_dtype = (kind.dtype if kind else None for kind in ends)
         self._units, self._codes = [check(part) for part in _threads(stage)], []
         if not interpret:
             passes = [fold, *[make_wide] * vectorize, *[make_tables] * tables]
@@ -63,7 +73,9 @@ class Program:
             self._codes = [Code(emit(unit)) for unit in self._units]
         self._pools = [ThreadPoolExecutor(1, "stage") for _ in self._units[1:]]
         nodes = ir.walk(tuple(unit.body for unit in self._units))
-        self._may_spin = any(isinstance(node, ir.Loop) and ir.may_spin(node) for node in nodes)
+        self._may_spin = interruptible and any(
+            isinstance(node, ir.Loop) and ir.may_spin(node) for node in nodes
+        )
         self._aside = ThreadPoolExecutor(1, "program")
         self.reset()
 
@@ -124,7 +136,7 @@ class Program:
             raise
 
     def _checked(self, given: ArrayLike) -> np.ndarray:
-        items, kind = np.asarray(given), self._stream.input
+        items, kind = exact_array(given), self._stream.input
         if items.ndim != 1 or (kind is None and items.size):
             raise InputError(f"the input must be one row of {kind}, not of shape {items.shape}")
         if kind is None or not items.size:

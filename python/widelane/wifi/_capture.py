@@ -3,6 +3,7 @@
 import struct
 import zlib
 from collections.abc import Iterator
+from fractions import Fraction
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,8 +15,16 @@ from widelane.wifi._engines import Frame
 from widelane.wifi._standard import MOST_BYTES
 
 PLAIN, RADIOTAP = 105, 127  # link types
-_TIMER, _FLAGS, _RATE, _SIGNAL_DB, _MORE = 1, 2, 4, 1 << 12, 1 << 31  # radiotap's fields
+_TIMER, _FLAGS, _RATE, _CHANNEL, _SIGNAL_DB, _MORE = (
+    1,
+    2,
+    4,
+    8,
+    1 << 12,
+    1 << 31,
+)  # radiotap's fields
 _HAS_FCS, _IS_PADDED, _BAD_FCS = 0x10, 0x20, 0x40
+_OFDM, _BAND_2_GHZ, _BAND_5_GHZ = 0x40, 0x80, 0x100  # the channel's flags
 
 
 def with_fcs(frame: bytes) -> bytes:
@@ -23,10 +32,13 @@ def with_fcs(frame: bytes) -> bytes:
 
 
 class CaptureWriter:
-    """With radiotap: the time, the FCS's verdict, the rate, and the SNR as the signal in dB."""
+    """With radiotap: the time, the FCS's verdict, the rate, the channel, and the SNR as the signal.
 
-    def __init__(self, file: Appender) -> None:
-        self._file = file
+    `start_s` is the Unix time of the recording's first sample, and `frequency_hz` the channel's.
+    """
+
+    def __init__(self, file: Appender, start_s: Fraction, frequency_hz: float | None) -> None:
+        self._file, self._start_s, self._channel = file, start_s, _channel_field(frequency_hz)
         self._writer: dpkt.pcap.Writer | None = None
 
     def begin(self) -> dpkt.pcap.Writer:
@@ -40,15 +52,30 @@ class CaptureWriter:
     def close(self) -> None:
         self._file.close()
 
-    def write(self, frame: Frame, time_s: float) -> None:
-        fields = round(time_s * 1e6), _HAS_FCS | _BAD_FCS * (not frame.fcs_ok), 2 * frame.rate_mbps
-        present, snr_db = (
-            _TIMER | _FLAGS | _RATE | _SIGNAL_DB,
-            min(max(round(frame.snr_db), 0), 255),
-        )
-        self.begin().writepkt_time(
-            struct.pack("<2xHIQ3B", 19, present, *fields, snr_db) + frame.psdu, time_s
-        )
+    def write(self, frame: Frame, elapsed_s: Fraction) -> None:
+        """`elapsed_s` is the frame's time since the recording's first sample."""
+        flags = _HAS_FCS if frame.fcs_ok else _HAS_FCS | _BAD_FCS
+        present = _TIMER | _FLAGS | _RATE | _SIGNAL_DB
+        fields = struct.pack("<QBB", round(elapsed_s * 10**6), flags, 2 * frame.rate_mbps)
+        if self._channel:
+            present, fields = present | _CHANNEL, fields + self._channel
+        fields += bytes([min(max(round(frame.snr_db), 0), 255)])
+        header = struct.pack("<2xHI", 8 + len(fields), present) + fields
+        nanoseconds = round((self._start_s + elapsed_s) * 10**9)
+        self.begin().writepkt_time(header + frame.psdu, Fraction(nanoseconds, 10**9))
+
+
+def _channel_field(frequency_hz: float | None) -> bytes:
+    """Radiotap's, or nothing if the frequency is not known or does not fit it."""
+    megahertz = round((frequency_hz or 0) / 1e6)
+    if not 0 < megahertz < 1 << 16:
+        return b""
+    flags = _OFDM
+    if 2400 <= megahertz <= 2500:
+        flags |= _BAND_2_GHZ
+    elif megahertz >= 4900:
+        flags |= _BAND_5_GHZ
+    return struct.pack("<HH", megahertz, flags)
 
 
 def _behind_radiotap(packet: bytes) -> bytes:

@@ -43,7 +43,7 @@ class Transmitter:
     def prepare(self, mbps: float) -> Program:
         """Compile for a rate now, and not when it is first used."""
         if mbps not in self._programs:
-            self._programs[mbps] = Program(repeat(frame_at(rate_of(mbps))))
+            self._programs[mbps] = Program(repeat(frame_at(rate_of(mbps))), interruptible=False)
         return self._programs[mbps]
 
     def modulate(self, psdu: bytes, mbps: float, *, seed: int | None = None) -> np.ndarray:
@@ -84,7 +84,7 @@ class Receiver:
     """Takes complex64 samples or int16 pairs. Frames with a wrong FCS are returned too."""
 
     def __init__(self, *, rate_hz: float = RATE_HZ) -> None:
-        self._step, self._program = _step(rate_hz), Program(receiver)
+        self._step, self._program = _step(rate_hz), Program(receiver, interruptible=False)
         self.device = choose_device("cpu", gpu_is_faster=False)
         edges = _PASS_HZ / rate_hz, min(_STOP_HZ / rate_hz, 1 - _PASS_HZ / rate_hz)
         self._resampler = Resampler(self._step, *edges, self.device)
@@ -117,19 +117,24 @@ class Receiver:
     def flush(self) -> list[Frame]:
         """The frame that ends with the input, if any. One cut off within its last symbols may come
         out with a wrong FCS."""
-        count = 48 if self._step == 1 else (_BATCH + 48) * self._step + self._resampler.reach
+        count = 48 if self._step == 1 else 48 * self._step + self._resampler.reach + 1
         return self.process(np.zeros(math.ceil(count), np.complex64))
 
     def _resampled(self, samples: np.ndarray) -> np.ndarray:
+        """All that the input so far allows. A batch that is not yet whole is made again later."""
         history, reach, step = self._history, self._resampler.reach, self._step
         clean = np.where(np.abs(samples) < LARGEST, samples, 0).astype(np.complex64, copy=False)
         history.append(clean, room_until=history.end + len(samples))
-        batches = max(int((history.end - reach - 1) / step - self._made) // _BATCH, 0)
-        out = np.empty((batches, _BATCH), np.complex64)
-        if batches:
-            first = int(self._made * step) - reach
-            start, span = self._made * step - first, history.span(first, history.end)
-            self._resampler.run(span, Mixer(), start=start, step=step, period=_BATCH, out=out)
-            self._made += out.size
-            history.forget(int(self._made * step) - reach)
-        return out.ravel()
+        possible = int((history.end - reach - 1) / step)
+        if possible <= self._made:
+            return clean[:0]
+        begin = self._made - self._made % _BATCH
+        out = np.empty((math.ceil((possible - begin) / _BATCH), _BATCH), np.complex64)
+        first, end = int(begin * step) - reach, math.ceil((begin + out.size) * step) + reach + 1
+        span = history.span(first, end)  # with zeros for what has not come
+        self._resampler.run(
+            span, Mixer(), start=begin * step - first, step=step, period=_BATCH, out=out
+        )
+        fresh, self._made = out.ravel()[self._made - begin : possible - begin], possible
+        history.forget(int((possible - possible % _BATCH) * step) - reach)
+        return fresh

@@ -5,7 +5,17 @@ import math
 
 import numpy as np
 
-from widelane.stream import Stream, array, bit, computer, repeat, transformer, uint8
+from widelane.stream import (
+    Stream,
+    array,
+    bit,
+    complex64,
+    computer,
+    float32,
+    repeat,
+    transformer,
+    uint8,
+)
 from widelane.wifi._shared import MOST_STEPS, dot_64, fft64, viterbi, viterbi_24
 from widelane.wifi._standard import (
     DATA_BINS,
@@ -42,12 +52,15 @@ _DATA_BITS = [rate.data_bits for rate in RATES]
 _RATE_OF_CODE = [next((i for i, r in enumerate(RATES) if r.code == c), -1) for c in range(16)]
 # Soft values for each unit of distance from a boundary, so that few of them saturate.
 _SOFT_UNITS = [{1: 24.0, 2: 24.0, 4: 16.0, 6: 14.0}[rate.carrier_bits] for rate in RATES]
-_SCALES = [soft / rate.unit for soft, rate in zip(_SOFT_UNITS, RATES)]
-_MIDDLES = [soft * max(rate.carrier_bits - 2, 0) for soft, rate in zip(_SOFT_UNITS, RATES)]
+_SCALES = array(float32, [soft / rate.unit for soft, rate in zip(_SOFT_UNITS, RATES)])
+_MIDDLES = array(
+    float32, [soft * max(rate.carrier_bits - 2, 0) for soft, rate in zip(_SOFT_UNITS, RATES)]
+)
+_HALF_LONG = array(float32, LONG.real / 2)
 
 
 @computer
-def detect(io: Stream[complex, None]) -> tuple[int, float, complex]:
+def detect(io: Stream[complex64, None]) -> tuple[int, float32, complex64]:
     """The frame's first sample, its carrier offset in radians a sample, and the DC offset."""
     while True:
         tag = io.take().real
@@ -59,8 +72,8 @@ def detect(io: Stream[complex, None]) -> tuple[int, float, complex]:
 
 
 def _spectrum(
-    samples: array[complex, 64], dc: complex, untwist: array[complex, 64]
-) -> array[complex, 64]:
+    samples: array[complex64, 64], dc: complex64, untwist: array[complex64, 64]
+) -> array[complex64, 64]:
     for i in range(64):
         samples[i] = (samples[i] - dc) * untwist[i]
     fft64(samples, samples, -1)
@@ -69,11 +82,11 @@ def _spectrum(
 
 @computer
 def estimate_channel(
-    io: Stream[complex, None], offset: float, dc: complex
-) -> tuple[array[complex, 64], array[complex, 64], float]:
+    io: Stream[complex64, None], offset: float32, dc: complex64
+) -> tuple[array[complex64, 64], array[complex64, 64], float32]:
     """What takes the offset out of a symbol and scales it; the response, whose mean power is then
     1; and the ratio of signal to noise over the 20 MHz."""
-    untwist, response, noise = array(complex, 64), array(complex, 64), array(complex, 64)
+    untwist, response, noise = array(complex64, 64), array(complex64, 64), array(complex64, 64)
     ramp(1, turned(-offset), untwist)
     first, second = (
         _spectrum(io.takes(65)[1:], dc, untwist),
@@ -81,8 +94,8 @@ def estimate_channel(
     )
     back = turned(-64 * offset)
     for i in range(64):
-        response[i] = (first[i] + second[i] * back) * (LONG.real / 2)[i]
-        noise[i] = (first[i] - second[i] * back) * (LONG.real / 2)[i]
+        response[i] = (first[i] + second[i] * back) * _HALF_LONG[i]
+        noise[i] = (first[i] - second[i] * back) * _HALF_LONG[i]
     total, wrong = dot_64(response, response).real + 1e-30, dot_64(noise, noise).real
     gain = math.sqrt(52 / total)
     for i in range(64):
@@ -93,27 +106,27 @@ def estimate_channel(
 
 @computer
 def invert_channel(
-    io: Stream[complex, float],
-    offset: float,
-    dc: complex,
-    untwist: array[complex, 64],
-    response: array[complex, 64],
-    loops: array[float, 4],
+    io: Stream[complex64, float32],
+    offset: float32,
+    dc: complex64,
+    untwist: array[complex64, 64],
+    response: array[complex64, 64],
+    loops: array[float32, 4],
     rate: int,
     first: int,
     count: int,
-) -> tuple[bool, array[float, 4], array[float, 48]]:
+) -> tuple[bool, array[float32, 4], array[float32, 48]]:
     """Symbols to soft bits, de-interleaved and depunctured. Stops early, with False, if another
     frame starts. `loops` has the phase and the slope, and how much each grows in a symbol. The
     last result is the latest symbol as BPSK, which is how the header is read."""
-    weights, planes, turns = array(float, 64), array(float, _ERASED + 1), array(complex, 64)
+    weights, planes, turns = array(float32, 64), array(float32, _ERASED + 1), array(complex64, 64)
     slope_weight = 1e-9
     for i in range(64):
         weights[i] = power(response[i]) * _MIDDLES[rate]
     for i in range(4):
         slope_weight += power(response[_PILOT_BINS[i]]) * (PILOT_CARRIERS**2)[i]
     phase, phase_step, slope, slope_step = loops[0], loops[1], loops[2], loops[3]
-    scale, header = _SCALES[rate], array(float, 48)
+    scale, header = _SCALES[rate], array(float32, 48)
     for symbol in range(first, first + count):
         if io.take().real != SYMBOL:
             return False, loops, header
@@ -156,16 +169,16 @@ def invert_channel(
             io.emit(planes[_SOURCES[i]])
     for i in range(48):
         header[i] = planes[_SOURCES[i]]
-    return True, array(float, [phase, phase_step, slope, slope_step]), header
+    return True, array(float32, [phase, phase_step, slope, slope_step]), header
 
 
 @transformer
-def discard(io: Stream[float, None]) -> None:
+def discard(io: Stream[float32, None]) -> None:
     while True:
         io.take()
 
 
-def decode_header(soft: array[float, 48]) -> tuple[int, int]:
+def decode_header(soft: array[float32, 48]) -> tuple[int, int]:
     """The rate's number and the length, which is 0 if the header is bad."""
     bits, field, parity = array(bit, 24), 0, 0
     viterbi_24(soft, 24, 1, bits)
@@ -206,9 +219,9 @@ def _descramble(bits: array[bit, MOST_STEPS], length: int, psdu: array[uint8, MO
 
 
 @transformer
-def decode_payload(io: Stream[float, uint8], length: int, steps: int) -> None:
+def decode_payload(io: Stream[float32, uint8], length: int, steps: int) -> None:
     """Emits the PSDU, and then whether its checksum holds."""
-    soft = array(float, 2 * MOST_STEPS)
+    soft = array(float32, 2 * MOST_STEPS)
     for i in range(2 * steps):
         soft[i] = io.take()
     bits, psdu, is_good = array(bit, MOST_STEPS), array(uint8, MOST_BYTES), 0
@@ -227,12 +240,12 @@ def decode_payload(io: Stream[float, uint8], length: int, steps: int) -> None:
 
 
 @computer
-def packet(io: Stream[complex, uint8]) -> tuple[int, int, int, float, float]:
+def packet(io: Stream[complex64, uint8]) -> tuple[int, int, int, float32, float32]:
     """The first sample, the rate's number, the length or 0 if there is no PSDU, the ratio of signal
     to noise, and the carrier's offset in radians a sample."""
     start, offset, dc = io.run(detect())
     untwist, response, snr = io.run(estimate_channel(offset, dc))
-    loops = array(float, [64 * offset, 80 * offset, 0, 0])
+    loops = array(float32, [64 * offset, 80 * offset, 0, 0])
     is_whole, loops, soft = io.run(
         invert_channel(offset, dc, untwist, response, loops, 0, 0, 1) >> discard()
     )

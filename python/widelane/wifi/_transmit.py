@@ -2,7 +2,16 @@
 
 import numpy as np
 
-from widelane.stream import Stage, Stream, array, bit, computer, transformer, uint8
+from widelane.stream import (
+    Stage,
+    Stream,
+    array,
+    bit,
+    complex64,
+    computer,
+    transformer,
+    uint8,
+)
 from widelane.wifi._shared import fft64, scrambler
 from widelane.wifi._standard import (
     DATA_BINS,
@@ -98,18 +107,18 @@ def _points(rate: Rate) -> np.ndarray:
 
 
 @transformer
-def mapper(io: Stream[bit, complex], rate: Rate, points: np.ndarray) -> None:
+def mapper(io: Stream[bit, complex64], rate: Rate, points: np.ndarray) -> None:
     while True:
         index = 0
         for _ in range(rate.carrier_bits):
             index = index << 1 | io.take()
-        io.emit(points[index & len(points) - 1])
+        io.emit(array(complex64, points)[index & len(points) - 1])
 
 
 @computer
-def ofdm(io: Stream[complex, complex], first: int, count: int, overlap: complex) -> complex:
+def ofdm(io: Stream[complex64, complex64], first: int, count: int, overlap: complex64) -> complex64:
     """Takes and returns the half sample by which one symbol overlaps the next."""
-    spectrum, samples = array(complex, 64), array(complex, 80)
+    spectrum, samples = array(complex64, 64), array(complex64, 80)
     for symbol in range(first, first + count):
         points = io.takes(48)
         for i in range(48):
@@ -128,7 +137,7 @@ def modulator(rate: Rate) -> Stage:
 
 
 @computer
-def frame(io: Stream[uint8, complex], rate: Rate, for_signal: Stage, for_data: Stage) -> None:
+def frame(io: Stream[uint8, complex64], rate: Rate, for_signal: Stage, for_data: Stage) -> None:
     """Takes the seed, the length as two bytes with the low one first, and the PSDU."""
     seed, length = io.take(), io.take() | io.take() << 8
     symbols = (SERVICE_BITS + 8 * length + TAIL_BITS - 1) // rate.data_bits + 1
