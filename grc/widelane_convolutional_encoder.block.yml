@@ -43,6 +43,11 @@ parameters:
   default: unpacked
   options: [unpacked, packed, packed-lsb]
   option_labels: [One bit a byte, 'Packed, high bit first', 'Packed, low bit first']
+- id: length_tag
+  label: Length Tag
+  dtype: string
+  default: packet_len
+  hide: part
 
 inputs:
 - domain: stream
@@ -76,6 +81,7 @@ templates:
         frame_bits=${ 0 if mode == 'streaming' else frame_bits },
         input_type="${input_type}",
         output_type="${output_type}",
+        length_tag=${length_tag},
     )
 
 documentation: |-
@@ -93,5 +99,6 @@ documentation: |-
     Mode: Terminated frames end in K - 1 zeros. Truncated frames just stop. Tail-biting frames
       start in the state they end in. Streaming has no frames, and PDUs are then its pieces.
     Frame (bits): Before coding, without the tail. For PDUs, 0 allows any length.
+    Length Tag: The key of a tagged stream's packet lengths, which are corrected.
 
 file_format: 1

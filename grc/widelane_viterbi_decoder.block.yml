@@ -71,6 +71,11 @@ parameters:
   dtype: int
   default: '1'
   hide: part
+- id: length_tag
+  label: Length Tag
+  dtype: string
+  default: packet_len
+  hide: part
 
 inputs:
 - domain: stream
@@ -116,6 +121,7 @@ templates:
         report_bits=${report_bits},
         device="${device}",
         threads=${threads},
+        length_tag=${length_tag},
     )
   callbacks:
   - set_scale(${scale})
@@ -145,5 +151,6 @@ documentation: |-
     BER Interval (bits): The least number of coded bits between two ber messages.
     Device: Automatic takes the GPU only where it is faster: for streams of signed bytes.
     CPU Threads: Results depend on neither this nor the device.
+    Length Tag: The key of a tagged stream's packet lengths, which are corrected.
 
 file_format: 1

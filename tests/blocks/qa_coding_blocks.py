@@ -6,6 +6,7 @@ import numpy as np
 import pmt
 import pytest
 from gnuradio import blocks, dtv, fec, gr, widelane
+from gnuradio.pdu import tagged_stream_to_pdu
 
 from flowgraphs import JUNK, Listener, Sender, run, tag, through
 from trellis import encode, random_bits, through_noise
@@ -92,6 +93,46 @@ def test_a_stream_arrives_whole_with_its_tags(device, count):
     np.testing.assert_array_equal(data(sink)[1:], payload[1:])
     assert len(sink.data()) == count and decoder.channel_ber() == 0
     assert [t.offset for t in sink.tags()] == sorted({0, count // 2, count - 1})
+
+
+def as_pdus(items, lengths, *chain):
+    graph, starts = gr.top_block(), np.cumsum([0, *lengths])
+    tags = [tag(int(at), "packet_len", pmt.from_long(n)) for at, n in zip(starts, lengths)]
+    packets = tagged_stream_to_pdu(gr.types.byte_t, "packet_len")
+    graph.connect(blocks.vector_source_b(items, False, 1, tags), *chain, packets)
+    heard = Listener(graph, packets, "pdus")
+    run(graph, 20)
+    return [np.array(pmt.u8vector_elements(pmt.cdr(each)), np.uint8) for each in heard.raw]
+
+
+@pytest.mark.parametrize("code", ["802.11-1/2", "dvbt-7/8"])
+@pytest.mark.parametrize(
+    ("mode", "frame_bits", "lengths", "coded_type"),
+    [
+        ("streaming", 0, [50, 3, 101, 14], "unpacked"),
+        ("streaming", 0, [50, 3, 101, 14], "packed"),
+        ("terminated", 400, [50, 100, 50], "unpacked"),
+        ("terminated", 400, [50, 100, 50], "packed"),
+        ("tail-biting", 400, [50, 50], "unpacked"),
+    ],
+)
+def test_length_tags_fit_their_packets(code, mode, frame_bits, lengths, coded_type):
+    payload = np.packbits(random_bits(0, 8 * sum(lengths)))
+    payload[0] = payload[-1] = 0  # a punctured stream's ends are open to doubt
+    settings = {"code": code, "mode": mode, "frame_bits": frame_bits}
+
+    def encoder():
+        return widelane.convolutional_encoder(
+            **settings, input_type="packed", output_type=coded_type
+        )
+
+    coded = as_pdus(payload, lengths, encoder())
+    assert len(coded) == len(lengths)
+    assert np.array_equal(np.concatenate(coded), data(through(payload, encoder())))
+    decoder = widelane.viterbi_decoder(**settings, input_type=coded_type, output_type="packed")
+    decoded = as_pdus(payload, lengths, encoder(), decoder)
+    assert [len(packet) for packet in decoded] == lengths
+    assert np.array_equal(np.concatenate(decoded)[1:-1], payload[1:-1])
 
 
 def test_the_channel_error_rate_is_published():

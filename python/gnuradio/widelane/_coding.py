@@ -6,14 +6,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pmt
 from gnuradio.widelane._block import CPU_BUFFER_BYTES, GPU_BUFFER_BYTES, Block
-from gnuradio.widelane._messages import Pmt, join_pdu, split_pdu
+from gnuradio.widelane._messages import Pmt, join_pdu, make_tag, split_pdu, symbol, to_python
 
 from widelane import InputError
 from widelane._errors import check_choice, check_count
 from widelane.dsp._rows import Rows
 from widelane.fec import ConvolutionalCode, ConvolutionalEncoder, ViterbiDecoder
 from widelane.fec._bits import bits_per_item, pack
+from widelane.fec._places import Places
 
 _BYTE = np.dtype(np.uint8)
 _SOFT_TYPES: dict[str, np.dtype] = {"float": np.dtype(np.float32), "int8": np.dtype(np.int8)}
@@ -48,7 +50,29 @@ def _same(message: Pmt) -> Pmt:
     return message
 
 
-class convolutional_encoder(Block):
+class _Coder(Block):
+    """Moves tags with their bits, and gives a packet's length tag the length that it now has."""
+
+    _places: Places
+    _length_tag: str
+
+    def _output_index(self, input_index: int) -> int:
+        return self._places.item(input_index)
+
+    def _take_tag(self, index: int, tag: Any) -> None:
+        assert self._outlet is not None
+        if not (
+            pmt.eq(tag.key, symbol(self._length_tag)) and isinstance(to_python(tag.value), int)
+        ):
+            super()._take_tag(index, tag)
+            return
+        start = self._places.boundary(index)
+        length = self._places.boundary(index + to_python(tag.value)) - start
+        if length > 0:
+            self._outlet.put_tag(start, make_tag(self._length_tag, pmt.from_long(length)))
+
+
+class convolutional_encoder(_Coder):
     """Bytes in and out, as streams or as PDUs on the ports `pdus`."""
 
     def __init__(
@@ -60,6 +84,7 @@ class convolutional_encoder(Block):
         frame_bits: int = 0,
         input_type: str = "unpacked",
         output_type: str = "unpacked",
+        length_tag: str = "packet_len",
     ) -> None:
         self._make = partial(
             ConvolutionalEncoder,
@@ -70,8 +95,15 @@ class convolutional_encoder(Block):
             output_type=output_type,
         )
         self._begin()
-        rate = self._engine.code._framed_rate(self._engine.frame_bits, mode)
-        self._ratio = bits_per_item(input_type) / rate / bits_per_item(output_type)
+        self._length_tag = length_tag
+        self._places = Places(
+            self._engine.code,
+            mode,
+            self._engine.frame_bits,
+            decodes=False,
+            input_bits=bits_per_item(input_type),
+            output_bits=bits_per_item(output_type),
+        )
         title = "Convolutional Encoder"
         if _is_stream(interface, mode, frame_bits):
             call_bytes = (1 << 20) // bits_per_item(input_type)
@@ -81,9 +113,6 @@ class convolutional_encoder(Block):
 
     def _begin(self) -> None:
         self._engine = self._make()
-
-    def _output_index(self, input_index: int) -> int:
-        return int(input_index * self._ratio)
 
     def _consume(self, rows: Rows) -> None:
         self._emit(self._engine.process(rows[0])[None])
@@ -97,7 +126,7 @@ class convolutional_encoder(Block):
         self._publish("pdus", join_pdu(metadata, self._engine.encode(payload)), _same)
 
 
-class viterbi_decoder(Block):
+class viterbi_decoder(_Coder):
     """Soft values or hard bits in, bytes out, as streams or as PDUs on the ports `pdus`.
 
     It publishes `ber` when another `report_bits` values have been compared, and at the end.
@@ -117,6 +146,7 @@ class viterbi_decoder(Block):
         report_bits: int = 1_000_000,
         device: str = "auto",
         threads: int = 1,
+        length_tag: str = "packet_len",
     ) -> None:
         stream = _is_stream(interface, mode, frame_bits)
         self._pieces = not stream and mode == "streaming"
@@ -141,7 +171,15 @@ class viterbi_decoder(Block):
         self._set_report_bits(report_bits)
         self.device = str(self._engine.device)
         self._dtype, self._output_type = _SOFT_TYPES.get(input_type, _BYTE), output_type
-        self._ratio = self._input_bits * self._engine._rate / bits_per_item(output_type)
+        self._length_tag = length_tag
+        self._places = Places(
+            self._engine.code,
+            mode,
+            self._engine.frame_bits,
+            decodes=True,
+            input_bits=self._input_bits,
+            output_bits=bits_per_item(output_type),
+        )
         call_bytes = 2 * GPU_BUFFER_BYTES if self._engine.device.is_gpu else CPU_BUFFER_BYTES
         super().__init__(
             "Viterbi Decoder",
@@ -171,9 +209,6 @@ class viterbi_decoder(Block):
         # Pieces of a stream wait here, with their numbers of bits, until those are decided.
         self._waiting: deque[tuple[Pmt, int]] = deque()
         self._values, self._decided = 0, np.empty(0, _BYTE)
-
-    def _output_index(self, input_index: int) -> int:
-        return int(input_index * self._ratio)
 
     def _consume(self, rows: Rows) -> None:
         self._emit(self._engine.process(rows[0], lock_pages=True)[None])
