@@ -58,7 +58,8 @@ documentation: |-
   Output:
     The transport stream, 188 bytes a packet. One that cannot be corrected has its transport error
       flag set.
-    status: a dict with packet counts and the error rates before and after the Viterbi decoder.
+    status: a dict with the counts of all, uncorrectable and lost packets, and the error rates
+      before and after the Viterbi decoder.
 
   Parameters:
     Stream: Only a hierarchical signal has a low-priority stream.

@@ -21,6 +21,11 @@ parameters:
   default: '0'
   options: ['0', 8e6, 7e6, 6e6, 5e6]
   option_labels: [Detect, 8 MHz, 7 MHz, 6 MHz, 5 MHz]
+- id: offset_hz
+  label: Channel Offset (Hz)
+  dtype: raw
+  default: None
+  hide: part
 - id: device
   label: Device
   dtype: enum
@@ -50,7 +55,8 @@ outputs:
 
 asserts:
 - ${ 1e4 <= rate_hz <= 5e8 }
-- ${ bandwidth_hz == 0 or 0.98 <= rate_hz / bandwidth_hz <= 64 }
+- ${ bandwidth_hz == 0 or 0.98 <= rate_hz / bandwidth_hz <= 256 }
+- ${ offset_hz is None or abs(offset_hz) <= rate_hz / 2 }
 - ${ 1 <= threads <= 256 }
 
 templates:
@@ -62,6 +68,7 @@ templates:
         sample_type="${sample_type}",
         rate_hz=${rate_hz},
         bandwidth_hz=${bandwidth_hz},
+        offset_hz=${offset_hz},
         device="${device}",
         threads=${threads},
     )
@@ -71,18 +78,21 @@ documentation: |-
   behind it give both streams of a hierarchical signal.
 
   Input:
-    Samples with the channel near 0 Hz, within 6% of its width. Their level, DC offset and any
-      inversion do not matter, and gaps are found without tags.
+    Samples with the channel anywhere in their band. Their level, DC offset and any inversion do
+      not matter. Impulses are blanked, and gaps are found without tags.
 
   Output:
     Signed bytes, positive for 1. A tag named dvbt starts each batch of symbols and holds their
-      parameters. In a hierarchical symbol the high-priority bits come first.
+      parameters, and the symbols missed before them. In a hierarchical symbol the high-priority
+      bits come first.
     status: about five times a second, a dict with lock, parameters and MER.
     constellation: a PDU of one symbol's data cells, for a QT GUI Constellation Sink.
 
   Parameters:
-    Sample Rate (Hz): From 0.98 to 64 times the bandwidth; for 8K, up to 14 times.
-    Bandwidth (Hz): Any width, or 0 to try the usual ones from 150 kHz to 8 MHz.
+    Sample Rate (Hz): From 0.98 to 256 times the bandwidth; for 8K, up to 64 times.
+    Bandwidth (Hz): 0 finds any width. Another value takes only channels of that width.
+    Channel Offset (Hz): None takes the strongest channel, and the status lists the others. A
+      frequency, counted from the band's centre, takes the channel that lies there.
     Device: Automatic takes the CPU, where one core keeps up with a radio and adds less delay.
     CPU Threads: Results do not depend on it.
 

@@ -81,8 +81,11 @@ def tps_signs(p, frame, cell_id):
     return np.cumprod([1 - 2 * int(bit) for bit in "0" + s + field(rest, 14)])
 
 
-def modulate(p, symbols, *, seed=0, cell_id=None, packets=None):
-    """The signal at a power of one, and the packets of each stream."""
+def modulate(p, symbols, *, seed=0, cell_id=None, packets=None, announce=None):
+    """The signal at a power of one, and the packets of each stream.
+
+    The last superframe's TPS names the parameters `announce`, if they are given.
+    """
     frame, v = frame_of(p.mode), p.cell_bits
     streams = (
         [(p.code_rate, 0, 2), (p.lp_code_rate, 2, v - 2)] if p.hierarchy else [(p.code_rate, 0, v)]
@@ -116,7 +119,10 @@ def modulate(p, symbols, *, seed=0, cell_id=None, packets=None):
     carriers = np.tile(frame.pilot_values.astype(np.complex64), (symbols, 1))
     for phase in range(4):
         carriers[phase::4, frame.is_data[phase]] = cells[phase::4]
-    signs = np.concatenate([tps_signs(p, number, cell_id) for number in range(symbols // 68 + 1)])
+    named = [
+        announce if announce and 68 * n >= symbols - 272 else p for n in range(symbols // 68 + 1)
+    ]
+    signs = np.concatenate([tps_signs(each, n, cell_id) for n, each in enumerate(named)])
     carriers[:, frame.tps] *= 0.75 * signs[:symbols, None]
     bins = np.zeros((symbols, frame.size), np.complex64)
     bins[:, np.arange(frame.carriers) - frame.carriers // 2] = carriers
@@ -165,11 +171,24 @@ def _noise(bits):
     return complex_noise(0, 1 << bits)
 
 
-def noisy(signal, cn_db, rate_hz=RATE_HZ):
-    """For a carrier power of one, with the noise counted over the 7.61 MHz in use."""
-    variance = 10 ** (-cn_db / 10) * rate_hz / (RATE_HZ * 1705 / 2048)
+def noisy(signal, cn_db, rate_hz=RATE_HZ, bandwidth_hz=8e6):
+    """For a carrier power of one, with the noise counted over the carriers in use."""
+    variance = 10 ** (-cn_db / 10) * rate_hz / (bandwidth_hz * 8 / 7 * 1705 / 2048)
     noise = _noise(len(signal).bit_length())[: len(signal)]
     return signal + np.float32(np.sqrt(variance)) * noise
+
+
+def placed(signal, bandwidth_hz, rate_hz, offset_hz):
+    """As a channel of that width, that far from the centre of the samples."""
+    return turned(resampled(signal, rate_hz / (bandwidth_hz * 8 / 7)), offset_hz, rate_hz)
+
+
+def with_bursts(signal, length_s, every_s, level_db, rate_hz=RATE_HZ):
+    """Bursts of white noise, at that level over a power of one."""
+    out, count = signal.copy(), max(round(length_s * rate_hz), 1)
+    for start in range(5000, len(out) - count, round(every_s * rate_hz)):
+        out[start : start + count] += 10 ** (level_db / 20) * complex_noise(start, count)
+    return out
 
 
 def receive(*pieces, rate_hz=RATE_HZ, device="cpu", **settings):

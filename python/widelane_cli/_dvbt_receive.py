@@ -31,10 +31,11 @@ def _describe(signal: SignalStatus) -> str:
     rates = (
         f"{p.code_rate} and {p.lp_code_rate}, alpha {p.hierarchy}" if p.hierarchy else p.code_rate
     )
-    return (
+    text = (
         f"{signal.bandwidth_hz / 1e6:.4g} MHz, {p.mode.upper()}, guard {p.guard}, "
-        f"{p.constellation.upper()} {rates}" + ", spectrum inverted" * bool(signal.inverted)
+        f"{p.constellation.upper()} {rates}"
     )
+    return f"{text}, spectrum inverted" if signal.inverted else text
 
 
 class _Report:
@@ -93,27 +94,34 @@ def _summary(result: dict[str, Any], signal: SignalStatus) -> str:
         "carrier {offset_hz:+.0f} Hz, clock {clock_ppm:+.1f} ppm, MER {mer_db:.1f} dB".format(
             **result
         ),
-        "{packets} packets, {uncorrectable} uncorrectable".format(**result),
+        "{packets} packets, {uncorrectable} uncorrectable, {lost} lost".format(**result),
     ]
     if result["packets"]:
         lines[-1] += "; BER {channel_ber:.1e} before Viterbi, {viterbi_ber:.1e} after".format(
             **result
         )
+    for other in signal.other_channels or ():
+        lines.append(
+            f"another channel, {other.bandwidth_hz / 1e6:.4g} MHz wide and at "
+            f"{other.level_db:+.1f} dB: --if={other.offset_hz / 1e6:.3f}M takes it"
+        )
     return "\n".join(lines)
 
 
 def _why_nothing(
-    recording: Recording, result: dict[str, Any], options: dict[str, Any], tried_hz: list[float]
+    recording: Recording,
+    result: dict[str, Any],
+    options: dict[str, Any],
+    tried_hz: tuple[float, float],
 ) -> str:
     if result["mode"] is None:
-        widths = (
-            f"{tried_hz[-1] / 1e6:.3g} to " * (len(tried_hz) > 1) + f"{tried_hz[0] / 1e6:.3g} MHz"
-        )
+        widths = " to ".join(f"{each / 1e6:.3g}" for each in sorted(set(tried_hz)))
+        place = "" if options["if_hz"] is None else f" at --if {options['if_hz'] / 1e6:g}M"
         return (
-            f"no DVB-T signal of {widths} in {result['samples'] / recording.rate_hz:.3g} s at "
-            f"{recording.rate_hz / 1e6:g} Msps: check --rate, --format, --if and --bandwidth, that "
-            "the rate exceeds the channel's width, the tuning and the antenna, and that the "
-            "channel is not DVB-T2"
+            f"no DVB-T signal of {widths} MHz{place} in "
+            f"{result['samples'] / recording.rate_hz:.3g} s at {recording.rate_hz / 1e6:g} Msps: "
+            "check --rate and --format, that the whole channel lies in the sampled band, the "
+            "antenna, and that the channel is not DVB-T2"
         )
     if options["stream"] == "lp" and not result["hierarchy"]:
         return "no packets: leave out --stream lp"
@@ -136,6 +144,7 @@ def run(options: dict[str, Any]) -> int:
     receiver = blocks.dvbt_receiver(
         rate_hz=recording.rate_hz,
         bandwidth_hz=options["bandwidth"],
+        offset_hz=None if options["if_hz"] is None else 0.0,  # the source has moved it there
         stream=options["stream"],
         sample_type=recording.sample_type,
         device=device,
@@ -170,6 +179,6 @@ def run(options: dict[str, Any]) -> int:
     if not whole:
         raise click.Abort
     if not has_packets:
-        note(_why_nothing(recording, result, options, demodulator.bandwidths_hz))
+        note(_why_nothing(recording, result, options, demodulator.bandwidth_range_hz))
         return NO_SIGNAL
     return 0

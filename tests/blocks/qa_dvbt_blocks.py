@@ -84,6 +84,18 @@ def test_one_demodulator_feeds_both_streams_across_a_change(device):
     assert decoded.values[-1]["packets"] == len(results[1]())
 
 
+def test_the_decoder_counts_what_the_demodulator_missed(device):
+    signal, (sent,) = modulate(Parameters("2k", "1/4", "16qam", "1/2"), 500)
+    signal[500_000:800_000] = 0
+    graph, decoder = gr.top_block(), widelane.dvbt_decoder(device=device)
+    demodulator = widelane.dvbt_demodulator(rate_hz=RATE_HZ, offset_hz=0, device=device)
+    feed(graph, [noisy(signal, 20)], demodulator)
+    graph.connect(demodulator, decoder)
+    result, status = collect(graph, decoder), Listener(graph, decoder, "status")
+    run(graph)
+    assert status.values[-1]["lost"] == numbers(result(), sent)[-1] + 1 - len(result()) > 200
+
+
 def test_the_decoder_drops_bad_tags_and_finds_nothing_in_noise(caplog):
     good = vars(Parameters("2k", "1/4", "qpsk", "1/2"))
     tags = [

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from support import COMMAND, as_pairs, complex_noise, widelane, widelane_json
-from television import RATE_HZ, assert_whole, modulate, noisy, resampled, turned
+from television import RATE_HZ, assert_whole, modulate, noisy, numbers, placed, resampled, turned
 from widelane.dvbt import Parameters
 from widelane.recording import write_sigmf
 
@@ -53,6 +53,8 @@ def test_a_file_gives_packets_a_report_and_a_picture(recording, tmp_path, device
     expected |= {
         "packets": len(packets),
         "uncorrectable": 0,
+        "lost": 0,
+        "other_channels": [],
         "samples": recording[0].stat().st_size // 4,
     }
     assert expected.items() <= result.items() and result["device"].startswith(device)
@@ -95,6 +97,20 @@ def test_sigmf_with_the_channel_off_centre(tmp_path):
     assert_whole(packets_of((tmp_path / "out.ts").read_bytes()), sent)
 
 
+def test_the_strongest_channel_is_taken_and_if_takes_another(tmp_path):
+    parameters = Parameters("2k", "1/8", "qpsk", "1/2")
+    (strong, (sent,)), (weak, (other,)) = (modulate(parameters, 272, seed=n) for n in (0, 1))
+    samples = placed(strong, 8e6, 20e6, 4.5e6) + placed(weak, 8e6, 20e6, -3.5e6) / 2
+    noisy(np.delete(samples, slice(1_000_000, 1_100_000)), 20, 20e6).tofile(tmp_path / "air")
+    command = "dvbt", "receive", tmp_path / "air", "--format=fc32", "--rate=20M", "-o"
+    done = widelane(*command, tmp_path / "a.ts")
+    packets = packets_of((tmp_path / "a.ts").read_bytes())
+    assert len(numbers(packets, sent)) > 200 and "--if=-3.500M takes it" in done.stdout
+    result = widelane_json(*command, tmp_path / "b.ts", "--if=-3.500M")
+    found = numbers(packets_of((tmp_path / "b.ts").read_bytes()), other)
+    assert result["lost"] > 10 and result["packets"] + result["lost"] == found[-1] + 1
+
+
 def test_noise_says_what_to_check_and_keeps_the_old_file(tmp_path):
     as_pairs(100 * complex_noise(0, 2_000_000)).tofile(tmp_path / "noise")
     (tmp_path / "out.ts").write_text("precious")
@@ -118,7 +134,7 @@ def test_noise_says_what_to_check_and_keeps_the_old_file(tmp_path):
     ("options", "status", "cause"),
     [
         (["--rate=6M", "--bandwidth=8M"], 2, "too low for a channel of 8 MHz"),
-        (["--rate=6M"], 1, "no DVB-T signal of 0.15 to 6 MHz"),
+        (["--rate=6M"], 1, "no DVB-T signal of 0.0234 to 6.12 MHz"),
         (["--stream=lp"], 1, "not hierarchical"),
         (["--channels=2"], 2, "one channel"),
         (["-o", "-", "--json"], 2, "cannot be used with"),

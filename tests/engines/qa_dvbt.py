@@ -44,6 +44,7 @@ def test_an_ideal_signal_arrives_from_its_first_packet(device):
         8e6,
     )
     assert last.signal.mer_db > 48 and last.decoder.packets == len(packets)
+    assert (last.decoder.lost, last.signal.other_channels) == (0, ())
 
 
 @pytest.mark.parametrize("constellation", ["16qam", "64qam"])
@@ -258,8 +259,9 @@ def test_other_signals_give_nothing(device, make):
     ("settings", "cause"),
     [
         ({"rate_hz": 7e6, "bandwidth_hz": 8e6}, "too low for a channel of 8 MHz"),
-        ({"rate_hz": 100e3}, "too low"),
-        ({"rate_hz": 20e6, "bandwidth_hz": 150e3}, "too high"),
+        ({"rate_hz": 5e3}, "sample rate in Hz"),
+        ({"rate_hz": 10e6, "offset_hz": 6e6}, "offset in Hz"),
+        ({"rate_hz": 40e6, "bandwidth_hz": 150e3}, "too high"),
         ({"rate_hz": 10e6, "bandwidth_hz": 8}, "bandwidth in Hz"),
         ({"rate_hz": 10e6, "stream": "both"}, "hp, lp"),
     ],

@@ -8,6 +8,7 @@ from television import interleave, outer_code, random_packets, tps_signs
 from widelane.dsp._resample import Mixer, Resampler
 from widelane.dsp._stopwatch import Stopwatch
 from widelane.dvbt import Parameters
+from widelane.dvbt._bursts import BLOCK, RUN_LIMITS, screen
 from widelane.dvbt._cells import Demapper
 from widelane.dvbt._channel import Channel, _interpolate
 from widelane.dvbt._frame import frame_of
@@ -141,6 +142,34 @@ def test_soft_bits_are_max_log_distances(backend, mode, constellation, alpha):
         sums[2], [(each * np.abs(h) ** 2)[::4].sum(axis=0) for each in (errors, 1)], rtol=1e-3
     )
 
+    some, trust = np.array([66, 0, 4]), np.linspace(1, 0.2, frame.carriers)
+    spectra = xp.asarray((h * cells)[some].astype(np.complex64))
+    misfit = backend.to_host(demapper.misfit(spectra, some, 2, channel, trust, parameters))
+    for row, actual in zip(some, misfit):
+        nearest = levels[distances[0][row].argmin(1)] + 1j * levels[distances[1][row].argmin(1)]
+        sent = np.where(frame.is_pilot[(2 + row) % 4], frame.pilot_values, nearest)
+        sent[frame.tps] = cells[row, frame.tps].real
+        np.testing.assert_allclose(actual, trust * h[row] * (cells[row] - sent), atol=1e-4)
+
+
+@pytest.mark.parametrize("size", [2048, 8192])
+def test_screening_for_bursts(backend, size):
+    windows, random = complex_noise(0, 120, size), np.random.default_rng(0)
+    for row, (length, gain) in enumerate(30 * [(1, 6), (30, 1.6), (100, 1.3)]):
+        first = [0, size - length, random.integers(size - length)][min(row // 3, 2)]
+        windows[row, first : first + length] *= gain
+    expected = (np.abs(windows.astype(complex)) ** 2).reshape(120, -1, BLOCK).sum(axis=2)
+    hit = [
+        any(
+            np.convolve(row, np.ones(n)).max() > limit * n * row.mean()
+            for n, limit in RUN_LIMITS.items()
+        )
+        for row in expected
+    ]
+    rows, energies = screen(backend, backend.xp.asarray(windows))
+    np.testing.assert_allclose(backend.to_host(energies), expected, rtol=1e-5)
+    assert rows.tolist() == np.flatnonzero(hit).tolist() and 20 < len(rows) < 80
+
 
 @pytest.mark.parametrize("shift", range(8))
 def test_reed_solomon_corrects_eight_bytes_and_flags_more(backend, shift):
@@ -176,5 +205,5 @@ def test_any_flipped_bit_fails_a_tps_frame():
     parameters = Parameters("8k", "1/8", "64qam", "3/4", 2, "7/8")
     signs = tps_signs(parameters, 1, None)
     bits = np.r_[False, signs[1:] != signs[:-1]]
-    assert TpsReader().frames(bits) == [(0, parameters)]
+    assert TpsReader().frames(bits) == [(0, 1, parameters)]
     assert not any(TpsReader().frames(bits ^ (np.arange(68) == n)) for n in range(1, 68))

@@ -63,17 +63,24 @@ class dvbt_demodulator(_SampleBlock):
         *,
         rate_hz: float,
         bandwidth_hz: float | None = None,
+        offset_hz: float | None = None,
         sample_type: str = "fc32",
         device: str = "auto",
         threads: int = 1,
     ) -> None:
         self._make = partial(
-            Demodulator, rate_hz=rate_hz, bandwidth_hz=bandwidth_hz, device=device, threads=threads
+            Demodulator,
+            rate_hz=rate_hz,
+            bandwidth_hz=bandwidth_hz,
+            offset_hz=offset_hz,
+            device=device,
+            threads=threads,
         )
         super().__init__("DVB-T Demodulator", rate_hz, sample_type, _SOFT)
 
     def _begin(self) -> None:
         self._engine, self._sent = self._make(), 0
+        self._missed_symbols = 0  # since the last tag
 
     def _consume(self, rows: Rows) -> None:
         self._send(self._engine.process(rows[0], lock_pages=True))
@@ -87,7 +94,12 @@ class dvbt_demodulator(_SampleBlock):
             if isinstance(event, SignalStatus):
                 self._announce(event)
                 continue
-            tag = SimpleNamespace(key=symbol(_TAG), value=to_pmt(event.parameters), srcid=pmt.PMT_F)
+            self._missed_symbols += event.missed_symbols
+            if not len(event.values):
+                continue
+            fields = vars(event.parameters) | {"missed_symbols": self._missed_symbols}
+            self._missed_symbols = 0
+            tag = SimpleNamespace(key=symbol(_TAG), value=to_pmt(fields), srcid=pmt.PMT_F)
             self._outlet.put_tag(self._sent, tag)
             self._sent += event.values.size
             self._emit(self._engine.device.to_host(event.values).reshape(1, -1))
@@ -106,7 +118,7 @@ class dvbt_decoder(Block):
 
     def _begin(self) -> None:
         self._engine = self._make()
-        self._starts: deque[tuple[int, Parameters]] = deque()
+        self._starts: deque[tuple[int, Parameters, int]] = deque()
         self._parameters: Parameters | None = None
         self._gatherer = Gatherer(1)
         self._position = self._reported = 0
@@ -120,7 +132,8 @@ class dvbt_decoder(Block):
                 )
                 mode, guard, constellation, rate = names
                 more = fields.integer("hierarchy", 0), fields.text("lp_code_rate", "") or None
-                self._starts.append((index, Parameters(mode, guard, constellation, rate, *more)))
+                parameters = Parameters(mode, guard, constellation, rate, *more)
+                self._starts.append((index, parameters, fields.integer("missed_symbols", 0)))
             except InputError as error:
                 self._drop(f"a {_TAG} tag", error)
 
@@ -128,17 +141,23 @@ class dvbt_decoder(Block):
         row = rows[0]
         while len(row):
             while self._starts and self._starts[0][0] <= self._position:
-                self._parameters = self._starts.popleft()[1]
+                _, self._parameters, missed = self._starts.popleft()
+                nothing = np.empty((0, self._parameters.symbol_bits), _SOFT)
+                self._decode(SoftBits(self._parameters, nothing, missed))
                 self._gatherer = Gatherer(self._parameters.symbol_bits)
             part = row[: self._starts[0][0] - self._position] if self._starts else row
             if self._parameters:
                 for (values,), _ in self._gatherer.blocks([part], len(part)):
-                    soft = SoftBits(self._parameters, values.reshape(-1, self._gatherer.size))
-                    self._emit(self._engine.process(soft).reshape(1, -1))
+                    self._decode(
+                        SoftBits(self._parameters, values.reshape(-1, self._gatherer.size))
+                    )
             self._position += len(part)
             row = row[len(part) :]
         if self._position - self._reported >= _STATUS_BITS:
             self._report()
+
+    def _decode(self, soft: SoftBits) -> None:
+        self._emit(self._engine.process(soft).reshape(1, -1))
 
     def _flush(self) -> None:
         self._emit(self._engine.flush().reshape(1, -1))
@@ -160,6 +179,7 @@ class dvbt_receiver(_SampleBlock):
         *,
         rate_hz: float,
         bandwidth_hz: float | None = None,
+        offset_hz: float | None = None,
         stream: str = "hp",
         sample_type: str = "fc32",
         device: str = "auto",
@@ -170,6 +190,7 @@ class dvbt_receiver(_SampleBlock):
             Receiver,
             rate_hz=rate_hz,
             bandwidth_hz=bandwidth_hz,
+            offset_hz=offset_hz,
             stream=stream,
             device=device,
             threads=threads,

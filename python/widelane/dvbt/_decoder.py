@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,9 @@ import numpy as np
 from widelane._errors import InputError, check_choice
 from widelane.device import choose_device
 from widelane.dsp._stopwatch import Stopwatch
-from widelane.dvbt._outer import CODED_BYTES, PACKET_BYTES, OuterDecoder
+from widelane.dvbt._events import SoftBits
+from widelane.dvbt._outer import CODED_BYTES, PACKET_BYTES, SPREAD, OuterDecoder
 from widelane.dvbt._tps import Parameters
-from widelane.dvbt._tracker import SoftBits
 from widelane.fec import ConvolutionalCode
 from widelane.fec._stream import StreamDecoder
 from widelane.fec._windows import WindowDecoder
@@ -25,7 +26,8 @@ _log = logging.getLogger("widelane")
 class DecoderStatus:
     """Counts since the start, and error rates since the last status, or None if nothing arrived.
 
-    `channel_ber` is before Viterbi decoding and `viterbi_ber` after it.
+    `channel_ber` is before Viterbi decoding and `viterbi_ber` after it. `lost` packets are missing
+    from the output, whereas `uncorrectable` ones are in it, and among its `packets`.
     """
 
     synchronised: bool
@@ -33,6 +35,7 @@ class DecoderStatus:
     uncorrectable: int
     channel_ber: float | None
     viterbi_ber: float | None
+    lost: int = 0
 
 
 class Decoder:
@@ -51,6 +54,8 @@ class Decoder:
         self._windows: dict[str, WindowDecoder] = {}
         self._windows_for("1/2")
         self._reported = self._counts()
+        self._symbol_packets = 0.0  # in one symbol of this stream
+        self._missed = 0.0  # packets in the symbols that never arrived
 
     def process(self, soft: SoftBits) -> np.ndarray:
         """[packet, 188]"""
@@ -59,7 +64,8 @@ class Decoder:
             raise InputError(f"soft bits must be int8 of shape (n, {parameters.symbol_bits})")
         earlier = self._restart(parameters) if parameters != self._parameters else None
         packets = np.empty((0, PACKET_BYTES), np.uint8)
-        if self._viterbi:
+        self._missed += soft.missed_symbols * self._symbol_packets
+        if self._viterbi and len(values):
             bits = self._viterbi.process(self._select(values, parameters).ravel())
             self._stopwatch.lap("depuncturer and Viterbi decoder")
             packets = self._outer.process(bits[0])
@@ -78,8 +84,10 @@ class Decoder:
         counts = self._counts()
         (wrong, compared, repaired, bits), self._reported = counts - self._reported, counts
         rates = (float(a / b) if b else None for a, b in ((wrong, compared), (repaired, bits)))
+        outer, (channel_ber, viterbi_ber) = self._outer, rates
+        lost = max(round(self._missed + outer.skipped), 0)
         return DecoderStatus(
-            self._outer.synchronised, self._outer.packets, self._outer.uncorrectable, *rates
+            outer.synchronised, outer.packets, outer.uncorrectable, channel_ber, viterbi_ber, lost
         )
 
     def _counts(self) -> np.ndarray:
@@ -95,13 +103,17 @@ class Decoder:
         return values[:, :high] if self._stream == "hp" else values[:, high:]
 
     def _restart(self, parameters: Parameters) -> np.ndarray:
+        if self._viterbi:
+            self._missed += SPREAD
         packets = self.flush()
-        self._parameters = parameters
+        self._parameters, self._symbol_packets = parameters, 0.0
         rate = parameters.code_rate if self._stream == "hp" else parameters.lp_code_rate
         if rate is None:
             _log.warning("the signal is not hierarchical, so it has no low-priority stream")
         else:
             self._viterbi = StreamDecoder(self._windows_for(rate))
+            coded_bits = self._select(np.empty((0, parameters.symbol_bits)), parameters).shape[1]
+            self._symbol_packets = coded_bits * float(Fraction(rate)) / (8 * CODED_BYTES)
         return packets
 
     def _windows_for(self, rate: str) -> WindowDecoder:
@@ -109,3 +121,12 @@ class Decoder:
             code = ConvolutionalCode.preset(f"dvbt-{rate}")
             self._windows[rate] = WindowDecoder(code, self.device, 0, self._threads)
         return self._windows[rate]
+
+
+def decodes(soft: SoftBits) -> bool:
+    """Whether every stream of these soft bits, which are on the host, shows its sync bytes."""
+    for stream in STREAMS if soft.parameters.hierarchy else STREAMS[:1]:
+        decoder = Decoder(stream=stream, device="cpu")
+        if not len(decoder.process(soft)) + len(decoder.flush()):
+            return False
+    return True

@@ -1,6 +1,7 @@
 """Samples in, soft bits out: searching and tracking in turn."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,26 +10,28 @@ from widelane.device._choice import check_threads
 from widelane.dsp._history import History
 from widelane.dsp._rows import as_complex, as_rows
 from widelane.dsp._stopwatch import Stopwatch
-from widelane.dvbt._acquire import acquire
 from widelane.dvbt._cells import Demapper
+from widelane.dvbt._events import Event, SignalStatus, SoftBits
 from widelane.dvbt._front import FrontEnd
-from widelane.dvbt._search import Attempt, Search, bandwidths_for
+from widelane.dvbt._tally import Tally
 from widelane.dvbt._tps import Parameters, TpsReader
-from widelane.dvbt._tracker import SignalStatus, SoftBits, Tracker
+from widelane.dvbt._tracker import Tracker
+from widelane.dvbt.search import Lock, Reader, Scope, Search
 
-Event = SoftBits | SignalStatus
+_OUTAGE_STATUS_S = 1.0
 
 
 def _kept(event: Event) -> Event:
     """Soft bits are otherwise overwritten by the next batch."""
-    return SoftBits(event.parameters, event.values.copy()) if isinstance(event, SoftBits) else event
+    return replace(event, values=event.values.copy()) if isinstance(event, SoftBits) else event
 
 
 class Demodulator:
-    """Finds a DVB-T signal near 0 Hz and follows it, again after every loss.
+    """Finds a DVB-T channel anywhere in the sampled band and follows it, again after every loss.
 
-    Without `bandwidth_hz` it tries those of BANDWIDTHS_HZ that the rate holds. Results depend only
-    on the samples, not on how they are cut up. On the GPU, soft bits are CuPy arrays.
+    Of several it takes the strongest, unless `bandwidth_hz` or `offset_hz`, a frequency within the
+    wanted one, narrows the choice. Results depend only on the samples, not on how they are cut up.
+    On the GPU, soft bits are CuPy arrays.
     """
 
     def __init__(
@@ -36,23 +39,28 @@ class Demodulator:
         *,
         rate_hz: float,
         bandwidth_hz: float | None = None,
+        offset_hz: float | None = None,
         device: str = "auto",
         threads: int = 1,
     ) -> None:
-        self.bandwidths_hz = bandwidths_for(rate_hz, bandwidth_hz)
+        scope = Scope(rate_hz, bandwidth_hz, offset_hz)
+        self.bandwidth_range_hz = scope.narrowest_hz, scope.widest_hz
         self.rate_hz, threads = float(rate_hz), check_threads(threads)
         # One core keeps up with a radio many times over, and with far less delay.
         self.device = choose_device(device, gpu_is_faster=False)
         self._stopwatch = Stopwatch(self.device)
         self._history = History(self.device)
         self._front = FrontEnd(self.rate_hz, self.device, threads, self._stopwatch)
-        cpu = choose_device("cpu", gpu_is_faster=False)
-        self._searching_front = FrontEnd(self.rate_hz, cpu, 1, Stopwatch(cpu))
-        self._demapper, self._tps = Demapper(self.device, threads), TpsReader()
-        self._search = Search(self.rate_hz, self.bandwidths_hz, 0)
+        self._reader = Reader(scope, self._history, self.device)
+        self._demapper, self._tps, self._tally = (
+            Demapper(self.device, threads),
+            TpsReader(),
+            Tally(),
+        )
         self._tracker: Tracker | None = None
-        self._last: tuple[float, Parameters] | None = None  # the bandwidth and parameters
-        self._locked: bool | None = None
+        self._last: tuple[Lock, Parameters] | None = None  # of the last signal that gave soft bits
+        self._outage_told_at: float | None = None  # the sample, if the last status had no lock
+        self._begin_search(0, None)
 
     @property
     def position(self) -> int:
@@ -83,72 +91,67 @@ class Demodulator:
         (row,), history = as_rows([samples]), self._history
         lock_pages &= row is samples
         while True:
-            needed = self._tracker.needed if self._tracker else self._search.next().end
+            needed = self._tracker.needed if self._tracker else self._search_needs
             count = max(needed - history.end, 0)
             history.append(row[:count], room_until=needed, lock_pages=lock_pages)
             self._stopwatch.lap("input")
             row = row[count:]
             if history.end < needed:
                 return
-            yield from (
-                self._track(self._tracker) if self._tracker else self._try(self._search.next())
-            )
+            yield from self._track(self._tracker) if self._tracker else self._look()
             history.forget(self._tracker.oldest if self._tracker else self._search.oldest)
 
     def _last_events(self) -> Iterator[Event]:
-        end = self._history.end
-        while end:
-            if self._tracker:
-                yield from self._track(self._tracker)
-            elif self._search.next().end <= end:
-                yield from self._try(self._search.next())
-            elif not any(map(self._acquire, self._search.last_attempts(end))):
-                return
+        while self._history.end and (self._tracker or not self._search_is_over):
+            yield from self._track(self._tracker) if self._tracker else self._look()
+        if self._outage_told_at is not None:
+            yield from self._outage(self._history.end)
 
-    def _try(self, attempt: Attempt) -> Iterator[Event]:
-        if not self._acquire(attempt):
-            attempt.postpone()
-            if self._locked is not False:
-                self._locked = False
-                yield SignalStatus(max(round(attempt.since), 0))
+    def _begin_search(self, start: float, previous: Lock | None) -> None:
+        self._search = Search(self._reader, start, previous)
+        self._search_steps = self._search.steps()
+        self._search_needs, self._search_is_over = next(self._search_steps), False
 
-    def _acquire(self, attempt: Attempt) -> bool:
-        # Searches are short and full of decisions, so they run on the CPU.
-        first, end = attempt.first, attempt.end
-        samples = self.device.to_host(self._history.span(first, end))
-
-        def span(start: int, stop: int) -> np.ndarray:
-            padded = np.zeros((stop - start, *samples.shape[1:]), samples.dtype)
-            held = samples[max(start - first, 0) : max(stop - first, 0)]
-            padded[max(first - start, 0) :][: len(held)] = held
-            return padded
-
-        tuning = acquire(
-            self._searching_front, span, attempt.start, attempt.bandwidth_hz, attempt.modes
-        )
+    def _look(self) -> Iterator[Event]:
+        """One step of the search."""
+        try:
+            self._search_needs = next(self._search_steps)
+        except StopIteration as ending:
+            self._search_is_over = True
+            if ending.value:
+                self._follow(ending.value)
         self._stopwatch.lap("search")
-        if tuning:
-            known = None
-            if self._last:
-                bandwidth_hz, last = self._last
-                same = (bandwidth_hz, last.mode, last.guard) == (
-                    tuning.bandwidth_hz,
-                    tuning.mode,
-                    tuning.guard,
-                )
-                known = last if same else None
-            self._tps.restart(same_signal=known is not None)
-            self._tracker = Tracker(
-                self._front, self._demapper, self._tps, tuning, attempt.since, known
-            )
-        return tuning is not None
+        since = self._search.nothing_since
+        if since is not None and not self._tracker:
+            told_at, oldest = self._outage_told_at, self._search.oldest
+            if told_at is None:
+                yield from self._outage(since)
+            elif self._last and oldest > told_at + _OUTAGE_STATUS_S * self.rate_hz:
+                yield from self._outage(oldest)
+
+    def _outage(self, sample: float) -> Iterator[Event]:
+        """Says that there is no signal up to `sample`, and how much has been missed."""
+        self._outage_told_at = sample
+        if self._last and (missed := self._tally.missed_until(sample)):
+            parameters = self._last[1]
+            nothing = self.device.xp.empty((0, parameters.symbol_bits), np.int8)
+            yield SoftBits(parameters, nothing, missed)
+        yield SignalStatus(max(round(sample), 0))
+
+    def _follow(self, lock: Lock) -> None:
+        known = None
+        if self._last and lock.continues(self._last[0]):
+            known = self._last[1]
+        else:
+            self._tally.forget_frames()
+        self._tps.restart(same_signal=known is not None)
+        self._tracker = Tracker(self._front, self._demapper, self._tps, self._tally, lock, known)
 
     def _track(self, tracker: Tracker) -> Iterator[Event]:
         events = tracker.run(self._history)
-        bandwidth_hz = tracker.tuning.bandwidth_hz
         if events and tracker.parameters:
-            self._last, self._locked = (bandwidth_hz, tracker.parameters), True
+            self._last, self._outage_told_at = (tracker.lock, tracker.parameters), None
         if tracker.lost_at is not None:
             self._tracker = None
-            self._search = Search(self.rate_hz, self.bandwidths_hz, tracker.lost_at, bandwidth_hz)
+            self._begin_search(tracker.lost_at, tracker.lock)
         yield from events

@@ -13,11 +13,12 @@ from widelane.fec import Scrambler
 PACKET_BYTES, CODED_BYTES = 188, 204
 SYNC, INVERTED_SYNC = 0x47, 0xB8
 _ERROR_FLAG = 0x80
-_SPREAD = 11  # packets that the interleaver runs into
+SPREAD = 11  # packets that the interleaver runs into
 _GROUP = 8
 _SEARCHED, _LEAST_HITS = 16, 12
 _SEARCH_BYTES = 64 * CODED_BYTES
 _MISSES_TO_LOSE = 6
+_START_UP = 32  # packets, over one symbol's worth, that may go by before the first is found
 _VERDICT = np.dtype([("corrected_bits", "i2"), ("sync_before", "u1"), ("sync_after", "u1")])
 
 
@@ -78,6 +79,13 @@ class OuterDecoder:
         self._unproven = 0  # bad packets that may still be left out, just after finding sync
         self.synchronised = False  # as of the latest bits
         self.packets = self.uncorrectable = self.corrected_bits = 0
+        self._skipped_bytes = 0
+
+    @property
+    def skipped(self) -> float:
+        """The packets' worth of bits that gave no packet, apart from a usual start."""
+        packets = self._skipped_bytes / CODED_BYTES
+        return packets if self.packets or packets > _START_UP else 0.0
 
     def process(self, bits: Any, *, last: bool = False) -> np.ndarray:
         """[packet, 188] on the host. After `last`, the next bits start a new stream."""
@@ -85,13 +93,14 @@ class OuterDecoder:
         self._held = xp.concatenate([self._held, bits, xp.zeros(int(last), np.uint8)])
         parts = [np.empty((0, PACKET_BYTES), np.uint8)]
         while self._shift is not None or self._synchronise():
-            count = (len(self._held) - 1) // CODED_BYTES - _SPREAD
+            count = (len(self._held) - 1) // CODED_BYTES - SPREAD
             # Later packets are looked at to place these in their groups, and to see sync end.
             if count <= (waiting := 0 if last else _GROUP):
                 break
             parts.append(self._decode(count, count - waiting, self._shift or 0))
         self.synchronised = self._shift is not None
         if last:
+            self._skipped_bytes += max(len(self._held) // CODED_BYTES - SPREAD, 0) * CODED_BYTES
             self._held, self._shift = self._held[:0], None
         return parts[-1] if len(parts) <= 2 else np.concatenate(parts)
 
@@ -99,13 +108,15 @@ class OuterDecoder:
         while len(self._held) > _SEARCHED * CODED_BYTES:
             stream = self._device.to_host(self._held[: _SEARCH_BYTES + 1])
             if found := _find_sync(stream):
-                self._held = self._held[found[0] // 8 :]
+                self._skip(found[0] // 8)
                 self._shift, self._place, self._unproven = found[0] % 8, found[1], _SEARCHED
                 return True
-            self._held = self._held[
-                ((len(stream) - 1) // CODED_BYTES - _SEARCHED + 1) * CODED_BYTES :
-            ]
+            self._skip(((len(stream) - 1) // CODED_BYTES - _SEARCHED + 1) * CODED_BYTES)
         return False
+
+    def _skip(self, count: int) -> None:
+        self._held = self._held[count:]
+        self._skipped_bytes += count
 
     def _decode(self, looked_at: int, count: int, shift: int) -> np.ndarray:
         device, xp = self._device, self._device.xp
@@ -141,6 +152,9 @@ class OuterDecoder:
         first = min(first_good, self._unproven)
         self._unproven = self._unproven - first if first_good == count else 0
         kept = good[first:count]
+        self._skipped_bytes += first * CODED_BYTES
+        if len(kept) and not self.packets and not self.skipped:
+            self._skipped_bytes = 0
         self.packets += len(kept)
         self.uncorrectable += int(np.sum(~kept))
         self.corrected_bits += int(verdicts["corrected_bits"][first:count][kept].sum())

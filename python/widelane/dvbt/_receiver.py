@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from widelane.dvbt._decoder import Decoder, DecoderStatus
-from widelane.dvbt._demodulator import Demodulator, Event
+from widelane.dvbt._demodulator import Demodulator
+from widelane.dvbt._events import Event, SignalStatus, SoftBits
 from widelane.dvbt._outer import PACKET_BYTES
-from widelane.dvbt._tracker import SignalStatus, SoftBits
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,17 @@ class Receiver:
         *,
         rate_hz: float,
         bandwidth_hz: float | None = None,
+        offset_hz: float | None = None,
         stream: str = "hp",
         device: str = "auto",
         threads: int = 1,
     ) -> None:
         self.demodulator = Demodulator(
-            rate_hz=rate_hz, bandwidth_hz=bandwidth_hz, device=device, threads=threads
+            rate_hz=rate_hz,
+            bandwidth_hz=bandwidth_hz,
+            offset_hz=offset_hz,
+            device=device,
+            threads=threads,
         )
         self.device = self.demodulator.device
         self.decoder = Decoder(stream=stream, device=self.device.kind, threads=threads)

@@ -5,6 +5,7 @@ import math
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from widelane._errors import InputError, check_choice
 from widelane.dvbt._frame import GUARDS, MODES
 
 FRAME_SYMBOLS = 68
+SUPERFRAME_SYMBOLS = 4 * FRAME_SYMBOLS
 CONSTELLATIONS = ("qpsk", "16qam", "64qam")
 CODE_RATES = ("1/2", "2/3", "3/4", "5/6", "7/8")
 ALPHAS = (0, 1, 2, 4)
@@ -61,6 +63,12 @@ class Parameters:
         )
 
 
+class TpsFrame(NamedTuple):
+    start: int  # the symbol, counted from the first of the bits that were read
+    number: int  # in its superframe, from 0
+    parameters: Parameters
+
+
 @lru_cache(16)
 def _passes_bch(bits: str) -> bool:
     word = int(bits, 2)
@@ -87,12 +95,13 @@ class TpsReader:
         if not same_signal:
             self._cell_bytes = {}
 
-    def frames(self, bits: np.ndarray) -> list[tuple[int, Parameters]]:
-        """Each frame that ends within `bits`, and where it starts, which may be before them."""
+    def frames(self, bits: np.ndarray) -> list[TpsFrame]:
+        """Each frame that ends within `bits`. It may start before them."""
         found = []
         for match in _FRAME.finditer(self._earlier + _text(bits)):
             if _passes_bch(match[1]) and (parameters := self._read("0" + match[1])):
-                found.append((match.start() - 1 - len(self._earlier), parameters))
+                start, number = match.start() - 1 - len(self._earlier), int(match[1][22:24], 2)
+                found.append(TpsFrame(start, number, parameters))
         return found
 
     def advance(self, bits: np.ndarray) -> None:

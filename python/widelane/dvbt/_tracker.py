@@ -1,17 +1,19 @@
 """Follows a signal that has been found, one batch of symbols at a time."""
 
 import math
-from dataclasses import dataclass, field, fields
-from typing import Any
 
 import numpy as np
 
 from widelane.dsp._history import History
 from widelane.dvbt._cells import Demapper, Quality, judge
-from widelane.dvbt._channel import estimate_channel
-from widelane.dvbt._front import FrontEnd, Symbols, Tuning
+from widelane.dvbt._channel import Channel, estimate_channel
+from widelane.dvbt._decoder import decodes
+from widelane.dvbt._events import Event, SignalStatus, SoftBits
+from widelane.dvbt._front import FrontEnd, Symbols
 from widelane.dvbt._refill import refill
-from widelane.dvbt._tps import FRAME_SYMBOLS, Parameters, TpsReader
+from widelane.dvbt._tally import Tally
+from widelane.dvbt._tps import FRAME_SYMBOLS, SUPERFRAME_SYMBOLS, Parameters, TpsReader
+from widelane.dvbt.search import Lock
 
 _CONTEXT = 4  # symbols either side of a batch that lend their pilots
 _FIRST_BATCH = 2 * FRAME_SYMBOLS + 4  # holds a whole TPS frame
@@ -19,47 +21,9 @@ _LEAST_BATCH = 32
 _CPU_BATCH_S, _GPU_BATCH_S = 0.2, 0.8
 _CPU_BATCH_SAMPLES, _GPU_BATCH_SAMPLES = 4e6, 32e6
 _REREAD_SPACINGS = 0.01  # an error that leaves interference 35 dB down
+_REREAD_AVOIDABLE = 0.25  # of the noise, which is 1 dB
 _REWEIGH = 8.0
 _OVERHANG = 1 / 256  # of an FFT window
-
-
-@dataclass(frozen=True)
-class SoftBits:
-    """int8 [symbol, coded bit], de-interleaved, any high-priority bits first. Positive is 1."""
-
-    parameters: Parameters
-    values: Any
-
-
-@dataclass(frozen=True)
-class SignalStatus:
-    """The signal up to `sample`. Without lock the rest is None.
-
-    `cells` are one symbol's equalised data cells, and `response` each carrier's relative power.
-    """
-
-    sample: int
-    locked: bool = False
-    parameters: Parameters | None = None
-    bandwidth_hz: float | None = None
-    cell_id: int | None = None
-    inverted: bool | None = None
-    offset_hz: float | None = None
-    clock_ppm: float | None = None
-    mer_db: float | None = None
-    cells: np.ndarray | None = field(default=None, repr=False, compare=False)
-    response: np.ndarray | None = field(default=None, repr=False, compare=False)
-
-    def _fields(self) -> dict[str, Any]:
-        """Flat, and without the arrays."""
-        own = {
-            key: value
-            for key, value in vars(self).items()
-            if key not in ("parameters", "cells", "response")
-        }
-        return own | {
-            each.name: getattr(self.parameters, each.name, None) for each in fields(Parameters)
-        }
 
 
 def _first_run(flags: np.ndarray, length: int) -> int | None:
@@ -70,8 +34,7 @@ def _first_run(flags: np.ndarray, length: int) -> int | None:
 class Tracker:
     """`lost_at` becomes the sample from which to search again.
 
-    The signal was found where `tuning` starts, and is followed from `since`. `parameters` serve
-    if it ends before a TPS frame does.
+    `parameters` serve if the signal ends before a TPS frame does.
     """
 
     def __init__(
@@ -79,16 +42,19 @@ class Tracker:
         front: FrontEnd,
         demapper: Demapper,
         tps: TpsReader,
-        tuning: Tuning,
-        since: float,
+        tally: Tally,
+        lock: Lock,
         parameters: Parameters | None,
     ) -> None:
-        self._front, self._demapper, self._tps = front, demapper, tps
+        self._front, self._demapper, self._tps, self._tally = front, demapper, tps, tally
+        self.lock, tuning = lock, lock.tuning
+        self._number: int | None = None  # of the next symbol in its superframe
+        self._announced: Parameters | None = None  # for the next superframe
         self.tuning, self.parameters = tuning, parameters
         self.lost_at: float | None = None
         self._found_at = tuning.start
         symbol = tuning.period * tuning.step
-        tuning.advance(math.ceil((since - tuning.start) / symbol))
+        tuning.advance(math.ceil((lock.since - tuning.start) / symbol))
         gpu = front.device.is_gpu
         samples = min(
             front.rate_hz * (_GPU_BATCH_S if gpu else _CPU_BATCH_S),
@@ -106,7 +72,7 @@ class Tracker:
     def needed(self) -> int:
         return math.ceil(self.tuning.position(self._count + _CONTEXT + 1))
 
-    def run(self, history: History) -> list[SoftBits | SignalStatus]:
+    def run(self, history: History) -> list[Event]:
         """Take the next batch, or as much of it as a stream that has ended holds."""
         tuning, lead = self.tuning, self._lead
         # The last window may overhang the end a little, as it does when it sits at a guard's edge.
@@ -126,7 +92,8 @@ class Tracker:
         if self.parameters is None or count == 0:
             self.lost_at = tuning.position(good - lead + 0.5)
             return []
-        events = self._demodulate(symbols, count, self.parameters)
+        symbols, channel = self._prepare(history, symbols, count, self.parameters)
+        events = self._demodulate(symbols, channel, count, self.parameters)
         if good < wanted and lead + count == good:
             self.lost_at = tuning.position(0.5) if good < rows else history.end
         self._lead, self._count = _CONTEXT, min(2 * self._count, self._largest)
@@ -155,30 +122,66 @@ class Tracker:
 
     def _follow_tps(self, symbols: Symbols, count: int) -> int:
         """Takes up new parameters, and returns how many symbols come before the next change."""
+        if self._announced and self._number == 0:
+            self.parameters, self._announced = self._announced, None
         bits = symbols.tps_bits()[self._lead :]
         shape = self.tuning.mode, self.tuning.guard
-        frames = [(at, new) for at, new in self._tps.frames(bits) if (new.mode, new.guard) == shape]
-        for index, (at, parameters) in enumerate(frames):
-            if at < _CONTEXT or (index == 0 and not self._lead):
-                self.parameters = parameters
-            elif parameters != self.parameters:
-                count = min(count, at)
+        frames = self._tps.frames(bits)
+        if frames:
+            self._number = (frames[0].number * FRAME_SYMBOLS - frames[0].start) % SUPERFRAME_SYMBOLS
+        frames = [each for each in frames if (each.parameters.mode, each.parameters.guard) == shape]
+        if frames and not self._lead:
+            self.parameters = frames[0].parameters
+        for start, _, parameters in frames:
+            if parameters in (self.parameters, self._announced):
+                continue
+            if start >= _CONTEXT:
+                count = min(count, start)
                 break
+            if self._still_decodes(symbols):
+                self._announced = parameters
+            else:
+                self.parameters, self._announced = parameters, None
+        if self._announced and self._number is not None:
+            count = min(count, SUPERFRAME_SYMBOLS - self._number)
         self._tps.advance(bits[:count])
         return count
 
-    def _demodulate(
-        self, symbols: Symbols, count: int, parameters: Parameters
-    ) -> list[SoftBits | SignalStatus]:
-        tuning, front, lead, phase = self.tuning, self._front, self._lead, self.tuning.phase
+    def _still_decodes(self, symbols: Symbols) -> bool:
+        """Whether the present parameters hold although TPS names others.
+
+        Clause 4.6.2 has a change announced a superframe ahead, but not every modulator does so.
+        """
+        assert self.parameters is not None
+        rows = range(self._lead, min(self._lead + FRAME_SYMBOLS, len(symbols.products)))
+        channel = estimate_channel(self._front, symbols, self.tuning, rows)
+        spectra, tuning = symbols.spectra[rows.start : rows.stop], self.tuning
+        soft = self._demapper.demap(spectra, tuning.phase, channel, tuning.noise, self.parameters)
+        return decodes(SoftBits(self.parameters, self._front.device.to_host(soft[0])))
+
+    def _prepare(
+        self, history: History, symbols: Symbols, count: int, parameters: Parameters
+    ) -> tuple[Symbols, Channel]:
+        """The channel of `count` symbols, which are mended first if echoes or bursts ask for it."""
+        tuning, front, lead = self.tuning, self._front, self._lead
         rows = range(lead, lead + count)
         channel = estimate_channel(front, symbols, tuning, rows)
+        if channel.avoidable > _REREAD_AVOIDABLE:
+            tuning.start += channel.lateness * tuning.step
+            symbols = front.read(history.span, tuning, -lead, len(symbols.products))
+            channel = estimate_channel(front, symbols, tuning, rows)
         front.stopwatch.lap("channel estimator")
         if symbols.bursts:
             refill(front, self._demapper, symbols, rows, channel, tuning, parameters)
             symbols = front.inspect(symbols.spectra, tuning, -lead)
             channel = estimate_channel(front, symbols, tuning, rows)
             front.stopwatch.lap("impulse blanker")
+        return symbols, channel
+
+    def _demodulate(
+        self, symbols: Symbols, channel: Channel, count: int, parameters: Parameters
+    ) -> list[Event]:
+        tuning, front, lead, phase = self.tuning, self._front, self._lead, self.tuning.phase
         quality = None
         for _ in range(2):
             before = tuning.noise
@@ -192,7 +195,10 @@ class Tracker:
             if before is None or np.max(quality.noise / before) < _REWEIGH:
                 break
         front.stopwatch.lap("equaliser, demapper, inner de-interleavers")
-        events: list[SoftBits | SignalStatus] = [SoftBits(parameters, soft)]
+        missed = self._tally.missed_before(tuning, count, self._number)
+        events: list[Event] = [SoftBits(parameters, soft, missed)]
+        if self._number is not None:
+            self._number = (self._number + count) % SUPERFRAME_SYMBOLS
         tuning.advance(count)
         tuning.start += channel.lateness * tuning.step
         if quality:
@@ -208,9 +214,10 @@ class Tracker:
             bandwidth_hz=tuning.bandwidth_hz,
             cell_id=self._tps.cell_id,
             inverted=tuning.inverted,
-            offset_hz=float(tuning.offset * front.rate_hz * (-1 if tuning.inverted else 1)),
+            offset_hz=tuning.centre_hz(front.rate_hz),
             clock_ppm=float(1e6 * (tuning.step / front.nominal_step(tuning.bandwidth_hz) - 1)),
             mer_db=-10 * math.log10(quality.data_error + 1e-10),
             cells=cells,
             response=quality.response,
+            other_channels=self.lock.others,
         )

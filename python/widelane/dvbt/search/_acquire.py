@@ -12,7 +12,7 @@ from widelane.dvbt._tps import Parameters
 
 SIZES_BEFORE, SIZES_AFTER = 1, 22  # FFT sizes that are read either side of the start
 MAX_OFFSET = 0.06  # of the elementary rate
-_CORRELATED_SIZES = 20
+CORRELATED_SIZES = 20
 _ROWS = 15
 _LAG_ERRORS = {"2k": (0,), "8k": (-1, 0, 1)}  # a clock error of 122 ppm is one sample in 8K
 _MAX_CLOCK_ERROR = 250e-6
@@ -21,12 +21,12 @@ _PILOT_CONTRAST = 0.15
 _LEAST_COHERENCE = 0.25
 
 
-def acquire(
-    front: FrontEnd, span: Span, start: float, bandwidth_hz: float, modes: list[str]
-) -> Tuning | None:
-    """`front` is on the CPU, and `modes` ends with the largest."""
-    blank = Tuning(bandwidth_hz, modes[-1], "1/4", start, front.nominal_step(bandwidth_hz))
-    tuning = _find_guard(front.whitened(span, blank, _CORRELATED_SIZES), blank, modes)
+def acquire(front: FrontEnd, span: Span, blank: Tuning, modes: list[str]) -> Tuning | None:
+    """Near the start and offset of `blank`, whose mode is the last and largest of `modes`.
+
+    `front` is on the CPU.
+    """
+    tuning = _find_guard(front.whitened(span, blank, CORRELATED_SIZES), blank, modes)
     if tuning is None or not _find_carriers(
         front.spectra(span, tuning, 0, _ROWS, whole=True)[0], tuning
     ):
@@ -65,7 +65,8 @@ def _find_guard(baseband: np.ndarray, blank: Tuning, modes: list[str]) -> Tuning
                     2 * np.pi
                 )
                 start = blank.start + (middle * period + length / 2) % period * blank.step
-                offset = float(np.angle(top @ sums)) / (2 * np.pi * size * blank.step)
+                turn = float(np.angle(top @ sums)) / (2 * np.pi)
+                offset = blank.offset + turn / (size * blank.step)
                 step = blank.step * (1 + error / size)
                 best, found = (
                     sigmas,

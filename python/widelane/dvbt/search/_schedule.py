@@ -1,0 +1,182 @@
+"""Decides what to try next and where in the stream, and which of several channels to take."""
+
+import math
+from collections.abc import Generator
+from dataclasses import dataclass
+
+from widelane.dvbt._events import OtherChannel
+from widelane.dvbt._front import Tuning
+from widelane.dvbt.search._stretch import Guess, Reader
+from widelane.dvbt.search._survey import FILLED, SURVEY_SAMPLES, Band, overlap
+
+_LONGEST_HOP = 6  # times the stretch that one look reads
+_MOST_FOLLOWED_BACK = 14e6  # samples, which bounds the memory that a search holds
+_MOST_FAILURES = 16  # bands in one survey that turn out to be something else
+_PATIENCE_S = 2.0  # a channel that fades is waited for this long before a neighbour is taken
+
+
+@dataclass(frozen=True)
+class Lock:
+    """A signal found in `band` where `tuning` starts, which may go back as far as `since`."""
+
+    tuning: Tuning
+    band: Band
+    since: float
+    others: tuple[OtherChannel, ...]
+
+    def continues(self, earlier: "Lock") -> bool:
+        """Whether it looks like the same transmission."""
+        ours, theirs = (
+            (each.bandwidth_hz, each.mode, each.guard) for each in (self.tuning, earlier.tuning)
+        )
+        return ours == theirs and _overlaps(self.band, [earlier.band])
+
+
+@dataclass(eq=False)
+class _Look:
+    """The next try of one `guess`, or without one the next survey of the spectrum."""
+
+    guess: Guess | None
+    since: float
+    start: float
+    length: float  # the samples that it reads
+    hop: int = 1
+
+    def postpone(self) -> None:
+        later = self.start + self.hop * self.length
+        self.since, self.start = max(self.start, later - _MOST_FOLLOWED_BACK), later
+        self.hop = min(2 * self.hop, _LONGEST_HOP)
+
+
+class Search:
+    """From `start` on it surveys the spectrum, and tries the usual widths where the radio is tuned.
+
+    The latter need no edges to be visible. After the loss of `previous`, that is tried first.
+    """
+
+    def __init__(self, reader: Reader, start: float, previous: Lock | None = None) -> None:
+        self._reader, self._previous, scope = reader, previous, reader.scope
+        self._patient_until = start + _PATIENCE_S * scope.rate_hz
+        self.nothing_since: float | None = None  # once a look has failed
+        self._survey = _Look(None, start, start, SURVEY_SAMPLES)
+        self._looks = [self._survey]
+        for width_hz in scope.usual_hz:
+            band = Band(scope.offset_hz or 0.0, width_hz)
+            if scope.modes(width_hz, blind=True):
+                guess = reader.guess(band, blind=True)
+                self._looks.append(_Look(guess, start, start, max(guess.length, SURVEY_SAMPLES)))
+        self._resume: _Look | None = None
+        if previous:
+            for look in self._looks:
+                look.postpone()
+            guess = reader.guess(previous.band)
+            self._resume = _Look(guess, start, start, guess.length)
+            self._looks.insert(0, self._resume)
+
+    @property
+    def oldest(self) -> int:
+        """The first sample that may still be wanted."""
+        # A try reads a little before its start, where the longest of them needs this much.
+        margin = 2 * self._reader.guess(Band(0, self._reader.scope.narrowest_hz)).size
+        return math.floor(min((look.since for look in self._looks), default=0) - margin)
+
+    def steps(self) -> Generator[int, None, Lock | None]:
+        """Yields the sample that must have arrived before it goes on, unless the stream ends."""
+        while self._looks:
+            look = min(self._looks, key=lambda each: each.start + each.length)
+            end = math.ceil(look.start + look.length)
+            yield end
+            is_last = self._reader.end < end
+            if is_last:
+                look.start = self._start_of(look, look.guess.length if look.guess else look.length)
+            if lock := (yield from self._try(look)):
+                return lock
+            if is_last:
+                self._looks.remove(look)
+            else:
+                if self.nothing_since is None:
+                    self.nothing_since = look.start
+                look.postpone()
+        return None
+
+    def _start_of(self, look: _Look, length: float) -> float:
+        """Earlier than planned, if the stream has ended too soon for that many samples."""
+        return max(look.since, min(look.start, self._reader.end - length))
+
+    def _try(self, look: _Look) -> Generator[int, None, Lock | None]:
+        found = []
+        if look.guess:
+            tuning = self._reader.acquire(look.guess, look.start)
+            if not tuning:
+                return None
+            if self._previous and look is self._resume:
+                return Lock(tuning, self._band(tuning), look.since, self._previous.others)
+            found.append(tuning)
+        return (yield from self._census(look, found))
+
+    def _census(self, look: _Look, found: list[Tuning]) -> Generator[int, None, Lock | None]:
+        """Adds the spectrum's other channels to those `found`, and takes the best."""
+        reader, survey = self._reader, self._reader.survey(look.start)
+        shunned = self._shunned(look)
+        for known in [*shunned, *map(self._band, found)]:
+            survey.claim(known)
+        failures, read = 0, float(SURVEY_SAMPLES)
+        while failures < _MOST_FAILURES and (band := survey.take()):
+            guess = reader.guess(band)
+            yield math.ceil(look.start + guess.length)
+            tuning = reader.identify(guess, self._start_of(look, guess.length))
+            if tuning and not _overlaps(self._band(tuning), list(map(self._band, found))):
+                found.append(tuning)
+                survey.claim(self._band(tuning))
+            else:
+                failures, read = failures + 1, read + guess.length
+        self._survey.length = read  # so a band full of other signals is surveyed less often
+
+        bands = list(map(self._band, found))
+        if bands and not any(map(self._is_whole, bands)):
+            # What runs over the band's end is a neighbour, whose skirt may hide the tuned channel.
+            for blind in [each.guess for each in self._looks if each.guess]:
+                if not _overlaps(blind.band, list(map(self._band, found))):
+                    yield math.ceil(look.start + blind.length)
+                    if tuning := reader.acquire(blind, self._start_of(look, blind.length)):
+                        found.append(tuning)
+        found = [each for each in found if not _overlaps(self._band(each), shunned)]
+        powers = [survey.power(self._band(each)) for each in found]
+        return self._choose(found, powers, look.since) if found else None
+
+    def _choose(self, found: list[Tuning], powers: list[float], since: float) -> Lock:
+        """The channel that was lost, or else the strongest of those wholly within the band."""
+        bands, previous = list(map(self._band, found)), self._previous
+
+        def merit(index: int) -> tuple[bool, bool, float]:
+            is_same = previous is not None and _overlaps(bands[index], [previous.band])
+            return is_same, self._is_whole(bands[index]), powers[index]
+
+        best, *rest = sorted(range(len(found)), key=merit, reverse=True)
+        others = tuple(
+            OtherChannel(
+                bands[i].centre_hz, bands[i].width_hz, 10 * math.log10(powers[i] / powers[best])
+            )
+            for i in rest
+        )
+        if previous and merit(best)[0] and not others:
+            others = previous.others
+        return Lock(found[best], bands[best], since, others)
+
+    def _shunned(self, look: _Look) -> list[Band]:
+        if not self._previous or look.start >= self._patient_until:
+            return []
+        return [Band(each.offset_hz, each.bandwidth_hz) for each in self._previous.others]
+
+    def _band(self, tuning: Tuning) -> Band:
+        return Band(tuning.centre_hz(self._reader.scope.rate_hz), tuning.bandwidth_hz)
+
+    def _is_whole(self, band: Band) -> bool:
+        return 2 * abs(band.centre_hz) + FILLED * band.width_hz <= self._reader.scope.rate_hz
+
+
+def _overlaps(band: Band, others: list[Band]) -> bool:
+    return any(
+        overlap(abs(band.centre_hz - each.centre_hz), band.width_hz, each.width_hz)
+        for each in others
+    )

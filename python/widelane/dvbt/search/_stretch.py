@@ -1,0 +1,107 @@
+"""Tries things on short stretches of the kept samples. That is full of decisions, so on the CPU."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from widelane.device import Device, choose_device
+from widelane.dsp._history import History
+from widelane.dsp._rows import as_complex
+from widelane.dsp._stopwatch import Stopwatch
+from widelane.dvbt._frame import MODES, PERIODS_PER_HZ
+from widelane.dvbt._front import FrontEnd, Span, Tuning
+from widelane.dvbt.search._acquire import CORRELATED_SIZES, SIZES_AFTER, SIZES_BEFORE, acquire
+from widelane.dvbt.search._survey import SURVEY_SAMPLES, Band, Survey, survey_transform
+from widelane.dvbt.search._widths import Scope, width_ratios
+from widelane.ofdm import OfdmTransform
+
+_LEAST_SIZES = 5  # FFT sizes that are worth trying at the end of a stream
+
+
+@dataclass(frozen=True)
+class Guess:
+    """A channel to try. `size` is the input samples in the largest FFT of its `modes`."""
+
+    band: Band
+    modes: list[str]
+    size: float
+
+    @property
+    def length(self) -> float:
+        """The samples that a try reads."""
+        return SIZES_AFTER * self.size
+
+
+class Reader:
+    def __init__(self, scope: Scope, history: History, device: Device) -> None:
+        self.scope, self._history, self._device = scope, history, device
+        cpu = choose_device("cpu", gpu_is_faster=False)
+        self._front = FrontEnd(scope.rate_hz, cpu, 1, Stopwatch(cpu))
+
+    @property
+    def end(self) -> int:
+        return self._history.end
+
+    def guess(self, band: Band, *, blind: bool = False) -> Guess:
+        modes = self.scope.modes(band.width_hz, blind=blind)
+        size = MODES[modes[-1]] * self._front.nominal_step(band.width_hz)
+        return Guess(band, modes, size)
+
+    def survey(self, start: float) -> Survey:
+        first = min(max(math.floor(start), self._history.first), self.end)
+        samples = self._history.span(first, min(first + SURVEY_SAMPLES, self.end))
+        return Survey(as_complex(self._device.to_host(samples)), self.scope, self._transform)
+
+    def acquire(self, guess: Guess, start: float) -> Tuning | None:
+        """The signal, if it has just the width that is guessed."""
+        if start + _LEAST_SIZES * guess.size >= self.end:
+            return None
+        blank = self._blank(guess, guess.band.width_hz, start)
+        return acquire(self._front, self._span(guess, start), blank, guess.modes)
+
+    def identify(self, guess: Guess, start: float) -> Tuning | None:
+        """The signal, if it has roughly the width that is guessed."""
+        if start + _LEAST_SIZES * guess.size >= self.end:
+            return None
+        span, rough_hz = self._span(guess, start), guess.band.width_hz
+        for usual_hz in self.scope.usual_near(rough_hz):
+            blank = self._blank(guess, usual_hz, start)
+            if tuning := acquire(self._front, span, blank, guess.modes):
+                return tuning
+        rough_hz = min(rough_hz, self.scope.widest_hz)
+        blank = self._blank(guess, rough_hz, start)
+        baseband = self._front.whitened(span, blank, CORRELATED_SIZES)
+        for mode, ratio in width_ratios(baseband, guess.modes):
+            blank = replace(self._blank(guess, rough_hz * ratio, start), mode=mode)
+            if tuning := acquire(self._front, span, blank, [mode]):
+                measured_hz = self.scope.rate_hz / (float(tuning.step) * PERIODS_PER_HZ)
+                tuning.bandwidth_hz = self.scope.nominal(measured_hz)
+                return tuning
+        return None
+
+    @cached_property
+    def _transform(self) -> OfdmTransform:
+        return survey_transform()
+
+    def _blank(self, guess: Guess, bandwidth_hz: float, start: float) -> Tuning:
+        step, offset = self._front.nominal_step(bandwidth_hz), guess.band.centre_hz
+        return Tuning(
+            bandwidth_hz, guess.modes[-1], "1/4", start, step, offset / self.scope.rate_hz
+        )
+
+    def _span(self, guess: Guess, start: float) -> Span:
+        """Reads zeros outside the try's own stretch, whatever else has arrived."""
+        first, end = math.floor(start - SIZES_BEFORE * guess.size), math.ceil(start + guess.length)
+        samples = self._device.to_host(self._history.span(first, end))
+
+        def span(low: int, high: int) -> np.ndarray:
+            if first <= low and high <= end:
+                return samples[low - first : high - first]
+            padded = np.zeros((high - low, *samples.shape[1:]), samples.dtype)
+            held = samples[max(low - first, 0) : max(high - first, 0)]
+            padded[max(first - low, 0) :][: len(held)] = held
+            return padded
+
+        return span
