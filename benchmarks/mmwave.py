@@ -19,15 +19,18 @@ _DEPTHS_M = 0.2, 0.4, 0.2 / 256
 _TARGETS = (0, 0, 0.21), (0.03, -0.02, 0.39)
 _STEPS_M, _BAND_HZ = (1.5e-3, 1.5e-3), np.linspace(75e9, 110e9, 201)
 _SIDES = 128, 192, 256, 320
+# By default each scan is surveyed for these. The peers are told them, and survey nothing.
+_STATED: dict[str, Any] = {"padding": 1, "background": "none", "serpentine": "none"}
 
 
 def _scan(side: int) -> np.ndarray:
     return NearFieldSimulator(targets=_TARGETS, points=(side, side), noise=0.1, device="cpu").scan()
 
 
-def _engine(side: int, device: str) -> RangeMigration:
+def _engine(side: int, device: str, **settings: Any) -> RangeMigration:
     geometry: dict[str, Any] = {"step_m": _STEPS_M, "frequencies_hz": _BAND_HZ, "distance_m": 0.3}
-    return RangeMigration(points=(side, side), depths_m=_DEPTHS_M, device=device, **geometry)
+    settings |= geometry
+    return RangeMigration(points=(side, side), depths_m=_DEPTHS_M, device=device, **settings)
 
 
 def _peer_arguments(engine: RangeMigration) -> tuple[Any, ...]:
@@ -43,6 +46,8 @@ def cpu(folder: Path) -> Iterator[Row]:
     volume = np.empty(engine.shape, np.complex64)
     ours_s = median_s(partial(engine.form_into, scan, volume))
     yield Row("161 x 161 x 201 to 256 depths, one core", ours_s * 1e3, "ms")
+    stated_s = median_s(partial(_engine(161, "cpu", **_STATED).form_into, scan, volume.copy()))
+    yield Row("  with nothing left to survey", stated_s * 1e3, "ms")
     peers: dict[str, Any] = {
         "batched NumPy and SciPy": lambda s: migration_peer.batched(s, *_peer_arguments(engine)),
         "NumPy with tables made beforehand": migration_peer.Planned(np, *_peer_arguments(engine)),
@@ -66,7 +71,10 @@ def cpu(folder: Path) -> Iterator[Row]:
     for side in _SIDES:
         engine = _engine(side, "cpu")
         work = partial(engine.form_into, _scan(side), np.empty(engine.shape, np.complex64))
-        yield Row(f"{side} x {side}, one core", median_s(work, 3) * 1e3, "ms")
+        seconds = median_s(work, 3)
+        yield Row(
+            "{0} x {0} in {1} x {2}, one core".format(side, *engine.padded), seconds * 1e3, "ms"
+        )
 
 
 def gpu(_: Path) -> Iterator[Row]:
@@ -88,8 +96,10 @@ def gpu(_: Path) -> Iterator[Row]:
         _check(resident[1], peer(resident[0]))
         _check(volume, resident[1].get())
         peer_s = median_s(partial(_waited, peer, resident[0]), 21)
-        name = f"{side} x {side}, GPU"
+        stated_s = median_s(partial(_engine(side, "cuda", **_STATED).form_into, *resident), 21)
+        name = "{0} x {0} in {1} x {2}, GPU".format(side, *engine.padded)
         yield Row(f"{name}: resident", resident_s * 1e3, "ms", at_most=2.5 if is_main else None)
+        yield Row(f"{name}: resident, with nothing left to survey", stated_s * 1e3, "ms")
         yield Row(f"{name}: page-locked", copied_s * 1e3, "ms", at_most=5 if is_main else None)
         yield Row(f"{name}: over CuPy", peer_s / resident_s, "x", at_least=2 if is_main else None)
         yield Row(f"{name}: memory over input plus output", used, "x", at_most=4)

@@ -139,11 +139,11 @@ def test_every_correction_undoes_its_fault(device, seed):
         calibration=response[:, None],
         background=background if seed < 8 else "mean",
         serpentine=axis,
+        padding=1,
         device=device,
     )
-    volume = engine.form(raw).values  # which settles the padding
     expected = batched(clean, SMALL["step_m"], BAND_HZ[:23], 0.2, engine.axes["z"], engine.padded)
-    assert relative_error(volume, expected) < 1e-5
+    assert relative_error(engine.form(raw).values, expected) < 1e-5
 
 
 def test_windows_lower_sidelobes_and_padding_stops_wrap_around(device):

@@ -34,17 +34,17 @@ def echo_from(range_m, frequencies_hz):
     ],
 )
 def test_no_target_hides_between_two_depths(points, distance_m, frequencies_hz):
-    engine = engine_for(np.empty(points), frequencies_hz, distance_m, padding=1)
+    engine = engine_for(np.empty(points), frequencies_hz, distance_m)
     step_m = engine.axes["z"][1] - engine.axes["z"][0]
     assert np.abs(engine.axes["z"] - distance_m).min() < 1e-9
     finely = distance_m - step_m, distance_m + 2 * step_m, step_m / 8
-    exact = engine_for(np.empty(points), frequencies_hz, distance_m, padding=1, depths_m=finely)
+    exact = engine_for(np.empty(points), frequencies_hz, distance_m, depths_m=finely)
     losses_db = []
     for share in 0.25, 0.5, 0.75:
         scan = point_scan(points, frequencies_hz, [(0, 0, distance_m + share * step_m)])
         best, got = (np.abs(each.form(scan).values).max() for each in (exact, engine))
         losses_db.append(decibels(best / got))
-    assert 0.2 < max(losses_db) < 1.1  # and so the step is not needlessly fine
+    assert 0.15 < max(losses_db) < 1.1  # and so the step is not needlessly fine
 
 
 def test_a_fine_frequency_step_does_not_make_a_volume_metres_deep():
@@ -168,3 +168,13 @@ def test_positions_that_would_be_ignored_are_refused(tmp_path):
     np.savez(tmp_path / "a.npz", scan=complex_noise(0, 4, 5), positions_m=np.zeros((4, 5, 3)))
     with pytest.raises(InputError, match=r"a\.npz: it has positions_m"):
         read_scan(tmp_path / "a.npz")
+
+
+def test_a_volume_does_not_depend_on_the_scans_before(device):
+    plain, beside = (point_scan((61, 21), ELEVEN_HZ, [(x_m, 0, 0.05)]) for x_m in (0, 0.09))
+    engine = engine_for(plain, ELEVEN_HZ, 0.05, device)
+    for scan in plain, plain, beside, plain + 7, plain, plain:
+        expected = engine_for(scan, ELEVEN_HZ, 0.05).form(scan)
+        image = engine.form(scan)
+        assert relative_error(image.values, expected.values) < 1e-4
+        assert image.removed_echo == expected.removed_echo

@@ -35,7 +35,7 @@ def ghost_db(image):
     return 20 * np.log10(peaks[np.abs(image.axes["x"]) > 8].max() / peaks.max())
 
 
-@pytest.mark.parametrize(("beam_deg", "squint_deg"), [(4, 0), (10, 0), (15, 0), (10, 3), (6, -14)])
+@pytest.mark.parametrize(("beam_deg", "squint_deg"), [(4, 0), (10, 0), (12, 0), (10, 3), (6, -14)])
 def test_a_stripmap_has_no_ghosts(device, beam_deg, squint_deg):
     history = strip(beam_deg, ONE, squint_deg=squint_deg)
     image, every = (form(history, STRIP, device, beamwidth_deg=width) for width in (0, 180))

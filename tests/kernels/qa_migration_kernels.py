@@ -27,12 +27,12 @@ def test_stolt(backend, shape, steps_m, band_hz, depths_m):
         frequencies_hz=frequencies_hz,
         distance_m=0.3,
         depths_m=depths_m,
+        padding=1,
         background="none",
         device=backend.kind,
     )
-    volume = engine.form(scan).values  # which settles the padding
     expected = by_rows(scan, steps_m, frequencies_hz, 0.3, engine.axes["z"], engine.padded)
-    assert relative_error(volume, expected) < 1e-5
+    assert relative_error(engine.form(scan).values, expected) < 1e-5
 
 
 @pytest.mark.parametrize(("frequencies", "depths"), [(1, 1), (1, 77), (3, 5)])

@@ -43,6 +43,7 @@ class RangeMigration:
         threads = self._threads = check_threads(threads)
         work = scans * plan.padded[0] * plan.padded[1] * (plan.shape[2] + plan.bins)
         self.device = choose_device(device, gpu_is_faster=work > _GPU_WINS_FROM * threads)
+        self._echo: np.ndarray | None = None  # the sweep to subtract from the latest scan
         self._engines: dict[tuple[Any, ...], CpuMigration | GpuMigration] = {}
 
     def form(self, scan: Any) -> Image:
@@ -72,16 +73,26 @@ class RangeMigration:
             raise InputError(f"the volume must be a contiguous complex64 array of {self.shape}")
         with np.errstate(all="ignore"):
             scan = xp.ascontiguousarray(scan, np.complex64).reshape(self.scan_shape)
-            view = ScanView(self._plan, scan, xp)
-            echo = self._survey(view)
-            if not self._engine().run(view.scan, volume, echo):
+            if not self._run(ScanView(self._plan, scan, xp), volume):
                 place = np.unravel_index(int((abs(scan) < 1e19).argmin()), scan.shape)
                 raise InputError(
                     f"the scan is not finite at [x, y, frequency] = {list(map(int, place))}"
                 )
 
-    def _survey(self, view: ScanView) -> np.ndarray | None:
-        """Measure what the settings leave open. Returns the sweep to subtract, if one is found."""
+    def _run(self, view: ScanView, volume: Any) -> bool:
+        """False if a sample is not finite."""
+        before = self._engines.get((self.padded, self.serpentine))
+        if isinstance(before, GpuMigration) and self._echo is None:
+            # A scan is usually like the one before, so the GPU need not wait for the survey.
+            is_finite = before.run(view.scan, volume, None, meanwhile=lambda: self._survey(view))
+            if self._echo is None and self._engine() is before:
+                return is_finite
+        else:
+            self._survey(view)
+        return self._engine().run(view.scan, volume, self._echo)
+
+    def _survey(self, view: ScanView) -> None:
+        """Measure what the settings leave open."""
         if self._settings.serpentine == "auto":
             self.serpentine = view.serpentine = find_serpentine(view)
         echo = self.removed_echo = None
@@ -97,7 +108,7 @@ class RangeMigration:
                 view.scan = view.xp.where(is_recorded[..., None], view.scan, view.xp.asarray(echo))
         if not self._settings.padding:
             self.padded = padded_points(view)
-        return echo
+        self._echo = echo
 
     def _engine(self) -> CpuMigration | GpuMigration:
         key = self.padded, self.serpentine

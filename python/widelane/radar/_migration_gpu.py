@@ -1,5 +1,6 @@
 """Range migration on the GPU. The transforms along y overlap the copies, a few lines at a time."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -34,9 +35,15 @@ class GpuMigration:
         self._uploaded: Any = None
         self._damaged = cupy.zeros(1, np.int32)
 
-    def run(self, scan: Any, out: Any, echo: np.ndarray | None) -> bool:
+    def run(
+        self,
+        scan: Any,
+        out: Any,
+        echo: np.ndarray | None,
+        meanwhile: Callable[[], None] | None = None,
+    ) -> bool:
         """False if a sample is not finite. Either array may be on the host. The sweep `echo`
-        stands in for the background."""
+        stands in for the background. The host does `meanwhile` while it would otherwise wait."""
         background = self._background if echo is None else self._cupy.asarray(echo)
         self._cupy.cuda.get_current_stream().synchronize()
         try:
@@ -45,6 +52,8 @@ class GpuMigration:
                 self._migrate()
                 self._fan_out(stream)
             self._put_out(out)
+            if meanwhile:
+                meanwhile()
         finally:
             for copier in self._copiers:
                 copier.stream.synchronize()

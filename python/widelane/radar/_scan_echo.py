@@ -13,12 +13,11 @@ from scipy.ndimage import uniform_filter
 
 from widelane.radar._image import RemovedEcho
 from widelane.radar._migration_plan import lateral_length
-from widelane.radar._scan_view import ScanView, to_host
+from widelane.radar._scan_view import LEAST_CELLS_TO_RESOLVE, ScanView, to_host
 from widelane.radar._windows import taper
 
 _SAMPLED_POINTS, _SAMPLED_FREQUENCIES = 128, 64  # of the first look; chance gives a share of 1/128
 _LEAST_SHARE = 0.04  # of the scan's power, below which a constant is not worth a closer look
-_LEAST_CELLS = 3  # resolution cells across an aperture in which a point differs from a constant
 _FREQUENCIES = 24  # that are focused to find the empty part of the scene
 _RIMS = 0.06, 0.02  # of each side; the narrow one is for a plate that nearly fills the view
 _PATCH_CELLS = 1.5  # resolution cells: more than the null between two sidelobes
@@ -33,7 +32,7 @@ _FINE = 32  # points of a range profile to a cell
 
 def find_echo(view: ScanView) -> np.ndarray | None:
     """The sweep to subtract, as recorded, or None."""
-    if not _has_a_constant(view) or max(_cells_across(view)) < _LEAST_CELLS:
+    if not _has_a_constant(view) or max(view.cells_across()) < LEAST_CELLS_TO_RESOLVE:
         return None
     whole = slice(0, view.plan.shape[2])
     mean = view.corrected(mean_sweep(view), whole)
@@ -84,13 +83,6 @@ def _has_a_constant(view: ScanView) -> bool:
     sweeps = _sample(view, slice(0, None, -(-view.plan.shape[2] // _SAMPLED_FREQUENCIES)))
     constant = np.linalg.norm(sweeps.mean(axis=0)) ** 2 * len(sweeps)
     return bool(constant > _LEAST_SHARE * np.linalg.norm(sweeps) ** 2)
-
-
-def _cells_across(view: ScanView) -> list[float]:
-    """Along x and y; a cell is λ/(4 sin θ) wide."""
-    plan, widths_m = view.plan, np.multiply(view.plan.shape[:2], view.plan.steps_m)
-    sines = widths_m / np.hypot(widths_m, 2 * plan.distance_m)
-    return np.minimum(2 * view.wavenumbers.mean() * sines * widths_m, plan.shape[:2]).tolist()
 
 
 def _profile(view: ScanView, sweeps: np.ndarray, fine: int = _FINE) -> tuple[np.ndarray, ...]:
@@ -171,7 +163,7 @@ class _Focus:
 def _empty_part(focus: _Focus, mean: np.ndarray) -> np.ndarray | None:
     """[x, y]: where nothing reflects, if that differs from the mean of the image."""
     image, level = focus.image(mean)
-    cells = _cells_across(focus.view)
+    cells = focus.view.cells_across()
     patch = [min(max(round(_PATCH_CELLS * n / c), 2), n) for n, c in zip(image.shape, cells)]
     power = uniform_filter(np.nan_to_num(np.abs(image / level) ** 2, nan=1), patch)
     darkest = power.min()
@@ -202,8 +194,8 @@ def _rim(shape: tuple[int, ...], share: float) -> np.ndarray:
 
 
 def _wall(view: ScanView, constant: np.ndarray) -> np.ndarray:
-    """The part of a constant sweep that is one clean echo from the distance, as of a plate that fills
-    the view; or zeros. The band must tell that range from the instrument's own, at 0."""
+    """The part of a constant sweep that is one clean echo from the distance, as of a plate that
+    fills the view; or zeros. The band must tell that range from 0."""
     plan, count = view.plan, view.plan.shape[2]
     cell_m = plan.period_m / count
     if count >= _LEAST_FOR_RANGE and 3 * cell_m < plan.distance_m < plan.period_m - 3 * cell_m:

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.fft
 
 from widelane.radar._migration_plan import MOST_POINTS, MOST_VALUES, lateral_length
-from widelane.radar._scan_view import ScanView
+from widelane.radar._scan_view import LEAST_CELLS_TO_RESOLVE, ScanView
 from widelane.radar._windows import taper
 
 _RUN, _LINES, _FREQUENCIES = 24, 6, 24  # points in a run, runs along an edge, and their band
@@ -19,6 +19,9 @@ _WEAKEST = 10 ** (-26 / 10)  # of the strongest echo's power; the window's sidel
 _OVER_NOISE = 25.0  # times the median power, which noise passes once in 30 million cells
 _CLEAR = 10.0  # the strongest echo must be this far above that, or weaker ones could hide
 _WIDEST_SINE = 0.97  # 76°, beyond which no antenna sees much
+# Resolution cells in the padded aperture. With fewer, a target's own sidelobes wrap round onto it
+# and change its height by more than about 3%.
+_LEAST_CELLS = 24
 # A few sizes only, so that a stream of like scans keeps its plan.
 _FACTORS = 1, 1.25, 1.5, 2, 3, 4, 6, 8, 12, 16, 24, 32
 _MOST_FACTOR, _MOST_SMALL = 4, 768  # a small aperture may be padded further, to that many points
@@ -42,6 +45,9 @@ def _factor(view: ScanView, axis: int) -> float:
     if points == 1:
         return 1
     needed = points + _reach_m(view, axis) / step_m
+    cells = view.cells_across()[axis]
+    if cells >= LEAST_CELLS_TO_RESOLVE:
+        needed = max(needed, _LEAST_CELLS * points / cells)
     allowed = [f for f in _FACTORS if f <= _MOST_FACTOR or f * points <= _MOST_SMALL]
     return next((f for f in allowed if lateral_length(points, f) >= needed), allowed[-1])
 

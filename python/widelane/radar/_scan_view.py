@@ -7,6 +7,7 @@ import numpy as np
 from widelane.radar._migration_plan import MigrationPlan
 from widelane.radar._waveform import LIGHT_MPS
 
+LEAST_CELLS_TO_RESOLVE = 3  # across an aperture in which a point differs from a constant
 _LINE_PAIRS, _LINE_FREQUENCIES = 4, 4  # that are compared to find a serpentine
 # Neighbouring lines must be this much more alike when one of them is reversed. Lines of noise are
 # alike by 1/√samples, and the margin is a multiple of that.
@@ -32,6 +33,12 @@ class ScanView:
         """At most `count` neighbouring frequencies."""
         first = max(self.plan.shape[2] - count, 0) // 2
         return slice(first, min(first + count, self.plan.shape[2]))
+
+    def cells_across(self) -> list[float]:
+        """Resolution cells in the aperture along x and y; a cell is λ/(4 sin θ) wide."""
+        plan, widths_m = self.plan, np.multiply(self.plan.shape[:2], self.plan.steps_m)
+        sines = widths_m / np.hypot(widths_m, 2 * plan.distance_m)
+        return np.minimum(2 * self.wavenumbers.mean() * sines * widths_m, plan.shape[:2]).tolist()
 
     def recorded_at(self, x: Any, y: Any) -> np.ndarray:
         """Which sweep of the recording belongs to each point (x, y) of the aperture."""

@@ -16,18 +16,18 @@ from widelane.radar._worker import Worker
 CANDIDATES = 48
 _MOST_BLOCKS = 512  # a side, in which the image before the correction is remembered
 _NEAR_CELLS = 3  # resolution cells that a peak may move beyond the path's own correction
-_LIT = 0.3  # of a point's strongest term
+_LIT = 0.2  # of a point's strongest term
 _POINT_LIKE = 0.8  # the height of a point over the sum of its terms' sizes
 _PERFECT = 0.985  # the same for a lone witness, whose terms must also be that level
 _APART_IN_RANGE, _APART_ACROSS = 2.0, 8.0  # resolution cells
 _OVER_SIDELOBES = 2.0  # times the envelope 1/πn of a sinc's, n cells from its peak
 _LEAST_WITNESSES = 2
 # Peaks of speckle change by about 1.5 dB when phases are stirred. The witnesses' mean gain must be
-# twice what that leaves in a mean.
-_LEAST_GAIN_DB = 3.0
+# three times what that leaves in a mean.
+_LEAST_GAIN_DB = 4.5
 _CROWD = 24  # witnesses, which no false path can suit at once, so that any gain counts
 _LEAST_PERFECT_GAIN_DB = 1.0
-_LEAST_SHARE = 0.6  # of the pulses that light anything must have such witnesses
+_LEAST_SHARE = 0.5  # of the pulses that light anything must have such witnesses
 
 
 class Heights:
@@ -77,6 +77,8 @@ def bear_out(
         return True
 
     witnesses = [point for point in chosen if likeness[point] > _POINT_LIKE]
+    # A faint point that gains more than the highest is more likely a new artefact than a witness.
+    gains_db = np.minimum(gains_db, max(gains_db[0], _LEAST_PERFECT_GAIN_DB))
     counts = is_lit[:, witnesses].sum(axis=1)
     total_db = is_lit[:, witnesses] @ gains_db[witnesses]
     needed_db = np.where(counts >= _CROWD, 0, _LEAST_GAIN_DB * np.sqrt(counts))
