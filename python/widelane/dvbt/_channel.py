@@ -39,7 +39,7 @@ def estimate_channel(front: FrontEnd, symbols: Symbols, tuning: Tuning, rows: ra
     pilots = front.device.to_host(grid[some].copy())[:, :, : frame.carriers // 3 + 1]
     spectra = symbols.spectra[rows.start : rows.stop][some]
     tps = front.device.to_host(spectra.take(front.tps_carriers(tuning.mode), axis=1))
-    echoes = find_echoes(frame, tuning.guard_size, pilots[:, 0] + 1j * pilots[:, 1], tps)
+    echoes = find_echoes(tuning, pilots[:, 0] + 1j * pilots[:, 1], tps)
     lateness = echoes.best_lateness()
     return Channel(
         grid,

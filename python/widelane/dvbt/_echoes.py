@@ -10,13 +10,14 @@ from functools import cache
 import numpy as np
 
 from widelane.dvbt._frame import PILOT_BOOST, Frame
+from widelane.dvbt._front import Tuning
 
 _PATH_OVER_FLOOR = 5.0
 _LEAST_NOISE = 3e-5  # of the channel's power
 _LEAST_TAPER = 0.1  # nearer the band's edges, the taper leaves too little of a TPS carrier
-_CLUSTER_GAP = 8  # bins; a path's own main lobe is about ten wide
 _MOST_CLUSTERS = 24
 _LEAST_EVIDENCE = 6.0  # the log-likelihood ratio that moves a cluster to another third
+_FITS = 1.25  # an error within 1 dB of the noise
 _AS_GOOD = 1.02  # a window with under 0.1 dB more noise and interference than the best
 
 
@@ -62,19 +63,19 @@ class Echoes:
         return float(trials[costs <= (_AS_GOOD - 1) * self.noise].mean())
 
 
-def find_echoes(frame: Frame, guard_size: int, grid: np.ndarray, tps: np.ndarray) -> Echoes:
+def find_echoes(tuning: Tuning, grid: np.ndarray, tps: np.ndarray) -> Echoes:
     """From some symbols' channel at every third carrier, and the same symbols' TPS cells."""
     taper, bins = _taper(grid.shape[1]), 1 << grid.shape[1].bit_length()
     response = np.fft.ifft(grid * taper, bins)
     profile = np.mean(response.real**2 + response.imag**2, axis=0) * (bins / (taper @ taper))
     floor = float(np.partition(profile, bins // 5)[bins // 5]) / 0.7  # that quantile, for noise
     delays = np.flatnonzero(profile > min(_PATH_OVER_FLOOR * floor, profile.max() / 2))
-    powers, guard = profile[delays].astype(float), guard_size * 3 * bins / frame.size
+    powers, guard = profile[delays].astype(float), tuning.guard_size * 3 * bins / tuning.frame.size
     power = float(powers.sum()) + 1e-20
     if len(delays):
-        delays, clusters = _cluster(delays, powers, bins, guard)
-        thirds = _choose_thirds(*_at_tps_carriers(frame, response, delays, clusters, tps))
-        delays += bins * thirds[clusters]
+        delays = _true_delays(
+            tuning, _Witnesses(tuning.frame, response, tps), delays, powers, guard
+        )
     order, noise = np.argsort(delays), max(floor * bins / power, _LEAST_NOISE)
     return Echoes(delays[order], powers[order] / power, bins, guard, power, noise)
 
@@ -87,6 +88,53 @@ def _taper(length: int) -> np.ndarray:
 @cache
 def _phasors(count: int) -> np.ndarray:
     return np.exp(-2j * np.pi * np.arange(count) / count)
+
+
+class _Witnesses:
+    """The channel as `seen` on TPS carriers, [symbol, carrier], up to each symbol's sign."""
+
+    def __init__(self, frame: Frame, response: np.ndarray, tps: np.ndarray) -> None:
+        self._response, self.bins = response, response.shape[1]
+        tapers = _taper(frame.carriers // 3 + 1)
+        tapers = np.interp(frame.tps / 3, np.arange(len(tapers)), tapers)
+        used = tapers > _LEAST_TAPER
+        self._carriers = frame.tps[used]
+        seen = tps[:, used] * (PILOT_BOOST / frame.pilot_values[self._carriers])
+        # A carrier under a tone must not outvote the others.
+        power = np.mean(seen.real**2 + seen.imag**2, axis=0) + 1e-20
+        weights = np.sqrt(np.minimum(2 * np.sort(power)[len(power) // 2] / power, 1))
+        self.seen, self._gains = seen * weights, weights / tapers[used]
+
+    def predict(self, delays: np.ndarray) -> np.ndarray:
+        """What the paths in these bins would make of `seen`, if those are their true delays."""
+        turns = _phasors(3 * self.bins)[np.outer(delays, self._carriers) % (3 * self.bins)]
+        return self._response[:, delays % self.bins] @ turns * self._gains
+
+    def error(self, delays: np.ndarray) -> float:
+        """The mean power that predict() leaves unexplained."""
+        made = self.predict(delays)
+        signs = np.sign(np.sum(made * self.seen.conj(), axis=1, keepdims=True).real)
+        return float(np.mean(np.abs(self.seen - signs * made) ** 2))
+
+    def in_each_third(self, delays: np.ndarray) -> np.ndarray:
+        """predict() for paths that are 0, 1 and 2 thirds of a symbol later."""
+        thirds = _phasors(3)[np.outer(np.arange(3), self._carriers) % 3]
+        return self.predict(delays) * thirds[:, None]
+
+
+def _true_delays(
+    tuning: Tuning, witnesses: _Witnesses, delays: np.ndarray, powers: np.ndarray, guard: float
+) -> np.ndarray:
+    """Usually the paths lie in the third around the guard, and one check shows that."""
+    bins = witnesses.bins
+    nearest = delays + bins * np.rint((guard / 2 - delays) / bins).astype(int)
+    noise = 0 if tuning.noise is None else tuning.noise.min() * powers.sum()
+    if witnesses.error(nearest) < _FITS * noise:
+        return nearest
+    delays, clusters = _cluster(delays, powers, bins, guard)
+    members = (delays[clusters == each] for each in range(clusters.max() + 1))
+    parts = np.array(list(map(witnesses.in_each_third, members)))
+    return delays + bins * _choose_thirds(witnesses.seen, parts)[clusters]
 
 
 def _cluster(
@@ -107,8 +155,14 @@ def _cluster(
 
 
 def _cluster_starts(gaps: np.ndarray, powers: np.ndarray) -> np.ndarray:
-    """The widest gap before each of the strongest runs of bins. Weaker runs join a neighbour."""
-    runs = np.flatnonzero(gaps > _CLUSTER_GAP)
+    """The widest gap, or deepest valley, before each of the strongest lobes of the profile.
+
+    Weaker lobes join a neighbour.
+    """
+    is_valley = (powers < np.roll(powers, 1)) & (powers <= np.roll(powers, -1))
+    is_valley &= (np.roll(gaps, -1) == 1) & (gaps == 1)
+    runs = np.flatnonzero((gaps > 1) | is_valley)
+    gaps = gaps - powers / powers.max()
     if not len(runs):
         return gaps.argmax(keepdims=True)
     strengths = np.add.reduceat(np.roll(powers, -runs[0]), runs - runs[0])
@@ -118,29 +172,11 @@ def _cluster_starts(gaps: np.ndarray, powers: np.ndarray) -> np.ndarray:
     return np.sort([each[gaps[each].argmax()] % len(gaps) for each in between])
 
 
-def _at_tps_carriers(
-    frame: Frame, response: np.ndarray, delays: np.ndarray, clusters: np.ndarray, tps: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The channel on TPS carriers as seen, [symbol, carrier], up to each symbol's sign; and as
-    each cluster would make it from each third, [cluster, third modulo 3, symbol, carrier].
-    """
-    bins, taper = response.shape[1], _taper(frame.carriers // 3 + 1)
-    tapers = np.interp(frame.tps / 3, np.arange(len(taper)), taper)
-    used = tapers > _LEAST_TAPER
-    carriers = frame.tps[used]
-    seen = tps[:, used] * (PILOT_BOOST / frame.pilot_values[carriers])
-    # A carrier under a tone must not outvote the others.
-    power = np.mean(np.abs(seen) ** 2, axis=0)
-    weights = 1 / np.sqrt(np.maximum(power, 2 * np.median(power)) + 1e-20)
-    turns = _phasors(3 * bins)[np.outer(delays, carriers) % (3 * bins)] * (weights / tapers[used])
-    members = (clusters == each for each in range(clusters.max() + 1))
-    parts = np.array([response[:, delays[inside] % bins] @ turns[inside] for inside in members])
-    thirds = _phasors(3)[np.outer(np.arange(3), carriers) % 3]
-    return seen * weights, parts[:, None] * thirds[:, None]
-
-
 def _choose_thirds(seen: np.ndarray, parts: np.ndarray) -> np.ndarray:
-    """For each cluster -1, 0 or 1: the thirds of a symbol that fit the TPS carriers best."""
+    """For each cluster -1, 0 or 1: the thirds of a symbol that fit the TPS carriers best.
+
+    `parts` is [cluster, third modulo 3, symbol, carrier].
+    """
     count = len(parts)
     flat = parts.reshape(3 * count, -1)
     overlaps = (flat @ flat.conj().T).real

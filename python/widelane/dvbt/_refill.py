@@ -5,86 +5,111 @@ the points most likely sent, taken back to time and read only at the hole, show 
 Putting that back improves the decisions, and the next round finds more.
 """
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from widelane.dvbt._bursts import BLOCK
+from widelane.dvbt._bursts import BLOCK, Bursts
 from widelane.dvbt._cells import Demapper
-from widelane.dvbt._channel import Channel
+from widelane.dvbt._channel import Channel, estimate_channel
 from widelane.dvbt._front import FrontEnd, Symbols, Tuning
 from widelane.dvbt._tps import Parameters
 
-_MOST_ROUNDS = 12
-# Wrong decisions hide part of the error, so each round takes more than it sees. Under 2 is stable.
-_STEP = 1.4
-# Noise puts into the hole its share of the window. A hole with under this much more is filled.
-_FILLED = 1.0
+_HARMLESS_HOLES = (
+    0.04  # of one symbol, in a whole batch: too little to spoil the channel's estimate
+)
+_MOST_ROUNDS = 16
+_LARGEST_STEP = 1.9  # from 2 on, the rounds would not settle
+# Noise puts into the hole its share of the window. A hole with under this many times that is full.
+_FILLED = 1.2
 
 
-def refill(
-    front: FrontEnd,
-    demapper: Demapper,
-    symbols: Symbols,
-    rows: range,
-    channel: Channel,
-    tuning: Tuning,
-    parameters: Parameters,
-) -> None:
-    """Mends the spectra of those `rows` that had bursts. `channel` is that of `rows`."""
-    xp = front.device.xp
-    misfit = partial(
-        demapper.misfit,
-        phase=(symbols.phase + rows.start) % 4,
-        channel=channel,
-        trust=tuning.trust,
-        parameters=parameters,
-    )
-    for bursts in symbols.bursts:
-        wanted = np.flatnonzero((bursts.rows >= rows.start) & (bursts.rows < rows.stop))
-        if not len(wanted):
-            continue
-        hit, numbers = xp.asarray(bursts.rows[wanted]), bursts.rows[wanted] - rows.start
-        spectra = symbols.spectra[hit]
-        left = _fill(front, tuning, misfit, spectra, numbers, bursts.suspect[wanted])
-        # A signal has peaks of its own, above all while a modulator's interleaver is still empty.
-        untouched = front.to_carriers(tuning.mode, bursts.windows[xp.asarray(wanted)])
-        was_better = _energies(front, misfit(untouched, numbers)) < left
-        restored = xp.asarray(np.flatnonzero(was_better))
-        spectra[restored] = untouched[restored]
-        symbols.spectra[hit] = spectra
+@dataclass(frozen=True)
+class Refiller:
+    """For the `rows` of one batch of symbols, the first of which is the next of `tuning`."""
 
+    front: FrontEnd
+    demapper: Demapper
+    tuning: Tuning
+    parameters: Parameters
+    rows: range
 
-def _fill(
-    front: FrontEnd,
-    tuning: Tuning,
-    misfit: Callable[[Any, np.ndarray], Any],
-    spectra: Any,
-    numbers: np.ndarray,
-    holes: np.ndarray,
-) -> np.ndarray:
-    """Fills the [row, block] `holes` of `spectra`. Returns the error's energy left in each row."""
-    xp, size = front.device.xp, tuning.frame.size
-    left, active = np.zeros(len(spectra)), np.arange(len(spectra))
-    for _ in range(_MOST_ROUNDS):
-        on_device = xp.asarray(active)
-        errors = misfit(spectra[on_device], numbers[active])
-        left[active] = _energies(front, errors)
-        windows = front.to_windows(tuning.mode, errors).reshape(len(active), -1, BLOCK)
-        inside = tuple(map(xp.asarray, np.nonzero(holes[active])))
-        missing = xp.zeros_like(windows)
-        missing[inside] = windows[inside] * np.float32(_STEP / size)
-        change = front.to_carriers(tuning.mode, missing.reshape(len(active), size))
-        spectra[on_device] -= change
-        from_noise = _STEP**2 * holes[active].mean(axis=1) * left[active]
-        active = active[_energies(front, change) > _FILLED * from_noise]
-        if not len(active):
-            break
-    return left
+    def mend(self, symbols: Symbols, channel: Channel) -> tuple[Symbols, Channel]:
+        """Changes the spectra in place, and estimates the channel anew if they had spoilt it."""
+        groups = list(self._within_rows(symbols))
+        spoilt = sum(bursts.suspect.mean(axis=1).sum() for bursts in groups) > _HARMLESS_HOLES
+        undone = sum(self._undo_harm(symbols.spectra, channel, bursts) for bursts in groups)
+        if spoilt and undone:
+            symbols, channel = self._estimate(symbols)
+        for bursts in groups:
+            self._fill(symbols.spectra, channel, bursts)
+        return self._estimate(symbols) if spoilt else (symbols, channel)
 
+    def _within_rows(self, symbols: Symbols) -> Iterator[Bursts]:
+        for bursts in symbols.bursts:
+            part = slice(*np.searchsorted(bursts.rows, [self.rows.start, self.rows.stop]).tolist())
+            if len(bursts.rows[part]):
+                yield Bursts(bursts.rows[part], bursts.suspect[part], bursts.windows[part])
 
-def _energies(front: FrontEnd, rows: Any) -> np.ndarray:
-    parts = rows.view(np.float32)
-    return front.device.to_host((parts * parts).sum(axis=1))
+    def _estimate(self, symbols: Symbols) -> tuple[Symbols, Channel]:
+        symbols = self.front.inspect(symbols.spectra, self.tuning, -self.rows.start)
+        return symbols, estimate_channel(self.front, symbols, self.tuning, self.rows)
+
+    def _undo_harm(self, spectra: Any, channel: Channel, bursts: Bursts) -> int:
+        """Takes back the blanking of those rows whose pilots were better before, and counts them.
+
+        A signal has peaks of its own, above all while a modulator's interleaver is still empty.
+        """
+        xp, tuning = self.front.device.xp, self.tuning
+        untouched = self.front.to_carriers(tuning.mode, bursts.windows)
+        phases = (tuning.phase + bursts.rows - self.rows.start) % 4
+        pilots = np.nonzero(tuning.frame.is_pilot)[1].reshape(4, -1)
+        at_pilots = xp.arange(len(phases))[:, None], xp.asarray(pilots[phases])
+        before, after = (
+            self._energies(self._misfit(each, channel, bursts.rows)[at_pilots])
+            for each in (untouched, spectra[xp.asarray(bursts.rows)])
+        )
+        harmed = np.flatnonzero(before < after)
+        spectra[xp.asarray(bursts.rows[harmed])] = untouched[xp.asarray(harmed)]
+        return len(harmed)
+
+    def _fill(self, spectra: Any, channel: Channel, bursts: Bursts) -> None:
+        front, mode, size = self.front, self.tuning.mode, self.tuning.frame.size
+        xp, rows, holes = front.device.xp, bursts.rows, bursts.suspect
+        for _ in range(_MOST_ROUNDS):
+            errors = self._misfit(spectra[xp.asarray(rows)], channel, rows)
+            windows = front.to_windows(mode, errors).reshape(len(rows), -1, BLOCK)
+            inside = tuple(map(xp.asarray, np.nonzero(holes)))
+            missing = xp.zeros_like(windows)
+            missing[inside] = windows[inside] * np.float32(1 / size)
+            change = front.to_carriers(mode, missing.reshape(len(rows), size))
+            energies = self._energies(errors)
+            spectra[xp.asarray(rows)] -= (
+                change * xp.asarray(self._steps(energies, channel))[:, None]
+            )
+            unfilled = self._energies(change) > _FILLED * holes.mean(axis=1) * energies
+            if not unfilled.any():
+                break
+            rows, holes = rows[unfilled], holes[unfilled]
+
+    def _steps(self, energies: np.ndarray, channel: Channel) -> np.ndarray:
+        """How many times what it sees each row should take, as wrong decisions hide the rest.
+
+        Random cells lie 2/3 of a squared unit from the nearest point, and show nothing. The share
+        that is hidden grows about as the square of the error's power over that.
+        """
+        random = 2 / 3 * self.parameters._lattice()[2] ** 2 * channel.power
+        hidden = (energies / (random * np.sum(self.tuning.trust**2))) ** 2
+        return (1 / np.maximum(1 - hidden, 1 / _LARGEST_STEP)).astype(np.float32)
+
+    def _misfit(self, spectra: Any, channel: Channel, rows: np.ndarray) -> Any:
+        tuning, numbers = self.tuning, rows - self.rows.start
+        return self.demapper.misfit(
+            spectra, numbers, tuning.phase, channel, tuning.trust, self.parameters
+        )
+
+    def _energies(self, rows: Any) -> np.ndarray:
+        parts = rows.view(np.float32)
+        return self.front.device.to_host((parts * parts).sum(axis=1))

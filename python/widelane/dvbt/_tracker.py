@@ -10,7 +10,7 @@ from widelane.dvbt._channel import Channel, estimate_channel
 from widelane.dvbt._decoder import decodes
 from widelane.dvbt._events import Event, SignalStatus, SoftBits
 from widelane.dvbt._front import FrontEnd, Symbols
-from widelane.dvbt._refill import refill
+from widelane.dvbt._refill import Refiller
 from widelane.dvbt._tally import Tally
 from widelane.dvbt._tps import FRAME_SYMBOLS, SUPERFRAME_SYMBOLS, Parameters, TpsReader
 from widelane.dvbt.search import Lock
@@ -172,9 +172,8 @@ class Tracker:
             channel = estimate_channel(front, symbols, tuning, rows)
         front.stopwatch.lap("channel estimator")
         if symbols.bursts:
-            refill(front, self._demapper, symbols, rows, channel, tuning, parameters)
-            symbols = front.inspect(symbols.spectra, tuning, -lead)
-            channel = estimate_channel(front, symbols, tuning, rows)
+            refiller = Refiller(front, self._demapper, tuning, parameters, rows)
+            symbols, channel = refiller.mend(symbols, channel)
             front.stopwatch.lap("impulse blanker")
         return symbols, channel
 

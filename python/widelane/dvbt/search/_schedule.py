@@ -11,7 +11,10 @@ from widelane.dvbt.search._survey import FILLED, SURVEY_SAMPLES, Band, overlap
 
 _LONGEST_HOP = 6  # times the stretch that one look reads
 _MOST_FOLLOWED_BACK = 14e6  # samples, which bounds the memory that a search holds
+_SURVEY_EVERY_S = 0.25
 _MOST_FAILURES = 16  # bands in one survey that turn out to be something else
+_FAINT, _FAINT_FAILURE = 0.01, 8  # 20 dB under a channel that is found, each counts as this many
+_REST_OVER_READ = 4
 _PATIENCE_S = 2.0  # a channel that fades is waited for this long before a neighbour is taken
 
 
@@ -40,12 +43,14 @@ class _Look:
     since: float
     start: float
     length: float  # the samples that it reads
-    hop: int = 1
+    longest_hop: float = _LONGEST_HOP
+    hop: float = 1
+    rest: float = 0  # samples to pass over besides
 
     def postpone(self) -> None:
-        later = self.start + self.hop * self.length
+        later = self.start + self.hop * self.length + self.rest
         self.since, self.start = max(self.start, later - _MOST_FOLLOWED_BACK), later
-        self.hop = min(2 * self.hop, _LONGEST_HOP)
+        self.hop = min(2 * self.hop, self.longest_hop)
 
 
 class Search:
@@ -58,7 +63,8 @@ class Search:
         self._reader, self._previous, scope = reader, previous, reader.scope
         self._patient_until = start + _PATIENCE_S * scope.rate_hz
         self.nothing_since: float | None = None  # once a look has failed
-        self._survey = _Look(None, start, start, SURVEY_SAMPLES)
+        longest_hop = max(_SURVEY_EVERY_S * scope.rate_hz / SURVEY_SAMPLES, _LONGEST_HOP)
+        self._survey = _Look(None, start, start, SURVEY_SAMPLES, longest_hop)
         self._looks = [self._survey]
         for width_hz in scope.usual_hz:
             band = Band(scope.offset_hz or 0.0, width_hz)
@@ -120,7 +126,7 @@ class Search:
         shunned = self._shunned(look)
         for known in [*shunned, *map(self._band, found)]:
             survey.claim(known)
-        failures, read = 0, float(SURVEY_SAMPLES)
+        failures, read = 0, 0.0
         while failures < _MOST_FAILURES and (band := survey.take()):
             guess = reader.guess(band)
             yield math.ceil(look.start + guess.length)
@@ -129,8 +135,11 @@ class Search:
                 found.append(tuning)
                 survey.claim(self._band(tuning))
             else:
-                failures, read = failures + 1, read + guess.length
-        self._survey.length = read  # so a band full of other signals is surveyed less often
+                strongest = max((survey.power(self._band(each)) for each in found), default=0)
+                failures += _FAINT_FAILURE if survey.power(band) < _FAINT * strongest else 1
+                read += guess.length
+        # A band that is full of other signals is surveyed less often.
+        self._survey.rest = _REST_OVER_READ * read
 
         bands = list(map(self._band, found))
         if bands and not any(map(self._is_whole, bands)):

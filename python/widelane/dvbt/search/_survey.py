@@ -127,7 +127,7 @@ class _Levels:
 
     def plateaus(self, scale: int) -> np.ndarray:
         """Bands of any width, from a sharp rise to a sharp fall."""
-        places, least_db = self._places(scale), self._least_step_db(scale)
+        places, least_db = _places(scale // 32), self._least_step_db(scale)
         steps_db = self.means(places, scale) - self.means(places - scale, scale)
         rises, falls = (places[_peaks(each, least_db)] for each in (steps_db, -steps_db))
         widths = (falls - rises[:, None]) % _BINS
@@ -141,7 +141,7 @@ class _Levels:
     def humps(self, width: int) -> np.ndarray:
         """Bands of this width that stand out, even if an echo has faded their edges away."""
         scale = max(width // _LEAST_SCALES, 1)
-        places = self._places(scale)
+        places = _places(scale // 4)
         sides_db, third = self._sides_db(places, width, scale), width // 3
         peaks = _peaks(self.means(places, width) - sides_db, self._least_step_db(scale))
         # A narrower signal raises the mean too, but leaves an end of the band empty.
@@ -154,9 +154,6 @@ class _Levels:
         sides_db = self._sides_db(lows, widths, widths // _LEAST_SCALES)
         return widths * (10 ** (self.means(lows, widths) / 10) - 10 ** (sides_db / 10))
 
-    def _places(self, scale: int) -> np.ndarray:
-        return np.arange(_BINS, 2 * _BINS, max(scale // 32, 1))
-
     def _least_step_db(self, scale: int) -> float:
         # The taper makes neighbouring bins alike, which doubles the variance of their mean.
         return max(_LEAST_STEP_DB, _STEP_SIGMAS * self._sigma_db * 2 / np.sqrt(scale + 1))
@@ -164,6 +161,11 @@ class _Levels:
     def _sides_db(self, lows: np.ndarray, widths: Counts, scale: Counts) -> np.ndarray:
         """The higher of the levels just below and just above."""
         return np.maximum(self.means(lows - scale, scale), self.means(lows + widths, scale))
+
+
+def _places(stride: int) -> np.ndarray:
+    """Bins of the second repeat of the spectrum."""
+    return np.arange(_BINS, 2 * _BINS, max(stride, 1))
 
 
 def _peaks(values: np.ndarray, least: float) -> np.ndarray:
