@@ -69,10 +69,14 @@ class SarImager:
             found.measured_beam,
         )
 
-    def survey(self, history: PhaseHistory) -> Survey:
-        """What form() would find in these pulses before it images them, for add()."""
+    def survey(self, history: PhaseHistory, *, is_a_start: bool = False) -> Survey:
+        """What form() would find in these pulses before it images them, for add().
+
+        With `is_a_start`, more pulses will follow, so a very short path is no sign of degrees.
+        """
         worker = self._prepare(history, None)
-        check_not_degrees(history.positions_m, 2 / worker.job.band[1])
+        if not is_a_start:
+            check_not_degrees(history.positions_m, 2 / worker.job.band[1])
         history.check()
         return take_survey(worker)
 

@@ -44,6 +44,7 @@ class RangeMigration:
         work = scans * plan.padded[0] * plan.padded[1] * (plan.shape[2] + plan.bins)
         self.device = choose_device(device, gpu_is_faster=work > _GPU_WINS_FROM * threads)
         self._echo: np.ndarray | None = None  # the sweep to subtract from the latest scan
+        self._probe_indices: dict[Any, Any] = {}
         self._engines: dict[tuple[Any, ...], CpuMigration | GpuMigration] = {}
 
     def form(self, scan: Any) -> Image:
@@ -73,7 +74,7 @@ class RangeMigration:
             raise InputError(f"the volume must be a contiguous complex64 array of {self.shape}")
         with np.errstate(all="ignore"):
             scan = xp.ascontiguousarray(scan, np.complex64).reshape(self.scan_shape)
-            if not self._run(ScanView(self._plan, scan, xp), volume):
+            if not self._run(ScanView(self._plan, scan, xp, self._probe_indices), volume):
                 place = np.unravel_index(int((abs(scan) < 1e19).argmin()), scan.shape)
                 raise InputError(
                     f"the scan is not finite at [x, y, frequency] = {list(map(int, place))}"

@@ -5,6 +5,7 @@ sweep holds both. But the instrument's echo adds to every part of the focused im
 scene is empty: a dark patch shows that there is none, and an even rim shows how much there is.
 """
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,10 @@ from scipy.ndimage import uniform_filter
 
 from widelane.radar._image import RemovedEcho
 from widelane.radar._migration_plan import lateral_length
-from widelane.radar._scan_view import LEAST_CELLS_TO_RESOLVE, ScanView, to_host
+from widelane.radar._scan_view import LEAST_CELLS_TO_RESOLVE, Probe, ScanView, middle_band, to_host
 from widelane.radar._windows import taper
 
-_SAMPLED_POINTS, _SAMPLED_FREQUENCIES = 128, 64  # of the first look; chance gives a share of 1/128
+_SAMPLED_POINTS, _SAMPLED_FREQUENCIES = 128, 16  # of the first look; chance gives a share of 1/128
 _LEAST_SHARE = 0.04  # of the scan's power, below which a constant is not worth a closer look
 _FREQUENCIES = 24  # that are focused to find the empty part of the scene
 _RIMS = 0.06, 0.02  # of each side; the narrow one is for a plate that nearly fills the view
@@ -25,7 +26,8 @@ _DARK = 0.35  # of the mean's amplitude
 _LIKE_THE_DARKEST = 1.5  # times its power
 _EVEN = 0.35  # the rim's spread, as a share of its difference from the mean
 _OVER_RIPPLE = 0.2  # of the scene's mean: a level below that is the ripple of the plate's edges
-_LEAST_FOR_RANGE = 8  # frequencies with which one echo stands out of a range profile
+# With fewer frequencies, leakage too often falls within a cell of the distance by chance.
+_LEAST_FOR_RANGE = 16
 _CLEAN = 5.0  # such an echo's height over the profile's median
 _FINE = 32  # points of a range profile to a cell
 
@@ -62,7 +64,7 @@ def mean_sweep(view: ScanView) -> np.ndarray:
 def describe(view: ScanView, echo: np.ndarray) -> RemovedEcho:
     """For a view whose background is `echo`."""
     whole = slice(0, view.plan.shape[2])
-    own, rest = view.corrected(echo, whole), _sample(view, whole)
+    own, rest = view.corrected(echo, whole), _sample(view)
     rest = rest[np.abs(rest + own).any(axis=1)]
     range_m = None
     if view.plan.interpolates:
@@ -72,17 +74,25 @@ def describe(view: ScanView, echo: np.ndarray) -> RemovedEcho:
     return RemovedEcho.of(float(np.mean(np.abs(own) ** 2, dtype=float)), rest_power, range_m)
 
 
-def _sample(view: ScanView, band: slice) -> np.ndarray:
-    """Sweeps from all over the aperture. Roberts' R2 sequence has no period to alias with."""
+@lru_cache
+def _scattered(shape: tuple[int, int, int], frequencies: int) -> Probe:
+    """Points all over the aperture. Roberts' R2 sequence has no period to alias with."""
     places = np.outer(np.arange(_SAMPLED_POINTS) + 0.5, [0.7548776662, 0.5698402910]) % 1
-    x, y = (places * view.plan.shape[:2]).astype(int).T
-    return view.sweeps(x, y, band)
+    x, y = (places * shape[:2]).astype(int).T
+    return Probe(x, y, slice(0, None, -(-shape[2] // frequencies)))
+
+
+def _sample(view: ScanView) -> np.ndarray:
+    """Whole sweeps."""
+    return view.sweeps(_scattered(view.plan.shape, view.plan.shape[2]))
 
 
 def _has_a_constant(view: ScanView) -> bool:
-    sweeps = _sample(view, slice(0, None, -(-view.plan.shape[2] // _SAMPLED_FREQUENCIES)))
-    constant = np.linalg.norm(sweeps.mean(axis=0)) ** 2 * len(sweeps)
-    return bool(constant > _LEAST_SHARE * np.linalg.norm(sweeps) ** 2)
+    sweeps = view.sweeps(_scattered(view.plan.shape, _SAMPLED_FREQUENCIES)).astype(complex)
+    total = sweeps.sum(axis=0)
+    return bool(
+        np.vdot(total, total).real > _LEAST_SHARE * len(sweeps) * np.vdot(sweeps, sweeps).real
+    )
 
 
 def _profile(view: ScanView, sweeps: np.ndarray, fine: int = _FINE) -> tuple[np.ndarray, ...]:
@@ -98,7 +108,7 @@ def _depth_of_scene_m(view: ScanView, mean: np.ndarray) -> float:
     plan = view.plan
     if not plan.interpolates:
         return plan.distance_m
-    ranges_m, profiles = _profile(view, _sample(view, slice(None)) - mean, 4)
+    ranges_m, profiles = _profile(view, _sample(view) - mean, 4)
     nearest_m = max(plan.distance_m - plan.period_m / 2, 0)
     range_m = ranges_m[np.linalg.norm(profiles, axis=0).argmax()]
     depth_m = nearest_m + (range_m - nearest_m) % plan.period_m
@@ -138,7 +148,7 @@ class _Focus:
 
         It is NaN where missing sweeps leave too little to go by.
         """
-        view, band = self.view, self.view.middle_band(_FREQUENCIES)
+        view, band = self.view, middle_band(self.view.plan.shape[2], _FREQUENCIES)
         window = taper("hann", band.stop - band.start)
         weights = window * np.exp(2j * np.pi * view.wavenumbers[band] * self.depth_m)
         varying = flat = 0

@@ -4,17 +4,18 @@ A short run of points at the aperture's edge is a small antenna array. It gives 
 range of each echo, and so how far beside the aperture its source lies.
 """
 
-import math
+from functools import lru_cache
 
 import numpy as np
 import scipy.fft
 
 from widelane.radar._migration_plan import MOST_POINTS, MOST_VALUES, lateral_length
-from widelane.radar._scan_view import LEAST_CELLS_TO_RESOLVE, ScanView
+from widelane.radar._scan_view import LEAST_CELLS_TO_RESOLVE, Probe, ScanView, middle_band
 from widelane.radar._windows import taper
 
-_RUN, _LINES, _FREQUENCIES = 24, 6, 24  # points in a run, runs along an edge, and their band
+_RUN, _LINES, _FREQUENCIES = 24, 5, 16  # points in a run, runs along an edge, and their band
 _DIRECTIONS = 32
+_CYCLES_PER_STEP = np.fft.fftfreq(_DIRECTIONS)
 _WEAKEST = 10 ** (-26 / 10)  # of the strongest echo's power; the window's sidelobes are at −31 dB
 _OVER_NOISE = 25.0  # times the median power, which noise passes once in 30 million cells
 _CLEAR = 10.0  # the strongest echo must be this far above that, or weaker ones could hide
@@ -54,20 +55,23 @@ def _factor(view: ScanView, axis: int) -> float:
 
 def _reach_m(view: ScanView, axis: int) -> float:
     """How far beyond either edge the farthest source of an echo lies."""
-    plan, band = view.plan, view.middle_band(_FREQUENCIES)
+    plan, probe = view.plan, _runs(view.plan.shape, axis)
     points, step_m = plan.shape[axis], plan.steps_m[axis]
     run = min(_RUN, points)
-    power = _echo_powers(view, axis, band, run)
-    least = _WEAKEST * power.max()
+    power = _echo_powers(view, probe)
+    strongest = power.max()
+    least = _WEAKEST * strongest
     reach_m = 0.0
     if plan.interpolates:  # with fewer frequencies there are too few cells to find the noise in
-        noise = _OVER_NOISE * np.median(power[:, 0])
-        if power.max() < _CLEAR * noise:
+        cells = power[:, 0].ravel()
+        noise = _OVER_NOISE * np.partition(cells, len(cells) // 2)[len(cells) // 2]
+        if strongest < _CLEAR * noise:
             reach_m = (points - 1) * step_m
         least = max(least, noise)
     direction, cell = np.nonzero(power[:2].max(axis=(0, 1)) > least)
-    sines = np.fft.fftfreq(_DIRECTIONS, step_m)[direction] / view.wavenumbers[band].mean()
-    cell, sines = cell[np.abs(sines) < _WIDEST_SINE], sines[np.abs(sines) < _WIDEST_SINE]
+    sines = _CYCLES_PER_STEP[direction] / (step_m * view.wavenumbers[plan.shape[2] // 2])
+    is_outward = (sines > 0) & (sines < _WIDEST_SINE)
+    cell, sines = cell[is_outward], sines[is_outward]
     cosines = np.sqrt(1 - sines**2)
     ranges_m = plan.z[-1] / cosines
     if plan.interpolates:
@@ -75,21 +79,32 @@ def _reach_m(view: ScanView, axis: int) -> float:
         measured_m = cell * plan.period_m / power.shape[-1]
         ranges_m = np.minimum(ranges_m, nearest_m + (measured_m - nearest_m) % plan.period_m)
     beyond_m = ranges_m * sines - (run - 1) / 2 * step_m
-    return float(np.max(beyond_m, initial=reach_m))
+    return float(beyond_m.max(initial=reach_m))
 
 
-def _echo_powers(view: ScanView, axis: int, band: slice, run: int) -> np.ndarray:
-    """[run, line, direction, range] at both edges and the middle; outward is positive."""
-    points, lines = view.plan.shape[axis], view.plan.shape[1 - axis]
-    steps = np.arange(run)
-    along = np.stack([steps[::-1], points - run + steps, (points - run) // 2 + steps])[:, None]
-    count = min(_LINES, lines)
-    across = np.linspace(0, lines - 1, count).round().astype(int)[:, None]
+@lru_cache
+def _runs(shape: tuple[int, int, int], axis: int) -> Probe:
+    """[run, line, point] at both edges, pointing outward, and in the middle."""
+    points, lines = shape[axis], shape[1 - axis]
+    steps = np.arange(min(_RUN, points))
+    rest = points - len(steps)
+    along = np.stack([steps[::-1], rest + steps, rest // 2 + steps])[:, None]
+    across = np.linspace(0, lines - 1, min(_LINES, lines)).round().astype(int)[:, None]
     x, y = (along, across) if axis == 0 else (across, along)
-    values = view.sweeps(x, y, band)
+    return Probe(x, y, middle_band(shape[2], _FREQUENCIES))
+
+
+@lru_cache
+def _window(points: int, frequencies: int) -> np.ndarray:
+    """With a sum of 1, so that no power overflows."""
+    weights = np.outer(taper("hann", points), taper("hann", frequencies))
+    return (weights / weights.sum()).astype(np.complex64)
+
+
+def _echo_powers(view: ScanView, probe: Probe) -> np.ndarray:
+    """[run, line, direction, range]"""
+    values = view.sweeps(probe)
     if view.wavenumbers[-1] > view.wavenumbers[0]:
         values = values[..., ::-1]  # so that a forward transform gives rising ranges
-    weights = np.outer(taper("hann", run), taper("hann", values.shape[-1])).astype(np.float32)
-    scale = np.float32(1 / max(float(np.abs(values).max()), math.ulp(1.0) ** 2))
-    spectra = scipy.fft.fft2(values * (weights * scale), (_DIRECTIONS, values.shape[-1]))
-    return spectra.real**2 + spectra.imag**2
+    spectra = scipy.fft.fft2(values * _window(*values.shape[2:]), (_DIRECTIONS, values.shape[3]))
+    return np.square(np.abs(spectra))

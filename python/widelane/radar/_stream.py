@@ -144,9 +144,9 @@ class SarStream:
 
     def _add_held(self, *, copy: bool = False, is_last_chance: bool = False) -> Image:
         """The survey is taken again whenever the pulses have doubled, and at its last chance."""
-        is_due = self._pulses >= 2 * self._surveyed or is_last_chance
-        if self._holds_the_start and is_due and self._pulses > self._surveyed:
-            survey, self._surveyed = self._imager.survey(self._history(0)), self._pulses
+        if self._holds_the_start and (is_last_chance or self._pulses >= 2 * self._surveyed):
+            survey = self._imager.survey(self._history(0), is_a_start=not is_last_chance)
+            self._surveyed = self._pulses
             if not survey.images_like(self._survey):
                 self._sum, self._added = None, 0
             self._survey = survey
