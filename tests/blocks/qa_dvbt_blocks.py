@@ -1,9 +1,12 @@
 """The DVB-T blocks in flowgraphs."""
 
+from fractions import Fraction
+
 import numpy as np
 import pmt
 from gnuradio import blocks, gr, widelane
 from gnuradio.widelane._messages import to_pmt
+from gnuradio.widelane._time_tags import time_to_pmt
 
 from flowgraphs import Listener, feed, run, tag, through
 from support import as_pairs
@@ -94,6 +97,18 @@ def test_the_decoder_counts_what_the_demodulator_missed(device):
     result, status = collect(graph, decoder), Listener(graph, decoder, "status")
     run(graph)
     assert status.values[-1]["lost"] == numbers(result(), sent)[-1] + 1 - len(result()) > 200
+
+
+def test_time_tags_show_a_drop_of_several_superframes(device):
+    signal, (sent,) = modulate(Parameters("2k", "1/4", "qpsk", "1/2"), 1000)
+    first, resumed = 500_000, 2_100_000
+    graph, receiver = gr.top_block(), widelane.dvbt_receiver(rate_hz=RATE_HZ, device=device)
+    times = [(0, 7), (first, 7 + Fraction(resumed / RATE_HZ))]
+    tags = [tag(index, "rx_time", time_to_pmt(Fraction(time_s))) for index, time_s in times]
+    feed(graph, [noisy(np.delete(signal, slice(first, resumed)), 20)], receiver, tags=tags)
+    result, status = collect(graph, receiver), Listener(graph, receiver, "status")
+    run(graph)
+    assert status.values[-1]["lost"] == numbers(result(), sent)[-1] + 1 - len(result()) > 500
 
 
 def test_the_decoder_drops_bad_tags_and_finds_nothing_in_noise(caplog):

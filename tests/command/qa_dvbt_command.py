@@ -101,7 +101,7 @@ def test_the_strongest_channel_is_taken_and_if_takes_another(tmp_path):
     parameters = Parameters("2k", "1/8", "qpsk", "1/2")
     (strong, (sent,)), (weak, (other,)) = (modulate(parameters, 272, seed=n) for n in (0, 1))
     samples = placed(strong, 8e6, 20e6, 4.5e6) + placed(weak, 8e6, 20e6, -3.5e6) / 2
-    noisy(np.delete(samples, slice(1_000_000, 1_100_000)), 20, 20e6).tofile(tmp_path / "air")
+    noisy(np.delete(samples, slice(400_000, 500_000)), 20, 20e6).tofile(tmp_path / "air")
     command = "dvbt", "receive", tmp_path / "air", "--format=fc32", "--rate=20M", "-o"
     done = widelane(*command, tmp_path / "a.ts")
     packets = packets_of((tmp_path / "a.ts").read_bytes())
@@ -134,7 +134,8 @@ def test_noise_says_what_to_check_and_keeps_the_old_file(tmp_path):
     ("options", "status", "cause"),
     [
         (["--rate=6M", "--bandwidth=8M"], 2, "too low for a channel of 8 MHz"),
-        (["--rate=6M"], 1, "no DVB-T signal of 0.0234 to 6.12 MHz"),
+        (["--format=cs8"], 1, "no DVB-T signal of 0.0391 to 10.2 MHz"),
+        (["--bandwidth=5M", "--if=1M"], 1, "no DVB-T signal of 5 MHz at --if 1M"),
         (["--stream=lp"], 1, "not hierarchical"),
         (["--channels=2"], 2, "one channel"),
         (["-o", "-", "--json"], 2, "cannot be used with"),

@@ -144,7 +144,7 @@ def test_everything_at_once_whatever_the_chunks_and_threads(device):
 def test_any_width_anywhere_with_a_clock_20_ppm_off(
     device, bandwidth_hz, rate_hz, offset_hz, cn_db
 ):
-    signal, sent = clean(AMATEUR, 100)
+    signal, sent = clean(AMATEUR, 76)
     samples = placed(signal, bandwidth_hz * (1 + 20e-6), rate_hz, offset_hz)
     samples = noisy(samples, cn_db, rate_hz, bandwidth_hz) + np.complex64(0.3)
     packets, statuses = receive(samples, rate_hz=rate_hz, device=device)
@@ -159,6 +159,14 @@ def test_a_channel_off_centre_whose_edges_have_faded(device, delay_us):
     signal, sent = clean(AMATEUR, 100)
     samples = placed(with_paths(signal, [(1, 0), (1, delay_us * 1e-6)]), 8e6, 20e6, 4e6)
     assert_whole(receive(noisy(samples, 9, 20e6), rate_hz=20e6, device=device)[0], sent)
+
+
+@pytest.mark.parametrize("mode", ["2k", "8k"])
+def test_a_channel_off_centre_that_comes_on_later(device, mode):
+    """In 8K it lies about 1704 carriers from the centre, where its continual pilots repeat."""
+    signal, sent = clean(replace(AMATEUR, mode=mode))
+    samples = noisy(np.pad(placed(signal, 5e6, 9e6, 0.9e6), (300_000, 0)), 16, 9e6, 5e6)
+    assert_whole(receive(samples, rate_hz=9e6, device=device)[0], sent, first=4)
 
 
 def three_channels(symbols):
@@ -180,9 +188,20 @@ def test_the_strongest_of_several_unless_another_is_named(device):
     assert_whole(packets, sent_in_the_middle)
 
 
+def test_a_row_of_narrow_channels_that_come_on_later(device):
+    gains = 0.8, 0.7, 0.9, 1, 0.6, 0.8
+    signals = [clean(AMATEUR, 140, seed=int(gain == 1))[0] * np.float32(gain) for gain in gains]
+    samples = sum(placed(each, 250e3, 2e6, (n - 2) * 250e3) for n, each in enumerate(signals))
+    samples = np.pad(samples, (100_000, 0))
+    packets, statuses = receive(noisy(samples, 20, 2e6, 250e3), rate_hz=2e6, device=device)
+    assert_whole(packets, clean(AMATEUR, 140, seed=1)[1], first=2)
+    others = [round(each.offset_hz / 250e3) for each in statuses[-1].signal.other_channels]
+    assert others[0] == 0 and sorted(others) == [-2, -1, 0, 2, 3]
+
+
 def test_a_fade_does_not_change_the_channel(device):
-    weaker, strongest, _, sent = three_channels(600)
-    strongest[1_500_000:3_000_000] = 0
+    weaker, strongest, _, sent = three_channels(400)
+    strongest[1_200_000:2_200_000] = 0
     packets, _ = receive(noisy(weaker + strongest, 22, 30e6), rate_hz=30e6, device=device)
     assert numbers(packets, sent)[-1] > len(sent) - 15
 

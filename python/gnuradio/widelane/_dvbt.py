@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 import pmt
 from gnuradio.widelane._block import CPU_BUFFER_BYTES, GPU_BUFFER_BYTES, Block
 from gnuradio.widelane._messages import Fields, Pmt, symbol, to_pmt
-from gnuradio.widelane._time_tags import RateCheck
+from gnuradio.widelane._time_tags import ELAPSED, RX_TIME, RateCheck, time_from_pmt
 
 from widelane import InputError
 from widelane.dsp._rows import Gatherer, Rows, sample_dtype
@@ -20,6 +21,7 @@ _TAG = "dvbt"
 _BYTE, _SOFT = np.dtype(np.uint8), np.dtype(np.int8)
 _STATUS_BITS = 4_000_000
 _CLOCK_TOLERANCE = 100e-6  # the receiver follows this much
+_LONGEST_DROP_S = 3600  # a longer step is a clock that was set
 
 
 def _constellation(cells: np.ndarray) -> Pmt:
@@ -30,8 +32,10 @@ class _SampleBlock(Block):
     """Takes samples, and publishes what it knows of the signal."""
 
     _engine: Any
+    _make: Callable[[], Any]
 
     def __init__(self, title: str, rate_hz: float, sample_type: str, output: np.dtype) -> None:
+        self._rate_hz = rate_hz
         self._begin()
         self.device = str(self._engine.device)
         super().__init__(
@@ -43,8 +47,25 @@ class _SampleBlock(Block):
             rate_check=RateCheck(rate_hz, _CLOCK_TOLERANCE),
         )
 
+    def _begin(self) -> None:
+        self._engine = self._make()
+        self._times: dict[str, tuple[int, Fraction]] = {}  # the last tag of each kind
+
     def _take_tag(self, index: int, tag: Any) -> None:
-        """No output belongs to any one sample."""
+        """Times show what a radio dropped. No tag is passed on, as no output is one sample's."""
+        is_clock = pmt.eq(tag.key, RX_TIME)
+        if not is_clock and not (pmt.eq(tag.key, ELAPSED) and "clock" not in self._times):
+            return
+        try:
+            kind, time_s = "clock" if is_clock else "elapsed", time_from_pmt(tag.value)
+        except InputError as error:
+            self._drop("an rx_time tag", error)
+            return
+        last_index, last_s = self._times.get(kind, (index, time_s))
+        self._times[kind] = index, time_s
+        dropped_s = float(time_s - last_s) - (index - last_index) / self._rate_hz
+        if 0 < dropped_s < _LONGEST_DROP_S:
+            self._engine.note_drop(index, dropped_s)
 
     def _pause(self) -> None:
         self._engine.release()
@@ -79,7 +100,8 @@ class dvbt_demodulator(_SampleBlock):
         super().__init__("DVB-T Demodulator", rate_hz, sample_type, _SOFT)
 
     def _begin(self) -> None:
-        self._engine, self._sent = self._make(), 0
+        super()._begin()
+        self._sent = 0
         self._missed_symbols = 0  # since the last tag
 
     def _consume(self, rows: Rows) -> None:
@@ -197,9 +219,6 @@ class dvbt_receiver(_SampleBlock):
         )
         self._on_event = on_event or (lambda _: None)
         super().__init__("DVB-T Receiver", rate_hz, sample_type, _BYTE)
-
-    def _begin(self) -> None:
-        self._engine = self._make()
 
     def _consume(self, rows: Rows) -> None:
         self._send(*self._engine.process(rows[0], lock_pages=True))

@@ -74,6 +74,13 @@ class Demodulator:
         """
         return list(map(_kept, self._events(samples, lock_pages)))
 
+    def note_drop(self, sample: int, duration_s: float) -> None:
+        """Tell of samples that were dropped just before number `sample`, which is yet to come.
+
+        Gaps are found without this, but a long one's lost packets cannot be counted.
+        """
+        self._tally.note_drop(sample, duration_s * self.rate_hz)
+
     def flush(self) -> list[Event]:
         return list(map(_kept, self._last_events()))
 

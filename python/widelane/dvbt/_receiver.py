@@ -48,6 +48,10 @@ class Receiver:
         """Packets as [packet, 188], and a status for each batch of symbols and each loss."""
         return self._decode(self.demodulator._events(samples, lock_pages))
 
+    def note_drop(self, sample: int, duration_s: float) -> None:
+        """As Demodulator.note_drop()."""
+        self.demodulator.note_drop(sample, duration_s)
+
     def flush(self) -> tuple[np.ndarray, list[Status]]:
         """The rest, and a last status."""
         packets, statuses = self._decode(self.demodulator._last_events())

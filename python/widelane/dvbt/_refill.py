@@ -17,9 +17,9 @@ from widelane.dvbt._channel import Channel, estimate_channel
 from widelane.dvbt._front import FrontEnd, Symbols, Tuning
 from widelane.dvbt._tps import Parameters
 
-_HARMLESS_HOLES = (
-    0.04  # of one symbol, in a whole batch: too little to spoil the channel's estimate
-)
+# This share of one symbol, missing from a whole batch, does not spoil the channel's estimate.
+_HARMLESS = 0.04
+_CPU_GROUP_SAMPLES = 1 << 16
 _MOST_ROUNDS = 16
 _LARGEST_STEP = 1.9  # from 2 on, the rounds would not settle
 # Noise puts into the hole its share of the window. A hole with under this many times that is full.
@@ -39,28 +39,35 @@ class Refiller:
     def mend(self, symbols: Symbols, channel: Channel) -> tuple[Symbols, Channel]:
         """Changes the spectra in place, and estimates the channel anew if they had spoilt it."""
         groups = list(self._within_rows(symbols))
-        spoilt = sum(bursts.suspect.mean(axis=1).sum() for bursts in groups) > _HARMLESS_HOLES
-        undone = sum(self._undo_harm(symbols.spectra, channel, bursts) for bursts in groups)
-        if spoilt and undone:
+        if sum(self._undo_harm(symbols.spectra, channel, each) for each in groups) > _HARMLESS:
             symbols, channel = self._estimate(symbols)
         for bursts in groups:
             self._fill(symbols.spectra, channel, bursts)
-        return self._estimate(symbols) if spoilt else (symbols, channel)
+        if sum(each.suspect.mean(axis=1).sum() for each in groups) > _HARMLESS:
+            symbols, channel = self._estimate(symbols)
+        return symbols, channel
 
     def _within_rows(self, symbols: Symbols) -> Iterator[Bursts]:
-        for bursts in symbols.bursts:
-            part = slice(*np.searchsorted(bursts.rows, [self.rows.start, self.rows.stop]).tolist())
-            if len(bursts.rows[part]):
-                yield Bursts(bursts.rows[part], bursts.suspect[part], bursts.windows[part])
+        """Regrouped: all at once on the GPU, and as many as stay in the cache on the CPU."""
+        device, parts = self.front.device, symbols.bursts
+        rows = np.concatenate([each.rows for each in parts])
+        suspect = np.concatenate([each.suspect for each in parts])
+        windows = device.xp.concatenate([each.windows for each in parts])
+        first, end = np.searchsorted(rows, [self.rows.start, self.rows.stop]).tolist()
+        most = len(rows) if device.is_gpu else _CPU_GROUP_SAMPLES // self.tuning.frame.size
+        for start in range(first, end, most):
+            group = slice(start, min(start + most, end))
+            yield Bursts(rows[group], suspect[group], windows[group])
 
     def _estimate(self, symbols: Symbols) -> tuple[Symbols, Channel]:
         symbols = self.front.inspect(symbols.spectra, self.tuning, -self.rows.start)
         return symbols, estimate_channel(self.front, symbols, self.tuning, self.rows)
 
-    def _undo_harm(self, spectra: Any, channel: Channel, bursts: Bursts) -> int:
-        """Takes back the blanking of those rows whose pilots were better before, and counts them.
+    def _undo_harm(self, spectra: Any, channel: Channel, bursts: Bursts) -> float:
+        """Takes back the blanking of those rows whose pilots were better before.
 
         A signal has peaks of its own, above all while a modulator's interleaver is still empty.
+        Returns the symbols' worth of error that is thus removed.
         """
         xp, tuning = self.front.device.xp, self.tuning
         untouched = self.front.to_carriers(tuning.mode, bursts.windows)
@@ -73,7 +80,7 @@ class Refiller:
         )
         harmed = np.flatnonzero(before < after)
         spectra[xp.asarray(bursts.rows[harmed])] = untouched[xp.asarray(harmed)]
-        return len(harmed)
+        return float(np.sum(after[harmed] - before[harmed])) / (pilots.shape[1] * channel.power)
 
     def _fill(self, spectra: Any, channel: Channel, bursts: Bursts) -> None:
         front, mode, size = self.front, self.tuning.mode, self.tuning.frame.size
@@ -111,5 +118,7 @@ class Refiller:
         )
 
     def _energies(self, rows: Any) -> np.ndarray:
-        parts = rows.view(np.float32)
-        return self.front.device.to_host((parts * parts).sum(axis=1))
+        parts, device = rows.view(np.float32), self.front.device
+        if device.is_gpu:
+            return device.to_host((parts * parts).sum(axis=1))
+        return np.einsum("rk,rk->r", parts, parts)

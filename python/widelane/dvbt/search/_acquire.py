@@ -19,6 +19,7 @@ _MAX_CLOCK_ERROR = 250e-6
 _GUARD_SIGMAS = 6.0
 _PILOT_CONTRAST = 0.15
 _LEAST_COHERENCE = 0.25
+_MOST_NOISE = 4.0  # over the signal, which is 9 dB more than any constellation bears
 
 
 def acquire(front: FrontEnd, span: Span, blank: Tuning, modes: list[str]) -> Tuning | None:
@@ -39,7 +40,9 @@ def acquire(front: FrontEnd, span: Span, blank: Tuning, modes: list[str]) -> Tun
         tuning.phase = symbols.phase
         tuning.correct(symbols.products)
     _settle(front, span, tuning)
-    return tuning if tuning.coherence > _LEAST_COHERENCE else None
+    # In 8K the continual pilots repeat every 1704 carriers, but that far off no channel fits them.
+    fits = tuning.noise is not None and tuning.noise.min() < _MOST_NOISE
+    return tuning if fits and tuning.coherence > _LEAST_COHERENCE else None
 
 
 def _find_guard(baseband: np.ndarray, blank: Tuning, modes: list[str]) -> Tuning | None:

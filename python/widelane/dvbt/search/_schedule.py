@@ -12,7 +12,8 @@ from widelane.dvbt.search._survey import FILLED, SURVEY_SAMPLES, Band, overlap
 _LONGEST_HOP = 6  # times the stretch that one look reads
 _MOST_FOLLOWED_BACK = 14e6  # samples, which bounds the memory that a search holds
 _SURVEY_EVERY_S = 0.25
-_MOST_FAILURES = 16  # bands in one survey that turn out to be something else
+_MOST_FAILURES = 16  # bands in a row that turn out to be something else
+_MOST_RETRIES = 4
 _FAINT, _FAINT_FAILURE = 0.01, 8  # 20 dB under a channel that is found, each counts as this many
 _REST_OVER_READ = 4
 _PATIENCE_S = 2.0  # a channel that fades is waited for this long before a neighbour is taken
@@ -94,7 +95,7 @@ class Search:
             yield end
             is_last = self._reader.end < end
             if is_last:
-                look.start = self._start_of(look, look.guess.length if look.guess else look.length)
+                look.start = self._start_of(look.since, look.start, (look.guess or look).length)
             if lock := (yield from self._try(look)):
                 return lock
             if is_last:
@@ -105,9 +106,9 @@ class Search:
                 look.postpone()
         return None
 
-    def _start_of(self, look: _Look, length: float) -> float:
+    def _start_of(self, since: float, start: float, length: float) -> float:
         """Earlier than planned, if the stream has ended too soon for that many samples."""
-        return max(look.since, min(look.start, self._reader.end - length))
+        return max(since, min(start, self._reader.end - length))
 
     def _try(self, look: _Look) -> Generator[int, None, Lock | None]:
         found = []
@@ -126,12 +127,17 @@ class Search:
         shunned = self._shunned(look)
         for known in [*shunned, *map(self._band, found)]:
             survey.claim(known)
-        failures, read = 0, 0.0
+        failures, read, start = 0, 0.0, look.start
         while failures < _MOST_FAILURES and (band := survey.take()):
             guess = reader.guess(band)
-            yield math.ceil(look.start + guess.length)
-            tuning = reader.identify(guess, self._start_of(look, guess.length))
+            tuning = yield from self._identify(guess, look.since, start)
+            if not (tuning or found) and failures < _MOST_RETRIES:
+                # The signal may have come on only during the survey.
+                tuning = yield from self._identify(guess, look.since, start + SURVEY_SAMPLES)
+                if tuning:
+                    start += SURVEY_SAMPLES
             if tuning and not _overlaps(self._band(tuning), list(map(self._band, found))):
+                failures = 0
                 found.append(tuning)
                 survey.claim(self._band(tuning))
             else:
@@ -141,17 +147,23 @@ class Search:
         # A band that is full of other signals is surveyed less often.
         self._survey.rest = _REST_OVER_READ * read
 
-        bands = list(map(self._band, found))
-        if bands and not any(map(self._is_whole, bands)):
+        if found and not any(self._is_whole(self._band(each)) for each in found):
             # What runs over the band's end is a neighbour, whose skirt may hide the tuned channel.
             for blind in [each.guess for each in self._looks if each.guess]:
                 if not _overlaps(blind.band, list(map(self._band, found))):
-                    yield math.ceil(look.start + blind.length)
-                    if tuning := reader.acquire(blind, self._start_of(look, blind.length)):
+                    yield math.ceil(start + blind.length)
+                    first = self._start_of(look.since, start, blind.length)
+                    if tuning := reader.acquire(blind, first):
                         found.append(tuning)
         found = [each for each in found if not _overlaps(self._band(each), shunned)]
         powers = [survey.power(self._band(each)) for each in found]
         return self._choose(found, powers, look.since) if found else None
+
+    def _identify(
+        self, guess: Guess, since: float, start: float
+    ) -> Generator[int, None, Tuning | None]:
+        yield math.ceil(start + guess.length)
+        return self._reader.identify(guess, self._start_of(since, start, guess.length))
 
     def _choose(self, found: list[Tuning], powers: list[float], since: float) -> Lock:
         """The channel that was lost, or else the strongest of those wholly within the band."""

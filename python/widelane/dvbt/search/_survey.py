@@ -22,6 +22,7 @@ _LEAST_STEP_DB = 1.2  # at the least C/N that can be decoded, the step is 4.8 dB
 _STEP_SIGMAS = 4.0
 _MOST_EDGES = 128  # of each kind at each scale; echoes make ripples
 _SAME_BAND = 0.02  # of the width
+_LEAST_PART = 1 / 16
 _WIDEST_BROADCAST_HZ, _MOST_SIDE_BY_SIDE = 8.3e6, 4
 Counts = np.ndarray | int
 
@@ -57,6 +58,7 @@ class Survey:
         band = Band(float(self._centres_hz[0]), float(self._widths_hz[0]))
         differences_hz = np.maximum(self._distances(band), np.abs(self._widths_hz - band.width_hz))
         self._keep(differences_hz > _SAME_BAND * band.width_hz)
+        self._promote_end_of(band)
         return band
 
     def claim(self, band: Band) -> None:
@@ -69,6 +71,15 @@ class Survey:
         low, high = np.rint((band.centre_hz + np.array([-half, half])) / self._rate_hz * _BINS)
         inside = self._spectrum.take(np.arange(int(low), int(high)), mode="wrap")
         return float(np.minimum(inside, _TONE_OVER_MEDIAN * np.median(inside)).sum())
+
+    def _promote_end_of(self, band: Band) -> None:
+        """The band may be several channels side by side, so the one at an end of it is next."""
+        shares = self._widths_hz / band.width_hz
+        from_end = np.abs(self._distances(band) / (FILLED * band.width_hz) - (1 - shares) / 2)
+        at_end = np.flatnonzero((from_end < _SAME_BAND) & (shares > _LEAST_PART) & (shares < 0.7))
+        if len(at_end):
+            first = at_end[shares[at_end].argmin()]
+            self._keep(np.append(first, np.delete(np.arange(len(shares)), first)))
 
     def _wrapped(self, frequencies_hz: np.ndarray) -> np.ndarray:
         return frequencies_hz - self._rate_hz * np.rint(frequencies_hz / self._rate_hz)
