@@ -16,7 +16,15 @@ from scenes import (
 )
 from support import complex_noise
 from widelane import InputError
-from widelane.radar import Fmcw, Grid, PhaseHistory, RangeCompressor, SarImager, SarSimulator
+from widelane.radar import (
+    Fmcw,
+    Grid,
+    PhaseHistory,
+    RangeCompressor,
+    SarImager,
+    SarSimulator,
+    SteppedFrequency,
+)
 from widelane.radar._simulator import straight_path
 from widelane.radar._stream import SarStream
 
@@ -183,3 +191,24 @@ def test_degrees_are_refused(corner, step_m):
 def test_a_short_rail_away_from_the_origin_is_not_degrees():
     history = in_memory(rail([(0, 0.5, 1)]), positions_m=RAIL / 10 + (11.5, 48.1, 0))
     assert form(history, Grid((11, 12, 0.1), (48.5, 49, 0.1))).values.any()
+
+
+@pytest.mark.parametrize("bands", [0.5, 0.9, 1.2])
+def test_a_flat_beam_that_nearly_fills_the_band_or_more(bands):
+    step_m = bands * LIGHT_MPS / 9.6e9 / (4 * np.sin(np.radians(5)))
+    simulator = SarSimulator(
+        targets=[(0, 100, 0)],
+        positions_m=straight_path((-60, 0, 50), (step_m, 0, 0), int(120 / step_m)),
+        waveform=SteppedFrequency(9.5e9, 1.5e6, 90),
+        samples=128,
+        beamwidth_deg=10,
+    )
+    image = form(in_memory(simulator.history), STRIP)
+    assert image.beam.summary()["squint_deg"] == pytest.approx(0, abs=0.2)
+    assert ghost_db(image) < -24
+
+
+def test_two_close_scatterers_that_beat_are_still_a_spotlight():
+    history = strip(10, [(0, 100, 1), (0.06, 100, 1)], steered=True, half_m=15)
+    power = np.mean(np.abs(history.samples) ** 2, axis=1)
+    assert power.min() < 0.05 * power.max() and form(history, STRIP).beam is None

@@ -15,7 +15,7 @@ from widelane.radar._windows import taper
 
 _RUN, _LINES, _FREQUENCIES = 24, 5, 16  # points in a run, runs along an edge, and their band
 _DIRECTIONS = 32
-_CYCLES_PER_STEP = np.fft.fftfreq(_DIRECTIONS)
+_CYCLES_PER_STEP = np.fft.fftfreq(_DIRECTIONS, 1)
 _WEAKEST = 10 ** (-26 / 10)  # of the strongest echo's power; the window's sidelobes are at −31 dB
 _OVER_NOISE = 25.0  # times the median power, which noise passes once in 30 million cells
 _CLEAR = 10.0  # the strongest echo must be this far above that, or weaker ones could hide

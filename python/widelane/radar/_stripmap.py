@@ -9,6 +9,7 @@ the scene in a spotlight, where every pulse counts.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from widelane.radar._beam import EDGE, Beam
 from widelane.radar._job import BINS_PER_M, CYCLES, CYCLES_PER_M, FIRST_M, POSITION, Job
@@ -16,15 +17,21 @@ from widelane.radar._worker import Worker
 
 _LEAST_PULSES = 32
 _STRETCHES = 16  # of the path
+_GROUPS = 9  # of pulses with equal shares of the echo, each of which measures the walk
+_BEAM_DEVIATION = 0.3  # bands; echoes spread evenly over one band deviate by 0.25
 _STRIDE = 3  # bins, of which there are seven or more to a resolution cell
 _BATCH_BINS = {False: 1 << 15, True: 1 << 22}  # on the CPU and on the GPU
-_OVER_CHANCE = 4.0  # standard deviations
+_AGREEMENT, _AT_THE_EDGE = 0.35, 0.45  # bands
+_OVERLAP_COHERENCE = 0.25  # a flat beam's correlation is a sinc, whose negative lobe reaches 0.22
+_MOST_SQUINT = 0.87  # the sine of 60°
+_OVER_CHANCE, _UNLIKELY = 4.0, 2.5  # standard deviations
 # A beam whose pulses are half an antenna apart keeps a third of its correlation when summed over
 # all directions. Half of that leaves room for coarser sampling.
 _LEAST_COHERENCE = 0.15
 # A stretch with this share of the strongest one's power has lost sight of the scene. Deramping to a
 # point speaks for a spotlight, whose glints must not pass for a beam.
 _FADED, _FADED_IF_DERAMPED = 0.1, 0.01
+_FADED_STRETCHES = 6  # more than the nulls between two close scatterers take up
 
 
 @dataclass(frozen=True)
@@ -56,7 +63,7 @@ def find_beam(worker: Worker) -> Beam | None:
     if not _is_a_stripmap(job, pairs):
         return None
     centre = _centre(job, pairs, step_m)
-    return Beam(tuple(heading.tolist()), centre, band / 2 / EDGE)
+    return None if centre is None else Beam(tuple(heading.tolist()), centre, band / 2 / EDGE)
 
 
 def _stretches(values: np.ndarray) -> np.ndarray:
@@ -111,12 +118,23 @@ def _is_a_stripmap(job: Job, pairs: _Pairs) -> bool:
     # Noise is new in each pair. The median size of Gaussian noise is 0.83 of its RMS.
     chance = np.median(np.abs(np.diff(pairs.value))) / 0.83 * np.sqrt(len(pairs.value) / 2)
     local = np.abs(_stretches(pairs.value)).mean() * len(pairs.value)
-    if not fixed > max(_OVER_CHANCE * chance, _LEAST_COHERENCE * local):
+    if not fixed > _OVER_CHANCE * chance:
+        return False
+    # A few close scatterers fade in a spotlight too, but their walk follows them across the bands.
+    steady_m = _walk_m(job, pairs)[1]
+    is_wider_than_a_beam = steady_m * job.band[1] > _BEAM_DEVIATION
+    if (
+        is_wider_than_a_beam
+        and _walk_m(job, pairs, np.diff(job.ranges_to_middle_m()))[1] < steady_m / 2
+    ):
         return False
     is_deramped = np.ptp(job.history.reference_m) > job.compression.resolution_m
     power = _stretches(pairs.power)
-    if power.min() < (_FADED_IF_DERAMPED if is_deramped else _FADED) * power.max():
+    least = (_FADED_IF_DERAMPED if is_deramped else _FADED) * power.max()
+    if np.count_nonzero(power < least) >= _FADED_STRETCHES:
         return True
+    if fixed < _LEAST_COHERENCE * local:
+        return False
     cycles = -np.diff(job.ranges_to_middle_m()) * job.pulses[1:, CYCLES_PER_M]
     following = abs(np.sum(pairs.value * np.exp(-2j * np.pi * cycles)))
     # A spotlight that sweeps through n bands leaves at most 1/πn of its correlation in a fixed one.
@@ -124,21 +142,44 @@ def _is_a_stripmap(job: Job, pairs: _Pairs) -> bool:
     return bool(fixed > min(2 * left, 1 + _OVER_CHANCE * chance / fixed) * following)
 
 
-def _centre(job: Job, pairs: _Pairs, step_m: float) -> float:
+def _centre(job: Job, pairs: _Pairs, step_m: float) -> float | None:
     """The direction cosine. The phase gives it to within whole bands, and the walk in range from
-    pulse to pulse says which; where that is too noisy, it is the band nearest to broadside."""
+    pulse to pulse says which; where that is too noisy, it is the band nearest to broadside.
+    None if the walk speaks against that band, but for no other."""
     band = 1 / (job.pulses[:, CYCLES_PER_M].mean() * step_m)
     fine = float(np.angle(pairs.value.sum()) / (2 * np.pi) * band)
+    walk_m, deviation_m = _walk_m(job, pairs)
+    # The median of n Gaussian values errs by 1.86 of their median deviation over √n.
+    coarse, doubt = -walk_m / step_m, 1.86 * deviation_m / step_m / np.sqrt(_GROUPS)
+    # A flat beam that is wider than the band overlaps itself, and is strongest at its edges.
+    overlaps = abs(fine) > _AT_THE_EDGE * band and abs(coarse) < _AGREEMENT * band
+    if overlaps and abs(pairs.value.sum()) < _OVERLAP_COHERENCE * pairs.power.sum():
+        return fine - float(np.sign(fine)) * band / 2
+    whole = fine + band * round((coarse - fine) / band)
+    if whole == fine or abs(coarse - fine) < _UNLIKELY * doubt:
+        return fine
+    return whole if abs(coarse - whole) < _AGREEMENT * band and abs(whole) < _MOST_SQUINT else None
+
+
+def _walk_m(job: Job, pairs: _Pairs, less_m: ArrayLike = 0.0) -> tuple[float, float]:
+    """How far the echoes move in range from one pulse to the next, beyond `less_m`; and the
+    median deviation of that along the path.
+
+    Scatterers that share a range cell beat with each other, which throws some pulses far off.
+    """
     # Against the next pair but one, whose noise is its own and whose phase is nearly the same.
     reference = pairs.value[2:].conj()
-    slopes, bends = (_stretches(each[:-2] * reference) for each in (pairs.slope, pairs.bend))
+    slopes, bends = pairs.slope[:-2] * reference, pairs.bend[:-2] * reference
     turn = np.exp(-1j * np.angle(bends.sum()))
     slopes, bends = (slopes * turn).real, (bends * turn).real
-    shifts_m = np.diff(job.pulses[:, FIRST_M])[:-2]
-    walks_m = slopes / job.pulses[0, BINS_PER_M] + _stretches(shifts_m) * bends
-    coarse = -walks_m.sum() / (bends.sum() * step_m)
-    # A lone target walks differently in each stretch, though never by more than half a band.
-    doubt = np.linalg.norm(walks_m / step_m + coarse * bends) / bends.sum()
-    if abs(coarse - fine) < max(band / 2, 2 * doubt):
-        return fine
-    return float(np.clip(fine + band * np.round((coarse - fine) / band), -1, 1))
+    walks_m = (
+        slopes / job.pulses[0, BINS_PER_M] + (np.diff(job.pulses[:, FIRST_M]) - less_m)[:-2] * bends
+    )
+    shares = np.cumsum(np.abs(bends))
+    groups = (shares * (_GROUPS / (1.001 * shares[-1] + 1e-300))).astype(int)
+    totals_m, weights = np.bincount(groups, walks_m), np.bincount(groups, bends)
+    each_m = totals_m[weights > 0] / weights[weights > 0]
+    if len(each_m) < 3:
+        return 0.0, np.inf
+    middle_m = float(np.median(each_m))
+    return middle_m, float(np.median(np.abs(each_m - middle_m)))
