@@ -138,7 +138,7 @@ def test_everything_at_once_whatever_the_chunks_and_threads(device):
         (150e3, 1e6, 26e3, 5),
         (125e3, 1e6, -26e3, 5),
         (66e3, 125e3, 26e3, 10),
-        (35e3, 2.4e6, -526e3, 6),
+        (35e3, 250e3, -26e3, 6),
     ],
 )
 def test_any_width_anywhere_with_a_clock_20_ppm_off(
@@ -152,6 +152,12 @@ def test_any_width_anywhere_with_a_clock_20_ppm_off(
     last = statuses[-1].signal
     assert last.bandwidth_hz == bandwidth_hz and last.clock_ppm == pytest.approx(-20, abs=6)
     assert last.offset_hz == pytest.approx(offset_hz, abs=10)
+
+
+def test_a_channel_that_is_a_small_part_of_the_band(device):
+    signal, sent = clean(AMATEUR, 76)
+    samples = noisy(placed(signal, 35e3, 2.56e6, -526e3), 8, 2.56e6, 35e3)
+    assert_whole(receive(samples, rate_hz=2.56e6, device=device)[0], sent)
 
 
 @pytest.mark.parametrize("delay_us", [0.13, 0.4, 1.95])

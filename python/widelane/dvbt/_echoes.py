@@ -90,20 +90,26 @@ def _phasors(count: int) -> np.ndarray:
     return np.exp(-2j * np.pi * np.arange(count) / count)
 
 
+@cache
+def _usable_tps(frame: Frame) -> tuple[np.ndarray, ...]:
+    """Their places among the TPS carriers, and their numbers, reference signs and tapers."""
+    tapers = _taper(frame.carriers // 3 + 1)
+    tapers = np.interp(frame.tps / 3, np.arange(len(tapers)), tapers)
+    used = np.flatnonzero(tapers > _LEAST_TAPER)
+    return used, frame.tps[used], PILOT_BOOST / frame.pilot_values[frame.tps[used]], tapers[used]
+
+
 class _Witnesses:
     """The channel as `seen` on TPS carriers, [symbol, carrier], up to each symbol's sign."""
 
     def __init__(self, frame: Frame, response: np.ndarray, tps: np.ndarray) -> None:
         self._response, self.bins = response, response.shape[1]
-        tapers = _taper(frame.carriers // 3 + 1)
-        tapers = np.interp(frame.tps / 3, np.arange(len(tapers)), tapers)
-        used = tapers > _LEAST_TAPER
-        self._carriers = frame.tps[used]
-        seen = tps[:, used] * (PILOT_BOOST / frame.pilot_values[self._carriers])
+        used, self._carriers, references, tapers = _usable_tps(frame)
+        seen = tps[:, used] * references
         # A carrier under a tone must not outvote the others.
         power = np.mean(seen.real**2 + seen.imag**2, axis=0) + 1e-20
         weights = np.sqrt(np.minimum(2 * np.sort(power)[len(power) // 2] / power, 1))
-        self.seen, self._gains = seen * weights, weights / tapers[used]
+        self.seen, self._gains = seen * weights, weights / tapers
 
     def predict(self, delays: np.ndarray) -> np.ndarray:
         """What the paths in these bins would make of `seen`, if those are their true delays."""

@@ -91,6 +91,11 @@ def _find_carriers(bins: np.ndarray, tuning: Tuning) -> bool:
         return False
     inverted, index = divmod(int(scores.argmax()), len(shifts))
     sign = -1 if inverted else 1
+    # A 2K channel of a quarter of the width has the same pilots as one quarter of an 8K channel.
+    quarters = np.array_split(power[shifts[index] + sign * pilots], 4)
+    second_best = sorted(each.mean() for each in quarters)[-2]
+    if second_best - np.median(scores) < _PILOT_CONTRAST:
+        return False
     tuning.inverted = bool(inverted)
     tuning.offset = sign * (tuning.offset + shifts[index] / frame.size / tuning.step)
 

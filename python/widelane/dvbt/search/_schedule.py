@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from widelane.dvbt._events import OtherChannel
 from widelane.dvbt._front import Tuning
 from widelane.dvbt.search._stretch import Guess, Reader
-from widelane.dvbt.search._survey import FILLED, SURVEY_SAMPLES, Band, overlap
+from widelane.dvbt.search._survey import FILLED, SURVEY_SAMPLES, Band, Survey, overlap
 
 _LONGEST_HOP = 6  # times the stretch that one look reads
 _MOST_FOLLOWED_BACK = 14e6  # samples, which bounds the memory that a search holds
+_LEAST_SAMPLES = 10_000  # five of the shortest symbols
 _SURVEY_EVERY_S = 0.25
 _MOST_FAILURES = 16  # bands in a row that turn out to be something else
 _MOST_RETRIES = 4
@@ -96,7 +97,8 @@ class Search:
             is_last = self._reader.end < end
             if is_last:
                 look.start = self._start_of(look.since, look.start, (look.guess or look).length)
-            if lock := (yield from self._try(look)):
+            is_empty = self._reader.end - look.start < _LEAST_SAMPLES
+            if not is_empty and (lock := (yield from self._try(look))):
                 return lock
             if is_last:
                 self._looks.remove(look)
@@ -123,10 +125,8 @@ class Search:
 
     def _census(self, look: _Look, found: list[Tuning]) -> Generator[int, None, Lock | None]:
         """Adds the spectrum's other channels to those `found`, and takes the best."""
-        reader, survey = self._reader, self._reader.survey(look.start)
-        shunned = self._shunned(look)
-        for known in [*shunned, *map(self._band, found)]:
-            survey.claim(known)
+        reader, shunned = self._reader, self._shunned(look)
+        survey = self._survey_without([*shunned, *map(self._band, found)], look.start)
         failures, read, start = 0, 0.0, look.start
         while failures < _MOST_FAILURES and (band := survey.take()):
             guess = reader.guess(band)
@@ -136,6 +136,9 @@ class Search:
                 tuning = yield from self._identify(guess, look.since, start + SURVEY_SAMPLES)
                 if tuning:
                     start += SURVEY_SAMPLES
+                    yield math.ceil(start + SURVEY_SAMPLES)
+                    first = self._start_of(look.since, start, SURVEY_SAMPLES)
+                    survey = self._survey_without(shunned, first)
             if tuning and not _overlaps(self._band(tuning), list(map(self._band, found))):
                 failures = 0
                 found.append(tuning)
@@ -158,6 +161,12 @@ class Search:
         found = [each for each in found if not _overlaps(self._band(each), shunned)]
         powers = [survey.power(self._band(each)) for each in found]
         return self._choose(found, powers, look.since) if found else None
+
+    def _survey_without(self, known: list[Band], start: float) -> Survey:
+        survey = self._reader.survey(start)
+        for band in known:
+            survey.claim(band)
+        return survey
 
     def _identify(
         self, guess: Guess, since: float, start: float

@@ -59,7 +59,7 @@ class Reader:
         if start + _LEAST_SIZES * guess.size >= self.end:
             return None
         blank = self._blank(guess, guess.band.width_hz, start)
-        return acquire(self._front, self._span(guess, start), blank, guess.modes)
+        return self._acquire(self._span(guess, start), blank, guess.modes)
 
     def identify(self, guess: Guess, start: float) -> Tuning | None:
         """The signal, if it has roughly the width that is guessed."""
@@ -68,18 +68,22 @@ class Reader:
         span, rough_hz = self._span(guess, start), guess.band.width_hz
         for usual_hz in self.scope.usual_near(rough_hz):
             blank = self._blank(guess, usual_hz, start)
-            if tuning := acquire(self._front, span, blank, guess.modes):
+            if tuning := self._acquire(span, blank, guess.modes):
                 return tuning
         rough_hz = min(rough_hz, self.scope.widest_hz)
         blank = self._blank(guess, rough_hz, start)
         baseband = self._front.whitened(span, blank, CORRELATED_SIZES)
         for mode, ratio in width_ratios(baseband, guess.modes):
             blank = replace(self._blank(guess, rough_hz * ratio, start), mode=mode)
-            if tuning := acquire(self._front, span, blank, [mode]):
-                measured_hz = self.scope.rate_hz / (float(tuning.step) * PERIODS_PER_HZ)
-                tuning.bandwidth_hz = self.scope.nominal(measured_hz)
+            if tuning := self._acquire(span, blank, [mode]):
                 return tuning
         return None
+
+    def _acquire(self, span: Span, blank: Tuning, modes: list[str]) -> Tuning | None:
+        if tuning := acquire(self._front, span, blank, modes):
+            measured_hz = self.scope.rate_hz / (float(tuning.step) * PERIODS_PER_HZ)
+            tuning.bandwidth_hz = self.scope.nominal(measured_hz)
+        return tuning
 
     @cached_property
     def _transform(self) -> OfdmTransform:

@@ -22,7 +22,8 @@ _LEAST_STEP_DB = 1.2  # at the least C/N that can be decoded, the step is 4.8 dB
 _STEP_SIGMAS = 4.0
 _MOST_EDGES = 128  # of each kind at each scale; echoes make ripples
 _SAME_BAND = 0.02  # of the width
-_LEAST_PART = 1 / 16
+_LEAST_PART, _MOST_PART = 1 / 16, 0.7  # of a row of channels, that one of them may take
+_CLEAR_HEIGHT_DB = 12.0  # over a band's sides. The ripples from an echo are mostly lower.
 _WIDEST_BROADCAST_HZ, _MOST_SIDE_BY_SIDE = 8.3e6, 4
 Counts = np.ndarray | int
 
@@ -44,15 +45,17 @@ class Survey:
         lows, widths = np.hstack([*map(levels.plateaus, _SCALES), *map(levels.humps, usual_bins)])
         centres_hz = self._wrapped((lows + (widths - 1) / 2) * bin_hz)
         widths_hz = widths * bin_hz / FILLED
-        powers = levels.excess(lows, widths)
+        heights_db = np.minimum(levels.heights_db(lows, widths), _CLEAR_HEIGHT_DB)
+        merits = widths * heights_db**2
         # Anything wider than a broadcast is likely several side by side, so they go first.
-        powers[widths_hz > _WIDEST_BROADCAST_HZ] /= _MOST_SIDE_BY_SIDE
-        order = np.argsort(-powers, kind="stable")
+        merits[widths_hz > _WIDEST_BROADCAST_HZ] /= _MOST_SIDE_BY_SIDE
+        order = np.argsort(-merits, kind="stable")
         order = order[scope.may_be(centres_hz, widths_hz)[order]]
         self._centres_hz, self._widths_hz = centres_hz[order], widths_hz[order]
+        self._heights_db = heights_db[order]
 
     def take(self) -> Band | None:
-        """The strongest band that is left. It is struck off, with those nearly the same."""
+        """The likeliest band that is left. It is struck off, with those nearly the same."""
         if not len(self._centres_hz):
             return None
         band = Band(float(self._centres_hz[0]), float(self._widths_hz[0]))
@@ -76,9 +79,11 @@ class Survey:
         """The band may be several channels side by side, so the one at an end of it is next."""
         shares = self._widths_hz / band.width_hz
         from_end = np.abs(self._distances(band) / (FILLED * band.width_hz) - (1 - shares) / 2)
-        at_end = np.flatnonzero((from_end < _SAME_BAND) & (shares > _LEAST_PART) & (shares < 0.7))
+        at_end = np.flatnonzero(
+            (from_end < _SAME_BAND) & (shares > _LEAST_PART) & (shares < _MOST_PART)
+        )
         if len(at_end):
-            first = at_end[shares[at_end].argmin()]
+            first = at_end[np.lexsort((shares[at_end], -self._heights_db[at_end]))[0]]
             self._keep(np.append(first, np.delete(np.arange(len(shares)), first)))
 
     def _wrapped(self, frequencies_hz: np.ndarray) -> np.ndarray:
@@ -89,6 +94,7 @@ class Survey:
 
     def _keep(self, wanted: np.ndarray) -> None:
         self._centres_hz, self._widths_hz = self._centres_hz[wanted], self._widths_hz[wanted]
+        self._heights_db = self._heights_db[wanted]
 
 
 def overlap(
@@ -160,10 +166,10 @@ class _Levels:
         lows = places[peaks[ends_db[peaks] > sides_db[peaks] + _LEAST_STEP_DB]]
         return np.stack([lows, np.full_like(lows, width)])
 
-    def excess(self, lows: np.ndarray, widths: np.ndarray) -> np.ndarray:
-        """Roughly each band's power, less that of the noise beside it."""
-        sides_db = self._sides_db(lows, widths, widths // _LEAST_SCALES)
-        return widths * (10 ** (self.means(lows, widths) / 10) - 10 ** (sides_db / 10))
+    def heights_db(self, lows: np.ndarray, widths: np.ndarray) -> np.ndarray:
+        """Of each band, over the gaps beside it."""
+        sides_db = self._sides_db(lows, widths, np.maximum(widths // (2 * _LEAST_SCALES), 1))
+        return np.maximum(self.means(lows, widths) - sides_db, _LEAST_STEP_DB)
 
     def _least_step_db(self, scale: int) -> float:
         # The taper makes neighbouring bins alike, which doubles the variance of their mean.
