@@ -101,8 +101,9 @@ def gpu(_: Path) -> Iterator[Row]:
         yield Row(f"{name}: resident", resident_s * 1e3, "ms", at_most=2.5 if is_main else None)
         yield Row(f"{name}: resident, with nothing left to survey", stated_s * 1e3, "ms")
         yield Row(f"{name}: page-locked", copied_s * 1e3, "ms", at_most=5 if is_main else None)
-        yield Row(f"{name}: over CuPy, which surveys nothing", peer_s / resident_s, "x")
         least = 2 if is_main else None
+        over = peer_s / resident_s
+        yield Row(f"{name}: over CuPy, which surveys nothing", over, "x", at_least=least)
         yield Row(f"{name}: over CuPy, for the same work", peer_s / stated_s, "x", at_least=least)
         yield Row(f"{name}: memory over input plus output", used, "x", at_most=4)
 

@@ -212,3 +212,15 @@ def test_two_close_scatterers_that_beat_are_still_a_spotlight():
     history = strip(10, [(0, 100, 1), (0.06, 100, 1)], steered=True, half_m=15)
     power = np.mean(np.abs(history.samples) ** 2, axis=1)
     assert power.min() < 0.05 * power.max() and form(history, STRIP).beam is None
+
+
+@pytest.mark.parametrize(
+    ("half_m", "targets"),
+    [
+        (15, [(-0.181, 100.289, 0.98 - 0.19j), (-0.109, 99.938, -0.86 + 0.51j)]),
+        (30, [(5.255, 94.389, -0.9 - 0.43j), (-5.825, 103.025, 0.92 - 0.38j)]),
+    ],
+)
+def test_scatterers_whose_phases_cancel_are_still_a_spotlight(half_m, targets):
+    history = strip(10, targets, steered=True, half_m=half_m, samples=64)
+    assert SarImager(STRIP, device="cpu").survey(history).beam is None

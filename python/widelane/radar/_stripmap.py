@@ -19,6 +19,7 @@ _LEAST_PULSES = 32
 _STRETCHES = 16  # of the path
 _GROUPS = 9  # of pulses with equal shares of the echo, each of which measures the walk
 _BEAM_DEVIATION = 0.3  # bands; echoes spread evenly over one band deviate by 0.25
+_TAPERED_BEAM_DEVIATION = 0.16  # bands; a uniform antenna's echoes deviate by up to 0.15
 _STRIDE = 3  # bins, of which there are seven or more to a resolution cell
 _BATCH_BINS = {False: 1 << 15, True: 1 << 22}  # on the CPU and on the GPU
 _AGREEMENT, _AT_THE_EDGE = 0.35, 0.45  # bands
@@ -122,17 +123,17 @@ def _is_a_stripmap(job: Job, pairs: _Pairs) -> bool:
         return False
     # A few close scatterers fade in a spotlight too, but their walk follows them across the bands.
     steady_m = _walk_m(job, pairs)[1]
-    is_wider_than_a_beam = steady_m * job.band[1] > _BEAM_DEVIATION
-    if (
-        is_wider_than_a_beam
-        and _walk_m(job, pairs, np.diff(job.ranges_to_middle_m()))[1] < steady_m / 2
-    ):
+    following_m = _walk_m(job, pairs, np.diff(job.ranges_to_middle_m()))[1]
+    if steady_m * job.band[1] > _BEAM_DEVIATION and following_m < steady_m / 2:
         return False
     is_deramped = np.ptp(job.history.reference_m) > job.compression.resolution_m
     power = _stretches(pairs.power)
     least = (_FADED_IF_DERAMPED if is_deramped else _FADED) * power.max()
     if np.count_nonzero(power < least) >= _FADED_STRETCHES:
         return True
+    # With no fading to speak for a beam, a narrower walk is enough if it follows them closely.
+    if steady_m * job.band[1] > _TAPERED_BEAM_DEVIATION and following_m < steady_m / 4:
+        return False
     if fixed < _LEAST_COHERENCE * local:
         return False
     cycles = -np.diff(job.ranges_to_middle_m()) * job.pulses[1:, CYCLES_PER_M]
