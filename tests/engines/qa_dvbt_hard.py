@@ -175,6 +175,14 @@ def test_a_channel_off_centre_that_comes_on_later(device, mode):
     assert_whole(receive(samples, rate_hz=9e6, device=device)[0], sent, first=4)
 
 
+@pytest.mark.parametrize(("rate_hz", "offset_hz"), [(9.6e6, 2.9e6), (1.1e6, 50e3)])
+def test_a_very_clean_channel_that_comes_on_later(device, rate_hz, offset_hz):
+    """Its skirts stand far above the noise, and look like wider channels."""
+    signal, sent = clean(AMATEUR)
+    samples = noisy(np.pad(placed(signal, 1e6, rate_hz, offset_hz), (300_000, 0)), 50, rate_hz, 1e6)
+    assert_whole(receive(samples, rate_hz=rate_hz, device=device)[0], sent, first=2)
+
+
 def three_channels(symbols):
     (a, sent_a), (b, sent_b), (c, _) = (clean(PLAIN, symbols, seed) for seed in range(3))
     strongest = 2 * placed(b, 8e6, 30e6, 8e6)

@@ -126,19 +126,20 @@ class Search:
     def _census(self, look: _Look, found: list[Tuning]) -> Generator[int, None, Lock | None]:
         """Adds the spectrum's other channels to those `found`, and takes the best."""
         reader, shunned = self._reader, self._shunned(look)
-        survey = self._survey_without([*shunned, *map(self._band, found)], look.start)
-        failures, read, start = 0, 0.0, look.start
+        start = look.start
+        if reader.grows_louder(start):
+            yield math.ceil(start + 2 * SURVEY_SAMPLES)
+            start = self._start_of(start, start + SURVEY_SAMPLES, SURVEY_SAMPLES)
+        survey = self._survey_without([*shunned, *map(self._band, found)], start)
+        failures, read = 0, 0.0
         while failures < _MOST_FAILURES and (band := survey.take()):
             guess = reader.guess(band)
             tuning = yield from self._identify(guess, look.since, start)
             if not (tuning or found) and failures < _MOST_RETRIES:
-                # The signal may have come on only during the survey.
+                # A narrow signal may have come on without making the whole band much louder.
                 tuning = yield from self._identify(guess, look.since, start + SURVEY_SAMPLES)
                 if tuning:
                     start += SURVEY_SAMPLES
-                    yield math.ceil(start + SURVEY_SAMPLES)
-                    first = self._start_of(look.since, start, SURVEY_SAMPLES)
-                    survey = self._survey_without(shunned, first)
             if tuning and not _overlaps(self._band(tuning), list(map(self._band, found))):
                 failures = 0
                 found.append(tuning)

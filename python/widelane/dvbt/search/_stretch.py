@@ -18,6 +18,7 @@ from widelane.dvbt.search._widths import Scope, width_ratios
 from widelane.ofdm import OfdmTransform
 
 _LEAST_SIZES = 5  # FFT sizes that are worth trying at the end of a stream
+_LEVEL_SAMPLES, _LOUDER = 1 << 13, 1.1  # the level of that many scatters by a percent or two
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,15 @@ class Reader:
         size = MODES[modes[-1]] * self._front.nominal_step(band.width_hz)
         return Guess(band, modes, size)
 
+    def grows_louder(self, start: float) -> bool:
+        """Whether something comes on during the survey that would begin at `start`."""
+        first, last = (
+            self._samples(start + at, _LEVEL_SAMPLES) for at in (0, SURVEY_SAMPLES - _LEVEL_SAMPLES)
+        )
+        return len(last) > 1 and _level(last) > _LOUDER * _level(first)
+
     def survey(self, start: float) -> Survey:
-        first = min(max(math.floor(start), self._history.first), self.end)
-        samples = self._history.span(first, min(first + SURVEY_SAMPLES, self.end))
-        return Survey(as_complex(self._device.to_host(samples)), self.scope, self._transform)
+        return Survey(self._samples(start, SURVEY_SAMPLES), self.scope, self._transform)
 
     def acquire(self, guess: Guess, start: float) -> Tuning | None:
         """The signal, if it has just the width that is guessed."""
@@ -74,6 +80,8 @@ class Reader:
         blank = self._blank(guess, rough_hz, start)
         baseband = self._front.whitened(span, blank, CORRELATED_SIZES)
         for mode, ratio in width_ratios(baseband, guess.modes):
+            if self.scope.is_too_wide(rough_hz * ratio):
+                continue
             blank = replace(self._blank(guess, rough_hz * ratio, start), mode=mode)
             if tuning := self._acquire(span, blank, [mode]):
                 return tuning
@@ -88,6 +96,13 @@ class Reader:
     @cached_property
     def _transform(self) -> OfdmTransform:
         return survey_transform()
+
+    def _samples(self, start: float, count: int) -> np.ndarray:
+        """As many of them as are held."""
+        first = min(max(math.floor(start), self._history.first), self.end)
+        return as_complex(
+            self._device.to_host(self._history.span(first, min(first + count, self.end)))
+        )
 
     def _blank(self, guess: Guess, bandwidth_hz: float, start: float) -> Tuning:
         step, offset = self._front.nominal_step(bandwidth_hz), guess.band.centre_hz
@@ -109,3 +124,10 @@ class Reader:
             return padded
 
         return span
+
+
+def _level(samples: np.ndarray) -> float:
+    """A typical amplitude, which neither impulses nor a DC offset move."""
+    return float(
+        np.median(np.abs(samples - np.median(samples.real) - 1j * np.median(samples.imag)))
+    )

@@ -167,9 +167,11 @@ class _Levels:
         return np.stack([lows, np.full_like(lows, width)])
 
     def heights_db(self, lows: np.ndarray, widths: np.ndarray) -> np.ndarray:
-        """Of each band, over the gaps beside it."""
+        """Of each band's weaker end, over the gaps beside it."""
         sides_db = self._sides_db(lows, widths, np.maximum(widths // (2 * _LEAST_SCALES), 1))
-        return np.maximum(self.means(lows, widths) - sides_db, _LEAST_STEP_DB)
+        quarters = widths // 4
+        ends_db = self.means(lows, quarters), self.means(lows + widths - quarters, quarters)
+        return np.maximum(np.minimum(*ends_db) - sides_db, _LEAST_STEP_DB)
 
     def _least_step_db(self, scale: int) -> float:
         # The taper makes neighbouring bins alike, which doubles the variance of their mean.

@@ -43,9 +43,12 @@ class Scope:
                 )
             self.usual_hz, self.narrowest_hz, self.widest_hz = [named_hz], named_hz, named_hz
 
-    def holds(self, bandwidth_hz: float, tolerance: float = 0.0) -> bool:
-        low_hz, high_hz = self.narrowest_hz * (1 - tolerance), self.widest_hz * (1 + tolerance)
-        return low_hz <= bandwidth_hz <= high_hz
+    def holds(self, bandwidth_hz: float) -> bool:
+        return self.narrowest_hz <= bandwidth_hz <= self.widest_hz
+
+    def is_too_wide(self, measured_hz: float) -> bool:
+        """For the sample rate, whatever the clock's error."""
+        return self.rate_hz / measured_hz < _LEAST_RATE * (1 - _USUAL_CLOCK_ERROR)
 
     def may_be(self, centres_hz: np.ndarray, widths_hz: np.ndarray) -> np.ndarray:
         """Which of these bands of the spectrum are worth trying."""
