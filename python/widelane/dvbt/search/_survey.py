@@ -23,6 +23,7 @@ _STEP_SIGMAS = 4.0
 _MOST_EDGES = 128  # of each kind at each scale; echoes make ripples
 _SAME_BAND = 0.02  # of the width
 _LEAST_PART, _MOST_PART = 1 / 16, 0.7  # of a row of channels, that one of them may take
+_USUAL_MERIT = 2
 _CLEAR_HEIGHT_DB = 12.0  # over a band's sides. The ripples from an echo are mostly lower.
 _WIDEST_BROADCAST_HZ, _MOST_SIDE_BY_SIDE = 8.3e6, 4
 Counts = np.ndarray | int
@@ -47,6 +48,8 @@ class Survey:
         widths_hz = widths * bin_hz / FILLED
         heights_db = np.minimum(levels.heights_db(lows, widths), _CLEAR_HEIGHT_DB)
         merits = widths * heights_db**2
+        is_usual = np.abs(widths_hz[:, None] / np.array(scope.usual_hz) - 1) < _SAME_BAND
+        merits[is_usual.any(axis=1)] *= _USUAL_MERIT
         # Anything wider than a broadcast is likely several side by side, so they go first.
         merits[widths_hz > _WIDEST_BROADCAST_HZ] /= _MOST_SIDE_BY_SIDE
         order = np.argsort(-merits, kind="stable")
@@ -169,8 +172,8 @@ class _Levels:
     def heights_db(self, lows: np.ndarray, widths: np.ndarray) -> np.ndarray:
         """Of each band's weaker end, over the gaps beside it."""
         sides_db = self._sides_db(lows, widths, np.maximum(widths // (2 * _LEAST_SCALES), 1))
-        quarters = widths // 4
-        ends_db = self.means(lows, quarters), self.means(lows + widths - quarters, quarters)
+        sixths = widths // 6
+        ends_db = self.means(lows, sixths), self.means(lows + widths - sixths, sixths)
         return np.maximum(np.minimum(*ends_db) - sides_db, _LEAST_STEP_DB)
 
     def _least_step_db(self, scale: int) -> float:
