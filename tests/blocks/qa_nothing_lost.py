@@ -240,7 +240,7 @@ def test_part_of_a_frame_does_not_replace_a_whole_one(tmp_path):
     graph.stop()
     graph.wait()
     whole, part = (np.load(tmp_path / f"{name}.npz")["image"] for name in ("live", "live_partial"))
-    assert whole + part == pytest.approx(image_of_all(tmp_path), abs=1e-2 * np.abs(whole).max())
+    np.testing.assert_allclose(whole + part, image_of_all(tmp_path), atol=np.abs(whole).max() / 100)
 
 
 def test_stopping_a_scanner_writes_the_volume_so_far(tmp_path):
