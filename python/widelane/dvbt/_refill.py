@@ -21,6 +21,8 @@ from widelane.dvbt._tps import Parameters
 _HARMLESS = 0.04
 _CPU_GROUP_SAMPLES = 1 << 16
 _MOST_ROUNDS = 16
+_PILOT_PHASES = 4  # symbols after which the scattered pilots repeat
+_END_ESTIMATES = 3  # enough for a burst of 10 µs in 8K 64-QAM 2/3 at 26 dB
 _LARGEST_STEP = 1.9  # from 2 on, the rounds would not settle
 # Noise puts into the hole its share of the window. A hole with under this many times that is full.
 _FILLED = 1.2
@@ -43,6 +45,13 @@ class Refiller:
             symbols, channel = self._estimate(symbols)
         for bursts in groups:
             self._fill(symbols.spectra, channel, bursts)
+        # At either end of a signal the estimate rests on one symbol's pilots, hole and all.
+        last = len(symbols.products) - 1
+        for bursts in groups:
+            if min(bursts.rows[0], last - bursts.rows[-1]) < _PILOT_PHASES:
+                for _ in range(_END_ESTIMATES):
+                    symbols, channel = self._estimate(symbols)
+                    self._fill(symbols.spectra, channel, bursts)
         if sum(each.suspect.mean(axis=1).sum() for each in groups) > _HARMLESS:
             symbols, channel = self._estimate(symbols)
         return symbols, channel
