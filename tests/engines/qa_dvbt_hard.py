@@ -106,12 +106,16 @@ def test_impulses_cost_no_packets(device, length_us, every_ms, level_db):
     assert least_mer_db(statuses) > (25 if length_us >= 1 and level_db >= 30 else 23)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_an_impulse_in_the_first_symbol_costs_no_packets(device, seed):
-    signal, sent = clean(Parameters("8k", "1/32", "64qam", "2/3"))
-    samples, start = noisy(signal, 26), 2000 + 1500 * seed
-    samples[start : start + 91] += 31.6 * complex_noise(seed, 91)  # 10 µs, 30 dB over the signal
-    assert_whole(receive(samples, device=device)[0], sent)
+def test_an_impulse_in_the_first_symbol_costs_no_packets(device, gr_dtv):
+    parameters = Parameters("8k", "1/32", "64qam", "2/3")
+    sent = clean(parameters)[1]
+    signal = noisy(gr_dtv(sent, parameters), 26)
+    expected = receive(signal, device=device)[0]
+    assert_whole(expected, sent, missing=100)
+    for seed in range(8):
+        samples = signal.copy()
+        samples[5000:5091] += 31.6 * complex_noise(seed, 91)  # 10 µs, 30 dB over the signal
+        assert np.array_equal(receive(samples, device=device)[0], expected), seed
 
 
 def test_a_peak_of_the_signal_itself_is_kept(device, gr_dtv):

@@ -22,7 +22,7 @@ _HARMLESS = 0.04
 _CPU_GROUP_SAMPLES = 1 << 16
 _MOST_ROUNDS = 16
 _PILOT_PHASES = 4  # symbols after which the scattered pilots repeat
-_END_ESTIMATES = 3  # enough for a burst of 10 µs in 8K 64-QAM 2/3 at 26 dB
+_END_ESTIMATES = 8  # enough for a burst of 10 µs in 8K 64-QAM 2/3 at 26 dB
 _LARGEST_STEP = 1.9  # from 2 on, the rounds would not settle
 # Noise puts into the hole its share of the window. A hole with under this many times that is full.
 _FILLED = 1.2
