@@ -13,7 +13,7 @@ import numpy as np
 from gps import CORES, PLACE, RATE, START
 from measure import Row, require
 from widelane.device import gpu_problem
-from widelane.device._transfer import page_locked
+from widelane.device.transfer import page_locked
 from widelane.gnss import JAMMER_KINDS, Fix, Jammer, Receiver, Simulator
 
 SECONDS = 40

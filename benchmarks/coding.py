@@ -11,10 +11,10 @@ from gnuradio import digital, fec, widelane  # type: ignore[attr-defined]
 import _widelane
 from measure import Row, bus_s, flow, median_s, require
 from widelane.device import choose_device, gpu_problem
-from widelane.device._transfer import page_locked
+from widelane.device.transfer import page_locked
 from widelane.fec import ConvolutionalCode, ConvolutionalEncoder, Scrambler, ViterbiDecoder
-from widelane.fec._stream import StreamDecoder
-from widelane.fec._windows import WindowDecoder
+from widelane.fec.stream import StreamDecoder
+from widelane.fec.windows import WindowDecoder
 
 CODE = "802.11-1/2"  # gr-fec's [109, 79]
 BITS = 21 << 20

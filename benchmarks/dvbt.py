@@ -13,7 +13,7 @@ import numpy as np
 
 from measure import Row, measured, require
 from widelane.device import gpu_problem
-from widelane.device._transfer import page_locked
+from widelane.device.transfer import page_locked
 from widelane.dvbt import Receiver
 
 RATE_HZ = 64e6 / 7

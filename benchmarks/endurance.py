@@ -24,7 +24,7 @@ import wifi
 from measure import Row, measured, require, send
 from widelane.gnss import Jammer, Simulator
 from widelane.radar import PhaseHistory, write_history
-from widelane.wifi._capture import read_psdus
+from widelane.wifi.capture import read_psdus
 
 _COMMAND = sys.executable, "-m", "widelane_cli"
 _GPS_HZ = 2_500_000

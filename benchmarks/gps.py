@@ -18,7 +18,7 @@ import _widelane
 from measure import Row, measured
 from peer import gnss_sdr_command
 from widelane.device import gpu_problem
-from widelane.device._transfer import page_locked
+from widelane.device.transfer import page_locked
 from widelane.gnss import Acquisition, Fix, Position, Receiver, Simulator
 
 RATE = 20_000_000

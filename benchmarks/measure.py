@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from gnuradio import blocks, gr  # type: ignore[attr-defined]
 
-from widelane.device._transfer import Copier
+from widelane.device.transfer import Copier
 
 # A child forked from this process would inherit its peak memory, so a small one stands between.
 _MEASURE = """

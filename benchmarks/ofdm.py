@@ -11,7 +11,7 @@ from gnuradio import widelane
 
 from measure import Row, bus_s, flow, median_s, require
 from widelane.device import gpu_problem
-from widelane.device._transfer import page_locked
+from widelane.device.transfer import page_locked
 from widelane.ofdm import OfdmTransform
 
 HOST_TO_HOST_US = {2048: 0.6, 8192: 2.4}

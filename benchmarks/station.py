@@ -15,13 +15,13 @@ from typing import Any
 
 import numpy as np
 from gnuradio import gr, widelane  # type: ignore[attr-defined]
-from gnuradio.widelane._control import WORK_DONE
-from gnuradio.widelane._source import Source
+from gnuradio.widelane.base.control import WORK_DONE
+from gnuradio.widelane.base.source import Source
 
 from gps import PLACE, START
 from measure import Row, require
 from widelane.device import gpu_problem
-from widelane.dsp._rows import Rows, sample_dtype
+from widelane.dsp.rows import Rows, sample_dtype
 from widelane.gnss import Fix, Jammer, Simulator, Status
 
 DURATION_S = float(os.environ.get("WIDELANE_PACED_S", 600))

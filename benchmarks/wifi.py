@@ -16,10 +16,10 @@ from gnuradio import blocks, fft, gr, widelane  # type: ignore[attr-defined]
 from measure import Row, median_s, require
 from widelane.stream import Program, repeat
 from widelane.wifi import Receiver, Transmitter
-from widelane.wifi._capture import with_fcs
-from widelane.wifi._receive import receiver
-from widelane.wifi._standard import RATES
-from widelane.wifi._transmit import frame_at
+from widelane.wifi.capture import with_fcs
+from widelane.wifi.receive import receiver
+from widelane.wifi.standard import RATES
+from widelane.wifi.transmit import frame_at
 
 _SIFS, _POWER, _FRAMES = 320, 52 / 64**2, 100
 _FADED_FRAMES = 1000

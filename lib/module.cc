@@ -10,8 +10,8 @@
 #include "fec/bind.cc"
 #include "gnss/bind.cc"
 #include "ofdm/bind.cc"
-#include "radar/bind.cc"
-#include "radar/bind_migration.cc"
+#include "radar/sar/bind.cc"
+#include "radar/mmwave/bind.cc"
 #include "recording/bind.cc"
 #include "wifi/bind.cc"
 

@@ -5,7 +5,7 @@ import threading
 import numpy as np
 import pmt
 from gnuradio import blocks, gr
-from gnuradio.widelane._messages import to_pmt
+from gnuradio.widelane.base.messages import to_pmt
 
 
 def run(graph, timeout_s=120):

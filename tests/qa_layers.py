@@ -3,15 +3,19 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
 from support import ROOT
 
 SOURCE = ROOT / "python"
-SHARED = {"device", "dsp", "recording"}
-MAY_USE = {"device": set(), "dsp": {"device"}, "recording": {"device", "dsp"}}
-MAY_USE |= {
+SHARED = {"settings", "device", "dsp", "recording"}
+MAY_USE = {
+    "settings": set(),
+    "device": {"settings"},
+    "dsp": {"settings", "device"},
+    "recording": SHARED,
     "array": SHARED,
     "fec": SHARED,
     "dvbt": SHARED | {"fec", "ofdm"},
@@ -19,8 +23,25 @@ MAY_USE |= {
     "radar": SHARED,
     "stream": SHARED,
     "wifi": SHARED | {"stream"},
-    "gnss": SHARED | {"array", "fec", "recording"},
+    "gnss": SHARED | {"array", "fec"},
 }
+# Within a package, each folder may use only those before it. The package's own modules join its
+# folders, and so may use them all.
+FOLDER_ORDER = {
+    "widelane.gnss": [
+        *("signals", "orbits", "messages", "frontend", "acquisition", "tracking"),
+        *("navigation", "steering", "snapshot", "receiver", "formats", "simulation"),
+    ],
+    "widelane.dvbt": ["standard", "symbols", "search", "decoding", "receiver"],
+    "widelane.radar": ["common", "sar", "mmwave"],
+    "widelane.radar.sar": ["projection", "autofocus", "files"],
+    "widelane.stream": ["language", "compiler", "backends"],
+    "gnuradio.widelane": ["base", "io", "coding", "gps", "radar"],
+    "widelane_cli": ["common", "doctor", "dvbt", "gps", "mmwave", "sar", "wifi"],
+}
+MOST_MODULES = 15
+# Documented parts of GNU Radio and of Python, despite their underscores.
+FOREIGN_NAMES = {"_post", "_exit", "_replace", "_asdict"}
 
 
 def imports(path):
@@ -54,6 +75,44 @@ def test_areas():
         for path in (SOURCE / "widelane" / area).rglob("*.py"):
             used = {name.split(".")[1] for name in imports(path) if name.startswith("widelane.")}
             assert used & areas <= MAY_USE[area] | {area}, path
+
+
+@pytest.mark.parametrize("package", FOLDER_ORDER)
+def test_folders_use_only_those_before_them(package):
+    order, root = FOLDER_ORDER[package], SOURCE.joinpath(*package.split("."))
+    assert {path.parent.name for path in root.glob("*/__init__.py")} == set(order)
+    backwards = []
+    for index, folder in enumerate(order):
+        for path in (root / folder).rglob("*.py"):
+            for name in imports(path):
+                used = name.removeprefix(f"{package}.").split(".")[0]
+                if name.startswith(f"{package}.") and used not in order[: index + 1]:
+                    backwards.append(f"{path.relative_to(SOURCE)} imports {name}")
+    assert backwards == []
+
+
+def test_no_folder_is_crowded():
+    files = [*SOURCE.rglob("[!_]*.py"), *(ROOT / "tests").rglob("*.py")]
+    sizes = Counter(path.parent for path in files)
+    assert {folder: size for folder, size in sizes.items() if size > MOST_MODULES} == {}
+
+
+def is_private(name):
+    return name.startswith("_") and not name.startswith("__")
+
+
+def test_nothing_reaches_into_private_names():
+    reached = []
+    for path in SOURCE.rglob("*.py"):
+        tree = ast.parse(path.read_text())
+        ours = [name for name in imports(path) if not name.startswith("_widelane")]
+        reached += [(path, name) for name in ours if any(map(is_private, name.split(".")))]
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Attribute) and is_private(node.attr):
+                is_own = ast.unparse(node.value) in ("self", "cls", "super()")
+                if not is_own and node.attr not in FOREIGN_NAMES:
+                    reached.append((path, ast.unparse(node)))
+    assert [f"{path.relative_to(SOURCE)}: {name}" for path, name in reached] == []
 
 
 def test_kernels_know_nothing_of_gnuradio():

@@ -34,8 +34,9 @@ def widelane(*arguments, **options):
 
 def patient_command(*statements):
     """COMMAND without its deadline after Ctrl-C, which a busy machine could miss."""
-    start = "from widelane_cli import _flowgraph, _main; _main._GRACE_S = 300"
-    return [sys.executable, "-c", "; ".join([start, *statements, "_main.main()"])]
+    imports = "from widelane_cli import entry; from widelane_cli.common import flowgraph"
+    program = [imports, "entry._GRACE_S = 300", *statements, "entry.main()"]
+    return [sys.executable, "-c", "; ".join(program)]
 
 
 def widelane_json(*arguments, status=0, **options):

@@ -10,8 +10,8 @@ import scipy.fft
 
 from support import as_complex, complex_noise
 from widelane.dvbt import Receiver
-from widelane.dvbt._frame import GUARDS, MODES, frame_of
-from widelane.dvbt._tps import ALPHAS, CODE_RATES, CONSTELLATIONS
+from widelane.dvbt.standard.frame import GUARDS, MODES, frame_of
+from widelane.dvbt.standard.tps import ALPHAS, CODE_RATES, CONSTELLATIONS
 from widelane.fec import ConvolutionalCode, ConvolutionalEncoder, Scrambler
 
 RATE_HZ = 64e6 / 7

@@ -3,7 +3,7 @@
 import numpy as np
 
 from widelane.gnss import Acquisition, CorrelatorBank
-from widelane.gnss._time import gps_seconds
+from widelane.gnss.orbits.time import gps_seconds
 
 LIGHT_MPS = 299_792_458.0
 DELAYS_S = [0, 20e-9, 5e-9, 12e-9]

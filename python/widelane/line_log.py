@@ -7,7 +7,7 @@ import select
 import stat
 from pathlib import Path
 
-from widelane._files import STANDARD_OUTPUT, Appender, check_writable, holds_data
+from widelane.files import STANDARD_OUTPUT, Appender, check_writable, holds_data
 from widelane.safeguards import check_kind, check_not_input
 
 _MOST_WAITING_BYTES = 1 << 20  # half an hour of NMEA

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from widelane._errors import InputError
-from widelane._files import holds_data
+from widelane.errors import InputError
+from widelane.files import holds_data
 
 Identity = tuple[int, int] | Path
 Name = str | os.PathLike[str]

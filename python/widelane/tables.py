@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from widelane._errors import InputError
-from widelane._headings import (
+from widelane.errors import InputError
+from widelane.headings import (
     AXES,
     TIME,
     Column,

@@ -8,8 +8,8 @@ __all__ = ["main"]
 
 def main() -> NoReturn:
     try:
-        from widelane_cli import _main
+        from widelane_cli import entry
     except ImportError as error:
         print(f"widelane: {error.name} is missing or broken: install it ({error})", file=sys.stderr)
         sys.exit(3)
-    _main.main()
+    entry.main()

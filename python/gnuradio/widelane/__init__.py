@@ -1,25 +1,33 @@
 """The GNU Radio blocks of gr-widelane."""
 
-from gnuradio.widelane._array import array_covariance, crpa_beamformer, mvdr_weights
-from gnuradio.widelane._coding import convolutional_code, convolutional_encoder, viterbi_decoder
-from gnuradio.widelane._dvbt import dvbt_decoder, dvbt_demodulator, dvbt_receiver
-from gnuradio.widelane._fft import ofdm_fft
-from gnuradio.widelane._gps_acquisition import gps_acquisition
-from gnuradio.widelane._gps_display import qtgui_gps_sink
-from gnuradio.widelane._gps_parts import correlator_bank, gps_navigation
-from gnuradio.widelane._gps_receiver import antijam_gps_receiver
-from gnuradio.widelane._gps_simulator import gps_array_simulator
-from gnuradio.widelane._gps_sinks import jsonl_sink, nmea_sink, rinex_sink
-from gnuradio.widelane._image_sink import image_sink
-from gnuradio.widelane._mmwave import near_field_simulator, range_migration_imager, scan_assembler
-from gnuradio.widelane._recording import recording_sink, recording_source
-from gnuradio.widelane._sar import radar_waveform, range_compression, sar_backprojection
-from gnuradio.widelane._sar_sources import phase_history_source, pulse_framer, sar_simulator
-from gnuradio.widelane._scramblers import descrambler, scrambler
-from gnuradio.widelane._stream_program import stream_program
-from gnuradio.widelane._usrp import coherent_usrp_source
-from gnuradio.widelane._wifi import wifi_receiver, wifi_transmitter
-from gnuradio.widelane.exit_status import exit_on_failure as exit_on_failure
+from gnuradio.widelane.array import array_covariance, crpa_beamformer, mvdr_weights
+from gnuradio.widelane.base.exit_status import exit_on_failure as exit_on_failure
+from gnuradio.widelane.coding.convolutional import (
+    convolutional_code,
+    convolutional_encoder,
+    viterbi_decoder,
+)
+from gnuradio.widelane.coding.scramblers import descrambler, scrambler
+from gnuradio.widelane.dvbt import dvbt_decoder, dvbt_demodulator, dvbt_receiver
+from gnuradio.widelane.gps.acquisition import gps_acquisition
+from gnuradio.widelane.gps.display import qtgui_gps_sink
+from gnuradio.widelane.gps.parts import correlator_bank, gps_navigation
+from gnuradio.widelane.gps.receiver import antijam_gps_receiver
+from gnuradio.widelane.gps.simulator import gps_array_simulator
+from gnuradio.widelane.gps.sinks import jsonl_sink, nmea_sink, rinex_sink
+from gnuradio.widelane.io.recording import recording_sink, recording_source
+from gnuradio.widelane.io.usrp import coherent_usrp_source
+from gnuradio.widelane.ofdm import ofdm_fft
+from gnuradio.widelane.radar.image_sink import image_sink
+from gnuradio.widelane.radar.mmwave import (
+    near_field_simulator,
+    range_migration_imager,
+    scan_assembler,
+)
+from gnuradio.widelane.radar.sar import radar_waveform, range_compression, sar_backprojection
+from gnuradio.widelane.radar.sar_sources import phase_history_source, pulse_framer, sar_simulator
+from gnuradio.widelane.stream import stream_program
+from gnuradio.widelane.wifi import wifi_receiver, wifi_transmitter
 
 __all__ = [
     "antijam_gps_receiver",

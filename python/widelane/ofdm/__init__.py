@@ -1,5 +1,5 @@
 """Batched FFTs with the steps that OFDM puts around them."""
 
-from widelane.ofdm._transform import OfdmTransform
+from widelane.ofdm.transform import OfdmTransform
 
 __all__ = ["OfdmTransform"]

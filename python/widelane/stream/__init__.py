@@ -2,24 +2,24 @@
 
 from typing import Any
 
-from widelane.stream import _parts, _types
-from widelane.stream._parts import Stage, computer, external, map, repeat, seq, transformer
-from widelane.stream._program import Program, Result
-from widelane.stream._types import ProgramError
+from widelane.stream.language import parts, types
+from widelane.stream.language.parts import Stage, computer, external, map, repeat, seq, transformer
+from widelane.stream.language.types import ProgramError
+from widelane.stream.program import Program, Result
 
 # Lengths are part of these types, which Python's type checkers cannot express. Ours checks them.
-Stream: Any = _parts.Stream
-array: Any = _types.array
-bit: Any = _types.bit
-int8: Any = _types.int8
-int16: Any = _types.int16
-int32: Any = _types.int32
-uint8: Any = _types.uint8
-uint16: Any = _types.uint16
-uint32: Any = _types.uint32
-uint64: Any = _types.uint64
-float32: Any = _types.FLOAT32
-complex64: Any = _types.COMPLEX64
+Stream: Any = parts.Stream
+array: Any = types.array
+bit: Any = types.bit
+int8: Any = types.int8
+int16: Any = types.int16
+int32: Any = types.int32
+uint8: Any = types.uint8
+uint16: Any = types.uint16
+uint32: Any = types.uint32
+uint64: Any = types.uint64
+float32: Any = types.FLOAT32
+complex64: Any = types.COMPLEX64
 
 __all__ = [
     "Program",

@@ -1,7 +1,7 @@
 """Finds a channel in the samples: where it lies, how wide it is, and its timing."""
 
-from widelane.dvbt.search._schedule import Lock, Search
-from widelane.dvbt.search._stretch import Reader
-from widelane.dvbt.search._widths import BANDWIDTHS_HZ, Scope
+from widelane.dvbt.search.schedule import Lock, Search
+from widelane.dvbt.search.stretch import Reader
+from widelane.dvbt.search.widths import BANDWIDTHS_HZ, Scope
 
 __all__ = ["BANDWIDTHS_HZ", "Lock", "Reader", "Scope", "Search"]

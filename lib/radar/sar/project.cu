@@ -1,0 +1,274 @@
+// Back-projection: a thread sums the sources for kPoints pixels or subaperture samples.
+//
+// The samples come straight through the L1 cache. A warp is laid across the line of sight, so that
+// it reads only a line or two of it. That cache's bandwidth bounds the merges, so subaperture
+// images are kept and interpolated in half precision, whose error is 20 dB below the
+// interpolation's own.
+#include "widelane/radar/sar/geometry.h"
+
+using namespace widelane;
+using namespace widelane::radar;
+
+// Defined: TAPS, or 0 if the sources are pulses; POLAR, if the target is no tile; BEAM.
+constexpr int kPoints = 4;
+constexpr int kThreads = 256;
+constexpr int kBatch = TAPS ? 32 : 128;  // sources whose sights are found together
+constexpr float kMagic = 12582912.f;     // leaves a whole number in the low bits
+constexpr unsigned kMagicBits = 0x4b400000u;
+
+// A warp covers 2^warp_shift columns, and a block 2^block_shift.
+struct Layout {
+  int warp_shift, block_shift;
+
+  __device__ int width() const { return 1 << block_shift; }
+  __device__ int height() const { return kThreads * kPoints >> block_shift; }
+  __device__ int2 place(int point) const {
+    const int lane = threadIdx.x & 31, cell = (threadIdx.x >> 5) + point * (kThreads / 32);
+    const int shift = block_shift - warp_shift;
+    return {((cell & ((1 << shift) - 1)) << warp_shift) + (lane & ((1 << warp_shift) - 1)),
+            (cell >> shift << (5 - warp_shift)) + (lane >> warp_shift)};
+  }
+};
+
+// NVRTC has no header for these.
+using Half2 = unsigned;
+
+__device__ __forceinline__ Half2 pack(float low, float high) {
+  Half2 result;
+#if __CUDA_ARCH__ >= 800
+  asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(result) : "f"(low), "f"(high));
+#else
+  asm("{.reg .f16 a, b; cvt.rn.f16.f32 a, %1; cvt.rn.f16.f32 b, %2; mov.b32 %0, {a, b};}"
+      : "=r"(result)
+      : "f"(low), "f"(high));
+#endif
+  return result;
+}
+
+__device__ __forceinline__ float2 unpack(Half2 pair) {
+  float2 result;
+  asm("{.reg .f16 a, b; mov.b32 {a, b}, %2; cvt.f32.f16 %0, a; cvt.f32.f16 %1, b;}"
+      : "=f"(result.x), "=f"(result.y)
+      : "r"(pair));
+  return result;
+}
+
+// value * weights[tap] + sum. Two weights share one conversion.
+__device__ __forceinline__ Half2 times(Half2 value, const float* weights, int tap, Half2 sum = 0) {
+  const Half2 two = pack(weights[tap & ~1], weights[tap | 1]);
+  Half2 weight;
+  if (tap & 1) {
+    asm("{.reg .f16 a, b; mov.b32 {a, b}, %1; mov.b32 %0, {b, b};}" : "=r"(weight) : "r"(two));
+  } else {
+    asm("{.reg .f16 a, b; mov.b32 {a, b}, %1; mov.b32 %0, {a, a};}" : "=r"(weight) : "r"(two));
+  }
+  asm("fma.rn.f16x2 %0, %1, %2, %0;" : "+r"(sum) : "r"(value), "r"(weight));
+  return sum;
+}
+
+#if TAPS
+using Sample = Half2;
+#else
+using Sample = float2;
+#endif
+
+struct Point {
+  float x, y, z, w;
+  float2 sum;
+};
+
+// The floor of `value` plus `add`, at most `last`. A negative one comes out as `last`.
+__device__ __forceinline__ unsigned split(float value, int add, int last, float& fraction) {
+  const float shifted = __fadd_rd(value, kMagic);
+  fraction = value - (shifted - kMagic);
+  return min(__float_as_uint(shifted) + (add - kMagicBits), unsigned(last));
+}
+
+#if TAPS
+__device__ __forceinline__ void tap_weights(const Interpolator& interpolator, float fraction,
+                                            float* weights) {
+  constexpr int kHalf = TAPS / 2;
+  const float s = (TAPS == 2 && interpolator.snap ? rintf(fraction) : fraction) - 0.5f, ss = s * s;
+#pragma unroll
+  for (int i = 0; i < kHalf; ++i) {
+    float even = interpolator.even[i][kHalf - 1], odd = interpolator.odd[i][kHalf - 1];
+#pragma unroll
+    for (int power = kHalf - 2; power >= 0; --power) {
+      even = even * ss + interpolator.even[i][power], odd = odd * ss + interpolator.odd[i][power];
+    }
+    weights[kHalf - 1 - i] = even - s * odd, weights[kHalf + i] = even + s * odd;
+  }
+}
+#endif
+
+struct Sources {
+  const Pulse* pulses;
+  const Polar* images;
+  const Sample* samples;  // the profiles, or the workspace
+  const float* unit;      // the value of 1 in the workspace
+  int bins;
+  Beam beam;
+  Interpolator interpolator;
+};
+
+// Here m is halved, with a pixel's w, and phases are in radians.
+__device__ __forceinline__ Sight rescaled(Sight sight) {
+  constexpr float kTurn = 2 * kPi;
+  sight.mx /= 2, sight.my /= 2, sight.mz /= 2, sight.mw /= 2;
+  sight.cycles *= kTurn, sight.cycles_per_m *= kTurn, sight.cycles_per_dr *= kTurn;
+  return sight;
+}
+
+__device__ __forceinline__ void add_source(const Sources& sources, const Sight& sight,
+                                           const Sample* samples, float gain, Point& point) {
+  const float half_m =
+      fmaf(point.x, sight.mx,
+           fmaf(point.y, sight.my, POLAR ? point.w * sight.mw : fmaf(point.z, sight.mz, point.w)));
+  const float s = POLAR ? sight.range + point.w : sight.range;
+  // A rough difference, and one Newton step on x^2 + 2 s x = m, which has no cancellation. The
+  // first term is a little large, so that a pixel at the antenna itself gives no NaN.
+  const float square = fmaf(half_m, 2, POLAR ? s * s : fmaf(s * 1.000002f, s, 1e-20f));
+  float inverse;
+  asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(fabsf(square)));
+  float x = fmaf(square, inverse, -s);
+  x = fmaf(fmaf(-x, fmaf(x, 0.5f, s), half_m), inverse, x);
+  const float farther = POLAR ? x + point.w : x;
+  float angle = x * sight.cycles_per_m + sight.cycles;
+  if (POLAR) angle += point.w * sight.cycles_per_dr;
+  const float bin = farther * sight.bins_per_m + sight.bin;
+#if TAPS || BEAM
+  const float along = point.x * sight.ax + point.y * sight.ay + (POLAR ? -0.f : point.z * sight.az);
+  const float cosine_change = (along - farther * sight.cosine) * inverse;
+#endif
+
+  float2 value{};
+  float fraction;
+#if TAPS
+  float ranges[TAPS], beams[TAPS];
+  samples += split(bin, 0, sight.ranges - TAPS, fraction);
+  tap_weights(sources.interpolator, fraction, ranges);
+  samples += sight.ranges * split(cosine_change * sight.beams_per_cosine + sight.beam, 0,
+                                  sight.beams - TAPS, fraction);
+  tap_weights(sources.interpolator, fraction, beams);
+  Half2 total = 0;
+#pragma unroll
+  for (int row = 0; row < TAPS; ++row, samples += sight.ranges) {
+    Half2 line = times(__ldg(samples), ranges, 0);
+#pragma unroll
+    for (int tap = 1; tap < TAPS; ++tap) {
+      // The small outer taps go first, so that fewer large sums are rounded.
+      const int at = tap % 2 ? TAPS - 1 - tap / 2 : tap / 2;
+      line = times(__ldg(samples + at), ranges, at, line);
+    }
+    total = times(line, beams, row, total);
+  }
+  value = unpack(total);
+#else
+  samples += split(bin, sight.whole_bin, sources.bins - 2, fraction);
+  const float2 a = __ldg(samples), b = __ldg(samples + 1);
+  value = {a.x + fraction * (b.x - a.x), a.y + fraction * (b.y - a.y)};
+#if BEAM
+  const float t = __saturatef((float(sources.beam.edge) - fabsf(cosine_change + sight.beam)) *
+                              float(1 / sources.beam.taper));
+  gain = t * t * (3 - 2 * t);
+#endif
+#endif
+  value.x *= gain, value.y *= gain;
+  float sine, cosine;
+  __sincosf(angle, &sine, &cosine);
+  point.sum.x = fmaf(-value.y, sine, fmaf(value.x, cosine, point.sum.x));
+  point.sum.y = fmaf(value.x, sine, fmaf(value.y, cosine, point.sum.y));
+}
+
+__device__ __forceinline__ void add_sources(const Sources& sources, int first, int count,
+                                            Vec3 reference, const Polar* target,
+                                            Point (&points)[kPoints]) {
+  __shared__ Sight sights[kBatch];
+  for (int start = first; start < first + count; start += kBatch) {
+    const int size = min(kBatch, first + count - start), own = start + threadIdx.x;
+    __syncthreads();
+    if (threadIdx.x < size) {
+      sights[threadIdx.x] =
+          rescaled(TAPS ? sight_of(sources.images[own], TAPS, reference, target)
+                        : sight_of(sources.pulses[own], sources.beam, reference, target));
+    }
+    __syncthreads();
+    const Sample* profile = sources.samples + Int64(start) * sources.bins;
+    for (int n = 0; n < size; ++n, profile += sources.bins) {
+      const Sight sight = sights[n];
+#pragma unroll
+      for (int p = 0; p < kPoints; ++p) {
+        float gain = 1;
+#if TAPS && !POLAR
+        const Polar& image = sources.images[start + n];
+        gain = image.gain * *sources.unit;
+#pragma unroll 1
+        for (int root = 0; root < image.degree; ++root) {
+          gain *= points[p].z + (float(reference.z) - image.roots[root]);
+        }
+#endif
+        add_source(sources, sight, TAPS ? sources.samples + sight.offset : profile, gain,
+                   points[p]);
+      }
+    }
+  }
+}
+
+#if POLAR
+// The grid is (range blocks, beam blocks, images), large enough for each image.
+extern "C" __global__ void __launch_bounds__(kThreads, 4)
+    run(const Sources sources, const Layout layout, int first, Half2* workspace) {
+  const Polar& image = sources.images[first + blockIdx.z];
+  const int left = blockIdx.x * layout.width(), top = blockIdx.y * layout.height();
+  if (left >= image.ranges || top >= image.beams) return;
+  const float first_dr = image.first_dr + left * image.step_m, step_m = image.step_m;
+  const float first_du = image.first_du + top * image.step_cosine, step_cosine = image.step_cosine;
+  Point points[kPoints] = {};
+#pragma unroll
+  for (int p = 0; p < kPoints; ++p) {
+    const int2 at = layout.place(p);
+    points[p].w = first_dr + at.x * step_m;
+    ground_offset(image, points[p].w, first_du + at.y * step_cosine, points[p].x, points[p].y);
+  }
+  add_sources(sources, image.first, image.count, image.anchor, &image, points);
+  const float scale = TAPS ? 1 : 1 / *sources.unit;
+#pragma unroll
+  for (int p = 0; p < kPoints; ++p) {
+    const int2 at = layout.place(p);
+    if (left + at.x < image.ranges && top + at.y < image.beams) {
+      workspace[image.offset + Int64(top + at.y) * image.ranges + left + at.x] =
+          pack(points[p].sum.x * scale, points[p].sum.y * scale);
+    }
+  }
+}
+#else
+extern "C" __global__ void __launch_bounds__(kThreads, 4)
+    run(const Sources sources, const Layout layout, int first, int count, const Tile tile,
+        const float* heights, float2* image) {
+  const int width = layout.width(), height = layout.height();
+  const int left = blockIdx.x * width, top = blockIdx.y * height;
+  const Vec3 middle = block_middle(tile, heights, left, top, width, height);
+  const auto pixel = [&](int2 at) {
+    const bool inside = left + at.x < tile.columns && top + at.y < tile.rows;
+    return inside ? tile.offset + (top + at.y) * tile.stride + left + at.x : -1;
+  };
+  Point points[kPoints] = {};
+#pragma unroll
+  for (int p = 0; p < kPoints; ++p) {
+    const int2 at = layout.place(p);
+    Point& point = points[p];
+    if (pixel(at) < 0) continue;
+    point.x = (at.x - width / 2) * float(tile.step_x);
+    point.y = (at.y - height / 2) * float(tile.step_y);
+    point.z = heights ? heights[pixel(at)] - float(middle.z) : 0;
+    point.w = (point.x * point.x + point.y * point.y + point.z * point.z) / 2;
+    point.sum = image[pixel(at)];
+  }
+  add_sources(sources, first, count, middle, nullptr, points);
+#pragma unroll
+  for (int p = 0; p < kPoints; ++p) {
+    const Int64 at = pixel(layout.place(p));
+    if (at >= 0) image[at] = points[p].sum;
+  }
+}
+#endif

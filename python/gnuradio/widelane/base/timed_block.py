@@ -1,0 +1,103 @@
+"""The base of blocks that place a radio's samples in time, and so see its gaps."""
+
+import gc
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pmt
+from gnuradio.widelane.base.block import CPU_BUFFER_BYTES, Block
+from gnuradio.widelane.base.control import Handlers
+from gnuradio.widelane.base.time_tags import (
+    ELAPSED,
+    RX_RATE,
+    RX_TIME,
+    RateCheck,
+    check_rate_tag,
+    time_from_pmt,
+)
+
+from widelane import InputError
+from widelane.dsp.rows import Rows
+from widelane.recording.timeline import Marks, Stretch, Timeline
+
+_MOST_BUFFER_BYTES = 128 << 20
+_LIVE_BATCH_S = 0.02
+
+
+class TimedBlock(Block):
+    """A block that takes a radio's channels by their `rx_time` tags, through _take_stretch().
+
+    Its buffers hold at least twice `buffer_s` of signal, up to 256 MB in all. With that given, it
+    lets a radio's packets pile up between calls, or it would spend a whole core on the calls.
+    """
+
+    def __init__(
+        self,
+        title: str,
+        *,
+        inputs: Sequence[np.dtype],
+        rate_hz: float,
+        buffer_s: float = 0.0,
+        buffer_bytes: int = CPU_BUFFER_BYTES,
+        handlers: Handlers | None = None,
+        message_outputs: Sequence[str] = (),
+    ) -> None:
+        self._rate_hz, self._channels = rate_hz, len(inputs)
+        self._batch_s = min(buffer_s, _LIVE_BATCH_S)
+        self._has_frozen = False
+        self._timeline = Timeline(rate_hz=rate_hz, channels=self._channels)
+        self._has_clock = False  # an rx_time tag has come
+        self._starts_with_time = False  # the samples being taken have a time tag on their first
+        wanted = round(buffer_s * rate_hz * sum(dtype.itemsize for dtype in inputs))
+        super().__init__(
+            title,
+            inputs=inputs,
+            handlers=handlers,
+            message_outputs=message_outputs,
+            buffer_bytes=max(buffer_bytes, min(wanted, _MOST_BUFFER_BYTES)),
+            rate_check=RateCheck(rate_hz),
+        )
+
+    def _take_stretch(self, stretch: Stretch) -> None:
+        raise NotImplementedError
+
+    def _rewind(self) -> None:
+        self._timeline = Timeline(rate_hz=self._rate_hz, channels=self._channels)
+        self._has_clock = False
+        super()._rewind()
+
+    def _consume(self, rows: Rows) -> None:
+        began_s = time.monotonic()
+        if self._batch_s and not self._has_frozen:
+            gc.freeze()  # a full collection would stop every Python block for 0.1 s
+            self._has_frozen = True
+        marks = [self._marks(port, len(row)) for port, row in enumerate(rows)]
+        self._starts_with_time = any(index == 0 for own in marks for index, _ in own)
+        if not self._has_clock and any(marks):
+            self._timeline.start_at_zero()
+        for stretch in self._timeline.split(rows, marks):
+            self._take_stretch(stretch if self._has_clock else replace(stretch, clock_s=None))
+        if len(rows[0]) < min(2 * self._batch_s * self._rate_hz, self._inlet._large / 8):
+            time.sleep(max(began_s + self._batch_s - time.monotonic(), 0))
+
+    def _pause(self) -> None:
+        if self._has_frozen:
+            gc.unfreeze()
+        self._has_frozen = False
+
+    def _marks(self, port: int, count: int) -> Marks:
+        marks = []
+        for tag in self._inlet.get_tags_in_window(port, 0, count):
+            if pmt.eq(tag.key, RX_RATE):
+                check_rate_tag(tag, self._rate_hz)
+            is_clock = pmt.eq(tag.key, RX_TIME)
+            if is_clock or (pmt.eq(tag.key, ELAPSED) and not self._has_clock):
+                try:
+                    index = tag.offset - self._inlet.nitems_read(port)
+                    marks.append((index, time_from_pmt(tag.value)))
+                    self._has_clock |= is_clock
+                except InputError as error:
+                    self._drop("an rx_time tag", error)
+        return marks

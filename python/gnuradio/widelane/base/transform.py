@@ -1,0 +1,62 @@
+"""The base of blocks that turn each input item into one output item, and hold nothing back."""
+
+import numpy as np
+from gnuradio import gr  # type: ignore[attr-defined]
+from gnuradio.widelane.base.control import WORK_DONE, Controlled, Handlers, listen
+from gnuradio.widelane.base.lifetime import running
+
+from widelane.dsp.rows import Rows
+
+
+class Transform(Controlled, gr.sync_block):
+    """Subclasses supply _begin(), _convert() and perhaps _pause(), as for a Block.
+
+    They work straight between GNU Radio's buffers, each of which holds twice `call_bytes`.
+    """
+
+    def __init__(
+        self, title: str, source: np.dtype, target: np.dtype, handlers: Handlers, call_bytes: int
+    ) -> None:
+        gr.sync_block.__init__(self, title, [source], [target])
+        Controlled.__init__(self, title, handlers)
+        self._large = max(call_bytes // max(source.itemsize, target.itemsize), 1)
+        self.set_output_multiple(self._large)  # sizes the buffers; start() lifts it
+        self._ended = False
+        for port in handlers:
+            listen(self, port, self._receive)
+
+    def _begin(self) -> None:
+        raise NotImplementedError
+
+    def _convert(self, items: np.ndarray, out: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def _pause(self) -> None:
+        pass
+
+    def start(self) -> bool:
+        running.add(self)
+        self.set_output_multiple(1)
+        if self._ended:
+            self._ended, self.error = False, None
+            with self._guard():
+                self._begin()
+                self._repeat_changes()
+        return True
+
+    def work(self, inputs: Rows, outputs: Rows) -> int:
+        if self.error is None:
+            with self._guard():
+                self._make_changes()
+                count = min(len(outputs[0]), self._large)
+                self._convert(inputs[0][:count], outputs[0][:count])
+                return count
+        return WORK_DONE
+
+    def stop(self) -> bool:
+        self._ended = self.detail().done()
+        with self._guard():
+            self._pause()
+        self.set_output_multiple(self._large)
+        running.discard(self)
+        return True

@@ -1,0 +1,1 @@
+"""Blocks for recordings and radios."""

@@ -1,0 +1,1 @@
+"""The blocks for SAR and millimetre-wave imaging."""

@@ -1,0 +1,124 @@
+"""The tags and PDUs of the radar blocks."""
+
+from typing import Any
+
+import numpy as np
+import pmt
+from gnuradio.widelane.base.messages import Fields, Pmt, complex_vector, split_pdu, symbol, to_pmt
+
+from widelane import InputError
+from widelane.radar import Correction, Image
+from widelane.radar.common.history import check_tuning
+from widelane.radar.common.waveform import Waveform, describe, waveform_from
+from widelane.radar.sar.stream import POSITION, REFERENCE, TUNING
+
+UNPLACED = np.array([np.nan, np.nan, np.nan, 0.0, 0.0, 1.0])
+PLACE_KEYS = {
+    "position": POSITION,
+    "reference_m": slice(REFERENCE, REFERENCE + 1),
+    "tuning": TUNING,
+}
+
+
+def vector_dtype(samples: int) -> np.dtype:
+    return np.dtype((np.complex64, (samples,)) if samples > 1 else np.complex64)
+
+
+def reals(values: Any) -> Pmt:
+    flat = np.ravel(values)
+    return pmt.init_f64vector(len(flat), flat.tolist())
+
+
+def read_reals(key: str, value: Any, count: int | None = None) -> np.ndarray:
+    """From a number, or any kind of vector or tuple."""
+    try:
+        array = np.ravel(value)
+    except ValueError:
+        array = np.array([None])
+    if array.dtype.kind not in "iuf" or count not in (None, len(array)):
+        raise InputError(
+            f"{key!r} must be {count or 'a vector of'} real number{'s' * (count != 1)}"
+        )
+    if not (np.abs(array.astype(float)) < 1e15).all():
+        raise InputError(f"{key!r} is not finite")
+    return array.astype(float)
+
+
+def place_from(fields: Fields) -> np.ndarray:
+    place = UNPLACED.copy()
+    for key, columns in PLACE_KEYS.items():
+        if key == "position" or key in fields:
+            place[columns] = read_reals(key, fields.value(key), len(place[columns]))
+    check_tuning(place[TUNING])
+    return place
+
+
+def waveform_pmt(waveform: Waveform) -> Pmt:
+    return to_pmt(describe(waveform))
+
+
+class LatestWaveform:
+    """The block's own waveform or else the latest sent to it, as one object while unchanged."""
+
+    def __init__(self, own: Waveform | None) -> None:
+        self._own = self._waveform = own
+        self._message = pmt.PMT_NIL
+
+    def take(self, message: Pmt) -> None:
+        if self._own is None and not pmt.equal(message, self._message):
+            fields = Fields(message)
+            self._waveform = waveform_from({key: fields.value(key) for key in fields})
+            self._message = message
+
+    def take_from(self, metadata: Fields) -> None:
+        if "waveform" in metadata:
+            self.take(metadata.raw("waveform"))
+
+    def get(self) -> Waveform:
+        if self._waveform is None:
+            raise InputError("the pulses name no waveform, and the block was given none")
+        return self._waveform
+
+
+def image_pdu(image: Image, **more: Any) -> Pmt:
+    if image.removed_echo:
+        more["removed_echo_db"] = image.removed_echo.level_db
+        if image.removed_echo.range_m is not None:
+            more["removed_echo_m"] = image.removed_echo.range_m
+    if image.beam:
+        more |= image.beam.summary()
+    metadata = to_pmt({"axes": list(image.axes), **more})
+    vectors = dict(image.axes)
+    if image.correction:
+        vectors["path_correction_m"] = image.correction.path_m
+        vectors["phase_correction_rad"] = image.correction.phase_rad
+        metadata = pmt.dict_add(
+            metadata, symbol("entropy_before"), to_pmt(image.correction.entropy_before)
+        )
+    for key, values in vectors.items():
+        metadata = pmt.dict_add(metadata, symbol(key), reals(values))
+    return pmt.cons(metadata, complex_vector(image.values))
+
+
+def read_image(message: Pmt) -> tuple[Image, Fields]:
+    metadata, values = split_pdu(message, np.dtype(np.complex64))
+    fields = Fields(metadata)
+    names = list(fields.vector("axes"))
+    if not (len(names) in (2, 3) and sorted(map(str, names)) == list("xyz"[: len(names)])):
+        raise InputError("'axes' must name x and y, and perhaps z, in the order of the values")
+    axes = {name: read_reals(name, fields.value(name)) for name in names}
+    shape = [len(points) for points in axes.values()]
+    if np.prod(shape) != len(values):
+        raise InputError(f"it has {len(values)} values for axes of {shape}")
+    if not np.isfinite(values).all():
+        raise InputError("it has a value that is not finite")
+    correction = None
+    if "path_correction_m" in fields:
+        phase_rad = read_reals("phase_correction_rad", fields.value("phase_correction_rad"))
+        path_m = read_reals(
+            "path_correction_m", fields.value("path_correction_m"), 3 * len(phase_rad)
+        )
+        correction = Correction(
+            path_m.reshape(-1, 3), phase_rad, fields.number("entropy_before", np.nan)
+        )
+    return Image(values.reshape(shape), axes, correction), fields

@@ -1,0 +1,1 @@
+"""From soft bits to transport packets."""

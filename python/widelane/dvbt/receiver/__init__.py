@@ -1,0 +1,1 @@
+"""Search, tracking and decoding joined into a receiver."""

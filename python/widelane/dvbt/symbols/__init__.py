@@ -1,0 +1,1 @@
+"""From samples to soft bits, for symbols whose timing is known."""

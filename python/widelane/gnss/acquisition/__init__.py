@@ -1,0 +1,1 @@
+"""The search for satellites in Doppler and code phase."""

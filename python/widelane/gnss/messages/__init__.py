@@ -1,0 +1,1 @@
+"""Navigation messages: finding their frames in symbols, and reading their fields."""

@@ -1,0 +1,183 @@
+"""The CNAV message of L5, IS-GPS-705 20.3: its check sum, and the fields of messages, both ways."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from widelane.fec import ConvolutionalCode
+from widelane.gnss.messages.fields import SEMICIRCLE, Field, pack, unpack
+from widelane.gnss.messages.lnav import PREAMBLE, SUBFRAME_BITS, SUBFRAME_S, SUBFRAMES_PER_WEEK
+from widelane.gnss.orbits.earth import Ionosphere
+from widelane.gnss.orbits.ephemeris import Ephemeris
+from widelane.gnss.orbits.time import WEEK_S, nearest
+
+CODE = ConvolutionalCode(constraint=7, polynomials=(0o171, 0o133))
+SCHEDULE = (30, 10, 11, 33)  # what the simulator sends in turn
+_CRC_BITS, _CRC_POLYNOMIAL = 24, 0x1864CFB
+_REFERENCE_AXIS_M = 26_559_710.0
+_REFERENCE_OMEGA_DOT = -2.6e-9 * SEMICIRCLE
+HEADER_BITS = 37
+_CLOCK_TYPES = range(30, 38)
+_L1_AND_L5_BAD = 0b101
+
+
+def _plain(bit: int, length: int, scale: float = 1) -> Field:
+    """`bit` is the first, counted from 1."""
+    return Field(SUBFRAME_BITS + 1 - bit - length, length, scale)
+
+
+def _signed(bit: int, length: int, exponent: int, unit: float = 1.0) -> Field:
+    return _plain(bit, length, unit * 2.0**exponent)._replace(signed=True)
+
+
+_HEADER = {
+    "preamble": _plain(1, 8),
+    "prn": _plain(9, 6),
+    "id": _plain(15, 6),
+    "next_count": _plain(21, 17),
+}
+_CLOCK = {
+    "toc": _plain(61, 11, 300),
+    "af0": _signed(72, 26, -35),
+    "af1": _signed(98, 20, -48),
+    "af2": _signed(118, 10, -60),
+}
+_DELAYS = {"tgd": _signed(128, 13, -35), "isc_q5": _signed(180, 13, -35)}
+_IONOSPHERE = {
+    **{f"alpha{i}": _signed(193 + 8 * i, 8, e) for i, e in enumerate((-30, -27, -24, -24))},
+    **{f"beta{i}": _signed(225 + 8 * i, 8, e) for i, e in enumerate((11, 14, 16, 16))},
+}
+_LAYOUTS = {
+    10: {
+        "week": _plain(39, 13),
+        "health": _plain(52, 3),
+        "toe": _plain(71, 11, 300),
+        "delta_a": _signed(82, 26, -9),
+        "a_dot": _signed(108, 25, -21),
+        "delta_n": _signed(133, 17, -44, SEMICIRCLE),
+        "delta_n_dot": _signed(150, 23, -57, SEMICIRCLE),
+        "m0": _signed(173, 33, -32, SEMICIRCLE),
+        "e": _plain(206, 33, 2.0**-34),
+        "omega": _signed(239, 33, -32, SEMICIRCLE),
+    },
+    11: {
+        "toe": _plain(39, 11, 300),
+        "omega0": _signed(50, 33, -32, SEMICIRCLE),
+        "i0": _signed(83, 33, -32, SEMICIRCLE),
+        "delta_omega_dot": _signed(116, 17, -44, SEMICIRCLE),
+        "idot": _signed(133, 15, -44, SEMICIRCLE),
+        "cis": _signed(148, 16, -30),
+        "cic": _signed(164, 16, -30),
+        "crs": _signed(180, 24, -8),
+        "crc": _signed(204, 24, -8),
+        "cus": _signed(228, 21, -30),
+        "cuc": _signed(249, 21, -30),
+    },
+    30: _CLOCK | _DELAYS | _IONOSPHERE,
+    33: _CLOCK
+    | {
+        "leap_s": _plain(164, 8)._replace(signed=True),
+        "utc_week": _plain(188, 13),
+        "leap_week": _plain(201, 13),
+        "leap_day": _plain(214, 4),
+        "next_leap_s": _plain(218, 8)._replace(signed=True),
+    },
+}
+
+
+@dataclass(frozen=True)
+class Message:
+    count: int  # messages from the start of the week to the start of this one
+    id: int
+    prn: int
+    data: int
+
+
+def _remainder(data: int) -> int:
+    while (excess := data.bit_length() - _CRC_BITS - 1) >= 0:
+        data ^= _CRC_POLYNOMIAL << excess
+    return data
+
+
+def read_message(data: int) -> Message | None:
+    """300 bits in true polarity, or None if they are not a faultless message."""
+    header = unpack(_HEADER, data)
+    framed = header["preamble"] == PREAMBLE and header["next_count"] < SUBFRAMES_PER_WEEK
+    if not framed or _remainder(data):
+        return None
+    count = (header["next_count"] - 1) % SUBFRAMES_PER_WEEK
+    return Message(count, header["id"], header["prn"], data)
+
+
+def read_header(bits: int, prn: int) -> int | None:
+    """The count of a message that starts with these bits, if they could be this satellite's."""
+    header = unpack(_HEADER, bits << (SUBFRAME_BITS - HEADER_BITS))
+    known = 10 <= header["id"] <= 15 or header["id"] in _CLOCK_TYPES
+    if known and header["prn"] == prn and header["next_count"] < SUBFRAMES_PER_WEEK:
+        return (header["next_count"] - 1) % SUBFRAMES_PER_WEEK
+    return None
+
+
+def read_ephemeris(prn: int, messages: Mapping[int, Message]) -> Ephemeris | None:
+    """From the last message of each type; None unless orbit and clock are of one epoch."""
+    if not {10, 11, 30} <= messages.keys():
+        return None
+    first, second = (unpack(_LAYOUTS[i], messages[i].data) for i in (10, 11))
+    clocks = (unpack(_CLOCK, messages[i].data) for i in _CLOCK_TYPES if i in messages)
+    clock = next((each for each in clocks if each["toc"] == first["toe"]), None)
+    if clock is None or first["toe"] != second["toe"]:
+        return None
+    terms = first | second | clock
+    sent_s = terms.pop("week") * WEEK_S + messages[10].count * SUBFRAME_S
+    terms["toe"] = terms["toc"] = float(nearest(terms["toe"], WEEK_S, sent_s))
+    terms["sqrt_a"] = math.sqrt(_REFERENCE_AXIS_M + terms.pop("delta_a"))
+    terms["omega_dot"] = _REFERENCE_OMEGA_DOT + terms.pop("delta_omega_dot")
+    # L5 alone is flagged for as long as it is not declared operational.
+    terms["health"] = int(terms["health"] & _L1_AND_L5_BAD == _L1_AND_L5_BAD)
+    # The most negative value of a delay means that it is not known.
+    tgd, isc = (v * (v > -(2.0**-23)) for v in unpack(_DELAYS, messages[30].data).values())
+    return Ephemeris(prn=prn, tgd=tgd - isc, **terms)
+
+
+def read_ionosphere(message: Message) -> Ionosphere | None:
+    if message.id != 30:
+        return None
+    terms = list(unpack(_IONOSPHERE, message.data).values())
+    return Ionosphere(tuple(terms[:4]), tuple(terms[4:]))
+
+
+def read_leap_seconds(message: Message) -> int | None:
+    return unpack(_LAYOUTS[33], message.data)["leap_s"] if message.id == 33 else None
+
+
+def write_message(index: int, ephemeris: Ephemeris, ionosphere: Ionosphere, leap_s: int) -> int:
+    """The message that starts `index` messages after the GPS epoch."""
+    week, count = divmod(index, SUBFRAMES_PER_WEEK)
+    values: dict[str, Any] = {
+        **vars(ephemeris),
+        **dict(zip(_IONOSPHERE, (*ionosphere.alpha, *ionosphere.beta))),
+        "preamble": PREAMBLE,
+        "next_count": (count + 1) % SUBFRAMES_PER_WEEK,
+        "id": SCHEDULE[count % len(SCHEDULE)],
+        "week": week,
+        "health": 0b111 * bool(ephemeris.health),
+        "toe": ephemeris.toe % WEEK_S,
+        "toc": ephemeris.toc % WEEK_S,
+        "delta_a": ephemeris.sqrt_a**2 - _REFERENCE_AXIS_M,
+        "delta_omega_dot": ephemeris.omega_dot - _REFERENCE_OMEGA_DOT,
+        "isc_q5": 0.0,
+        "leap_s": leap_s,
+        "utc_week": week,
+        "leap_week": week - 1,
+        "leap_day": 7,
+        "next_leap_s": leap_s,
+    }
+    data = pack(_HEADER | _LAYOUTS[values["id"]], values)
+    return data | _remainder(data)
+
+
+def message_to_bits(data: int) -> np.ndarray:
+    return np.frombuffer(f"{data:0{SUBFRAME_BITS}b}".encode(), np.uint8) - np.uint8(ord("0"))

@@ -1,0 +1,1 @@
+"""From correlations to observations, and from those to position and time."""

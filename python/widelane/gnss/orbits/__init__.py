@@ -1,0 +1,1 @@
+"""Where satellites are, and the way that their signals take to a receiver."""

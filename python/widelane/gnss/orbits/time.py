@@ -1,0 +1,62 @@
+"""GPS time, held as seconds since its epoch."""
+
+from datetime import UTC, datetime, timedelta
+
+from widelane.errors import InputError
+
+EPOCH = datetime(1980, 1, 6, tzinfo=UTC)
+WEEK_S = 604_800
+_ROLLOVER_WEEKS = 1024
+_RELEASE = datetime(2026, 12, 1, tzinfo=UTC)  # a clock that shows less than this is wrong
+
+# The months that began with one more leap second. A broadcast value takes precedence.
+_LEAP_MONTHS = (
+    (1981, 7), (1982, 7), (1983, 7), (1985, 7), (1988, 1), (1990, 1), (1991, 1), (1992, 7),
+    (1993, 7), (1994, 7), (1996, 1), (1997, 7), (1999, 1), (2006, 1), (2009, 1), (2012, 7),
+    (2015, 7), (2017, 1),
+)  # fmt: skip
+
+
+def parse_utc(text: str) -> datetime:
+    """An ISO 8601 time; without a zone it is UTC."""
+    try:
+        moment = datetime.fromisoformat(text.strip().upper().removesuffix("UTC").strip())
+    except ValueError:
+        raise InputError(f"{text!r} is not an ISO time such as 2026-06-01T12:00:00") from None
+    return as_utc(moment)
+
+
+def as_utc(moment: datetime) -> datetime:
+    if not EPOCH.year <= moment.year < 2200:
+        raise InputError(f"the time must be from {EPOCH.year} to 2199, not in {moment.year}")
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def leap_seconds(utc: datetime) -> int:
+    return sum((utc.year, utc.month) >= month for month in _LEAP_MONTHS)
+
+
+def gps_seconds(utc: datetime) -> float:
+    utc = as_utc(utc)
+    return (utc - EPOCH).total_seconds() + leap_seconds(utc)
+
+
+def utc_of(gps_s: float, leap_s: int | None = None) -> datetime:
+    unleaped = EPOCH + timedelta(seconds=gps_s)
+    if leap_s is None:
+        leap_s = leap_seconds(unleaped - timedelta(seconds=leap_seconds(unleaped)))
+    return unleaped - timedelta(seconds=leap_s)
+
+
+def full_week(broadcast_week: int, near: datetime | None) -> int:
+    """The week with these low ten bits nearest `near`, or else the last up to a year from now."""
+    if near is None:
+        latest = int(gps_seconds(max(datetime.now(UTC), _RELEASE)) // WEEK_S) + 52
+    else:
+        latest = int(gps_seconds(near) // WEEK_S) + _ROLLOVER_WEEKS // 2
+    return latest - (latest - broadcast_week) % _ROLLOVER_WEEKS
+
+
+def nearest(value: float, period: float, reference: float) -> float:
+    """`value` plus the multiple of `period` that brings it closest to `reference`."""
+    return value + period * round((reference - value) / period)

@@ -1,0 +1,1 @@
+"""The whole receiver, which joins the folders before it."""

@@ -1,0 +1,1 @@
+"""What satellites send: their identities, spreading codes and carriers."""

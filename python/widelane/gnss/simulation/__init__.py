@@ -1,0 +1,1 @@
+"""A simulated sky with jammers, as an array would record it."""

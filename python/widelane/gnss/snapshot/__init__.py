@@ -1,0 +1,1 @@
+"""A position from a few milliseconds of samples."""

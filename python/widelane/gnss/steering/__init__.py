@@ -1,0 +1,1 @@
+"""What is known of the directions of satellites and jammers."""

@@ -1,0 +1,1 @@
+"""Channels that follow each signal with a beam of its own."""

@@ -1,0 +1,1 @@
+"""What both kinds of imaging share: waveforms, grids and images."""

@@ -1,0 +1,1 @@
+"""Three-dimensional images of planar near-field scans."""

@@ -1,0 +1,1 @@
+"""Corrections of the antenna's path, found from the pulses."""

@@ -1,0 +1,1 @@
+"""Phase histories, tracks and height maps on disk."""

@@ -1,0 +1,1 @@
+"""Range compression and back-projection."""

@@ -1,0 +1,59 @@
+"""Finds out what kind of file a path names."""
+
+import os
+from pathlib import Path
+
+from widelane.errors import InputError
+from widelane.recording.dataset import Dataset
+from widelane.recording.kinds.file_meta import detached_pair, is_file_meta, read_file_meta
+from widelane.recording.kinds.foreign import HEAD_BYTES, refuse_foreign
+from widelane.recording.kinds.ion import is_ion, read_ion
+from widelane.recording.kinds.names import described_by_name
+from widelane.recording.kinds.sdriq import is_sdriq, read_sdriq
+from widelane.recording.kinds.sigmf import is_sigmf, read_sigmf, resolve
+from widelane.recording.kinds.wav import is_wav, read_wav
+
+
+def datasets(
+    path: Path, *, carrier_hz: float | None, if_hz: float | None, skip_bytes: int
+) -> list[Dataset]:
+    """The datasets that a path stands for. A file of no known kind is one raw dataset.
+
+    The settings are those that the user gave to open_recording().
+    """
+    try:
+        path = resolve(path)
+        if path.is_dir():
+            raise InputError(f"{path} is a folder")
+        if not os.access(path, os.R_OK):
+            raise InputError(f"cannot read {path}: permission denied")
+        if not path.is_file():
+            return read_sigmf(path) if is_sigmf(path) else [Dataset(path)]
+        with path.open("rb") as file:
+            head = file.read(HEAD_BYTES)
+        refuse_foreign(path, head)
+        if is_sigmf(path):
+            return read_sigmf(path)
+        if is_ion(path, head):
+            return read_ion(path, carrier_hz, if_hz)
+        try:
+            return [_single(path, head, carrier_hz)]
+        except InputError:
+            if skip_bytes:  # the user passes over the header, so it need not be understood
+                return [Dataset(path)]
+            raise
+    except OSError as error:
+        raise InputError(f"cannot read {error.filename or path}: {error.strerror}") from error
+
+
+def _single(path: Path, head: bytes, carrier_hz: float | None) -> Dataset:
+    if is_wav(head):
+        with path.open("rb") as file:
+            return read_wav(path, file, path.stat().st_size, carrier_hz)
+    if is_sdriq(head) or path.suffix.lower() == ".sdriq":
+        return read_sdriq(path, head, path.stat().st_size)
+    if pair := detached_pair(path):
+        return read_file_meta(*pair)
+    if is_file_meta(head):
+        return read_file_meta(path, path)
+    return described_by_name(path)

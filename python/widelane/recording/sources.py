@@ -1,0 +1,200 @@
+"""The bytes of samples from a file or a pipe, behind one interface.
+
+Each source tells how many bytes are `available`, and can `read` those, or `skip` some at the start.
+"""
+
+import os
+import select
+from bisect import bisect_right
+from itertools import accumulate
+
+import numpy as np
+
+import _widelane
+from widelane.recording.dataset import STANDARD_INPUT, Dataset, Part
+from widelane.recording.kinds import pipe_header_bytes
+from widelane.recording.packing import Packing
+
+_PIPE_WAIT_S = 0.1
+_PIPE_READ_BYTES = 1 << 20
+_MOST_THREADS = 8
+
+
+class FileBytes:
+    """Samples that lie together in a file."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._file = dataset.path.open("rb", buffering=0)
+        self._offset = dataset.offset
+        self._left = dataset.path.stat().st_size if dataset.size is None else dataset.size
+        self.ended = True  # available() never grows by waiting
+
+    def available(self, wanted: int) -> int:
+        return min(wanted, self._left)
+
+    def skip(self, count: int) -> None:
+        self._offset += count
+        self._left -= count
+
+    def read(self, out: np.ndarray) -> None:
+        read_files([self], [out])
+
+    def read_at(self, offset: int, out: np.ndarray) -> None:
+        self._offset = offset
+        self.read(out)
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def read_files(files: list[FileBytes], outs: list[np.ndarray]) -> None:
+    """Fill each array from its file, with several threads and one release of the GIL."""
+    reads = [(f._file.fileno(), f._offset, o.view(np.uint8)) for f, o in zip(files, outs)]
+    threads = min(len(os.sched_getaffinity(0)), _MOST_THREADS)
+    for file, out, error in zip(files, outs, _widelane.recording.read_files(reads, threads)):
+        if error == _widelane.recording.END_OF_FILE:
+            raise OSError(f"{file._file.name} became shorter while it was being read")
+        if error:
+            raise OSError(error, os.strerror(error), file._file.name)
+        file.skip(out.nbytes)
+
+
+class FramedBytes:
+    """Samples that lie in a file's blocks, with headers between them."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._file = FileBytes(dataset)
+        self._runs = dataset.blocks
+        self._firsts = [0, *accumulate(run.count * run.size for run in self._runs)]
+        self._position = 0  # counted in the bytes of samples
+        self.ended = True
+
+    def available(self, wanted: int) -> int:
+        return min(wanted, self._firsts[-1] - self._position)
+
+    def skip(self, count: int) -> None:
+        self._position += count
+
+    def read(self, out: np.ndarray) -> None:
+        out = out.view(np.uint8).reshape(-1)
+        while len(out):
+            index = bisect_right(self._firsts, self._position) - 1
+            run = self._runs[index]
+            block, within = divmod(self._position - self._firsts[index], run.size)
+            offset = run.offset + block * run.stride + within
+            # Blocks can be as short as a USB packet, so many are read at once. The last of a
+            # run is not among them, as the file may end with its samples.
+            whole = 0 if within else min(len(out) // run.size, run.count - block - 1)
+            if whole:
+                count = whole * run.size
+                blocks = np.empty((whole, run.stride), np.uint8)
+                self._file.read_at(offset, blocks.reshape(-1))
+                out[:count].reshape(whole, run.size)[:] = blocks[:, : run.size]
+            else:
+                count = min(len(out), run.size - within)
+                self._file.read_at(offset, out[:count])
+            self._position += count
+            out = out[count:]
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class PipeBytes:
+    """Never waits for long, so that a flowgraph can stop while the writer is silent."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._path = dataset.path
+        standard = self._path == STANDARD_INPUT
+        self._fd = os.dup(0) if standard else os.open(self._path, os.O_RDONLY | os.O_NONBLOCK)
+        self._held = bytearray(dataset.peeked)
+        self._skip = 0
+        self._past_header = False
+        self.ended = False
+
+    def available(self, wanted: int) -> int:
+        wait_s = _PIPE_WAIT_S
+        while (ready := self._ready()) < wanted and not self.ended:
+            if not select.select([self._fd], [], [], wait_s)[0]:
+                break
+            data = os.read(self._fd, _PIPE_READ_BYTES)
+            self.ended = not data
+            self._held += data
+            wait_s = 0
+        return min(wanted, ready)
+
+    def skip(self, count: int) -> None:
+        self._skip += count
+
+    def read(self, out: np.ndarray) -> None:
+        out.data.cast("B")[:] = self._held[: out.nbytes]
+        del self._held[: out.nbytes]
+
+    def close(self) -> None:
+        os.close(self._fd)
+
+    def _ready(self) -> int:
+        """Drop any header and the bytes to skip, and count those that remain."""
+        if not self._past_header:
+            header = pipe_header_bytes(self._path, bytes(self._held), self.ended)
+            if header is None:
+                return 0
+            self._skip, self._past_header = max(self._skip, header), True
+        dropped = min(self._skip, len(self._held))
+        del self._held[:dropped]
+        self._skip -= dropped
+        return len(self._held)
+
+
+StoredBytes = FileBytes | FramedBytes | PipeBytes
+
+
+class UnpackedBytes:
+    """Another source's packed values, as plain numbers."""
+
+    def __init__(self, source: StoredBytes, packing: Packing) -> None:
+        self._source, self._packing = source, packing
+        self._unpacked_bytes = len(packing.fields) * packing.encoding.dtype.itemsize  # of a unit
+        self._held = np.empty(0, np.uint8)  # the rest of the last unit read
+
+    @property
+    def ended(self) -> bool:
+        return self._source.ended
+
+    def available(self, wanted: int) -> int:
+        units = self._source.available(self._stored_size(wanted)) // self._packing.unit_bytes
+        return min(wanted, len(self._held) + units * self._unpacked_bytes)
+
+    def skip(self, count: int) -> None:
+        units, rest = divmod(count, self._unpacked_bytes)
+        self._source.skip(units * self._packing.unit_bytes)
+        self.read(np.empty(rest, np.uint8))
+
+    def read(self, out: np.ndarray) -> None:
+        out = out.view(np.uint8).reshape(-1)
+        stored = np.empty(self._stored_size(len(out)), np.uint8)
+        values = self._held
+        if len(stored):
+            self._source.read(stored)
+            values = np.concatenate([values, self._packing.unpack(stored).view(np.uint8)])
+        out[:], self._held = values[: len(out)], values[len(out) :].copy()
+
+    def close(self) -> None:
+        self._source.close()
+
+    def _stored_size(self, wanted: int) -> int:
+        units = max(-((len(self._held) - wanted) // self._unpacked_bytes), 0)
+        return units * self._packing.unit_bytes
+
+
+def open_bytes(part: Part) -> StoredBytes | UnpackedBytes:
+    """A source of the part's samples as plain numbers, at the first that is to be read."""
+    stored: StoredBytes
+    if part.samples is None:
+        stored = PipeBytes(part.dataset)
+    else:
+        stored = FramedBytes(part.dataset) if part.dataset.blocks else FileBytes(part.dataset)
+    stored.skip(part.skip_bytes)
+    source = UnpackedBytes(stored, part.format.packing) if part.format.packing else stored
+    source.skip(part.early_samples * part.channels * part.format.sample_bytes)
+    return source

@@ -1,0 +1,1 @@
+"""What runs a compiled program: native code, or the reference interpreter."""

@@ -1,0 +1,1 @@
+"""The passes that check a program and make it fast."""

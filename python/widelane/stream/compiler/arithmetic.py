@@ -1,0 +1,73 @@
+"""What each operation computes. The interpreter and the constant folder both use this."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from widelane.stream.language.types import Scalar
+
+
+def _libm(function: Callable[..., float]) -> Callable[..., float]:
+    """In float64 by the C library, which compiled code calls too."""
+
+    def call(*values: Any) -> float:
+        try:
+            return function(*map(float, values))
+        except OverflowError:
+            return math.inf
+        except ValueError:
+            return -math.inf if function is math.log and values[0] == 0 else math.nan
+
+    return call
+
+
+def _power(base: float, exponent: float) -> float:
+    try:
+        return math.pow(base, exponent)
+    except OverflowError:
+        return -math.inf if base < 0 and exponent % 2 else math.inf
+
+
+# The C library's functions, with the number of their arguments.
+LIBRARY = {"sin": 1, "cos": 1, "exp": 1, "log": 1, "atan2": 2, "fmod": 2, "hypot": 2, "pow": 2}
+_OPERATIONS: dict[str, Callable[..., Any]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+    "floordiv": operator.floordiv,
+    "mod": operator.mod,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "shl": lambda a, b: a << (b & 63),
+    "shr": lambda a, b: a >> (b & 63),
+    "neg": operator.neg,
+    "abs": abs,
+    "lt": operator.lt,
+    "le": operator.le,
+    "eq": operator.eq,
+    "ne": operator.ne,
+    "select": lambda test, a, b: a if test else b,
+    "cast": lambda a: a,
+    "real": lambda a: a.real,
+    "imag": lambda a: a.imag,
+    "complex": complex,
+    "sqrt": np.sqrt,
+    "floor": np.floor,
+    "round": np.rint,
+    **{name: _libm(getattr(math, name)) for name in LIBRARY},
+    "hypot": _libm(lambda x, y: abs(complex(x, y))),  # math.hypot is not the C library's
+    "pow": _libm(_power),
+}
+
+
+def compute(name: str, values: list[Any], result: Scalar) -> Any:
+    """Integers are Python's, and the rest NumPy's scalars. Only integer // and % can fail."""
+    if isinstance(values[-1], int):
+        return result(_OPERATIONS[name](*values))
+    with np.errstate(all="ignore"):
+        return result(_OPERATIONS[name](*values))

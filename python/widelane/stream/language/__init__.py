@@ -1,0 +1,1 @@
+"""The types and parts from which users write programs."""

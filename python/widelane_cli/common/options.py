@@ -1,0 +1,164 @@
+"""Option types, and the groups of options that several commands take."""
+
+import math
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from widelane.settings.common import DEVICE, THREADS
+from widelane.settings.kinds import Choice, Count, Number, Setting
+
+if TYPE_CHECKING:
+    from widelane.recording import Recording
+
+_POWERS_OF_TEN = {"": 0, "k": 3, "m": 6, "g": 9}
+FILE = click.Path(dir_okay=False, path_type=Path)
+STREAM = click.Path(dir_okay=False, readable=False, allow_dash=True, path_type=Path)
+
+
+class Parsed(click.ParamType):
+    """A value read by a function that raises ValueError."""
+
+    def __init__(self, name: str, parse: Callable[[str], Any]) -> None:
+        self.name, self._parse = name, parse
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        try:
+            return self._parse(value) if isinstance(value, str) else value
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+def number(text: str) -> float:
+    try:
+        value = float(text.replace("−", "-"))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise ValueError(f"{text.strip()!r} is not a number")
+    return value
+
+
+def _whole(text: str) -> int:
+    try:
+        return int(text)
+    except ValueError:
+        raise ValueError(f"{text.strip()!r} is not a whole number") from None
+
+
+def numbers(text: str) -> list[float]:
+    return [number(part) for part in text.split(",")]
+
+
+def span(text: str) -> tuple[float, ...]:
+    if text.count(":") != 2:
+        raise ValueError(f"{text.strip()!r} is not START:STOP:STEP")
+    return tuple(number(part) for part in text.split(":"))
+
+
+def frequency(text: str) -> float:
+    match = re.fullmatch(r"(.*?)\s*([kmg]?)(?:hz|sps|s/s)?", text.strip().lower())
+    try:
+        if not match:
+            return number(text)
+        # In binary, 2.046 times a million falls short of 2046000.
+        return number(str(Decimal(repr(number(match[1]))).scaleb(_POWERS_OF_TEN[match[2]])))
+    except ValueError:
+        raise ValueError(f"{text!r} is not a frequency such as 20e6, 20M or 20000000") from None
+
+
+def _position(text: str) -> Any:
+    from widelane.gnss import Position
+
+    if len(values := numbers(text)) != 3:
+        raise ValueError("give latitude, longitude and height, such as -33.9,151.2,40")
+    return Position(*values).checked()
+
+
+def _time(text: str) -> Any:
+    from widelane.gnss.orbits.time import parse_utc
+
+    return parse_utc(text)
+
+
+NUMBER = Parsed("NUMBER", number)
+NUMBERS = Parsed("X[,X...]", numbers)
+FREQUENCY = Parsed("HZ", frequency)
+POSITION = Parsed("LAT,LON,H", _position)
+TIME = Parsed("ISO", _time)
+
+
+def choice(*names: str) -> click.Choice:
+    return click.Choice(names, case_sensitive=False)
+
+
+def setting_option(flag: str, setting: Setting, **overrides: Any) -> Callable[[Any], Any]:
+    """The option `flag`, with the type, default and help of a declared setting.
+
+    The command receives its value under the setting's name. `overrides` go to click.option.
+    """
+    attributes: dict[str, Any] = {"help": setting.description}
+    if isinstance(setting, Choice):
+        attributes["type"] = choice(*setting.choices)
+    elif isinstance(setting, Count):
+        attributes["type"] = Parsed("N", lambda text: setting.check(_whole(text)))
+    elif isinstance(setting, Number):
+        read = frequency if setting.unit == "Hz" else number
+        metavar = setting.unit.upper() or "NUMBER"
+        attributes["type"] = Parsed(metavar, lambda text: setting.check(read(text)))
+    if setting.default is not None:
+        attributes |= {"default": setting.default, "show_default": True}
+    return click.option(flag, setting.name, **(attributes | overrides))
+
+
+WINDOW = choice("none", "taylor", "hamming", "hann", "blackman")
+
+
+def range_db_option(default: int) -> Callable[[Any], Any]:
+    text = f"Shown by the picture ({default})."
+    return click.option("--range-db", type=click.FloatRange(1, 200), default=default, help=text)
+
+
+def grouped(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Replace even what may not be possible to make again."
+)
+device_option = setting_option("--device", DEVICE)
+common_options = grouped(
+    json_option,
+    click.option("--jsonl", is_flag=True, help="Stream events as JSON, one a line."),
+    device_option,
+    setting_option("--threads", THREADS),
+    click.option("--plot", type=FILE, metavar="FILE.png", help="Draw the result."),
+)
+sample_options = grouped(
+    click.argument("inputs", metavar="INPUT...", nargs=-1, required=True),
+    click.option("--format", "sample_format", metavar="NAME", help="Such as cf32_le, sc16 or ri8."),
+    click.option("--rate", "rate_hz", type=FREQUENCY, help="Sample rate."),
+    click.option("--channels", type=int, help="Channels interleaved in each file."),
+    click.option("--if", "if_hz", type=FREQUENCY, help="The carrier's offset, after --conjugate."),
+    click.option("--conjugate", is_flag=True, help="Invert the spectrum."),
+    click.option("--skip-bytes", type=int, help="Bytes to pass over at the start of each file."),
+)
+
+
+def open_input(options: dict[str, Any], *, carrier_hz: float | None) -> "Recording":
+    """The recording that sample_options describe."""
+    from widelane.recording import open_recording
+
+    names = ("sample_format", "rate_hz", "channels", "if_hz", "conjugate", "skip_bytes")
+    settings = {name: options[name] for name in names}
+    return open_recording(options["inputs"], carrier_hz=carrier_hz, **settings)

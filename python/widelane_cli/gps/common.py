@@ -1,0 +1,55 @@
+"""What `gps acquire` and `gps receive` share."""
+
+from datetime import timedelta
+from typing import Any
+
+from widelane import InputError
+from widelane.gnss import L1CA, SIGNALS, Fix
+from widelane.recording import Recording
+from widelane_cli.common.options import open_input
+from widelane_cli.common.output import NO_SIGNAL, note
+
+
+def no_signal(recording: Recording, samples: int) -> int:
+    note(
+        f"no satellite found in {samples / recording.rate_hz:.3g} s at {recording.rate_hz / 1e6:g} "
+        f"Msps with an IF of {recording.if_hz / 1e6:g} MHz: check --rate, --format, --channels, "
+        "--signal, --if and --conjugate, widen --max-doppler, and check that the antenna is powered"
+    )
+    return NO_SIGNAL
+
+
+def check_length(recording: Recording, samples: int | None) -> None:
+    if samples is not None and samples < recording.rate_hz * L1CA.period_s:
+        raise InputError(f"the input's {samples} samples are less than one code period of 1 ms")
+
+
+def open_gps_input(options: dict[str, Any]) -> Recording:
+    if options["near"] and not options["nav"]:
+        raise InputError("--near is used only with --nav")
+    carrier_hz = SIGNALS[options["signal"]].carrier_hz
+    recording = open_input(options, carrier_hz=carrier_hz)
+    check_length(recording, recording.samples)
+    return recording.starting_at(options["time"]) if options["time"] else recording
+
+
+def shared_settings(options: dict[str, Any], recording: Recording) -> dict[str, Any]:
+    """The settings that the acquisition and receiver blocks share."""
+    return {
+        "rate_hz": recording.rate_hz,
+        "elements": recording.channels,
+        "sample_type": recording.sample_type,
+        "max_doppler_hz": options["max_doppler"],
+        "start": recording.start,
+        "navigation_file": options["nav"] or "",
+        "near": options["near"] or (),
+        **{name: options[name] for name in ("signal", "taps", "blanking", "threads")},
+    }
+
+
+def fix_line(fix: Fix) -> str:
+    utc = fix.utc + timedelta(milliseconds=5)
+    return (
+        f"{fix.time_s:8.2f} s  {utc:%Y-%m-%d %H:%M:%S}Z  {fix.lat_deg:11.7f} "
+        f"{fix.lon_deg:12.7f} {fix.height_m:8.1f} m  {fix.satellites:2d} satellites"
+    )

@@ -1,0 +1,1 @@
+"""`widelane wifi`."""

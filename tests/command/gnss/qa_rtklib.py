@@ -1,0 +1,85 @@
+"""RTKLIB judges our RINEX files."""
+
+import json
+import shutil
+import subprocess
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from support import HERE, PAPER_START, receive, widelane
+from widelane.gnss import (
+    Jammer,
+    NavigationFile,
+    Position,
+    RinexWriter,
+    Simulator,
+    read_navigation,
+)
+from widelane.gnss.orbits.time import parse_utc
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not shutil.which("rnx2rtkp"), reason="RTKLIB is not installed"),
+]
+
+
+def rnx2rtkp(folder, *arguments):
+    """Rows of x, y, z and quality."""
+    (folder / "models.conf").write_text("pos1-ionoopt=brdc\npos1-tropopt=saas\n")
+    command = ["rnx2rtkp", "-k", folder / "models.conf", "-e", "-m", 10, "-f", 1, *arguments]
+    printed = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True)
+    return np.loadtxt(printed.stdout.splitlines(), comments="%", usecols=range(2, 6), ndmin=2)
+
+
+def test_a_single_point_solution(paper, tmp_path):
+    folder = tmp_path / "my station"
+    done = widelane("gps", "receive", paper[0], "--jsonl", "--rinex", folder, "--marker", "Roof 2")
+    assert done.returncode == 0, done.stderr
+    fixes = [e for e in map(json.loads, done.stdout.splitlines()) if e["event"] == "fix"]
+    observations, orbits = sorted(folder.iterdir())
+    assert observations.name == "ROOF00XXX_R_20261521200_01D_01S_GO.rnx"
+    assert len(read_navigation(orbits).ephemerides) == 12
+    theirs = rnx2rtkp(tmp_path, "-p", 0, observations, orbits)
+    assert len(theirs) == len(fixes) == 14
+    apart_m = [
+        np.linalg.norm(Position(f["lat_deg"], f["lon_deg"], f["height_m"]).ecef_m() - row[:3])
+        for f, row in zip(fixes, theirs)
+        if f["ionosphere_corrected"]
+    ]
+    print(f"RTKLIB is within {max(apart_m):.2f} m of our fixes")
+    assert max(apart_m) < 2
+
+
+def test_a_baseline_with_a_jammer_at_one_end(tmp_path):
+    shared = {"rate_hz": 2.5e6, "start": parse_utc(PAPER_START), "device": "cpu"}
+    sky = Simulator(position=HERE, **shared).sky
+    shared["navigation"] = NavigationFile(sky.ephemerides, sky.ionosphere)
+    rover = Position.from_ecef(HERE.ecef_m() + np.array([60, 80, 0.5]) @ HERE.enu_axes())
+    ends = {
+        "rover": Simulator(
+            position=rover,
+            seed=1,
+            clock_drift=3e-7,
+            phase_errors_deg=[70, 50, -120, 170],
+            jammers=[Jammer("noise", 60, 120, 5, start_s=32)],
+            **shared,
+        ),
+        "base": Simulator(position=HERE, seed=2, clock_drift=-1e-7, **shared),
+    }
+    paths = {}
+    for name, simulator in ends.items():
+        fixes, _ = receive(simulator.pieces(125_000_000), rate_hz=2.5e6, start=shared["start"])
+        with closing(RinexWriter(tmp_path, marker=name)) as writer:
+            for fix in fixes:
+                writer.add(fix.epoch_ms, fix.position, fix.observations, fix.navigation)
+        paths[name] = writer.paths
+    for mode in (3, 2):  # static, then a position for each epoch
+        rows = rnx2rtkp(
+            tmp_path, "-p", mode, "-r", *HERE.ecef_m(), paths["rover"][0], *paths["base"]
+        )
+        jammed = rows[-18:]
+        errors_m = np.linalg.norm(jammed[:, :3] - rover.ecef_m(), axis=1)
+        print(f"mode {mode}: within {1000 * errors_m.max():.1f} mm, last {1000 * errors_m[-1]:.1f}")
+        assert (jammed[:, 3] == 1).all() and errors_m.max() < 0.02
