@@ -11,6 +11,7 @@ import click
 
 from widelane.settings.common import DEVICE, THREADS
 from widelane.settings.kinds import Choice, Count, Number, Setting
+from widelane.utc import parse_utc
 
 if TYPE_CHECKING:
     from widelane.recording import Recording
@@ -79,17 +80,11 @@ def _position(text: str) -> Any:
     return Position(*values).checked()
 
 
-def _time(text: str) -> Any:
-    from widelane.gnss.orbits.time import parse_utc
-
-    return parse_utc(text)
-
-
 NUMBER = Parsed("NUMBER", number)
 NUMBERS = Parsed("X[,X...]", numbers)
 FREQUENCY = Parsed("HZ", frequency)
 POSITION = Parsed("LAT,LON,H", _position)
-TIME = Parsed("ISO", _time)
+TIME = Parsed("ISO", parse_utc)
 
 
 def choice(*names: str) -> click.Choice:

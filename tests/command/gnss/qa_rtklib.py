@@ -17,7 +17,7 @@ from widelane.gnss import (
     Simulator,
     read_navigation,
 )
-from widelane.gnss.orbits.time import parse_utc
+from widelane.utc import parse_utc
 
 pytestmark = [
     pytest.mark.slow,

@@ -15,8 +15,9 @@ from widelane.gnss import (
     Snapshot,
     read_navigation,
 )
-from widelane.gnss.orbits.time import WEEK_S, parse_utc, utc_of
+from widelane.gnss.orbits.time import WEEK_S, utc_of
 from widelane.recording import Reader, open_recording
+from widelane.utc import parse_utc
 
 
 def moved(position, distance_m, bearing):

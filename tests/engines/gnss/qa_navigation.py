@@ -18,7 +18,8 @@ from widelane.gnss import (
 )
 from widelane.gnss.messages.framing import WEEK_MS, Framer
 from widelane.gnss.messages.lnav import read_ephemeris, read_subframe, words_to_bits, write_subframe
-from widelane.gnss.orbits.time import EPOCH, WEEK_S, full_week, gps_seconds, parse_utc, utc_of
+from widelane.gnss.orbits.time import EPOCH, WEEK_S, full_week, gps_seconds, utc_of
+from widelane.utc import parse_utc
 
 SKY = Simulator(rate_hz=4e6, position=HERE).sky
 # IS-GPS-200, table 3-Ia: the first ten chips of each code, in octal.

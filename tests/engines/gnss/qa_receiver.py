@@ -20,8 +20,9 @@ from support import (
 )
 from widelane import InputError
 from widelane.gnss import JAMMER_KINDS, CorrelatorBank, Jammer, Position, Receiver, Simulator
-from widelane.gnss.orbits.time import gps_seconds, parse_utc
+from widelane.gnss.orbits.time import gps_seconds
 from widelane.recording import Reader, open_recording
+from widelane.utc import parse_utc
 
 RATE_HZ = 2.5e6
 

@@ -8,7 +8,8 @@ import pytest
 
 from support import HERE, error_m, locked, receive, split
 from widelane.gnss import Gap, Jammer, NavigationFile, Position, Receiver, Simulator
-from widelane.gnss.orbits.time import WEEK_S, gps_seconds, parse_utc
+from widelane.gnss.orbits.time import WEEK_S, gps_seconds
+from widelane.utc import parse_utc
 
 RATE_HZ = 2.5e6
 START = parse_utc("2026-06-01T12:00:10")

@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from gnuradio.widelane.base.parameters import as_start
 from gnuradio.widelane.base.timed_block import TimedBlock
 from gnuradio.widelane.gps.messages import fix_to_pmt
-from gnuradio.widelane.gps.parameters import as_navigation, as_position, as_start
+from gnuradio.widelane.gps.parameters import as_navigation, as_position
 
 from widelane import InputError
 from widelane.dsp.rows import Gatherer, cut, sample_dtype

@@ -11,8 +11,9 @@ import numpy as np
 from gnuradio.widelane.array import read_vectors
 from gnuradio.widelane.base.block import Block
 from gnuradio.widelane.base.messages import Fields, Pmt, from_pdu, to_pdu
+from gnuradio.widelane.base.parameters import as_start
 from gnuradio.widelane.gps.messages import FIX_PORTS, publish_fix, publish_status
-from gnuradio.widelane.gps.parameters import as_navigation, as_position, as_start
+from gnuradio.widelane.gps.parameters import as_navigation, as_position
 from gnuradio.widelane.gps.receiver import TrackingBlock
 
 from widelane import InputError

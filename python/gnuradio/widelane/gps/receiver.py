@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 from gnuradio.widelane.base.block import CPU_BUFFER_BYTES, GPU_BUFFER_BYTES
 from gnuradio.widelane.base.control import log
+from gnuradio.widelane.base.parameters import as_start
 from gnuradio.widelane.base.timed_block import TimedBlock
 from gnuradio.widelane.gps.messages import FIX_PORTS, publish_fix, publish_status
-from gnuradio.widelane.gps.parameters import as_navigation, as_position, as_start
+from gnuradio.widelane.gps.parameters import as_navigation, as_position
 from numpy.typing import ArrayLike
 
 from widelane import InputError

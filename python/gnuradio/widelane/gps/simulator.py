@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 from gnuradio.widelane.base.control import WORK_DONE
+from gnuradio.widelane.base.parameters import as_start, sample_limit
 from gnuradio.widelane.base.source import SampleSource
-from gnuradio.widelane.gps.parameters import as_navigation, as_start, sample_limit
+from gnuradio.widelane.gps.parameters import as_navigation
 from numpy.typing import ArrayLike
 
 from widelane import InputError

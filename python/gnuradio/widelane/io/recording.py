@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 
 from gnuradio.widelane.base.control import WORK_DONE
+from gnuradio.widelane.base.parameters import as_start, sample_limit
 from gnuradio.widelane.base.source import SampleSource
 from gnuradio.widelane.base.timed_block import TimedBlock
-from gnuradio.widelane.gps.parameters import as_start, sample_limit
 
 from widelane import InputError
 from widelane.dsp.rows import Rows, cut, sample_dtype

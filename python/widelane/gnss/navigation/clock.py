@@ -4,9 +4,10 @@ import math
 from datetime import datetime
 from fractions import Fraction
 
-from widelane.gnss.orbits.time import as_utc, gps_seconds
+from widelane.gnss.orbits.time import gps_seconds
 from widelane.recording.captures import as_datetime, unix_seconds
 from widelane.recording.timeline import is_date
+from widelane.utc import as_utc
 
 
 class Clock:

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from widelane.errors import InputError
+from widelane.utc import as_utc
 
 EPOCH = datetime(1980, 1, 6, tzinfo=UTC)
 WEEK_S = 604_800
@@ -15,21 +15,6 @@ _LEAP_MONTHS = (
     (1993, 7), (1994, 7), (1996, 1), (1997, 7), (1999, 1), (2006, 1), (2009, 1), (2012, 7),
     (2015, 7), (2017, 1),
 )  # fmt: skip
-
-
-def parse_utc(text: str) -> datetime:
-    """An ISO 8601 time; without a zone it is UTC."""
-    try:
-        moment = datetime.fromisoformat(text.strip().upper().removesuffix("UTC").strip())
-    except ValueError:
-        raise InputError(f"{text!r} is not an ISO time such as 2026-06-01T12:00:00") from None
-    return as_utc(moment)
-
-
-def as_utc(moment: datetime) -> datetime:
-    if not EPOCH.year <= moment.year < 2200:
-        raise InputError(f"the time must be from {EPOCH.year} to 2199, not in {moment.year}")
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def leap_seconds(utc: datetime) -> int:

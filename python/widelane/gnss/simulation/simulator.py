@@ -17,12 +17,13 @@ from widelane.dsp.streams import fill_noise, quantise
 from widelane.errors import InputError, check_count, check_range
 from widelane.gnss.formats.rinex_reader import NavigationFile
 from widelane.gnss.orbits.earth import Position
-from widelane.gnss.orbits.time import as_utc, gps_seconds, utc_of
+from widelane.gnss.orbits.time import gps_seconds, utc_of
 from widelane.gnss.signals.signal import L1CA, PRNS, Signal, as_signal
 from widelane.gnss.simulation.jammers import Jammer, JammerPath
 from widelane.gnss.simulation.scenario import Echo, Gap
 from widelane.gnss.simulation.sky import Sky
 from widelane.gnss.simulation.synthesis import RAY, add_emitters
+from widelane.utc import as_utc
 
 DEFAULT_START = datetime(2026, 6, 1, 12, tzinfo=UTC)
 _FRAME_VALUES = 1 << 20
