@@ -51,7 +51,7 @@ def _native_output_to_stderr() -> Iterator[None]:
 
 def measures(source: Any, device: str) -> dict[str, Any]:
     """The keys that every result has, once a recording has been played."""
-    elapsed_s = time.perf_counter() - source._first_read_s
+    elapsed_s = time.perf_counter() - source.first_read_s
     return {"device": device, "elapsed_s": elapsed_s, "samples": source.samples}
 
 
@@ -74,7 +74,7 @@ def run(source: Any, taps: list[tuple[Any, int]], rate_hz: float, bar: tqdm) -> 
     def interrupt(*_: object) -> None:
         nonlocal deadline_s
         deadline_s = min(deadline_s, time.monotonic() + _DRAIN_S)
-        source._end_early()
+        source.end_early()
 
     previous = {number: signal.signal(number, interrupt) for number in ending_signals()}
     try:

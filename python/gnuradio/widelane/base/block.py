@@ -3,39 +3,63 @@
 A plain GNU Radio block cannot emit anything once its input has ended. So this one is hierarchical:
 an inner sink feeds the engine and flushes it at the end, while streams leave through an inner
 source and messages through an inner relay, both of which outlive the sink.
+
+    streams, messages -> Inlet -> the subclass and its engine -> Outlet -> streams
+                                                              -> relay  -> messages
 """
 
-import time
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pmt
 from gnuradio import gr  # type: ignore[attr-defined]
-from gnuradio.widelane.base.control import WORK_DONE, Controlled, Handlers, listen
+from gnuradio.widelane.base.control import Controlled, Handlers
+from gnuradio.widelane.base.inlet import Inlet
 from gnuradio.widelane.base.lifetime import running
-from gnuradio.widelane.base.messages import Pmt, symbol, to_pmt
+from gnuradio.widelane.base.message_ports import MessagePorts, end_block
+from gnuradio.widelane.base.messages import Pmt, to_pmt
 from gnuradio.widelane.base.outlet import Outlet
 from gnuradio.widelane.base.time_tags import SOURCE_RATE, RateCheck
 
 from widelane.dsp.rows import Rows
 
-CPU_BUFFER_BYTES = 8 << 20  # one call's worth over all ports; the buffers hold two
+# One call's worth over all ports; the buffers hold two. A call costs 35 to 80 µs in the scheduler,
+# and on the GPU also a launch and a read-back, which are small beside the work on this much.
+CPU_BUFFER_BYTES = 8 << 20
 GPU_BUFFER_BYTES = 32 << 20
-_POLL_S = 0.001
 
 
-def _end(block: Any) -> None:
-    block.to_basic_block()._post(symbol("system"), pmt.cons(symbol("done"), pmt.from_long(1)))
+class Publish(Protocol):
+    """A block's _publish(), which it may hand to a function that sends messages for it."""
+
+    def __call__(self, port: str, value: Any, convert: Callable[[Any], Pmt] = ...) -> None: ...
+
+
+def _signature(ports: Sequence[np.dtype]) -> Any:
+    return gr.io_signature(len(ports), len(ports), ports[0].itemsize if ports else 0)
 
 
 class Block(Controlled, gr.hier_block2):
     """Subclasses supply _begin(), and whichever of _consume(), _flush() and _pause() they need.
 
-    All of those, and the message handlers, run on one thread. A block that is told its input's
-    sample rate passes a `rate_check`.
+    All of those, and the message handlers, run on one thread. They answer with _emit() and
+    _publish().
+
+    Args:
+        title: The block's name in logs and errors.
+        inputs: The item type of each stream input. All must be of one size.
+        outputs: The item type of each stream output. All must be the same.
+        handlers: The function that takes the messages of each message input.
+        message_outputs: The names of the message outputs.
+        buffer_bytes: The most that one call of _consume() is given, over all ports.
+        reads_tags: Whether a block that has no stream outputs wants _take_tag() called.
+        rate_check: For a block that is told its input's sample rate.
     """
+
+    _sets_the_pace = False  # the _wait_for_readers() of a sender waits for this block
+    _takes_last_messages = False  # when stopped, it first handles what our other blocks still send
 
     def __init__(
         self,
@@ -49,17 +73,22 @@ class Block(Controlled, gr.hier_block2):
         reads_tags: bool = False,
         rate_check: RateCheck | None = None,
     ) -> None:
-        signatures = (
-            gr.io_signature(len(ports), len(ports), ports[0].itemsize if ports else 0)
-            for ports in (inputs, outputs)
-        )
-        gr.hier_block2.__init__(self, title, *signatures)
+        gr.hier_block2.__init__(self, title, _signature(inputs), _signature(outputs))
         Controlled.__init__(self, title, handlers)
         self._is_done = False  # set by a block that wants no more input
         self._reads_tags = reads_tags or bool(outputs)
-        self._rate_check, self._message_outputs = rate_check, message_outputs
-        self._inlet = _Inlet(self, inputs, buffer_bytes)
-        self._relay = gr.basic_block(f"{title} messages", None, None)
+        self._rate_check = rate_check
+        self._inlet = Inlet(
+            f"{title} input",
+            inputs=inputs,
+            message_inputs=list(self._handlers),
+            call_bytes=buffer_bytes,
+            on_start=self._on_inlet_start,
+            on_samples=self._on_inlet_samples,
+            on_message=self._on_inlet_message,
+            on_stop=self._on_inlet_stop,
+        )
+        self._message_ports = MessagePorts(f"{title} messages", self._inlet, message_outputs)
         self._outlet = Outlet(f"{title} streams", outputs[0], len(outputs)) if outputs else None
         for port in range(len(inputs)):
             self.connect((self, port), (self._inlet, port))
@@ -69,24 +98,19 @@ class Block(Controlled, gr.hier_block2):
             self.message_port_register_hier_in(name)
             self.msg_connect(self, name, self._inlet, name)
         for name in message_outputs:
-            self._relay.message_port_register_out(symbol(name))
             self.message_port_register_hier_out(name)
-            self.msg_connect(self._relay, name, self, name)
+            self.msg_connect(self._message_ports.relay, name, self, name)
         # A message edge to its own port makes the C++ block own itself, and so all its buffers.
         weakref.finalize(self, self._impl.disconnect_all).atexit = False  # type: ignore[misc]
+
+    # What a subclass supplies.
 
     def _begin(self) -> None:
         """Make a new engine, for a flowgraph that runs again after its input ended."""
         raise NotImplementedError
 
-    def _rewind(self) -> None:
-        self.error, self._is_done = None, False
-        if self._outlet:
-            self._outlet.reset()
-        self._begin()
-        self._repeat_changes()
-
     def _consume(self, rows: Rows) -> None:
+        """Take one row of items for each input. The rows are valid only during the call."""
         raise NotImplementedError
 
     def _flush(self) -> None:
@@ -110,118 +134,79 @@ class Block(Controlled, gr.hier_block2):
         assert self._outlet is not None
         self._outlet.put_tag(self._output_index(index), tag)
 
-    def _publish(self, port: str, value: Any, convert: Callable[[Any], Pmt] = to_pmt) -> None:
-        """Send a message, which is made only if something listens."""
-        if not pmt.is_null(self._relay.message_subscribers(symbol(port))):
-            self._relay.message_port_pub(symbol(port), convert(value))
-
-    def _wait_for_readers(self, port: str) -> None:
-        """GNU Radio's message queues have no bound, which large messages must have."""
-        for reader in running.copy() - {self}:
-            for name in reader._handlers if reader._sets_the_pace else ():
-                if self._sends_to(port, reader, name):
-                    while reader in running and not reader._inlet.empty_p(symbol(name)):
-                        time.sleep(_POLL_S)
-
-    def _sends_to(self, port: str, reader: "Block", reader_port: str) -> bool:
-        subscribers = self._relay.message_subscribers(symbol(port))
-        return pmt.list_has(subscribers, pmt.cons(reader._inlet.alias_pmt(), symbol(reader_port)))
-
-    def _has_running_sender(self) -> bool:
-        senders = (block for block in running.copy() - {self} if isinstance(block, Block))
-        return any(
-            sender._sends_to(port, self, own_port)
-            for sender in senders
-            for port in sender._message_outputs
-            for own_port in self._handlers
-        )
+    # What a subclass calls.
 
     def _emit(self, samples: np.ndarray) -> None:
+        """Send a [port, item] array to the stream outputs. It must not be changed afterwards."""
         assert self._outlet is not None
         self._outlet.put(samples)
 
+    def _publish(self, port: str, value: Any, convert: Callable[[Any], Pmt] = to_pmt) -> None:
+        """Send `convert(value)` as a message, which is made only if something listens."""
+        if self._message_ports.has_readers(port):
+            self._message_ports.send(port, convert(value))
 
-class _Inlet(gr.sync_block):
-    def __init__(self, owner: Block, inputs: Sequence[np.dtype], buffer_bytes: int) -> None:
-        gr.sync_block.__init__(self, f"{owner.title} input", list(inputs), None)
-        self._owner = owner
-        self._ended = False
-        self._position = 0
-        self._has_streams = bool(inputs)
-        # The output multiple sizes the buffers upstream. Left in force it would drop a file's end.
-        self._large = (
-            max(buffer_bytes // sum(dtype.itemsize for dtype in inputs), 1) if inputs else 1
-        )
-        self.set_output_multiple(self._large)
-        for port in owner._handlers:
-            listen(self, port, self._handle)
+    def _wait_for_readers(self, port: str) -> None:
+        """Call this before sending a large message, as GNU Radio's message queues have no bound."""
+        self._message_ports.wait_for_readers(port)
 
-    def start(self) -> bool:
-        owner = self._owner
-        running.add(owner)
-        self.set_output_multiple(1)
-        if self._ended:
-            self._ended, self._position = False, 0
-            with owner._guard():
-                owner._rewind()
-        return True
+    # What the scheduler calls, through the inlet.
 
-    def work(self, rows: Rows, _: Rows) -> int:
-        owner, outlet = self._owner, self._owner._outlet
-        if owner.error or owner._is_done or (outlet and outlet.refused):
-            return WORK_DONE
-        count = min(len(rows[0]), self._large)
-        with owner._guard():
-            owner._make_changes()
-            if owner._reads_tags or owner._rate_check:
-                self._read_tags(count)
-            self._position += count
-            owner._consume([row[:count] for row in rows])
-            return count
-        return WORK_DONE
+    def _on_inlet_start(self) -> None:
+        running.add(self)
+        self._message_ports.open(sets_the_pace=self._sets_the_pace)
+        if self._inlet.input_has_ended:
+            with self._guard():
+                self._rewind()
 
-    def _read_tags(self, count: int) -> None:
-        owner = self._owner
-        start = self._position - self.nitems_read(0)  # unlock() resets GNU Radio's count
-        for tag in sorted(self.get_tags_in_window(0, 0, count), key=lambda t: t.offset):
-            if owner._rate_check and pmt.eq(tag.key, SOURCE_RATE):
-                owner._rate_check.take(start + tag.offset, tag.value)
-            if owner._reads_tags:
-                owner._take_tag(start + tag.offset, tag)
+    def _rewind(self) -> None:
+        """Start afresh, but with the changes that setters have made."""
+        self.error, self._is_done = None, False
+        if self._outlet:
+            self._outlet.reset()
+        self._begin()
+        self._repeat_changes()
 
-    def stop(self) -> bool:
-        owner = self._owner
-        # Both are false after tb.stop() and lock().
-        self._ended = self.detail().done() if self._has_streams else self.finished()
-        if self._ended:
-            self._handle_waiting()  # the end of input can overtake the last messages
-        elif owner._takes_last_messages:
-            while owner._has_running_sender():
-                self._handle_waiting()
-                time.sleep(_POLL_S)
-            self._handle_waiting()
-        with owner._guard():
-            if self._ended and owner.error is None:
-                owner._flush()
+    def _on_inlet_samples(self, rows: Rows) -> bool:
+        downstream_has_ended = self._outlet is not None and self._outlet.has_ended
+        if self.error or self._is_done or downstream_has_ended:
+            return False
+        with self._guard():
+            self._make_changes()
+            if self._reads_tags or self._rate_check:
+                self._read_inlet_tags(len(rows[0]))
+            self._consume(rows)
+            return True
+        return False
+
+    def _read_inlet_tags(self, count: int) -> None:
+        for index, tag in self._inlet.tags(count):
+            if self._rate_check and pmt.eq(tag.key, SOURCE_RATE):
+                self._rate_check.take(index, tag.value)
+            if self._reads_tags:
+                self._take_tag(index, tag)
+
+    def _on_inlet_message(self, port: str, message: Pmt) -> None:
+        self._receive(port, message)
+        if self.error and not self._inlet.has_streams:  # there is no work() call to end it
+            end_block(self._inlet)
+
+    def _on_inlet_stop(self) -> None:
+        input_has_ended = self._inlet.input_has_ended
+        if input_has_ended:
+            self._inlet.handle_waiting_messages()  # the end of input can overtake the last messages
+        elif self._takes_last_messages:
+            self._message_ports.take_last_messages()
+        with self._guard():
+            if input_has_ended and self.error is None:
+                self._flush()
             else:
-                owner._cut_short()
-        with owner._guard():
-            owner._pause()
-        if self._ended:
-            if owner._outlet:
-                owner._outlet.finish()
-            _end(owner._relay)
-        self.set_output_multiple(self._large)
-        running.discard(owner)
-        return True
-
-    def _handle_waiting(self) -> None:
-        for port in self._owner._handlers:
-            while not self.empty_p(symbol(port)):
-                self._handle(port, self.delete_head_nowait(symbol(port)))
-
-    def _handle(self, port: str, message: Pmt) -> None:
-        owner = self._owner
-        owner._receive(port, message)
-        if owner.error and not self._has_streams:
-            _end(self)
+                self._cut_short()
+        with self._guard():
+            self._pause()
+        if input_has_ended:
+            if self._outlet:
+                self._outlet.finish()
+            end_block(self._message_ports.relay)
+        self._message_ports.close()
+        running.discard(self)

@@ -7,9 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from gnuradio import gr  # type: ignore[attr-defined]
 from gnuradio.widelane.base import exit_status
-from gnuradio.widelane.base.lifetime import note_connection
 from gnuradio.widelane.base.messages import Pmt, symbol
 
 from widelane import InputError
@@ -36,9 +34,6 @@ class Controlled:
     A handler that raises InputError has its message logged and dropped.
     """
 
-    _sets_the_pace = False  # Block._wait_for_readers() waits for this block
-    _takes_last_messages = False  # when stopped, it first handles what our other blocks still send
-
     def __init__(self, title: str, handlers: Handlers | None = None) -> None:
         self.title = title
         self._handlers = handlers or {}
@@ -51,12 +46,6 @@ class Controlled:
         if self.error is not None:
             exit_status.note_handled(self.error)
             raise self.error
-
-    def to_basic_block(self) -> Any:
-        note_connection(self)
-        if isinstance(self, gr.hier_block2):
-            return self._impl.to_basic_block()
-        return super().to_basic_block()  # type: ignore[misc]
 
     @contextmanager
     def _guard(self) -> Iterator[None]:

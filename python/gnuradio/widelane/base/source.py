@@ -28,8 +28,8 @@ class Source(Controlled, gr.sync_block):
         gr.sync_block.__init__(self, title, None, [dtype] * ports)
         Controlled.__init__(self, title)
         # set_min_output_buffer() would say so on standard output; start() lifts the multiple.
-        self._large = max(_BUFFER_BYTES // (ports * dtype.itemsize), 1)
-        self.set_output_multiple(self._large)
+        self._call_items = max(_BUFFER_BYTES // (ports * dtype.itemsize), 1)
+        self.set_output_multiple(self._call_items)
         self._ports = ports
         self._ending = False
 
@@ -45,7 +45,7 @@ class Source(Controlled, gr.sync_block):
         for port in range(self._ports):
             self.add_item_tag(port, self.nitems_written(port) + index, key, value)
 
-    def _end_early(self) -> None:
+    def end_early(self) -> None:
         """End the stream, from any thread."""
         self._ending = True
 
@@ -64,7 +64,7 @@ class Source(Controlled, gr.sync_block):
         if self.detail().done():
             with self._guard():
                 self._close()
-        self.set_output_multiple(self._large)
+        self.set_output_multiple(self._call_items)
         running.discard(self)
         return True
 

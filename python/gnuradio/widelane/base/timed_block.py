@@ -79,7 +79,7 @@ class TimedBlock(Block):
             self._timeline.start_at_zero()
         for stretch in self._timeline.split(rows, marks):
             self._take_stretch(stretch if self._has_clock else replace(stretch, clock_s=None))
-        if len(rows[0]) < min(2 * self._batch_s * self._rate_hz, self._inlet._large / 8):
+        if len(rows[0]) < min(2 * self._batch_s * self._rate_hz, self._inlet.call_items / 8):
             time.sleep(max(began_s + self._batch_s - time.monotonic(), 0))
 
     def _pause(self) -> None:

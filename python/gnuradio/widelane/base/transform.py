@@ -19,8 +19,8 @@ class Transform(Controlled, gr.sync_block):
     ) -> None:
         gr.sync_block.__init__(self, title, [source], [target])
         Controlled.__init__(self, title, handlers)
-        self._large = max(call_bytes // max(source.itemsize, target.itemsize), 1)
-        self.set_output_multiple(self._large)  # sizes the buffers; start() lifts it
+        self._call_items = max(call_bytes // max(source.itemsize, target.itemsize), 1)
+        self.set_output_multiple(self._call_items)  # sizes the buffers; start() lifts it
         self._ended = False
         for port in handlers:
             listen(self, port, self._receive)
@@ -48,7 +48,7 @@ class Transform(Controlled, gr.sync_block):
         if self.error is None:
             with self._guard():
                 self._make_changes()
-                count = min(len(outputs[0]), self._large)
+                count = min(len(outputs[0]), self._call_items)
                 self._convert(inputs[0][:count], outputs[0][:count])
                 return count
         return WORK_DONE
@@ -57,6 +57,6 @@ class Transform(Controlled, gr.sync_block):
         self._ended = self.detail().done()
         with self._guard():
             self._pause()
-        self.set_output_multiple(self._large)
+        self.set_output_multiple(self._call_items)
         running.discard(self)
         return True

@@ -5,7 +5,7 @@ from dataclasses import MISSING, fields
 from typing import Any, TypeVar
 
 import numpy as np
-from gnuradio.widelane.base.block import Block
+from gnuradio.widelane.base.block import Publish
 from gnuradio.widelane.base.messages import Fields, Pmt, to_pdu, to_pmt
 
 from widelane import InputError
@@ -29,16 +29,16 @@ _LARGEST = 1e13
 _Record = TypeVar("_Record")
 
 
-def publish_fix(block: Block, fix: Fix) -> None:
-    block._publish("fix", fix, fix_to_pmt)
-    block._publish("observations", fix, _observations_to_pmt)
-    block._publish("nmea", fix, _nmea_to_pmt)
+def publish_fix(publish: Publish, fix: Fix) -> None:
+    publish("fix", fix, fix_to_pmt)
+    publish("observations", fix, _observations_to_pmt)
+    publish("nmea", fix, _nmea_to_pmt)
 
 
-def publish_status(block: Block, status: Status) -> None:
-    block._publish("status", status)
+def publish_status(publish: Publish, status: Status) -> None:
+    publish("status", status)
     names = ("sample", "time_s", "jammers", "spoofed_prns")
-    block._publish("jammers", {name: getattr(status, name) for name in names})
+    publish("jammers", {name: getattr(status, name) for name in names})
 
 
 def fix_to_pmt(fix: Fix) -> Pmt:

@@ -174,7 +174,7 @@ class correlator_bank(TrackingBlock):
     def _report(self) -> None:
         bank = self._bank
         satellites, sample = bank.satellites(), self._delivered
-        publish_status(self, self._monitor.report(satellites))
+        publish_status(self._publish, self._monitor.report(satellites))
         for satellite in filter(is_lost, satellites):
             bank.drop(satellite.prn)
         if kept := [s for s in satellites if not is_lost(s)]:
@@ -235,8 +235,8 @@ class gps_navigation(Block):
             )
             self._engine.set_radio_clock(fields.integer("clock_s") + Fraction(fraction_s), 0)
         for fix in self._engine.process(batch.records, batch.end_sample):
-            publish_fix(self, fix)
+            publish_fix(self._publish, fix)
 
     def _flush(self) -> None:
         for fix in self._engine.flush():
-            publish_fix(self, fix)
+            publish_fix(self._publish, fix)

@@ -206,9 +206,9 @@ class antijam_gps_receiver(TrackingBlock):
     def _send(self, events: list[Fix | Status]) -> None:
         for event in events:
             if isinstance(event, Fix):
-                publish_fix(self, event)
+                publish_fix(self._publish, event)
             else:
-                publish_status(self, event)
+                publish_status(self._publish, event)
             if event.time_s >= self._saved_s + _SAVE_INTERVAL_S:
                 self._saved_s = event.time_s
                 try:

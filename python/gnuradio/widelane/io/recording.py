@@ -65,7 +65,7 @@ class recording_source(SampleSource):
         self._sample_type = sample_type
         self._limit = sample_limit(duration_s, paths.rate_hz)
         self._reader: Reader | None = None
-        self._first_read_s = time.perf_counter()
+        self.first_read_s = time.perf_counter()
         self._times: deque[tuple[int, Fraction]] = deque()
         self.samples = 0
         super().__init__(
@@ -76,7 +76,7 @@ class recording_source(SampleSource):
     def _play(self, rows: Rows) -> tuple[int, dict[int, Fraction]]:
         if self._reader is None:
             self._reader = Reader(self.recording, sample_type=self._sample_type)
-            self._first_read_s = time.perf_counter()
+            self.first_read_s = time.perf_counter()
             self._times = self._tag_times()
             self.samples = 0
         count = 0

@@ -30,7 +30,7 @@ class _HistorySource(Source):
 
     def _produce(self, rows: Rows) -> int:
         history, first = self._pulses, self._next
-        count = min(len(rows[0]), history.pulses - first, self._large)
+        count = min(len(rows[0]), history.pulses - first, self._call_items)
         if not count:
             return WORK_DONE
         rows[0][:count] = history.read(first, first + count)
