@@ -7,18 +7,27 @@ from typing import Any, BinaryIO
 
 from widelane import InputError
 from widelane.files import replacing
-from widelane.radar import Image
+from widelane.radar import Image, Target
 from widelane.radar.common.picture import draw
 from widelane.safeguards import check_holds_no_measurements
 from widelane_cli.common.destinations import check_outputs, may_write, picture_file
-from widelane_cli.common.output import Output, share_bar
+from widelane_cli.common.output import Output, share_bar, table
+
+ECHO_RANGE_DB = 30  # what the picture of a simulator's echoes shows below its peak
+
+
+def target_table(targets: Iterable[Target]) -> str:
+    return table(("x m", "y m", "z m"), ((t.x_m, t.y_m, t.z_m) for t in targets))
 
 
 @contextmanager
 def output_files(
     result: Path, plot: Path | None, inputs: Iterable[Path | None]
 ) -> Iterator[tuple[BinaryIO, BinaryIO | None]]:
-    """Opened before any work is done, and put in place only when both are whole."""
+    """Gives the files for a result and its picture, unless they would replace one of `inputs`.
+
+    They are opened before any work is done, and put in place only when both are whole.
+    """
     if Path("-") in (result, plot):
         raise InputError("the output must be a file, not standard output")
     check_outputs(inputs, {"a picture": plot}, [result])
@@ -51,14 +60,15 @@ def image_files(
 
 @contextmanager
 def reporting(label: str, output: Output) -> Iterator[Callable[[float], None]]:
-    """Takes shares of the work, for the progress bar and for --jsonl."""
+    """Gives a function that takes shares of the work, for the progress bar and for --jsonl."""
     done = 0.0
 
     def advance(share: float) -> None:
         nonlocal done
         before, done = done, min(done + share, 1.0)
         bar.update(done - before)
-        if int(100 * done) > int(100 * before):
+        is_a_new_percent = int(100 * done) > int(100 * before)
+        if is_a_new_percent:
             output.event("progress", {"done": round(done, 4)})
 
     with share_bar(label) as bar:

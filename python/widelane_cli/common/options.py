@@ -110,14 +110,6 @@ def setting_option(flag: str, setting: Setting, **overrides: Any) -> Callable[[A
     return click.option(flag, setting.name, **(attributes | overrides))
 
 
-WINDOW = choice("none", "taylor", "hamming", "hann", "blackman")
-
-
-def range_db_option(default: int) -> Callable[[Any], Any]:
-    text = f"Shown by the picture ({default})."
-    return click.option("--range-db", type=click.FloatRange(1, 200), default=default, help=text)
-
-
 def grouped(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def decorate(command: Any) -> Any:
         for option in reversed(options):

@@ -1,24 +1,29 @@
 """The options of the `sar` commands."""
 
 import re
-from pathlib import Path
 from typing import Any
 
 import click
 
+from widelane.settings import sar as declared
+from widelane.settings.radar import RANGE_DB
+from widelane_cli.common.imaging_options import (
+    automatic_option,
+    instrument_options,
+    noise_options,
+    window_options,
+)
 from widelane_cli.common.options import (
     FILE,
     NUMBER,
-    WINDOW,
     Parsed,
-    choice,
     common_options,
     number,
-    range_db_option,
+    setting_option,
     span,
 )
 
-_BYTES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
+_POWER_OF_PREFIX = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 
 
 def _grid(text: str) -> tuple[tuple[float, ...], ...]:
@@ -27,12 +32,13 @@ def _grid(text: str) -> tuple[tuple[float, ...], ...]:
     return tuple(span(part) for part in text.split(","))
 
 
-def _size(text: str) -> float:
+def _size_bytes(text: str) -> float:
     match = re.fullmatch(r"([\d.e+]+)\s*([kmgt]?)(i?)b?", text.strip().lower())
     if not match:
         raise ValueError(f"{text!r} is not a size such as 500M, 4G or 4GiB")
-    unit = 1024 ** list(_BYTES).index(match[2]) if match[3] else _BYTES[match[2]]
-    return number(match[1]) * unit
+    digits, prefix, binary_mark = match.groups()
+    base = 1024 if binary_mark else 1000
+    return number(digits) * base ** _POWER_OF_PREFIX[prefix]
 
 
 @click.group()
@@ -46,46 +52,27 @@ def sar() -> None:
 @click.option("--grid", type=Parsed("X0:X1:DX,Y0:Y1:DY", _grid), help="Metres; X1, Y1 excluded.")
 @click.option("--height", type=NUMBER, help="The z of level ground in metres (0).")
 @click.option("--heights", type=FILE, help="A height map, as .npy or .npz.")
-@click.option("--method", type=choice("ffbp", "gbp"), default="ffbp", help="Fast or global (ffbp).")
-@click.option(
-    "--merge-base", type=int, default=4, help="Subapertures that FFBP merges at once (4)."
-)
-@click.option(
-    "--interpolation",
-    type=choice("sinc", "cubic", "linear", "nearest"),
-    default="sinc",
-    help="FFBP's (sinc); the last two are coarse.",
-)
+@setting_option("--method", declared.METHOD)
+@setting_option("--merge-base", declared.MERGE_BASE)
+@setting_option("--interpolation", declared.INTERPOLATION)
 @click.option("--autofocus", is_flag=True, help="Find and correct errors of path and phase.")
-@click.option("--window", type=WINDOW, default="none", help="Across the band (none).")
-@click.option("--aperture-window", type=WINDOW, default="none", help="Across the pulses (none).")
-@click.option(
-    "--beamwidth",
-    "beamwidth_deg",
-    type=NUMBER,
-    default=0.0,
-    help="A stripmap's, in degrees (found); 180 takes all pulses.",
-)
-@click.option(
-    "--squint", "squint_deg", type=NUMBER, default=0.0, help="Degrees ahead of broadside."
-)
-@click.option(
-    "--background",
-    metavar="FILE|auto|mean|none",
-    default="auto",
-    help="To subtract (auto: the instrument's own echo).",
-)
-@click.option("--delay-ns", type=NUMBER, default=0.0, help="The instrument's, there and back.")
+@window_options
+@setting_option("--beamwidth", declared.BEAMWIDTH)
+@setting_option("--squint", declared.SQUINT)
+@instrument_options
 @click.option("--conjugate", is_flag=True, help="The radar has the opposite sign of phase.")
 @click.option("--channel", default="", help="Of a CPHD file (its reference channel).")
-@click.option(
-    "--memory", "memory_bytes", type=Parsed("SIZE", _size), default="4G", help="The cap (4G)."
+@setting_option(
+    "--memory",
+    declared.MEMORY,
+    type=Parsed("SIZE", _size_bytes),
+    default=f"{declared.MEMORY.default / 1e9:g}G",
 )
-@click.option("--tile", "tile_pixels", type=int, default=0, help="Pixels a side (1024; GPU 4096).")
+@automatic_option("--tile", declared.TILE_PIXELS)
 @click.option(
     "--scheduler", metavar="ADDRESS", default="", help="Form the tiles on a Dask cluster."
 )
-@range_db_option(50)
+@setting_option("--range-db", RANGE_DB)
 @common_options
 def form(**options: Any) -> int:
     """Form an image from an .npz or CPHD file, or from Gotcha .mat files."""
@@ -95,12 +82,9 @@ def form(**options: Any) -> int:
 
 
 @sar.command()
-@click.argument("out", type=click.Path(dir_okay=False, path_type=Path))
-@click.option(
-    "--path-error", type=NUMBER, default=0.0, help="Metres off the recorded path, at most."
-)
-@click.option("--noise", type=NUMBER, default=0.0, help="RMS, where a target's echo is 1 (0).")
-@click.option("--seed", type=int, default=0, help="For the path error and the noise.")
+@click.argument("out", type=FILE)
+@setting_option("--path-error", declared.PATH_ERROR)
+@noise_options
 @common_options
 def simulate(**options: Any) -> int:
     """Write six point targets, as 1024 pulses of 1001 range bins, to an .npz file."""

@@ -7,38 +7,75 @@ from typing import Any
 import numpy as np
 
 from widelane import InputError
-from widelane.radar import Grid, PhaseHistory, SarImager, SarSettings, open_history
+from widelane.radar import Grid, Image, PhaseHistory, SarImager, SarSettings, open_history
 from widelane.radar.sar.files.opening import on_heights, read_background, with_npz
 from widelane.radar.sar.projection.job import check_image_size
-from widelane.radar.sar.projection.settings import BACKGROUNDS
+from widelane.settings.radar import BACKGROUND
 from widelane_cli.common.imaging import image_files, reporting
 from widelane_cli.common.output import NO_SIGNAL, Output, note
 
 
 def _grid(options: dict[str, Any], history: PhaseHistory) -> Grid:
-    spans = options["grid"] or (history.grid and history.grid.spans)
-    if not spans:
+    """The grid that the options give, or else the file, on the ground that the options give."""
+    if options["grid"]:
+        x_span, y_span = options["grid"]
+    elif history.grid:
+        x_span, y_span = history.grid.spans
+    else:
         raise InputError("this input needs --grid=X0:X1:DX,Y0:Y1:DY")
     if options["heights"] and options["height"] is not None:
         raise InputError("--height and --heights cannot be used together")
-    grid = Grid(spans[0], spans[1], options["height"] or 0.0)
+    grid = Grid(x_span, y_span, options["height"] or 0.0)
     check_image_size(grid, options["memory_bytes"])
     return on_heights(grid, options["heights"]) if options["heights"] else grid
 
 
+def _autofocus_line(summary: dict[str, float]) -> str:
+    if not (summary["path_peak_m"] or summary["phase_rms_rad"]):
+        return "autofocus: the scene shows no error, so the path is left as it is"
+    return (
+        "autofocus: entropy was {entropy_before:.3f}; path moved by up to "
+        "{path_peak_m:.3g} m ({path_rms_m:.3g} m RMS); phase by {phase_rms_rad:.2f} rad RMS"
+    ).format(**summary)
+
+
+def _text(result: dict[str, Any], image: Image) -> str:
+    """The result in words."""
+    rows, columns = result["shape"]
+    x_m, y_m = result["peak_m"]
+    lines = [
+        f"{columns} × {rows} pixels from {result['pulses']} pulses in {result['elapsed_s']:.2f} s; "
+        f"entropy {result['entropy']:.3f}; brightest at x = {x_m:.6g} m, y = {y_m:.6g} m"
+    ]
+    if image.removed_echo:
+        lines.append(str(image.removed_echo))
+    if beam := result["stripmap"]:
+        lines.append(
+            f"a stripmap: each pixel takes the pulses within {beam['beamwidth_deg']:.3g}°, "
+            f"about {beam['squint_deg']:.1f}° ahead of broadside"
+        )
+    if "autofocus" in result:
+        lines.append(_autofocus_line(result["autofocus"]))
+    return "\n".join(lines)
+
+
 def run(options: dict[str, Any]) -> int:
     output = Output(options["as_json"], options["jsonl"])
-    word = options["background"].lower()
-    empty = None if word in BACKGROUNDS else with_npz(options["background"])
-    options["background"] = read_background(empty) if empty else word
-    options["delay_s"] = options["delay_ns"] * 1e-9
     settings = {setting.name: options[setting.name] for setting in fields(SarSettings)}
+    background_file = None
+    if options["background"].lower() in BACKGROUND.choices:
+        settings["background"] = options["background"].lower()
+    else:
+        background_file = with_npz(options["background"])
+        settings["background"] = read_background(background_file)
     imager = SarImager(scheduler=options["scheduler"], **settings)
     inputs = [with_npz(name) for name in options["inputs"]]
-    with image_files(options, [*inputs, options["heights"], empty]) as write:
+
+    with image_files(options, [*inputs, options["heights"], background_file]) as write:
         began_s = time.perf_counter()
         history = open_history(inputs, channel=options["channel"])
-        history = history.conjugated() if options["conjugate"] else history
+        if options["conjugate"]:
+            history = history.conjugated()
         imager.grid = _grid(options, history)
         with reporting("imaging", output) as progress:
             image = imager.form(history, progress)
@@ -55,31 +92,12 @@ def run(options: dict[str, Any]) -> int:
         "shape": list(image.values.shape),
         "entropy": entropy,
         "peak_m": [peak_m["x"], peak_m["y"]],
-        "removed_echo": image.removed_echo and vars(image.removed_echo),
-        "stripmap": image.beam and image.beam.summary(),
+        "removed_echo": vars(image.removed_echo) if image.removed_echo else None,
+        "stripmap": image.beam.summary() if image.beam else None,
     }
-    text = (
-        "{2} × {1} pixels from {0} pulses".format(history.pulses, *image.values.shape)
-        + f" in {elapsed_s:.2f} s; entropy {entropy:.3f}; "
-        + "brightest at x = {x:.6g} m, y = {y:.6g} m".format(**peak_m)
-    )
-    if image.removed_echo:
-        text += f"\n{image.removed_echo}"
-    if image.beam:
-        text += (
-            "\na stripmap: each pixel takes the pulses within {beamwidth_deg:.3g}°, "
-            "about {squint_deg:.1f}° ahead of broadside"
-        ).format(**image.beam.summary())
     if image.correction:
-        result["autofocus"] = found = image.correction.summary()
-    if image.correction and not (found["path_peak_m"] or found["phase_rms_rad"]):
-        text += "\nautofocus: the scene shows no error, so the path is left as it is"
-    elif image.correction:
-        text += (
-            "\nautofocus: entropy was {entropy_before:.3f}; path moved by up to "
-            "{path_peak_m:.3g} m ({path_rms_m:.3g} m RMS); phase by {phase_rms_rad:.2f} rad RMS"
-        ).format(**found)
-    output.result(result, text)
+        result["autofocus"] = image.correction.summary()
+    output.result(result, _text(result, image))
     if np.isnan(entropy):
         note("the image is all zeros: check the samples, and that the grid lies in the swath")
         return NO_SIGNAL
