@@ -14,7 +14,7 @@ import click
 import widelane
 from widelane.errors import explain
 from widelane.files import discard_unfinished
-from widelane_cli.common.companion import grc
+from widelane_cli.common.companion import grc, grcc
 from widelane_cli.common.flowgraph import ending_signals
 from widelane_cli.common.output import LogHandler
 from widelane_cli.doctor.command import doctor
@@ -40,6 +40,7 @@ widelane_command.add_command(doctor)
 widelane_command.add_command(dvbt)
 widelane_command.add_command(gps)
 widelane_command.add_command(grc)
+widelane_command.add_command(grcc)
 widelane_command.add_command(mmwave)
 widelane_command.add_command(sar)
 widelane_command.add_command(wifi)
