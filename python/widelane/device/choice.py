@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 import _widelane
+from widelane.device.libraries import load_cuda_libraries
 from widelane.errors import InputError, explain
 from widelane.settings.common import DEVICE, THREADS
 
@@ -58,6 +59,7 @@ def gpu_problem() -> str | None:
         return f"CuPy cannot be imported ({' '.join(str(error).split())[:200]})"
     try:
         cupy.cuda.Device().synchronize()
+        load_cuda_libraries(cupy.__version__)
         cupy.cuda.nvrtc.getVersion()
     except Exception as error:
         return explain(error) or f"CUDA does not start ({' '.join(str(error).split())[:200]})"
