@@ -3,32 +3,38 @@
 
 using namespace widelane;
 
+constexpr int kWarpThreads = 32;
+constexpr unsigned kWholeWarp = 0xffffffffu;
+constexpr float kSc16FullScale = 32768.f;
+
+// One sample at a full scale of one. A float that is NaN or too large to be a sample counts as 0.
 __device__ __forceinline__ float2 load(const void* samples, int sc16, Int64 index) {
   if (sc16) {
     const short2 v = static_cast<const short2*>(samples)[index];
-    return {v.x / 32768.f, v.y / 32768.f};
+    return {v.x / kSc16FullScale, v.y / kSc16FullScale};
   }
   const float2 v = static_cast<const float2*>(samples)[index];
   return {fabsf(v.x) < kLargestSample ? v.x : 0, fabsf(v.y) < kLargestSample ? v.y : 0};
 }
 
-// Grid (slices, elements, elements) of one warp each; `sums` is [slice][element][element].
+// Sums x x^H. The grid is (slices, elements, elements), with one warp in each block, and `sums` is
+// [slice][element][element].
 extern "C" __global__ void covariance(const void* samples, int sc16, Int64 count,
                                       Complex128* sums) {
   Complex128 sum{0, 0};
-  for (Int64 n = blockIdx.x * 32 + threadIdx.x; n < count; n += gridDim.x * 32) {
+  for (Int64 n = blockIdx.x * kWarpThreads + threadIdx.x; n < count; n += gridDim.x * kWarpThreads) {
     const float2 x = load(samples, sc16, blockIdx.y * count + n);
     const float2 y = load(samples, sc16, blockIdx.z * count + n);
     sum = sum + Complex128{x.x, x.y} * Complex128{y.x, -y.y};
   }
-  for (int step = 16; step; step /= 2) {
-    sum.re += __shfl_xor_sync(0xffffffffu, sum.re, step);
-    sum.im += __shfl_xor_sync(0xffffffffu, sum.im, step);
+  for (int step = kWarpThreads / 2; step > 0; step /= 2) {
+    sum.re += __shfl_xor_sync(kWholeWarp, sum.re, step);
+    sum.im += __shfl_xor_sync(kWholeWarp, sum.im, step);
   }
   if (threadIdx.x == 0) sums[(blockIdx.x * gridDim.y + blockIdx.y) * gridDim.z + blockIdx.z] = sum;
 }
 
-// A thread a sample, and one row of the grid a beam.
+// beams[b][n] = weights[b]^H x[n]. Each thread forms one sample, and blockIdx.y is the beam.
 extern "C" __global__ void beamform(const void* samples, int sc16, Int64 count, int elements,
                                     const float2* weights, float2* beams) {
   const Int64 n = Int64(blockIdx.x) * blockDim.x + threadIdx.x;

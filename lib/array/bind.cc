@@ -1,3 +1,4 @@
+// The Python bindings of the array kernels: _widelane.array.
 #include "bindings.h"
 
 #include "widelane/array/beams.h"
@@ -39,6 +40,7 @@ py::array invert(const py::array& covariance, double load) {
   return inverse;
 }
 
+// Takes `steps` of Applebaum's iteration for each beam, updating `weights` in place.
 void applebaum(const py::array& covariance, const py::array& steering, const py::array& weights,
                int steps) {
   const int n = elements_of(covariance), beams = steering.shape(0);

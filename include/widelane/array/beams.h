@@ -5,10 +5,10 @@
 
 namespace widelane::array {
 
-// Sum of x x^H over all samples: [rows][rows].
+// Writes the sum of x x^H over all samples to `sum`, as [element][element].
 void covariance(const Rows& rows, Complex128* sum);
 
-// outputs[b][n] = weights[b]^H x[n]; weights is [beams][rows].
+// outputs[b][n] = weights[b]^H x[n]; `weights` is [beam][element].
 void beamform(const Rows& rows, const Complex64* weights, size_t beams, Complex64* const* outputs);
 
 }  // namespace widelane::array

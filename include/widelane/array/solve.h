@@ -1,23 +1,28 @@
-// Adaptive weights. Throughout, R = E[x x^H] is row-major and a beam is y = w^H x.
+// The arithmetic of adaptive weights, for both the CPU and the GPU.
+//
+// Throughout, there are n elements, R = E[x x^H] is their covariance in row-major order, a is a
+// steering vector, and a beam is y = w^H x.
 #pragma once
 
 #include "widelane/portable.h"
 
 namespace widelane::array {
 
+// In the order of BEAMFORMER's choices in settings/gnss.py.
 enum Method : int { kMvdr, kApplebaum, kPowerInversion, kFirstElement };
 
-// An element that the others predict this well is a copy of them. A jammer 100 dB over the noise
-// stays above the bound, and float64 rounding below it.
+// An element is a copy of the others if they predict all but this share of its power. Under a
+// jammer 100 dB over the noise a real element still has 1e-10, and float64 rounds at about 1e-16.
 constexpr double kDependent = 1e-11;
 
-// a^H b
+// The inner product a^H b.
 WIDELANE_SHARED Complex128 dot(const Complex128* a, const Complex128* b, int n) {
   Complex128 sum{0, 0};
   for (int i = 0; i < n; ++i) sum = sum + conj(a[i]) * b[i];
   return sum;
 }
 
+// y = matrix x
 WIDELANE_SHARED void multiply(const Complex128* matrix, const Complex128* x, int n, Complex128* y) {
   for (int i = 0; i < n; ++i) {
     Complex128 sum{0, 0};
@@ -33,8 +38,10 @@ WIDELANE_SHARED void invert(const Complex128* r, int n, double load, Complex128*
   for (int k = 0; k < n; ++k) inverse[k * n + k].re += load;
   for (int k = 0; k < n; ++k) {
     Complex128* pivot_row = inverse + k * n;
-    const double pivot = pivot_row[k].re, own = r[k * n + k].re;
-    if (!(own > 0 && pivot > kDependent * own)) {
+    // The pivot is the part of this element's power that the ones before it cannot predict.
+    const double pivot = pivot_row[k].re, element_power = r[k * n + k].re;
+    const bool is_live = element_power > 0 && pivot > kDependent * element_power;
+    if (!is_live) {
       for (int j = 0; j < n; ++j) pivot_row[j] = inverse[j * n + k] = {0, 0};
       continue;
     }
@@ -58,7 +65,8 @@ WIDELANE_SHARED int first_live(const Complex128* inverse, int n) {
   return 0;
 }
 
-// Least output power with unit weight on the first live element, up to scale.
+// Power inversion: the weights of least output power for a fixed weight on the first live element.
+// They are that element's column of R^-1.
 WIDELANE_SHARED void invert_power(const Complex128* inverse, int n, Complex128* w) {
   const int reference = first_live(inverse, n);
   for (int i = 0; i < n; ++i) w[i] = inverse[i * n + reference];
@@ -74,7 +82,8 @@ WIDELANE_SHARED void applebaum_step(const Complex128* r, const Complex128* a, in
   double trace = 0;
   for (int i = 0; i < n; ++i) trace += r[i * n + i].re;
   const Complex128 response = dot(w, a, n);
-  if (!(power(response) > 0 && trace > 0)) {
+  const bool can_step = power(response) > 0 && trace > 0;
+  if (!can_step) {  // The input is silent or the beam is blind, so start again from `a`.
     for (int i = 0; i < n; ++i) w[i] = a[i];
     return;
   }

@@ -1,4 +1,4 @@
-"""Spatial covariance over windows fixed by sample index."""
+"""Estimates an array's spatial covariance, over windows that are fixed by sample index."""
 
 from dataclasses import dataclass
 
@@ -7,14 +7,19 @@ import numpy as np
 from widelane.array.geometry import check_elements
 from widelane.array.kernels import array_device, sum_covariance
 from widelane.dsp.rows import Streams, as_rows, cut
-from widelane.errors import check_count
-
-MAX_WINDOW = 2**40
+from widelane.settings.array import COVARIANCE_WINDOW
+from widelane.settings.common import DEVICE
 
 
 @dataclass(frozen=True)
 class Covariance:
-    """The mean of x xᴴ over `samples` samples from `sample` on."""
+    """The spatial covariance of one window of samples.
+
+    Attributes:
+        sample: The index of the window's first sample.
+        samples: The number of samples in the window.
+        matrix: [element, element], the mean of x xᴴ.
+    """
 
     sample: int
     samples: int
@@ -22,23 +27,47 @@ class Covariance:
 
 
 class CovarianceEstimator:
-    """Averages x xᴴ over consecutive windows. NaNs count as zero."""
+    """Averages x xᴴ over consecutive windows, for a WeightSolver to use. NaNs count as zero.
 
-    def __init__(self, *, elements: int, window: int = 65536, device: str = "auto") -> None:
+    Args:
+        elements: The number of input streams.
+        window: How many samples each covariance averages.
+        device: Where the kernel runs: "auto", "cpu" or "cuda".
+    """
+
+    def __init__(
+        self,
+        *,
+        elements: int,
+        window: int = COVARIANCE_WINDOW.default,
+        device: str = DEVICE.default,
+    ) -> None:
         self.elements = check_elements(elements)
         self.device = array_device(device)
         self.set_window(window)
-        self._start = self._count = 0
+        self._first_sample = 0  # of the current window
+        self._count = 0  # of the samples in it so far
         self._sum = np.zeros((self.elements, self.elements), complex)
 
     def set_window(self, window: int) -> None:
-        self._window = check_count("window", window, 1, MAX_WINDOW)
+        """Change the length of the windows, including the current one.
+
+        Args:
+            window: In samples. If the current window is already that long, the next sample ends it.
+        """
+        self._window = COVARIANCE_WINDOW.check(window)
 
     def process(self, streams: Streams) -> list[Covariance]:
-        """Take [element, sample], and return the windows that it completes."""
+        """Take the next samples, and return the windows that they complete.
+
+        Args:
+            streams: [element, sample], complex or as pairs of int16.
+        """
         rows = as_rows(streams, self.elements)
         finished = []
-        while count := min(len(rows[0]), max(self._window - self._count, 1)):
+        while len(rows[0]):
+            room = max(self._window - self._count, 1)  # set_window() may have left none
+            count = min(len(rows[0]), room)
             self._sum += sum_covariance(self.device, cut(rows, 0, count))
             self._count += count
             rows = cut(rows, count)
@@ -47,11 +76,13 @@ class CovarianceEstimator:
         return finished
 
     def flush(self) -> list[Covariance]:
-        """End the current window early."""
+        """End the current window early, and return it if it holds any samples."""
         if not self._count:
             return []
-        finished = Covariance(self._start, self._count, self._sum / self._count)
-        self._start += self._count
+        finished = Covariance(
+            sample=self._first_sample, samples=self._count, matrix=self._sum / self._count
+        )
+        self._first_sample += self._count
         self._count = 0
         self._sum[:] = 0
         return [finished]

@@ -1,80 +1,142 @@
-"""Where wavefronts come from, by recursively projected MUSIC."""
+"""Finds where wavefronts come from, by recursively applied and projected (RAP) MUSIC.
+
+The direction whose steering vector lies most nearly in the signal subspace is found first. It is
+projected out of both the subspace and the steering vectors, and the search is repeated.
+"""
 
 import numpy as np
 
 from widelane.array.geometry import LIGHT_MPS, steering_vectors
 from widelane.array.subspace import Subspaces
 
-_COARSEST_DEG, _FINEST_DEG = 4.0, 0.75
-_BELOW_HORIZON_DEG = 30.0  # for an array with height; a level one cannot tell below from above
+# One step of the grid moves the outermost element's phase by at most 1/8 cycle, so that no peak
+# falls between its points. An array that needs a finer grid than the finest is not searched.
+_STEPS_PER_CYCLE = 8
+_COARSEST_STEP_DEG = 4.0
+_FINEST_STEP_DEG = 0.75
+# The grid's best point is refined on 7 x 7 points within 1.5 steps, halving the step each time.
+_SEARCH_ROUNDS = 6
+_REFINING_STEPS = np.linspace(-1.5, 1.5, 7)
+# An array with height is searched this far below the horizon. A level one cannot tell below from
+# above.
+_BELOW_HORIZON_DEG = 30.0
+# An extent of less than this counts as none, in deciding whether an array is level or a line.
+_NEGLIGIBLE_WAVELENGTHS = 0.05
+_LEAST_RADIUS_WAVELENGTHS = 1e-3  # keeps a single element from dividing by zero
+# These two are empirical. The first is the share of a steering vector's power that must lie in the
+# signal subspace, and the second is explained in _is_unambiguous().
 _LEAST_FIT = 0.9
 _LEAST_SHARPNESS = 0.1
-_ZOOMS = 6
+# A direction that has been projected out has no power left. This floor, against the strongest
+# direction's power, gives it a fit of 0 in place of 0 / 0.
+_POWER_FLOOR = 1e-6
+_LEAST_JN = 1e-3  # -30 dB, where noise makes the estimate negative
+
+
+def _all_pairs(azimuths_deg: np.ndarray, elevations_deg: np.ndarray) -> np.ndarray:
+    """[direction, azimuth and elevation]."""
+    return np.reshape(np.meshgrid(azimuths_deg, elevations_deg), (2, -1)).T
 
 
 class DirectionFinder:
-    """For ideal elements at `positions_m`. A line, or a span of many wavelengths, finds nothing."""
+    """Locates jammers with a calibrated array of ideal elements.
+
+    It finds nothing if the elements lie on a line, or span many wavelengths.
+
+    Args:
+        positions_m: [element, east north up].
+        carrier_hz: The frequency of the wavefronts.
+    """
 
     def __init__(self, positions_m: np.ndarray, *, carrier_hz: float) -> None:
-        self._positions_m, self._carrier_hz = positions_m, carrier_hz
+        self._positions_m = positions_m
+        self._carrier_hz = carrier_hz
         wavelengths = (positions_m - positions_m.mean(axis=0)) * (carrier_hz / LIGHT_MPS)
-        radius = max(np.linalg.norm(wavelengths, axis=1).max(), 1e-3)
-        self._step_deg = min(_COARSEST_DEG, np.degrees(1 / (8 * radius)))
-        self._lowest_deg = -_BELOW_HORIZON_DEG * (np.ptp(wavelengths[:, 2]) > 0.05)
-        self._able = self._step_deg >= _FINEST_DEG and np.linalg.matrix_rank(wavelengths, 0.05) > 1
-        if self._able:
-            step = float(self._step_deg)
-            axes = np.arange(0, 360, step), np.arange(float(self._lowest_deg), 90, step)
-            self._grid = np.reshape(np.meshgrid(*axes), (2, -1)).T
-            self._grid_vectors = self._vectors(self._grid)
+        radius = max(np.linalg.norm(wavelengths, axis=1).max(), _LEAST_RADIUS_WAVELENGTHS)
+        self._step_deg = float(min(_COARSEST_STEP_DEG, np.degrees(1 / (_STEPS_PER_CYCLE * radius))))
+        has_height = np.ptp(wavelengths[:, 2]) > _NEGLIGIBLE_WAVELENGTHS
+        self._lowest_deg = -_BELOW_HORIZON_DEG if has_height else 0.0
+        is_line = np.linalg.matrix_rank(wavelengths, _NEGLIGIBLE_WAVELENGTHS) <= 1
+        self._can_search = self._step_deg >= _FINEST_STEP_DEG and not is_line
+        if self._can_search:
+            self._grid_deg = _all_pairs(
+                np.arange(0, 360, self._step_deg), np.arange(self._lowest_deg, 90, self._step_deg)
+            )
+            self._grid_vectors = self._steering_vectors(self._grid_deg)
 
     def find(self, space: Subspaces, count: int, gains: np.ndarray) -> list[tuple[float, ...]]:
-        """Azimuth, elevation and J/N in dB of the `count` strongest; none unless all fit."""
-        if not self._able or not 0 < count <= len(space.live) - 2:
+        """Each wavefront's azimuth and elevation in degrees, and its J/N in dB.
+
+        The list is empty unless all of them fit a direction without ambiguity.
+
+        Args:
+            space: The subspaces of the received covariance.
+            count: How many of the strongest wavefronts to locate: two fewer than the live
+                elements at most, since each has two angles.
+            gains: The complex gain of each channel.
+        """
+        if not self._can_search or not 0 < count <= len(space.live) - 2:
             return []
         gains = space.equalised(gains)
-        places, columns = [], np.empty((len(gains), 0), complex)
+        identity = np.eye(len(gains))
+        directions_deg = []
+        responses = np.empty((len(gains), 0), complex)  # a column for each direction found
         for found in range(count):
-            rest = np.eye(len(gains)) - columns @ np.linalg.pinv(columns)
-            basis = np.linalg.svd(rest @ space.vectors[:, :count])[0][:, : count - found]
-            place, fit = self._peak(space.live, rest * gains, basis)
+            without_found = identity - responses @ np.linalg.pinv(responses)
+            left_vectors = np.linalg.svd(without_found @ space.vectors[:, :count])[0]
+            signal_subspace = left_vectors[:, : count - found]
+            direction_deg, fit = self._peak(space.live, without_found * gains, signal_subspace)
             if fit < _LEAST_FIT:
                 return []
-            places.append(place)
-            columns = np.column_stack([columns, self._vectors(place)[space.live] * gains])
-        if not all(self._is_distinct(space.live, columns, column) for column in columns.T):
+            directions_deg.append(direction_deg)
+            response = self._steering_vectors(direction_deg)[space.live] * gains
+            responses = np.column_stack([responses, response])
+        if not all(self._is_unambiguous(space.live, responses, own) for own in responses.T):
             return []
-        unmix = np.linalg.pinv(columns / np.sqrt(np.mean(np.abs(gains) ** 2)))
-        excess = space.scaled / space.noise - np.eye(len(gains))
-        powers = np.maximum((unmix @ excess @ unmix.conj().T).diagonal().real, 1e-3)
-        return [(az % 360, el, db) for (az, el), db in zip(places, 10 * np.log10(powers))]
 
-    def _is_distinct(self, live: np.ndarray, columns: np.ndarray, own: np.ndarray) -> bool:
-        """False if the others could make up for moving it, as is common with a square."""
-        moves = 1j * self._positions_m[live, :2] * own[:, None]
+        separate = np.linalg.pinv(responses / np.sqrt(np.mean(np.abs(gains) ** 2)))
+        above_noise = space.scaled / space.noise - identity
+        powers = (separate @ above_noise @ separate.conj().T).diagonal().real
+        powers_db = 10 * np.log10(np.maximum(powers, _LEAST_JN))
+        return [
+            (azimuth_deg % 360, elevation_deg, jn_db)
+            for (azimuth_deg, elevation_deg), jn_db in zip(directions_deg, powers_db)
+        ]
+
+    def _is_unambiguous(self, live: np.ndarray, responses: np.ndarray, own: np.ndarray) -> bool:
+        """Whether moving one wavefront, `own`, would spoil the fit of all the `responses`.
+
+        With a square array, the other wavefronts can often make up for such a move. Sharpness is
+        the least change that a move makes outside a span of responses. Among the others, it must
+        keep a share of what it is alone.
+        """
+        derivatives = 1j * self._positions_m[live, :2] * own[:, None]  # to the east and the north
 
         def sharpness(span: np.ndarray) -> float:
-            seen = moves - span @ np.linalg.pinv(span) @ moves
-            return np.linalg.svd(np.vstack([seen.real, seen.imag]), compute_uv=False)[-1]
+            outside = derivatives - span @ np.linalg.pinv(span) @ derivatives
+            return np.linalg.svd(np.vstack([outside.real, outside.imag]), compute_uv=False)[-1]
 
-        return sharpness(columns) >= _LEAST_SHARPNESS * sharpness(own[:, None])
+        return sharpness(responses) >= _LEAST_SHARPNESS * sharpness(own[:, None])
 
     def _peak(
-        self, live: np.ndarray, project: np.ndarray, basis: np.ndarray
+        self, live: np.ndarray, projection: np.ndarray, signal_subspace: np.ndarray
     ) -> tuple[np.ndarray, float]:
-        places, vectors = self._grid, self._grid_vectors
-        offsets = np.reshape(np.meshgrid(*[np.linspace(-1.5, 1.5, 7)] * 2), (2, -1)).T
-        for zoom in range(_ZOOMS):
-            projected = vectors[:, live] @ project.T
+        """The direction whose projected steering vector best fits the subspace, and that fit."""
+        directions_deg, vectors = self._grid_deg, self._grid_vectors
+        neighbours = _all_pairs(_REFINING_STEPS, _REFINING_STEPS)
+        for halvings in range(_SEARCH_ROUNDS):
+            projected = vectors[:, live] @ projection.T
             power = np.sum(np.abs(projected) ** 2, axis=1)
-            fits = np.sum(np.abs(projected @ basis.conj()) ** 2, axis=1) / (
-                power + 1e-6 * power.max()
-            )
-            best = places[fits.argmax()]
-            places = best + offsets * (self._step_deg / 2**zoom)
-            places[:, 1] = np.clip(places[:, 1], self._lowest_deg, 90)
-            vectors = self._vectors(places)
-        return best, float(fits.max())
+            power_in_subspace = np.sum(np.abs(projected @ signal_subspace.conj()) ** 2, axis=1)
+            fits = power_in_subspace / (power + _POWER_FLOOR * power.max())
+            best_deg = directions_deg[fits.argmax()]
+            directions_deg = best_deg + neighbours * (self._step_deg / 2**halvings)
+            directions_deg[:, 1] = np.clip(directions_deg[:, 1], self._lowest_deg, 90)
+            vectors = self._steering_vectors(directions_deg)
+        return best_deg, float(fits.max())
 
-    def _vectors(self, places_deg: np.ndarray) -> np.ndarray:
-        return steering_vectors(self._positions_m, *places_deg.T, carrier_hz=self._carrier_hz)
+    def _steering_vectors(self, directions_deg: np.ndarray) -> np.ndarray:
+        azimuth_deg, elevation_deg = directions_deg.T
+        return steering_vectors(
+            self._positions_m, azimuth_deg, elevation_deg, carrier_hz=self._carrier_hz
+        )

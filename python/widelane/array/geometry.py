@@ -7,29 +7,42 @@ import re
 import numpy as np
 from numpy.typing import ArrayLike
 
-import _widelane
-from widelane.errors import InputError, check_count
+from widelane.errors import InputError
+from widelane.settings.array import ELEMENTS
 from widelane.tables import POSITIONS, parse_table, table_text
 
 LIGHT_MPS = 299_792_458.0
-MAX_ELEMENTS: int = _widelane.MAX_ELEMENTS
+# Larger coordinates are taken for a mistake, such as Earth-centred positions.
 MAX_OFFSET_M = 1000.0
+# JSON starts with a brace or a bracket, but a bracket before a letter is a table's row of units,
+# such as "[cm]".
+_JSON_START = re.compile(r"\s*(\{|\[\s*[^\sa-zA-Z])")
 
 
 def check_elements(elements: int) -> int:
-    return check_count("the number of elements", elements, 1, MAX_ELEMENTS)
+    """Return a number of elements as an int, or raise InputError if no array can have it."""
+    return ELEMENTS.check(elements)
 
 
 def default_array(elements: int, *, carrier_hz: float) -> np.ndarray:
-    """[element, 3]: a level ring with neighbours half a wavelength apart; four make a square."""
+    """The positions of a level ring whose neighbours are half a wavelength apart.
+
+    The result is [element, east north up] in metres. Four elements make a square.
+
+    Args:
+        elements: How many there are. A single one lies at the origin.
+        carrier_hz: The frequency that sets the wavelength.
+    """
     if check_elements(elements) == 1:
         return np.zeros((1, 3))
     angle = 2 * np.pi * (np.arange(elements) + 0.5) / elements
-    radius = LIGHT_MPS / carrier_hz / 4 / np.sin(np.pi / elements)
-    return radius * np.stack([np.cos(angle), np.sin(angle), np.zeros(elements)], axis=1)
+    half_spacing_m = LIGHT_MPS / carrier_hz / 4
+    radius_m = half_spacing_m / np.sin(np.pi / elements)
+    return radius_m * np.stack([np.cos(angle), np.sin(angle), np.zeros(elements)], axis=1)
 
 
 def check_positions(positions_m: ArrayLike) -> np.ndarray:
+    """Return positions as floats [element, east north up], or raise InputError."""
     try:
         positions = np.array(positions_m, float)
     except (ValueError, TypeError):
@@ -43,9 +56,13 @@ def check_positions(positions_m: ArrayLike) -> np.ndarray:
 
 
 def read_array(path: str | os.PathLike[str]) -> np.ndarray:
-    """[element, 3] from a JSON list of triples, or from a table with one element a line."""
+    """Read an array's positions from a file, as [element, east north up] in metres.
+
+    Args:
+        path: A JSON list of triples, or a table with one element a line.
+    """
     with table_text(path) as text:
-        if re.match(r"\s*(\{|\[\s*[^\sa-zA-Z])", text):  # but "[cm]" starts a row of units
+        if _JSON_START.match(text):
             return check_positions(json.loads(text))
         table = parse_table(text, POSITIONS)
         if not len(table):
@@ -56,16 +73,24 @@ def read_array(path: str | os.PathLike[str]) -> np.ndarray:
 def arrival_delays_s(
     positions_m: np.ndarray, azimuth_deg: ArrayLike, elevation_deg: ArrayLike
 ) -> np.ndarray:
-    """[..., element]: how much later than the origin each element receives a plane wave."""
+    """How much later than the origin each element receives a plane wave, as [..., element]."""
     azimuth, elevation = np.broadcast_arrays(np.radians(azimuth_deg), np.radians(elevation_deg))
-    level = np.cos(elevation)
-    towards = np.stack([level * np.sin(azimuth), level * np.cos(azimuth), np.sin(elevation)], -1)
-    return towards @ positions_m.T / -LIGHT_MPS
+    horizontal = np.cos(elevation)
+    east, north, up = horizontal * np.sin(azimuth), horizontal * np.cos(azimuth), np.sin(elevation)
+    towards_source = np.stack([east, north, up], axis=-1)
+    return towards_source @ positions_m.T / -LIGHT_MPS
 
 
 def steering_vectors(
     positions_m: ArrayLike, azimuth_deg: ArrayLike, elevation_deg: ArrayLike, *, carrier_hz: float
 ) -> np.ndarray:
-    """[..., element]: the response of ideal elements. Azimuth runs clockwise from north."""
+    """The response of ideal elements to a plane wave from each direction, as [..., element].
+
+    Args:
+        positions_m: [element, east north up].
+        azimuth_deg: Clockwise from north. It is broadcast against `elevation_deg`.
+        elevation_deg: Above the horizon.
+        carrier_hz: The wave's frequency.
+    """
     delays_s = arrival_delays_s(check_positions(positions_m), azimuth_deg, elevation_deg)
     return np.exp(-2j * np.pi * carrier_hz * delays_s)

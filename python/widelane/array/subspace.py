@@ -1,46 +1,64 @@
-"""Splits a covariance into the wavefronts that stand out and the noise."""
+"""Splits a covariance into the jammers' subspace and that of the noise."""
 
 import numpy as np
 
 from widelane.array.weights import invert
 
+# A wavefront counts as a jammer when its eigenvalue is 10 dB over the noise.
 JAMMER_OVER_NOISE = 10.0
 
 
 class Subspaces:
-    """Eigenvalues over the noise, strongest first, of the live elements at equal noise.
+    """The eigenvalues and eigenvectors of a covariance, strongest first.
 
-    `vectors` are columns, in units where an element's value is multiplied by `scale`. The noise is
-    measured on `quiet`, if given: the same elements with less interference.
+    Dead and duplicated elements are left out, and the others are scaled to have equal noise.
+
+    Args:
+        covariance: [element, element], at any scale.
+        quiet: A covariance of the same elements with less interference, on which to measure the
+            noise. By default it is measured on `covariance`.
+
+    Attributes:
+        live: The indices of the elements that are kept.
+        scale: What each live element's value is multiplied by, to equalise their noise.
+        scaled: The covariance of the live elements after that scaling.
+        noise: The noise power in `scaled`.
+        ratios: Each eigenvalue over `noise`.
+        vectors: The eigenvectors of `scaled`, as columns.
+        jammers: How many of the first eigenvectors span the jammers' subspace.
     """
 
     def __init__(self, covariance: np.ndarray, quiet: np.ndarray | None = None) -> None:
-        reference = covariance if quiet is None else quiet
         # 1 / R⁻¹[i, i] is what the others cannot predict of element i: its noise, at its own gain.
-        own = invert(reference).diagonal().real
-        self.live = np.flatnonzero(own > 0)
-        self.scale = np.sqrt(own[self.live])
+        inverse_noise = invert(covariance if quiet is None else quiet).diagonal().real
+        self.live = np.flatnonzero(inverse_noise > 0)
+        self.scale = np.sqrt(inverse_noise[self.live])
         self.scaled = self._scaled(covariance)
-        values, vectors = np.linalg.eigh(self.scaled)
-        floor = values if quiet is None else np.linalg.eigvalsh(self._scaled(quiet))
-        self.noise = float(floor[0]) if len(floor) else 1.0
-        self.ratios, self.vectors = values[::-1] / self.noise, vectors[:, ::-1]
+        values, vectors = np.linalg.eigh(self.scaled)  # weakest first
+        quiet_values = values if quiet is None else np.linalg.eigvalsh(self._scaled(quiet))
+        self.noise = float(quiet_values[0]) if len(self.live) else 1.0
+        self.ratios = values[::-1] / self.noise
+        self.vectors = vectors[:, ::-1]
         self.jammers = int(np.count_nonzero(self.ratios > JAMMER_OVER_NOISE))
 
     @property
     def free(self) -> int:
+        """The degrees of freedom that the jammers leave: the size of the noise's subspace."""
         return len(self.live) - self.jammers
 
     def powers_db(self) -> list[float]:
-        """J/N per element of each wavefront that stands 10 dB over the noise across the array."""
-        return (10 * np.log10((self.ratios[: self.jammers] - 1) / len(self.live))).tolist()
+        """Each jammer's J/N at one element."""
+        over_whole_array = self.ratios[: self.jammers] - 1  # an eigenvalue includes the noise
+        return (10 * np.log10(over_whole_array / len(self.live))).tolist()
 
     def equalised(self, vectors: np.ndarray) -> np.ndarray:
+        """Vectors [..., element] in the units of `scaled`, with only their live elements."""
         return vectors[..., self.live] * self.scale
 
     def along_jammers(self, vector: np.ndarray) -> np.ndarray:
-        """The part of a vector that the jammers hide."""
-        basis, part = self.vectors[:, : self.jammers], np.zeros_like(vector)
+        """The part of a vector that lies in the jammers' subspace, and so cannot be measured."""
+        basis = self.vectors[:, : self.jammers]
+        part = np.zeros_like(vector)
         part[self.live] = basis @ (basis.conj().T @ self.equalised(vector)) / self.scale
         return part
 

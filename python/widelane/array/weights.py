@@ -1,29 +1,39 @@
-"""Adaptive weights from a covariance matrix."""
+"""Solves for adaptive weights, which null what is strong in a covariance matrix."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 import _widelane
 from widelane.array.geometry import check_elements
-from widelane.errors import InputError, check_choice, check_count, check_range
+from widelane.errors import InputError, check_count
+from widelane.settings.array import BEAMS, ITERATIONS, LOADING, METHOD
 
-METHODS = ("mvdr", "applebaum", "power-inversion")
-MAX_BEAMS = 64
+METHODS = METHOD.choices
+# How far a covariance may be from Hermitian and positive semidefinite, as a share of its largest
+# entry. This is about a hundred times the rounding of a matrix that was summed in float32.
 _SEMIDEFINITE_TOLERANCE = 1e-5
 
 
 def check_vectors(name: str, vectors: ArrayLike, elements: int) -> np.ndarray:
-    """[beam, element] from one vector or several, flat or nested."""
+    """Return one vector or several, flat or nested, as [beam, element], or raise InputError."""
     try:
         array = np.array(vectors, complex)
     except (TypeError, ValueError):
         raise InputError(f"{name} must be complex numbers") from None
-    if array.size == 0 or array.size % elements or array.shape[1:] not in ((), (elements,)):
+    is_flat_or_rows = array.shape[1:] in ((), (elements,))
+    if array.size == 0 or array.size % elements or not is_flat_or_rows:
         raise InputError(f"{name} must have {elements} values a beam, not shape {array.shape}")
     if not np.isfinite(array).all():
         raise InputError(f"{name} must be finite")
-    check_count(f"the number of beams in {name}", array.size // elements, 1, MAX_BEAMS)
+    check_count(f"the number of beams in {name}", array.size // elements, BEAMS.low, BEAMS.high)
     return array.reshape(-1, elements)
+
+
+def single_element_vectors(element: int, *, elements: int, beams: int) -> np.ndarray:
+    """[beam, element], in which every beam takes that one element alone."""
+    vectors = np.zeros((beams, elements), complex)
+    vectors[:, element] = 1
+    return vectors
 
 
 def invert(covariance: np.ndarray, load: float = 0.0) -> np.ndarray:
@@ -32,27 +42,48 @@ def invert(covariance: np.ndarray, load: float = 0.0) -> np.ndarray:
 
 
 class WeightSolver:
-    """Weights with unit gain towards each steering vector, or on the first live element.
+    """Finds the weights of least output power that keep unit gain towards each steering vector.
 
-    `loading` is added to the covariance's diagonal, as a multiple of the noise power; more of it
-    tolerates a worse steering vector and gives shallower nulls. `iterations` is the number of
-    Applebaum steps for each covariance.
+    Dead and duplicated elements get no weight.
+
+    Args:
+        elements: The number of antenna elements.
+        method: "mvdr" solves for the weights, and "applebaum" iterates towards the same ones.
+            "power-inversion" ignores steering, and keeps unit gain on the first live element.
+        loading: What is added to the covariance's diagonal, as a multiple of the noise power. More
+            of it tolerates a worse steering vector, and gives shallower nulls.
+        iterations: The number of Applebaum steps for each covariance.
     """
 
     def __init__(
-        self, *, elements: int, method: str = "mvdr", loading: float = 0.1, iterations: int = 16
+        self,
+        *,
+        elements: int,
+        method: str = METHOD.default,
+        loading: float = LOADING.default,
+        iterations: int = ITERATIONS.default,
     ) -> None:
         self.elements = check_elements(elements)
         self.set_method(method)
         self.set_loading(loading)
-        self._iterations = check_count("iterations", iterations, 1, 100_000)
-        self._last: dict[int, np.ndarray] = {}
+        self._iterations = ITERATIONS.check(iterations)
+        self._applebaum_weights: dict[int, np.ndarray] = {}  # the latest, by each beam's id
 
     def set_method(self, method: str) -> None:
-        self.method = check_choice("method", method, METHODS)
+        """Change the method.
+
+        Args:
+            method: "mvdr", "applebaum" or "power-inversion".
+        """
+        self.method = METHOD.check(method)
 
     def set_loading(self, loading: float) -> None:
-        self._loading = check_range("loading", loading, 0, 1e9)
+        """Change the diagonal loading.
+
+        Args:
+            loading: A multiple of the noise power.
+        """
+        self._loading = LOADING.check(loading)
 
     def solve(
         self,
@@ -60,39 +91,61 @@ class WeightSolver:
         steering: ArrayLike | None = None,
         ids: list[int] | None = None,
     ) -> np.ndarray:
-        """[beam, element]. Without steering, one beam by power inversion.
+        """Return the weights as [beam, element].
 
-        `ids` name the beams, so that Applebaum's iteration follows each as others come and go.
+        Args:
+            covariance: [element, element], flat or nested, at any scale.
+            steering: [beam, element]. Without it there is one beam, by power inversion.
+            ids: A name for each beam, so that Applebaum's iteration follows each one as others
+                come and go. By default, beams are known by their order.
         """
-        matrix = self._checked(covariance)
-        inverse = invert(matrix)
-        diagonal = inverse.diagonal().real
-        # With no live element, any loading gives the quiescent weights.
-        load = self._loading / diagonal.max() if diagonal.any() else 1.0
-        live = diagonal > 0 if diagonal.any() else np.ones(self.elements, bool)
-        loaded = (matrix + load * np.eye(self.elements)) * np.outer(live, live)
-
+        loaded, is_live = self._loaded(self._check_covariance(covariance))
         vectors = None if steering is None else check_vectors("steering", steering, self.elements)
         if vectors is None or self.method == "power-inversion":
+            first_live = int(is_live.argmax())
             beams = 1 if vectors is None else len(vectors)
-            vectors = np.eye(self.elements, dtype=complex)[[live.argmax()] * beams]
-        vectors = vectors * live
+            vectors = single_element_vectors(first_live, elements=self.elements, beams=beams)
+        vectors = np.where(is_live, vectors, 0)
+
         if self.method == "applebaum":
-            names = list(range(len(vectors))) if ids is None else ids
-            weights = np.array([self._last.get(i, v) * live for i, v in zip(names, vectors)])
-            _widelane.array.applebaum(loaded, vectors, weights, self._iterations)
-            self._last = dict(zip(names, weights))
+            weights = self._iterate(loaded, vectors, is_live, ids)
         else:
             weights = vectors @ invert(loaded).T
-        response = np.sum(vectors.conj() * weights, axis=1, keepdims=True)
-        return np.divide(weights, response, out=np.zeros_like(weights), where=response != 0)
+        gains = np.sum(vectors.conj() * weights, axis=1, keepdims=True)
+        return np.divide(weights, gains, out=np.zeros_like(weights), where=gains != 0)
 
-    def _checked(self, covariance: ArrayLike) -> np.ndarray:
+    def _loaded(self, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The covariance with its loading and without its dead elements, and which are live."""
+        # 1 / R⁻¹[i, i] is what the others cannot predict of element i, which is its noise.
+        inverse_noise = invert(covariance).diagonal().real
+        if inverse_noise.any():
+            is_live = inverse_noise > 0
+            load = self._loading / inverse_noise.max()
+        else:
+            # The input is silent. Any loading then gives the weights for white noise.
+            is_live = np.ones(self.elements, bool)
+            load = 1.0
+        loaded = covariance + load * np.eye(self.elements)
+        return np.where(np.outer(is_live, is_live), loaded, 0), is_live
+
+    def _iterate(
+        self, loaded: np.ndarray, vectors: np.ndarray, is_live: np.ndarray, ids: list[int] | None
+    ) -> np.ndarray:
+        """Applebaum's steps, from each beam's latest weights or else from its steering vector."""
+        if ids is None:
+            ids = list(range(len(vectors)))
+        starts = [self._applebaum_weights.get(beam, vector) for beam, vector in zip(ids, vectors)]
+        weights = np.where(is_live, starts, 0)
+        _widelane.array.applebaum(loaded, vectors, weights, self._iterations)
+        self._applebaum_weights = dict(zip(ids, weights))
+        return weights
+
+    def _check_covariance(self, covariance: ArrayLike) -> np.ndarray:
         matrix = check_vectors("covariance", covariance, self.elements)
         if len(matrix) != self.elements:
             raise InputError(f"covariance must have {self.elements**2} values, not {matrix.size}")
         tolerance = _SEMIDEFINITE_TOLERANCE * np.abs(matrix).max()
-        skew = np.abs(matrix - matrix.conj().T).max()
-        if skew > tolerance or np.linalg.eigvalsh(matrix)[0] < -tolerance:
+        is_hermitian = np.abs(matrix - matrix.conj().T).max() <= tolerance
+        if not is_hermitian or np.linalg.eigvalsh(matrix)[0] < -tolerance:
             raise InputError("covariance must be Hermitian and positive semidefinite")
         return matrix
