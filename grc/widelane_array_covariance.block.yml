@@ -39,7 +39,7 @@ outputs:
 
 asserts:
 - ${ 1 <= elements <= 24 }
-- ${ window >= 1 }
+- ${ 1 <= window <= 2**40 }
 
 templates:
   imports: |-

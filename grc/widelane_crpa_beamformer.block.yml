@@ -72,7 +72,7 @@ outputs:
 asserts:
 - ${ 1 <= elements <= 24 }
 - ${ 1 <= beams <= 64 }
-- ${ loading >= 0 }
+- ${ 0 <= loading <= 1e9 }
 - ${ 256 <= window <= 4194304 }
 
 templates:

@@ -101,7 +101,7 @@ asserts:
 - ${ 0 <= max_doppler_hz <= 100e3 }
 - ${ 1 <= threads <= 256 }
 - ${ duration_s == 0 or 0.001 <= duration_s <= 0.2 }
-- ${ interval_s >= 0 }
+- ${ 0 <= interval_s <= 1e6 }
 - ${ len(near) == (3 if navigation_file else 0) }
 
 templates:

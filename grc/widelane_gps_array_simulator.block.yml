@@ -114,10 +114,11 @@ asserts:
 - ${ 2.046e6 <= rate_hz <= 65e6 }
 - ${ signal != "l5" or rate_hz >= 12.276e6 }
 - ${ len(position) == 3 and -90 <= position[0] <= 90 }
-- ${ duration_s >= 0 }
+- ${ 0 <= duration_s <= 1e9 }
 - ${ len(positions_m) in (0, elements) }
 - ${ 2 <= adc_bits <= 16 }
-- ${ noise_counts >= 0 }
+- ${ noise_counts == 0 or 0.01 <= noise_counts <= 1e6 }
+- ${ 0 <= seed <= 2**63 }
 
 templates:
   imports: |-

@@ -43,8 +43,8 @@ outputs:
 
 asserts:
 - ${ 1 <= elements <= 24 }
-- ${ loading >= 0 }
-- ${ iterations >= 1 }
+- ${ 0 <= loading <= 1e9 }
+- ${ 1 <= iterations <= 100000 }
 
 templates:
   imports: |-

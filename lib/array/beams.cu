@@ -22,7 +22,8 @@ __device__ __forceinline__ float2 load(const void* samples, int sc16, Int64 inde
 extern "C" __global__ void covariance(const void* samples, int sc16, Int64 count,
                                       Complex128* sums) {
   Complex128 sum{0, 0};
-  for (Int64 n = blockIdx.x * kWarpThreads + threadIdx.x; n < count; n += gridDim.x * kWarpThreads) {
+  for (Int64 n = blockIdx.x * kWarpThreads + threadIdx.x; n < count;
+       n += gridDim.x * kWarpThreads) {
     const float2 x = load(samples, sc16, blockIdx.y * count + n);
     const float2 y = load(samples, sc16, blockIdx.z * count + n);
     sum = sum + Complex128{x.x, x.y} * Complex128{y.x, -y.y};

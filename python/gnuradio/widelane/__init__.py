@@ -10,8 +10,9 @@ from gnuradio.widelane.coding.convolutional import (
 from gnuradio.widelane.coding.scramblers import descrambler, scrambler
 from gnuradio.widelane.dvbt import dvbt_decoder, dvbt_demodulator, dvbt_receiver
 from gnuradio.widelane.gps.acquisition import gps_acquisition
+from gnuradio.widelane.gps.correlator import correlator_bank
 from gnuradio.widelane.gps.display import qtgui_gps_sink
-from gnuradio.widelane.gps.parts import correlator_bank, gps_navigation
+from gnuradio.widelane.gps.navigation import gps_navigation
 from gnuradio.widelane.gps.receiver import antijam_gps_receiver
 from gnuradio.widelane.gps.simulator import gps_array_simulator
 from gnuradio.widelane.gps.sinks import jsonl_sink, nmea_sink, rinex_sink

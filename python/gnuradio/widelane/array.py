@@ -1,8 +1,8 @@
-"""Array Covariance, MVDR Weights and CRPA Beamformer."""
+"""Adaptive beams for any signal: Array Covariance, MVDR Weights and CRPA Beamformer."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeGuard
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 from gnuradio.widelane.base.block import Block
@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 
 from widelane import InputError
 from widelane.array import (
-    METHODS,
     AdaptiveBeamformer,
     Beamformer,
     Covariance,
@@ -20,43 +19,79 @@ from widelane.array import (
 )
 from widelane.array.weights import check_vectors
 from widelane.dsp.rows import Rows, sample_dtype
-from widelane.errors import check_choice
+from widelane.settings.array import (
+    ADAPTIVE_WINDOW,
+    BEAMS,
+    ELEMENTS,
+    ITERATIONS,
+    LOADING,
+    MESSAGE_WINDOW,
+    METHOD,
+    WEIGHT_SOURCE,
+)
+from widelane.settings.common import DEVICE, SAMPLE_TYPE
 
 
-def read_vectors(message: Pmt, key: str, elements: int) -> tuple[int, np.ndarray, list[int] | None]:
-    """The sample, [beam, element] and ids of a `steering` or `weights` message."""
+class BeamVectors(NamedTuple):
+    """What a `steering` or `weights` message holds."""
+
+    sample: int  # the first that they apply to
+    vectors: np.ndarray  # [beam, element]
+    ids: list[int] | None  # a name for each beam
+
+
+def read_vectors(message: Pmt, key: str, elements: int) -> BeamVectors:
+    """Read a `steering` or `weights` message, whose vectors are under `key`."""
     fields = Fields(message)
     fields.check_elements(elements)
     vectors = check_vectors(key, fields.vector(key), elements)
-    return fields.integer("sample", 0), vectors, fields.ids(len(vectors))
+    return BeamVectors(fields.integer("sample", 0), vectors, fields.ids(len(vectors)))
 
 
-def _given(vectors: ArrayLike | None) -> TypeGuard[ArrayLike]:
-    """GRC passes an empty list for none."""
-    return vectors is not None and not (isinstance(vectors, list | tuple) and not vectors)
+def _is_given(vectors: ArrayLike | None) -> TypeGuard[ArrayLike]:
+    """False for None, and for the empty list that GRC passes in its place."""
+    if isinstance(vectors, list | tuple):
+        return len(vectors) > 0
+    return vectors is not None
 
 
 class array_covariance(Block):
-    """Publishes `covariance`, the mean of x xᴴ, for each `window` samples."""
+    """Measures an array's spatial covariance, for MVDR Weights to solve from.
+
+    It publishes the mean of x xᴴ over each window of samples as a `covariance` message.
+
+    Args:
+        elements: The number of input streams.
+        sample_type: Their items: "fc32" or "sc16".
+        window: How many samples each covariance averages.
+        device: Where the kernel runs: "auto", "cpu" or "cuda".
+    """
 
     def __init__(
         self,
         *,
-        elements: int = 4,
-        sample_type: str = "fc32",
-        window: int = 262144,
-        device: str = "auto",
+        elements: int = ELEMENTS.default,
+        sample_type: str = SAMPLE_TYPE.default,
+        window: int = MESSAGE_WINDOW.default,
+        device: str = DEVICE.default,
     ) -> None:
-        self._make = partial(CovarianceEstimator, elements=elements, window=window, device=device)
+        self._make_engine = partial(
+            CovarianceEstimator, elements=elements, window=window, device=device
+        )
         self._begin()
         inputs = [sample_dtype(sample_type)] * self._engine.elements
         super().__init__("Array Covariance", inputs=inputs, message_outputs=["covariance"])
 
     def set_window(self, window: int) -> None:
+        """Change the length of the windows while running.
+
+        Args:
+            window: How many samples each covariance averages.
+        """
         self._later("window", lambda: self._engine.set_window(window))
 
     def _begin(self) -> None:
-        self._engine = self._make()
+        self._engine = self._make_engine()
 
     def _consume(self, rows: Rows) -> None:
         self._send(self._engine.process(rows))
@@ -70,42 +105,71 @@ class array_covariance(Block):
 
 
 class mvdr_weights(Block):
-    """Publishes `weights` for each `covariance` or `steering` message, from the latest of both."""
+    """Solves for the weights that null jammers, for a CRPA Beamformer to apply.
+
+    It publishes `weights` for each `covariance` or `steering` message, from the latest of both.
+
+    Args:
+        elements: The number of antenna elements.
+        method: "mvdr", "applebaum" or "power-inversion".
+        steering: [beam, element], used until a `steering` message comes. With none, there is one
+            beam by power inversion.
+        loading: The diagonal loading, as a multiple of the noise power.
+        iterations: The number of Applebaum steps for each message.
+    """
 
     def __init__(
         self,
         *,
-        elements: int = 4,
-        method: str = "mvdr",
+        elements: int = ELEMENTS.default,
+        method: str = METHOD.default,
         steering: ArrayLike | None = None,
-        loading: float = 0.1,
-        iterations: int = 16,
+        loading: float = LOADING.default,
+        iterations: int = ITERATIONS.default,
     ) -> None:
-        self._make = partial(
+        self._make_engine = partial(
             WeightSolver, elements=elements, method=method, loading=loading, iterations=iterations
         )
-        self._first_steering = steering
+        self._initial_steering = steering
         self._begin()
         handlers = {"covariance": self._on_covariance, "steering": self._on_steering}
         super().__init__("MVDR Weights", handlers=handlers, message_outputs=["weights"])
 
     def set_method(self, method: str) -> None:
+        """Change the method, from the next message on.
+
+        Args:
+            method: "mvdr", "applebaum" or "power-inversion".
+        """
         self._later("method", lambda: self._engine.set_method(method))
 
     def set_loading(self, loading: float) -> None:
+        """Change the diagonal loading, from the next message on.
+
+        Args:
+            loading: A multiple of the noise power.
+        """
         self._later("loading", lambda: self._engine.set_loading(loading))
 
     def set_steering(self, steering: ArrayLike | None) -> None:
-        self._later("steering", lambda: self._steer(steering))
+        """Point the beams, from the next message on.
+
+        Args:
+            steering: [beam, element], or None for one beam by power inversion.
+        """
+        self._later("steering", lambda: self._use_steering(steering))
 
     def _begin(self) -> None:
-        self._engine = self._make()
+        self._engine = self._make_engine()
         self._covariance: ArrayLike | None = None
-        self._steer(self._first_steering)
+        self._use_steering(self._initial_steering)
 
-    def _steer(self, steering: ArrayLike | None, ids: list[int] | None = None) -> None:
-        elements = self._engine.elements
-        self._steering = check_vectors("steering", steering, elements) if _given(steering) else None
+    def _use_steering(self, steering: ArrayLike | None, ids: list[int] | None = None) -> None:
+        self._steering = (
+            check_vectors("steering", steering, self._engine.elements)
+            if _is_given(steering)
+            else None
+        )
         self._ids = ids
 
     def _on_covariance(self, message: Pmt) -> None:
@@ -114,43 +178,59 @@ class mvdr_weights(Block):
         self._solve(fields.vector("matrix"), fields.integer("sample", 0))
 
     def _on_steering(self, message: Pmt) -> None:
-        sample, vectors, ids = read_vectors(message, "vectors", self._engine.elements)
-        self._steer(vectors, ids)
+        steering = read_vectors(message, "vectors", self._engine.elements)
+        self._use_steering(steering.vectors, steering.ids)
         if self._covariance is not None:
-            self._solve(self._covariance, sample)
+            self._solve(self._covariance, steering.sample)
 
     def _solve(self, covariance: ArrayLike, sample: int) -> None:
         weights = self._engine.solve(covariance, self._steering, self._ids)
-        self._covariance = covariance
+        self._covariance = covariance  # It is kept only now that the engine has accepted it.
         message = {"sample": sample, "elements": self._engine.elements, "weights": weights}
-        self._publish("weights", message | ({"ids": self._ids} if self._ids else {}))
+        if self._ids:
+            message["ids"] = self._ids
+        self._publish("weights", message)
 
 
 class crpa_beamformer(Block):
-    """Elements in, `fc32` beams out, sample for sample; tags follow from the first input.
+    """Combines an array's elements into `fc32` beams that are free of jammers.
 
-    With `method="messages"` it applies `weights`. The others adapt inside, towards `steering`.
+    Each beam has one sample for each input sample, and carries the tags of the first input.
+
+    Args:
+        elements: The number of input streams.
+        beams: The number of output streams.
+        sample_type: The items of the inputs: "fc32" or "sc16".
+        method: "power-inversion", "mvdr" and "applebaum" adapt inside the block. "messages" applies
+            the weights that it is sent.
+        weights: [beam, element] to start with. It is only for the method "messages".
+        steering: [beam, element] to start with. It is only for the adaptive methods.
+        window: How many samples share one set of adapted weights.
+        loading: The diagonal loading of the adaptive methods, as a multiple of the noise power.
+        device: Where the kernels run: "auto", "cpu" or "cuda".
     """
 
     def __init__(
         self,
         *,
-        elements: int = 4,
-        beams: int = 1,
-        sample_type: str = "fc32",
-        method: str = "power-inversion",
+        elements: int = ELEMENTS.default,
+        beams: int = BEAMS.default,
+        sample_type: str = SAMPLE_TYPE.default,
+        method: str = WEIGHT_SOURCE.default,
         weights: ArrayLike | None = None,
         steering: ArrayLike | None = None,
-        window: int = 16384,
-        loading: float = 0.1,
-        device: str = "auto",
+        window: int = ADAPTIVE_WINDOW.default,
+        loading: float = LOADING.default,
+        device: str = DEVICE.default,
     ) -> None:
-        if check_choice("method", method, (*METHODS, "messages")) == "messages":
-            self._make: Callable[..., Beamformer | AdaptiveBeamformer] = partial(Beamformer)
+        kind: Callable[..., Beamformer | AdaptiveBeamformer]
+        if WEIGHT_SOURCE.check(method) == "messages":
+            kind = Beamformer
         else:
-            self._make = partial(AdaptiveBeamformer, method=method, window=window, loading=loading)
-        self._make = partial(self._make, elements=elements, beams=beams, device=device)
-        self._first = weights, steering
+            kind = partial(AdaptiveBeamformer, method=method, window=window, loading=loading)
+        self._make_engine = partial(kind, elements=elements, beams=beams, device=device)
+        self._initial_weights = weights
+        self._initial_steering = steering
         self._begin()
         super().__init__(
             "CRPA Beamformer",
@@ -160,42 +240,59 @@ class crpa_beamformer(Block):
         )
 
     def set_weights(self, weights: ArrayLike | None) -> None:
-        self._later("weights", lambda: self._weigh(weights))
+        """Change the weights while running, with the method "messages".
+
+        Args:
+            weights: [beam, element]. None changes nothing.
+        """
+        self._later("weights", lambda: self._use_weights(weights))
 
     def set_steering(self, steering: ArrayLike | None) -> None:
-        self._later("steering", lambda: self._steer(steering))
+        """Point the beams while running, with an adaptive method.
+
+        Args:
+            steering: [beam, element]. None changes nothing.
+        """
+        self._later("steering", lambda: self._use_steering(steering))
 
     def set_loading(self, loading: float) -> None:
-        self._later("loading", lambda: self._load(loading))
+        """Change the diagonal loading of an adaptive method while running.
+
+        Args:
+            loading: A multiple of the noise power.
+        """
+        self._later("loading", lambda: self._use_loading(loading))
 
     def _begin(self) -> None:
-        self._engine = self._make()
-        self._weigh(self._first[0])
-        self._steer(self._first[1])
+        self._engine = self._make_engine()
+        self._use_weights(self._initial_weights)
+        self._use_steering(self._initial_steering)
 
-    def _weigh(self, weights: ArrayLike | None, sample: int = 0) -> None:
-        if _given(weights):
-            if not isinstance(self._engine, Beamformer):
-                raise InputError("weights are taken only with the method 'messages'")
-            self._engine.set_weights(weights, sample=sample)
+    def _use_weights(self, weights: ArrayLike | None, sample: int = 0) -> None:
+        if not _is_given(weights):
+            return
+        if not isinstance(self._engine, Beamformer):
+            raise InputError("weights are taken only with the method 'messages'")
+        self._engine.set_weights(weights, sample=sample)
 
-    def _steer(self, steering: ArrayLike | None, sample: int = 0) -> None:
-        if _given(steering):
-            if isinstance(self._engine, Beamformer):
-                raise InputError("steering is not taken with the method 'messages'")
-            self._engine.set_steering(steering, sample=sample)
+    def _use_steering(self, steering: ArrayLike | None, sample: int = 0) -> None:
+        if not _is_given(steering):
+            return
+        if not isinstance(self._engine, AdaptiveBeamformer):
+            raise InputError("steering is not taken with the method 'messages'")
+        self._engine.set_steering(steering, sample=sample)
 
-    def _load(self, loading: float) -> None:
+    def _use_loading(self, loading: float) -> None:
         if isinstance(self._engine, AdaptiveBeamformer):
             self._engine.solver.set_loading(loading)
 
     def _on_weights(self, message: Pmt) -> None:
-        sample, weights, _ = read_vectors(message, "weights", self._engine.elements)
-        self._weigh(weights, sample)
+        weights = read_vectors(message, "weights", self._engine.elements)
+        self._use_weights(weights.vectors, weights.sample)
 
     def _on_steering(self, message: Pmt) -> None:
-        sample, vectors, _ = read_vectors(message, "vectors", self._engine.elements)
-        self._steer(vectors, sample)
+        steering = read_vectors(message, "vectors", self._engine.elements)
+        self._use_steering(steering.vectors, steering.sample)
 
     def _consume(self, rows: Rows) -> None:
         self._emit(self._engine.process(rows))

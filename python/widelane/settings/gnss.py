@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from widelane.settings import array
+from widelane.settings import array, recording
 from widelane.settings.kinds import Choice, Count, Number
 
 # The samples
@@ -153,13 +153,10 @@ SHOWN_PRN = Count(
 
 # The simulator
 
-SIMULATED_DURATION_S = Number(
-    name="duration_s",
-    description="How much signal the simulator block plays; 0 has no end.",
-    unit="s",
-    default=0.0,
-    low=0,
-    high=1e9,
+# What `gps simulate` takes unless it is given a rate.
+SIMULATED_RATES_HZ = {"l1ca": 4e6, "l5": 20e6}
+SIMULATED_DURATION_S = replace(
+    recording.DURATION_S, description="How much signal the simulator block plays; 0 has no end."
 )
 CN0_DBHZ = Number(
     name="cn0_dbhz",

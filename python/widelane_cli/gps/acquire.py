@@ -1,4 +1,4 @@
-"""`gps acquire`."""
+"""`gps acquire`: finds the satellites at the start of a recording, and perhaps a snapshot fix."""
 
 from typing import Any
 
@@ -10,24 +10,70 @@ from widelane.errors import check_range
 from widelane.gnss import Detection, Fix
 from widelane.gnss.navigation.fix import solution_fields
 from widelane.recording import Recording
+from widelane.settings.gnss import SEARCH_DURATION_S
+from widelane.settings.recording import DURATION_S
 from widelane_cli.common import flowgraph
 from widelane_cli.common.destinations import check_outputs, may_write, picture_file
 from widelane_cli.common.output import Output, note, progress, table
-from widelane_cli.gps.common import fix_line, no_signal, open_gps_input, shared_settings
+from widelane_cli.gps.common import fix_line, open_gps_input, report_no_signal, shared_settings
+
+
+def run(options: dict[str, Any]) -> int:
+    """Run the command, and return its exit status."""
+    output = Output(options["as_json"], options["jsonl"])
+    recording = open_gps_input(options)
+    check_outputs([*recording.files, options["nav"]], {"a picture": options["plot"]})
+    wants_fix = options["nav"] is not None
+    if wants_fix and not options["near"]:
+        raise InputError("a snapshot fix needs --near too")
+    if wants_fix and not recording.start:
+        raise InputError("a snapshot fix needs --time too")
+
+    found: list[Detection] = []
+    fixes: list[Fix] = []
+    block = blocks.gps_acquisition(
+        **shared_settings(options, recording),
+        interval_s=0,
+        # The CPU finishes one search sooner than a GPU starts up.
+        device="cpu" if options["device"] == "auto" else options["device"],
+        on_detection=found.append,
+        on_fix=fixes.append,
+    )
+    with picture_file(options["plot"]) as picture:
+        source = _play(recording, block, _duration_s(options, recording, block.samples))
+        can_read_more = recording.samples is not None and source.samples >= block.samples
+        if can_read_more and not (found or fixes):
+            # Given the samples, the block tries once more behind a start that held nothing.
+            source = _play(recording, block, _duration_s(options, recording, 2 * block.samples))
+        result = flowgraph.measures(source, str(block.acquisition.device))
+        if picture and may_write(options["plot"], has_result=bool(found or fixes)):
+            from widelane_cli.gps.plots import draw_detections
+
+            draw_detections(picture, found)
+
+    result["satellites"] = [_detection_fields(detection) for detection in found]
+    if wants_fix:
+        result["fix"] = solution_fields(fixes[0]) if fixes else None
+    output.result(result, _summary(found, fixes))
+    if wants_fix and found and not fixes:
+        note("no fix: that takes five satellites, --near within 100 km and --time within a minute")
+    return 0 if found or fixes else report_no_signal(recording, source.samples)
 
 
 def _duration_s(options: dict[str, Any], recording: Recording, samples: int) -> float:
-    """How much to read for searches that want that many samples."""
-    duration_s = samples / recording.rate_hz
+    """How much of the recording to read, for searches that want that many samples."""
+    wanted_s = samples / recording.rate_hz
     if options["duration"] is not None:
-        return min(duration_s, check_range("--duration", options["duration"], 0.001, 1e9))
-    if recording.gaps:  # code phases would not span one
-        return min(duration_s, recording.gaps[0][0] / recording.rate_hz)
-    return duration_s
+        check_range("--duration", options["duration"], SEARCH_DURATION_S.low, DURATION_S.high)
+        return min(wanted_s, options["duration"])
+    if recording.gaps:  # Code phases jump at a gap, so the search ends at the first one.
+        first_gap_sample = recording.gaps[0][0]
+        return min(wanted_s, first_gap_sample / recording.rate_hz)
+    return wanted_s
 
 
 def _play(recording: Recording, block: Any, duration_s: float) -> Any:
-    """Feed the block the start of the recording, and return the source that did."""
+    """Feed the block the start of the recording, and return the source that did so."""
     source = blocks.recording_source(
         recording, sample_type=recording.sample_type, duration_s=duration_s
     )
@@ -37,42 +83,15 @@ def _play(recording: Recording, block: Any, duration_s: float) -> Any:
     return source
 
 
-def run(options: dict[str, Any]) -> int:
-    output = Output(options["as_json"], options["jsonl"])
-    recording = open_gps_input(options)
-    check_outputs([*recording.files, options["nav"]], {"a picture": options["plot"]})
-    if options["nav"] and not (options["near"] and recording.start):
-        raise InputError(f"a snapshot fix needs {'--time' if options['near'] else '--near'} too")
-    found: list[Detection] = []
-    fixes: list[Fix] = []
-    block = blocks.gps_acquisition(
-        **shared_settings(options, recording),
-        interval_s=0,
-        device="cpu" if options["device"] == "auto" else options["device"],
-        on_detection=found.append,
-        on_fix=fixes.append,
-    )
-    with picture_file(options["plot"]) as picture:
-        source = _play(recording, block, _duration_s(options, recording, block.samples))
-        is_file = recording.samples is not None
-        if is_file and not (found or fixes) and source.samples >= block.samples:
-            # Given the samples, the block tries once more behind a start that held nothing.
-            source = _play(recording, block, _duration_s(options, recording, 2 * block.samples))
-        result = flowgraph.measures(source, str(block.acquisition.device))
-        if picture and may_write(options["plot"], has_result=bool(found or fixes)):
-            from widelane_cli.gps.plots import draw_detections
-
-            draw_detections(picture, found)
+def _detection_fields(detection: Detection) -> dict[str, Any]:
     names = ("prn", "doppler_hz", "code_phase_chips", "cn0_dbhz")
-    result["satellites"] = [{name: getattr(each, name) for name in names} for each in found]
-    rows = (
-        (d.prn, f"{d.doppler_hz:.0f}", f"{d.code_phase_chips:.2f}", f"{d.cn0_dbhz:.1f}")
-        for d in found
-    )
-    lines = [table(("PRN", "Doppler Hz", "code phase", "C/N0"), rows)] if found else []
-    if options["nav"]:
-        result["fix"] = solution_fields(fixes[0]) if fixes else None
-    output.result(result, "\n".join([*lines, *map(fix_line, fixes)]))
-    if options["nav"] and found and not fixes:
-        note("no fix: that takes five satellites, --near within 100 km and --time within a minute")
-    return 0 if found or fixes else no_signal(recording, source.samples)
+    return {name: getattr(detection, name) for name in names}
+
+
+def _summary(found: list[Detection], fixes: list[Fix]) -> str:
+    rows = [
+        (each.prn, f"{each.doppler_hz:.0f}", f"{each.code_phase_chips:.2f}", f"{each.cn0_dbhz:.1f}")
+        for each in found
+    ]
+    lines = [table(("PRN", "Doppler Hz", "code phase", "C/N0"), rows)] if rows else []
+    return "\n".join([*lines, *map(fix_line, fixes)])

@@ -1,10 +1,16 @@
-"""The options of the `gps` commands."""
+"""The options of the `gps` commands.
 
+Each command imports its module only when it runs, so that --help needs neither NumPy nor GNU Radio.
+"""
+
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
+from widelane.settings import gnss as settings
+from widelane.settings.kinds import Setting
 from widelane_cli.common.options import (
     FILE,
     FREQUENCY,
@@ -14,7 +20,6 @@ from widelane_cli.common.options import (
     STREAM,
     TIME,
     Parsed,
-    choice,
     common_options,
     device_option,
     grouped,
@@ -22,10 +27,12 @@ from widelane_cli.common.options import (
     numbers,
     overwrite_option,
     sample_options,
+    setting_option,
 )
 
 
 def _jammer(text: str) -> Any:
+    """Read the value of --jammer."""
     from widelane.gnss import Jammer
 
     kind, _, rest = text.partition(",")
@@ -34,33 +41,37 @@ def _jammer(text: str) -> Any:
     return Jammer(kind.strip().lower(), *numbers(rest))
 
 
-_signal_option = click.option(
-    "--signal", type=choice("l1ca", "l5"), default="l1ca", help="The GPS signal (l1ca)."
+def _optional(flag: str, setting: Setting, **overrides: Any) -> Callable[[Any], Any]:
+    """The option of a setting that has another source too, so it is None unless it is given."""
+    text = setting.description
+    if setting.default is not None:
+        text += f"  [default: {setting.default:g}]"
+    return setting_option(flag, setting, **{"default": None, "help": text, **overrides})
+
+
+_signal_option = setting_option("--signal", settings.SIGNAL)
+_nav_option = click.option(
+    "--nav", type=FILE, metavar="RINEX", help="Take the orbits from this file."
+)
+_array_option = click.option(
+    "--array", type=FILE, help="A table of the elements' positions: east, north and up."
 )
 _search_options = grouped(
     sample_options,
     _signal_option,
-    click.option(
-        "--taps", type=int, default=1, help="Of the space-time filter; 5 for wideband jammers (1)."
-    ),
+    setting_option("--taps", settings.TAPS),
     click.option(
         "--blanking/--no-blanking", default=None, help="Silence pulses (on if --taps is over 1)."
     ),
-    click.option(
-        "--max-doppler",
-        type=FREQUENCY,
-        default=5000.0,
-        help="Search this far either side of the carrier (5k); allow 1.6k more for each ppm of "
-        "oscillator error.",
-    ),
-    click.option("--nav", type=FILE, metavar="RINEX", help="Take the orbits from this file."),
+    setting_option("--max-doppler", settings.MAX_DOPPLER_HZ),
+    _nav_option,
     click.option(
         "--time", type=TIME, help="UTC at the first sample, if the recording does not give it."
     ),
     click.option("--near", type=POSITION, help="Roughly where; within 100 km for a snapshot."),
 )
-_array_option = click.option(
-    "--array", type=FILE, help="A table of the elements' positions: east, north and up."
+_USUAL_RATES = ", ".join(
+    f"{rate_hz / 1e6:g}M for {signal}" for signal, rate_hz in settings.SIMULATED_RATES_HZ.items()
 )
 
 
@@ -72,9 +83,13 @@ def gps() -> None:
 @gps.command()
 @click.argument("out", type=click.Path(path_type=Path))
 @click.option("--duration", type=NUMBER, metavar="S", required=True, help="Seconds to write.")
-@click.option("--rate", type=FREQUENCY, help="Sample rate (4M; 20M for L5).")
+@click.option("--rate", "rate_hz", type=FREQUENCY, help=f"Sample rate ({_USUAL_RATES}).")
 @_signal_option
-@click.option("--elements", type=int, help="Number of elements (4, or those of --array).")
+@_optional(
+    "--elements",
+    settings.ELEMENTS,
+    help=f"The number of elements ({settings.ELEMENTS.default}, or those of --array).",
+)
 @click.option("--position", type=POSITION, required=True, help="Height is above the ellipsoid.")
 @click.option(
     "--jammer",
@@ -83,19 +98,19 @@ def gps() -> None:
     multiple=True,
     help="A cw, chirp, cdma, noise or pulsed jammer; may be repeated.",
 )
-@click.option("--nav", type=FILE, metavar="RINEX", help="Take the orbits from this file.")
+@_nav_option
 @click.option("--time", type=TIME, help="UTC at the first sample.")
 @_array_option
 @click.option(
     "--scenario", type=FILE, help="TOML: jammers that stop or move, element errors, echoes, gaps."
 )
-@click.option("--cn0", type=NUMBERS, help="dB-Hz, for all satellites or each (45).")
-@click.option("--gain-errors-db", type=NUMBERS, help="For each element.")
-@click.option("--phase-errors-deg", type=NUMBERS, help="For each element.")
-@click.option("--delay-errors-ns", type=NUMBERS, help="For each element.")
-@click.option("--adc-bits", type=int, help="The converter clips at this size (16).")
-@click.option("--noise-counts", type=NUMBER, help="Noise RMS in converter steps (automatic).")
-@click.option("--seed", type=int, default=0, help="Chooses the constellation and the noise.")
+@_optional("--cn0", settings.CN0_DBHZ, type=NUMBERS)
+@_optional("--gain-errors-db", settings.GAIN_ERRORS_DB, type=NUMBERS)
+@_optional("--phase-errors-deg", settings.PHASE_ERRORS_DEG, type=NUMBERS)
+@click.option("--delay-errors-ns", type=NUMBERS, help=settings.DELAY_ERRORS_S.description)
+@_optional("--adc-bits", settings.ADC_BITS)
+@_optional("--noise-counts", settings.NOISE_COUNTS, metavar="STEPS")
+@setting_option("--seed", settings.SEED)
 @overwrite_option
 @common_options
 def simulate(**options: Any) -> int:
@@ -118,12 +133,7 @@ def acquire(**options: Any) -> int:
 
 @gps.command()
 @_search_options
-@click.option(
-    "--beamformer",
-    type=choice("mvdr", "applebaum", "power-inversion", "none"),
-    default="mvdr",
-    help="none uses the first element.",
-)
+@setting_option("--beamformer", settings.BEAMFORMER)
 @_array_option
 @click.option("--learn-steering", type=FILE, help="Add steering vectors to this table.")
 @click.option("--steering-table", type=FILE, help="Guide the beams by this table, if it fits.")
@@ -134,15 +144,19 @@ def acquire(**options: Any) -> int:
     metavar="DIR",
     help="Write RINEX 3 observation and navigation files here while running.",
 )
-@click.option("--marker", metavar="NAME", help="The station's name in RINEX (WIDE).")
-@click.option("--antenna", metavar="TYPE", help="The antenna's type in RINEX.")
 @click.option(
-    "--rinex-interval", type=NUMBER, metavar="S", help="A multiple of --fix-interval (the same)."
+    "--marker", metavar="NAME", help=f"The station's name in RINEX ({settings.RINEX_MARKER})."
+)
+@click.option("--antenna", metavar="TYPE", help="The antenna's type in RINEX.")
+@_optional(
+    "--rinex-interval",
+    settings.RINEX_INTERVAL_S,
+    help="The time between RINEX epochs: a multiple of --fix-interval, and by default the same.",
 )
 @click.option(
     "--fixed-position", type=POSITION, help="Solve for the time alone, from one satellite or more."
 )
-@click.option("--fix-interval", type=NUMBER, metavar="S", default=1.0, help="Between fixes (1).")
+@setting_option("--fix-interval", settings.FIX_INTERVAL_S)
 @overwrite_option
 @common_options
 def receive(**options: Any) -> int:
@@ -155,7 +169,14 @@ def receive(**options: Any) -> int:
 @gps.command()
 @json_option
 @device_option
-@click.option("--plot", type=FILE, metavar="FILE.png", default="demo.png", help="(demo.png)")
+@click.option(
+    "--plot",
+    type=FILE,
+    metavar="FILE.png",
+    default="demo.png",
+    show_default=True,
+    help="Where the picture goes.",
+)
 def demo(**options: Any) -> int:
     """Jam a simulated array, and compare one of its antennas with all four."""
     from widelane_cli.gps.demo import run

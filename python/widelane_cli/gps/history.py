@@ -1,26 +1,49 @@
-"""What is kept of a receiver's events for drawing."""
+"""Keeps enough of a receiver's events to draw them, however long the recording is."""
+
+from typing import Generic, TypeVar
 
 from widelane.gnss import Fix, Status
 
-_MOST = 1000
+_MOST_KEPT = 1000  # of each kind: about one for each pixel across a picture
+_Event = TypeVar("_Event")
+
+
+class _Thinned(Generic[_Event]):
+    """Every so-manyth event, and the latest. The stride doubles whenever there are too many."""
+
+    def __init__(self) -> None:
+        self.kept: list[_Event] = []
+        self._count = 0
+        self._stride = 1
+
+    def add(self, event: _Event) -> None:
+        previous_is_off_stride = (self._count - 1) % self._stride != 0
+        if previous_is_off_stride:
+            self.kept.pop()  # It was kept only for being the latest.
+        self.kept.append(event)
+        self._count += 1
+        if len(self.kept) > _MOST_KEPT:
+            del self.kept[1::2]
+            self._stride *= 2
 
 
 class History:
-    """Thins itself out as it grows, so that memory does not grow with the recording."""
+    """A receiver's fixes and statuses, evenly thinned out. The last of each is always kept."""
 
     def __init__(self) -> None:
-        self.statuses: list[Status] = []
-        self.fixes: list[Fix] = []
-        self._counts = {Status: 0, Fix: 0}
-        self._strides = {Status: 1, Fix: 1}
+        self._fixes: _Thinned[Fix] = _Thinned()
+        self._statuses: _Thinned[Status] = _Thinned()
+
+    @property
+    def fixes(self) -> list[Fix]:
+        return self._fixes.kept
+
+    @property
+    def statuses(self) -> list[Status]:
+        return self._statuses.kept
 
     def add(self, event: Fix | Status) -> None:
-        kind = type(event)
-        kept: list = self.fixes if kind is Fix else self.statuses
-        if (self._counts[kind] - 1) % self._strides[kind]:
-            kept.pop()  # it stayed only while it was the latest
-        kept.append(event)
-        self._counts[kind] += 1
-        if len(kept) > _MOST:
-            del kept[1::2]
-            self._strides[kind] *= 2
+        if isinstance(event, Fix):
+            self._fixes.add(event)
+        else:
+            self._statuses.add(event)

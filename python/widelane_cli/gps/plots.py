@@ -12,6 +12,7 @@ from widelane.gnss import (
     L1CA,
     Calibration,
     Detection,
+    Fix,
     Jammer,
     Position,
     Satellite,
@@ -21,10 +22,16 @@ from widelane.gnss import (
 from widelane.gnss.steering.priors import beam_gain_db
 from widelane_cli.gps.history import History
 
-_ARRAY, _ELEMENT, _JAMMER = "tab:blue", "tab:orange", "tab:red"
+_ARRAY_COLOUR = "tab:blue"
+_ELEMENT_COLOUR = "tab:orange"
+_JAMMER_COLOUR = "tab:red"
+_FEW_STATUSES = 5  # Fewer are drawn with dots, since their lines would hardly show.
+_LOST_AFTER_S = 2  # A last fix this long before the end is marked as the loss of position.
+_LOWEST_GAIN_DB = -35
 
 
 def _sky_axes(figure: Figure, place: int, title: str) -> Any:
+    """Polar axes whose angle is the azimuth, and whose radius is degrees from the zenith."""
     axes: Any = figure.add_subplot(place, projection="polar")
     axes.set_title(title, y=1.07)
     axes.set_theta_zero_location("N")
@@ -35,26 +42,30 @@ def _sky_axes(figure: Figure, place: int, title: str) -> Any:
     return axes
 
 
-def _mark(axes: Any, satellites: Sequence[Any], jammers: Sequence[Any]) -> None:
-    """Both have azimuth_deg and elevation_deg."""
+def _mark_sources(axes: Any, satellites: Sequence[Any], jammers: Sequence[Any]) -> None:
+    """Mark satellites and jammers, true or measured, by their azimuth_deg and elevation_deg."""
+    circle = {"boxstyle": "circle", "color": _ARRAY_COLOUR}
     for satellite in satellites:
-        spot = np.radians(satellite.azimuth_deg), 90 - satellite.elevation_deg
-        box = {"boxstyle": "circle", "color": _ARRAY}
-        axes.text(
-            *spot, f"{satellite.prn:02d}", ha="center", va="center", color="w", bbox=box, size=9
-        )
+        point = np.radians(satellite.azimuth_deg), 90 - satellite.elevation_deg
+        label = f"{satellite.prn:02d}"
+        axes.text(*point, label, ha="center", va="center", color="w", bbox=circle, size=9)
     for jammer in jammers:
-        spot = np.radians(jammer.azimuth_deg), 90 - max(jammer.elevation_deg, 0)
-        axes.plot(*spot, "X", color=_JAMMER, markeredgecolor="w", markersize=13, clip_on=False)
-        axes.annotate("jammer", spot, (10, 6), textcoords="offset points", color=_JAMMER)
+        point = np.radians(jammer.azimuth_deg), 90 - max(jammer.elevation_deg, 0)
+        axes.plot(
+            *point, "X", color=_JAMMER_COLOUR, markeredgecolor="w", markersize=13, clip_on=False
+        )
+        axes.annotate("jammer", point, (10, 6), textcoords="offset points", color=_JAMMER_COLOUR)
 
 
 def draw_simulation(file: BinaryIO, simulator: Simulator) -> None:
+    """Write a PNG of where the simulated satellites and jammers are."""
     with png_figure(file, 6, 6) as figure:
-        _mark(_sky_axes(figure, 111, "Simulated sky"), simulator.satellites, simulator.jammers)
+        axes = _sky_axes(figure, 111, "Simulated sky")
+        _mark_sources(axes, simulator.satellites, simulator.jammers)
 
 
 def draw_detections(file: BinaryIO, detections: Sequence[Detection]) -> None:
+    """Write a PNG of the C/N0 and Doppler of each satellite that was found."""
     with png_figure(file, 9, 4) as figure:
         axes = figure.add_subplot(title="Satellites found", xlabel="PRN", ylabel="C/N0 (dB-Hz)")
         bars = axes.bar([str(d.prn) for d in detections], [d.cn0_dbhz for d in detections])
@@ -72,61 +83,81 @@ def draw_reception(
     jammers: Sequence[Jammer] = (),
     one_antenna: History | None = None,
 ) -> None:
-    """Sky, C/N0 over time, beam pattern and position error; the last C/N0 where data is lacking."""
+    """Write a PNG of the sky, C/N0 over time, a beam's pattern and the position's error.
+
+    The last C/N0 of each satellite takes the place of what cannot be drawn.
+
+    Args:
+        file: Where the picture goes.
+        history: The receiver's events.
+        positions_m: The elements' positions, which the pattern needs.
+        signal: The signal that was received.
+        truth: The true position. Without it, errors are from the median of the fixes.
+        jammers: The true jammers. Without them, those that the receiver located are shown.
+        one_antenna: The events of a single antenna, to compare the errors with.
+    """
     with png_figure(file, 12, 8.5) as figure:
-        last = history.statuses[-1].satellites
-        seen = history.fixes[-1].observations if history.fixes else []
-        if not seen:
-            _draw_bars(figure.add_subplot(211), last)
-            _draw_cn0(figure.add_subplot(212), history, jammers)
+        status = history.statuses[-1]
+        observations = history.fixes[-1].observations if history.fixes else []
+        if not observations:
+            _draw_last_cn0(figure.add_subplot(211), status.satellites)
+            _draw_cn0_over_time(figure.add_subplot(212), history, jammers)
             return
-        reported = [j for j in history.statuses[-1].jammers if j.azimuth_deg is not None]
-        located: Sequence[Any] = list(jammers) or reported
-        _mark(_sky_axes(figure, 221, "Satellites in the last fix"), seen, located)
-        _draw_cn0(figure.add_subplot(222), history, jammers)
+
+        located = [jammer for jammer in status.jammers if jammer.azimuth_deg is not None]
+        shown_jammers: Sequence[Any] = jammers or located
+        sky = _sky_axes(figure, 221, "Satellites in the last fix")
+        _mark_sources(sky, observations, shown_jammers)
+        _draw_cn0_over_time(figure.add_subplot(222), history, jammers)
         if positions_m is None:
-            _draw_bars(figure.add_subplot(223), last)
+            _draw_last_cn0(figure.add_subplot(223), status.satellites)
         else:
-            target = max(seen, key=lambda observation: observation.cn0_dbhz)
-            axes = _sky_axes(figure, 223, f"Beam towards PRN {target.prn}")
-            weights = next(s.weights for s in last if s.prn == target.prn)
-            _draw_pattern(axes, weights, history.statuses[-1].calibration, positions_m, signal)
-            _mark(axes, [target], located)
+            strongest = max(observations, key=lambda observation: observation.cn0_dbhz)
+            weights = next(s.weights for s in status.satellites if s.prn == strongest.prn)
+            axes = _sky_axes(figure, 223, f"Beam towards PRN {strongest.prn}")
+            _draw_pattern(axes, weights, status.calibration, positions_m, signal)
+            _mark_sources(axes, [strongest], shown_jammers)
         _draw_errors(figure.add_subplot(224), history, one_antenna, truth, jammers)
 
 
-def _time_axes(axes: Any, end_s: float, jammers: Sequence[Jammer]) -> None:
+def _finish_time_axes(axes: Any, end_s: float, jammers: Sequence[Jammer]) -> None:
+    """Label the time, and shade when each jammer is on."""
     for jammer in jammers:
         label = f"{jammer.js_db:g} dB J/S {jammer.kind} jammer"
-        axes.axvspan(
-            jammer.start_s, min(jammer.stop_s, end_s), color=_JAMMER, alpha=0.08, label=label
-        )
+        stop_s = min(jammer.stop_s, end_s)
+        axes.axvspan(jammer.start_s, stop_s, color=_JAMMER_COLOUR, alpha=0.08, label=label)
     axes.set(xlabel="Time (s)", xlim=(0, end_s * 1.01))
     axes.grid(alpha=0.3)
 
 
-def _draw_bars(axes: Any, satellites: Sequence[Satellite]) -> None:
-    names = [str(s.prn) for s in satellites]
-    axes.bar(names, [s.cn0_dbhz for s in satellites], color=_ARRAY, label="beam")
-    for index, column in enumerate(zip(*(s.element_cn0_dbhz for s in satellites))):
-        axes.plot(names, column, "o", color=_ELEMENT, label=None if index else "elements")
+def _draw_last_cn0(axes: Any, satellites: Sequence[Satellite]) -> None:
+    names = [str(satellite.prn) for satellite in satellites]
+    axes.bar(names, [s.cn0_dbhz for s in satellites], color=_ARRAY_COLOUR, label="beam")
+    by_element = zip(*(satellite.element_cn0_dbhz for satellite in satellites))
+    for element, cn0_dbhz in enumerate(by_element):
+        label = "elements" if element == 0 else None  # The legend names them all once.
+        axes.plot(names, cn0_dbhz, "o", color=_ELEMENT_COLOUR, label=label)
     axes.set(title="C/N0 at the end", xlabel="PRN", ylabel="dB-Hz", ylim=(0, 66))
     axes.legend(ncols=2, loc="upper right")
 
 
-def _draw_cn0(axes: Any, history: History, jammers: Sequence[Jammer]) -> None:
-    series: dict[int, list[list[float]]] = {}
+def _draw_cn0_over_time(axes: Any, history: History, jammers: Sequence[Jammer]) -> None:
+    tracks: dict[int, list[tuple[float, Satellite]]] = {}
     for status in history.statuses:
-        for s in status.satellites:
-            row = [s.cn0_dbhz, *s.element_cn0_dbhz]
-            series.setdefault(s.prn, []).append([status.time_s, *row])
-    marker = "." if len(history.statuses) < 5 else None
-    for rows in map(np.array, series.values()):
-        axes.plot(rows[:, 0], rows[:, 2:], color=_ELEMENT, linewidth=0.6, alpha=0.5, marker=marker)
-        axes.plot(rows[:, 0], rows[:, 1], color=_ARRAY, linewidth=1, marker=marker)
-    axes.plot([], color=_ARRAY, label="each beam")
-    axes.plot([], color=_ELEMENT, label="each element")
-    _time_axes(axes, history.statuses[-1].time_s or 1, jammers)
+        for satellite in status.satellites:
+            tracks.setdefault(satellite.prn, []).append((status.time_s, satellite))
+    marker = "." if len(history.statuses) < _FEW_STATUSES else None
+    for track in tracks.values():
+        times_s = [time_s for time_s, _ in track]
+        elements = [satellite.element_cn0_dbhz for _, satellite in track]
+        beam = [satellite.cn0_dbhz for _, satellite in track]
+        axes.plot(times_s, elements, color=_ELEMENT_COLOUR, linewidth=0.6, alpha=0.5, marker=marker)
+        axes.plot(times_s, beam, color=_ARRAY_COLOUR, linewidth=1, marker=marker)
+    # Two empty lines give the legend one entry for each colour.
+    axes.plot([], color=_ARRAY_COLOUR, label="each beam")
+    axes.plot([], color=_ELEMENT_COLOUR, label="each element")
+    end_s = history.statuses[-1].time_s or 1  # An axis cannot have no length.
+    _finish_time_axes(axes, end_s, jammers)
     axes.set(title="C/N0 of every satellite", ylabel="dB-Hz", ylim=(0, 60))
     axes.legend(loc="lower left")
 
@@ -138,12 +169,19 @@ def _draw_pattern(
     positions_m: np.ndarray,
     signal: Signal,
 ) -> None:
-    azimuth, elevation = np.meshgrid(np.linspace(0, 360, 241), np.linspace(0, 90, 61))
-    response = steering_vectors(positions_m, azimuth, elevation, carrier_hz=signal.carrier_hz)
+    # The grid has a point every 1.5 degrees.
+    azimuth_deg, elevation_deg = np.meshgrid(np.linspace(0, 360, 241), np.linspace(0, 90, 61))
+    response = steering_vectors(
+        positions_m, azimuth_deg, elevation_deg, carrier_hz=signal.carrier_hz
+    )
     gain_db = beam_gain_db(weights, response, calibration)
     axes.grid(False)
     mesh = axes.pcolormesh(
-        np.radians(azimuth), 90 - elevation, gain_db, vmin=-35, shading="gouraud"
+        np.radians(azimuth_deg),
+        90 - elevation_deg,
+        gain_db,
+        vmin=_LOWEST_GAIN_DB,
+        shading="gouraud",
     )
     axes.figure.colorbar(mesh, ax=axes, label="Gain over one element (dB)", shrink=0.8)
 
@@ -155,25 +193,31 @@ def _draw_errors(
     truth: Position | None,
     jammers: Sequence[Jammer],
 ) -> None:
-    centre = truth or Position.from_ecef(np.median([f.position.ecef_m() for f in history.fixes], 0))
+    if truth:
+        reference, title = truth, "Position error"
+    else:
+        median_m = np.median([fix.position.ecef_m() for fix in history.fixes], axis=0)
+        reference, title = Position.from_ecef(median_m), "Distance from the median position"
     end_s = history.statuses[-1].time_s
-    for each, colour, label in ((one_antenna, _ELEMENT, "one antenna"), (history, _ARRAY, "array")):
-        if each and each.fixes:
-            errors_m = [np.linalg.norm(centre.offset_enu_m(fix.position)) for fix in each.fixes]
-            times_s = [fix.time_s for fix in each.fixes]
-            axes.plot(times_s, errors_m, ".-", color=colour, label=label)
-            if times_s[-1] < end_s - 2:
-                axes.annotate(
-                    "position lost",
-                    (times_s[-1], errors_m[-1]),
-                    (20, 70),
-                    textcoords="offset points",
-                    color=colour,
-                    arrowprops={"arrowstyle": "->", "color": colour},
-                )
-    _time_axes(axes, end_s, jammers)
-    axes.set(
-        title="Position error" if truth else "Distance from the median position", ylabel="3-D (m)"
-    )
+
+    def draw(fixes: Sequence[Fix], colour: str, label: str) -> None:
+        times_s = [fix.time_s for fix in fixes]
+        errors_m = [np.linalg.norm(reference.offset_enu_m(fix.position)) for fix in fixes]
+        axes.plot(times_s, errors_m, ".-", color=colour, label=label)
+        if times_s[-1] < end_s - _LOST_AFTER_S:
+            axes.annotate(
+                "position lost",
+                xy=(times_s[-1], errors_m[-1]),
+                xytext=(20, 70),
+                textcoords="offset points",
+                color=colour,
+                arrowprops={"arrowstyle": "->", "color": colour},
+            )
+
+    if one_antenna and one_antenna.fixes:
+        draw(one_antenna.fixes, _ELEMENT_COLOUR, "one antenna")
+    draw(history.fixes, _ARRAY_COLOUR, "array")
+    _finish_time_axes(axes, end_s, jammers)
+    axes.set(title=title, ylabel="3-D (m)")
     axes.set_ylim(bottom=0)
     axes.legend(loc="lower left")

@@ -1,62 +1,140 @@
-"""`gps receive`."""
+"""`gps receive`: tracks the satellites in a recording, and reports fixes as they come."""
 
 from contextlib import ExitStack
 from typing import Any
 
 import click
+import numpy as np
 from gnuradio import widelane as blocks
 
 from widelane import InputError
 from widelane.array import read_array
 from widelane.files import STANDARD_OUTPUT
-from widelane.gnss import SIGNALS, Fix, RinexWriter, Status, nmea_sentences
-from widelane.gnss.navigation.fix import solution_fields
+from widelane.gnss import SIGNALS, RinexWriter
 from widelane.gnss.receiver.events import status_fields
 from widelane.line_log import FileLog, LineLog, open_log
 from widelane.recording import Recording
+from widelane.settings.gnss import ELEVATION_MASK_DEG
 from widelane_cli.common import flowgraph
 from widelane_cli.common.destinations import check_outputs, may_write, picture_file
-from widelane_cli.common.output import LongList, Output, note, progress, table
+from widelane_cli.common.output import Output, note, progress
 from widelane_cli.gps.common import (
     check_length,
-    fix_line,
-    no_signal,
     open_gps_input,
+    report_no_signal,
     shared_settings,
 )
 from widelane_cli.gps.history import History
+from widelane_cli.gps.report import Report
 
 # Below this many samples over all elements, the CPU has finished before a GPU has started up.
 _GPU_WINS_FROM_SAMPLES = 4e9
+# The options that only RINEX uses, by the RinexWriter's argument that each gives.
+_RINEX_OPTIONS = {"marker": "--marker", "antenna": "--antenna", "interval_s": "--rinex-interval"}
+
+
+def run(options: dict[str, Any]) -> int:
+    """Run the command, and return its exit status."""
+    output = Output(options["as_json"], options["jsonl"])
+    recording = open_gps_input(options)
+    _check_files(options, recording)
+    positions_m = _read_positions(options, recording)
+    source = blocks.recording_source(recording, sample_type=recording.sample_type)
+    receiver = blocks.antijam_gps_receiver(
+        **shared_settings(options, recording),
+        beamformer=options["beamformer"],
+        positions_m=() if positions_m is None else positions_m,
+        steering_table=options["steering_table"] or "",
+        learn_steering=options["learn_steering"] or "",
+        fix_interval_s=options["fix_interval_s"],
+        fixed_position=options["fixed_position"] or (),
+        device=_choose_device(options["device"], recording),
+        # The report is made below, so that no file is opened until every setting has been checked.
+        on_event=flowgraph.gated(lambda event: report.add(event)),
+    )
+    rinex = _rinex_writer(options)
+
+    with ExitStack() as files:
+        picture = files.enter_context(picture_file(options["plot"]))
+        history = History() if picture else None
+        nmea = _nmea_log(options, recording, output)
+        if nmea:
+            files.callback(nmea.close)
+        if rinex:
+            files.callback(rinex.close)
+        report = Report(output, nmea=nmea, rinex=rinex, history=history)
+
+        duration_s = None if recording.samples is None else recording.samples / recording.rate_hz
+        bar = progress("receiving", duration_s)
+        finished = flowgraph.run(source, [(receiver, recording.channels)], recording.rate_hz, bar)
+
+        result = flowgraph.measures(source, receiver.device) | status_fields(report.status)
+        if finished:
+            check_length(recording, source.samples)
+        if nmea and may_write(options["nmea"], has_result=report.fix_count > 0):
+            nmea.finish()
+        has_satellites = bool(report.status.satellites)
+        output.result(result, report.summary() if has_satellites else "", report.fixes)
+        if picture and history and may_write(options["plot"], has_result=has_satellites):
+            from widelane_cli.gps.plots import draw_reception
+
+            signal = SIGNALS[options["signal"]]
+            draw_reception(picture, history, positions_m=positions_m, signal=signal)
+
+    if not finished:
+        raise click.Abort
+    if not has_satellites:
+        return report_no_signal(recording, source.samples)
+    if not report.fix_count:
+        _explain_no_fix(options)
+    return 0
+
+
+def _check_files(options: dict[str, Any], recording: Recording) -> None:
+    """Refuse outputs that would overwrite an input, or each other."""
+    inputs = [*recording.files, options["nav"], options["array"]]
+    outputs = {"a picture": options["plot"], "NMEA": options["nmea"]}
+    check_outputs(inputs, outputs, [options["learn_steering"]])
+    # The table that is read is checked apart, since it may be the one that learning adds to.
+    check_outputs([options["steering_table"]], outputs)
+
+
+def _read_positions(options: dict[str, Any], recording: Recording) -> np.ndarray | None:
+    if not options["array"]:
+        return None
+    positions_m = read_array(options["array"])
+    if len(positions_m) != recording.channels:
+        raise InputError(
+            f"{options['array']} has {len(positions_m)} elements, and the recording "
+            f"{recording.channels}"
+        )
+    return positions_m
+
+
+def _choose_device(device: str, recording: Recording) -> str:
+    """Settle "auto" for a short file. For a long file or a stream, the engine chooses by rate."""
+    is_short = (
+        recording.samples is not None
+        and recording.samples * recording.channels < _GPU_WINS_FROM_SAMPLES
+    )
+    return "cpu" if device == "auto" and is_short else device
 
 
 def _rinex_writer(options: dict[str, Any]) -> RinexWriter | None:
-    names = ("marker", "antenna", "rinex_interval")
-    given = {name: options[name] for name in names if options[name] is not None}
+    given = {name: options[name] for name in _RINEX_OPTIONS if options[name] is not None}
     if not options["rinex"]:
         if given:
-            raise InputError(f"--{next(iter(given)).replace('_', '-')} is used only with --rinex")
+            raise InputError(f"{_RINEX_OPTIONS[next(iter(given))]} is used only with --rinex")
         return None
-    interval_s = given.pop("rinex_interval", options["fix_interval"])
+    interval_s = given.setdefault("interval_s", options["fix_interval_s"])
     writer = RinexWriter(
-        options["rinex"],
-        interval_s=interval_s,
-        signal=options["signal"],
-        overwrite=options["overwrite"],
-        **given,
+        options["rinex"], signal=options["signal"], overwrite=options["overwrite"], **given
     )
-    if round(1000 * interval_s) % round(1000 * options["fix_interval"]):
+    if round(1000 * interval_s) % round(1000 * options["fix_interval_s"]):
         raise InputError("--rinex-interval must be a multiple of --fix-interval")
     if SIGNALS[options["signal"]].data_code:
         note("RINEX 3 cannot hold L5's ephemerides, so only observations are written")
     return writer
-
-
-def _check_files(options: dict[str, Any], recording: Recording) -> None:
-    inputs = [*recording.files, options["nav"], options["array"]]
-    outputs = {"a picture": options["plot"], "NMEA": options["nmea"]}
-    check_outputs(inputs, outputs, [options["learn_steering"]])
-    check_outputs([options["steering_table"]], outputs)  # it may be the one that is added to
 
 
 def _nmea_log(options: dict[str, Any], recording: Recording, output: Output) -> LineLog | None:
@@ -65,122 +143,18 @@ def _nmea_log(options: dict[str, Any], recording: Recording, output: Output) -> 
         return None
     if path == STANDARD_OUTPUT:
         output.take_standard_output("--nmea")
-        if not (options["rinex"] or options["learn_steering"] or options["plot"]):
+        has_other_outputs = options["rinex"] or options["learn_steering"] or options["plot"]
+        if not has_other_outputs:
             # There is nothing else to work for, so we wait for the reader and end when it does.
             return FileLog(path, "NMEA", overwrite=False)
-    is_live = recording.samples is None
-    return open_log(path, "NMEA", overwrite=options["overwrite"] or not is_live)
+    # A file's log can be made again, so it is replaced. That of a stream cannot, and is added to.
+    is_file = recording.samples is not None
+    return open_log(path, "NMEA", overwrite=options["overwrite"] or is_file)
 
 
-class _Report:
-    """Takes the receiver's events as they come."""
-
-    def __init__(
-        self,
-        output: Output,
-        nmea: LineLog | None,
-        rinex: RinexWriter | None,
-        history: History | None,
-    ) -> None:
-        self._output, self._nmea, self._rinex, self._history = output, nmea, rinex, history
-        self.status = Status(0, 0.0)
-        self.fix_count = 0
-        self.fixes = LongList("fixes")
-
-    def add(self, event: Fix | Status) -> None:
-        if self._history:
-            self._history.add(event)
-        if isinstance(event, Status):
-            self.status = event
-            if self._output.jsonl:
-                self._output.event("status", {"time_s": event.time_s, **status_fields(event)})
-            return
-        self.fix_count += 1
-        if self._rinex:
-            self._rinex.add(event.epoch_ms, event.position, event.observations, event.navigation)
-        if self._nmea:
-            self._nmea.write(nmea_sentences(event))
-        if self._output.as_json:
-            self.fixes.append(solution_fields(event))
-        clock = f"  clock {1e9 * event.clock_bias_s:+.1f} ns" * (event.pdop == 0)
-        self._output.event("fix", solution_fields(event), fix_line(event) + clock)
-
-    def summary(self) -> str:
-        rows = (
-            (
-                s.prn,
-                "yes" if s.locked else "no",
-                f"{s.doppler_hz:.0f}",
-                f"{s.cn0_dbhz:.1f}",
-                " ".join(f"{cn0:4.1f}" for cn0 in s.element_cn0_dbhz),
-            )
-            for s in self.status.satellites
-        )
-        lines = [table(("PRN", "locked", "Doppler Hz", "beam C/N0", "element C/N0"), rows)]
-        lines += map(str, self.status.jammers)
-        if calibration := self.status.calibration:
-            pairs = zip(calibration.gain_db, calibration.phase_deg)
-            lines += ["channels: " + ", ".join(f"{db:+.1f} dB {deg:+.0f} deg" for db, deg in pairs)]
-        if self.status.steering_table:
-            lines += [f"steering table: {self.status.steering_table}"]
-        return "\n".join(lines)
-
-
-def run(options: dict[str, Any]) -> int:
-    output = Output(options["as_json"], options["jsonl"])
-    recording = open_gps_input(options)
-    _check_files(options, recording)
-    positions_m = read_array(options["array"]) if options["array"] else None
-    if positions_m is not None and len(positions_m) != recording.channels:
-        raise InputError(
-            f"{options['array']} has {len(positions_m)} elements, and the recording "
-            f"{recording.channels}"
-        )
-    device = options["device"]
-    if (
-        device == "auto"
-        and (recording.samples or 2**62) * recording.channels < _GPU_WINS_FROM_SAMPLES
-    ):
-        device = "cpu"
-    source = blocks.recording_source(recording, sample_type=recording.sample_type)
-    receiver = blocks.antijam_gps_receiver(
-        **shared_settings(options, recording),
-        beamformer=options["beamformer"],
-        positions_m=() if positions_m is None else positions_m,
-        steering_table=options["steering_table"] or "",
-        learn_steering=options["learn_steering"] or "",
-        fix_interval_s=options["fix_interval"],
-        fixed_position=options["fixed_position"] or (),
-        device=device,
-        on_event=flowgraph.gated(lambda event: report.add(event)),
-    )
-    rinex = _rinex_writer(options)
-    with ExitStack() as files:
-        picture = files.enter_context(picture_file(options["plot"]))
-        history = History() if picture else None
-        if nmea := _nmea_log(options, recording, output):
-            files.callback(nmea.close)
-        if rinex:
-            files.callback(rinex.close)
-        report = _Report(output, nmea, rinex, history)
-        bar = progress("receiving", recording.samples and recording.samples / recording.rate_hz)
-        whole = flowgraph.run(source, [(receiver, recording.channels)], recording.rate_hz, bar)
-        result = flowgraph.measures(source, receiver.device) | status_fields(report.status)
-        if whole:
-            check_length(recording, source.samples)
-        if nmea and may_write(options["nmea"], has_result=report.fix_count > 0):
-            nmea.finish()
-        found = bool(report.status.satellites)
-        output.result(result, report.summary() if found else "", report.fixes)
-        if picture and history and may_write(options["plot"], has_result=found):
-            from widelane_cli.gps.plots import draw_reception
-
-            draw_reception(
-                picture, history, positions_m=positions_m, signal=SIGNALS[options["signal"]]
-            )
-    if not whole:
-        raise click.Abort
-    if found and not report.fix_count:
-        needed = "a satellite above 10 degrees" if options["fixed_position"] else "four satellites"
-        note(f"no fix: that takes {needed}, locked for 18 to 37 s (less with --nav)")
-    return 0 if found else no_signal(recording, source.samples)
+def _explain_no_fix(options: dict[str, Any]) -> None:
+    if options["fixed_position"]:
+        needed = f"a satellite above {ELEVATION_MASK_DEG.default:g} degrees"
+    else:
+        needed = "four satellites"
+    note(f"no fix: that takes {needed}, locked for 18 to 37 s (less with --nav)")

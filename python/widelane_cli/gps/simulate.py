@@ -1,4 +1,4 @@
-"""`gps simulate`."""
+"""`gps simulate`: writes what an array would receive as a SigMF recording."""
 
 import time
 from collections.abc import Iterator
@@ -8,72 +8,38 @@ import numpy as np
 
 from widelane import InputError
 from widelane.array import read_array
-from widelane.array.geometry import check_elements
 from widelane.errors import check_range
 from widelane.files import check_room
 from widelane.gnss import Simulator, read_navigation, read_scenario
 from widelane.gnss.orbits.ephemeris import VALID_S
 from widelane.recording import write_sigmf
+from widelane.settings.gnss import ELEMENTS, SIMULATED_RATES_HZ
 from widelane_cli.common.destinations import check_outputs, check_recording_output, picture_file
 from widelane_cli.common.output import Output, progress, table
 
-_RATES_HZ = {"l1ca": 4e6, "l5": 20e6}
 _SAMPLE_BYTES = 4  # ci16_le
-_OVERRIDES = (
-    "cn0_dbhz",
-    "gain_errors_db",
-    "phase_errors_deg",
-    "delay_errors_s",
-    "adc_bits",
-    "noise_counts",
-)
+_SHORTEST_S = 0.001  # one code period
+# The options that a scenario file can set too. They are None unless they are given.
+_SCENARIO_OPTIONS = ("cn0_dbhz", "gain_errors_db", "phase_errors_deg", "adc_bits", "noise_counts")
 
 
 def run(options: dict[str, Any]) -> int:
+    """Run the command, and return its exit status."""
     output = Output(options["as_json"], options["jsonl"])
-    duration_s = check_range("the duration in seconds", options["duration"], 0.001, VALID_S)
-    meta, data = check_recording_output(options["out"], overwrite=options["overwrite"])
-    inputs = [options[name] for name in ("nav", "array", "scenario")]
-    check_outputs(inputs, {"a picture": options["plot"]}, [meta, data])
-    elements = options["elements"]
-    array: Any = check_elements(4 if elements is None else elements)
-    if options["array"]:
-        array = read_array(options["array"])
-        if elements not in (None, len(array)):
-            raise InputError(f"{options['array']} has {len(array)} elements, not {elements}")
-    settings = read_scenario(options["scenario"]) if options["scenario"] else {}
-    settings["jammers"] = [*options["jammers"], *settings.get("jammers", [])]
-    options["cn0_dbhz"], delays_ns = options["cn0"], options["delay_errors_ns"]
-    options["delay_errors_s"] = delays_ns and np.array(delays_ns) * 1e-9
-    settings |= {name: options[name] for name in _OVERRIDES if options[name] is not None}
-    simulator = Simulator(
-        rate_hz=_RATES_HZ[options["signal"]] if options["rate"] is None else options["rate"],
-        position=options["position"],
-        array=array,
-        signal=options["signal"],
-        start=options["time"],
-        navigation=options["nav"] and read_navigation(options["nav"]),
-        seed=options["seed"],
-        device=options["device"],
-        threads=options["threads"],
-        **settings,
+    duration_s = check_range("the duration in seconds", options["duration"], _SHORTEST_S, VALID_S)
+    meta_path, data_path = check_recording_output(options["out"], overwrite=options["overwrite"])
+    inputs = [options["nav"], options["array"], options["scenario"]]
+    check_outputs(inputs, {"a picture": options["plot"]}, [meta_path, data_path])
+    simulator = _make_simulator(options)
+    check_room(
+        data_path, round(duration_s * simulator.rate_hz) * simulator.elements * _SAMPLE_BYTES
     )
-    count = round(duration_s * simulator.rate_hz)
-    check_room(data, count * simulator.elements * _SAMPLE_BYTES)
-
-    def pieces() -> Iterator[np.ndarray | int]:
-        end = 0
-        with progress("simulating", duration_s) as bar:
-            for first, piece in simulator.timed_pieces(count):
-                yield from (first - end, piece)
-                end = first + piece.shape[1]
-                bar.update(min(end / simulator.rate_hz, duration_s) - bar.n)
 
     with picture_file(options["plot"]) as picture:
         began_s = time.perf_counter()
         samples = write_sigmf(
             options["out"],
-            pieces(),
+            _gaps_and_pieces(simulator, duration_s),
             rate_hz=simulator.rate_hz,
             frequency_hz=simulator.signal.carrier_hz,
             start=simulator.start,
@@ -94,10 +60,64 @@ def run(options: dict[str, Any]) -> int:
         "position": vars(simulator.position),
         "satellites": [vars(satellite) for satellite in simulator.satellites],
     }
-    rows = (
-        (s.prn, f"{s.azimuth_deg:.1f}", f"{s.elevation_deg:.1f}", f"{s.doppler_hz:.0f}")
-        for s in simulator.satellites
-    )
-    text = table(("PRN", "azimuth", "elevation", "Doppler Hz"), rows)
-    output.result(result, f"{text}\n{samples} samples on each of {simulator.elements} elements")
+    output.result(result, _summary(simulator, samples))
     return 0
+
+
+def _make_simulator(options: dict[str, Any]) -> Simulator:
+    array = _array(options)
+    scenario = _scenario(options)
+    rate_hz = options["rate_hz"]
+    return Simulator(
+        rate_hz=SIMULATED_RATES_HZ[options["signal"]] if rate_hz is None else rate_hz,
+        position=options["position"],
+        array=array,
+        signal=options["signal"],
+        start=options["time"],
+        navigation=read_navigation(options["nav"]) if options["nav"] else None,
+        seed=options["seed"],
+        device=options["device"],
+        threads=options["threads"],
+        **scenario,
+    )
+
+
+def _array(options: dict[str, Any]) -> int | np.ndarray:
+    """The elements' positions if --array gives them, and otherwise their number."""
+    elements = options["elements"]
+    if not options["array"]:
+        return ELEMENTS.default if elements is None else elements
+    positions_m = read_array(options["array"])
+    if elements not in (None, len(positions_m)):
+        raise InputError(f"{options['array']} has {len(positions_m)} elements, not {elements}")
+    return positions_m
+
+
+def _scenario(options: dict[str, Any]) -> dict[str, Any]:
+    """The Simulator's arguments from --scenario. Options replace them, but jammers are added."""
+    scenario = read_scenario(options["scenario"]) if options["scenario"] else {}
+    scenario["jammers"] = [*options["jammers"], *scenario.get("jammers", [])]
+    scenario |= {name: options[name] for name in _SCENARIO_OPTIONS if options[name] is not None}
+    if options["delay_errors_ns"] is not None:
+        scenario["delay_errors_s"] = np.array(options["delay_errors_ns"]) * 1e-9
+    return scenario
+
+
+def _gaps_and_pieces(simulator: Simulator, duration_s: float) -> Iterator[np.ndarray | int]:
+    """Each piece of samples, after the number of samples that are missing before it."""
+    next_sample = 0
+    with progress("simulating", duration_s) as bar:
+        for first, piece in simulator.timed_pieces(round(duration_s * simulator.rate_hz)):
+            yield first - next_sample
+            yield piece
+            next_sample = first + piece.shape[1]
+            bar.update(min(next_sample / simulator.rate_hz, duration_s) - bar.n)
+
+
+def _summary(simulator: Simulator, samples: int) -> str:
+    rows = (
+        (each.prn, f"{each.azimuth_deg:.1f}", f"{each.elevation_deg:.1f}", f"{each.doppler_hz:.0f}")
+        for each in simulator.satellites
+    )
+    satellites = table(("PRN", "azimuth", "elevation", "Doppler Hz"), rows)
+    return f"{satellites}\n{samples} samples on each of {simulator.elements} elements"

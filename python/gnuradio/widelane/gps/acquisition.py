@@ -1,4 +1,4 @@
-"""GPS Acquisition."""
+"""GPS Acquisition: the first of the receiver's three separate blocks."""
 
 import math
 import os
@@ -12,40 +12,66 @@ from gnuradio.widelane.gps.messages import fix_to_pmt
 from gnuradio.widelane.gps.parameters import as_navigation, as_position
 
 from widelane import InputError
-from widelane.dsp.rows import Gatherer, cut, sample_dtype
-from widelane.errors import check_range
+from widelane.dsp.rows import Gatherer, Rows, cut, sample_dtype
 from widelane.gnss import Acquisition, Detection, Fix, Position, Snapshot
 from widelane.gnss.snapshot.snapshot import LONGEST_S
 from widelane.recording.captures import as_datetime
 from widelane.recording.timeline import Stretch, is_date
 from widelane.safeguards import declare_inputs
+from widelane.settings.common import DEVICE, SAMPLE_TYPE, THREADS
+from widelane.settings.gnss import ELEMENTS, MAX_DOPPLER_HZ, SEARCH_INTERVAL_S, SIGNAL, TAPS
+
+_NEVER_SAMPLES = 2**62  # an interval that no run reaches the end of
 
 
 class gps_acquisition(TimedBlock):
-    """Searches at the start and then every `interval_s` (0 for once); publishes `channels`.
+    """Finds satellites, and publishes a `channels` message for each, for a Correlator Bank.
 
-    The stream waits while it searches. With `navigation_file` and `near`, each search also tries
-    for a snapshot `fix`; the time is `start`, or else that of the `rx_time` tags. `on_detection`
-    and `on_fix`, if given, are called with each Detection and Fix.
+    It searches at the start and then at intervals, and the stream waits while it does. Given
+    `navigation_file` and `near`, each search also tries for a snapshot position, which it publishes
+    as `fix`.
+
+    Args:
+        rate_hz: The sample rate.
+        elements: The number of input streams.
+        sample_type: Their items: "fc32" or "sc16".
+        taps: The taps of a space-time filter against wideband jammers; 1 is no filter.
+        blanking: Whether to silence pulses. By default, it does if there is a filter.
+        signal: "l1ca" or "l5".
+        max_doppler_hz: How far to search either side of the carrier.
+        duration_s: How much signal a search sums: by default 20 ms, or 40 ms for one or two
+            elements.
+        interval_s: The time from one search to the next; 0 searches only once.
+        navigation_file: A RINEX navigation file, for snapshot fixes.
+        near: Latitude, longitude and height within 100 km of the antenna, for snapshot fixes.
+        start: UTC at the first sample, for snapshot fixes. By default `rx_time` tags give it.
+        device: Where the kernels run: "auto", "cpu" or "cuda".
+        threads: Threads for the CPU kernels.
+        on_detection: Called on the block's thread with each Detection.
+        on_fix: Called on the block's thread with each Fix.
+
+    Attributes:
+        acquisition: The engine.
+        samples: How many samples one search takes.
     """
 
     def __init__(
         self,
         *,
         rate_hz: float,
-        elements: int = 4,
-        sample_type: str = "fc32",
-        taps: int = 1,
+        elements: int = ELEMENTS.default,
+        sample_type: str = SAMPLE_TYPE.default,
+        taps: int = TAPS.default,
         blanking: bool | None = None,
-        signal: str = "l1ca",
-        max_doppler_hz: float = 5000.0,
+        signal: str = SIGNAL.default,
+        max_doppler_hz: float = MAX_DOPPLER_HZ.default,
         duration_s: float | None = None,
-        interval_s: float = 10.0,
+        interval_s: float = SEARCH_INTERVAL_S.default,
         navigation_file: str | os.PathLike[str] = "",
         near: Position | Sequence[float] = (),
         start: str | datetime | None = None,
-        device: str = "auto",
-        threads: int = 1,
+        device: str = DEVICE.default,
+        threads: int = THREADS.default,
         on_detection: Callable[[Detection], None] | None = None,
         on_fix: Callable[[Fix], None] | None = None,
     ) -> None:
@@ -60,13 +86,15 @@ class gps_acquisition(TimedBlock):
             device=device,
             threads=threads,
         )
-        self._set_interval(interval_s)
-        self._on_detection, self._on_fix = on_detection, on_fix
-        self._navigation, self._near = as_navigation(navigation_file), as_position("near", near)
+        self._use_interval(interval_s)
+        self._on_detection = on_detection
+        self._on_fix = on_fix
+        self._navigation = as_navigation(navigation_file)
+        self._near = as_position("near", near)
         self._given_start = as_start(start)
         if (self._navigation is None) != (self._near is None):
             raise InputError("a snapshot fix needs both a navigation file and a place that is near")
-        self.samples = self.acquisition.samples  # of one search
+        self.samples = self.acquisition.samples
         if self._navigation:
             self.samples = max(self.samples, math.ceil(LONGEST_S * rate_hz))
         self._begin()
@@ -77,72 +105,105 @@ class gps_acquisition(TimedBlock):
         declare_inputs(self, [navigation_file])
 
     def set_max_doppler_hz(self, max_doppler_hz: float) -> None:
+        """Change the width of later searches.
+
+        Args:
+            max_doppler_hz: How far to search either side of the carrier.
+        """
         self._later("Doppler range", lambda: self.acquisition.set_max_doppler(max_doppler_hz))
 
     def set_interval_s(self, interval_s: float) -> None:
-        self._later("interval", lambda: self._set_interval(interval_s))
+        """Change how often the block searches.
 
-    def _set_interval(self, interval_s: float) -> None:
-        interval = check_range("interval_s", interval_s, 0, 1e6) * self.acquisition.rate_hz
-        self._interval = round(interval) if interval_s else 2**62
+        Args:
+            interval_s: The time from one search to the next; 0 searches no more.
+        """
+        self._later("interval", lambda: self._use_interval(interval_s))
+
+    def _use_interval(self, interval_s: float) -> None:
+        if SEARCH_INTERVAL_S.check(interval_s) == 0:
+            self._interval_samples = _NEVER_SAMPLES
+        else:
+            self._interval_samples = round(interval_s * self.acquisition.rate_hz)
 
     def _begin(self) -> None:
         self._gatherer = Gatherer(self.samples)
         self._start = self._given_start
-        self._position = self._missing = 0
-        self._searched: int | None = None  # the first sample of the last search
-        self._is_retrying = False
+        self._delivered = 0  # samples that have come, which is what messages count
+        self._missing = 0  # samples that were lost in gaps
+        self._last_search: int | None = None  # its first sample
+        self._retries_at_once = False
 
     def _take_stretch(self, stretch: Stretch) -> None:
-        rows = stretch.rows
         if stretch.missing:
-            if self._gatherer.count >= self.acquisition.samples:
-                self._search()
-            self._gatherer.take()
+            self._break_off()
             self._missing += stretch.missing
         if self._start is None and stretch.clock_s is not None and is_date(stretch.clock_s):
-            self._start = as_datetime(stretch.clock_s) - timedelta(
-                seconds=self._time_s(self._position)
-            )
+            elapsed = timedelta(seconds=self._time_s(self._delivered))
+            self._start = as_datetime(stretch.clock_s) - elapsed
+
+        rows = stretch.rows
         while len(rows[0]):
-            wait = 0 if self._searched is None else self._searched + self._interval - self._position
-            idle = wait > 0 and not (self._gatherer.count or self._is_retrying)
-            count = min(wait, len(rows[0])) if idle else self._gatherer.fill(rows)
-            self._position += count
+            if idle_samples := self._samples_until_search():
+                count = min(idle_samples, len(rows[0]))
+            else:
+                count = self._gatherer.fill(rows)
+            self._delivered += count
             rows = cut(rows, count)
             if self._gatherer.full:
                 self._search()
 
+    def _break_off(self) -> None:
+        """A search cannot span a gap, so what came before one is searched now, or given up."""
+        if self._gatherer.count >= self.acquisition.samples:
+            self._search()
+        self._gatherer.take()
+
+    def _samples_until_search(self) -> int:
+        """How many samples to pass over before gathering those of the next search."""
+        is_gathering = self._gatherer.count > 0
+        if is_gathering or self._last_search is None or self._retries_at_once:
+            return 0
+        return max(self._last_search + self._interval_samples - self._delivered, 0)
+
     def _flush(self) -> None:
-        if self._searched is None and self._gatherer.count:
+        # An input that is shorter than one search is still searched.
+        if self._last_search is None and self._gatherer.count:
             self._search()
 
     def _search(self) -> None:
-        self._searched = self._position - self._gatherer.count
-        self._is_retrying = False
+        first_sample = self._last_search = self._delivered - self._gatherer.count
         rows = self._gatherer.take()
         detections = self.acquisition.search(rows)
         for found in detections:
-            self._publish("channels", {"action": "add", "sample": self._searched, **vars(found)})
+            self._publish("channels", {"action": "add", "sample": first_sample, **vars(found)})
             if self._on_detection:
                 self._on_detection(found)
-        if self._navigation and self._near:
-            if self._start is None:
-                raise InputError("a snapshot fix needs the time, and no rx_time tag gives it")
-            time_s = self._time_s(self._searched)
-            start = self._start + timedelta(seconds=time_s)
-            snapshot = Snapshot(
-                self.acquisition, navigation=self._navigation, start=start, near=self._near
-            )
-            if fix := snapshot.solve(rows, detections):
-                fix = replace(fix, time_s=time_s)
-                self._publish("fix", fix, fix_to_pmt)
-                if self._on_fix:
-                    self._on_fix(fix)
-                return
+        fix = self._snapshot_fix(rows, detections, first_sample)
+        if fix:
+            self._publish("fix", fix, fix_to_pmt)
+            if self._on_fix:
+                self._on_fix(fix)
         # A radio often drops samples or still settles as it starts, so one more try is made.
-        if self._searched == 0 and not detections:
-            self._is_retrying = True
+        self._retries_at_once = first_sample == 0 and not (detections or fix)
+
+    def _snapshot_fix(
+        self, rows: Rows, detections: list[Detection], first_sample: int
+    ) -> Fix | None:
+        if not (self._navigation and self._near):
+            return None
+        if self._start is None:
+            raise InputError("a snapshot fix needs the time, and no rx_time tag gives it")
+        time_s = self._time_s(first_sample)
+        snapshot = Snapshot(
+            self.acquisition,
+            navigation=self._navigation,
+            start=self._start + timedelta(seconds=time_s),
+            near=self._near,
+        )
+        fix = snapshot.solve(rows, detections)
+        return replace(fix, time_s=time_s) if fix else None
 
     def _time_s(self, sample: int) -> float:
+        """The time of a delivered sample from the start, counting the gaps so far."""
         return (sample + self._missing) / self.acquisition.rate_hz

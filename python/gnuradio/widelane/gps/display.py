@@ -1,4 +1,4 @@
-"""QT GUI GPS Sink."""
+"""QT GUI GPS Sink: the block that feeds a receiver's messages to the display."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,24 +7,34 @@ import numpy as np
 from gnuradio.widelane.base.block import Block
 from gnuradio.widelane.base.messages import Pmt
 from gnuradio.widelane.gps.messages import read_observations
-from gnuradio.widelane.gps.view import View, read_fix, read_status
+from gnuradio.widelane.gps.view import View, with_fix, with_status
 from numpy.typing import ArrayLike
 
 from widelane import InputError
 from widelane.array.geometry import check_positions
-from widelane.errors import check_count
-from widelane.gnss.signals.signal import PRNS, as_signal
-
-_TRAIL = 600
+from widelane.gnss.signals.signal import as_signal
+from widelane.settings.gnss import SHOWN_PRN, SIGNAL
 
 
 class qtgui_gps_sink(Block):
     """Shows the sky, C/N0, one beam's pattern, the jammers and the position.
 
-    The pattern needs `positions_m`, and is of the beam for `prn`, or for 0 the strongest.
+    It takes a receiver's `fix`, `observations` and `status` messages.
+
+    Args:
+        positions_m: [element, east north up]. Without them there is no beam pattern.
+        prn: The satellite whose beam pattern is shown; 0 shows that of the strongest.
+        signal: "l1ca" or "l5", which sets the pattern's wavelength.
     """
 
-    def __init__(self, *, positions_m: ArrayLike = (), prn: int = 0, signal: str = "l1ca") -> None:
+    def __init__(
+        self,
+        *,
+        positions_m: ArrayLike = (),
+        prn: int = SHOWN_PRN.default,
+        signal: str = SIGNAL.default,
+    ) -> None:
+        # Qt is imported only here, so that the other blocks work without it.
         from gnuradio.widelane.gps.panels import Panels
         from PyQt5.QtWidgets import QApplication
 
@@ -34,28 +44,33 @@ class qtgui_gps_sink(Block):
         self._widget = Panels(positions, as_signal(signal).carrier_hz)
         self.set_prn(prn)
         self._begin()
-        handlers = {"fix": self._on_fix, "observations": self._on_sky, "status": self._on_status}
+        handlers = {
+            "fix": self._on_fix,
+            "observations": self._on_observations,
+            "status": self._on_status,
+        }
         super().__init__("QT GUI GPS Sink", handlers=handlers)
 
     def qwidget(self) -> Any:
+        """The widget, for the flowgraph's window to hold."""
         return self._widget
 
     def set_prn(self, prn: int) -> None:
-        self._widget.prn = check_count("prn", prn, 0, PRNS[-1])
+        """Choose whose beam pattern is shown.
+
+        Args:
+            prn: A satellite, or 0 for the strongest.
+        """
+        self._widget.prn = SHOWN_PRN.check(prn)
 
     def _begin(self) -> None:
         self._widget.view = View()
 
-    def _show(self, **changes: Any) -> None:
-        """A view is never changed, only replaced, since the GUI's thread may be drawing it."""
-        self._widget.view = replace(self._widget.view, **changes)
-
     def _on_fix(self, message: Pmt) -> None:
-        fix = read_fix(message)
-        self._show(fixes=(*self._widget.view.fixes[1 - _TRAIL :], fix))
+        self._widget.view = with_fix(self._widget.view, message)
 
-    def _on_sky(self, message: Pmt) -> None:
-        self._show(sky=read_observations(message)[2])
+    def _on_observations(self, message: Pmt) -> None:
+        self._widget.view = replace(self._widget.view, sky=read_observations(message).observations)
 
     def _on_status(self, message: Pmt) -> None:
-        self._show(**read_status(message))
+        self._widget.view = with_status(self._widget.view, message)

@@ -1,15 +1,15 @@
-"""The messages that carry a GPS receiver's results, both ways."""
+"""Writes and reads the messages that carry a GPS receiver's results."""
 
 import math
 from dataclasses import MISSING, fields
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from gnuradio.widelane.base.block import Publish
 from gnuradio.widelane.base.messages import Fields, Pmt, to_pdu, to_pmt
 
 from widelane import InputError
-from widelane.errors import check_count
+from widelane.errors import check_count, check_range
 from widelane.gnss import (
     Ephemeris,
     Fix,
@@ -24,27 +24,47 @@ from widelane.gnss.navigation.fix import solution_fields
 from widelane.gnss.signals.signal import check_prn
 
 FIX_PORTS = ("fix", "observations", "nmea")
-_LAST_MS = 7 * 10**12  # of GPS time, in about 2200
-_LARGEST = 1e13
+STATUS_PORTS = ("status", "jammers")
+
+# Any block may send a message, so values that would overflow a date or a format are refused.
+_LAST_GPS_MS = 7 * 10**12  # in about the year 2200
+_LAST_UNIX_S = 2**33  # in 2242
+_MOST_LEAP_S = 999
+_LARGEST_VALUE = 1e13
+_KLOBUCHAR_TERMS = 4  # of alpha, and of beta
+
 _Record = TypeVar("_Record")
 
 
+class ObservedEpoch(NamedTuple):
+    """What an `observations` message holds, in the order that RinexWriter.add() takes it."""
+
+    epoch_ms: int
+    position: Position
+    observations: list[Observation]
+    navigation: NavigationFile | None
+
+
 def publish_fix(publish: Publish, fix: Fix) -> None:
+    """Send a fix on each of FIX_PORTS."""
     publish("fix", fix, fix_to_pmt)
     publish("observations", fix, _observations_to_pmt)
     publish("nmea", fix, _nmea_to_pmt)
 
 
 def publish_status(publish: Publish, status: Status) -> None:
+    """Send a status on each of STATUS_PORTS."""
     publish("status", status)
     names = ("sample", "time_s", "jammers", "spoofed_prns")
     publish("jammers", {name: getattr(status, name) for name in names})
 
 
 def fix_to_pmt(fix: Fix) -> Pmt:
+    """A `fix` message."""
     values = solution_fields(fix)
     # PMT text is never freed, so the time goes as a number.
-    return to_pmt({"unix_s": values.pop("utc").timestamp(), **values})
+    utc = values.pop("utc")
+    return to_pmt({"unix_s": utc.timestamp(), **values})
 
 
 def _observations_to_pmt(fix: Fix) -> Pmt:
@@ -56,39 +76,58 @@ def _nmea_to_pmt(fix: Fix) -> Pmt:
     return to_pdu({"time_s": fix.time_s}, np.frombuffer(nmea_sentences(fix), np.uint8))
 
 
+def check_unix_s(unix_s: float) -> float:
+    """Return the time of a `fix` message, or raise InputError if it is no date."""
+    return check_range("unix_s", unix_s, 0, _LAST_UNIX_S)
+
+
 def read_record(kind: type[_Record], message: Fields) -> _Record:
-    """A dataclass of finite numbers and flags."""
+    """Read a dataclass of numbers and flags from a dict. Fields with defaults may be missing."""
     values: dict[str, Any] = {}
-    readers: dict[Any, Any] = {int: message.integer, bool: message.flag}
     for field in fields(kind):  # type: ignore[arg-type]
-        if field.name in message or field.default is MISSING:
-            values[field.name] = readers.get(field.type, message.number)(field.name)
-            if not abs(values[field.name]) < _LARGEST:
-                raise InputError(f"{field.name!r} is out of range")
+        if field.name not in message and field.default is not MISSING:
+            continue
+        value: float
+        if field.type is bool:
+            value = message.flag(field.name)
+        elif field.type is int:
+            value = message.integer(field.name)
+        else:
+            value = message.number(field.name)
+        if not abs(value) < _LARGEST_VALUE:  # This refuses NaN too.
+            raise InputError(f"{field.name!r} is out of range")
+        values[field.name] = value
     if "prn" in values:
         check_prn(values["prn"])
     return kind(**values)
 
 
-def read_observations(
-    message: Pmt,
-) -> tuple[int, Position, list[Observation], NavigationFile | None]:
-    """The arguments of RinexWriter.add()."""
-    epoch, navigation = Fields(message), None
+def read_observations(message: Pmt) -> ObservedEpoch:
+    """Read an `observations` message, or raise InputError."""
+    epoch = Fields(message)
+    navigation = None
     if "navigation" in epoch:
-        news, ionosphere = Fields(epoch.raw("navigation")), None
-        if "ionosphere" in news:
-            model = Fields(news.raw("ionosphere"))
-            alpha, beta = (tuple(model.numbers(name, 4)) for name in ("alpha", "beta"))
-            ionosphere = Ionosphere(alpha, beta)
-        ephemerides = [read_record(Ephemeris, each) for each in news.dicts("ephemerides")]
-        for each in ephemerides:
-            check_count("toc", math.floor(each.toc), 0, _LAST_MS // 1000)
-        leap_s = check_count("leap_s", news.integer("leap_s"), 0, 999) if "leap_s" in news else None
-        navigation = NavigationFile(ephemerides, ionosphere, leap_s)
-    return (
-        check_count("epoch_ms", epoch.integer("epoch_ms"), 0, _LAST_MS),
-        read_record(Position, Fields(epoch.raw("position"))),
-        [read_record(Observation, each) for each in epoch.dicts("observations")],
-        navigation,
+        navigation = _read_navigation(Fields(epoch.raw("navigation")))
+    return ObservedEpoch(
+        epoch_ms=check_count("epoch_ms", epoch.integer("epoch_ms"), 0, _LAST_GPS_MS),
+        position=read_record(Position, Fields(epoch.raw("position"))),
+        observations=[read_record(Observation, each) for each in epoch.dicts("observations")],
+        navigation=navigation,
     )
+
+
+def _read_navigation(navigation: Fields) -> NavigationFile:
+    ionosphere = None
+    if "ionosphere" in navigation:
+        model = Fields(navigation.raw("ionosphere"))
+        ionosphere = Ionosphere(
+            alpha=tuple(model.numbers("alpha", _KLOBUCHAR_TERMS)),
+            beta=tuple(model.numbers("beta", _KLOBUCHAR_TERMS)),
+        )
+    ephemerides = [read_record(Ephemeris, each) for each in navigation.dicts("ephemerides")]
+    for ephemeris in ephemerides:
+        check_count("toc", math.floor(ephemeris.toc), 0, _LAST_GPS_MS // 1000)
+    leap_s = None
+    if "leap_s" in navigation:
+        leap_s = check_count("leap_s", navigation.integer("leap_s"), 0, _MOST_LEAP_S)
+    return NavigationFile(ephemerides, ionosphere, leap_s)

@@ -1,124 +1,133 @@
-"""Anti-Jam GPS Receiver, and what it shares with the blocks of its parts."""
+"""Anti-Jam GPS Receiver: the whole receiver in one block."""
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-from gnuradio.widelane.base.block import CPU_BUFFER_BYTES, GPU_BUFFER_BYTES
 from gnuradio.widelane.base.control import log
 from gnuradio.widelane.base.parameters import as_start
-from gnuradio.widelane.base.timed_block import TimedBlock
-from gnuradio.widelane.gps.messages import FIX_PORTS, publish_fix, publish_status
-from gnuradio.widelane.gps.parameters import as_navigation, as_position
+from gnuradio.widelane.gps.messages import FIX_PORTS, STATUS_PORTS, publish_fix, publish_status
+from gnuradio.widelane.gps.parameters import as_element_positions, as_navigation, as_position
+from gnuradio.widelane.gps.tracking import TrackingBlock
 from numpy.typing import ArrayLike
 
 from widelane import InputError
 from widelane.array.geometry import check_elements
 from widelane.dsp.rows import sample_dtype
 from widelane.files import check_writable, holds_data
-from widelane.gnss import (
-    CorrelatorBank,
-    Fix,
-    Loops,
-    Position,
-    Receiver,
-    Status,
-    SteeringTable,
-)
+from widelane.gnss import Fix, Loops, Position, Receiver, Status, SteeringTable
 from widelane.gnss.signals.signal import as_signal
 from widelane.recording.timeline import Stretch
 from widelane.safeguards import declare_inputs
+from widelane.settings.common import DEVICE, SAMPLE_TYPE, THREADS
+from widelane.settings.gnss import (
+    BEAMFORMER,
+    DLL_BANDWIDTH_HZ,
+    ELEMENTS,
+    ELEVATION_MASK_DEG,
+    FIX_INTERVAL_S,
+    MAX_DOPPLER_HZ,
+    PLL_BANDWIDTH_HZ,
+    SIGNAL,
+    TAPS,
+)
 
-_SAVE_INTERVAL_S = 600.0
+_SAVE_INTERVAL_S = 600.0  # of signal: the most steering that a crash can cost
+# A radio cannot wait, so its buffers hold twice this much signal while the receiver is held up.
 _LIVE_BUFFER_S = 0.2
 
 
-def _open_table(path: str | os.PathLike[str], elements: int, signal: str) -> SteeringTable:
+def _load_table(path: str | os.PathLike[str], elements: int, signal: str) -> SteeringTable | None:
+    """The steering table in a file, if one is named. It must be for this receiver."""
+    if not path:
+        return None
     table = SteeringTable.load(path)
     table.check_matches(path, check_elements(elements), as_signal(signal))
     return table
 
 
-def _table_to_add(path: Path, elements: int, signal: str) -> SteeringTable:
-    """An empty one, once it is certain that it can be added to the file."""
-    if holds_data(check_writable(path)):
-        _open_table(path, elements, signal)
+def _table_to_learn(
+    path: str | os.PathLike[str], elements: int, signal: str
+) -> SteeringTable | None:
+    """An empty table, if a file is named. A file that it cannot be added to is refused now."""
+    if not path:
+        return None
+    if holds_data(check_writable(Path(path))):
+        _load_table(Path(path), elements, signal)
     return SteeringTable(elements=elements, signal=signal)
 
 
-class TrackingBlock(TimedBlock):
-    """A block whose streams go to a correlator bank."""
-
-    _bank: CorrelatorBank
-
-    @property
-    def device(self) -> str:
-        return str(self._bank.device)
-
-    def set_beamformer(self, beamformer: str) -> None:
-        self._later("beamformer", lambda: self._bank.set_beamformer(beamformer))
-
-    def set_pll_bandwidth_hz(self, pll_bandwidth_hz: float) -> None:
-        self._set_loop("pll_bandwidth_hz", pll_bandwidth_hz)
-
-    def set_dll_bandwidth_hz(self, dll_bandwidth_hz: float) -> None:
-        self._set_loop("dll_bandwidth_hz", dll_bandwidth_hz)
-
-    def _set_loop(self, name: str, value: float) -> None:
-        self._later(name, lambda: self._bank.set_loops(replace(self._bank.loops, **{name: value})))
-
-    def _buffer_bytes(self) -> int:
-        return GPU_BUFFER_BYTES if self._bank.device.is_gpu else CPU_BUFFER_BYTES
-
-    def _pause(self) -> None:
-        super()._pause()
-        self._bank.unlock_pages()
-
-
 class antijam_gps_receiver(TrackingBlock):
-    """Elements at baseband in; `fix`, `observations`, `nmea`, `status` and `jammers` messages out.
+    """Finds position, velocity and time from an array's elements, and nulls jammers on the way.
 
-    The settings are those of widelane.gnss.Receiver, but the steering tables and the navigation
-    data are files. Gaps are taken from `rx_time` tags. `on_event`, if given,
-    is called on the block's thread with each Fix and Status.
+    It takes one stream at baseband for each element, and learns of gaps from `rx_time` tags. It
+    publishes `fix`, `observations` and `nmea` for each fix, and `status` and `jammers` twice a
+    second.
+
+    Args:
+        rate_hz: The sample rate.
+        elements: The number of input streams.
+        sample_type: Their items: "fc32" or "sc16".
+        beamformer: "mvdr", "applebaum", "power-inversion", or "none" for the first element alone.
+        taps: The taps of a space-time filter against wideband jammers; 1 is no filter.
+        blanking: Whether to silence pulses. By default, it does if there is a filter.
+        signal: "l1ca" or "l5".
+        positions_m: [element, east north up]. With them, the array calibrates itself and locates
+            jammers.
+        steering_table: A file of stored steering vectors, which guide the beams if they fit.
+        learn_steering: A file to add this run's steering vectors to.
+        live: True for a radio, which cannot wait. Searches then run beside the tracking, so results
+            depend on how long they take.
+        max_doppler_hz: How far to search either side of the carrier.
+        fix_interval_s: The time between fixes, which fall on its multiples in GPS time.
+        elevation_mask_deg: Satellites below this elevation are left out of a fix.
+        pll_bandwidth_hz: The noise bandwidth of the carrier loops.
+        dll_bandwidth_hz: The noise bandwidth of the code loops.
+        start: UTC at the first sample, if `rx_time` tags do not give it.
+        navigation_file: A RINEX navigation file, which spares the wait for ephemerides.
+        near: Roughly the antenna's latitude, longitude and height, to help an assisted start.
+        fixed_position: The antenna's surveyed latitude, longitude and height. With it, only the
+            time is solved for, which one satellite gives.
+        device: Where the kernels run: "auto", "cpu" or "cuda".
+        threads: Threads for the CPU kernels.
+        on_event: Called on the block's thread with each Fix and Status.
+
+    Attributes:
+        gaps: How many gaps the input has had.
     """
 
     def __init__(
         self,
         *,
         rate_hz: float,
-        elements: int = 4,
-        sample_type: str = "fc32",
-        beamformer: str = "mvdr",
-        taps: int = 1,
+        elements: int = ELEMENTS.default,
+        sample_type: str = SAMPLE_TYPE.default,
+        beamformer: str = BEAMFORMER.default,
+        taps: int = TAPS.default,
         blanking: bool | None = None,
-        signal: str = "l1ca",
+        signal: str = SIGNAL.default,
         positions_m: ArrayLike = (),
         steering_table: str | os.PathLike[str] = "",
         learn_steering: str | os.PathLike[str] = "",
         live: bool = False,
-        max_doppler_hz: float = 5000.0,
-        fix_interval_s: float = 1.0,
-        elevation_mask_deg: float = 10.0,
-        pll_bandwidth_hz: float = Loops.pll_bandwidth_hz,
-        dll_bandwidth_hz: float = Loops.dll_bandwidth_hz,
+        max_doppler_hz: float = MAX_DOPPLER_HZ.default,
+        fix_interval_s: float = FIX_INTERVAL_S.default,
+        elevation_mask_deg: float = ELEVATION_MASK_DEG.default,
+        pll_bandwidth_hz: float = PLL_BANDWIDTH_HZ.default,
+        dll_bandwidth_hz: float = DLL_BANDWIDTH_HZ.default,
         start: str | datetime | None = None,
         navigation_file: str | os.PathLike[str] = "",
         near: Position | Sequence[float] = (),
         fixed_position: Position | Sequence[float] = (),
-        device: str = "auto",
-        threads: int = 1,
+        device: str = DEVICE.default,
+        threads: int = THREADS.default,
         on_event: Callable[[Fix | Status], None] | None = None,
     ) -> None:
         self._learned_path = Path(learn_steering)
-        self._learned = (
-            _table_to_add(self._learned_path, elements, signal) if learn_steering else None
-        )
-        self._make = partial(
+        self._learned_table = _table_to_learn(learn_steering, elements, signal)
+        self._make_engine = partial(
             Receiver,
             rate_hz=rate_hz,
             elements=elements,
@@ -126,11 +135,9 @@ class antijam_gps_receiver(TrackingBlock):
             taps=taps,
             blanking=blanking,
             signal=signal,
-            positions_m=positions_m if np.size(positions_m) else None,
-            steering_table=_open_table(steering_table, elements, signal)
-            if steering_table
-            else None,
-            learn_steering=self._learned,
+            positions_m=as_element_positions(positions_m),
+            steering_table=_load_table(steering_table, elements, signal),
+            learn_steering=self._learned_table,
             live=live,
             max_doppler_hz=max_doppler_hz,
             fix_interval_s=fix_interval_s,
@@ -148,25 +155,35 @@ class antijam_gps_receiver(TrackingBlock):
         super().__init__(
             "Anti-Jam GPS Receiver",
             inputs=[sample_dtype(sample_type)] * self._bank.elements,
-            message_outputs=[*FIX_PORTS, "status", "jammers"],
+            message_outputs=[*FIX_PORTS, *STATUS_PORTS],
             rate_hz=rate_hz,
-            buffer_s=_LIVE_BUFFER_S * live,
+            buffer_s=_LIVE_BUFFER_S if live else 0.0,
             buffer_bytes=self._buffer_bytes(),
         )
         declare_inputs(self, [navigation_file, steering_table])
 
     def set_max_doppler_hz(self, max_doppler_hz: float) -> None:
+        """Change the width of later searches.
+
+        Args:
+            max_doppler_hz: How far to search either side of the carrier.
+        """
         self._later(
             "Doppler range", lambda: self._engine.acquisition.set_max_doppler(max_doppler_hz)
         )
 
     def set_elevation_mask_deg(self, elevation_mask_deg: float) -> None:
+        """Change the elevation mask while running.
+
+        Args:
+            elevation_mask_deg: Satellites below this elevation are left out of a fix.
+        """
         self._later("mask", lambda: self._engine.navigator.set_elevation_mask(elevation_mask_deg))
 
     def _begin(self) -> None:
-        self._engine = self._make()
+        self._engine = self._make_engine()
         self._bank = self._engine.bank
-        self._saved_s = 0.0
+        self._last_save_s = 0.0
         self.gaps = 0
 
     def _take_stretch(self, stretch: Stretch) -> None:
@@ -178,8 +195,10 @@ class antijam_gps_receiver(TrackingBlock):
         self._send(self._engine.process(stretch.rows, lock_pages=stretch.borrowed))
 
     def _note_gap(self, missing: int) -> None:
+        """Warn of gaps 1, 2, 4, 8 and so on, so that a struggling radio does not flood the log."""
         self.gaps += 1
-        if self.gaps & (self.gaps - 1) == 0:
+        is_power_of_two = self.gaps.bit_count() == 1
+        if is_power_of_two:
             time_s = self._bank.position / self._bank.rate_hz
             log.warning("%d samples are missing at %.1f s (gap %d)", missing, time_s, self.gaps)
 
@@ -188,20 +207,12 @@ class antijam_gps_receiver(TrackingBlock):
 
     def _pause(self) -> None:
         super()._pause()
-        self._save()
-        if self._learned is not None and not self._engine.monitor.learned:
+        self._save_steering()
+        if self._learned_table is not None and not self._engine.monitor.learned:
             log.warning(
                 "%s was not written: learning needs the time, and half a second without jammers",
                 self._learned_path,
             )
-
-    def _save(self) -> None:
-        self._engine.monitor.commit()
-        if self._learned is not None and self._engine.monitor.learned:
-            try:
-                self._learned.save(self._learned_path, prune=self._engine.navigator.has_fixed)
-            except OSError as error:
-                raise OSError(f"cannot write {self._learned_path}: {error.strerror}") from error
 
     def _send(self, events: list[Fix | Status]) -> None:
         for event in events:
@@ -209,11 +220,26 @@ class antijam_gps_receiver(TrackingBlock):
                 publish_fix(self._publish, event)
             else:
                 publish_status(self._publish, event)
-            if event.time_s >= self._saved_s + _SAVE_INTERVAL_S:
-                self._saved_s = event.time_s
-                try:
-                    self._save()
-                except (InputError, OSError) as error:
-                    log.warning("%s; trying again in ten minutes", error)
+            self._save_steering_if_due(event.time_s)
             if self._on_event:
                 self._on_event(event)
+
+    def _save_steering_if_due(self, time_s: float) -> None:
+        if time_s < self._last_save_s + _SAVE_INTERVAL_S:
+            return
+        self._last_save_s = time_s
+        try:
+            self._save_steering()
+        except (InputError, OSError) as error:
+            log.warning("%s; trying again in ten minutes", error)
+
+    def _save_steering(self) -> None:
+        self._engine.monitor.commit()
+        if self._learned_table is None or not self._engine.monitor.learned:
+            return
+        # Only a fix proves the date, and a wrong date must not remove good entries.
+        may_prune = self._engine.navigator.has_fixed
+        try:
+            self._learned_table.save(self._learned_path, prune=may_prune)
+        except OSError as error:
+            raise OSError(f"cannot write {self._learned_path}: {error.strerror}") from error

@@ -1,4 +1,4 @@
-"""GPS Array Simulator."""
+"""GPS Array Simulator: a source of what an array would receive."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -17,9 +17,21 @@ from widelane.dsp.rows import SC16_FULL_SCALE, Rows, cut, sample_dtype
 from widelane.gnss import Jammer, Position, Simulator, read_scenario
 from widelane.recording.captures import unix_seconds
 from widelane.safeguards import declare_inputs
+from widelane.settings.common import DEVICE, SAMPLE_TYPE
+from widelane.settings.gnss import (
+    ADC_BITS,
+    CN0_DBHZ,
+    DELAY_ERRORS_S,
+    ELEMENTS,
+    GAIN_ERRORS_DB,
+    PHASE_ERRORS_DEG,
+    SEED,
+    SIGNAL,
+    SIMULATED_DURATION_S,
+)
 
 
-def _jammers(jammers: Sequence[Jammer | Sequence[Any]]) -> list[Jammer]:
+def _as_jammers(jammers: Sequence[Jammer | Sequence[Any]]) -> list[Jammer]:
     try:
         return [each if isinstance(each, Jammer) else Jammer(*each) for each in jammers]
     except TypeError:
@@ -28,12 +40,47 @@ def _jammers(jammers: Sequence[Jammer | Sequence[Any]]) -> list[Jammer]:
         ) from None
 
 
-class gps_array_simulator(SampleSource):
-    """Plays a widelane.gnss.Simulator, one port for each element, for `duration_s` or for ever.
+def _copy_samples(piece: np.ndarray, rows: Rows) -> None:
+    """Copy int16 [element, sample, I and Q] to `sc16` rows, or scale it into `fc32` ones."""
+    for samples, row in zip(piece, rows):
+        if row.dtype == np.int16:
+            row[:] = samples
+        else:
+            scale = np.float32(1 / SC16_FULL_SCALE)
+            np.multiply(samples.ravel(), scale, out=row.view(np.float32))
 
-    `position` is latitude, longitude and height. `simulator` holds the truth. What
-    `scenario_file` sets replaces the arguments, but its jammers are added. Like a USRP, it puts an
-    `rx_time` tag on the first sample and after each gap.
+
+class gps_array_simulator(SampleSource):
+    """Simulates a fixed array under the GPS sky and jammers, with one output for each element.
+
+    Like a USRP, it puts an `rx_time` tag on the first sample and after each gap.
+
+    Args:
+        rate_hz: The sample rate.
+        position: The array's latitude, longitude and height above the ellipsoid.
+        elements: The number of output streams.
+        sample_type: Their items: "fc32" or "sc16".
+        duration_s: How much signal to play; 0 has no end.
+        jammers: Each is a Jammer, or (kind, J/S, azimuth, elevation[, start[, stop]]).
+        signal: "l1ca" or "l5".
+        scenario_file: A TOML scenario. What it sets replaces the arguments here, except that its
+            jammers are added to them.
+        positions_m: [element, east north up]. By default, a ring at half a wavelength's spacing.
+        start: UTC at the first sample.
+        navigation_file: A RINEX navigation file, whose orbits replace the built-in constellation.
+        cn0_dbhz: The C/N0 at one element, for all satellites or for each.
+        gain_errors_db: The gain error of all elements, or of each.
+        phase_errors_deg: The phase error of all elements, or of each.
+        delay_errors_s: The delay error of all elements, or of each.
+        adc_bits: The converter clips at this size.
+        noise_counts: The noise's complex RMS in steps of the converter. By default it is as high as
+            the jammers allow without clipping, up to 100.
+        seed: Chooses the constellation and the noise.
+        device: Where the kernels run: "auto", "cpu" or "cuda".
+
+    Attributes:
+        simulator: The engine, which holds the truth.
+        samples: How many samples have been played, counting those in gaps.
     """
 
     def __init__(
@@ -41,23 +88,23 @@ class gps_array_simulator(SampleSource):
         *,
         rate_hz: float,
         position: Sequence[float],
-        elements: int = 4,
-        sample_type: str = "fc32",
-        duration_s: float = 0.0,
+        elements: int = ELEMENTS.default,
+        sample_type: str = SAMPLE_TYPE.default,
+        duration_s: float = SIMULATED_DURATION_S.default,
         jammers: Sequence[Jammer | Sequence[Any]] = (),
-        signal: str = "l1ca",
+        signal: str = SIGNAL.default,
         scenario_file: str = "",
         positions_m: ArrayLike = (),
         start: str | datetime | None = None,
         navigation_file: str = "",
-        cn0_dbhz: ArrayLike = 45.0,
-        gain_errors_db: ArrayLike = 0.0,
-        phase_errors_deg: ArrayLike = 0.0,
-        delay_errors_s: ArrayLike = 0.0,
-        adc_bits: int = 16,
+        cn0_dbhz: ArrayLike = CN0_DBHZ.default,
+        gain_errors_db: ArrayLike = GAIN_ERRORS_DB.default,
+        phase_errors_deg: ArrayLike = PHASE_ERRORS_DEG.default,
+        delay_errors_s: ArrayLike = DELAY_ERRORS_S.default,
+        adc_bits: int = ADC_BITS.default,
         noise_counts: float | None = None,
-        seed: int = 0,
-        device: str = "auto",
+        seed: int = SEED.default,
+        device: str = DEVICE.default,
     ) -> None:
         if len(position) != 3:
             raise InputError("position must be latitude, longitude and height")
@@ -65,7 +112,7 @@ class gps_array_simulator(SampleSource):
             "rate_hz": rate_hz,
             "position": Position(*position),
             "array": positions_m if np.size(positions_m) else elements,
-            "jammers": _jammers(jammers),
+            "jammers": _as_jammers(jammers),
             "signal": signal,
             "start": as_start(start),
             "navigation": as_navigation(navigation_file),
@@ -78,48 +125,55 @@ class gps_array_simulator(SampleSource):
             "seed": seed,
             "device": device,
         }
-        scenario = read_scenario(scenario_file) if scenario_file else {}
-        self._arguments["jammers"] += scenario.pop("jammers", [])
-        self._arguments |= scenario
-        self.simulator = Simulator(**self._arguments)
+        if scenario_file:
+            scenario = read_scenario(scenario_file)
+            self._arguments["jammers"] += scenario.pop("jammers", [])
+            self._arguments |= scenario
+        self._begin()
         if self.simulator.elements != elements:
             raise InputError(
                 f"there are {self.simulator.elements} positions for {elements} elements"
             )
         self._limit = sample_limit(duration_s, rate_hz)
-        self._rewind = False
-        self._end = -1  # of the last piece
-        self.samples = 0
         super().__init__(
             "GPS Array Simulator", sample_dtype(sample_type), elements, self.simulator.rate_hz
         )
         declare_inputs(self, [scenario_file, navigation_file])
 
     def set_jammers(self, jammers: Sequence[Jammer | Sequence[Any]]) -> None:
-        self._later("jammers", lambda: self.simulator.set_jammers(_jammers(jammers)))
+        """Replace all the jammers while running. The converter's gain stays as it is.
+
+        Args:
+            jammers: Each is a Jammer, or (kind, J/S, azimuth, elevation[, start[, stop]]).
+        """
+        self._later("jammers", lambda: self.simulator.set_jammers(_as_jammers(jammers)))
+
+    def _begin(self) -> None:
+        self.simulator = Simulator(**self._arguments)
+        self.samples = 0
+        self._next_sample: int | None = None  # the one that would follow on without a gap
+        self._has_ended = False
 
     def _play(self, rows: Rows) -> tuple[int, dict[int, Fraction]]:
-        if self._rewind:
-            self.simulator, self.samples, self._rewind = Simulator(**self._arguments), 0, False
-            self._end = -1
+        if self._has_ended:  # The flowgraph is being run again.
+            self._begin()
             self._repeat_changes()
-        done, count = 0, min(len(rows[0]), self._limit - self.samples)
+        count = min(len(rows[0]), self._limit - self.samples)
+        if not count:
+            return WORK_DONE, {}
+        written = 0  # It falls short of `count` by the samples in gaps.
         times = {}
         for first, piece in self.simulator.timed_pieces(count):
-            if first != self._end:
-                since_s = first / Fraction(self.simulator.rate_hz)
-                times[done] = unix_seconds(self.simulator.start) + since_s
-            self._end = first + piece.shape[1]
-            for row, samples in zip(cut(rows, done, done + piece.shape[1]), piece):
-                if row.dtype == np.int16:
-                    row[:] = samples
-                else:
-                    scale = np.float32(1 / SC16_FULL_SCALE)
-                    np.multiply(samples.ravel(), scale, out=row.view(np.float32))
-            done += piece.shape[1]
+            if first != self._next_sample:
+                elapsed_s = first / Fraction(self.simulator.rate_hz)
+                times[written] = unix_seconds(self.simulator.start) + elapsed_s
+            length = piece.shape[1]
+            _copy_samples(piece, cut(rows, written, written + length))
+            self._next_sample = first + length
+            written += length
         self.samples += count
-        return (done if count else WORK_DONE), times
+        return written, times
 
     def _close(self) -> None:
         super()._close()
-        self._rewind = True
+        self._has_ended = True

@@ -1,4 +1,4 @@
-"""NMEA Sink, JSON Lines Sink and RINEX Sink."""
+"""The sinks that write a receiver's results to files: NMEA, JSON Lines and RINEX."""
 
 import os
 from datetime import UTC, datetime
@@ -8,17 +8,19 @@ from typing import Any
 from gnuradio.widelane.base.block import Block
 from gnuradio.widelane.base.control import Handlers
 from gnuradio.widelane.base.messages import Fields, Pmt, from_pdu
-from gnuradio.widelane.gps.messages import read_observations
+from gnuradio.widelane.gps.messages import check_unix_s, read_observations
 
 from widelane import InputError
-from widelane.errors import check_range
 from widelane.gnss import RinexWriter
 from widelane.gnss.receiver.events import status_fields
 from widelane.json_output import to_json
 from widelane.line_log import open_log
+from widelane.settings.gnss import RINEX_ANTENNA, RINEX_INTERVAL_S, RINEX_MARKER, SIGNAL
 
 
 class _LogSink(Block):
+    """A sink that writes lines of text as their messages come."""
+
     _takes_last_messages = True
 
     def __init__(
@@ -32,7 +34,8 @@ class _LogSink(Block):
         self._file = self._open()
 
     def _write(self, lines: bytes) -> None:
-        with self._guard():  # a file that cannot be written is not the message's fault
+        # A failure to write ends the block. Unguarded, it would only drop this message.
+        with self._guard():
             self._file.write(lines)
 
     def _flush(self) -> None:
@@ -43,20 +46,27 @@ class _LogSink(Block):
 
 
 class nmea_sink(_LogSink):
-    """Writes each `nmea` PDU at once to a file, a named pipe, a serial port or - for standard
-    output. An old file is added to, unless `overwrite` is set."""
+    """Writes a receiver's `nmea` messages as they come, for a map or a logger to read.
+
+    Args:
+        path: A file, a named pipe, a serial port, or "-" for standard output.
+        overwrite: Whether to replace an old file. Otherwise it is added to.
+    """
 
     def __init__(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         super().__init__("NMEA", path, overwrite, {"nmea": self._on_nmea})
 
     def _on_nmea(self, message: Pmt) -> None:
-        self._write(from_pdu(message)[1])
+        _, sentences = from_pdu(message)
+        self._write(sentences)
 
 
 class jsonl_sink(_LogSink):
-    """Writes each `fix` and `status` at once, as `widelane gps receive --jsonl` prints them.
+    """Writes each `fix` and `status` as it comes, as `widelane gps receive --jsonl` prints them.
 
-    `path` and `overwrite` are as for an nmea_sink.
+    Args:
+        path: A file, a named pipe, a serial port, or "-" for standard output.
+        overwrite: Whether to replace an old file. Otherwise it is added to.
     """
 
     def __init__(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -65,7 +75,7 @@ class jsonl_sink(_LogSink):
 
     def _on_fix(self, message: Pmt) -> None:
         fix = Fields(message)
-        utc = datetime.fromtimestamp(check_range("unix_s", fix.number("unix_s"), 0, 2**33), UTC)
+        utc = datetime.fromtimestamp(check_unix_s(fix.number("unix_s")), UTC)
         self._write_event({"event": "fix", **fix.plain(without="unix_s"), "utc": utc})
 
     def _on_status(self, message: Pmt) -> None:
@@ -81,7 +91,17 @@ class jsonl_sink(_LogSink):
 
 
 class rinex_sink(Block):
-    """`observations` in; RINEX 3 observation and navigation files out, as from a RinexWriter."""
+    """Writes a receiver's `observations` as RINEX 3 observation and navigation files.
+
+    Args:
+        folder: Where each day's pair of files goes.
+        marker: The station's name, which also starts the files' names.
+        antenna: The antenna's type, for the header.
+        interval_s: Only epochs on its multiples are written.
+        signal: "l1ca" or "l5", as for the receiver.
+        overwrite: Whether to replace another run's files of the same name. Otherwise a free name
+            is taken.
+    """
 
     _takes_last_messages = True
 
@@ -89,13 +109,13 @@ class rinex_sink(Block):
         self,
         folder: str | os.PathLike[str],
         *,
-        marker: str = "WIDE",
-        antenna: str = "UNKNOWN",
-        interval_s: float = 1.0,
-        signal: str = "l1ca",
+        marker: str = RINEX_MARKER,
+        antenna: str = RINEX_ANTENNA,
+        interval_s: float = RINEX_INTERVAL_S.default,
+        signal: str = SIGNAL.default,
         overwrite: bool = False,
     ) -> None:
-        self._make = partial(
+        self._make_engine = partial(
             RinexWriter,
             folder,
             marker=marker,
@@ -108,11 +128,12 @@ class rinex_sink(Block):
         super().__init__("RINEX Sink", handlers={"observations": self._on_observations})
 
     def _begin(self) -> None:
-        self._engine = self._make()
+        self._engine = self._make_engine()
 
     def _on_observations(self, message: Pmt) -> None:
         epoch = read_observations(message)
-        with self._guard():  # a file that cannot be written is not the message's fault
+        # A failure to write ends the block. Unguarded, it would only drop this message.
+        with self._guard():
             self._engine.add(*epoch)
 
     def _pause(self) -> None:

@@ -1,20 +1,24 @@
 """What the GPS display shows, as read from a receiver's messages."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 from gnuradio.widelane.base.messages import Fields, Pmt
-from gnuradio.widelane.gps.messages import read_record
+from gnuradio.widelane.gps.messages import check_unix_s, read_record
 
 from widelane.array.weights import check_vectors
 from widelane.errors import check_range
 from widelane.gnss import Calibration, JammerReport, Observation, Position
 
+_KEPT_FIXES = 600  # ten minutes, at one a second
+_HIGHEST_CN0_DBHZ = 1000  # far above any real value, so that only a damaged message exceeds it
+
 
 @dataclass(frozen=True)
 class ShownFix:
+    """The keys of a `fix` message that the display uses."""
+
     time_s: float
     unix_s: float
     lat_deg: float
@@ -31,6 +35,8 @@ class ShownFix:
 
 @dataclass(frozen=True)
 class Beam:
+    """What the display uses of one satellite in a `status` message."""
+
     prn: int
     locked: bool
     cn0_dbhz: float
@@ -40,6 +46,18 @@ class Beam:
 
 @dataclass(frozen=True)
 class View:
+    """Everything that is drawn. It is replaced, never changed, as the GUI may be drawing it.
+
+    Attributes:
+        time_s: The time of the last status, from the first sample.
+        fixes: The latest fixes, oldest first.
+        sky: The satellites of the last `observations` message, with their directions.
+        beams: The satellites of the last status.
+        jammers: The jammers of the last status.
+        calibration: The channels' gains and phases, once the receiver has found them.
+        alarms: Lines of text about clipping and spoofing.
+    """
+
     time_s: float = 0.0
     fixes: Sequence[ShownFix] = ()
     sky: Sequence[Observation] = ()
@@ -49,34 +67,58 @@ class View:
     alarms: Sequence[str] = ()
 
 
-def read_fix(message: Pmt) -> ShownFix:
+def with_fix(view: View, message: Pmt) -> View:
+    """The view after a `fix` message."""
     fix = read_record(ShownFix, Fields(message))
-    check_range("unix_s", fix.unix_s, 0, 2**33)
-    return fix
+    check_unix_s(fix.unix_s)
+    return replace(view, fixes=(*view.fixes, fix)[-_KEPT_FIXES:])
 
 
-def read_status(message: Pmt) -> dict[str, Any]:
-    """The fields of a View that a status gives."""
-    status, beams, calibration = Fields(message), [], None
-    for each in status.dicts("satellites"):
-        levels = each.numbers("element_cn0_dbhz")
-        weights = np.asarray(each.vector("weights"))
-        if np.size(weights) != len(levels) or np.any(weights):
-            weights = check_vectors("weights", weights, len(levels))[0]
-        cn0_dbhz = check_range("cn0_dbhz", each.number("cn0_dbhz"), 0, 1000)
-        beams.append(Beam(each.integer("prn"), each.flag("locked"), cn0_dbhz, levels, weights))
+def with_status(view: View, message: Pmt) -> View:
+    """The view after a `status` message."""
+    status = Fields(message)
+    beams = [_read_beam(satellite) for satellite in status.dicts("satellites")]
+    calibration = None
     if "calibration" in status and beams:
-        known, count = Fields(status.raw("calibration")), len(beams[0].weights)
-        calibration = Calibration(
-            known.numbers("gain_db", count), known.numbers("phase_deg", count), 0
-        )
-    alarms = ["The converter clips: lower the gain"] * (status.number("clipped", 0.0) > 0)
+        calibration = _read_calibration(Fields(status.raw("calibration")), len(beams[0].weights))
+    return replace(
+        view,
+        time_s=status.number("time_s"),
+        beams=beams,
+        jammers=[read_record(JammerReport, jammer) for jammer in status.dicts("jammers")],
+        calibration=calibration,
+        alarms=_read_alarms(status),
+    )
+
+
+def _read_beam(satellite: Fields) -> Beam:
+    element_cn0_dbhz = satellite.numbers("element_cn0_dbhz")
+    elements = len(element_cn0_dbhz)
+    weights = np.asarray(satellite.vector("weights"))
+    has_no_weights_yet = np.size(weights) == elements and not np.any(weights)
+    if not has_no_weights_yet:
+        weights = check_vectors("weights", weights, elements)[0]
+    return Beam(
+        prn=satellite.integer("prn"),
+        locked=satellite.flag("locked"),
+        cn0_dbhz=check_range("cn0_dbhz", satellite.number("cn0_dbhz"), 0, _HIGHEST_CN0_DBHZ),
+        element_cn0_dbhz=element_cn0_dbhz,
+        weights=weights,
+    )
+
+
+def _read_calibration(calibration: Fields, elements: int) -> Calibration:
+    return Calibration(
+        gain_db=calibration.numbers("gain_db", elements),
+        phase_deg=calibration.numbers("phase_deg", elements),
+        misfit=0,  # It is not shown.
+    )
+
+
+def _read_alarms(status: Fields) -> list[str]:
+    alarms = []
+    if status.number("clipped", 0.0) > 0:
+        alarms.append("The converter clips: lower the gain")
     if spoofed := status.numbers("spoofed_prns"):
         alarms.append("Spoofed: PRN " + ", ".join(f"{prn:.0f}" for prn in spoofed))
-    return {
-        "time_s": status.number("time_s"),
-        "beams": beams,
-        "jammers": [read_record(JammerReport, each) for each in status.dicts("jammers")],
-        "calibration": calibration,
-        "alarms": alarms,
-    }
+    return alarms
