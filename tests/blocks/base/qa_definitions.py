@@ -124,12 +124,15 @@ def test_definition_matches_the_block(name):
 @each_block
 def test_companion_and_python_have_the_same_defaults(name):
     arguments = inspect.signature(getattr(widelane, name)).parameters
-    different = {}
-    for parameter in read_definition(name)["parameters"]:
-        argument = arguments.get(parameter["id"])
+    definition, different = read_definition(name), {}
+    for parameter in definition["parameters"]:
+        argument, default = arguments.get(parameter["id"]), default_of(parameter)
+        # A number field cannot hold None, so a template may pass None for its 0.
+        if f"${{{parameter['id']}}} or None" in definition["templates"].get("make", ""):
+            default = default or None
         has_default = argument is not None and argument.default is not argument.empty
-        if has_default and not is_same(default_of(parameter), argument.default):
-            different[argument.name] = (default_of(parameter), argument.default)
+        if has_default and not is_same(default, argument.default):
+            different[argument.name] = (default, argument.default)
     assert different == {}
 
 
