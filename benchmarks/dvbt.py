@@ -50,7 +50,7 @@ def engine(folder: Path) -> Iterator[Row]:
         speeds = []
         for run in range(5):
             receiver = Receiver(rate_hz=RATE_HZ, device=device)
-            stopwatch, began_s = receiver.demodulator._stopwatch, time.perf_counter()
+            stopwatch, began_s = receiver.demodulator.stopwatch, time.perf_counter()
             if run == 4:
                 stopwatch.start()
             parts = [receiver.process(samples.ravel())[0] for _ in range(calls)] + [

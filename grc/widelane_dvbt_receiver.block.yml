@@ -61,6 +61,7 @@ outputs:
 
 asserts:
 - ${ 1e4 <= rate_hz <= 5e8 }
+- ${ bandwidth_hz == 0 or 1e4 <= bandwidth_hz <= 2e7 }
 - ${ bandwidth_hz == 0 or 0.98 <= rate_hz / bandwidth_hz <= 256 }
 - ${ offset_hz is None or abs(offset_hz) <= rate_hz / 2 }
 - ${ 1 <= threads <= 256 }
@@ -73,7 +74,7 @@ templates:
     widelane.dvbt_receiver(
         sample_type="${sample_type}",
         rate_hz=${rate_hz},
-        bandwidth_hz=${bandwidth_hz},
+        bandwidth_hz=${bandwidth_hz} or None,
         offset_hz=${offset_hz},
         stream="${stream}",
         device="${device}",

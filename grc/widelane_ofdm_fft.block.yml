@@ -66,6 +66,7 @@ outputs:
 asserts:
 - ${ 1 <= fft_size <= 4194304 }
 - ${ 0 <= guard <= fft_size }
+- ${ forward != 'True' or abs(offset) <= fft_size }
 - ${ len(window) in (0, fft_size if forward == 'True' else len(carriers) or fft_size) }
 - ${ 1 <= nthreads <= 256 }
 

@@ -11,7 +11,7 @@ import scipy.fft
 from support import as_complex, complex_noise
 from widelane.dvbt import Receiver
 from widelane.dvbt.standard.frame import GUARDS, MODES, frame_of
-from widelane.dvbt.standard.tps import ALPHAS, CODE_RATES, CONSTELLATIONS
+from widelane.dvbt.standard.parameters import ALPHAS, CODE_RATES, CONSTELLATIONS
 from widelane.fec import ConvolutionalCode, ConvolutionalEncoder, Scrambler
 
 RATE_HZ = 64e6 / 7
@@ -115,7 +115,8 @@ def modulate(p, symbols, *, seed=0, cell_id=None, packets=None, announce=None):
     words = ((axes[0] + 1j * axes[1]) / np.sqrt(2 * np.mean(inward**2))).reshape(symbols, -1)
 
     cells = np.empty_like(words)
-    cells[0::2, frame._permutation], cells[1::2] = words[0::2], words[1::2][:, frame._permutation]
+    cells[0::2, frame.symbol_permutation] = words[0::2]
+    cells[1::2] = words[1::2][:, frame.symbol_permutation]
     carriers = np.tile(frame.pilot_values.astype(np.complex64), (symbols, 1))
     for phase in range(4):
         carriers[phase::4, frame.is_data[phase]] = cells[phase::4]

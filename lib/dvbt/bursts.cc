@@ -42,11 +42,14 @@ bool screen_row(const BurstTest& test, const Complex64* row, int blocks, float* 
   }
   std::fill_n(padded + blocks, test.blocks[kBurstScales - 1], 0.f);
   const float mean = hn::GetLane(hn::SumOfLanes(d, total)) / blocks;
+  // Each lane tests the runs that start at its block. A longer run goes on from the shorter's sum.
   for (int b = 0; b < blocks; b += kLanes) {
     auto sum = hn::Zero(d);
-    for (int scale = 0, length = 0; scale < kBurstScales; ++scale) {
-      for (; length < test.blocks[scale]; ++length)
+    int length = 0;
+    for (int scale = 0; scale < kBurstScales; ++scale) {
+      for (; length < test.blocks[scale]; ++length) {
         sum = hn::Add(sum, hn::LoadU(d, padded + b + length));
+      }
       const auto limit = hn::Set(d, test.limits[scale] * length * mean);
       if (!hn::AllFalse(d, hn::Gt(sum, limit))) return true;
     }

@@ -1,3 +1,4 @@
+// The GPU's twin of bursts.cc.
 #include "widelane/dvbt/bursts.h"
 
 using namespace widelane;
@@ -6,9 +7,12 @@ using namespace widelane::dvbt;
 // One block of `threads` threads for each row.
 extern "C" __global__ void screen(Int64 threads, BurstTest test, const float4* __restrict__ windows,
                                   int blocks, float* energies, unsigned char* hit) {
-  constexpr int kQuads = kBurstBlock / 2, kWarp = 32;
+  constexpr int kQuads = kBurstBlock / 2;  // a float4 holds two samples
+  constexpr int kWarp = 32;
   __shared__ float energy[kMostBlocks], totals[kWarp];
   const Int64 row = blockIdx.y;
+
+  // The energy of each block, and their mean.
   float total = 0;
   for (int b = threadIdx.x; b < blocks; b += threads) {
     float sum = 0;
@@ -25,10 +29,12 @@ extern "C" __global__ void screen(Int64 threads, BurstTest test, const float4* _
   float mean = 0;
   for (int warp = 0; warp < threads / kWarp; ++warp) mean += totals[warp] / blocks;
 
+  // The runs that start at each block. A longer run goes on from the shorter's sum.
   bool found = false;
   for (int b = threadIdx.x; b < blocks; b += threads) {
     float sum = 0;
-    for (int scale = 0, length = 0; scale < kBurstScales; ++scale) {
+    int length = 0;
+    for (int scale = 0; scale < kBurstScales; ++scale) {
       for (; length < test.blocks[scale]; ++length) {
         if (b + length < blocks) sum += energy[b + length];
       }

@@ -2,13 +2,15 @@
 //
 // It is compiled for a power-of-two SIZE. Each thread holds POINTS values, and each block ROWS
 // symbols. Thread t starts and ends with values t, t + kThreads, ..., so global access coalesces.
-// INVERSE, WEIGH and MAP are 0 or 1.
+// Three more defines are 0 or 1: INVERSE for the direction, WEIGH if the input has weights, and MAP
+// if the carriers are not simply all the bins in order.
 #include "widelane/portable.h"
 
 using widelane::Int64;
 
 constexpr int kThreads = SIZE / POINTS;
-// Holds a thread to four registers a value, so that some blocks load while others compute.
+// The blocks on a multiprocessor, which has 65536 registers. This holds a thread to four registers
+// a value, so that some blocks load while others compute.
 constexpr int kBlocks = 16384 / (SIZE * ROWS) < 8 ? 16384 / (SIZE * ROWS) : 8;
 
 WIDELANE_SHARED float2 times(float2 a, float2 b) {
@@ -24,6 +26,7 @@ WIDELANE_SHARED float2 turn(float cycles) {
 
 // a exp(-2 pi j k / 32), for a constant k under 16.
 WIDELANE_SHARED float2 turned(float2 a, int k) {
+  // cos(2 pi k / 32), from 0 to a quarter turn.
   constexpr float kCosine[9] = {1,
                                 0.98078528040f,
                                 0.92387953251f,
@@ -33,7 +36,10 @@ WIDELANE_SHARED float2 turned(float2 a, int k) {
                                 0.38268343237f,
                                 0.19509032202f,
                                 0};
-  if (k >= 8) a = {a.y, -a.x}, k -= 8;
+  if (k >= 8) {  // a quarter turn needs no multiplication
+    a = {a.y, -a.x};
+    k -= 8;
+  }
   return k ? times(a, {kCosine[k], -kCosine[8 - k]}) : a;
 }
 
@@ -60,14 +66,17 @@ WIDELANE_SHARED int padded(int index) { return index + index / POINTS; }
 // Joins transforms of length kDone into longer ones, until they have the full size.
 template <int kDone>
 WIDELANE_SHARED void passes(float2* values, float2* shared) {
-  constexpr int kRadix = SIZE / kDone < POINTS ? SIZE / kDone : POINTS, kEach = POINTS / kRadix;
+  constexpr int kRadix = SIZE / kDone < POINTS ? SIZE / kDone : POINTS;
+  constexpr int kEach = POINTS / kRadix;  // butterflies for each thread
   constexpr bool kLast = kDone * kRadix == SIZE;
+  // Shared memory is about to be overwritten, so all threads must have read the last pass.
   if (kDone > 1 && !kLast) __syncthreads();
 #pragma unroll
   for (int b = 0; b < kEach; ++b) {
     const int butterfly = threadIdx.x + b * kThreads, k = butterfly % kDone;
     float2 work[kRadix];
     if (kDone > 1) {
+      // The twiddle factors are powers of the first, each made from two smaller ones.
       work[1] = turn(k * (1.f / (kDone * kRadix)));
 #pragma unroll
       for (int r = 1; r < kRadix; ++r) {
@@ -100,6 +109,7 @@ extern "C" __global__ void __launch_bounds__(kThreads* ROWS, kBlocks)
               int carriers, const int* __restrict__ slots, const float2* __restrict__ weights,
               double cycles, double step) {
   extern __shared__ float2 shared[];
+  // Threads past the last row repeat it, as they too must reach every barrier.
   const Int64 row = min(blockIdx.x * ROWS + threadIdx.y, rows - 1);
   in += row * (INVERSE ? carriers : guard + SIZE);
   out += row * (INVERSE ? guard + SIZE : carriers);
@@ -110,9 +120,12 @@ extern "C" __global__ void __launch_bounds__(kThreads* ROWS, kBlocks)
   float2 values[POINTS];
 #pragma unroll
   for (int i = 0; i < POINTS; ++i) {
-    const int n = threadIdx.x + i * kThreads, source = !INVERSE ? guard + n : MAP ? slots[n] : n;
+    const int n = threadIdx.x + i * kThreads;
+    int source = guard + n;
+    if (INVERSE) source = MAP ? slots[n] : n;
+    const bool is_empty_bin = INVERSE && MAP && source < 0;
     float2 value = {0, 0};
-    if (!(INVERSE && MAP) || source >= 0) {
+    if (!is_empty_bin) {
       value = in[source];
       if (WEIGH) value = times(value, times(weights[source], phasor));
     }
@@ -126,7 +139,7 @@ extern "C" __global__ void __launch_bounds__(kThreads* ROWS, kBlocks)
     if (INVERSE) {
       const float2 value = {values[i].y, values[i].x};
       out[guard + n] = value;
-      if (n >= SIZE - guard) out[n - (SIZE - guard)] = value;
+      if (n >= SIZE - guard) out[n - (SIZE - guard)] = value;  // the cyclic prefix
     } else if (const int slot = MAP ? slots[n] : n; slot >= 0) {
       out[slot] = values[i];
     }

@@ -13,6 +13,7 @@ namespace widelane::ofdm::HWY_NAMESPACE {
 using namespace widelane::HWY_NAMESPACE;
 using dsp::HWY_NAMESPACE::rotate;
 
+// Multiplies interleaved complex values by their weights and by `turn`. `values` counts floats.
 void weigh(const float* in, const float* weights, Complex64 turn, float* out, size_t values) {
   const hn::ScalableTag<float> d;
   const auto cosine = hn::Set(d, turn.re), sine = hn::Set(d, turn.im);

@@ -6,17 +6,21 @@
 namespace widelane::dvbt {
 
 using Byte = unsigned char;
-constexpr int kPacket = 188, kParity = 16, kCoded = kPacket + kParity, kBranches = 12;
+constexpr int kPacketBytes = 188, kParityBytes = 16, kCodedBytes = kPacketBytes + kParityBytes;
+constexpr int kMostErrors = kParityBytes / 2;
+constexpr int kBranches = 12;  // of the interleaver; each delays by one packet more than the last
+constexpr int kFieldOrder = 255;  // the non-zero elements of GF(256)
+constexpr int kUncorrectable = -1;
 
+// Tables for GF(256). A polynomial of 16 bytes is two words, highest coefficient in the top bits.
 struct Field {
-  // Each byte times the generator without its leading term, highest coefficient in the top bits.
-  unsigned long long multiples[256][2];
+  unsigned long long multiples[256][2];  // each byte times the generator without its leading term
   Byte powers[512], logs[256];
 };
 
-struct Verdict {
-  short corrected_bits;  // or -1 if the packet is beyond repair
-  Byte sync_before, sync_after;
+struct PacketResult {
+  short corrected_bits;          // or kUncorrectable
+  Byte sync_before, sync_after;  // the packet's first byte, before and after correction
 };
 
 WIDELANE_SHARED int times(const Field& field, int a, int b) {
@@ -24,72 +28,105 @@ WIDELANE_SHARED int times(const Field& field, int a, int b) {
 }
 
 WIDELANE_SHARED int over(const Field& field, int a, int b) {
-  return a ? field.powers[field.logs[a] + 255 - field.logs[b]] : 0;
+  return a ? field.powers[field.logs[a] + kFieldOrder - field.logs[b]] : 0;
 }
 
-// Berlekamp-Massey, Chien and Forney, from the word's remainder. Returns the bits changed, or -1.
-WIDELANE_SHARED int correct(const Field& field, const unsigned long long* remainder, Byte* packet) {
-  Byte syndromes[kParity], locator[kParity + 1] = {1}, previous[kParity + 1] = {1};
-  for (int i = 0; i < kParity; ++i) {
+// The received word's value at each root of the generator, which is its remainder's value there.
+WIDELANE_SHARED void find_syndromes(const Field& field, const unsigned long long* remainder,
+                                    Byte* syndromes) {
+  for (int i = 0; i < kParityBytes; ++i) {
     int sum = 0;
-    for (int j = 0; j < kParity; ++j) {
-      sum = times(field, sum, field.powers[i]) ^ (remainder[j / 8] >> (56 - j % 8 * 8) & 255);
+    for (int j = 0; j < kParityBytes; ++j) {
+      const int coefficient = int(remainder[j / 8] >> (56 - j % 8 * 8) & 255);
+      sum = times(field, sum, field.powers[i]) ^ coefficient;
     }
     syndromes[i] = Byte(sum);
   }
+}
+
+// Berlekamp-Massey. `locator` starts as the polynomial 1, and ends as the one whose roots mark the
+// errors. Returns its degree.
+WIDELANE_SHARED int find_locator(const Field& field, const Byte* syndromes, Byte* locator) {
+  // The locator from before its degree last grew, its discrepancy then, and the steps since.
+  Byte previous[kParityBytes + 1] = {1};
+  int previous_discrepancy = 1, steps_since = 0;
   int degree = 0;
-  for (int i = 0, gap = 1, last = 1; i < kParity; ++i, ++gap) {
+  for (int i = 0; i < kParityBytes; ++i) {
+    ++steps_since;
     int discrepancy = 0;
     for (int j = 0; j <= degree; ++j) discrepancy ^= times(field, locator[j], syndromes[i - j]);
     if (!discrepancy) continue;
-    const int factor = over(field, discrepancy, last);
+    const int factor = over(field, discrepancy, previous_discrepancy);
     const bool grows = 2 * degree <= i;
-    for (int j = kParity; j >= 0; --j) {
+    for (int j = kParityBytes; j >= 0; --j) {
       const Byte old = locator[j];
-      if (j >= gap) locator[j] ^= times(field, factor, previous[j - gap]);
+      if (j >= steps_since) locator[j] ^= times(field, factor, previous[j - steps_since]);
       if (grows) previous[j] = old;
     }
-    if (grows) degree = i + 1 - degree, last = discrepancy, gap = 0;
+    if (grows) {
+      degree = i + 1 - degree;
+      previous_discrepancy = discrepancy;
+      steps_since = 0;
+    }
   }
-  if (degree > kParity / 2) return -1;
+  return degree;
+}
 
-  Byte places[kParity / 2], errors[kParity / 2];
+// Corrects `packet` from its word's remainder. Returns the bits changed, or kUncorrectable.
+WIDELANE_SHARED int correct(const Field& field, const unsigned long long* remainder, Byte* packet) {
+  Byte syndromes[kParityBytes], locator[kParityBytes + 1] = {1};
+  find_syndromes(field, remainder, syndromes);
+  const int degree = find_locator(field, syndromes, locator);
+  if (degree > kMostErrors) return kUncorrectable;
+
+  // Chien's search tries each byte as a root, and Forney's formula gives the error there.
+  Byte places[kMostErrors], errors[kMostErrors];
   int found = 0;
-  for (int place = 0; place < kCoded && found < degree; ++place) {
-    const int exponent = 255 - (kCoded - 1 - place);
-    const auto term = [&](int coefficient, int j) {
-      return times(field, coefficient, field.powers[exponent * j % 255]);
+  for (int place = 0; place < kCodedBytes && found < degree; ++place) {
+    const int log_x = kFieldOrder - (kCodedBytes - 1 - place);
+    const auto term = [&](int coefficient, int exponent) {
+      return times(field, coefficient, field.powers[log_x * exponent % kFieldOrder]);
     };
-    int parts[2] = {1, 0}, evaluator = 0;
-    for (int j = 1; j <= degree; ++j) parts[j % 2] ^= term(locator[j], j);
-    if (parts[0] != parts[1]) continue;
-    if (!parts[1]) return -1;
+    int even_and_odd[2] = {1, 0};  // the sums of the locator's even and odd terms
+    for (int j = 1; j <= degree; ++j) even_and_odd[j % 2] ^= term(locator[j], j);
+    if (even_and_odd[0] != even_and_odd[1]) continue;
+    const int derivative = even_and_odd[1];  // times x
+    if (!derivative) return kUncorrectable;  // a double root
+    int evaluator = 0;
     for (int j = 0; j < degree; ++j) {
       int coefficient = 0;
       for (int i = 0; i <= j; ++i) coefficient ^= times(field, locator[i], syndromes[j - i]);
       evaluator ^= term(coefficient, j);
     }
-    places[found] = Byte(place), errors[found++] = Byte(over(field, evaluator, parts[1]));
+    places[found] = Byte(place);
+    errors[found] = Byte(over(field, evaluator, derivative));
+    ++found;
   }
-  if (found < degree) return -1;
+  if (found < degree) return kUncorrectable;
+
   int bits = 0;
   for (int i = 0; i < found; ++i) {
-    if (places[i] < kPacket) packet[places[i]] ^= errors[i];
+    if (places[i] < kPacketBytes) packet[places[i]] ^= errors[i];
     for (int error = errors[i]; error; error &= error - 1) ++bits;
   }
   return bits;
 }
 
-// The packet whose sync byte starts `shift` bits into `stream`. It reads 12 x 204 + 1 bytes.
-WIDELANE_SHARED Verdict decode_packet(const Field& field, const Byte* stream, int shift,
-                                      Byte* packet) {
-  unsigned long long high = 0, low = 0, parity[2] = {};
-  for (int group = 0; group < kCoded; group += kBranches) {
+// De-interleaves and corrects the packet whose sync byte starts `shift` bits into `stream`. It
+// reads kBranches * kCodedBytes + 1 bytes.
+//
+// The packet is encoded again as it is gathered. Usually that gives the parity that was received,
+// and there is no more to do.
+WIDELANE_SHARED PacketResult decode_packet(const Field& field, const Byte* stream, int shift,
+                                           Byte* packet) {
+  unsigned long long high = 0, low = 0;  // the encoder's register
+  unsigned long long parity[2] = {};
+  for (int group = 0; group < kCodedBytes; group += kBranches) {
     for (int branch = 0; branch < kBranches; ++branch) {
       const int i = group + branch;
-      const Byte* from = stream + i + branch * kCoded;
+      const Byte* from = stream + i + branch * kCodedBytes;
       const Byte value = Byte((from[0] << 8 | from[1]) >> (8 - shift));
-      if (i < kPacket) {
+      if (i < kPacketBytes) {
         packet[i] = value;
         const unsigned long long* multiple = field.multiples[high >> 56 ^ value];
         high = (high << 8 | low >> 56) ^ multiple[0];
@@ -101,9 +138,10 @@ WIDELANE_SHARED Verdict decode_packet(const Field& field, const Byte* stream, in
     }
   }
   const unsigned long long remainder[2] = {high ^ parity[0], low ^ parity[1]};
-  const Byte before = packet[0];
-  const int bits = remainder[0] | remainder[1] ? correct(field, remainder, packet) : 0;
-  return {short(bits), before, packet[0]};
+  const Byte sync_before = packet[0];
+  const bool has_errors = (remainder[0] | remainder[1]) != 0;
+  const int bits = has_errors ? correct(field, remainder, packet) : 0;
+  return {short(bits), sync_before, packet[0]};
 }
 
 }  // namespace widelane::dvbt

@@ -7,12 +7,13 @@
 
 namespace widelane::ofdm {
 
+// `length` neighbouring values, which start at index `from` of the input and `to` of the output.
 struct Run {
   Int64 from, to, length;
 };
 
-// Copies the runs of one row. With `weights`, in[i] is first multiplied by weights[i] and by a turn
-// of `cycles`.
+// Copies the `count` runs of one row. Unless `weights` is null, in[i] is first multiplied by
+// weights[i] and by exp(2 pi j cycles).
 void move_runs(const Complex64* in, Complex64* out, const Run* runs, size_t count,
                const Complex64* weights, double cycles);
 

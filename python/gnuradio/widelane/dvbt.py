@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pmt
@@ -16,26 +16,58 @@ from gnuradio.widelane.base.time_tags import ELAPSED, RX_TIME, RateCheck, time_f
 from widelane import InputError
 from widelane.dsp.rows import Gatherer, Rows, sample_dtype
 from widelane.dvbt import Decoder, Demodulator, Parameters, Receiver, SignalStatus, SoftBits, Status
+from widelane.settings.common import DEVICE, SAMPLE_TYPE, THREADS
+from widelane.settings.dvbt import BANDWIDTH, STREAM
 
-_TAG = "dvbt"
-_BYTE, _SOFT = np.dtype(np.uint8), np.dtype(np.int8)
+_BATCH_TAG = "dvbt"
+_BYTE, _SOFT_BIT = np.dtype(np.uint8), np.dtype(np.int8)
+# The decoder's statuses are this many soft bits apart: 0.1 to 0.4 s in a channel of 8 MHz.
 _STATUS_BITS = 4_000_000
 _CLOCK_TOLERANCE = 100e-6  # the receiver follows this much
 _LONGEST_DROP_S = 3600  # a longer step is a clock that was set
 
 
-def _constellation(cells: np.ndarray) -> Pmt:
+class _TimeTag(NamedTuple):
+    item: int
+    time_s: Fraction
+
+
+class _BatchTag(NamedTuple):
+    item: int
+    parameters: Parameters
+    missed_symbols: int
+
+
+def _constellation_pdu(cells: np.ndarray) -> Pmt:
     return pmt.cons(pmt.make_dict(), pmt.init_c32vector(len(cells), cells.tolist()))
 
 
+def _read_batch_tag(index: int, value: Pmt) -> _BatchTag:
+    fields = Fields(value)
+    parameters = Parameters(
+        mode=fields.text("mode"),
+        guard=fields.text("guard"),
+        constellation=fields.text("constellation"),
+        code_rate=fields.text("code_rate"),
+        hierarchy=fields.integer("hierarchy", 0),
+        lp_code_rate=fields.text("lp_code_rate", "") or None,
+    )
+    return _BatchTag(index, parameters, fields.integer("missed_symbols", 0))
+
+
 class _SampleBlock(Block):
-    """Takes samples, and publishes what it knows of the signal."""
+    """A block that takes samples, and publishes what it knows of the signal."""
 
-    _engine: Any
-    _make: Callable[[], Any]
-
-    def __init__(self, title: str, rate_hz: float, sample_type: str, output: np.dtype) -> None:
-        self._rate_hz = rate_hz
+    def __init__(
+        self,
+        title: str,
+        make_engine: Callable[[], Any],
+        *,
+        rate_hz: float,
+        sample_type: str,
+        output: np.dtype,
+    ) -> None:
+        self._make_engine, self._rate_hz = make_engine, rate_hz
         self._begin()
         self.device = str(self._engine.device)
         super().__init__(
@@ -48,48 +80,61 @@ class _SampleBlock(Block):
         )
 
     def _begin(self) -> None:
-        self._engine = self._make()
-        self._times: dict[str, tuple[int, Fraction]] = {}  # the last tag of each kind
+        self._engine = self._make_engine()
+        self._last_times: dict[str, _TimeTag] = {}  # of each kind
 
     def _take_tag(self, index: int, tag: Any) -> None:
         """Times show what a radio dropped. No tag is passed on, as no output is one sample's."""
-        is_clock = pmt.eq(tag.key, RX_TIME)
-        if not is_clock and not (pmt.eq(tag.key, ELAPSED) and "clock" not in self._times):
+        if pmt.eq(tag.key, RX_TIME):
+            kind = "clock"
+        elif pmt.eq(tag.key, ELAPSED) and "clock" not in self._last_times:
+            kind = "elapsed"  # it serves only without a clock, so that no drop counts twice
+        else:
             return
         try:
-            kind, time_s = "clock" if is_clock else "elapsed", time_from_pmt(tag.value)
+            now = _TimeTag(index, time_from_pmt(tag.value))
         except InputError as error:
             self._drop("an rx_time tag", error)
             return
-        last_index, last_s = self._times.get(kind, (index, time_s))
-        self._times[kind] = index, time_s
-        dropped_s = float(time_s - last_s) - (index - last_index) / self._rate_hz
+        last = self._last_times.get(kind, now)
+        self._last_times[kind] = now
+        dropped_s = float(now.time_s - last.time_s) - (now.item - last.item) / self._rate_hz
         if 0 < dropped_s < _LONGEST_DROP_S:
             self._engine.note_drop(index, dropped_s)
 
     def _pause(self) -> None:
         self._engine.release()
 
-    def _announce(self, signal: SignalStatus, **more: Any) -> None:
-        self._publish("status", signal._fields() | more)
+    def _publish_status(self, signal: SignalStatus, **more: Any) -> None:
+        self._publish("status", signal.as_dict() | more)
         if signal.cells is not None:
-            self._publish("constellation", signal.cells, _constellation)
+            self._publish("constellation", signal.cells, _constellation_pdu)
 
 
 class dvbt_demodulator(_SampleBlock):
-    """Samples in, soft bits out as signed bytes. A `dvbt` tag marks each batch of whole symbols."""
+    """Samples in, soft bits out as signed bytes. A `dvbt` tag marks each batch of whole symbols.
+
+    Args:
+        rate_hz: The sample rate.
+        bandwidth_hz: Take only a channel of this width. None or 0 finds any width.
+        offset_hz: Take the channel that holds this frequency, counted from the centre of the
+            sampled band. None takes the strongest.
+        sample_type: `fc32` or `sc16`.
+        device: `auto`, `cpu` or `cuda`. `auto` takes the CPU.
+        threads: Threads for the CPU kernels.
+    """
 
     def __init__(
         self,
         *,
         rate_hz: float,
-        bandwidth_hz: float | None = None,
+        bandwidth_hz: float | None = BANDWIDTH.default,
         offset_hz: float | None = None,
-        sample_type: str = "fc32",
-        device: str = "auto",
-        threads: int = 1,
+        sample_type: str = SAMPLE_TYPE.default,
+        device: str = DEVICE.default,
+        threads: int = THREADS.default,
     ) -> None:
-        self._make = partial(
+        make_engine = partial(
             Demodulator,
             rate_hz=rate_hz,
             bandwidth_hz=bandwidth_hz,
@@ -97,11 +142,17 @@ class dvbt_demodulator(_SampleBlock):
             device=device,
             threads=threads,
         )
-        super().__init__("DVB-T Demodulator", rate_hz, sample_type, _SOFT)
+        super().__init__(
+            "DVB-T Demodulator",
+            make_engine,
+            rate_hz=rate_hz,
+            sample_type=sample_type,
+            output=_SOFT_BIT,
+        )
 
     def _begin(self) -> None:
         super()._begin()
-        self._sent = 0
+        self._bits_sent = 0
         self._missed_symbols = 0  # since the last tag
 
     def _consume(self, rows: Rows) -> None:
@@ -111,72 +162,83 @@ class dvbt_demodulator(_SampleBlock):
         self._send(self._engine.flush())
 
     def _send(self, events: Sequence[SoftBits | SignalStatus]) -> None:
-        assert self._outlet is not None
         for event in events:
             if isinstance(event, SignalStatus):
-                self._announce(event)
-                continue
-            self._missed_symbols += event.missed_symbols
-            if not len(event.values):
-                continue
-            fields = vars(event.parameters) | {"missed_symbols": self._missed_symbols}
-            self._missed_symbols = 0
-            tag = SimpleNamespace(key=symbol(_TAG), value=to_pmt(fields), srcid=pmt.PMT_F)
-            self._outlet.put_tag(self._sent, tag)
-            self._sent += event.values.size
-            self._emit(self._engine.device.to_host(event.values).reshape(1, -1))
+                self._publish_status(event)
+            else:
+                self._send_soft_bits(event)
+
+    def _send_soft_bits(self, soft: SoftBits) -> None:
+        assert self._outlet is not None
+        self._missed_symbols += soft.missed_symbols
+        if not len(soft.values):
+            return  # a tag needs an item, so an outage is told with the next batch
+        fields = vars(soft.parameters) | {"missed_symbols": self._missed_symbols}
+        self._missed_symbols = 0
+        tag = SimpleNamespace(key=symbol(_BATCH_TAG), value=to_pmt(fields), srcid=pmt.PMT_F)
+        self._outlet.put_tag(self._bits_sent, tag)
+        self._bits_sent += soft.values.size
+        self._emit(self._engine.device.to_host(soft.values).reshape(1, -1))
 
 
 class dvbt_decoder(Block):
-    """The demodulator's soft bits in, a transport stream out. It waits for a `dvbt` tag."""
+    """The demodulator's soft bits in, a transport stream out. It waits for a `dvbt` tag.
 
-    def __init__(self, *, stream: str = "hp", device: str = "auto", threads: int = 1) -> None:
-        self._make = partial(Decoder, stream=stream, device=device, threads=threads)
+    Args:
+        stream: `hp` for the only stream or the high-priority one, or `lp` for the low-priority.
+        device: `auto`, `cpu` or `cuda`. `auto` takes the CPU.
+        threads: Threads for the CPU's Viterbi decoder.
+    """
+
+    def __init__(
+        self,
+        *,
+        stream: str = STREAM.default,
+        device: str = DEVICE.default,
+        threads: int = THREADS.default,
+    ) -> None:
+        self._make_engine = partial(Decoder, stream=stream, device=device, threads=threads)
         self._begin()
         self.device = str(self._engine.device)
         super().__init__(
-            "DVB-T Decoder", inputs=[_SOFT], outputs=[_BYTE], message_outputs=["status"]
+            "DVB-T Decoder", inputs=[_SOFT_BIT], outputs=[_BYTE], message_outputs=["status"]
         )
 
     def _begin(self) -> None:
-        self._engine = self._make()
-        self._starts: deque[tuple[int, Parameters, int]] = deque()
-        self._parameters: Parameters | None = None
-        self._gatherer = Gatherer(1)
-        self._position = self._reported = 0
+        self._engine = self._make_engine()
+        self._coming_batches: deque[_BatchTag] = deque()
+        self._parameters: Parameters | None = None  # of the present batch
+        self._symbol_gatherer = Gatherer(1)
+        self._position = self._reported_at = 0
 
     def _take_tag(self, index: int, tag: Any) -> None:
-        if pmt.eq(tag.key, symbol(_TAG)):
+        if pmt.eq(tag.key, symbol(_BATCH_TAG)):
             try:
-                fields = Fields(tag.value)
-                names = (
-                    fields.text(key) for key in ("mode", "guard", "constellation", "code_rate")
-                )
-                mode, guard, constellation, rate = names
-                more = fields.integer("hierarchy", 0), fields.text("lp_code_rate", "") or None
-                parameters = Parameters(mode, guard, constellation, rate, *more)
-                self._starts.append((index, parameters, fields.integer("missed_symbols", 0)))
+                self._coming_batches.append(_read_batch_tag(index, tag.value))
             except InputError as error:
-                self._drop(f"a {_TAG} tag", error)
+                self._drop(f"a {_BATCH_TAG} tag", error)
 
     def _consume(self, rows: Rows) -> None:
-        row = rows[0]
+        row, coming = rows[0], self._coming_batches
         while len(row):
-            while self._starts and self._starts[0][0] <= self._position:
-                _, self._parameters, missed = self._starts.popleft()
-                nothing = np.empty((0, self._parameters.symbol_bits), _SOFT)
-                self._decode(SoftBits(self._parameters, nothing, missed))
-                self._gatherer = Gatherer(self._parameters.symbol_bits)
-            part = row[: self._starts[0][0] - self._position] if self._starts else row
+            while coming and coming[0].item <= self._position:
+                self._begin_batch(coming.popleft())
+            part = row[: coming[0].item - self._position] if coming else row
             if self._parameters:
-                for (values,), _ in self._gatherer.blocks([part], len(part)):
-                    self._decode(
-                        SoftBits(self._parameters, values.reshape(-1, self._gatherer.size))
-                    )
+                for (values,), _ in self._symbol_gatherer.blocks([part], len(part)):
+                    symbols = values.reshape(-1, self._parameters.symbol_bits)
+                    self._decode(SoftBits(self._parameters, symbols))
             self._position += len(part)
             row = row[len(part) :]
-        if self._position - self._reported >= _STATUS_BITS:
+        if self._position - self._reported_at >= _STATUS_BITS:
             self._report()
+
+    def _begin_batch(self, tag: _BatchTag) -> None:
+        """Tell the engine of the tag, and drop any part of a symbol that came before it."""
+        self._parameters = tag.parameters
+        no_symbols = np.empty((0, tag.parameters.symbol_bits), _SOFT_BIT)
+        self._decode(SoftBits(tag.parameters, no_symbols, tag.missed_symbols))
+        self._symbol_gatherer = Gatherer(tag.parameters.symbol_bits)
 
     def _decode(self, soft: SoftBits) -> None:
         self._emit(self._engine.process(soft).reshape(1, -1))
@@ -186,29 +248,39 @@ class dvbt_decoder(Block):
         self._report()
 
     def _report(self) -> None:
-        self._reported = self._position
+        self._reported_at = self._position
         self._publish("status", self._engine.status())
 
 
 class dvbt_receiver(_SampleBlock):
-    """Samples in, a transport stream out. The settings are those of widelane.dvbt.Receiver.
+    """Samples in, a transport stream out. It finds the signal's parameters by itself.
 
-    `on_event`, if given, is called on the block's thread with each Status and array of packets.
+    Args:
+        rate_hz: The sample rate.
+        bandwidth_hz: Take only a channel of this width. None or 0 finds any width.
+        offset_hz: Take the channel that holds this frequency, counted from the centre of the
+            sampled band. None takes the strongest.
+        stream: `hp` for the only stream or the high-priority one, or `lp` for the low-priority.
+        sample_type: `fc32` or `sc16`.
+        device: `auto`, `cpu` or `cuda`. `auto` takes the CPU.
+        threads: Threads for the CPU kernels.
+        on_event: If given, it is called on the block's thread with each Status and each array of
+            packets.
     """
 
     def __init__(
         self,
         *,
         rate_hz: float,
-        bandwidth_hz: float | None = None,
+        bandwidth_hz: float | None = BANDWIDTH.default,
         offset_hz: float | None = None,
-        stream: str = "hp",
-        sample_type: str = "fc32",
-        device: str = "auto",
-        threads: int = 1,
+        stream: str = STREAM.default,
+        sample_type: str = SAMPLE_TYPE.default,
+        device: str = DEVICE.default,
+        threads: int = THREADS.default,
         on_event: Callable[[Status | np.ndarray], None] | None = None,
     ) -> None:
-        self._make = partial(
+        make_engine = partial(
             Receiver,
             rate_hz=rate_hz,
             bandwidth_hz=bandwidth_hz,
@@ -218,7 +290,14 @@ class dvbt_receiver(_SampleBlock):
             threads=threads,
         )
         self._on_event = on_event or (lambda _: None)
-        super().__init__("DVB-T Receiver", rate_hz, sample_type, _BYTE)
+        super().__init__(
+            "DVB-T Receiver", make_engine, rate_hz=rate_hz, sample_type=sample_type, output=_BYTE
+        )
+
+    @property
+    def demodulator(self) -> Demodulator:
+        """The engine's first half, which must be left alone while the flowgraph runs."""
+        return self._engine.demodulator
 
     def _consume(self, rows: Rows) -> None:
         self._send(*self._engine.process(rows[0], lock_pages=True))
@@ -232,4 +311,4 @@ class dvbt_receiver(_SampleBlock):
             self._emit(packets.reshape(1, -1))
         for status in statuses:
             self._on_event(status)
-            self._announce(status.signal, **vars(status.decoder))
+            self._publish_status(status.signal, **vars(status.decoder))

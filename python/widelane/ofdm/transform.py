@@ -1,5 +1,6 @@
 """The OFDM transform on either back end."""
 
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -8,22 +9,39 @@ from numpy.typing import ArrayLike
 
 from widelane.device import choose_device
 from widelane.device.choice import check_threads
-from widelane.errors import InputError, check_count, check_range
+from widelane.errors import InputError
 from widelane.ofdm.cpu import CpuTransform
 from widelane.ofdm.gpu import GpuTransform
 from widelane.ofdm.shape import Shape
-
-MAX_SIZE = 1 << 22
+from widelane.settings.common import DEVICE, THREADS
+from widelane.settings.ofdm import FFT_SIZE, GUARD, OFFSET
 
 
 class OfdmTransform:
-    """Unscaled FFTs of one symbol a row.
+    """Takes OFDM symbols from time to frequency or back, one in each row. It does not scale them.
 
-    Forward: drop `guard` samples, derotate by `offset` carrier spacings, apply the window,
-    transform, and keep `carriers`. Inverse: apply the window, place the carriers, transform, and
-    put the last `guard` samples in front. Carriers count from 0 at DC and may be negative; without
-    them all bins are kept, from the lowest frequency up if `shift`. With `repeatable` the CPU's
-    plan is not chosen by timing, so it is made at once and gives the same digits in every run.
+    Forward, it drops the guard, derotates, applies the window, transforms, and keeps the carriers.
+    Inverse, it applies the window, places the carriers, transforms, and adds the guard.
+
+    Args:
+        size: The FFT's size.
+        forward: Whether the input is in time.
+        window: A factor for each input value after any guard. None or empty is no window.
+        shift: Whether all the bins are ordered from the lowest frequency up, and not from DC. It
+            has no effect if `carriers` are given.
+        guard: The samples of cyclic prefix in each symbol.
+        offset: The frequency error to remove, in carrier spacings. Only a forward transform does.
+        carriers: The bins to keep or fill, in order. They count from 0 at DC, and may be negative.
+            None or empty is all.
+        device: `auto`, `cpu` or `cuda`. `auto` takes a GPU if there is one.
+        threads: Threads for the CPU.
+        repeatable: Do not choose the CPU's plan by timing. It is then made at once, and gives the
+            same digits in every run.
+
+    Attributes:
+        input_size: The values in each row of the input.
+        output_size: The values in each row of the output.
+        position: The symbols so far.
     """
 
     def __init__(
@@ -33,104 +51,144 @@ class OfdmTransform:
         forward: bool = True,
         window: ArrayLike | None = None,
         shift: bool = False,
-        guard: int = 0,
-        offset: float = 0.0,
+        guard: int = GUARD.default,
+        offset: float = OFFSET.default,
         carriers: ArrayLike | None = None,
-        device: str = "auto",
-        threads: int = 1,
+        device: str = DEVICE.default,
+        threads: int = THREADS.default,
         repeatable: bool = False,
     ) -> None:
-        size = check_count("the FFT size", size, 1, MAX_SIZE)
-        guard = check_count("the guard in samples", guard, 0, size)
-        self._shape = shape = Shape(size, guard, _bins(size, shift, carriers), bool(forward))
-        self.input_size, self.output_size = shape.widths
-        self.position = 0  # symbols so far
-        self._cycles = Fraction(0)  # the derotator's phase at the next sample
-        self._window, self._offset = self._check_window(window), self._check_offset(offset)
+        size = FFT_SIZE.check(size)
+        self._shape = shape = Shape(
+            size=size,
+            guard=replace(GUARD, high=size).check(guard),
+            bins=_bins(size, shift, carriers),
+            forward=bool(forward),
+        )
+        self.input_size, self.output_size = shape.input_size, shape.output_size
+        self.position = 0
+        # The derotator's phase at the next sample. As a fraction it gathers no rounding error.
+        self._cycles = Fraction(0)
+        self._window = self._check_window(window)
+        self._offset = self.check_offset(offset)
         threads = check_threads(threads)
         self.device = choose_device(device, gpu_is_faster=True)
-        self._engine = (
+        self._back_end = (
             GpuTransform(shape) if self.device.is_gpu else CpuTransform(shape, threads, repeatable)
         )
-        self._weigh()
+        self._update_weights()
 
     def set_window(self, window: ArrayLike | None) -> None:
+        """Change the window from the next symbol on.
+
+        Args:
+            window: As for the constructor.
+        """
         self._window = self._check_window(window)
-        self._weigh()
+        self._update_weights()
 
     def set_offset(self, offset: float) -> None:
-        """From the next symbol on, with no jump in phase."""
-        self._offset = self._check_offset(offset)
-        self._weigh()
+        """Change the derotation from the next symbol on, with no jump in phase.
 
-    def process(self, symbols: Any, out: Any = None, *, lock_pages: bool = False) -> Any:
-        """[symbol, input_size] to [symbol, output_size], in `out` if that is given.
-
-        On the GPU these may be CuPy arrays, which stay there. `lock_pages` page-locks NumPy arrays
-        for fast copies; their memory must then live until release().
+        Args:
+            offset: The frequency error to remove, in carrier spacings.
         """
-        on_gpu = self.device.is_gpu and isinstance(symbols, self.device.xp.ndarray)
-        xp = self.device.xp if on_gpu else np
-        given, symbols = symbols, xp.ascontiguousarray(symbols, np.complex64)
-        if symbols.shape[1:] != (self.input_size,):
-            raise InputError(
-                f"symbols must have the shape (n, {self.input_size}), not {symbols.shape}"
-            )
-        lock_pages = lock_pages and symbols is given and out is not None
-        shape = (len(symbols), self.output_size)
-        if out is None:
-            out = xp.empty(shape, np.complex64)
-        elif not (
-            isinstance(out, xp.ndarray)
-            and (out.shape, out.dtype, out.flags.c_contiguous) == (shape, np.complex64, True)
-            and not xp.may_share_memory(symbols, out)
-        ):
-            raise InputError(f"out must be a separate contiguous complex64 array of shape {shape}")
-        step = -Fraction(self._offset) * self.input_size / self._shape.size % 1
-        self._engine.run(symbols, out, float(self._cycles), float(step), lock_pages)
-        self._cycles = (self._cycles + len(symbols) * step) % 1
-        self.position += len(symbols)
-        return out
+        self._offset = self.check_offset(offset)
+        self._update_weights()
 
-    def release(self) -> None:
-        """Undo the page locks."""
-        self._engine.release()
+    def check_offset(self, offset: float) -> float:
+        """Return an offset as a float, or raise InputError if set_offset() would refuse it.
 
-    def _check_window(self, window: ArrayLike | None) -> np.ndarray | None:
-        length = self._shape.size if self._shape.forward else self.input_size
-        values = np.asarray([] if window is None else window)
-        if not values.size:
-            return None
-        if (
-            values.shape != (length,)
-            or values.dtype.kind not in "fiuc"
-            or not np.isfinite(values).all()
-        ):
-            raise InputError(f"the window must be empty or {length} finite numbers")
-        return None if np.all(values == 1) else values.copy()
-
-    def _check_offset(self, offset: float) -> float:
-        offset = check_range("the offset in carriers", offset, -self._shape.size, self._shape.size)
+        Args:
+            offset: In carrier spacings.
+        """
+        size = self._shape.size
+        offset = replace(OFFSET, low=-size, high=size).check(offset)
         if offset and not self._shape.forward:
             raise InputError("only the forward transform derotates")
         return offset
 
-    def _weigh(self) -> None:
-        if self._window is None and not self._offset and not self._cycles:
-            self._engine.set_weights(None)
+    def process(self, symbols: Any, out: Any = None, *, lock_pages: bool = False) -> Any:
+        """Transform the next symbols, and return [symbol, output_size].
+
+        Args:
+            symbols: [symbol, input_size]. On the GPU it may be a CuPy array, and then the result
+                stays there too.
+            out: A contiguous complex64 array for the result, or None to make one.
+            lock_pages: Page-lock both NumPy arrays for fast copies to and from the GPU. Their
+                memory must then live until release().
+        """
+        on_gpu = self.device.is_gpu and isinstance(symbols, self.device.xp.ndarray)
+        xp = self.device.xp if on_gpu else np
+        rows = xp.ascontiguousarray(symbols, np.complex64)
+        if rows.shape[1:] != (self.input_size,):
+            raise InputError(
+                f"symbols must have the shape (n, {self.input_size}), not {rows.shape}"
+            )
+        caller_owns_both = rows is symbols and out is not None
+        if out is None:
+            out = xp.empty((len(rows), self.output_size), np.complex64)
+        else:
+            self._check_out(xp, rows, out)
+        step_cycles = -Fraction(self._offset) * self.input_size / self._shape.size % 1
+        self._back_end.run(
+            rows,
+            out,
+            cycles=float(self._cycles),
+            step_cycles=float(step_cycles),
+            lock_pages=lock_pages and caller_owns_both,
+        )
+        self._cycles = (self._cycles + len(rows) * step_cycles) % 1
+        self.position += len(rows)
+        return out
+
+    def release(self) -> None:
+        """Undo the page locks."""
+        self._back_end.release()
+
+    def _check_out(self, xp: Any, rows: Any, out: Any) -> None:
+        shape = (len(rows), self.output_size)
+        is_usable = (
+            isinstance(out, xp.ndarray)
+            and out.shape == shape
+            and out.dtype == np.complex64
+            and out.flags.c_contiguous
+            and not xp.may_share_memory(rows, out)
+        )
+        if not is_usable:
+            raise InputError(f"out must be a separate contiguous complex64 array of shape {shape}")
+
+    def _check_window(self, window: ArrayLike | None) -> np.ndarray | None:
+        """A copy of the window, or None if it would change nothing."""
+        length = self._shape.size if self._shape.forward else self.input_size
+        values = np.asarray([] if window is None else window)
+        if not values.size:
+            return None
+        are_numbers = values.dtype.kind in "fiuc"
+        if values.shape != (length,) or not are_numbers or not np.isfinite(values).all():
+            raise InputError(f"the window must be empty or {length} finite numbers")
+        return None if np.all(values == 1) else values.copy()
+
+    def _update_weights(self) -> None:
+        """Join the window and the derotation within a symbol into one factor for each value."""
+        # After the offset returns to zero, the phase that it left must still be applied.
+        derotates = self._offset != 0 or self._cycles != 0
+        if self._window is None and not derotates:
+            self._back_end.set_weights(None)
             return
         weights = np.exp(-2j * np.pi * self._offset / self._shape.size * np.arange(self.input_size))
         if self._window is not None:
             weights[-len(self._window) :] *= self._window
-        self._engine.set_weights(weights.astype(np.complex64))
+        self._back_end.set_weights(weights.astype(np.complex64))
 
 
 def _bins(size: int, shift: bool, carriers: ArrayLike | None) -> np.ndarray:
+    """The FFT bin of each of a symbol's values in frequency."""
     numbers = np.asarray([] if carriers is None else carriers)
     if not numbers.size:
         return np.fft.fftshift(np.arange(size)) if shift else np.arange(size)
-    whole = numbers.ndim == 1 and numbers.dtype.kind in "iu"
-    if not whole or not -size < numbers.min() <= numbers.max() < size:
+    are_integers = numbers.ndim == 1 and numbers.dtype.kind in "iu"
+    if not are_integers or not -size < numbers.min() <= numbers.max() < size:
         raise InputError(f"carriers must be a list of integers from {1 - size} to {size - 1}")
     bins = numbers.astype(np.int64) % size
     if len(np.unique(bins)) < len(bins):

@@ -4,7 +4,14 @@ from typing import Any
 
 import click
 
-from widelane_cli.common.options import FREQUENCY, STREAM, choice, common_options, sample_options
+from widelane.settings import dvbt as settings
+from widelane_cli.common.options import (
+    FREQUENCY,
+    STREAM,
+    common_options,
+    sample_options,
+    setting_option,
+)
 
 
 @click.group()
@@ -22,10 +29,9 @@ def dvbt() -> None:
     required=True,
     help="The transport stream, or - for standard output.",
 )
-@click.option("--bandwidth", type=FREQUENCY, help="The channel's width, such as 8M (detected).")
-@click.option(
-    "--stream", type=choice("hp", "lp"), default="hp", help="Of a hierarchical signal (hp)."
-)
+# The engine checks the width, since it also takes 0 for any width.
+@setting_option("--bandwidth", settings.BANDWIDTH, type=FREQUENCY)
+@setting_option("--stream", settings.STREAM)
 @common_options
 def receive(**options: Any) -> int:
     """Find the multiplex in a recording, and write its transport stream."""

@@ -28,6 +28,11 @@ SETTINGS_OF = {
 }
 # The variable that every new flowgraph has, with a rate that suits all blocks.
 VARIABLES = {"samp_rate": 20e6}
+# Where Companion's default differs on purpose: each as (Companion's, Python's), with the reason.
+DIFFERENT_DEFAULTS = {
+    # Companion's own FFT block shifts by default, whereas NumPy's FFT does not.
+    "ofdm_fft": {"shift": (True, False)},
+}
 each_block = pytest.mark.parametrize("name", widelane.__all__)
 
 
@@ -133,7 +138,7 @@ def test_companion_and_python_have_the_same_defaults(name):
         has_default = argument is not None and argument.default is not argument.empty
         if has_default and not is_same(default, argument.default):
             different[argument.name] = (default, argument.default)
-    assert different == {}
+    assert different == DIFFERENT_DEFAULTS.get(name, {})
 
 
 @each_block

@@ -1,5 +1,7 @@
 """The DVB-T kernels against plain float64 NumPy, on every back end."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -11,10 +13,12 @@ from widelane.dvbt import Parameters
 from widelane.dvbt.decoding.outer import OuterDecoder
 from widelane.dvbt.standard.frame import frame_of
 from widelane.dvbt.standard.tps import TpsReader
-from widelane.dvbt.symbols.bursts import BLOCK, RUN_LIMITS, screen
+from widelane.dvbt.symbols.bursts import BLOCK_SAMPLES, RUN_LIMITS, screen
 from widelane.dvbt.symbols.cells import Demapper
-from widelane.dvbt.symbols.channel import Channel, _interpolate
-from widelane.dvbt.symbols.front import FrontEnd, Symbols, Tuning
+from widelane.dvbt.symbols.channel import Channel, interpolate_in_time
+from widelane.dvbt.symbols.front import FrontEnd
+from widelane.dvbt.symbols.pilots import Symbols
+from widelane.dvbt.symbols.tuning import Tuning
 
 
 @pytest.mark.parametrize("step", [0.9, 1.0001, 2.1875, 41.3])
@@ -27,7 +31,7 @@ def test_resampling_keeps_the_band_and_drops_the_rest(backend, step, integers):
         return np.exp(2j * np.pi * positions[..., None] * tones).sum(axis=-1)
 
     n = np.arange(int(9000 * step) + 2 * resampler.reach + 1)
-    outside = np.exp(2j * np.pi * 0.55 / step * n) * (step > 2)
+    outside = np.exp(2j * np.pi * 0.55 / step * n) if step > 2 else 0
     samples = (3000 * (band(n) + outside) * np.exp(2j * np.pi * offset * n)).conj() + (500 - 70j)
     row = as_pairs(samples) if integers else (samples / 32768).astype(np.complex64)
     out, start = backend.xp.empty((3, 2500), np.complex64), resampler.reach + 0.3
@@ -41,7 +45,16 @@ def test_resampling_keeps_the_band_and_drops_the_rest(backend, step, integers):
 def test_inspecting_pilots(backend, mode):
     frame = frame_of(mode)
     spectra, noise = complex_noise(0, 9, frame.carriers), np.linspace(1, 5, frame.carriers)
-    tuning = Tuning(8e6, mode, "1/4", 0, 1, phase=1, power=0.5, noise=noise)
+    tuning = Tuning(
+        bandwidth_hz=8e6,
+        mode=mode,
+        guard="1/4",
+        start=0,
+        step=1,
+        pilot_phase=1,
+        power=0.5,
+        noise=noise,
+    )
     symbols = FrontEnd(10e6, backend, 1, Stopwatch(backend)).inspect(
         backend.xp.asarray(spectra), tuning, -2
     )
@@ -55,7 +68,7 @@ def test_inspecting_pilots(backend, mode):
         one, four = (p / (np.abs(p) + 0.5 * 16 / 9) / noise for p in (one, four))
         compared = scattered[:: len(scattered) // 142][:142]
         expected = {
-            "turn": one[frame.continual].sum(),
+            "rotation": one[frame.continual].sum(),
             "slope": one[frame.continual] @ (frame.continual - frame.carriers // 2),
             "tps": one[frame.tps].sum(),
             "continual": four[frame.continual].sum(),
@@ -73,83 +86,100 @@ def test_interpolation_in_time_is_cubic_and_follows_the_common_phase(backend):
     truth = np.polynomial.polynomial.polyval(rows / 10, complex_noise(0, 4, 640)).T
     truth *= np.exp(1j * np.cumsum(turns))[:, None]
     pilots = np.array([truth[row, (row + 3) % 4 :: 4] for row in rows], np.complex64)
-    products = np.array(np.exp(1j * turns), [("turn", "c8")])
-    grid = backend.to_host(
-        _interpolate(
-            FrontEnd(10e6, backend, 1, Stopwatch(backend)),
-            Symbols(None, backend.xp.asarray(pilots), products, 3),
-            range(7, 15),
-        )
+    products = np.array(np.exp(1j * turns), [("rotation", "c8")])
+    front = FrontEnd(10e6, backend, 1, Stopwatch(backend))
+    symbols = Symbols(
+        spectra=None, pilots=backend.xp.asarray(pilots), products=products, pilot_phase=3
     )
+    grid = backend.to_host(interpolate_in_time(front, symbols, range(7, 15)))
     np.testing.assert_allclose(grid[:, 0] + 1j * grid[:, 1], truth[7:15], atol=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("mode", "constellation", "alpha"),
-    [
-        ("2k", "qpsk", 0),
-        ("8k", "16qam", 0),
-        ("2k", "16qam", 4),
-        ("8k", "64qam", 0),
-        ("2k", "64qam", 2),
+@pytest.fixture(
+    scope="module",
+    params=[
+        Parameters("2k", "1/4", "qpsk", "1/2"),
+        Parameters("8k", "1/4", "16qam", "1/2"),
+        Parameters("2k", "1/4", "16qam", "1/2", 4, "1/2"),
+        Parameters("8k", "1/4", "64qam", "1/2"),
+        Parameters("2k", "1/4", "64qam", "1/2", 2, "1/2"),
     ],
+    ids=lambda p: f"{p.mode}-{p.constellation}-{p.hierarchy}",
 )
-def test_soft_bits_are_max_log_distances(backend, mode, constellation, alpha):
-    parameters, frame, rows = (
-        Parameters(mode, "1/4", constellation, "1/2", alpha, "1/2" if alpha else None),
-        frame_of(mode),
-        67,
-    )
-    grid, taps = (
-        complex_noise(0, rows, 4 * frame.pilot_width),
-        complex_noise(1, 70, 24) / np.float32(5),
-    )
+def demapping(request):
+    """Random cells through a random channel, and what the demapper should make of them.
+
+    The first row has pilot phase 2. There are more rows than one group of jobs takes.
+    """
+    parameters = request.param
+    frame, rows = frame_of(parameters.mode), 67
+    grid = complex_noise(0, rows, 4 * frame.pilot_width)
+    taps = complex_noise(1, 70, 24) / np.float32(5)
     k = np.arange(frame.carriers)
     first = np.clip(k // 3 - 11, 0, frame.carriers // 3 - 23)
     h = sum(taps[k - 3 * first, t].astype(complex) * grid[:, first + t] for t in range(24))
-    cells = complex_noise(2, rows, frame.carriers)
-    xp, demapper = backend.xp, Demapper(backend, 2)
-    channel = Channel(xp.asarray(np.stack([grid.real, grid.imag], axis=1)), taps, 1.0, 0)
-    noise = np.linspace(0.1, 0.3, frame.carriers)
-    soft, first_cells, sums = demapper.demap(
-        xp.asarray((h * cells).astype(np.complex64)), 2, channel, noise, parameters
-    )
+    cells, noise = complex_noise(2, rows, frame.carriers), np.linspace(0.1, 0.3, frame.carriers)
+    phases = (2 + np.arange(rows)) % 4
 
-    count, least, unit = parameters._lattice()
+    count, alpha, unit = parameters.lattice
     gray = np.arange(2 * count) ^ np.arange(2 * count) >> 1
-    levels = unit * (least + 2 * np.arange(count))
+    levels = unit * (alpha + 2 * np.arange(count))
     levels = np.r_[levels[::-1], -levels]
-    distances = [(axis[..., None] - levels) ** 2 for axis in (cells.real, cells.imag)]
+    distances = [(axis - levels[:, None, None]) ** 2 for axis in (cells.real, cells.imag)]
     scale = min(6, 48 * 0.1 / (4 * unit**2)) * np.abs(h) ** 2 / noise
     bits = np.zeros((rows, parameters.cell_bits, frame.padded))
     for bit in range(parameters.cell_bits):
         ones, squares = gray & count >> bit // 2 > 0, distances[bit % 2]
-        expected = scale * (squares[..., ~ones].min(axis=2) - squares[..., ones].min(axis=2))
-        bits[:, bit, : frame.carriers] = expected.clip(-127, 127)
-    order = frame.bit_order(parameters.cell_bits, bool(alpha)).astype(int)[
-        (2 + np.arange(rows)) % 4
-    ]
-    expected = np.take_along_axis(bits.reshape(rows, -1), order, axis=1)
-    assert np.abs(backend.to_host(soft) - expected).max() < 0.51
-    np.testing.assert_allclose(first_cells, cells[0, frame.is_data[2]], atol=1e-3)
-    errors = np.where(
-        frame.is_pilot[2],
-        np.abs(cells - frame.pilot_values) ** 2,
-        sum(d.min(axis=2) for d in distances),
-    )
-    errors[:, frame.tps] = cells.imag[:, frame.tps] ** 2
-    np.testing.assert_allclose(
-        sums[2], [(each * np.abs(h) ** 2)[::4].sum(axis=0) for each in (errors, 1)], rtol=1e-3
+        ratios = scale * (squares[~ones].min(axis=0) - squares[ones].min(axis=0))
+        bits[:, bit, : frame.carriers] = ratios.clip(-127, 127)
+    order = frame.bit_order(parameters.cell_bits, bool(parameters.hierarchy)).astype(int)
+
+    nearest = levels[distances[0].argmin(axis=0)] + 1j * levels[distances[1].argmin(axis=0)]
+    sent = np.where(frame.is_pilot[phases], frame.pilot_values, nearest)
+    sent[:, frame.tps] = cells[:, frame.tps].real
+    return SimpleNamespace(
+        parameters=parameters,
+        grid=np.stack([grid.real, grid.imag], axis=1),
+        taps=taps,
+        noise=noise,
+        spectra=(h * cells).astype(np.complex64),
+        soft_bits=np.take_along_axis(bits.reshape(rows, -1), order[phases], axis=1),
+        first_cells=cells[0, frame.is_data[2]],
+        powers=np.abs(h) ** 2,
+        residuals=h * (cells - sent),
     )
 
-    some, trust = np.array([66, 0, 4]), np.linspace(1, 0.2, frame.carriers)
-    spectra = xp.asarray((h * cells)[some].astype(np.complex64))
-    misfit = backend.to_host(demapper.misfit(spectra, some, 2, channel, trust, parameters))
-    for row, actual in zip(some, misfit):
-        nearest = levels[distances[0][row].argmin(1)] + 1j * levels[distances[1][row].argmin(1)]
-        sent = np.where(frame.is_pilot[(2 + row) % 4], frame.pilot_values, nearest)
-        sent[frame.tps] = cells[row, frame.tps].real
-        np.testing.assert_allclose(actual, trust * h[row] * (cells[row] - sent), atol=1e-4)
+
+def test_soft_bits_are_max_log_distances(backend, demapping):
+    xp, expected = backend.xp, demapping
+    result = Demapper(backend, 2).demap(
+        xp.asarray(expected.spectra),
+        pilot_phase=2,
+        channel=Channel(grid=xp.asarray(expected.grid), filter=expected.taps, power=1.0),
+        noise=expected.noise,
+        parameters=expected.parameters,
+    )
+    assert np.abs(backend.to_host(result.soft_bits) - expected.soft_bits).max() < 0.51
+    np.testing.assert_allclose(result.first_cells, expected.first_cells, atol=1e-3)
+    errors = np.abs(expected.residuals[::4]) ** 2
+    np.testing.assert_allclose(result.error_sums[2], errors.sum(axis=0), rtol=1e-3)
+    np.testing.assert_allclose(result.power_sums[2], expected.powers[::4].sum(axis=0), rtol=1e-3)
+
+
+def test_residuals_are_the_distances_from_the_cells_most_likely_sent(backend, demapping):
+    xp, expected = backend.xp, demapping
+    rows, reliability = np.array([66, 0, 4]), np.linspace(1, 0.2, len(expected.noise))
+    residuals = Demapper(backend, 2).residuals(
+        xp.asarray(expected.spectra[rows]),
+        rows=rows,
+        pilot_phase=2,
+        channel=Channel(grid=xp.asarray(expected.grid), filter=expected.taps, power=1.0),
+        reliability=reliability,
+        parameters=expected.parameters,
+    )
+    np.testing.assert_allclose(
+        backend.to_host(residuals), reliability * expected.residuals[rows], atol=1e-4
+    )
 
 
 @pytest.mark.parametrize("size", [2048, 8192])
@@ -158,7 +188,7 @@ def test_screening_for_bursts(backend, size):
     for row, (length, gain) in enumerate(30 * [(1, 6), (30, 1.6), (100, 1.3)]):
         first = [0, size - length, random.integers(size - length)][min(row // 3, 2)]
         windows[row, first : first + length] *= gain
-    expected = (np.abs(windows.astype(complex)) ** 2).reshape(120, -1, BLOCK).sum(axis=2)
+    expected = (np.abs(windows.astype(complex)) ** 2).reshape(120, -1, BLOCK_SAMPLES).sum(axis=2)
     hit = [
         any(
             np.convolve(row, np.ones(n)).max() > limit * n * row.mean()
@@ -178,7 +208,8 @@ def test_reed_solomon_corrects_eight_bytes_and_flags_more(backend, shift):
     for word, count in zip(words[:389], counts):
         errors = random.integers(1, 256, count, np.uint8)
         word[random.choice(204, count, replace=False)] ^= errors
-        flipped += int(np.unpackbits(errors).sum()) * (count <= 8)
+        if count <= 8:
+            flipped += int(np.unpackbits(errors).sum())
     bits = np.unpackbits(interleave(words))
     stream = backend.xp.asarray(np.packbits(np.r_[np.ones(800 + shift, np.uint8), bits]))
     decoder = OuterDecoder(backend)

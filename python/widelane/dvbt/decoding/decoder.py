@@ -3,31 +3,46 @@
 import logging
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from widelane.device import choose_device
 from widelane.dsp.stopwatch import Stopwatch
-from widelane.dvbt.decoding.outer import CODED_BYTES, PACKET_BYTES, SPREAD, OuterDecoder
+from widelane.dvbt.decoding.outer import OuterDecoder
 from widelane.dvbt.standard.events import SoftBits
-from widelane.dvbt.standard.tps import Parameters
-from widelane.errors import InputError, check_choice
+from widelane.dvbt.standard.frame import data_cells
+from widelane.dvbt.standard.packets import (
+    CODED_BYTES,
+    INTERLEAVER_DELAY_PACKETS,
+    PARITY_BYTES,
+    join_packets,
+    no_packets,
+)
+from widelane.dvbt.standard.parameters import Parameters
+from widelane.errors import InputError
 from widelane.fec import ConvolutionalCode
 from widelane.fec.stream import StreamDecoder
 from widelane.fec.windows import WindowDecoder
+from widelane.settings.common import DEVICE, THREADS
+from widelane.settings.dvbt import STREAM
 
-STREAMS = ("hp", "lp")
-_LEAST_UNCORRECTABLE_BITS = 9
+# A packet that Reed-Solomon cannot correct has at least this many wrong bytes, and so bits.
+_LEAST_UNCORRECTABLE_BITS = PARITY_BYTES // 2 + 1
 _log = logging.getLogger("widelane")
 
 
 @dataclass(frozen=True)
 class DecoderStatus:
-    """Counts since the start, and error rates since the last status, or None if nothing arrived.
+    """Counts since the start, and error rates since the last status.
 
-    `channel_ber` is before Viterbi decoding and `viterbi_ber` after it. `lost` packets are missing
-    from the output, whereas `uncorrectable` ones are in it, and among its `packets`.
+    Attributes:
+        synchronised: Whether packets are being found.
+        packets: The packets in the output.
+        uncorrectable: Those of them that could not be corrected.
+        channel_ber: The bit error rate before Viterbi decoding, or None if nothing arrived.
+        viterbi_ber: The bit error rate after Viterbi decoding, or None if no packet arrived.
+        lost: The packets that were sent, but are missing from the output.
     """
 
     synchronised: bool
@@ -38,95 +53,138 @@ class DecoderStatus:
     lost: int = 0
 
 
+class _BitErrors(NamedTuple):
+    """Counts since the start."""
+
+    wrong: int
+    bits: int
+
+    def rate_since(self, earlier: "_BitErrors") -> float | None:
+        bits = self.bits - earlier.bits
+        return float((self.wrong - earlier.wrong) / bits) if bits else None
+
+
 class Decoder:
-    """Decodes the `stream` `hp`, which is the only one without hierarchy, or `lp`.
+    """The second half of the receiver: it turns a Demodulator's soft bits into packets.
 
     A packet that cannot be corrected has its transport error flag set.
+
+    Args:
+        stream: `hp` for the only stream or the high-priority one, or `lp` for the low-priority.
+        device: `auto`, `cpu` or `cuda`. `auto` takes the CPU.
+        threads: Threads for the CPU's Viterbi decoder.
+        stopwatch: Times the stages for a benchmark, if it is given and has been started.
     """
 
-    def __init__(self, *, stream: str = "hp", device: str = "auto", threads: int = 1) -> None:
-        self._stream, self._threads = check_choice("stream", stream, STREAMS), threads
+    def __init__(
+        self,
+        *,
+        stream: str = STREAM.default,
+        device: str = DEVICE.default,
+        threads: int = THREADS.default,
+        stopwatch: Stopwatch | None = None,
+    ) -> None:
+        self._stream = STREAM.check(stream)
+        self._threads = threads
         self.device = choose_device(device, gpu_is_faster=False)
         self._outer = OuterDecoder(self.device)
-        self._stopwatch = Stopwatch(self.device)
+        self._stopwatch = stopwatch or Stopwatch(self.device)
         self._parameters: Parameters | None = None
         self._viterbi: StreamDecoder | None = None
-        self._windows: dict[str, WindowDecoder] = {}
-        self._windows_for("1/2")
-        self._reported = self._counts()
-        self._symbol_packets = 0.0  # in one symbol of this stream
-        self._missed = 0.0  # packets in the symbols that never arrived
+        self._window_decoders: dict[str, WindowDecoder] = {}  # by code rate
+        self._window_decoder("1/2")  # so that a bad `threads` is refused now, not in mid-stream
+        self._reported_channel_errors = self._reported_viterbi_errors = _BitErrors(0, 0)
+        self._packets_per_symbol = 0.0
+        self._missed_packets = 0.0  # in the symbols that never arrived
 
     def process(self, soft: SoftBits) -> np.ndarray:
-        """[packet, 188]"""
+        """Decode a batch, and return the packets that it completes as [packet, 188].
+
+        Args:
+            soft: The next batch. If its parameters are new, it starts a new stream.
+        """
         parameters, values = soft.parameters, self.device.xp.asarray(soft.values)
         if values.dtype != np.int8 or values.shape[1:] != (parameters.symbol_bits,):
             raise InputError(f"soft bits must be int8 of shape (n, {parameters.symbol_bits})")
-        earlier = self._restart(parameters) if parameters != self._parameters else None
-        packets = np.empty((0, PACKET_BYTES), np.uint8)
-        self._missed += soft.missed_symbols * self._symbol_packets
+        parts = []
+        if parameters != self._parameters:
+            parts.append(self._restart(parameters))
+        self._missed_packets += soft.missed_symbols * self._packets_per_symbol
         if self._viterbi and len(values):
-            bits = self._viterbi.process(self._select(values, parameters).ravel())
+            bits = self._viterbi.process(values[:, self._own_bits(parameters)].ravel())
             self._stopwatch.lap("depuncturer and Viterbi decoder")
-            packets = self._outer.process(bits[0])
+            parts.append(self._outer.process(bits[0]))
             self._stopwatch.lap("byte processor")
-        return packets if earlier is None else np.concatenate([earlier, packets])
+        return join_packets(parts)
 
     def flush(self) -> np.ndarray:
-        """End the stream. Its last eleven packets are never completely sent."""
-        viterbi, self._viterbi, self._parameters = self._viterbi, None, None
+        """End the stream, and return the rest. Its last eleven packets are never wholly sent."""
+        viterbi = self._viterbi
+        self._viterbi = self._parameters = None
         if not viterbi:
-            return np.empty((0, PACKET_BYTES), np.uint8)
+            return no_packets()
         bits, count = viterbi.flush()
         return self._outer.process(self.device.xp.asarray(bits[0, : count // 8]), last=True)
 
     def status(self) -> DecoderStatus:
-        counts = self._counts()
-        (wrong, compared, repaired, bits), self._reported = counts - self._reported, counts
-        rates = (float(a / b) if b else None for a, b in ((wrong, compared), (repaired, bits)))
-        outer, (channel_ber, viterbi_ber) = self._outer, rates
-        lost = max(round(self._missed + outer.skipped), 0)
-        return DecoderStatus(
-            outer.synchronised, outer.packets, outer.uncorrectable, channel_ber, viterbi_ber, lost
+        """The counts so far. Each call starts a new interval for the error rates."""
+        outer, inner = self._outer, self._window_decoders.values()
+        channel_errors = _BitErrors(
+            wrong=sum(each.wrong for each in inner), bits=sum(each.compared for each in inner)
         )
+        viterbi_errors = _BitErrors(
+            wrong=outer.corrected_bits + _LEAST_UNCORRECTABLE_BITS * outer.uncorrectable,
+            bits=8 * CODED_BYTES * outer.packets,
+        )
+        status = DecoderStatus(
+            synchronised=outer.synchronised,
+            packets=outer.packets,
+            uncorrectable=outer.uncorrectable,
+            channel_ber=channel_errors.rate_since(self._reported_channel_errors),
+            viterbi_ber=viterbi_errors.rate_since(self._reported_viterbi_errors),
+            lost=max(round(self._missed_packets + outer.skipped), 0),
+        )
+        self._reported_channel_errors = channel_errors
+        self._reported_viterbi_errors = viterbi_errors
+        return status
 
-    def _counts(self) -> np.ndarray:
-        outer, windows = self._outer, self._windows.values()
-        repaired = outer.corrected_bits + _LEAST_UNCORRECTABLE_BITS * outer.uncorrectable
-        inner = sum(each.wrong for each in windows), sum(each.compared for each in windows)
-        return np.array([*inner, repaired, 8 * CODED_BYTES * outer.packets])
-
-    def _select(self, values: Any, parameters: Parameters) -> Any:
+    def _own_bits(self, parameters: Parameters) -> slice:
+        """The part of a symbol's coded bits that belongs to the chosen stream."""
         if not parameters.hierarchy:
-            return values
-        high = 2 * parameters.symbol_bits // parameters.cell_bits
-        return values[:, :high] if self._stream == "hp" else values[:, high:]
+            return slice(0, parameters.symbol_bits)
+        high_priority_bits = 2 * data_cells(parameters.mode)
+        if self._stream == "hp":
+            return slice(0, high_priority_bits)
+        return slice(high_priority_bits, parameters.symbol_bits)
 
     def _restart(self, parameters: Parameters) -> np.ndarray:
+        """Begin a stream with new parameters. Returns the last packets of the old one."""
         if self._viterbi:
-            self._missed += SPREAD
+            self._missed_packets += INTERLEAVER_DELAY_PACKETS
         packets = self.flush()
-        self._parameters, self._symbol_packets = parameters, 0.0
+        self._parameters, self._packets_per_symbol = parameters, 0.0
         rate = parameters.code_rate if self._stream == "hp" else parameters.lp_code_rate
         if rate is None:
             _log.warning("the signal is not hierarchical, so it has no low-priority stream")
         else:
-            self._viterbi = StreamDecoder(self._windows_for(rate))
-            coded_bits = self._select(np.empty((0, parameters.symbol_bits)), parameters).shape[1]
-            self._symbol_packets = coded_bits * float(Fraction(rate)) / (8 * CODED_BYTES)
+            self._viterbi = StreamDecoder(self._window_decoder(rate))
+            own = self._own_bits(parameters)
+            decoded_bits = (own.stop - own.start) * float(Fraction(rate))
+            self._packets_per_symbol = decoded_bits / (8 * CODED_BYTES)
         return packets
 
-    def _windows_for(self, rate: str) -> WindowDecoder:
-        if rate not in self._windows:
+    def _window_decoder(self, rate: str) -> WindowDecoder:
+        if rate not in self._window_decoders:
             code = ConvolutionalCode.preset(f"dvbt-{rate}")
-            self._windows[rate] = WindowDecoder(code, self.device, 0, self._threads)
-        return self._windows[rate]
+            self._window_decoders[rate] = WindowDecoder(code, self.device, 0, self._threads)
+        return self._window_decoders[rate]
 
 
 def decodes(soft: SoftBits) -> bool:
     """Whether every stream of these soft bits, which are on the host, shows its sync bytes."""
-    for stream in STREAMS if soft.parameters.hierarchy else STREAMS[:1]:
+    streams = ("hp", "lp") if soft.parameters.hierarchy else ("hp",)
+    for stream in streams:
         decoder = Decoder(stream=stream, device="cpu")
-        if not len(decoder.process(soft)) + len(decoder.flush()):
+        if len(decoder.process(soft)) + len(decoder.flush()) == 0:
             return False
     return True

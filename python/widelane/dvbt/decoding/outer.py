@@ -1,173 +1,238 @@
 """Decoded bits to transport packets: sync, de-interleaving, Reed-Solomon and energy dispersal."""
 
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import _widelane
 from widelane.device import Device
 from widelane.device.kernels import launch
+from widelane.dvbt.standard.packets import (
+    CODED_BYTES,
+    GROUP_PACKETS,
+    INTERLEAVER_DELAY_PACKETS,
+    INVERTED_SYNC,
+    PACKET_BYTES,
+    PARITY_BYTES,
+    SYNC,
+    TRANSPORT_ERROR_FLAG,
+    join_packets,
+)
 from widelane.fec import Scrambler
 
-PACKET_BYTES, CODED_BYTES = 188, 204
-SYNC, INVERTED_SYNC = 0x47, 0xB8
-_ERROR_FLAG = 0x80
-SPREAD = 11  # packets that the interleaver runs into
-_GROUP = 8
-_SEARCHED, _LEAST_HITS = 16, 12
-_SEARCH_BYTES = 64 * CODED_BYTES
-_MISSES_TO_LOSE = 6
-_START_UP = 32  # packets, over one symbol's worth, that may go by before the first is found
-_VERDICT = np.dtype([("corrected_bits", "i2"), ("sync_before", "u1"), ("sync_after", "u1")])
+_FIELD_POLYNOMIAL = 0x11D  # x⁸ + x⁴ + x³ + x² + 1 (EN 300 744 clause 4.3.2)
+
+# Sync is found where 12 of 16 packets in a row start with a sync byte. One random byte in 128 looks
+# like one, so noise passes at about one bit in 10²².
+_SYNC_WINDOW_PACKETS = 16
+_LEAST_SYNC_HITS = 12
+_SEARCH_STEP_BYTES = 64 * CODED_BYTES  # searched at a time, since sync is usually near the start
+# Sync is lost after this many packets in a row that neither decode nor start with a sync byte.
+_MISSES_TO_LOSE_SYNC = 6
+# This many packets may go by before the first is found without counting as lost. It is more than
+# the 19.5 of the fullest symbol, 8K 64-QAM 7/8.
+_START_UP_PACKETS = 32
+
+# The struct PacketResult of widelane/dvbt/outer.h.
+_PACKET_RESULT = np.dtype([("corrected_bits", "i2"), ("sync_before", "u1"), ("sync_after", "u1")])
 
 
-@cache
-def field_tables() -> np.ndarray:
-    """The struct Field of widelane/dvbt/outer.h, as uint64."""
-    values = [1]
-    while len(values) < 512:
-        values.append(values[-1] << 1 ^ (0x11D if values[-1] & 0x80 else 0))
-    powers, logs = np.array(values, np.uint8), np.zeros(256, np.uint8)
-    logs[powers[:255]] = np.arange(255)
-
-    def times(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return powers[logs[a].astype(int) + logs[b]] * ((a != 0) & (b != 0))
-
-    generator = np.ones(1, np.uint8)
-    for root in powers[:16]:
-        generator = np.pad(generator, (0, 1)) ^ np.pad(times(generator, root), (1, 0))
-    multiples = times(np.arange(256)[:, None], generator[1:]).view(">u8").astype(np.uint64)
-    return np.concatenate([multiples.ravel(), powers.view(np.uint64), logs.view(np.uint64)])
-
-
-def _is_sync(values: np.ndarray) -> np.ndarray:
-    return (values == SYNC) | (values == INVERTED_SYNC)
-
-
-def _find_sync(stream: np.ndarray) -> tuple[int, int] | None:
-    """The first bit from which most packets start with sync, and its packet's place in a group."""
-    pairs = stream[:-1].astype(np.uint16) << 8 | stream[1:]
-    rows = len(pairs) // CODED_BYTES
-    values = (pairs[: rows * CODED_BYTES, None] >> np.arange(8, 0, -1, dtype=np.uint16)).astype(
-        np.uint8
-    )
-    values = values.reshape(rows, -1)
-    hits = _is_sync(values)
-    total = np.cumsum(np.pad(hits, [(1, 0), (0, 0)]), axis=0, dtype=np.uint8)
-    found = np.flatnonzero(
-        (total[_SEARCHED:] - total[:-_SEARCHED] >= _LEAST_HITS) & hits[: 1 - _SEARCHED]
-    )
-    if not len(found):
-        return None
-    row, column = divmod(int(found[0]), values.shape[1])
-    inverted = values[row : row + _SEARCHED, column] == INVERTED_SYNC
-    return int(found[0]), -int(inverted.reshape(-1, _GROUP).sum(axis=0).argmax()) % _GROUP
+class _Sync(NamedTuple):
+    bit: int  # at which a packet starts
+    place_in_group: int  # of that packet
 
 
 class OuterDecoder:
-    """Finds the packets in a stream of packed bits, again after every break in it."""
+    """Finds and corrects the packets in a stream of packed bits, again after every break in it.
+
+    Attributes:
+        synchronised: Whether packets were being found in the latest bits.
+        packets: All that have been given out.
+        uncorrectable: Those of them that have their transport error flag set.
+        corrected_bits: The bits that were repaired in the others.
+    """
 
     def __init__(self, device: Device) -> None:
         self._device, xp = device, device.xp
-        self._field = xp.asarray(field_tables())
-        masks = Scrambler("dvb-ts", packing="packed").process(bytes(_GROUP * PACKET_BYTES))
-        self._masks = xp.asarray(masks.reshape(_GROUP, -1))
+        self._field = xp.asarray(_field_tables())
+        masks = Scrambler("dvb-ts", packing="packed").process(bytes(GROUP_PACKETS * PACKET_BYTES))
+        self._dispersal_masks = xp.asarray(masks.reshape(GROUP_PACKETS, -1))
         self._held = xp.empty(0, np.uint8)
-        self._shift: int | None = None  # of the next packet in the first held byte
-        self._place = 0  # of the next packet in its group
-        self._unproven = 0  # bad packets that may still be left out, just after finding sync
-        self.synchronised = False  # as of the latest bits
-        self.packets = self.uncorrectable = self.corrected_bits = 0
+        # The next packet starts this many bits into the first held byte. It is None without sync.
+        self._bit_shift: int | None = None
+        self._place_in_group = 0  # of the next packet
+        # Sync can be found a little before the signal begins. So until a packet decodes, up to
+        # this many bad ones are left out.
+        self._bad_packets_to_drop = 0
         self._skipped_bytes = 0
+        self.synchronised = False
+        self.packets = self.uncorrectable = self.corrected_bits = 0
 
     @property
     def skipped(self) -> float:
         """The packets' worth of bits that gave no packet, apart from a usual start."""
         packets = self._skipped_bytes / CODED_BYTES
-        return packets if self.packets or packets > _START_UP else 0.0
+        is_starting_up = not self.packets and packets <= _START_UP_PACKETS
+        return 0.0 if is_starting_up else packets
 
     def process(self, bits: Any, *, last: bool = False) -> np.ndarray:
-        """[packet, 188] on the host. After `last`, the next bits start a new stream."""
+        """Take bits from the Viterbi decoder, and return [packet, 188] on the host.
+
+        Args:
+            bits: Packed into bytes, on the device.
+            last: Whether they end the stream, so that the next bits start a new one.
+        """
         xp = self._device.xp
-        self._held = xp.concatenate([self._held, bits, xp.zeros(int(last), np.uint8)])
-        parts = [np.empty((0, PACKET_BYTES), np.uint8)]
-        while self._shift is not None or self._synchronise():
-            count = (len(self._held) - 1) // CODED_BYTES - SPREAD
-            # Later packets are looked at to place these in their groups, and to see sync end.
-            if count <= (waiting := 0 if last else _GROUP):
+        # The kernel reads one byte past its last packet, which the end of a stream lacks.
+        padding = xp.zeros(1 if last else 0, np.uint8)
+        self._held = xp.concatenate([self._held, bits, padding])
+        # Later packets are looked at to place the earlier in their groups, and to see sync end.
+        look_ahead = 0 if last else GROUP_PACKETS
+        parts = []
+        while self._bit_shift is not None or self._synchronise():
+            available = (len(self._held) - 1) // CODED_BYTES - INTERLEAVER_DELAY_PACKETS
+            if available <= look_ahead:
                 break
-            parts.append(self._decode(count, count - waiting, self._shift or 0))
-        self.synchronised = self._shift is not None
+            parts.append(self._take_packets(available, available - look_ahead))
+        self.synchronised = self._bit_shift is not None
         if last:
-            self._skipped_bytes += max(len(self._held) // CODED_BYTES - SPREAD, 0) * CODED_BYTES
-            self._held, self._shift = self._held[:0], None
-        return parts[-1] if len(parts) <= 2 else np.concatenate(parts)
+            unread_packets = max(len(self._held) // CODED_BYTES - INTERLEAVER_DELAY_PACKETS, 0)
+            self._skipped_bytes += unread_packets * CODED_BYTES
+            self._held, self._bit_shift = self._held[:0], None
+        return join_packets(parts)
 
     def _synchronise(self) -> bool:
-        while len(self._held) > _SEARCHED * CODED_BYTES:
-            stream = self._device.to_host(self._held[: _SEARCH_BYTES + 1])
-            if found := _find_sync(stream):
-                self._skip(found[0] // 8)
-                self._shift, self._place, self._unproven = found[0] % 8, found[1], _SEARCHED
+        """Skip held bytes until a packet starts in the first. Returns whether one was found."""
+        while len(self._held) > _SYNC_WINDOW_PACKETS * CODED_BYTES:
+            stream = self._device.to_host(self._held[: _SEARCH_STEP_BYTES + 1])
+            if sync := _find_sync(stream):
+                whole_bytes, self._bit_shift = divmod(sync.bit, 8)
+                self._skip(whole_bytes)
+                self._place_in_group = sync.place_in_group
+                self._bad_packets_to_drop = _SYNC_WINDOW_PACKETS
                 return True
-            self._skip(((len(stream) - 1) // CODED_BYTES - _SEARCHED + 1) * CODED_BYTES)
+            windows_tried = (len(stream) - 1) // CODED_BYTES - _SYNC_WINDOW_PACKETS + 1
+            self._skip(windows_tried * CODED_BYTES)
         return False
 
     def _skip(self, count: int) -> None:
         self._held = self._held[count:]
         self._skipped_bytes += count
 
-    def _decode(self, looked_at: int, count: int, shift: int) -> np.ndarray:
-        device, xp = self._device, self._device.xp
-        packets, results = (
-            xp.empty((looked_at, PACKET_BYTES), np.uint8),
-            xp.empty(looked_at, np.int32),
-        )
-        if device.is_gpu:
-            launch(
-                "dvbt/outer.cu",
-                "decode_packets",
-                looked_at,
-                self._field,
-                self._held,
-                np.int32(shift),
-                packets,
-                results,
-            )
-        else:
-            _widelane.dvbt.decode_packets(self._field, self._held, shift, packets, results)
-        verdicts = device.to_host(results).view(_VERDICT)
-        good = (verdicts["corrected_bits"] >= 0) & _is_sync(verdicts["sync_after"])
-        missed = ~good & ~_is_sync(verdicts["sync_before"])
-        if 0 <= (lost := missed.tobytes().find(b"\1" * _MISSES_TO_LOSE)) < count:
-            count, self._shift = lost, None
-        places = self._places(good, verdicts["sync_after"] == INVERTED_SYNC)
-        self._place, self._held = int(places[count]), self._held[count * CODED_BYTES :]
-        out = device.to_host(packets[:count] ^ self._masks.take(xp.asarray(places[:count]), axis=0))
-        out[:, 0] = SYNC
-        out[~good[:count], 1] |= _ERROR_FLAG
+    def _take_packets(self, available: int, count: int) -> np.ndarray:
+        """The first `count` of the `available` packets, or those before sync is lost."""
+        packets, results = self._correct(available)
+        is_good = (results["corrected_bits"] >= 0) & _is_sync(results["sync_after"])
+        is_miss = ~is_good & ~_is_sync(results["sync_before"])
+        lost_at = is_miss.tobytes().find(b"\1" * _MISSES_TO_LOSE_SYNC)
+        if 0 <= lost_at < count:
+            count, self._bit_shift = lost_at, None
+        places = self._places_in_groups(is_good, results["sync_after"] == INVERTED_SYNC)
+        self._place_in_group = int(places[count])
+        self._held = self._held[count * CODED_BYTES :]
 
-        first_good = int(np.argmax(np.append(good[:count], True)))
-        first = min(first_good, self._unproven)
-        self._unproven = self._unproven - first if first_good == count else 0
-        kept = good[first:count]
-        self._skipped_bytes += first * CODED_BYTES
-        if len(kept) and not self.packets and not self.skipped:
-            self._skipped_bytes = 0
-        self.packets += len(kept)
-        self.uncorrectable += int(np.sum(~kept))
-        self.corrected_bits += int(verdicts["corrected_bits"][first:count][kept].sum())
+        masks = self._dispersal_masks.take(self._device.xp.asarray(places[:count]), axis=0)
+        out = self._device.to_host(packets[:count] ^ masks)
+        out[:, 0] = SYNC
+        out[~is_good[:count], 1] |= TRANSPORT_ERROR_FLAG
+
+        first = self._drop_bad_start(is_good[:count])
+        self._add_to_counts(is_good[first:count], results["corrected_bits"][first:count])
         return out[first:]
 
-    def _places(self, good: np.ndarray, inverted: np.ndarray) -> np.ndarray:
-        """Each packet's place in its group, and that of the packet after them.
+    def _correct(self, count: int) -> tuple[Any, np.ndarray]:
+        """De-interleave and correct held packets. Returns them, and a result for each."""
+        assert self._bit_shift is not None
+        device = self._device
+        packets = device.xp.empty((count, PACKET_BYTES), np.uint8)
+        results = device.xp.empty(count, np.int32)
+        if device.is_gpu:
+            arguments = self._field, self._held, np.int32(self._bit_shift), packets, results
+            launch("dvbt/outer.cu", "decode_packets", count, *arguments)
+        else:
+            _widelane.dvbt.decode_packets(
+                self._field, self._held, self._bit_shift, packets, results
+            )
+        return packets, device.to_host(results).view(_PACKET_RESULT)
 
-        A gap can cut out whole packets, so after damage the next inverted sync byte decides.
+    def _places_in_groups(self, is_good: np.ndarray, is_inverted: np.ndarray) -> np.ndarray:
+        """Each packet's place in its group of eight, and that of the packet after them.
+
+        A gap can cut out whole packets, so counting on from the last group's start may be wrong.
+        Where only good packets lie between a packet and the next start, it counts back from that.
         """
-        count = len(good)
-        index, starts = np.arange(count + 1), np.append(good & inverted, False)
-        before = np.maximum.accumulate(np.where(starts, index, -self._place))
-        stops = np.where(starts | np.append(~good, True), index, count)
-        after = np.minimum.accumulate(stops[::-1])[::-1]
-        return (index - np.where(starts[after] & (after - index < _GROUP), after, before)) % _GROUP
+        count = len(is_good)
+        index = np.arange(count + 1)
+        starts_group = np.append(is_good & is_inverted, False)
+        last_start = np.maximum.accumulate(np.where(starts_group, index, -self._place_in_group))
+        is_start_or_bad = starts_group | np.append(~is_good, True)
+        next_stop = np.minimum.accumulate(np.where(is_start_or_bad, index, count)[::-1])[::-1]
+        can_count_back = starts_group[next_stop] & (next_stop - index < GROUP_PACKETS)
+        return (index - np.where(can_count_back, next_stop, last_start)) % GROUP_PACKETS
+
+    def _drop_bad_start(self, is_good: np.ndarray) -> int:
+        """How many of these packets to leave out, because sync has not yet proved itself."""
+        if is_good.any():
+            dropped = min(int(is_good.argmax()), self._bad_packets_to_drop)
+            self._bad_packets_to_drop = 0
+        else:
+            dropped = min(len(is_good), self._bad_packets_to_drop)
+            self._bad_packets_to_drop -= dropped
+        self._skipped_bytes += dropped * CODED_BYTES
+        return dropped
+
+    def _add_to_counts(self, is_good: np.ndarray, corrected_bits: np.ndarray) -> None:
+        ends_a_usual_start = len(is_good) and not self.packets and not self.skipped
+        if ends_a_usual_start:
+            self._skipped_bytes = 0
+        self.packets += len(is_good)
+        self.uncorrectable += int(np.sum(~is_good))
+        self.corrected_bits += int(corrected_bits[is_good].sum())
+
+
+def _is_sync(values: np.ndarray) -> np.ndarray:
+    return (values == SYNC) | (values == INVERTED_SYNC)
+
+
+def _find_sync(stream: np.ndarray) -> _Sync | None:
+    """The first bit of these bytes from which most packets start with a sync byte.
+
+    Sync bytes take the interleaver's branch without delay, so they are a packet apart here too.
+    """
+    byte_pairs = stream[:-1].astype(np.uint16) << 8 | stream[1:]
+    rows = len(byte_pairs) // CODED_BYTES
+    shifted = byte_pairs[: rows * CODED_BYTES, None] >> np.arange(8, 0, -1, dtype=np.uint16)
+    byte_at = shifted.astype(np.uint8).reshape(rows, -1)  # [packet, the bit at which it starts]
+    is_hit = _is_sync(byte_at)
+    running_hits = np.cumsum(np.pad(is_hit, [(1, 0), (0, 0)]), axis=0, dtype=np.uint8)
+    window_hits = running_hits[_SYNC_WINDOW_PACKETS:] - running_hits[:-_SYNC_WINDOW_PACKETS]
+    found = np.flatnonzero((window_hits >= _LEAST_SYNC_HITS) & is_hit[: len(window_hits)])
+    if not len(found):
+        return None
+    bit = int(found[0])
+    row, column = divmod(bit, byte_at.shape[1])
+    is_inverted = byte_at[row : row + _SYNC_WINDOW_PACKETS, column] == INVERTED_SYNC
+    packets_to_group_start = int(is_inverted.reshape(-1, GROUP_PACKETS).sum(axis=0).argmax())
+    return _Sync(bit, place_in_group=-packets_to_group_start % GROUP_PACKETS)
+
+
+@cache
+def _field_tables() -> np.ndarray:
+    """The struct Field of widelane/dvbt/outer.h, as uint64."""
+    values = [1]
+    while len(values) < 512:  # twice round, so that a sum of two logarithms needs no modulo
+        doubled = values[-1] << 1
+        values.append(doubled ^ _FIELD_POLYNOMIAL if doubled > 255 else doubled)
+    powers, logs = np.array(values, np.uint8), np.zeros(256, np.uint8)
+    logs[powers[:255]] = np.arange(255)
+
+    def times(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        product = powers[logs[a].astype(int) + logs[b]]
+        return np.where((a == 0) | (b == 0), np.uint8(0), product)
+
+    generator = np.ones(1, np.uint8)
+    for root in powers[:PARITY_BYTES]:
+        generator = np.pad(generator, (0, 1)) ^ np.pad(times(generator, root), (1, 0))
+    multiples = times(np.arange(256)[:, None], generator[1:]).view(">u8").astype(np.uint64)
+    return np.concatenate([multiples.ravel(), powers.view(np.uint64), logs.view(np.uint64)])

@@ -1,222 +1,317 @@
-"""Follows a signal that has been found, one batch of symbols at a time."""
+"""Follows a signal that has been found, one batch of symbols at a time.
+
+A batch is read from the kept samples with one tuning, and with a few symbols of context on either
+side that lend it their pilots. Its pilots then correct the tuning. A batch that shows a large error
+is read again, so there are no loop filters, and nothing has to settle.
+"""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from widelane.dsp.history import History
 from widelane.dvbt.decoding.decoder import decodes
-from widelane.dvbt.receiver.tally import Tally
-from widelane.dvbt.search import Lock
+from widelane.dvbt.receiver.gaps import GapCounter
+from widelane.dvbt.receiver.signalling import Signalling
+from widelane.dvbt.search.schedule import Lock
 from widelane.dvbt.standard.events import Event, SignalStatus, SoftBits
-from widelane.dvbt.standard.tps import FRAME_SYMBOLS, SUPERFRAME_SYMBOLS, Parameters, TpsReader
-from widelane.dvbt.symbols.cells import Demapper, Quality, judge
+from widelane.dvbt.standard.frame import PILOT_PHASES
+from widelane.dvbt.standard.parameters import Parameters
+from widelane.dvbt.standard.tps import FRAME_SYMBOLS
+from widelane.dvbt.symbols.cells import Demapped, Demapper
 from widelane.dvbt.symbols.channel import Channel, estimate_channel
-from widelane.dvbt.symbols.front import FrontEnd, Symbols
+from widelane.dvbt.symbols.front import FrontEnd
+from widelane.dvbt.symbols.pilots import Symbols
+from widelane.dvbt.symbols.quality import Quality, measure_quality
 from widelane.dvbt.symbols.refill import Refiller
 
-_CONTEXT = 4  # symbols either side of a batch that lend their pilots
-_FIRST_BATCH = 2 * FRAME_SYMBOLS + 4  # holds a whole TPS frame
-_LEAST_BATCH = 32
+# Lengths in symbols.
+_CONTEXT = PILOT_PHASES  # either side of a batch, so that every carrier's pilot is there
+_FIRST_BATCH = 2 * FRAME_SYMBOLS + PILOT_PHASES  # holds a whole TPS frame, wherever it starts
+_LEAST_FULL_BATCH = 32  # even in a channel so narrow that this takes longer than _CPU_BATCH_S
+_LEAST_READ = 2 * PILOT_PHASES  # the fewest that compare the pilots of every phase
+_LEAST_MEASURED = 4 * PILOT_PHASES  # the noise is not measured on under four of each pilot
+
+# Batches double up to a duration, which bounds the receiver's delay, or to a number of samples,
+# which bounds its memory. The GPU takes longer ones, since each costs it a fixed time.
 _CPU_BATCH_S, _GPU_BATCH_S = 0.2, 0.8
 _CPU_BATCH_SAMPLES, _GPU_BATCH_SAMPLES = 4e6, 32e6
-_REREAD_SPACINGS = 0.01  # an error that leaves interference 35 dB down
-_REREAD_AVOIDABLE = 0.25  # of the noise, which is 1 dB
-_REWEIGH = 8.0
-_OVERHANG = 1 / 256  # of an FFT window
 
+# A symbol's pilots match if their coherence is over both of these limits.
+# The first is set by noise. Summed over 142 pilots, its coherence is typically 0.06, and in
+# simulation passes 0.2 in one symbol of 400 at most.
+_LEAST_COHERENCE = 0.2
+# The second is a share of the signal's own usual coherence, and puts the limit about halfway down
+# to noise. At 3.5 dB C/N, about the least that decodes, coherence is 0.86 and scatters by 0.02.
+_LEAST_SHARE_OF_USUAL_COHERENCE = 0.45
+# Coherence compares symbols that are four apart. So a gap spoils four values running, and an
+# impulse only single ones. Three in a row is a gap, even if one of its four passes by chance.
+_MISMATCHES_OF_A_GAP = 3
+_MATCHES_OF_A_START = PILOT_PHASES
+# If the signal has not shown itself this many symbols after where it was found, the lock was false.
+# The search then goes on past the 15 symbols that it was found in.
+_SYMBOLS_TO_CONFIRM = 32
+_SYMBOLS_PAST_A_FALSE_LOCK = 16
 
-def _first_run(flags: np.ndarray, length: int) -> int | None:
-    index = flags.tobytes().find(b"\1" * length)
-    return None if index < 0 else index
+# A carrier error of e spacings leaks (π e)² / 3 of each carrier into the others. At this error that
+# is 35 dB down, and so 15 dB under the noise that 64-QAM 7/8 bears. Above it a batch is read again.
+_REREAD_SPACINGS = 0.01
+_MOST_READS = 3
+# It is also read again if a better FFT window would remove this share of the noise: 1.25 dB.
+_REREAD_AVOIDABLE_NOISE = 0.25
+# Bits are weighed by the noise of the batch before. If any carrier's has since risen by this factor
+# (9 dB), an interferer has come on, and the batch is demapped again. The value is a choice, with
+# room on both sides: in simulation a steady signal shows rises up to 1.2, and a tone that comes on
+# 10 dB under it shows about 2000.
+_REDEMAP_NOISE_RISE = 8.0
+# A window at the edge of its guard can overhang the stream's end. Missing this share of it adds
+# noise 24 dB down to that last symbol, which is better than losing the symbol.
+_MOST_OVERHANG = 1 / 256
+_LEAST_DATA_ERROR = 1e-10  # caps the MER at 100 dB
 
 
 class Tracker:
-    """`lost_at` becomes the sample from which to search again.
+    """Demodulates one signal, from where it begins until it is lost.
 
-    `parameters` serve if the signal ends before a TPS frame does.
+    Args:
+        lock: What the search found.
+        front: Reads the symbols.
+        demapper: Makes their soft bits.
+        signalling: Tells their parameters.
+        gaps: Counts the symbols that are missed.
+
+    Attributes:
+        lost_at: None while the signal lasts, and then the sample from which to search again.
     """
 
     def __init__(
         self,
+        lock: Lock,
+        *,
         front: FrontEnd,
         demapper: Demapper,
-        tps: TpsReader,
-        tally: Tally,
-        lock: Lock,
-        parameters: Parameters | None,
+        signalling: Signalling,
+        gaps: GapCounter,
     ) -> None:
-        self._front, self._demapper, self._tps, self._tally = front, demapper, tps, tally
-        self.lock, tuning = lock, lock.tuning
-        self._number: int | None = None  # of the next symbol in its superframe
-        self._announced: Parameters | None = None  # for the next superframe
-        self.tuning, self.parameters = tuning, parameters
+        self.lock = lock
         self.lost_at: float | None = None
+        self._front, self._demapper = front, demapper
+        self._signalling, self._gaps = signalling, gaps
+        self._tuning = tuning = lock.tuning
         self._found_at = tuning.start
-        symbol = tuning.period * tuning.step
-        tuning.advance(math.ceil((lock.since - tuning.start) / symbol))
-        gpu = front.device.is_gpu
-        samples = min(
-            front.rate_hz * (_GPU_BATCH_S if gpu else _CPU_BATCH_S),
-            _GPU_BATCH_SAMPLES if gpu else _CPU_BATCH_SAMPLES,
-        )
-        self._largest = max(int(samples / symbol), _LEAST_BATCH) // 4 * 4
-        self._lead, self._count = 0, _FIRST_BATCH
+        # The signal may have begun before it was found, so go back as far as samples are held.
+        tuning.advance(math.ceil((lock.earliest - tuning.start) / tuning.symbol_samples))
+        self._is_first_batch = True
+        self._batch_size = _FIRST_BATCH
+        self._full_batch_size = _full_batch_size(front, tuning.symbol_samples)
+
+    @property
+    def parameters(self) -> Parameters | None:
+        """Those of the signal, once they are known."""
+        return self._signalling.parameters
 
     @property
     def oldest(self) -> int:
-        first = self.tuning.position(-self._lead - 1)
-        return math.floor(first if self._lead else min(first, self._found_at))
+        """The first sample that may still be wanted."""
+        first = self._tuning.position(-self._lead - 1)
+        return math.floor(min(first, self._found_at) if self._is_first_batch else first)
 
     @property
     def needed(self) -> int:
-        return math.ceil(self.tuning.position(self._count + _CONTEXT + 1))
+        """The samples that must have arrived for the next batch."""
+        return math.ceil(self._tuning.position(self._batch_size + _CONTEXT + 1))
 
     def run(self, history: History) -> list[Event]:
-        """Take the next batch, or as much of it as a stream that has ended holds."""
-        tuning, lead = self.tuning, self._lead
-        # The last window may overhang the end a little, as it does when it sits at a guard's edge.
-        periods = (history.end - tuning.start) / tuning.step - tuning.frame.size * (1 - _OVERHANG)
-        whole = periods // tuning.period + 1
-        wanted = lead + self._count + _CONTEXT
-        rows = min(wanted, lead + int(whole))
-        if rows < max(lead + 1, 8):
+        """Demodulate the next batch, or as much of it as a stream that has ended holds."""
+        lead = self._lead
+        wanted_rows = lead + self._batch_size + _CONTEXT
+        held_rows = min(wanted_rows, lead + self._symbols_held(history))
+        if held_rows < _LEAST_READ:
             self.lost_at = history.end
             return []
-        symbols = self._read(history, rows)
+        symbols = self._read_unbroken(history, held_rows)
         if symbols is None:
             return []
-        good = len(symbols.products)
-        count = self._follow_tps(symbols, self._count if good == wanted else good - lead)
+        # Where the signal breaks off there is no next batch, so the context is demodulated too.
+        breaks_off = symbols.count < wanted_rows
+        count = self._signalling.read(
+            symbols.tps_bits()[lead:],
+            symbols.count - lead if breaks_off else self._batch_size,
+            is_first_batch=self._is_first_batch,
+            decodes=partial(self._decodes, symbols),
+        )
         self._front.stopwatch.lap("synchroniser")
-        if self.parameters is None or count == 0:
-            self.lost_at = tuning.position(good - lead + 0.5)
+        parameters = self.parameters
+        if parameters is None or count == 0:
+            self.lost_at = self._tuning.position(symbols.count - lead + 0.5)
             return []
-        symbols, channel = self._prepare(history, symbols, count, self.parameters)
-        events = self._demodulate(symbols, channel, count, self.parameters)
-        if good < wanted and lead + count == good:
-            self.lost_at = tuning.position(0.5) if good < rows else history.end
-        self._lead, self._count = _CONTEXT, min(2 * self._count, self._largest)
+
+        rows = range(lead, lead + count)
+        symbols, channel = self._estimate_channel(history, symbols, rows, parameters)
+        events = self._demodulate(symbols, channel, rows, parameters)
+        if breaks_off and rows.stop == symbols.count:
+            is_gap = symbols.count < held_rows
+            self.lost_at = self._tuning.position(0.5) if is_gap else history.end
+        self._is_first_batch = False
+        self._batch_size = min(2 * self._batch_size, self._full_batch_size)
         return events
 
-    def _read(self, history: History, rows: int) -> Symbols | None:
-        """The symbols up to the first break in the signal; None if they start with no signal."""
-        tuning = self.tuning
-        for _ in range(3):
+    @property
+    def _lead(self) -> int:
+        """The rows of context before the next batch."""
+        return 0 if self._is_first_batch else _CONTEXT
+
+    def _symbols_held(self, history: History) -> int:
+        """The whole FFT windows that have arrived, from the next symbol's on."""
+        tuning = self._tuning
+        held_periods = (history.end - tuning.start) / tuning.step
+        after_first_window = held_periods - tuning.frame.size * (1 - _MOST_OVERHANG)
+        return int(after_first_window // tuning.symbol_periods + 1)
+
+    def _read_unbroken(self, history: History, rows: int) -> Symbols | None:
+        """Read symbols up to the first gap in the signal, and correct the tuning from them.
+
+        If the first batch does not start with signal, this moves the tuning on and returns None.
+        """
+        tuning = self._tuning
+        least = max(_LEAST_SHARE_OF_USUAL_COHERENCE * tuning.coherence, _LEAST_COHERENCE)
+        for _ in range(_MOST_READS):
             symbols = self._front.read(history.span, tuning, -self._lead, rows)
             coherence = symbols.coherence()
-            good = coherence > max(0.45 * tuning.coherence, 0.2)
-            if not self._lead and (first := _first_run(good, 4)) != 0:
-                tuning.advance(max(rows - 8, 1) if first is None else first + 1)
-                if tuning.position(-_LEAST_BATCH) > self._found_at:
-                    self.lost_at = self._found_at + tuning.position(16) - tuning.start
-                return None
-            # A gap spoils the match for four symbols running, and an impulse for only one.
-            if (bad := _first_run(~good, 3)) is not None:
-                symbols, coherence = symbols.first(bad + 4), coherence[:bad]
-            if len(coherence) < 4 or tuning.correct(symbols.products) < _REREAD_SPACINGS:
+            matches = coherence > least
+            if self._is_first_batch:
+                signal_start = _first_run(matches, _MATCHES_OF_A_START)
+                if signal_start != 0:
+                    self._skip_to_signal(signal_start, rows)
+                    return None
+            gap = _first_run(~matches, _MISMATCHES_OF_A_GAP)
+            if gap is not None:
+                # The first value to fail compares the first bad symbol with the fourth before it.
+                symbols, coherence = symbols.first(gap + PILOT_PHASES), coherence[:gap]
+            if symbols.count < _LEAST_READ:
+                break
+            error_spacings = tuning.correct(symbols.products)
+            if error_spacings < _REREAD_SPACINGS:
                 break
         if len(coherence):
             tuning.coherence = float(np.median(coherence))
         return symbols
 
-    def _follow_tps(self, symbols: Symbols, count: int) -> int:
-        """Takes up new parameters, and returns how many symbols come before the next change."""
-        if self._announced and self._number == 0:
-            self.parameters, self._announced = self._announced, None
-        bits = symbols.tps_bits()[self._lead :]
-        shape = self.tuning.mode, self.tuning.guard
-        frames = self._tps.frames(bits)
-        if frames:
-            self._number = (frames[0].number * FRAME_SYMBOLS - frames[0].start) % SUPERFRAME_SYMBOLS
-        frames = [each for each in frames if (each.parameters.mode, each.parameters.guard) == shape]
-        if frames and not self._lead:
-            self.parameters = frames[0].parameters
-        for start, _, parameters in frames:
-            if parameters in (self.parameters, self._announced):
-                continue
-            if start >= _CONTEXT:
-                count = min(count, start)
-                break
-            if self._still_decodes(symbols):
-                self._announced = parameters
-            else:
-                self.parameters, self._announced = parameters, None
-        if self._announced and self._number is not None:
-            count = min(count, SUPERFRAME_SYMBOLS - self._number)
-        self._tps.advance(bits[:count])
-        return count
+    def _skip_to_signal(self, signal_start: int | None, rows: int) -> None:
+        """Move past the noise before a signal, whose pilots first match in row `signal_start`."""
+        tuning = self._tuning
+        if signal_start is None:
+            tuning.advance(max(rows - _LEAST_READ, 1))  # a start may lie in the last few rows
+        else:
+            tuning.advance(signal_start + 1)  # that row may hold only part of a symbol
+        if tuning.position(-_SYMBOLS_TO_CONFIRM) > self._found_at:
+            later = tuning.position(_SYMBOLS_PAST_A_FALSE_LOCK)
+            self.lost_at = self._found_at + later - tuning.start
 
-    def _still_decodes(self, symbols: Symbols) -> bool:
-        """Whether the present parameters hold although TPS names others.
+    def _decodes(self, symbols: Symbols, parameters: Parameters) -> bool:
+        """Whether the batch's first frame gives packets with these parameters."""
+        rows = range(self._lead, min(self._lead + FRAME_SYMBOLS, symbols.count))
+        channel = estimate_channel(self._front, symbols, self._tuning, rows)
+        soft_bits = self._demap(symbols, channel, rows, parameters).soft_bits
+        return decodes(SoftBits(parameters, self._front.device.to_host(soft_bits)))
 
-        Clause 4.6.2 has a change announced a superframe ahead, but not every modulator does so.
-        """
-        assert self.parameters is not None
-        rows = range(self._lead, min(self._lead + FRAME_SYMBOLS, len(symbols.products)))
-        channel = estimate_channel(self._front, symbols, self.tuning, rows)
-        spectra, tuning = symbols.spectra[rows.start : rows.stop], self.tuning
-        soft = self._demapper.demap(spectra, tuning.phase, channel, tuning.noise, self.parameters)
-        return decodes(SoftBits(self.parameters, self._front.device.to_host(soft[0])))
-
-    def _prepare(
-        self, history: History, symbols: Symbols, count: int, parameters: Parameters
+    def _estimate_channel(
+        self, history: History, symbols: Symbols, rows: range, parameters: Parameters
     ) -> tuple[Symbols, Channel]:
-        """The channel of `count` symbols, which are mended first if echoes or bursts ask for it."""
-        tuning, front, lead = self.tuning, self._front, self._lead
-        rows = range(lead, lead + count)
+        """The channel in `rows`, and the symbols, mended if echoes or bursts ask for it."""
+        tuning, front = self._tuning, self._front
         channel = estimate_channel(front, symbols, tuning, rows)
-        if channel.avoidable > _REREAD_AVOIDABLE:
-            tuning.start += channel.lateness * tuning.step
-            symbols = front.read(history.span, tuning, -lead, len(symbols.products))
+        if channel.avoidable_noise > _REREAD_AVOIDABLE_NOISE:
+            tuning.shift_window(channel.window_shift_periods)
+            symbols = front.read(history.span, tuning, -self._lead, symbols.count)
             channel = estimate_channel(front, symbols, tuning, rows)
         front.stopwatch.lap("channel estimator")
         if symbols.bursts:
-            refiller = Refiller(front, self._demapper, tuning, parameters, rows)
+            refiller = Refiller(
+                front=front,
+                demapper=self._demapper,
+                tuning=tuning,
+                parameters=parameters,
+                rows=rows,
+            )
             symbols, channel = refiller.mend(symbols, channel)
             front.stopwatch.lap("impulse blanker")
         return symbols, channel
 
     def _demodulate(
-        self, symbols: Symbols, channel: Channel, count: int, parameters: Parameters
+        self, symbols: Symbols, channel: Channel, rows: range, parameters: Parameters
     ) -> list[Event]:
-        tuning, front, lead, phase = self.tuning, self._front, self._lead, self.tuning.phase
-        quality = None
-        for _ in range(2):
-            before = tuning.noise
-            soft, cells, sums = self._demapper.demap(
-                symbols.spectra[lead : lead + count], phase, channel, before, parameters
-            )
-            if count < 16:  # too few to judge by
-                break
-            quality = judge(tuning.frame, sums, phase, count, data_known=True)
-            tuning.power, tuning.noise = channel.power, quality.noise
-            if before is None or np.max(quality.noise / before) < _REWEIGH:
-                break
-        front.stopwatch.lap("equaliser, demapper, inner de-interleavers")
-        missed = self._tally.missed_before(tuning, count, self._number)
-        events: list[Event] = [SoftBits(parameters, soft, missed)]
-        if self._number is not None:
-            self._number = (self._number + count) % SUPERFRAME_SYMBOLS
+        """The soft bits of `rows`, and a status. The tuning moves on past them."""
+        tuning, count = self._tuning, len(rows)
+        demapped, quality = self._demap(symbols, channel, rows, parameters), None
+        if count >= _LEAST_MEASURED:
+            old_noise = tuning.noise
+            quality = self._update_noise(demapped, channel)
+            if old_noise is not None and np.max(quality.noise / old_noise) >= _REDEMAP_NOISE_RISE:
+                demapped = self._demap(symbols, channel, rows, parameters)
+                quality = self._update_noise(demapped, channel)
+        self._front.stopwatch.lap("equaliser, demapper, inner de-interleavers")
+
+        missed = self._gaps.missed_before(tuning, count, self._signalling.symbol_number)
+        events: list[Event] = [SoftBits(parameters, demapped.soft_bits, missed)]
+        self._signalling.advance(count)
         tuning.advance(count)
-        tuning.start += channel.lateness * tuning.step
+        tuning.shift_window(channel.window_shift_periods)
         if quality:
-            events.append(self._status(quality, cells))
+            events.append(self._status(quality, demapped.first_cells))
         return events
 
+    def _demap(
+        self, symbols: Symbols, channel: Channel, rows: range, parameters: Parameters
+    ) -> Demapped:
+        return self._demapper.demap(
+            symbols.spectra[rows.start : rows.stop],
+            pilot_phase=self._tuning.pilot_phase,
+            channel=channel,
+            noise=self._tuning.noise,
+            parameters=parameters,
+        )
+
+    def _update_noise(self, demapped: Demapped, channel: Channel) -> Quality:
+        tuning = self._tuning
+        quality = measure_quality(
+            tuning.frame, demapped, pilot_phase=tuning.pilot_phase, constellation_is_known=True
+        )
+        tuning.power, tuning.noise = channel.power, quality.noise
+        return quality
+
     def _status(self, quality: Quality, cells: np.ndarray) -> SignalStatus:
-        tuning, front = self.tuning, self._front
+        tuning, front = self._tuning, self._front
+        # With no echoes the window starts halfway through the next symbol's guard.
+        symbol_start = tuning.start - tuning.guard_periods / 2 * tuning.step
         return SignalStatus(
-            sample=max(round(tuning.start - tuning.guard_size / 2 * tuning.step), 0),
+            sample=max(round(symbol_start), 0),
             locked=True,
             parameters=self.parameters,
             bandwidth_hz=tuning.bandwidth_hz,
-            cell_id=self._tps.cell_id,
+            cell_id=self._signalling.cell_id,
             inverted=tuning.inverted,
             offset_hz=tuning.centre_hz(front.rate_hz),
             clock_ppm=float(1e6 * (tuning.step / front.nominal_step(tuning.bandwidth_hz) - 1)),
-            mer_db=-10 * math.log10(quality.data_error + 1e-10),
+            mer_db=-10 * math.log10(quality.data_error + _LEAST_DATA_ERROR),
             cells=cells,
             response=quality.response,
             other_channels=self.lock.others,
         )
+
+
+def _full_batch_size(front: FrontEnd, symbol_samples: float) -> int:
+    """The symbols that batches grow to. It is whole cycles of pilots, so tables can be reused."""
+    if front.device.is_gpu:
+        samples = min(front.rate_hz * _GPU_BATCH_S, _GPU_BATCH_SAMPLES)
+    else:
+        samples = min(front.rate_hz * _CPU_BATCH_S, _CPU_BATCH_SAMPLES)
+    symbols = max(int(samples / symbol_samples), _LEAST_FULL_BATCH)
+    return symbols - symbols % PILOT_PHASES
+
+
+def _first_run(flags: np.ndarray, length: int) -> int | None:
+    """Where `length` flags in a row are first set, or None if they never are."""
+    index = flags.tobytes().find(b"\1" * length)
+    return None if index < 0 else index

@@ -1,7 +1,6 @@
-"""Finds a channel in the samples: where it lies, how wide it is, and its timing."""
+"""Finds a channel in the samples: where it lies, how wide it is, and its timing.
 
-from widelane.dvbt.search.schedule import Lock, Search
-from widelane.dvbt.search.stretch import Reader
-from widelane.dvbt.search.widths import BANDWIDTHS_HZ, Scope
-
-__all__ = ["BANDWIDTHS_HZ", "Lock", "Reader", "Scope", "Search"]
+`scope` says which channels are wanted, and `survey` reads candidates from the spectrum. `prober`
+tests one candidate on a short stretch of samples, with the help of `widths` and `acquire`.
+`schedule` decides what to test next, and which channel to take.
+"""

@@ -1,213 +1,282 @@
-"""Decides what to try next and where in the stream, and which of several channels to take."""
+"""Decides what to try next and where in the stream, and which of several channels to take.
+
+The search is written as generators. Each yields the number of samples that must have arrived
+before it goes on, and so it decides the same however the input is cut up.
+"""
 
 import math
 from collections.abc import Generator
 from dataclasses import dataclass
 
-from widelane.dvbt.search.stretch import Guess, Reader
-from widelane.dvbt.search.survey import FILLED, SURVEY_SAMPLES, Band, Survey, overlap
+from widelane.dvbt.search.prober import Candidate, Prober
+from widelane.dvbt.search.scope import Band
+from widelane.dvbt.search.survey import SURVEY_SAMPLES, Survey
 from widelane.dvbt.standard.events import OtherChannel
-from widelane.dvbt.symbols.front import Tuning
+from widelane.dvbt.symbols.tuning import Tuning
 
-_LONGEST_HOP = 6  # times the stretch that one look reads
+# After each failure an attempt hops twice as far, which bounds the cost of an empty band.
+_LONGEST_HOP = 6  # times the stretch that it reads
+_SURVEY_EVERY_S = 0.25  # a survey may hop this far, if that is further
 _MOST_FOLLOWED_BACK = 14e6  # samples, which bounds the memory that a search holds
 _LEAST_SAMPLES = 10_000  # five of the shortest symbols
-_SURVEY_EVERY_S = 0.25
-_MOST_FAILURES = 16  # bands in a row that turn out to be something else
-_MOST_RETRIES = 4
-_FAINT, _FAINT_FAILURE = 0.01, 8  # 20 dB under a channel that is found, each counts as this many
-_REST_OVER_READ = 4
+
+# A survey is given up after this many bands in a row have turned out to be something else. A band
+# that is 20 dB under a channel already found counts as several, being likely its skirt.
+_MOST_FAILURES = 16
+_FAINT_POWER = 0.01
+_FAINT_FAILURES = 8
+_RETRIED_BANDS = 4  # the likeliest get a second try, a little later
+# The next survey then waits this many times the samples that were read in vain.
+_PAUSE_OVER_WASTED = 4
 _PATIENCE_S = 2.0  # a channel that fades is waited for this long before a neighbour is taken
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Lock:
-    """A signal found in `band` where `tuning` starts, which may go back as far as `since`."""
+    """A signal that has been found.
+
+    Attributes:
+        tuning: It starts where the signal was found.
+        band: Where the channel lies.
+        earliest: The signal may go back as far as this sample, which is still held.
+        others: The other channels that were found.
+    """
 
     tuning: Tuning
     band: Band
-    since: float
+    earliest: float
     others: tuple[OtherChannel, ...]
 
     def continues(self, earlier: "Lock") -> bool:
         """Whether it looks like the same transmission."""
-        ours, theirs = (
-            (each.bandwidth_hz, each.mode, each.guard) for each in (self.tuning, earlier.tuning)
+        ours, theirs = self.tuning, earlier.tuning
+        return (
+            ours.bandwidth_hz == theirs.bandwidth_hz
+            and (ours.mode, ours.guard) == (theirs.mode, theirs.guard)
+            and self.band.overlaps_any([earlier.band])
         )
-        return ours == theirs and _overlaps(self.band, [earlier.band])
 
 
-@dataclass(eq=False)
-class _Look:
-    """The next try of one `guess`, or without one the next survey of the spectrum."""
+@dataclass(eq=False, kw_only=True)
+class _Attempt:
+    """Something that is tried again and again along the stream.
 
-    guess: Guess | None
-    since: float
+    Attributes:
+        candidate: The channel to try, or None for a survey of the spectrum.
+        start: The sample at which it is next tried.
+        earliest: The sample back to which a signal that it finds is followed.
+        length: The samples that it waits for.
+        hop: The distance to the try after the next, in lengths.
+        longest_hop: The most that `hop` grows to.
+        pause: Samples to pass over besides.
+    """
+
+    candidate: Candidate | None
     start: float
-    length: float  # the samples that it reads
-    longest_hop: float = _LONGEST_HOP
+    earliest: float
+    length: float
     hop: float = 1
-    rest: float = 0  # samples to pass over besides
+    longest_hop: float = _LONGEST_HOP
+    pause: float = 0
+
+    @property
+    def end(self) -> float:
+        return self.start + self.length
 
     def postpone(self) -> None:
-        later = self.start + self.hop * self.length + self.rest
-        self.since, self.start = max(self.start, later - _MOST_FOLLOWED_BACK), later
+        """Move on after a failure. A signal may begin anywhere in the samples that are passed."""
+        later = self.start + self.hop * self.length + self.pause
+        self.earliest = max(self.start, later - _MOST_FOLLOWED_BACK)
+        self.start = later
         self.hop = min(2 * self.hop, self.longest_hop)
 
 
 class Search:
-    """From `start` on it surveys the spectrum, and tries the usual widths where the radio is tuned.
+    """Surveys the spectrum, and also tries the usual widths where the radio is tuned.
 
-    The latter need no edges to be visible. After the loss of `previous`, that is tried first.
+    Those blind tries find a channel whose edges cannot be seen.
+
+    Args:
+        prober: It does the work.
+        start: The first sample to search.
+        previous: A signal that has just been lost. It is tried first, and preferred.
+
+    Attributes:
+        first_failure: The sample at which an attempt first found nothing, or None.
     """
 
-    def __init__(self, reader: Reader, start: float, previous: Lock | None = None) -> None:
-        self._reader, self._previous, scope = reader, previous, reader.scope
-        self._patient_until = start + _PATIENCE_S * scope.rate_hz
-        self.nothing_since: float | None = None  # once a look has failed
-        longest_hop = max(_SURVEY_EVERY_S * scope.rate_hz / SURVEY_SAMPLES, _LONGEST_HOP)
-        self._survey = _Look(None, start, start, SURVEY_SAMPLES, longest_hop)
-        self._looks = [self._survey]
-        for width_hz in scope.usual_hz:
-            band = Band(scope.offset_hz or 0.0, width_hz)
-            if scope.modes(width_hz, blind=True):
-                guess = reader.guess(band, blind=True)
-                self._looks.append(_Look(guess, start, start, max(guess.length, SURVEY_SAMPLES)))
-        self._resume: _Look | None = None
+    def __init__(self, prober: Prober, start: float, previous: Lock | None = None) -> None:
+        self._prober, self._scope, self._previous = prober, prober.scope, previous
+        rate_hz = self._scope.rate_hz
+        self._patient_until = start + _PATIENCE_S * rate_hz
+        self.first_failure: float | None = None
+
+        def attempt(candidate: Candidate | None, length: float) -> _Attempt:
+            return _Attempt(candidate=candidate, start=start, earliest=start, length=length)
+
+        self._surveying = attempt(None, SURVEY_SAMPLES)
+        self._surveying.longest_hop = max(_SURVEY_EVERY_S * rate_hz / SURVEY_SAMPLES, _LONGEST_HOP)
+        self._attempts = [self._surveying]
+        for width_hz in self._scope.usual_hz:
+            if self._scope.modes(width_hz, blind=True):
+                blind = prober.candidate(Band(self._scope.offset_hz or 0.0, width_hz), blind=True)
+                self._attempts.append(attempt(blind, max(blind.length, SURVEY_SAMPLES)))
+        self._resuming: _Attempt | None = None
         if previous:
-            for look in self._looks:
-                look.postpone()
-            guess = reader.guess(previous.band)
-            self._resume = _Look(guess, start, start, guess.length)
-            self._looks.insert(0, self._resume)
+            for each in self._attempts:
+                each.postpone()
+            lost = prober.candidate(previous.band)
+            self._resuming = attempt(lost, lost.length)
+            self._attempts.insert(0, self._resuming)
 
     @property
     def oldest(self) -> int:
         """The first sample that may still be wanted."""
-        # A try reads a little before its start, where the longest of them needs this much.
-        margin = 2 * self._reader.guess(Band(0, self._reader.scope.narrowest_hz)).size
-        return math.floor(min((look.since for look in self._looks), default=0) - margin)
+        # A try reads a little before its start, and that of the narrowest channel reads the most.
+        margin = 2 * self._prober.candidate(Band(0, self._scope.narrowest_hz)).fft_samples
+        return math.floor(min((each.earliest for each in self._attempts), default=0) - margin)
 
     def steps(self) -> Generator[int, None, Lock | None]:
-        """Yields the sample that must have arrived before it goes on, unless the stream ends."""
-        while self._looks:
-            look = min(self._looks, key=lambda each: each.start + each.length)
-            end = math.ceil(look.start + look.length)
-            yield end
-            is_last = self._reader.end < end
-            if is_last:
-                look.start = self._start_of(look.since, look.start, (look.guess or look).length)
-            is_empty = self._reader.end - look.start < _LEAST_SAMPLES
-            if not is_empty and (lock := (yield from self._try(look))):
-                return lock
-            if is_last:
-                self._looks.remove(look)
+        """Search until a signal is found, or until the stream ends.
+
+        Going on before the samples that it asked for have arrived tells it that the stream ended.
+        """
+        while self._attempts:
+            attempt = min(self._attempts, key=lambda each: each.end)
+            needed = math.ceil(attempt.end)
+            yield needed
+            stream_has_ended = self._prober.end < needed
+            if stream_has_ended:
+                length = attempt.candidate.length if attempt.candidate else attempt.length
+                attempt.start = self._fitted_start(attempt.start, length, attempt.earliest)
+            if self._prober.end - attempt.start >= _LEAST_SAMPLES:
+                lock = yield from self._run(attempt)
+                if lock:
+                    return lock
+            if stream_has_ended:
+                self._attempts.remove(attempt)
             else:
-                if self.nothing_since is None:
-                    self.nothing_since = look.start
-                look.postpone()
+                if self.first_failure is None:
+                    self.first_failure = attempt.start
+                attempt.postpone()
         return None
 
-    def _start_of(self, since: float, start: float, length: float) -> float:
-        """Earlier than planned, if the stream has ended too soon for that many samples."""
-        return max(since, min(start, self._reader.end - length))
+    def _fitted_start(self, start: float, length: float, earliest: float) -> float:
+        """`start`, or earlier if the stream has ended too soon for `length` samples from there."""
+        return max(earliest, min(start, self._prober.end - length))
 
-    def _try(self, look: _Look) -> Generator[int, None, Lock | None]:
+    def _run(self, attempt: _Attempt) -> Generator[int, None, Lock | None]:
+        """Make one attempt. Unless it finds the lost signal again, all the spectrum is surveyed."""
         found = []
-        if look.guess:
-            tuning = self._reader.acquire(look.guess, look.start)
+        if attempt.candidate:
+            tuning = self._prober.try_exact_width(attempt.candidate, attempt.start)
             if not tuning:
                 return None
-            if self._previous and look is self._resume:
-                return Lock(tuning, self._band(tuning), look.since, self._previous.others)
+            if self._previous and attempt is self._resuming:
+                return Lock(
+                    tuning=tuning,
+                    band=self._band(tuning),
+                    earliest=attempt.earliest,
+                    others=self._previous.others,
+                )
             found.append(tuning)
-        return (yield from self._census(look, found))
 
-    def _census(self, look: _Look, found: list[Tuning]) -> Generator[int, None, Lock | None]:
-        """Adds the spectrum's other channels to those `found`, and takes the best."""
-        reader, shunned = self._reader, self._shunned(look)
-        start = look.start
-        if reader.grows_louder(start):
-            yield math.ceil(start + 2 * SURVEY_SAMPLES)
-            start = self._start_of(start, start + SURVEY_SAMPLES, SURVEY_SAMPLES)
-        survey = self._survey_without([*shunned, *map(self._band, found)], start)
-        failures, read = 0, 0.0
+        start = yield from self._after_any_onset(attempt.start)
+        survey = self._prober.survey(start)
+        avoided = self._neighbours_to_avoid(attempt)
+        for band in avoided + self._bands(found):
+            survey.exclude(band)
+        start = yield from self._add_surveyed(found, survey, start, attempt.earliest)
+        if found and not any(map(self._scope.holds_whole, self._bands(found))):
+            # What runs over the band's end is a neighbour, whose skirt may hide the tuned channel.
+            yield from self._add_blind(found, start, attempt.earliest)
+        found = [each for each in found if not self._band(each).overlaps_any(avoided)]
+        return self._choose(found, survey, attempt.earliest) if found else None
+
+    def _after_any_onset(self, start: float) -> Generator[int, None, float]:
+        """Where to survey: at `start`, or after that stretch if something comes on during it."""
+        if not self._prober.grows_louder(start):
+            return start
+        yield math.ceil(start + 2 * SURVEY_SAMPLES)
+        return self._fitted_start(start + SURVEY_SAMPLES, SURVEY_SAMPLES, earliest=start)
+
+    def _add_surveyed(
+        self, found: list[Tuning], survey: Survey, start: float, earliest: float
+    ) -> Generator[int, None, float]:
+        """Add the survey's channels to `found`. Returns `start`, or later if they began later."""
+        failures, wasted_samples = 0, 0.0
         while failures < _MOST_FAILURES and (band := survey.take()):
-            guess = reader.guess(band)
-            tuning = yield from self._identify(guess, look.since, start)
-            if not (tuning or found) and failures < _MOST_RETRIES:
+            candidate = self._prober.candidate(band)
+            tuning = yield from self._try_rough_width(candidate, start, earliest)
+            if not tuning and not found and failures < _RETRIED_BANDS:
                 # A narrow signal may have come on without making the whole band much louder.
-                tuning = yield from self._identify(guess, look.since, start + SURVEY_SAMPLES)
+                later = start + SURVEY_SAMPLES
+                tuning = yield from self._try_rough_width(candidate, later, earliest)
                 if tuning:
-                    start += SURVEY_SAMPLES
-            if tuning and not _overlaps(self._band(tuning), list(map(self._band, found))):
+                    start = later
+            if tuning and not self._band(tuning).overlaps_any(self._bands(found)):
                 failures = 0
                 found.append(tuning)
-                survey.claim(self._band(tuning))
+                survey.exclude(self._band(tuning))
             else:
-                strongest = max((survey.power(self._band(each)) for each in found), default=0)
-                failures += _FAINT_FAILURE if survey.power(band) < _FAINT * strongest else 1
-                read += guess.length
+                strongest = max(map(survey.power, self._bands(found)), default=0)
+                is_faint = survey.power(band) < _FAINT_POWER * strongest
+                failures += _FAINT_FAILURES if is_faint else 1
+                wasted_samples += candidate.length
         # A band that is full of other signals is surveyed less often.
-        self._survey.rest = _REST_OVER_READ * read
+        self._surveying.pause = _PAUSE_OVER_WASTED * wasted_samples
+        return start
 
-        if found and not any(self._is_whole(self._band(each)) for each in found):
-            # What runs over the band's end is a neighbour, whose skirt may hide the tuned channel.
-            for blind in [each.guess for each in self._looks if each.guess]:
-                if not _overlaps(blind.band, list(map(self._band, found))):
-                    yield math.ceil(start + blind.length)
-                    first = self._start_of(look.since, start, blind.length)
-                    if tuning := reader.acquire(blind, first):
-                        found.append(tuning)
-        found = [each for each in found if not _overlaps(self._band(each), shunned)]
-        powers = [survey.power(self._band(each)) for each in found]
-        return self._choose(found, powers, look.since) if found else None
-
-    def _survey_without(self, known: list[Band], start: float) -> Survey:
-        survey = self._reader.survey(start)
-        for band in known:
-            survey.claim(band)
-        return survey
-
-    def _identify(
-        self, guess: Guess, since: float, start: float
+    def _try_rough_width(
+        self, candidate: Candidate, start: float, earliest: float
     ) -> Generator[int, None, Tuning | None]:
-        yield math.ceil(start + guess.length)
-        return self._reader.identify(guess, self._start_of(since, start, guess.length))
+        yield math.ceil(start + candidate.length)
+        start = self._fitted_start(start, candidate.length, earliest)
+        return self._prober.try_rough_width(candidate, start)
 
-    def _choose(self, found: list[Tuning], powers: list[float], since: float) -> Lock:
-        """The channel that was lost, or else the strongest of those wholly within the band."""
-        bands, previous = list(map(self._band, found)), self._previous
+    def _add_blind(
+        self, found: list[Tuning], start: float, earliest: float
+    ) -> Generator[int, None, None]:
+        """Add to `found` the channels of the other attempts, without waiting for their turn."""
+        for candidate in [each.candidate for each in self._attempts if each.candidate]:
+            if candidate.band.overlaps_any(self._bands(found)):
+                continue
+            yield math.ceil(start + candidate.length)
+            fitted = self._fitted_start(start, candidate.length, earliest)
+            if tuning := self._prober.try_exact_width(candidate, fitted):
+                found.append(tuning)
+
+    def _choose(self, found: list[Tuning], survey: Survey, earliest: float) -> Lock:
+        """Take the channel that was lost, or else the strongest of those wholly within the band."""
+        bands = self._bands(found)
+        powers = [survey.power(band) for band in bands]
+        lost = [self._previous.band] if self._previous else []
 
         def merit(index: int) -> tuple[bool, bool, float]:
-            is_same = previous is not None and _overlaps(bands[index], [previous.band])
-            return is_same, self._is_whole(bands[index]), powers[index]
+            band = bands[index]
+            return band.overlaps_any(lost), self._scope.holds_whole(band), powers[index]
 
         best, *rest = sorted(range(len(found)), key=merit, reverse=True)
         others = tuple(
             OtherChannel(
-                bands[i].centre_hz, bands[i].width_hz, 10 * math.log10(powers[i] / powers[best])
+                offset_hz=bands[index].centre_hz,
+                bandwidth_hz=bands[index].width_hz,
+                level_db=10 * math.log10(powers[index] / powers[best]),
             )
-            for i in rest
+            for index in rest
         )
-        if previous and merit(best)[0] and not others:
-            others = previous.others
-        return Lock(found[best], bands[best], since, others)
+        if not others and self._previous and bands[best].overlaps_any(lost):
+            others = self._previous.others  # they were avoided, and so were not found again
+        return Lock(tuning=found[best], band=bands[best], earliest=earliest, others=others)
 
-    def _shunned(self, look: _Look) -> list[Band]:
-        if not self._previous or look.start >= self._patient_until:
+    def _neighbours_to_avoid(self, attempt: _Attempt) -> list[Band]:
+        """The lost channel's neighbours, for as long as it is being waited for."""
+        if not self._previous or attempt.start >= self._patient_until:
             return []
         return [Band(each.offset_hz, each.bandwidth_hz) for each in self._previous.others]
 
     def _band(self, tuning: Tuning) -> Band:
-        return Band(tuning.centre_hz(self._reader.scope.rate_hz), tuning.bandwidth_hz)
+        return Band(tuning.centre_hz(self._scope.rate_hz), tuning.bandwidth_hz)
 
-    def _is_whole(self, band: Band) -> bool:
-        return 2 * abs(band.centre_hz) + FILLED * band.width_hz <= self._reader.scope.rate_hz
-
-
-def _overlaps(band: Band, others: list[Band]) -> bool:
-    return any(
-        overlap(abs(band.centre_hz - each.centre_hz), band.width_hz, each.width_hz)
-        for each in others
-    )
+    def _bands(self, tunings: list[Tuning]) -> list[Band]:
+        return [self._band(each) for each in tunings]

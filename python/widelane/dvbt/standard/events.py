@@ -5,15 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from widelane.dvbt.standard.tps import Parameters
+from widelane.dvbt.standard.parameters import Parameters
 
 
 @dataclass(frozen=True)
 class SoftBits:
-    """int8 [symbol, coded bit], de-interleaved, any high-priority bits first. Positive is 1.
+    """A batch of demodulated symbols, ready for a Decoder.
 
-    `missed_symbols` were sent since the last soft bits but not demodulated. It is negative where
-    it corrects an earlier estimate, and during an outage it comes without values.
+    Attributes:
+        parameters: How they were modulated and coded.
+        values: int8 [symbol, coded bit], de-interleaved, with any high-priority bits first. A
+            positive value stands for 1. During an outage there are no symbols.
+        missed_symbols: Those that were sent since the last batch but not demodulated. It is
+            negative where it corrects an earlier estimate.
     """
 
     parameters: Parameters
@@ -23,7 +27,13 @@ class SoftBits:
 
 @dataclass(frozen=True)
 class OtherChannel:
-    """A DVB-T channel that is not being received. `level_db` is its power over that one's."""
+    """A DVB-T channel that was found, but is not the one being received.
+
+    Attributes:
+        offset_hz: Its centre, counted from the centre of the sampled band.
+        bandwidth_hz: Its width.
+        level_db: Its power over that of the channel being received.
+    """
 
     offset_hz: float
     bandwidth_hz: float
@@ -32,9 +42,21 @@ class OtherChannel:
 
 @dataclass(frozen=True)
 class SignalStatus:
-    """The signal up to `sample`. Without lock the rest is None.
+    """What is known of the signal. Without lock, all that follows `locked` is None.
 
-    `cells` are one symbol's equalised data cells, and `response` each carrier's relative power.
+    Attributes:
+        sample: The input sample up to which this holds.
+        locked: Whether a signal is being demodulated.
+        parameters: How it is modulated and coded.
+        bandwidth_hz: The channel's nominal width.
+        cell_id: The transmitter's cell id, or None if it sends none or it has not yet been read.
+        inverted: Whether the spectrum is inverted.
+        offset_hz: The channel's centre, counted from the centre of the sampled band.
+        clock_ppm: The sample clock's error, positive if the samples are too fast.
+        mer_db: The modulation error ratio of the data cells.
+        cells: One symbol's equalised data cells, for drawing a constellation.
+        response: Each carrier's power over the mean of all.
+        other_channels: The other DVB-T channels in the sampled band.
     """
 
     sample: int
@@ -50,18 +72,15 @@ class SignalStatus:
     response: np.ndarray | None = field(default=None, repr=False, compare=False)
     other_channels: tuple[OtherChannel, ...] | None = None
 
-    def _fields(self) -> dict[str, Any]:
-        """Flat, and without the arrays."""
-        own = {
-            key: value
-            for key, value in vars(self).items()
-            if key not in ("parameters", "cells", "response")
-        }
+    def as_dict(self) -> dict[str, Any]:
+        """The keys of a `status` message: the parameters are flattened, and arrays left out."""
+        result = dict(vars(self))
+        del result["parameters"], result["cells"], result["response"]
         if self.other_channels is not None:
-            own["other_channels"] = [vars(each) for each in self.other_channels]
-        return own | {
-            each.name: getattr(self.parameters, each.name, None) for each in fields(Parameters)
-        }
+            result["other_channels"] = [vars(each) for each in self.other_channels]
+        for each in fields(Parameters):
+            result[each.name] = getattr(self.parameters, each.name, None)
+        return result
 
 
 Event = SoftBits | SignalStatus

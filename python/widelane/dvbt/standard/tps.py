@@ -1,137 +1,134 @@
-"""Transmission parameter signalling: EN 300 744 clause 4.6."""
+"""Reads the transmission parameter signalling (TPS) of EN 300 744 clause 4.6.
+
+Each symbol carries one TPS bit, and the 68 bits of a frame tell how the signal is modulated and
+coded. The standard numbers them s0 to s67. Bits are held here as text, so that a regular
+expression can find frames among them.
+"""
 
 import logging
-import math
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from widelane.dvbt.standard.frame import GUARDS, MODES
-from widelane.errors import InputError, check_choice
+from widelane.dvbt.standard.parameters import ALPHAS, CODE_RATES, CONSTELLATIONS, Parameters
+from widelane.errors import InputError
 
 FRAME_SYMBOLS = 68
 SUPERFRAME_SYMBOLS = 4 * FRAME_SYMBOLS
-CONSTELLATIONS = ("qpsk", "16qam", "64qam")
-CODE_RATES = ("1/2", "2/3", "3/4", "5/6", "7/8")
-ALPHAS = (0, 1, 2, 4)
-_SYNC_WORDS = "0011010111101110", "1100101000010001"
-_FRAME = re.compile(f"(?=((?:{'|'.join(_SYNC_WORDS)})[01]{{51}}))")
-_BCH = 0b100001101110111
+
+# Clause 4.6.2: the first and the last bit of each field.
+_FIELDS = {
+    "length": (17, 22),
+    "frame_number": (23, 24),
+    "constellation": (25, 26),
+    "hierarchy": (27, 29),
+    "code_rate": (30, 32),
+    "lp_code_rate": (33, 35),
+    "guard": (36, 37),
+    "mode": (38, 39),
+    "cell_id_byte": (40, 47),
+}
 _LENGTH_WITH_CELL_ID = 31
+# Bits s1 to s16, in alternate frames. Bit s0 only sets the phase of the differential modulation.
+_SYNC_WORDS = "0011010111101110", "1100101000010001"
+# This matches s1 to s67. As a look-ahead it also finds a frame that overlaps a false one.
+_FRAME = re.compile(f"(?=((?:{'|'.join(_SYNC_WORDS)})[01]{{51}}))")
+# Clause 4.6.3: x¹⁴ + x⁹ + x⁸ + x⁶ + x⁵ + x⁴ + x² + x + 1.
+_BCH_GENERATOR = 0b100001101110111
 _log = logging.getLogger("widelane")
 
 
-@dataclass(frozen=True)
-class Parameters:
-    """`hierarchy` is alpha, or 0 for none. `code_rate` is the only or high-priority stream's."""
-
-    mode: str
-    guard: str
-    constellation: str
-    code_rate: str
-    hierarchy: int = 0
-    lp_code_rate: str | None = None
-
-    def __post_init__(self) -> None:
-        check_choice("mode", self.mode, MODES)
-        check_choice("guard", self.guard, GUARDS)
-        check_choice("constellation", self.constellation, CONSTELLATIONS)
-        check_choice("code_rate", self.code_rate, CODE_RATES)
-        if self.hierarchy not in ALPHAS or (self.hierarchy and self.constellation == "qpsk"):
-            raise InputError(f"{self.constellation} has no hierarchy of {self.hierarchy}")
-        if self.hierarchy:
-            check_choice("lp_code_rate", str(self.lp_code_rate), CODE_RATES)
-
-    @property
-    def cell_bits(self) -> int:
-        return 2 + 2 * CONSTELLATIONS.index(self.constellation)
-
-    @property
-    def symbol_bits(self) -> int:
-        return self.cell_bits * 1512 * MODES[self.mode] // 2048
-
-    def _lattice(self) -> tuple[int, int, float]:
-        """The levels on each side of an axis, the first level, and the unit for a power of one."""
-        levels, alpha = 1 << (self.cell_bits // 2 - 1), max(self.hierarchy, 1)
-        return (
-            levels,
-            alpha,
-            math.sqrt(levels / 2 / sum((alpha + 2 * i) ** 2 for i in range(levels))),
-        )
-
-
 class TpsFrame(NamedTuple):
-    start: int  # the symbol, counted from the first of the bits that were read
-    number: int  # in its superframe, from 0
+    """A frame that passed its BCH check.
+
+    Attributes:
+        start: Its first symbol, counted from the first of the bits that were given. It is
+            negative if the frame began before them.
+        number: Its place in the superframe, from 0 to 3.
+        parameters: What it signals.
+    """
+
+    start: int
+    number: int
     parameters: Parameters
 
 
-@lru_cache(16)
-def _passes_bch(bits: str) -> bool:
-    word = int(bits, 2)
-    while word.bit_length() >= _BCH.bit_length():
-        word ^= _BCH << (word.bit_length() - _BCH.bit_length())
-    return word == 0
-
-
 class TpsReader:
-    """Finds frames wherever they lie in a stream of a bit a symbol."""
+    """Finds frames wherever they lie in a stream of TPS bits, and collects the cell id."""
 
     def __init__(self) -> None:
-        self._earlier = ""
-        self._cell_bytes: dict[int, int] = {}
-        self._warned = False
+        self._earlier_bits = ""
+        self._cell_id_bytes: dict[int, int] = {}  # even frames have the high byte, odd the low
+        self._has_warned = False
 
     @property
     def cell_id(self) -> int | None:
-        known = self._cell_bytes
-        return known[0] << 8 | known[1] if len(known) == 2 else None
+        """The transmitter's cell id, once both its bytes have been seen."""
+        if len(self._cell_id_bytes) < 2:
+            return None
+        return self._cell_id_bytes[0] << 8 | self._cell_id_bytes[1]
 
     def restart(self, *, same_signal: bool) -> None:
-        self._earlier = ""
+        """Begin again after a break in the bits. The cell id is kept if it is the same signal."""
+        self._earlier_bits = ""
         if not same_signal:
-            self._cell_bytes = {}
+            self._cell_id_bytes = {}
 
     def frames(self, bits: np.ndarray) -> list[TpsFrame]:
-        """Each frame that ends within `bits`. It may start before them."""
+        """Each frame that ends within `bits`, which follow those last given to advance()."""
         found = []
-        for match in _FRAME.finditer(self._earlier + _text(bits)):
-            if _passes_bch(match[1]) and (parameters := self._read("0" + match[1])):
-                start, number = match.start() - 1 - len(self._earlier), int(match[1][22:24], 2)
-                found.append(TpsFrame(start, number, parameters))
+        for match in _FRAME.finditer(self._earlier_bits + _as_text(bits)):
+            if not _passes_bch(match[1]):
+                continue
+            fields = _split_fields("0" + match[1])
+            if parameters := self._interpret(fields):
+                start = match.start() - 1 - len(self._earlier_bits)
+                found.append(TpsFrame(start, fields["frame_number"], parameters))
         return found
 
     def advance(self, bits: np.ndarray) -> None:
-        self._earlier = (self._earlier + _text(bits))[2 - FRAME_SYMBOLS :]
+        """Move past `bits`, and keep as many as an unfinished frame could have."""
+        longest_unfinished = FRAME_SYMBOLS - 2  # s1 to s66
+        self._earlier_bits = (self._earlier_bits + _as_text(bits))[-longest_unfinished:]
 
-    def _read(self, s: str) -> Parameters | None:
-        def field(first: int, last: int) -> int:
-            return int(s[first : last + 1], 2)
-
+    def _interpret(self, fields: dict[str, int]) -> Parameters | None:
+        """A frame's parameters, or None if they cannot be received. It notes the cell id."""
         try:
-            hierarchy = ALPHAS[field(27, 29)]
+            hierarchy = ALPHAS[fields["hierarchy"]]
             parameters = Parameters(
-                list(MODES)[field(38, 39)],
-                list(GUARDS)[field(36, 37)],
-                CONSTELLATIONS[field(25, 26)],
-                CODE_RATES[field(30, 32)],
-                hierarchy,
-                CODE_RATES[field(33, 35)] if hierarchy else None,
+                mode=list(MODES)[fields["mode"]],
+                guard=list(GUARDS)[fields["guard"]],
+                constellation=CONSTELLATIONS[fields["constellation"]],
+                code_rate=CODE_RATES[fields["code_rate"]],
+                hierarchy=hierarchy,
+                lp_code_rate=CODE_RATES[fields["lp_code_rate"]] if hierarchy else None,
             )
         except (IndexError, InputError):
-            if not self._warned:
+            if not self._has_warned:
                 _log.warning("the signal uses DVB-H's in-depth interleaver or a reserved setting")
-            self._warned = True
+            self._has_warned = True
             return None
-        if field(17, 22) >= _LENGTH_WITH_CELL_ID:
-            self._cell_bytes[field(24, 24)] = field(40, 47)
+        if fields["length"] >= _LENGTH_WITH_CELL_ID:
+            self._cell_id_bytes[fields["frame_number"] % 2] = fields["cell_id_byte"]
         else:
-            self._cell_bytes = {}
+            self._cell_id_bytes = {}
         return parameters
 
 
-def _text(bits: np.ndarray) -> str:
+def _as_text(bits: np.ndarray) -> str:
     return (bits.astype(np.uint8) + ord("0")).tobytes().decode()
+
+
+def _split_fields(frame: str) -> dict[str, int]:
+    return {name: int(frame[first : last + 1], 2) for name, (first, last) in _FIELDS.items()}
+
+
+@lru_cache(16)  # a steady signal repeats the same four frames
+def _passes_bch(bits: str) -> bool:
+    remainder = int(bits, 2)
+    while (excess := remainder.bit_length() - _BCH_GENERATOR.bit_length()) >= 0:
+        remainder ^= _BCH_GENERATOR << excess
+    return remainder == 0

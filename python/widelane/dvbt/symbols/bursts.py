@@ -1,4 +1,8 @@
-"""Finds bursts of impulsive noise in FFT windows, and blanks them."""
+"""Finds bursts of impulsive noise in FFT windows, and blanks them.
+
+Left alone, a burst would spread over all the cells of its symbol. A kernel screens every window
+in blocks of a few samples, and only the few that it marks are looked at closely here.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,68 +13,84 @@ import _widelane
 from widelane.device import Device
 from widelane.device.kernels import launch
 
-BLOCK: int = _widelane.dvbt.BURST_BLOCK  # samples
-# For runs of these many blocks, the mean power that OFDM, which is Gaussian and fills 83% of the
-# band, exceeds about once in 10⁸ blocks.
+BLOCK_SAMPLES: int = _widelane.dvbt.BURST_BLOCK
+# For a run of each of these numbers of blocks, the limit on its mean power over the window's.
+# OFDM, which is Gaussian and fills 83% of the band, exceeds it about once in 10⁸ blocks.
 RUN_LIMITS = {1: 5.2, 4: 2.55, 12: 1.8}
-_TEST = np.array(
+# The struct BurstTest of widelane/dvbt/bursts.h.
+_BURST_TEST = np.array(
     (list(RUN_LIMITS), list(RUN_LIMITS.values())), [("blocks", "i4", 3), ("limits", "f4", 3)]
 )[()]
-_GPU_THREADS = 256  # one block of them
-_QUIET_LIMIT = 3.0  # blocks over this many times the mean are left out of the next mean
-_WORTH_BLANKING = 2.0  # above twice its power, a block holds more noise than signal
-_LARGEST_SHARE = 0.4  # of a window. More than this is a change of level, and no burst.
+_GPU_THREADS = 256  # for each window
+# A strong burst raises its window's mean. So the mean is taken again a few times, each time
+# without the blocks that are over this many times the last mean.
+_QUIET_LIMIT = 3.0
+_QUIET_ROUNDS = 4
+_WORTH_BLANKING = 2.0  # above twice the signal's power, a block holds more noise than signal
+_LARGEST_BURST = 0.4  # of a window. More than this is a change of level, and no burst.
 
 
 @dataclass(frozen=True)
 class Bursts:
-    """The `rows` that were hit, their `suspect` blocks, and their `windows` before blanking.
+    """The symbols of a batch that were hit by bursts.
 
-    Only `windows` is on the device.
+    Attributes:
+        rows: Their rows in the batch, in rising order.
+        suspect: [hit row, block]: whether a burst may have touched that block.
+        windows: [hit row, sample]: their FFT windows before blanking, on the device.
     """
 
     rows: np.ndarray
     suspect: np.ndarray
     windows: Any
 
+    @property
+    def suspect_shares(self) -> np.ndarray:
+        """The share of each window that is suspect."""
+        return self.suspect.mean(axis=1)
+
 
 def screen(device: Device, windows: Any) -> tuple[np.ndarray, Any]:
-    """The rows that may hold a burst, and the energy of every [row, block]."""
-    xp, blocks = device.xp, windows.shape[1] // BLOCK
-    energies, hit = xp.empty((len(windows), blocks), np.float32), xp.empty(len(windows), np.uint8)
+    """The rows that may hold a burst, and the energy of every [row, block] on the device."""
+    rows, blocks = len(windows), windows.shape[1] // BLOCK_SAMPLES
+    energies = device.xp.empty((rows, blocks), np.float32)
+    is_hit = device.xp.empty(rows, np.uint8)
     if device.is_gpu:
-        arguments = _TEST, windows, np.int32(blocks), energies, hit
-        launch("dvbt/bursts.cu", "screen", _GPU_THREADS, *arguments, rows=len(windows))
+        arguments = _BURST_TEST, windows, np.int32(blocks), energies, is_hit
+        launch("dvbt/bursts.cu", "screen", _GPU_THREADS, *arguments, rows=rows)
     else:
-        _widelane.dvbt.screen(_TEST.tobytes(), windows, blocks, energies, hit)
-    return np.flatnonzero(device.to_host(hit)), energies
+        _widelane.dvbt.screen(_BURST_TEST.tobytes(), windows, blocks, energies, is_hit)
+    return np.flatnonzero(device.to_host(is_hit)), energies
 
 
 def blank_bursts(device: Device, windows: Any, first_row: int) -> Bursts | None:
-    """Zeroes the bursts in `windows`, whose rows are numbered from `first_row`."""
-    xp, (rows, energies) = device.xp, screen(device, windows)
+    """Zero the bursts in `windows`, whose rows are those of a batch from `first_row` on."""
+    xp = device.xp
+    rows, energies = screen(device, windows)
     if not len(rows):
         return None
-    levels = _over_quiet(device.to_host(energies[xp.asarray(rows)]))
+    levels = _over_quiet_mean(device.to_host(energies[xp.asarray(rows)]))
     suspect = _suspect_blocks(levels)
-    is_burst = suspect.mean(axis=1) < _LARGEST_SHARE
+    is_burst = suspect.mean(axis=1) < _LARGEST_BURST
     if not is_burst.any():
         return None
     rows, levels, suspect = rows[is_burst], levels[is_burst], suspect[is_burst]
     bursts = Bursts(first_row + rows, suspect, windows[xp.asarray(rows)])
-    row, block = np.nonzero(suspect & (levels > _WORTH_BLANKING))
-    windows.reshape(len(windows), -1, BLOCK)[xp.asarray(rows[row]), xp.asarray(block)] = 0
+    hit, block = np.nonzero(suspect & (levels > _WORTH_BLANKING))
+    blocks = windows.reshape(len(windows), -1, BLOCK_SAMPLES)
+    blocks[xp.asarray(rows[hit]), xp.asarray(block)] = 0
     return bursts
 
 
-def _over_quiet(energies: np.ndarray) -> np.ndarray:
+def _over_quiet_mean(energies: np.ndarray) -> np.ndarray:
     """Each block's energy over the mean of its row's blocks that hold no burst."""
     mean = energies.mean(axis=1, keepdims=True)
-    for _ in range(4):
-        quiet = energies <= _QUIET_LIMIT * mean
-        mean = np.where(quiet, energies, 0).sum(axis=1, keepdims=True)
-        mean /= np.count_nonzero(quiet, axis=1, keepdims=True)
-    return energies / np.maximum(mean, 1e-12 * energies.max(axis=1, keepdims=True))
+    for _ in range(_QUIET_ROUNDS):
+        is_quiet = energies <= _QUIET_LIMIT * mean
+        mean = np.where(is_quiet, energies, 0).sum(axis=1, keepdims=True)
+        mean /= np.count_nonzero(is_quiet, axis=1, keepdims=True)
+    floor = 1e-12 * energies.max(axis=1, keepdims=True)  # for a burst in silence
+    return energies / np.maximum(mean, floor)
 
 
 def _suspect_blocks(levels: np.ndarray) -> np.ndarray:
@@ -79,9 +99,9 @@ def _suspect_blocks(levels: np.ndarray) -> np.ndarray:
     for length, limit in RUN_LIMITS.items():
         # A burst that a shorter run has found must not raise the longer runs around it.
         running = np.cumsum(np.where(suspect, 1, levels), axis=1, dtype=float)
-        sums = running[:, length - 1 :].copy()
-        sums[:, 1:] -= running[:, :-length]
-        row, first = np.nonzero(sums > limit * length)
+        run_sums = running[:, length - 1 :].copy()
+        run_sums[:, 1:] -= running[:, :-length]
+        row, first = np.nonzero(run_sums > limit * length)
         blocks = first[:, None] + np.arange(-1, length + 1)
         suspect[row[:, None], blocks.clip(0, levels.shape[1] - 1)] = True
     return suspect

@@ -1,8 +1,8 @@
 """Equalises the cells, weighs their bits by each carrier's noise, and de-interleaves them."""
 
-from dataclasses import dataclass
+import math
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,153 +10,176 @@ import _widelane
 from widelane.device import Device
 from widelane.device.kernels import launch
 from widelane.device.workspace import Workspace
-from widelane.dvbt.standard.frame import Frame, frame_of
-from widelane.dvbt.standard.tps import Parameters
+from widelane.dvbt.standard.frame import PILOT_PHASES, frame_of
+from widelane.dvbt.standard.parameters import Parameters
 from widelane.dvbt.symbols.channel import Channel
 
 _SOURCE = "dvbt/cells.cu"
-_PLAN = np.dtype(
+# The struct Demapping of widelane/dvbt/cells.h.
+_DEMAPPING = np.dtype(
     [(name, "i4") for name in ("rows", "carriers", "padded", "grid_width", "phase", "levels")]
     + [("alpha", "f4"), ("unit", "f4")]
 )
-_STEPS_A_NEPER = 6  # of the log-likelihood ratio
-_LARGEST_TYPICAL = 48  # keeps soft bits soft in a clean signal
-_SMOOTHED_PILOTS = 9
-_LEAST_NOISE = 3e-4
+# A soft bit is its log-likelihood ratio times this, so that int8 holds ratios up to ±21.
+_STEPS_PER_NEPER = 6
+# In a clean signal that scale would clip every bit. So it is lowered until a bit that lies one unit
+# from its decision boundary has this value, which leaves room for stronger carriers.
+_LARGEST_TYPICAL_BIT = 48
 
 
-@dataclass(frozen=True)
-class Quality:
-    """Powers over the channel's mean. `noise` and `response` are for each carrier."""
+class Demapped(NamedTuple):
+    """What the demapper makes of a batch of symbols.
 
-    noise: np.ndarray
-    response: np.ndarray
-    data_error: float  # from the nearest constellation point, on average
+    Attributes:
+        soft_bits: int8 [row, coded bit], on the device. It is valid until the next batch.
+        first_cells: The first row's equalised data cells.
+        error_sums: [pilot phase, carrier]: the squared distance of the cells, before equalising,
+            from their pilots or nearest constellation points, summed over the rows of that phase.
+        power_sums: [pilot phase, carrier]: the channel's power, summed likewise.
+    """
+
+    soft_bits: Any
+    first_cells: np.ndarray
+    error_sums: np.ndarray
+    power_sums: np.ndarray
 
 
 class Demapper:
+    """Runs the kernels that compare cells with the constellation, and keeps their tables."""
+
     def __init__(self, device: Device, threads: int) -> None:
         self._device, self._threads = device, threads
         self._workspace = Workspace(device)
-        self._known = cache(partial(_make_known, device))
-        self._order = cache(partial(_make_order, device))
+        self._known_cells = cache(partial(_make_known_cells, device))
+        self._bit_order = cache(partial(_make_bit_order, device))
 
     def demap(
         self,
         spectra: Any,
-        phase: int,
+        *,
+        pilot_phase: int,
         channel: Channel,
         noise: np.ndarray | None,
         parameters: Parameters,
-    ) -> tuple[Any, np.ndarray, np.ndarray]:
-        """Soft bits (valid until the next call), the first data cells, and judge()'s sums."""
-        xp, frame, rows = self._device.xp, frame_of(parameters.mode), len(spectra)
-        unit = parameters._lattice()[2]
-        noise = np.ones(frame.carriers) if noise is None else noise
-        gains = np.zeros(frame.padded, np.float32)
-        typical = min(_STEPS_A_NEPER * 4 * unit**2 / noise.min(), _LARGEST_TYPICAL)
-        gains[: frame.carriers] = typical / channel.power * noise.min() / noise
-        plan = _plan(parameters, channel, phase)
-        soft = self._workspace.empty("soft", (rows, parameters.symbol_bits), np.int8)
-        shape = -(-rows // _widelane.dvbt.JOB_ROWS), 4, 2, frame.padded
-        sums, cells = (
-            self._workspace.empty("sums", shape, np.float32),
-            xp.empty(frame.padded, np.complex64),
+    ) -> Demapped:
+        """Turn symbols into soft bits.
+
+        Args:
+            spectra: [row, carrier], on the device.
+            pilot_phase: That of the first row.
+            channel: Its estimate for the same rows.
+            noise: That on each carrier over the channel's power, or None if it is not yet known.
+            parameters: They give the constellation.
+        """
+        device, xp = self._device, self._device.xp
+        frame, rows, unit = frame_of(parameters.mode), len(spectra), parameters.lattice.unit
+        plan = _plan(parameters, channel, pilot_phase)
+        inputs = (
+            spectra,
+            channel.grid,
+            xp.asarray(channel.filter),
+            self._known_cells(frame.mode, unit),
+            xp.asarray(_soft_bit_gains(parameters, channel, noise)),
         )
-        tables = xp.asarray(channel.filter), self._known(frame.mode, unit), xp.asarray(gains)
-        inputs = spectra, channel.grid, *tables
-        order = self._order(frame.mode, parameters.cell_bits, bool(parameters.hierarchy))
-        if self._device.is_gpu:
-            mixed = xp.empty((rows, parameters.cell_bits * frame.padded), np.int8)
-            launch(
-                _SOURCE,
-                "demap",
-                frame.padded,
-                plan,
-                *inputs,
-                mixed,
-                sums,
-                cells,
-                rows=4 * len(sums),
-            )
-            arguments = mixed, np.int32(mixed.shape[1]), order, np.int32(phase), soft
+        order = self._bit_order(frame.mode, parameters.cell_bits, bool(parameters.hierarchy))
+        soft = self._workspace.empty("soft", (rows, parameters.symbol_bits), np.int8)
+        # Each group of rows is four jobs, one for each pilot phase, and each job gives two sums.
+        groups = math.ceil(rows / _widelane.dvbt.JOB_ROWS)
+        sums = self._workspace.empty("sums", (groups, PILOT_PHASES, 2, frame.padded), np.float32)
+        cells = xp.empty(frame.padded, np.complex64)
+        if device.is_gpu:
+            interleaved = xp.empty((rows, parameters.cell_bits * frame.padded), np.int8)
+            outputs = interleaved, sums, cells
+            jobs = PILOT_PHASES * groups
+            launch(_SOURCE, "demap", frame.padded, plan, *inputs, *outputs, rows=jobs)
+            stride = np.int32(interleaved.shape[1])
+            arguments = interleaved, stride, order, np.int32(pilot_phase), soft
             launch(_SOURCE, "deinterleave", soft.shape[1], *arguments, rows=rows)
         else:
             _widelane.dvbt.demap(plan.tobytes(), *inputs, order, soft, sums, cells, self._threads)
-        totals = self._device.to_host(sums.sum(axis=0))[:, :, : frame.carriers]
-        totals[:, 0] *= np.float32(unit**2)
-        data = self._device.to_host(cells)[: frame.carriers][frame.is_data[phase]]
-        return soft, data * np.float32(unit), np.roll(totals, phase, axis=0)
 
-    def misfit(
+        # The kernels work in the constellation's units, and count phases from the first row's.
+        totals = device.to_host(sums.sum(axis=0))[:, :, : frame.carriers]
+        totals = np.roll(totals, pilot_phase, axis=0)
+        first_cells = device.to_host(cells)[: frame.carriers][frame.is_data[pilot_phase]]
+        return Demapped(
+            soft_bits=soft,
+            first_cells=first_cells * np.float32(unit),
+            error_sums=totals[:, 0] * np.float32(unit**2),
+            power_sums=totals[:, 1],
+        )
+
+    def residuals(
         self,
         spectra: Any,
+        *,
         rows: np.ndarray,
-        phase: int,
+        pilot_phase: int,
         channel: Channel,
-        trust: np.ndarray,
+        reliability: np.ndarray,
         parameters: Parameters,
     ) -> Any:
-        """What is left of `spectra` without the cells most likely sent, times each one's `trust`.
+        """What is left of some symbols once the cells most likely sent are taken away.
 
-        The spectra are those of the channel's `rows`, and `phase` is that of its first row.
+        Args:
+            spectra: [symbol, carrier], on the device. The result is the same shape.
+            rows: The row of the channel that belongs to each symbol.
+            pilot_phase: That of the channel's first row.
+            channel: Its estimate for the whole batch.
+            reliability: The result is weighted by this on each carrier.
+            parameters: They give the constellation.
         """
         xp, frame = self._device.xp, frame_of(parameters.mode)
-        plan, errors = _plan(parameters, channel, phase), xp.empty_like(spectra)
+        plan = _plan(parameters, channel, pilot_phase)
         weights = np.zeros(frame.padded, np.float32)
-        weights[: frame.carriers] = trust
-        known = self._known(frame.mode, parameters._lattice()[2])
-        tables = xp.asarray(channel.filter), known, xp.asarray(weights)
-        arguments = xp.asarray(rows, np.int32), spectra, channel.grid, *tables, errors
+        weights[: frame.carriers] = reliability
+        residuals = xp.empty_like(spectra)
+        arguments = (
+            xp.asarray(rows, np.int32),
+            spectra,
+            channel.grid,
+            xp.asarray(channel.filter),
+            self._known_cells(frame.mode, parameters.lattice.unit),
+            xp.asarray(weights),
+            residuals,
+        )
         if self._device.is_gpu:
-            launch(_SOURCE, "misfit", frame.carriers, plan, *arguments, rows=len(rows))
+            launch(_SOURCE, "residuals", frame.carriers, plan, *arguments, rows=len(rows))
         else:
-            _widelane.dvbt.misfit(plan.tobytes(), *arguments)
-        return errors
+            _widelane.dvbt.residuals(plan.tobytes(), *arguments)
+        return residuals
 
 
-def _plan(parameters: Parameters, channel: Channel, phase: int) -> Any:
-    frame, (rows, _, width) = frame_of(parameters.mode), channel.grid.shape
-    sizes = rows, frame.carriers, frame.padded, width
-    return np.array((*sizes, phase, *parameters._lattice()), _PLAN)[()]
+def _plan(parameters: Parameters, channel: Channel, pilot_phase: int) -> Any:
+    frame = frame_of(parameters.mode)
+    rows, _, grid_width = channel.grid.shape
+    sizes = rows, frame.carriers, frame.padded, grid_width
+    return np.array((*sizes, pilot_phase, *parameters.lattice), _DEMAPPING)[()]
 
 
-def _make_known(device: Device, mode: str, unit: float) -> Any:
+def _soft_bit_gains(
+    parameters: Parameters, channel: Channel, noise: np.ndarray | None
+) -> np.ndarray:
+    """For each padded carrier, the factor from a distance in units to a soft bit."""
+    frame = frame_of(parameters.mode)
+    if noise is None:
+        noise = np.ones(frame.carriers)
+    # A cell one unit from a decision boundary has a log-likelihood ratio of 4 unit² over the noise.
+    typical_bit = _STEPS_PER_NEPER * 4 * parameters.lattice.unit**2 / noise.min()
+    typical_bit = min(typical_bit, _LARGEST_TYPICAL_BIT)
+    gains = np.zeros(frame.padded, np.float32)
+    gains[: frame.carriers] = typical_bit / channel.power * noise.min() / noise
+    return gains
+
+
+def _make_known_cells(device: Device, mode: str, unit: float) -> Any:
+    """The table `known` of widelane/dvbt/cells.h."""
     frame = frame_of(mode)
-    known = np.zeros((4, frame.padded), np.float32)
-    known[:, : frame.carriers] = frame.is_pilot * frame.pilot_values / unit
+    known = np.zeros((PILOT_PHASES, frame.padded), np.float32)
+    known[:, : frame.carriers] = np.where(frame.is_pilot, frame.pilot_values / unit, 0)
     known[:, frame.tps] = _widelane.dvbt.TPS_MARK
     return device.xp.asarray(known)
 
 
-def _make_order(device: Device, mode: str, bits: int, hierarchical: bool) -> Any:
-    return device.xp.asarray(frame_of(mode).bit_order(bits, hierarchical))
-
-
-def _middle(values: np.ndarray) -> float:
-    return float(np.partition(values, len(values) // 2)[len(values) // 2])
-
-
-def judge(frame: Frame, sums: np.ndarray, phase: int, rows: int, *, data_known: bool) -> Quality:
-    """From [pilot phase, (error, channel power), carrier], summed over `rows` symbols.
-
-    Pilots show noise truly but only near themselves; data shows a narrow interferer anywhere.
-    """
-    response = sums[:, 1].sum(axis=0)
-    power = float(response.mean()) / rows
-    errors, counts = (
-        sums[:, 0] / power,
-        np.bincount((phase + np.arange(rows)) % 4).astype(np.float32),
-    )
-    carriers = np.arange(0, frame.carriers, 3)
-    phases = np.arange(len(carriers)) % 4
-    pilots = np.pad(errors[phases, carriers] / counts[phases], _SMOOTHED_PILOTS // 2, "reflect")
-    nearby = np.convolve(pilots, np.full(_SMOOTHED_PILOTS, 1 / _SMOOTHED_PILOTS), "valid")
-    typical, own = _middle(nearby), errors.sum(axis=0) / rows
-    # The divisors keep the estimates' own scatter from weighing the bits.
-    noise = np.maximum(nearby.repeat(3)[1:-1] / 1.3, max(typical, _LEAST_NOISE))
-    return Quality(
-        noise=np.maximum(noise, own / 2) if data_known else noise,
-        response=response / (power * rows),
-        data_error=float((errors * frame.is_data).sum()) / (rows * frame.cells),
-    )
+def _make_bit_order(device: Device, mode: str, cell_bits: int, hierarchical: bool) -> Any:
+    return device.xp.asarray(frame_of(mode).bit_order(cell_bits, hierarchical))

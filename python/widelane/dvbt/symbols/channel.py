@@ -1,4 +1,8 @@
-"""The channel: cubic interpolation in time, and a Wiener filter for its echoes in frequency."""
+"""Estimates the channel: cubic interpolation in time, and a Wiener filter in frequency.
+
+Interpolation in time gives the channel on every third carrier of every symbol. The filter that
+fills in the other carriers is designed here from the echoes, and applied by the demapper's kernel.
+"""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -8,56 +12,70 @@ import numpy as np
 
 import _widelane
 from widelane.device.kernels import launch
+from widelane.dvbt.standard.frame import PILOT_PHASES, PILOT_SPACING
 from widelane.dvbt.symbols.echoes import Echoes, find_echoes
-from widelane.dvbt.symbols.front import FrontEnd, Symbols, Tuning
+from widelane.dvbt.symbols.front import FrontEnd
+from widelane.dvbt.symbols.pilots import Symbols
+from widelane.dvbt.symbols.tuning import Tuning
 
-_SPAN: int = _widelane.dvbt.SPAN
-_PROFILE_ROWS = 8
-_UNSEEN_ECHOES = 0.05  # of the noise: the power allowed for paths too weak to stand out
+_FILTER_TAPS: int = _widelane.dvbt.FILTER_TAPS
+_PROFILE_ROWS = 8  # symbols of a batch, spread evenly, from which the delay profile is taken
+# The filter allows for paths too weak to stand out: this share of the noise, spread over the guard.
+_UNSEEN_ECHOES = 0.05
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Channel:
-    """`grid` and `filter` are those of widelane/dvbt/cells.h.
+    """The channel of a batch of symbols.
 
-    The echoes would sit best in the guard if the FFT window were `lateness` periods later.
-    That would remove the share `avoidable` of the noise.
+    Attributes:
+        grid: [row, (real, imaginary), every third carrier], on the device.
+        filter: [carrier, tap]: the Wiener filter, for each carrier that its taps span.
+        power: The mean power on a carrier.
+        window_shift_periods: The echoes would sit best in the guard if the FFT window were this
+            many elementary periods later.
+        avoidable_noise: The share of the noise that moving the window there would remove.
     """
 
     grid: Any
     filter: np.ndarray
     power: float
-    lateness: float
-    avoidable: float = 0.0
+    window_shift_periods: float = 0.0
+    avoidable_noise: float = 0.0
 
 
 def estimate_channel(front: FrontEnd, symbols: Symbols, tuning: Tuning, rows: range) -> Channel:
-    """For `rows` of the symbols; the others only lend their pilots."""
-    grid = _interpolate(front, symbols, rows)
+    """The channel in `rows` of the symbols. The rows around them only lend their pilots."""
+    device, frame = front.device, tuning.frame
+    grid = interpolate_in_time(front, symbols, rows)
+
     stride = max(len(rows) // _PROFILE_ROWS, 1)
-    frame, some = tuning.frame, slice(stride // 2, stride * _PROFILE_ROWS, stride)
-    pilots = front.device.to_host(grid[some].copy())[:, :, : frame.carriers // 3 + 1]
+    some = slice(stride // 2, stride * _PROFILE_ROWS, stride)
+    parts = device.to_host(grid[some].copy())[:, :, : frame.pilot_carriers]
     spectra = symbols.spectra[rows.start : rows.stop][some]
-    tps = front.device.to_host(spectra.take(front.tps_carriers(tuning.mode), axis=1))
-    echoes = find_echoes(tuning, pilots[:, 0] + 1j * pilots[:, 1], tps)
-    lateness = echoes.best_lateness()
+    tps_cells = device.to_host(spectra.take(front.tps_carriers(tuning.mode), axis=1))
+    echoes = find_echoes(tuning, parts[:, 0] + 1j * parts[:, 1], tps_cells)
+
+    shift_bins = echoes.best_window_shift()
+    avoidable = echoes.interference(0.0) - echoes.interference(shift_bins)
     return Channel(
-        grid,
-        _wiener_filter(echoes),
-        echoes.power,
-        lateness * frame.size / (3 * echoes.bins),
-        (echoes.interference(0.0) - echoes.interference(lateness)) / echoes.noise,
+        grid=grid,
+        filter=_wiener_filter(echoes),
+        power=echoes.power,
+        window_shift_periods=shift_bins * frame.size / echoes.symbol_bins,
+        avoidable_noise=avoidable / echoes.noise,
     )
 
 
-def _interpolate(front: FrontEnd, symbols: Symbols, rows: range) -> Any:
-    sources, shares = _time_filter(len(symbols.products), symbols.phase, rows)
+def interpolate_in_time(front: FrontEnd, symbols: Symbols, rows: range) -> Any:
+    """Channel.grid for `rows` of the symbols. It is valid until the next call."""
+    sources, taps = _time_filter(symbols.count, symbols.pilot_phase, rows)
     # The phase that all carriers share is taken out of the pilots, and put back after.
-    common = np.exp(1j * np.cumsum(np.angle(symbols.products["turn"]), dtype=float)).astype(
-        np.complex64
-    )
-    weights = shares * common.conj()[sources] * common[rows.start : rows.stop, None, None]
-    xp, width = front.device.xp, 4 * symbols.pilots.shape[1]
+    common_phase = np.cumsum(np.angle(symbols.products["rotation"]), dtype=float)
+    common = np.exp(1j * common_phase).astype(np.complex64)
+    weights = taps * common.conj()[sources] * common[rows.start : rows.stop, None, None]
+
+    xp, width = front.device.xp, PILOT_PHASES * symbols.pilots.shape[1]
     grid = front.workspace.empty("grid", (len(rows), 2, width), np.float32)
     arguments = symbols.pilots, xp.asarray(sources), xp.asarray(weights), grid
     if front.device.is_gpu:
@@ -68,14 +86,16 @@ def _interpolate(front: FrontEnd, symbols: Symbols, rows: range) -> Any:
 
 
 @lru_cache(16)
-def _time_filter(count: int, phase: int, rows: range) -> tuple[np.ndarray, np.ndarray]:
-    """[row, pilot phase, 4]: the nearest symbols with those pilots, and their shares.
+def _time_filter(count: int, pilot_phase: int, rows: range) -> tuple[np.ndarray, np.ndarray]:
+    """The four nearest symbols that have each phase's pilots, and their Lagrange weights.
 
-    Near the ends of the `count` symbols it falls back to a straight line, and then to one pilot.
+    Both are [row, pilot phase, 4]. Near the ends of the `count` symbols it falls back to a straight
+    line, and then to one pilot.
     """
     row = np.array(rows)[:, None, None]
-    since = (row + phase - np.arange(4)[:, None]) % 4
-    sources, t = row - since + 4 * np.arange(-1, 3), since / 4
+    rows_since_pilot = (row + pilot_phase - np.arange(PILOT_PHASES)[:, None]) % PILOT_PHASES
+    sources = row - rows_since_pilot + PILOT_PHASES * np.arange(-1, 3)
+    t = rows_since_pilot / PILOT_PHASES  # from the second source towards the third
     cubic = np.concatenate(
         [
             -t * (t - 1) * (t - 2) / 6,
@@ -85,20 +105,26 @@ def _time_filter(count: int, phase: int, rows: range) -> tuple[np.ndarray, np.nd
         ],
         axis=2,
     )
-    present = (sources >= 0) & (sources < count)
-    linear = np.concatenate([0 * t, 1 - t, t, 0 * t], axis=2) * present
+    exists = (sources >= 0) & (sources < count)
+    unused = np.zeros_like(t)
+    linear = np.where(exists, np.concatenate([unused, 1 - t, t, unused], axis=2), 0)
     linear /= linear.sum(axis=2, keepdims=True)
-    shares = np.where(present.all(axis=2, keepdims=True), cubic, linear)
-    return (sources * present).astype(np.int32), shares.astype(np.float32)
+    taps = np.where(exists.all(axis=2, keepdims=True), cubic, linear)
+    return np.where(exists, sources, 0).astype(np.int32), taps.astype(np.float32)
 
 
 def _wiener_filter(echoes: Echoes) -> np.ndarray:
-    """[carrier, pilot]"""
-    spread, noise = np.zeros(3 * echoes.bins), echoes.noise
-    spread[: int(echoes.guard) + 1] = _UNSEEN_ECHOES * noise / echoes.guard
-    spread[echoes.delays % len(spread)] += echoes.shares
-    correlation = np.fft.rfft(spread)[: 3 * _SPAN]  # of carriers that many apart
-    both = np.concatenate([correlation, correlation[:0:-1].conj()])
-    wanted = both[np.arange(3 * _SPAN - 2)[:, None] - 3 * np.arange(_SPAN)]
-    seen = wanted[::3] + noise * np.eye(_SPAN)
-    return np.ascontiguousarray(np.linalg.solve(seen.T, wanted.T).T, np.complex64)
+    """Channel.filter: the least-squares estimate of each carrier from the pilots around it."""
+    profile = np.zeros(echoes.symbol_bins)
+    profile[: int(echoes.guard_bins) + 1] = _UNSEEN_ECHOES * echoes.noise / echoes.guard_bins
+    profile[echoes.delays % len(profile)] += echoes.shares
+
+    # The channel's correlation between carriers 0, 1, 2, ... apart, and then ..., -2, -1 apart.
+    one_side = np.fft.rfft(profile)[: PILOT_SPACING * _FILTER_TAPS]
+    correlation = np.concatenate([one_side, one_side[:0:-1].conj()])
+    pilots = PILOT_SPACING * np.arange(_FILTER_TAPS)
+    carriers = np.arange(pilots[-1] + 1)
+    carriers_with_pilots = correlation[carriers[:, None] - pilots]
+    pilots_with_pilots = carriers_with_pilots[pilots] + echoes.noise * np.eye(_FILTER_TAPS)
+    taps = np.linalg.solve(pilots_with_pilots.T, carriers_with_pilots.T).T
+    return np.ascontiguousarray(taps, np.complex64)
