@@ -17,6 +17,7 @@ import numpy as np
 from gnuradio import gr, widelane  # type: ignore[attr-defined]
 from gnuradio.widelane.base.control import WORK_DONE
 from gnuradio.widelane.base.source import Source
+from gnuradio.widelane.base.time_tags import RX_TIME, time_to_pmt
 
 from gps import PLACE, START
 from measure import Row, require
@@ -75,7 +76,8 @@ class _Radio(Source):
             counts[1], is_new = sampled - 1, True
             self.overflows += 1
         if is_new:
-            self._tag_time(0, int(START.timestamp()) + Fraction(int(counts[1]), rate))
+            clock_s = int(START.timestamp()) + Fraction(int(counts[1]), rate)
+            self._tag(0, RX_TIME, time_to_pmt(clock_s))
         at = counts[1] % ring.shape[1]
         count = int(min(len(rows[0]), sampled - counts[1], ring.shape[1] - at))
         for row, samples in zip(rows, ring):
