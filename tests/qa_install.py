@@ -30,13 +30,24 @@ print(*(key for key, block in platform.blocks.items() if block.category[:1] == [
 OFFLINE = "--no-deps", "--no-build-isolation", "--no-index"
 
 
+@pytest.fixture(scope="module")
+def caches(tmp_path_factory):
+    """What the installs share: Companion's parsed definitions, and ccache's compiled kernels."""
+    return tmp_path_factory.mktemp("caches")
+
+
 class Place:
     """A new home and venv, which borrows this environment's libraries but not the checkout."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, caches):
         self.folder, self.python = folder, folder / "venv/bin/python"
         self.environment = {k: v for k, v in os.environ.items() if k != "GRC_BLOCKS_PATH"}
         self.environment |= {"HOME": str(folder), "CHECKOUT": str(ROOT)}
+        (folder / ".cache").symlink_to(caches)
+        if shutil.which("ccache"):
+            self.environment.setdefault("CMAKE_CXX_COMPILER_LAUNCHER", "ccache")
+            self.environment.setdefault("CCACHE_DIR", str(caches / "ccache"))
+            self.environment.setdefault("CXX", "c++")  # pip and CMake would name it differently
         self.run(sys.executable, "-m", "venv", "--without-pip", "--system-site-packages", "venv")
         (self.packages,) = folder.glob("venv/lib/python*/site-packages")
         (self.packages / "libraries.pth").write_text(site.getsitepackages()[0])
@@ -58,7 +69,7 @@ def from_a_wheel(place):
         assert "gnuradio/__init__.py" not in archive.namelist()
         metadata = archive.read(next(n for n in archive.namelist() if n.endswith("METADATA")))
     assert f"Requires-Dist: numpy=={np.__version__[0]}.*\n" in metadata.decode()
-    place.pip("install", *OFFLINE, wheel)
+    place.pip("install", "--no-compile", *OFFLINE, wheel)
 
 
 def from_git(place):
@@ -75,7 +86,7 @@ def from_git(place):
         (launcher := place.folder / "launcher").write_text(LAUNCHER)
         launcher.chmod(0o755)
         place.environment["CMAKE_CXX_COMPILER_LAUNCHER"] = str(launcher)
-    place.pip("install", *OFFLINE, f"git+file://{place.folder / 'repository'}")
+    place.pip("install", "--no-compile", *OFFLINE, f"git+file://{place.folder / 'repository'}")
 
 
 def with_cmake(place):
@@ -88,12 +99,13 @@ def with_cmake(place):
     shutil.rmtree(place.folder / "build")
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize("install", [from_a_wheel, from_git, with_cmake])
-def test_an_install(tmp_path, short, install):
-    if install is not from_a_wheel and "CMAKE_CXX_COMPILER_LAUNCHER" not in os.environ:
-        pytest.skip("it would compile the kernels again; set CMAKE_CXX_COMPILER_LAUNCHER=ccache")
-    place, command = Place(tmp_path), tmp_path / "venv/bin/widelane"
+def test_an_install(tmp_path, caches, short, install):
+    place, command = Place(tmp_path, caches), tmp_path / "venv/bin/widelane"
+    if install is not from_a_wheel and "CMAKE_CXX_COMPILER_LAUNCHER" not in place.environment:
+        pytest.skip("it would compile the kernels again; install ccache")
     install(place)
     code = "import _widelane as a, widelane as b, gnuradio.widelane as c\n"
     code += "print(a.__file__, b.__file__, c.__file__, sep='\\n')"
@@ -101,6 +113,8 @@ def test_an_install(tmp_path, short, install):
     assert all(file.startswith(str(place.packages)) for file in files)
     for name in ("gnss/track.cu", "widelane/gnss/loops.h"):
         assert (place.packages / "_widelane_cuda" / name).exists()
+    code = "from widelane.installed import own_or_example; print(own_or_example('packets.py'))"
+    assert place.run(place.python, "-c", code).startswith(str(tmp_path / "venv/share"))
     result = json.loads(place.run(command, "gps", "receive", short[0], "--json"))
     assert sum(satellite["locked"] for satellite in result["satellites"]) == 12
 

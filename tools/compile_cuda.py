@@ -1,12 +1,15 @@
 """Compile every CUDA kernel with NVRTC, as CuPy will, which needs no GPU. Warnings are errors."""
 
 import ctypes
+import subprocess
 import sys
 from importlib.metadata import files
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-ARCHITECTURES = ("sm_75", "sm_90")
+INCLUDE = f"-I{ROOT / 'include'}"
+OLDEST_ARCHITECTURE, NEWEST_ARCHITECTURE = 75, 90  # compute capabilities: Turing and Hopper
+# The defines with which the engines build a file. Files that are not here take none.
 VARIANTS = {
     "track.cu": [
         [f"-DELEMENTS={n}", "-DCODES=1", "-DTHREADS=512", "-DCLUSTER=1"]
@@ -32,7 +35,17 @@ VARIANTS = {
 }
 
 
+def load_nvrtc() -> ctypes.CDLL:
+    """The compiler from NVIDIA's wheel, which needs its library of built-ins loaded first."""
+    libraries = {file.name: file.locate() for file in files("nvidia-cuda-nvrtc-cu12") or []}
+    for name, path in libraries.items():
+        if name.startswith("libnvrtc-builtins.so"):
+            ctypes.CDLL(str(path))
+    return ctypes.CDLL(str(libraries["libnvrtc.so.12"]))
+
+
 def complaints(nvrtc: ctypes.CDLL, source: Path, options: list[str]) -> str:
+    """The compiler's errors and warnings, which are empty if it has none."""
     program, size = ctypes.c_void_p(), ctypes.c_size_t()
     name = source.name.encode()
     nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.read_bytes(), name, 0, None, None)
@@ -45,22 +58,27 @@ def complaints(nvrtc: ctypes.CDLL, source: Path, options: list[str]) -> str:
     return log.value.decode().strip() or (f"NVRTC error {status}" if status else "")
 
 
+def code_for(architecture: int, source: Path, defines: list[str]) -> bytes:
+    """What the preprocessor leaves of a file for that architecture."""
+    as_nvrtc = ["-D__CUDACC__", "-D__CUDACC_RTC__", f"-D__CUDA_ARCH__={architecture}0"]
+    command = ["c++", "-E", "-P", "-xc++", INCLUDE, *as_nvrtc, *defines, str(source)]
+    return subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+
+
+def architectures(source: Path, defines: list[str]) -> list[int]:
+    """A newer GPU has all that the oldest has, so it is compiled for only if its code differs."""
+    oldest, newest = OLDEST_ARCHITECTURE, NEWEST_ARCHITECTURE
+    is_same = code_for(oldest, source, defines) == code_for(newest, source, defines)
+    return [oldest] if is_same else [oldest, newest]
+
+
 def main() -> None:
-    libraries = {file.name: file.locate() for file in files("nvidia-cuda-nvrtc-cu12") or []}
-    for name, path in libraries.items():
-        if name.startswith("libnvrtc-builtins.so"):
-            ctypes.CDLL(str(path))
-    nvrtc = ctypes.CDLL(str(libraries["libnvrtc.so.12"]))
+    nvrtc = load_nvrtc()
     sources = sorted((ROOT / "lib").rglob("*.cu"))
     for source in sources:
         for defines in VARIANTS.get(source.name, [[]]):
-            for architecture in ARCHITECTURES:
-                options = [
-                    "--std=c++17",
-                    f"-I{ROOT / 'include'}",
-                    f"-arch={architecture}",
-                    *defines,
-                ]
+            for architecture in architectures(source, defines):
+                options = ["--std=c++17", INCLUDE, f"-arch=sm_{architecture}", *defines]
                 if log := complaints(nvrtc, source, options):
                     sys.exit(f"{source} {' '.join(options)}:\n{log}")
     print(f"{len(sources)} CUDA files compile")
