@@ -66,7 +66,7 @@ outputs:
 
 asserts:
 - ${ 0 <= delay <= 32 }
-- ${ period_bits >= 0 }
+- ${ 0 <= period_bits <= 2**62 }
 - ${ seed != 0 or preset not in ('custom', '802.11') or (preset == 'custom' and self_synchronising == 'True') }
 
 templates:

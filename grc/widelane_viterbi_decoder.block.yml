@@ -99,9 +99,9 @@ outputs:
 asserts:
 - ${ 0 <= frame_bits <= 16777216 }
 - ${ frame_bits > 0 or mode == 'streaming' or interface == 'pdu' }
-- ${ scale >= 0 }
+- ${ 0 <= scale <= 1e30 }
 - ${ 0 <= segment <= 8192 and segment % 32 == 0 }
-- ${ report_bits >= 1 }
+- ${ 1 <= report_bits <= 2**62 }
 - ${ 1 <= threads <= 256 }
 
 templates:

@@ -16,18 +16,20 @@ Code make_code(int constraint, const std::vector<unsigned>& polynomials, unsigne
 py::array encode(const Code& code, const py::array& bytes) {
   const size_t count = bytes.size();
   const uint8_t* in = memory<const uint8_t>(bytes, count);
-  py::array_t<uint8_t> coded(count * code.outputs() + 3);
+  py::array_t<uint8_t> coded(count * code.outputs() + Code::kEncodeSlack);
   code.encode(in, count, 0, coded.mutable_data());
-  return coded[py::slice(0, -3, 1)].cast<py::array>();
+  return coded[py::slice(0, -Code::kEncodeSlack, 1)].cast<py::array>();
 }
 
 py::tuple decode_windows(const Code& code, const py::array& soft, size_t segment, size_t overlap,
                          size_t steps, const py::array& bits, int threads) {
-  require(segment && segment % kSegmentUnit == 0 && overlap && overlap % kOverlapUnit == 0 &&
-              segment + 2 * overlap <= kMaxWindow && threads > 0,
-          "bad windows");
+  require(segment > 0 && segment % kSegmentUnit == 0, "bad segment");
+  require(overlap > 0 && overlap % kOverlapUnit == 0, "bad overlap");
+  require(segment + 2 * overlap <= kMaxWindow, "the windows are too long");
+  require(threads > 0, "bad number of threads");
   require(bits.ndim() == 2 && bits.shape(1) * 8 % segment == 0, "bits must be whole segments");
-  const Windows layout{size_t(bits.shape(0)), bits.shape(1) * 8 / segment, segment, overlap, steps};
+  const size_t rows = bits.shape(0), windows = bits.shape(1) * 8 / segment;
+  const Windows layout{rows, windows, segment, overlap, steps};
   const size_t width = (layout.windows * segment + 2 * overlap) * code.outputs();
   require(soft.ndim() == 2 && size_t(soft.shape(1)) == width, "soft values do not fit the windows");
   const int8_t* in = memory<const int8_t>(soft, layout.rows * width);
@@ -47,6 +49,8 @@ Grid<T> columns(const py::array& array, size_t rows, size_t first, size_t count)
   return {memory<T>(array, rows * array.shape(1)) + first, size_t(array.shape(1))};
 }
 
+// Each row of `all` has `count` outputs from column `first` on, of which the first meets entry
+// `phase` of the pattern. The same row of `sent` has those that are not left out.
 void puncture(const Puncturing& pattern, const py::array& all, size_t first, size_t count,
               size_t phase, const py::array& sent) {
   const size_t rows = all.shape(0);
@@ -82,13 +86,15 @@ py::array quantise_rows(const py::array& values, float scale) {
 
 Scrambler make_scrambler(Action action, Packing packing, uint32_t taps, int delay,
                          const std::vector<uint8_t>& pattern) {
-  require(0 <= delay && delay <= 32, "bad delay");
+  require(0 <= delay && delay <= kRegisterBits, "bad delay");
   require(action != Action::kPattern || !pattern.empty(), "the pattern is empty");
   return Scrambler(action, packing, taps, delay, pattern);
 }
 
 void scramble(Scrambler& scrambler, const py::array& items, const py::array& result,
-              const std::vector<Scrambler::Reset>& resets) {
+              const std::vector<std::pair<uint64_t, uint32_t>>& bits_and_seeds) {
+  std::vector<Scrambler::Reset> resets;
+  for (const auto& [bit, seed] : bits_and_seeds) resets.push_back({bit, seed});
   const size_t count = items.size();
   const uint8_t* in = memory<const uint8_t>(items, count);
   uint8_t* out = memory<uint8_t>(result, count);
@@ -99,17 +105,20 @@ void scramble(Scrambler& scrambler, const py::array& items, const py::array& res
 }  // namespace
 
 void bind_fec(py::module_ module) {
+  using py::arg;
   py::class_<Code>(module, "Code")
       .def(py::init(&make_code))
       .def("encode", encode)
-      .def("decode", decode_windows);
+      .def("decode", decode_windows, arg("soft"), arg("segment"), arg("overlap"), arg("steps"),
+           arg("bits"), arg("threads"));
   py::class_<Puncturing>(module, "Puncturing")
       .def(py::init([](const std::vector<uint8_t>& pattern) {
         require(!pattern.empty(), "the pattern is empty");
         return Puncturing(pattern);
       }))
-      .def("puncture", puncture)
-      .def("depuncture", depuncture);
+      .def("puncture", puncture, arg("all"), arg("first"), arg("count"), arg("phase"), arg("sent"))
+      .def("depuncture", depuncture, arg("all"), arg("first"), arg("count"), arg("phase"),
+           arg("sent"));
   module.def("quantise", quantise_rows);
 
   py::enum_<Action>(module, "Action")
@@ -122,7 +131,8 @@ void bind_fec(py::module_ module) {
       .value("high_first", Packing::kHighFirst)
       .value("low_first", Packing::kLowFirst);
   py::class_<Scrambler>(module, "Scrambler")
-      .def(py::init(&make_scrambler))
+      .def(py::init(&make_scrambler), arg("action"), arg("packing"), arg("taps"), arg("delay"),
+           arg("pattern"))
       .def("set_period", &Scrambler::set_period)
       .def("reset", &Scrambler::reset)
       .def("process", scramble);

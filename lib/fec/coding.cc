@@ -14,26 +14,32 @@ HWY_BEFORE_NAMESPACE();
 namespace widelane::fec::HWY_NAMESPACE {
 using namespace widelane::HWY_NAMESPACE;
 
-// Either way, `in` and `out` have that many bytes.
-void shuffle_row(const Puncturing::Move* moves, size_t period, size_t phase, bool spread,
+// Punctures a row or, if it `spreads`, depunctures it. `moves` has an entry for each phase.
+void shuffle_row(const Puncturing::Move* moves, size_t period, size_t phase, bool spreads,
                  const int8_t* in, size_t in_size, int8_t* out, size_t out_size) {
+  constexpr size_t kBytes = Puncturing::kMoveBytes;
   const hn::Full128<int8_t> d;
-  const size_t stride = 16 % period;
+  const size_t phase_step = kBytes % period;
   for (size_t from = 0, to = 0; to < out_size;) {
     const Puncturing::Move& move = moves[phase];
-    const auto order = hn::LoadU(hn::Full128<uint8_t>(), spread ? move.spread : move.gather);
+    const auto order = hn::LoadU(hn::Full128<uint8_t>(), spreads ? move.spread : move.gather);
     const auto bytes = load_some(d, in + from, in_size - from);
     store_some(hn::TableLookupBytesOr0(bytes, hn::BitCast(d, order)), d, out + to, out_size - to);
-    from += spread ? move.kept : 16;
-    to += spread ? 16 : move.kept;
-    phase += stride;
-    phase -= phase >= period ? period : 0;
+    from += spreads ? move.kept : kBytes;
+    to += spreads ? kBytes : move.kept;
+    phase += phase_step;
+    if (phase >= period) phase -= period;
   }
 }
 
-// A float's bit pattern is close to its logarithm, and sums of integers are the same everywhere.
+// Roughly the geometric mean of the values' sizes, or 1 if none has a usable size.
+//
+// A float's bit pattern is close to its logarithm, so the patterns' upper halves are averaged. Sums
+// of integers do not depend on the width of the vectors, as sums of floats would.
 float geometric_mean(const float* values, size_t count) {
-  constexpr size_t kTile = 4096;
+  constexpr float kLeastUsable = 1e-30f,
+                  kMostUsable = 1e30f;  // these leave out 0, infinity and NaN
+  constexpr size_t kTile = 4096;        // so few halves cannot overflow a 32-bit sum
   const hn::ScalableTag<float> d;
   const hn::RebindToSigned<decltype(d)> di;
   uint64_t total = 0, used = 0;
@@ -42,29 +48,32 @@ float geometric_mean(const float* values, size_t count) {
     for (size_t i = first; i < std::min(first + kTile, count); i += hn::Lanes(d)) {
       const auto size = hn::Abs(load_some(d, values + i, count - i));
       const auto usable =
-          hn::And(hn::Gt(size, hn::Set(d, 1e-30f)), hn::Lt(size, hn::Set(d, 1e30f)));
-      sum = hn::Add(sum, hn::ShiftRight<16>(hn::BitCast(di, hn::IfThenElseZero(usable, size))));
+          hn::And(hn::Gt(size, hn::Set(d, kLeastUsable)), hn::Lt(size, hn::Set(d, kMostUsable)));
+      const auto pattern = hn::BitCast(di, hn::IfThenElseZero(usable, size));
+      sum = hn::Add(sum, hn::ShiftRight<16>(pattern));
       used += hn::CountTrue(d, usable);
     }
     total += hn::GetLane(hn::SumOfLanes(di, sum));
   }
   float mean = 1;
   if (used) {
-    const uint32_t bits = uint32_t((total << 16) / used);
-    std::memcpy(&mean, &bits, sizeof mean);
+    const uint32_t pattern = uint32_t((total << 16) / used);
+    std::memcpy(&mean, &pattern, sizeof mean);
   }
   return mean;
 }
 
 void quantise_values(const float* values, size_t count, float scale, int8_t* soft) {
-  constexpr float kTypical = 24;  // clips at five times the typical size
+  // The geometric mean becomes this, so that only values of over five times its size are clipped.
+  constexpr float kTypical = 24;
   const hn::ScalableTag<float> d;
   const hn::Rebind<int8_t, decltype(d)> d8;
   const auto gain = hn::Set(d, scale > 0 ? scale : kTypical / geometric_mean(values, count));
   for (size_t i = 0; i < count; i += hn::Lanes(d)) {
-    auto v = hn::Mul(load_some(d, values + i, count - i), gain);
-    v = hn::Min(hn::Max(hn::IfThenElseZero(hn::Eq(v, v), v), hn::Set(d, -127)), hn::Set(d, 127));
-    store_some(hn::DemoteTo(d8, hn::NearestInt(v)), d8, soft + i, count - i);
+    const auto scaled = hn::Mul(load_some(d, values + i, count - i), gain);
+    const auto number = hn::IfThenElseZero(hn::Eq(scaled, scaled), scaled);  // NaN becomes zero
+    const auto clipped = hn::Min(hn::Max(number, hn::Set(d, -kCertain)), hn::Set(d, kCertain));
+    store_some(hn::DemoteTo(d8, hn::NearestInt(clipped)), d8, soft + i, count - i);
   }
 }
 
@@ -81,13 +90,19 @@ Code::Code(int constraint, const std::vector<unsigned>& polynomials, unsigned in
     : constraint(constraint), polynomials(polynomials), inverted(inverted) {
   // The code is linear and remembers at most a byte, so each byte's part can be looked up.
   for (unsigned byte = 0; byte < 256; ++byte) {
-    uint32_t parts[2] = {};
-    for (unsigned step = 0, contents = 0; step < 16; ++step) {
-      contents = contents >> 1 | ((byte << step >> 7) & 1) << (constraint - 1);
-      parts[step / 8] |= (label(contents) ^ (step < 8 ? inverted : 0)) << (step % 8 * outputs());
+    uint32_t current = 0, next = 0;
+    unsigned contents = 0;
+    for (int step = 0; step < 8; ++step) {
+      const unsigned input = (byte >> (7 - step)) & 1;
+      contents = (contents >> 1) | (input << (constraint - 1));
+      current |= (label(contents) ^ inverted) << (step * outputs());
     }
-    from_current_[byte] = parts[0];
-    from_previous_[byte] = parts[1];
+    for (int step = 0; step < 8; ++step) {
+      contents >>= 1;
+      next |= label(contents) << (step * outputs());
+    }
+    from_current_[byte] = current;
+    from_previous_[byte] = next;
   }
 }
 
@@ -109,12 +124,13 @@ void Code::encode(const uint8_t* bytes, size_t count, uint8_t previous, uint8_t*
 
 Puncturing::Puncturing(const std::vector<uint8_t>& pattern)
     : pattern_(pattern), kept_before_(1), moves_(pattern.size()) {
+  constexpr uint8_t kGivesZero = 0x80;  // as an index of TableLookupBytesOr0
   for (size_t phase = 0; phase < period(); ++phase) {
-    kept_before_.push_back(kept_before_.back() + (pattern[phase] != 0));
+    kept_before_.push_back(kept_before_.back() + (pattern[phase] ? 1 : 0));
     Move& move = moves_[phase];
-    for (uint8_t i = 0; i < 16; ++i) {
+    for (uint8_t i = 0; i < kMoveBytes; ++i) {
       const bool sent = pattern[(phase + i) % period()];
-      move.spread[i] = sent ? move.kept : 0x80;
+      move.spread[i] = sent ? move.kept : kGivesZero;
       if (sent) move.gather[move.kept++] = i;
     }
   }
@@ -130,7 +146,7 @@ void Puncturing::puncture(Grid<const int8_t> all, Grid<int8_t> sent, size_t rows
   const auto shuffle = HWY_DYNAMIC_DISPATCH(shuffle_row);
   const size_t size = kept(phase, count);
   for (size_t r = 0; r < rows; ++r)
-    shuffle(moves_.data(), period(), phase, false, all[r], count, sent[r], size);
+    shuffle(moves_.data(), period(), phase, /*spreads=*/false, all[r], count, sent[r], size);
 }
 
 void Puncturing::depuncture(Grid<const int8_t> sent, Grid<int8_t> all, size_t rows, size_t phase,
@@ -138,7 +154,7 @@ void Puncturing::depuncture(Grid<const int8_t> sent, Grid<int8_t> all, size_t ro
   const auto shuffle = HWY_DYNAMIC_DISPATCH(shuffle_row);
   const size_t size = kept(phase, count);
   for (size_t r = 0; r < rows; ++r)
-    shuffle(moves_.data(), period(), phase, true, sent[r], size, all[r], count);
+    shuffle(moves_.data(), period(), phase, /*spreads=*/true, sent[r], size, all[r], count);
 }
 
 void quantise(const float* values, size_t count, float scale, int8_t* soft) {

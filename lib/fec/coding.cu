@@ -2,7 +2,10 @@
 
 using widelane::Int64;
 
-// kept_before[i] counts the ones before entry i of the pattern, for i up to its period.
+// Spreads rows of values that were sent over rows of `count` outputs, with a thread for each
+// output. One that was left out becomes zero. A row's first output meets entry `phase` of the
+// pattern, and kept_before[i] counts the ones before entry i of the pattern, for i up to its
+// period.
 extern "C" __global__ void depuncture(Int64 total, const signed char* sent, unsigned sent_stride,
                                       const int* kept_before, unsigned period, unsigned phase,
                                       unsigned count, signed char* all, unsigned all_stride) {

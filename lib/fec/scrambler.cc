@@ -6,12 +6,17 @@
 namespace widelane::fec {
 namespace {
 
-constexpr uint64_t kEachByte = 0x0101010101010101;
+constexpr int kWordBits = 64;
+constexpr uint64_t kEachByte = 0x0101010101010101;  // the lowest bit of each byte
+constexpr uint64_t kDiagonal = 0x8040201008040201;  // bit i of byte i
 
+// Swaps neighbouring bits, then pairs, then nibbles.
 inline uint64_t reverse_each_byte(uint64_t x) {
-  x = (x & 0x55 * kEachByte) << 1 | (x >> 1 & 0x55 * kEachByte);
-  x = (x & 0x33 * kEachByte) << 2 | (x >> 2 & 0x33 * kEachByte);
-  return (x & 0x0F * kEachByte) << 4 | (x >> 4 & 0x0F * kEachByte);
+  constexpr uint64_t kBits = 0x55 * kEachByte, kPairs = 0x33 * kEachByte;
+  constexpr uint64_t kNibbles = 0x0F * kEachByte;
+  x = ((x & kBits) << 1) | ((x >> 1) & kBits);
+  x = ((x & kPairs) << 2) | ((x >> 2) & kPairs);
+  return ((x & kNibbles) << 4) | ((x >> 4) & kNibbles);
 }
 
 inline uint32_t reverse(uint32_t x) { return __builtin_bswap32(uint32_t(reverse_each_byte(x))); }
@@ -22,41 +27,54 @@ inline uint64_t read_word(const uint8_t* bytes) {
   return word;
 }
 
+// The lowest bit of byte i becomes bit i: the product moves each of them into the top byte.
+inline uint64_t gather_bits(uint64_t bytes) {
+  return ((bytes & kEachByte) * 0x0102040810204080) >> 56;
+}
+
+// Bit i becomes the lowest bit of byte i. Each byte gets a copy and keeps its own bit, and adding
+// 0x7F carries that bit to the byte's top.
+inline uint64_t spread_bits(uint8_t bits) {
+  const uint64_t own = (bits * kEachByte) & kDiagonal;
+  return ((own + 0x7F * kEachByte) >> 7) & kEachByte;
+}
+
+// The next 64 bits of the items, with the earliest lowest.
 template <Packing kPacking>
 inline uint64_t load(const uint8_t* items) {
   if (kPacking == Packing::kLowFirst) return read_word(items);
   if (kPacking == Packing::kHighFirst) return reverse_each_byte(read_word(items));
   uint64_t word = 0;
-  for (int i = 0; i < 64; i += 8) {
-    word |= (read_word(items + i) & kEachByte) * 0x0102040810204080 >> 56 << i;
-  }
+  for (int i = 0; i < kWordBits; i += 8) word |= gather_bits(read_word(items + i)) << i;
   return word;
 }
 
-// Writes the items with the bits of `change` flipped. Unpacked items keep their upper bits only
-// if `whole`.
+// Writes the items with the bits of `flips` inverted. The seven upper bits of unpacked items are
+// either kept or cleared.
 template <Packing kPacking>
-inline void store(const uint8_t* items, uint64_t change, bool whole, uint8_t* out) {
+inline void store(const uint8_t* items, uint64_t flips, bool keeps_upper_bits, uint8_t* out) {
   if (kPacking != Packing::kUnpacked) {
-    const uint64_t word =
-        read_word(items) ^ (kPacking == Packing::kHighFirst ? reverse_each_byte(change) : change);
+    if (kPacking == Packing::kHighFirst) flips = reverse_each_byte(flips);
+    const uint64_t word = read_word(items) ^ flips;
     std::memcpy(out, &word, sizeof word);
     return;
   }
-  for (int i = 0; i < 64; i += 8) {
-    const uint64_t spread = (change >> i & 255) * kEachByte & 0x8040201008040201;
-    const uint64_t flips = (spread + 0x7F * kEachByte) >> 7 & kEachByte;
-    const uint64_t word = (read_word(items + i) & (whole ? ~0ull : kEachByte)) ^ flips;
+  const uint64_t kept = keeps_upper_bits ? ~0ull : kEachByte;
+  for (int i = 0; i < kWordBits; i += 8) {
+    const uint64_t word = (read_word(items + i) & kept) ^ spread_bits(uint8_t(flips >> i));
     std::memcpy(out + i, &word, sizeof word);
   }
 }
 
-// The next 64 values of f, a bit at a time.
-uint64_t feedback(uint32_t taps, bool recursive, uint32_t history, uint64_t in) {
+// The next 64 values of f, worked out a bit at a time to fill the tables.
+uint64_t feedback(uint32_t taps, bool is_recursive, uint32_t history, uint64_t in) {
   uint64_t sums = 0;
-  for (uint32_t n = 0, contents = reverse(history); n < 64; ++n) {
+  uint32_t contents = reverse(history);
+  for (int n = 0; n < kWordBits; ++n) {
     const uint64_t sum = __builtin_parity(contents & taps);
-    contents = contents << 1 | ((in >> n ^ (recursive ? sum : 0)) & 1);
+    uint32_t entering = (in >> n) & 1;
+    if (is_recursive) entering ^= sum;
+    contents = (contents << 1) | entering;
     sums |= sum << n;
   }
   return sums;
@@ -66,86 +84,109 @@ uint64_t feedback(uint32_t taps, bool recursive, uint32_t history, uint64_t in) 
 
 Scrambler::Scrambler(Action action, Packing packing, uint32_t taps, int delay,
                      const std::vector<uint8_t>& pattern)
-    : pattern_(pattern.size() / 64 + 2), action_(action), packing_(packing), delay_(delay) {
-  const bool recursive = action != Action::kDescramble;
+    // advance() reads two words of the pattern, even at its end.
+    : pattern_(pattern.size() / kWordBits + 2), action_(action), packing_(packing), delay_(delay) {
+  const bool is_recursive = action != Action::kDescramble;
   for (uint32_t byte = 0; byte < 256; ++byte) {
-    for (int i = 0; i < 4; ++i)
-      from_history_[i][byte] = feedback(taps, recursive, byte << 8 * i, 0);
-    for (int i = 0; i < 8; ++i) from_input_[i][byte] = feedback(taps, recursive, 0, byte) << 8 * i;
+    for (size_t i = 0; i < from_history_.size(); ++i) {
+      from_history_[i][byte] = feedback(taps, is_recursive, byte << (8 * i), 0);
+    }
+    for (size_t i = 0; i < from_input_.size(); ++i) {
+      from_input_[i][byte] = feedback(taps, is_recursive, 0, byte) << (8 * i);
+    }
   }
-  for (size_t i = 0; i < pattern.size(); ++i)
-    pattern_[i / 64] |= uint64_t(pattern[i] & 1) << i % 64;
+  for (size_t i = 0; i < pattern.size(); ++i) {
+    pattern_[i / kWordBits] |= uint64_t(pattern[i] & 1) << (i % kWordBits);
+  }
   if (action == Action::kPattern) period_ = pattern.size();
 }
 
 void Scrambler::reset(uint32_t seed) {
-  history_ = first_history_ = reverse(seed);
+  history_ = seed_history_ = reverse(seed);
   position_ = 0;
 }
 
-// Moves on by `count` bits, from 1 to 64, and returns which of them to flip.
 template <Action kAction>
 inline uint64_t Scrambler::advance(uint64_t in, int count, uint32_t& history,
                                    uint64_t position) const {
   if (kAction == Action::kPattern) {
-    const uint64_t* words = &pattern_[position / 64];
-    return words[0] >> position % 64 | words[1] << 1 << (63 - position % 64);
+    const uint64_t* words = &pattern_[position / kWordBits];
+    const int skipped = position % kWordBits;
+    // The second word is shifted twice, since one shift by 64 would be undefined.
+    return (words[0] >> skipped) | ((words[1] << 1) << (kWordBits - 1 - skipped));
   }
-  uint64_t sums = 0;
+  // f, y and the delayed y are those of the equations in the header.
+  uint64_t f = 0;
   if (kAction != Action::kAdditive) {
-    for (int i = 0; i < 8; ++i) sums ^= from_input_[i][in >> 8 * i & 255];
+    for (int i = 0; i < kWordBits / 8; ++i) f ^= from_input_[i][(in >> (8 * i)) & 0xFF];
   }
-  for (int i = 0; i < 4; ++i) sums ^= from_history_[i][history >> 8 * i & 255];
-  const uint64_t y = kAction == Action::kAdditive   ? sums
-                     : kAction == Action::kScramble ? in ^ sums
-                                                    : in;
-  const uint64_t delayed = y << delay_ | uint64_t(history) >> (32 - delay_);
-  history = uint32_t(count >= 32 ? y >> (count - 32) : (y << 32 | history) >> count);
-  return kAction == Action::kAdditive   ? delayed
-         : kAction == Action::kScramble ? delayed ^ in
-                                        : sums;
+  for (int i = 0; i < kRegisterBits / 8; ++i) f ^= from_history_[i][(history >> (8 * i)) & 0xFF];
+  uint64_t y = in;
+  if (kAction == Action::kAdditive) y = f;
+  if (kAction == Action::kScramble) y = in ^ f;
+  const uint64_t delayed = (y << delay_) | (uint64_t(history) >> (kRegisterBits - delay_));
+  if (count >= kRegisterBits) {
+    history = uint32_t(y >> (count - kRegisterBits));
+  } else {
+    history = uint32_t(((y << kRegisterBits) | history) >> count);
+  }
+  if (kAction == Action::kAdditive) return delayed;
+  if (kAction == Action::kScramble) return delayed ^ in;
+  return f;
 }
 
 template <Action kAction, Packing kPacking>
 void Scrambler::run(const uint8_t* in, uint8_t* out, size_t items,
                     const std::vector<Reset>& resets) {
-  constexpr size_t kItemBits = kPacking == Packing::kUnpacked ? 1 : 8, kWordItems = 64 / kItemBits;
-  constexpr bool kAdds = kAction == Action::kAdditive || kAction == Action::kPattern;
+  constexpr size_t kItemBits = kPacking == Packing::kUnpacked ? 1 : 8;
+  constexpr size_t kWordItems = kWordBits / kItemBits;
+  // GNU Radio's additive scrambler keeps an unpacked item's upper bits, and its others do not.
+  constexpr bool kKeepsUpperBits = kAction == Action::kAdditive || kAction == Action::kPattern;
   const uint64_t bits = items * kItemBits;
-  auto next = resets.begin();
-  // How many bits from `bit` on meet no reset, once those that are due have been made.
-  const auto quiet = [&](uint64_t bit) {
-    for (; next != resets.end() && next->first <= bit; ++next) reset(next->second);
-    if (position_ >= period_) history_ = first_history_, position_ = 0;
-    return std::min((next == resets.end() ? bits : std::min(next->first, bits)) - bit,
-                    period_ - position_);
+  auto next_reset = resets.begin();
+  // Makes the resets that are due at that bit, and returns how many bits can go before another.
+  const auto reset_and_look_ahead = [&](uint64_t bit) {
+    for (; next_reset != resets.end() && next_reset->bit <= bit; ++next_reset) {
+      reset(next_reset->seed);
+    }
+    if (position_ >= period_) {
+      history_ = seed_history_;
+      position_ = 0;
+    }
+    const uint64_t end = next_reset == resets.end() ? bits : std::min(next_reset->bit, bits);
+    return std::min(end - bit, period_ - position_);
   };
   for (size_t item = 0; item < items;) {
-    if (const uint64_t words = quiet(item * kItemBits) / 64) {
+    const uint64_t whole_words = reset_and_look_ahead(item * kItemBits) / kWordBits;
+    if (whole_words > 0) {
       uint32_t history = history_;
       uint64_t position = position_;
-      for (const size_t end = item + words * kWordItems; item < end;
-           item += kWordItems, position += 64) {
-        const uint64_t change = advance<kAction>(load<kPacking>(in + item), 64, history, position);
-        store<kPacking>(in + item, change, kAdds, out + item);
+      for (const size_t end = item + whole_words * kWordItems; item < end; item += kWordItems) {
+        const uint64_t word = load<kPacking>(in + item);
+        const uint64_t flips = advance<kAction>(word, kWordBits, history, position);
+        store<kPacking>(in + item, flips, kKeepsUpperBits, out + item);
+        position += kWordBits;
       }
-      history_ = history, position_ = position;
+      history_ = history;
+      position_ = position;
       continue;
     }
-    // A word that a reset or the end cuts into.
-    uint8_t part[kWordItems] = {};
+    // A reset or the end of the items cuts into this word, so it is copied and done in parts.
+    uint8_t copy[kWordItems] = {};
     const size_t size = std::min(kWordItems, items - item);
-    std::memcpy(part, in + item, size);
-    const uint64_t word = load<kPacking>(part);
-    uint64_t change = 0;
+    std::memcpy(copy, in + item, size);
+    const uint64_t word = load<kPacking>(copy);
+    uint64_t flips = 0;
     for (size_t done = 0; done < size * kItemBits;) {
-      const int count = int(std::min(quiet(item * kItemBits + done), uint64_t(64 - done)));
-      change |= (advance<kAction>(word >> done, count, history_, position_) & ~0ull >> (64 - count))
-                << done;
-      position_ += count, done += count;
+      const uint64_t before_reset = reset_and_look_ahead(item * kItemBits + done);
+      const int count = int(std::min(before_reset, uint64_t(kWordBits - done)));
+      const uint64_t count_mask = ~0ull >> (kWordBits - count);
+      flips |= (advance<kAction>(word >> done, count, history_, position_) & count_mask) << done;
+      position_ += count;
+      done += count;
     }
-    store<kPacking>(part, change, kAdds, part);
-    std::memcpy(out + item, part, size);
+    store<kPacking>(copy, flips, kKeepsUpperBits, copy);
+    std::memcpy(out + item, copy, size);
     item += size;
   }
 }

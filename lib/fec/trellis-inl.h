@@ -1,9 +1,13 @@
 // The forward pass of the Viterbi decoder, with a window in each lane. Included once for each
 // target.
 //
-// A state's lowest bit is its oldest input. Metrics are costs times 16. A round of four steps
-// starts by writing each state's four oldest bits below its metric, where every Min() carries the
-// survivor's along: decisions cost nothing until the round ends and packs them.
+// A state's lowest bit is its oldest input. A branch's label is the outputs that it sends, and a
+// metric is the cost of a state's surviving path, times 16.
+//
+// Decisions are recorded a round of four steps at a time. A round starts by writing each state's
+// four oldest bits, its tag, into the spare bits below its metric. Every Min() carries the
+// survivor's tag along, so at the round's end a state's tag holds the four bits that its path has
+// shifted out. Decisions thus cost nothing until they are packed.
 #if defined(WIDELANE_FEC_TRELLIS_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef WIDELANE_FEC_TRELLIS_INL_H_
 #undef WIDELANE_FEC_TRELLIS_INL_H_
@@ -24,25 +28,35 @@ HWY_BEFORE_NAMESPACE();
 namespace widelane::fec::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
-constexpr int kRoundSteps = 4, kMaxStates = 1 << (kMaxConstraint - 1);
+constexpr int kMaxStates = 1 << (kMaxConstraint - 1);
+constexpr int kRoundSteps = 4;                 // and so the bits of a tag
+constexpr int kMetricUnit = 1 << kRoundSteps;  // a cost of one, which lies above the tag
+constexpr int kTagMask = kMetricUnit - 1;
 
-// The decisions of state s are nibble (s >> 2) & 3 of word (s >> 4) * 4 + (s & 3).
+// The tags of four metrics as one 16-bit word, with the first's lowest.
+//
+// A round's words are stored so that the tag of state s is nibble (s >> 2) & 3 of word
+// (s >> 4) * 4 + (s & 3).
 template <class D, class V = hn::Vec<D>>
-HWY_INLINE V pack_decisions(D d, V a, V b, V c, V e) {
-  const auto below = [d](int bits, V low, V high) HWY_ATTR {
+HWY_INLINE V pack_decisions(D d, V first, V second, V third, V fourth) {
+  // The lowest `bits` of `low`, and the other bits of `high`.
+  const auto merge = [d](int bits, V low, V high) HWY_ATTR {
     const V mask = hn::Set(d, hn::TFromD<D>((1 << bits) - 1));
     return hn::Xor(high, hn::And(hn::Xor(high, low), mask));
   };
-  const V low = below(4, a, hn::ShiftLeft<4>(b)), high = below(4, c, hn::ShiftLeft<4>(e));
-  return below(8, low, hn::ShiftLeft<8>(high));
+  const V low_byte = merge(4, first, hn::ShiftLeft<4>(second));
+  const V high_byte = merge(4, third, hn::ShiftLeft<4>(fourth));
+  return merge(8, low_byte, hn::ShiftLeft<8>(high_byte));
 }
 
+// The metric with the tag of that state in place of the one that it had.
 template <class D>
 HWY_INLINE hn::Vec<D> tagged(D d, hn::Vec<D> metric, int state) {
-  return hn::OrAnd(hn::Set(d, hn::TFromD<D>(state & 15)), metric, hn::Set(d, -16));
+  return hn::OrAnd(hn::Set(d, hn::TFromD<D>(state & kTagMask)), metric, hn::Set(d, ~kTagMask));
 }
 
-// Any code, in 32 bits, which no window can overflow. Codes of under 16 states are lengthened.
+// The trellis of any code, with 32-bit metrics, which no window can overflow. A state must have at
+// least a tag's bits, so a shorter code's register is lengthened by stages that no polynomial taps.
 class AnyTrellis {
  public:
   using D = hn::ScalableTag<int32_t>;
@@ -53,23 +67,28 @@ class AnyTrellis {
     for (int contents = 0; contents < 2 << memory; ++contents) {
       labels_[contents] = uint8_t(code.label(contents >> (memory + 1 - code.constraint)));
     }
-    symmetric_ = (labels_[1] & labels_[1 << memory]) + 1 == 1 << code.outputs();
+    const int all_outputs = (1 << code.outputs()) - 1;
+    const int tap_oldest = labels_[1], tap_newest = labels_[1 << memory];
+    is_symmetric_ = (tap_oldest & tap_newest) == all_outputs;
   }
 
+  // Moves `metrics` on by `steps`, and stores each round's decisions. `soft` has a pointer to the
+  // values of each lane's window.
   void run(const int8_t* const* soft, size_t steps, V* metrics, int32_t* decisions) const {
     const D d;
     const int states = 1 << memory, outputs = code_.outputs();
     V others[kMaxStates], costs[kRoundSteps][1 << kMaxOutputs];
     for (size_t step = 0; step < steps; step += kRoundSteps) {
+      // A round's soft values fill as many 32-bit words as the code has outputs.
       HWY_ALIGN int32_t words[kMaxOutputs][hn::MaxLanes(D())];
       for (int i = 0; i < outputs; ++i) {
         for (size_t lane = 0; lane < hn::Lanes(d); ++lane) {
           std::memcpy(&words[i][lane], soft[lane] + step * outputs + 4 * i, 4);
         }
       }
-      for (int s = 0; s < states; s += 16) {
+      for (int s = 0; s < states; s += kMetricUnit) {
         HWY_UNROLL(16)
-        for (int i = 0; i < 16; ++i) metrics[s + i] = tagged(d, metrics[s + i], i);
+        for (int i = 0; i < kMetricUnit; ++i) metrics[s + i] = tagged(d, metrics[s + i], i);
       }
       for (int i = 0; i < kRoundSteps; ++i) weigh(words, i * outputs, costs[i]);
       for (int i = 0; i < kRoundSteps; i += 2) {
@@ -83,7 +102,7 @@ class AnyTrellis {
     }
   }
 
-  const int memory;
+  const int memory;  // the bits of a state
 
  private:
   // Each label's cost, from the soft values at byte `first` on. Opposite labels cost the opposite.
@@ -91,9 +110,12 @@ class AnyTrellis {
     const D d;
     costs[0] = hn::Zero(d);
     for (int i = 0, byte = first; i < code_.outputs(); ++i, ++byte) {
+      // The byte goes to the top of its word and down again, which extends its sign.
       const V top = hn::ShiftLeftSame(hn::Load(d, words[byte / 4]), 24 - byte % 4 * 8);
-      V cost = hn::ShiftLeft<4>(hn::Max(hn::ShiftRight<24>(top), hn::Set(d, -127)));
-      if (code_.inverted >> i & 1) cost = hn::Neg(cost);
+      const V value = hn::Max(hn::ShiftRight<24>(top), hn::Set(d, -kCertain));
+      V cost = hn::ShiftLeft<kRoundSteps>(value);
+      if ((code_.inverted >> i) & 1) cost = hn::Neg(cost);
+      // Each label of the outputs so far becomes two: one that sends a 1 here, and one a 0.
       for (int label = 0; label < 1 << i; ++label) {
         costs[label + (1 << i)] = hn::Sub(costs[label], cost);
         costs[label] = hn::Add(costs[label], cost);
@@ -101,9 +123,10 @@ class AnyTrellis {
     }
   }
 
+  // One step of add, compare and select. States 2 s and 2 s + 1 lead to s and s + half.
   HWY_INLINE void advance(const V* costs, const V* HWY_RESTRICT from, V* HWY_RESTRICT to) const {
     const size_t half = size_t(1) << (memory - 1);
-    if (symmetric_) {
+    if (is_symmetric_) {
       HWY_UNROLL(8)
       for (size_t s = 0; s < half; ++s) {
         const V zero = from[2 * s], one = from[2 * s + 1], cost = costs[labels_[2 * s]];
@@ -121,11 +144,15 @@ class AnyTrellis {
 
   const Code& code_;
   uint8_t labels_[2 * kMaxStates];
-  bool symmetric_;  // every polynomial taps the oldest and the newest bit
+  // Every polynomial taps the oldest and the newest bit, so a butterfly's branches share one cost.
+  bool is_symmetric_;
 };
 
-// The K = 7 code of DVB, 802.11 and CCSDS, in 16 bits. Its metrics differ by at most 8 soft values
-// and move by at most 8 in a round, and 16 x 127 x 16 just fits.
+// The trellis of the K = 7 code of DVB, 802.11 and CCSDS, with 16-bit metrics and so twice the
+// lanes.
+//
+// Each round brings the metric of state 0 back to zero. The others then differ from it by at most 8
+// soft values, and move by at most 8 more in the round: 16 x kCertain x kMetricUnit just fits.
 class StandardTrellis {
  public:
   using D = hn::ScalableTag<int16_t>;
@@ -134,33 +161,37 @@ class StandardTrellis {
   static constexpr unsigned kFirst = 0171, kSecond = 0133;
 
   static bool suits(const Code& code) {
-    const auto& p = code.polynomials;
-    return code.constraint == 7 && p.size() == 2 && std::max(p[0], p[1]) == kFirst &&
-           std::min(p[0], p[1]) == kSecond;
+    if (code.constraint != memory + 1 || code.outputs() != 2) return false;
+    const auto [smaller, larger] = std::minmax(code.polynomials[0], code.polynomials[1]);
+    return larger == kFirst && smaller == kSecond;
   }
 
   explicit StandardTrellis(const Code& code)
       : swapped_(code.polynomials[0] != kFirst), inverted_(code.inverted) {}
 
+  // As AnyTrellis::run(). Each pass of the loop is two rounds, whose values are 16 bytes a lane.
   void run(const int8_t* const* soft, size_t steps, V* metrics, int16_t* decisions) const {
+    constexpr size_t kPassSteps = 2 * kRoundSteps, kCacheLine = 64;
+    constexpr size_t kRoundWords = (1 << memory) / 4;
     const D d;
     const size_t lanes = hn::Lanes(d);
-    V others[64], pairs[8];
-    for (size_t step = 0; step < steps; step += 8) {
-      // The next windows usually follow the last, and are too short for the hardware to foresee.
-      for (size_t line = 0; line < lanes * 16; line += 64) {
-        hwy::Prefetch(reinterpret_cast<const int8_t*>(uintptr_t(soft[lanes - 1]) +
-                                                      2 * (steps + step * lanes) + line));
+    V others[1 << memory], pairs[kPassSteps];
+    for (size_t step = 0; step < steps; step += kPassSteps) {
+      // The next batch of windows usually follows the last lane's. Windows are too short for the
+      // hardware to foresee, so each pass prefetches its share of them.
+      const uintptr_t share = uintptr_t(soft[lanes - 1]) + 2 * (steps + step * lanes);
+      for (size_t line = 0; line < lanes * 2 * kPassSteps; line += kCacheLine) {
+        hwy::Prefetch(reinterpret_cast<const int8_t*>(share + line));
       }
       transpose(soft, 2 * step, pairs);
       round(pairs, metrics, others, decisions);
-      round(pairs + 4, others, metrics, decisions + 16 * lanes);
-      decisions += 32 * lanes;
+      round(pairs + kRoundSteps, others, metrics, decisions + kRoundWords * lanes);
+      decisions += 2 * kRoundWords * lanes;
     }
   }
 
  private:
-  // Block b of the result is 16 bytes of row 8 b.
+  // Each 128-bit block b of the result is the 16 bytes at `offset` in row 8 b.
   template <class Part>
   static HWY_INLINE hn::Vec<Part> load_blocks(Part d, const int8_t* const* rows, size_t offset) {
     if constexpr (hn::MaxLanes(Part()) == 8) {
@@ -172,7 +203,8 @@ class StandardTrellis {
     }
   }
 
-  // Eight steps' pairs of soft values, from along the rows to across the lanes.
+  // Makes a vector for each of eight steps, with that step's pair of soft values from every row.
+  // Three passes of interleaving transpose the 8 x 8 matrix of pairs in each 128-bit block.
   static HWY_INLINE void transpose(const int8_t* const* rows, size_t offset, V* pairs) {
     const D d;
     for (int i = 0; i < 8; ++i) pairs[i] = load_blocks(d, rows + i, offset);
@@ -186,21 +218,24 @@ class StandardTrellis {
     }
   }
 
+  // Four steps. In a label here, bit 0 is the output of kFirst and bit 1 that of kSecond.
   HWY_NOINLINE void round(const V* pairs, const V* HWY_RESTRICT from, V* HWY_RESTRICT to,
                           int16_t* HWY_RESTRICT decisions) const {
     const D d;
     V costs[kRoundSteps][4];
     for (int step = 0; step < kRoundSteps; ++step) {
       V* cost = costs[step];
+      // What it costs for that output's polynomial to give a 1 rather than a 0.
       const auto weigh = [&](int output) HWY_ATTR {
         const V value = hn::ShiftRight<8>(hn::ShiftLeftSame(pairs[step], output ? 0 : 8));
-        return hn::Mul(hn::Max(value, hn::Set(d, -127)),
-                       hn::Set(d, inverted_ >> output & 1 ? 16 : -16));
+        const bool is_inverted = (inverted_ >> output) & 1;
+        return hn::Mul(hn::Max(value, hn::Set(d, -kCertain)),
+                       hn::Set(d, is_inverted ? kMetricUnit : -kMetricUnit));
       };
       // The first step also brings state 0 back to zero. In the others label 0 costs nothing.
       cost[0] = step ? hn::Zero(d) : hn::Neg(tagged(d, from[0], 0));
-      const V second = weigh(!swapped_);
-      cost[1] = hn::Add(cost[0], weigh(swapped_));
+      const V second = weigh(swapped_ ? 0 : 1);
+      cost[1] = hn::Add(cost[0], weigh(swapped_ ? 1 : 0));
       cost[2] = hn::Add(cost[0], second);
       cost[3] = hn::Add(cost[1], second);
     }
@@ -229,20 +264,28 @@ class StandardTrellis {
     }
   }
 
+  // The order of a group's 32 butterflies: steps 0 and 1 on each four neighbours, and then steps 2
+  // and 3 on each four that lie four apart. That needs fewer registers than one step at a time.
+  static constexpr int step_of(int index) { return index / 16 * 2 + index / 2 % 2; }
+  static constexpr int pair_of(int index) {
+    return index < 16 ? index / 4 * 2 + index % 2 : index / 4 % 4 + index % 2 * 4;
+  }
+
   template <int kGroup, int... kIndex>
   static HWY_INLINE void butterflies(const V (*costs)[4], V* m,
                                      std::integer_sequence<int, kIndex...>) {
-    // Steps 0 and 1 on each four neighbours, then steps 2 and 3, which needs fewer registers.
-    (butterfly<kGroup, kIndex / 16 * 2 + kIndex / 2 % 2,
-               (kIndex < 16 ? kIndex / 4 * 2 + kIndex % 2 : kIndex / 4 % 4 + kIndex % 2 * 4)>(costs,
-                                                                                              m),
-     ...);
+    (butterfly<kGroup, step_of(kIndex), pair_of(kIndex)>(costs, m), ...);
   }
 
+  // Add, compare and select for two states that lead to the same two states.
   template <int kGroup, int kStep, int kPair>
   static HWY_INLINE void butterfly(const V (*costs)[4], V* m) {
-    constexpr int kNew = kPair & ((1 << kStep) - 1), kLow = (kPair - kNew) * 2 + kNew;
-    constexpr unsigned kContents = (kNew << 6 | kGroup << 4 | kLow) >> kStep;
+    // The pair's two registers differ in bit kStep, and the bits below that are this round's
+    // inputs.
+    constexpr int kNewInputs = kPair & ((1 << kStep) - 1);
+    constexpr int kLow = (kPair - kNewInputs) * 2 + kNewInputs;
+    // The encoder's register on the branch from kLow to kLow: its oldest and newest bits are 0.
+    constexpr unsigned kContents = ((kNewInputs << memory) | (kGroup << 4) | kLow) >> kStep;
     constexpr int kLabel =
         __builtin_parity(kContents & kFirst) | __builtin_parity(kContents & kSecond) << 1;
     // Both polynomials tap the oldest and the newest bit, so changing either inverts the label.
@@ -252,7 +295,7 @@ class StandardTrellis {
     m[kLow + (1 << kStep)] = hn::Min(hn::Add(zero, opposite), hn::Add(one, same));
   }
 
-  const bool swapped_;
+  const bool swapped_;  // the code sends the output of kSecond first
   const unsigned inverted_;
 };
 

@@ -17,6 +17,9 @@ HWY_BEFORE_NAMESPACE();
 namespace widelane::fec::HWY_NAMESPACE {
 using namespace widelane::HWY_NAMESPACE;
 
+constexpr size_t kWordSteps = 16;  // decoded bits are collected in words of this many
+
+// Each lane's state with the least metric, and the lowest such state if there are several.
 template <class D>
 HWY_INLINE hn::Vec<D> best_state(D d, const hn::Vec<D>* metrics, int states) {
   auto least = tagged(d, metrics[0], 0), best = hn::Zero(d);
@@ -28,7 +31,8 @@ HWY_INLINE hn::Vec<D> best_state(D d, const hn::Vec<D>* metrics, int states) {
   return best;
 }
 
-// The state that each lane's survivor was in a round earlier.
+// The state that each lane's survivor was in a round earlier. Each lane needs the tag of another
+// state, so the state's bits select its word and then its nibble, in pack_decisions()'s order.
 template <class D, class V = hn::Vec<D>>
 HWY_INLINE V step_back(D d, V state, int states, const hn::TFromD<D>* decisions) {
   using T = hn::TFromD<D>;
@@ -43,10 +47,11 @@ HWY_INLINE V step_back(D d, V state, int states, const hn::TFromD<D>* decisions)
   }
   word = hn::IfThenElse(bit(8), hn::ShiftRight<8>(word), word);
   word = hn::IfThenElse(bit(4), hn::ShiftRight<4>(word), word);
-  return hn::OrAnd(hn::And(word, hn::Set(d, 15)), hn::ShiftLeft<4>(state),
-                   hn::Set(d, T(states - 1)));
+  const V tag = hn::And(word, hn::Set(d, kTagMask));
+  return hn::OrAnd(tag, hn::ShiftLeft<kRoundSteps>(state), hn::Set(d, T(states - 1)));
 }
 
+// Swaps neighbouring bits, then pairs, then nibbles, in the low 16 bits of each lane.
 template <class D, class V = hn::Vec<D>>
 HWY_INLINE V reverse_each_byte(D d, V v) {
   for (const auto& [shift, low] : {std::pair{1, 0x5555}, {2, 0x3333}, {4, 0x0F0F}}) {
@@ -56,7 +61,9 @@ HWY_INLINE V reverse_each_byte(D d, V v) {
   return v;
 }
 
-// `coded` is low bit first, with eight bytes of slack.
+// Tallies soft values against the bits that the encoder would have sent for the decoded ones.
+// `coded` is low bit first, with kMaskSlack bytes more, which LoadMaskBits may read.
+constexpr size_t kMaskSlack = 8;
 HWY_INLINE void compare(const int8_t* soft, const uint8_t* coded, size_t count, Tally& tally) {
   const hn::ScalableTag<int8_t> d;
   size_t erased = 0, wrong = 0, i = 0;
@@ -67,11 +74,11 @@ HWY_INLINE void compare(const int8_t* soft, const uint8_t* coded, size_t count, 
     erased += hn::CountTrue(d, zero);
     wrong += hn::CountTrue(d, hn::AndNot(zero, differ));
   }
-  tally.compared += i - erased;
+  tally.compared += i - erased;  // the zeros that fill the last vector count in both
   tally.wrong += wrong;
 }
 
-// Decodes one window in each lane.
+// Decodes windows a batch at a time, with one in each lane. Each thread has its own.
 template <class Trellis>
 class Batch {
  public:
@@ -85,18 +92,20 @@ class Batch {
         trellis_(code),
         steps_(layout.segment + 2 * layout.overlap),
         decisions_(hwy::AllocateAligned<T>(steps_ / kRoundSteps * round_size())),
-        words_(steps_ / 16 * kLanes),
-        coded_(layout.segment / 8 * code.outputs() + 8) {
+        words_(steps_ / kWordSteps * kLanes),
+        coded_(layout.segment / 8 * code.outputs() + kMaskSlack) {
     if (!decisions_) throw std::bad_alloc();
   }
 
+  // The batch that starts with window `first`, counted through all rows.
   void decode(size_t first, const int8_t* soft, uint8_t* bits) {
     const size_t used = std::min(kLanes, layout_.rows * layout_.windows - first);
     const size_t outputs = code_.outputs(), segment = layout_.segment, overlap = layout_.overlap;
     const int8_t* starts[kLanes];
     for (size_t lane = 0; lane < kLanes; ++lane) {
-      const size_t window = first + std::min(lane, used - 1);
-      starts[lane] = soft + (window * segment + window / layout_.windows * 2 * overlap) * outputs;
+      const size_t window = first + std::min(lane, used - 1);  // spare lanes repeat the last
+      const size_t row = window / layout_.windows;
+      starts[lane] = soft + (window * segment + row * 2 * overlap) * outputs;
     }
     hn::Vec<D> metrics[kMaxStates];
     for (int s = 0; s < 1 << trellis_.memory; ++s) metrics[s] = hn::Zero(D());
@@ -104,32 +113,36 @@ class Batch {
     trace_back(best_state(D(), metrics, 1 << trellis_.memory));
 
     for (size_t lane = 0; lane < used; ++lane) {
-      const T* words = words_.data() + overlap / 16 * kLanes + lane;
+      const T* words = words_.data() + overlap / kWordSteps * kLanes + lane;
       uint8_t* bytes = bits + (first + lane) * segment / 8;
-      for (size_t i = 0; i < segment / 16; ++i) {
+      for (size_t i = 0; i < segment / kWordSteps; ++i) {
         const uint16_t word = uint16_t(words[i * kLanes]);
         std::memcpy(bytes + 2 * i, &word, 2);
       }
-      const size_t before = std::min((first + lane) % layout_.windows * segment, layout_.steps);
-      code_.encode(bytes, segment / 8, uint8_t(*(words - kLanes) >> 8), coded_.data());
-      compare(starts[lane] + overlap * outputs, coded_.data(),
-              std::min(segment, layout_.steps - before) * outputs, tally);
+      const uint8_t previous_byte = uint8_t(*(words - kLanes) >> 8);  // the overlap's last
+      code_.encode(bytes, segment / 8, previous_byte, coded_.data());
+      const size_t first_step = std::min((first + lane) % layout_.windows * segment, layout_.steps);
+      const size_t sent_steps = std::min(segment, layout_.steps - first_step);
+      compare(starts[lane] + overlap * outputs, coded_.data(), sent_steps * outputs, tally);
     }
   }
 
   Tally tally;
 
  private:
+  // A round's decisions take a word for every four states, in each lane.
   size_t round_size() const { return kLanes << (trellis_.memory - 2); }
 
-  // Goes 16 steps into the overlap, since encoding the bits again needs those before them.
+  // Fills words_ from the window's end back. It goes one word into the first overlap, since
+  // encoding the segment's bits again needs those before them.
   void trace_back(hn::Vec<D> state) {
     const D d;
     const T* decisions = decisions_.get() + steps_ / kRoundSteps * round_size();
-    for (size_t word = steps_ / 16; word >= layout_.overlap / 16; --word) {
+    for (size_t word = steps_ / kWordSteps; word >= layout_.overlap / kWordSteps; --word) {
       auto bits = hn::Zero(d);
-      for (int round = 0; round < 16 / kRoundSteps; ++round) {
-        bits = hn::Or(hn::ShiftLeft<4>(bits), hn::ShiftRightSame(state, trellis_.memory - 4));
+      for (size_t round = 0; round < kWordSteps / kRoundSteps; ++round) {
+        const auto round_inputs = hn::ShiftRightSame(state, trellis_.memory - kRoundSteps);
+        bits = hn::Or(hn::ShiftLeft<kRoundSteps>(bits), round_inputs);
         decisions -= round_size();
         state = step_back(d, state, 1 << trellis_.memory, decisions);
       }
@@ -140,9 +153,9 @@ class Batch {
   const Code& code_;
   const Windows& layout_;
   const Trellis trellis_;
-  const size_t steps_;
+  const size_t steps_;  // of a window
   hwy::AlignedFreeUniquePtr<T[]> decisions_;
-  std::vector<T> words_;
+  std::vector<T> words_;  // the decoded bits, as [word, lane]
   std::vector<uint8_t> coded_;
 };
 

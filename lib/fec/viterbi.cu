@@ -1,25 +1,34 @@
 // The decoder of widelane/fec/viterbi.h, with a window in each thread and its metrics in registers.
 // It is compiled for one code: CONSTRAINT, OUTPUTS, INVERTED, and POLYNOMIALS at 16 bits each.
 //
-// A state's lowest bit is its oldest input. Metrics are costs times 256, and the bits that a
-// survivor drops during a round of eight steps collect below them.
+// A state's lowest bit is its oldest input, and a metric is the cost of its surviving path, times
+// 256. The bits that the path shifts out during a round of eight steps collect in the spare byte
+// below the metric, and that byte is the state's decision for the round.
 #include "widelane/portable.h"
 
 using widelane::Int64;
 
-constexpr int kStates = 1 << (CONSTRAINT - 1), kWords = kStates / 4;
+constexpr int kStates = 1 << (CONSTRAINT - 1);
+constexpr int kRoundSteps = 8;
+constexpr int kMetricUnit = 1 << kRoundSteps;  // a cost of one, which lies above the decision
+constexpr int kDecisionMask = kMetricUnit - 1;
+constexpr int kWords = kStates / 4;  // of a round's decisions
+constexpr int kCertain = 127;        // -128 is read as -127, so that ones and zeros weigh the same
 constexpr int kThreads = 64;
-constexpr int kUnrolledSteps = CONSTRAINT <= 7 ? 8 : 1;
+// Codes of up to 64 states have their rounds unrolled. A step of a longer one is much code already.
+constexpr int kUnrolledSteps = CONSTRAINT <= 7 ? kRoundSteps : 1;
 
 // The soft values of a round.
 struct alignas(8) Soft {
-  signed char values[8 * OUTPUTS];
+  signed char values[kRoundSteps * OUTPUTS];
 };
 
+// One output of the encoder for that content of its register, before inversion.
 WIDELANE_SHARED int output_bit(unsigned contents, int output) {
-  return __popc(contents & unsigned(POLYNOMIALS >> 16 * output & 0xFFFF)) & 1;
+  return __popc(contents & unsigned((POLYNOMIALS >> (16 * output)) & 0xFFFF)) & 1;
 }
 
+// All of them: bit i is output i.
 WIDELANE_SHARED int label(unsigned contents) {
   int bits = 0;
 #pragma unroll
@@ -27,24 +36,27 @@ WIDELANE_SHARED int label(unsigned contents) {
   return bits;
 }
 
-WIDELANE_SHARED void advance(const signed char* soft, int tag, int* metrics) {
+// One step of add, compare and select. A path that shifts out a 1 gains `decision_bit`.
+WIDELANE_SHARED void advance(const signed char* soft, int decision_bit, int* metrics) {
   int costs[1 << OUTPUTS] = {}, next[kStates];
 #pragma unroll
   for (int i = 0; i < OUTPUTS; ++i) {
-    const int cost = max(int(soft[i]), -127) * (INVERTED >> i & 1 ? 256 : -256);
+    const int cost =
+        max(int(soft[i]), -kCertain) * ((INVERTED >> i) & 1 ? kMetricUnit : -kMetricUnit);
 #pragma unroll
-    for (int l = 0; l < 1 << OUTPUTS; ++l) costs[l] += l >> i & 1 ? cost : 0;
+    for (int l = 0; l < 1 << OUTPUTS; ++l) costs[l] += (l >> i) & 1 ? cost : 0;
   }
 #pragma unroll
   for (int s = 0; s < kStates; ++s) {
     const int from = 2 * s % kStates;
     next[s] = min(metrics[from] + costs[label(2 * s)],
-                  metrics[from + 1] + (costs[label(2 * s + 1)] + tag));
+                  metrics[from + 1] + (costs[label(2 * s + 1)] + decision_bit));
   }
 #pragma unroll
   for (int s = 0; s < kStates; ++s) metrics[s] = next[s];
 }
 
+// Decodes `count` windows, in rows of `windows`, each of which has `steps` that were really sent.
 // `decisions` has kWords words for each round after the first overlap, for whole blocks of threads.
 // `tally` gains the values compared and the wrong ones.
 extern "C" __global__ void __launch_bounds__(kThreads)
@@ -53,47 +65,56 @@ extern "C" __global__ void __launch_bounds__(kThreads)
            unsigned long long* tally) {
   const int window = blockIdx.x * kThreads + threadIdx.x;
   if (window >= count) return;
-  const int lead = overlap / 8, rounds = (segment + overlap) / 8;
-  soft += (Int64(window) * segment + Int64(window / windows) * 2 * overlap) / 8 + lead;
+  // Round 0 is the segment's first, so those of the first overlap are negative.
+  const int lead = overlap / kRoundSteps, rounds = (segment + overlap) / kRoundSteps;
+  soft += (Int64(window) * segment + Int64(window / windows) * 2 * overlap) / kRoundSteps + lead;
   decisions += Int64(blockIdx.x) * rounds * kWords * kThreads + threadIdx.x;
 
   int metrics[kStates] = {};
-  Soft ahead = soft[-lead];
+  Soft ahead = soft[-lead];  // loaded a round early, to hide the memory's latency
   for (int round = -lead; round < rounds; ++round) {
     const Soft now = ahead;
     ahead = soft[min(round + 1, rounds - 1)];
 #pragma unroll kUnrolledSteps
-    for (int step = 0; step < 8; ++step) advance(now.values + step * OUTPUTS, 1 << step, metrics);
+    for (int step = 0; step < kRoundSteps; ++step)
+      advance(now.values + step * OUTPUTS, 1 << step, metrics);
     if (round >= 0) {
 #pragma unroll
       for (int word = 0; word < kWords; ++word) {
+        // The low bytes of four metrics make one word.
         const int* m = metrics + 4 * word;
         decisions[(round * kWords + word) * kThreads] =
             __byte_perm(__byte_perm(m[0], m[1], 0x40), __byte_perm(m[2], m[3], 0x40), 0x5410);
       }
     }
 #pragma unroll
-    for (int s = 0; s < kStates; ++s) metrics[s] &= ~255;
+    for (int s = 0; s < kStates; ++s) metrics[s] &= ~kDecisionMask;
   }
 
+  // The spare byte now carries each state's number through the search for the least metric.
   int best = metrics[0];
 #pragma unroll
   for (int s = 1; s < kStates; ++s) best = min(best, metrics[s] | s);
 
+  // Trace back, and encode the bits again to count the channel's errors.
   const int sent = int(min(steps - Int64(window % windows) * segment, Int64(segment)));
-  unsigned state = best & 255, word = 0, compared = 0, wrong = 0;
+  unsigned state = best & kDecisionMask, word = 0, compared = 0, wrong = 0;
   for (int round = rounds - 1; round >= 0; --round) {
     const unsigned four = decisions[(round * kWords + state / 4) * kThreads];
-    const unsigned path = state << 8 | (four >> state % 4 * 8 & 255);  // oldest bit lowest
+    const unsigned decision = (four >> (state % 4 * 8)) & kDecisionMask;
+    // The state before the round, and above it the round's inputs, with the oldest bit lowest.
+    const unsigned path = (state << kRoundSteps) | decision;
     state = path % kStates;
-    if (round >= segment / 8) continue;
-    word = word << 8 | __brev(path >> (CONSTRAINT - 1)) >> 24;
+    if (round >= segment / kRoundSteps) continue;
+    const unsigned decoded_byte = __brev(path >> (CONSTRAINT - 1)) >> 24;  // high bit first
+    word = (word << 8) | decoded_byte;
     if (round % 4 == 0) bits[Int64(window) * (segment / 32) + round / 4] = word;
     const Soft now = soft[round];
 #pragma unroll
-    for (int i = 0; i < 8 * OUTPUTS; ++i) {
-      const int value = 8 * round + i / OUTPUTS < sent ? now.values[i] : 0;
-      const int bit = output_bit(path >> i / OUTPUTS, i % OUTPUTS) ^ (INVERTED >> i % OUTPUTS & 1);
+    for (int i = 0; i < kRoundSteps * OUTPUTS; ++i) {
+      const int step = i / OUTPUTS, output = i % OUTPUTS;
+      const int value = kRoundSteps * round + step < sent ? now.values[i] : 0;
+      const int bit = output_bit(path >> step, output) ^ ((INVERTED >> output) & 1);
       compared += value != 0;
       wrong += (bit ? -value : value) > 0;
     }

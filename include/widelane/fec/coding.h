@@ -10,17 +10,24 @@ namespace widelane::fec {
 
 constexpr int kMinConstraint = 3, kMaxConstraint = 9, kMaxOutputs = 4;
 
-// A polynomial's top bit taps the newest input. Bit i of `inverted` inverts output i.
+// The size of the soft value of a bit that is certain. The decoder reads -128 as -127, so that
+// ones and zeros weigh the same.
+constexpr int kCertain = 127;
+
+// A convolutional code. A polynomial's top bit taps the newest input. Bit i of `inverted` inverts
+// output i.
 class Code {
  public:
   Code(int constraint, const std::vector<unsigned>& polynomials, unsigned inverted);
 
-  // Bit i is output i, before inversion, for that content of the shift register.
+  // The label of the trellis branch with that content of the shift register: bit i is output i,
+  // before inversion.
   unsigned label(unsigned contents) const;
 
   // Encodes bytes, high bit first, that follow the byte `previous`. Each gives outputs() bytes,
-  // low bit first. `coded` needs three bytes of slack.
+  // low bit first. `coded` needs kEncodeSlack bytes more, since whole words are written.
   void encode(const uint8_t* bytes, size_t count, uint8_t previous, uint8_t* coded) const;
+  static constexpr int kEncodeSlack = sizeof(uint32_t) - 1;
 
   int outputs() const { return int(polynomials.size()); }
 
@@ -29,6 +36,7 @@ class Code {
   const unsigned inverted;
 
  private:
+  // What a byte adds to the outputs of its own eight steps, and to those of the next eight.
   std::array<uint32_t, 256> from_current_, from_previous_;
 };
 
@@ -46,6 +54,7 @@ class Puncturing {
  public:
   explicit Puncturing(const std::vector<uint8_t>& pattern);
   size_t period() const { return pattern_.size(); }
+  // How many of `count` outputs are sent.
   size_t kept(size_t phase, size_t count) const;
   void puncture(Grid<const int8_t> all, Grid<int8_t> sent, size_t rows, size_t phase,
                 size_t count) const;
@@ -53,16 +62,18 @@ class Puncturing {
   void depuncture(Grid<const int8_t> sent, Grid<int8_t> all, size_t rows, size_t phase,
                   size_t count) const;
 
-  // The byte shuffles for 16 outputs from one phase on.
+  // The byte shuffles for one 128-bit vector of outputs, from one phase of the pattern on.
+  static constexpr size_t kMoveBytes = 16;
   struct Move {
-    uint8_t gather[16], spread[16];
-    uint32_t kept;
+    uint8_t gather[kMoveBytes];  // for each value that is sent, the output that it is
+    uint8_t spread[kMoveBytes];  // for each output, the value that is sent for it
+    uint32_t kept;               // how many are sent
   };
 
  private:
   std::vector<uint8_t> pattern_;
   std::vector<size_t> kept_before_;
-  std::vector<Move> moves_;
+  std::vector<Move> moves_;  // one for each phase
 };
 
 // Rounds values times `scale` to -127..127; NaN becomes zero. A scale of zero is chosen to suit

@@ -10,17 +10,21 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <utility>
 #include <vector>
 
 namespace widelane::fec {
+
+constexpr int kRegisterBits = 32;
 
 enum class Action { kAdditive, kScramble, kDescramble, kPattern };
 enum class Packing { kUnpacked, kHighFirst, kLowFirst };
 
 class Scrambler {
  public:
-  using Reset = std::pair<uint64_t, uint32_t>;  // a bit of this call, and the seed from there on
+  struct Reset {
+    uint64_t bit;  // counted from the start of the call
+    uint32_t seed;
+  };
 
   // kPattern adds `pattern`, a bit in each entry, whose length is the period.
   Scrambler(Action action, Packing packing, uint32_t taps, int delay,
@@ -36,6 +40,8 @@ class Scrambler {
   void process(const uint8_t* in, uint8_t* out, size_t items, const std::vector<Reset>& resets);
 
  private:
+  // Moves on by `count` bits, from 1 to 64, and returns which of them to flip. The caller holds the
+  // history and the position, so that they can stay in registers.
   template <Action kAction>
   uint64_t advance(uint64_t in, int count, uint32_t& history, uint64_t position) const;
   template <Action kAction, Packing kPacking>
@@ -45,14 +51,16 @@ class Scrambler {
 
   // Words have their earliest bit lowest. Feedback is linear, so each byte's part is looked up.
   using Table = std::array<uint64_t, 256>;
-  std::array<Table, 4> from_history_;
+  std::array<Table, kRegisterBits / 8> from_history_;
   std::array<Table, 8> from_input_;
   std::vector<uint64_t> pattern_;
   Action action_;
   Packing packing_;
   int delay_;
-  uint32_t first_history_ = 0, history_ = 0;
-  uint64_t period_ = UINT64_MAX, position_ = 0;
+  uint32_t history_ = 0;       // the register, with its oldest bit lowest
+  uint32_t seed_history_ = 0;  // what a reset puts there
+  uint64_t period_ = UINT64_MAX;
+  uint64_t position_ = 0;  // bits since the last reset
 };
 
 }  // namespace widelane::fec

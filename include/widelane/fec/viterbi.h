@@ -9,7 +9,11 @@
 
 namespace widelane::fec {
 
-constexpr int kSegmentUnit = 32, kOverlapUnit = 16, kMaxWindow = 16384;
+// Lengths are in steps, one for each decoded bit. The GPU writes a segment's bits in 32-bit words,
+// and the CPU traces back 16 at a time.
+constexpr int kSegmentUnit = 32, kOverlapUnit = 16;
+// The longest segment with its two overlaps. In 32 bits, no metric can overflow within that.
+constexpr int kMaxWindow = 16384;
 
 // A row is `overlap` steps, `windows` segments, and `overlap` more steps.
 struct Windows {

@@ -1,11 +1,15 @@
 """Convolutional codes and scramblers."""
 
-from widelane.fec.bits import PACKINGS
-from widelane.fec.code import CODES, MODES, ConvolutionalCode
+from widelane.fec.code import ConvolutionalCode
 from widelane.fec.decoder import ViterbiDecoder
 from widelane.fec.encoder import ConvolutionalEncoder
-from widelane.fec.scrambler import SCRAMBLERS, Scrambler
-from widelane.fec.soft import INPUT_TYPES
+from widelane.fec.scrambler import Scrambler
+from widelane.settings.fec import CODE_PRESET, DECODER_INPUT_TYPE, MODE, PACKINGS, SCRAMBLER_PRESET
+
+CODES = CODE_PRESET.choices
+INPUT_TYPES = DECODER_INPUT_TYPE.choices
+MODES = MODE.choices
+SCRAMBLERS = SCRAMBLER_PRESET.choices
 
 __all__ = [
     "CODES",

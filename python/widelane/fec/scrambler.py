@@ -1,8 +1,7 @@
 """Additive and self-synchronising scramblers."""
 
-import re
 from collections.abc import Sequence
-from numbers import Integral
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,139 +9,186 @@ from numpy.typing import ArrayLike
 
 import _widelane
 from widelane.dsp.schedule import Schedule
-from widelane.errors import InputError, check_choice, check_count
-from widelane.fec.bits import PACKINGS, as_bytes, bits_per_item
+from widelane.errors import InputError, check_count
+from widelane.fec.bits import as_bytes, bits_per_item, mirrored
+from widelane.fec.notation import read_exponents
+from widelane.settings.fec import (
+    DELAY,
+    MOST_STAGES,
+    MOST_STREAM_BITS,
+    PACKING,
+    PERIOD_BITS,
+    SCRAMBLER_PRESET,
+)
 
-_MAX_DEGREE = 32
-_DVB = {"polynomial": (15, 14), "seed": 0xA9}
-_PRESETS: dict[str, dict[str, Any]] = {
-    "802.11": {"polynomial": (7, 4), "seed": 0x7F},
+
+@dataclass(frozen=True, kw_only=True)
+class _Preset:
+    exponents: tuple[int, ...]
+    seed: int
+    delay: int = 0
+
+
+_DVB = _Preset(exponents=(15, 14), seed=0xA9)  # EN 300 744 clause 4.3.1
+_PRESETS = {
+    "802.11": _Preset(exponents=(7, 4), seed=0x7F),
     "dvb": _DVB,
     "dvb-ts": _DVB,
     # The standard writes its polynomial the other way round, and sends the register's ones first.
-    "ccsds": {"polynomial": (8, 5, 3, 1), "seed": 0xFF, "delay": 8},
+    "ccsds": _Preset(exponents=(8, 5, 3, 1), seed=0xFF, delay=8),
 }
-SCRAMBLERS = tuple(_PRESETS)
-_native = _widelane.fec
-_PACKINGS = dict(
-    zip(PACKINGS, (_native.Packing.unpacked, _native.Packing.high_first, _native.Packing.low_first))
-)
-_PACKET_BYTES, _GROUP_PACKETS = 188, 8
+_Action, _Packing = _widelane.fec.Action, _widelane.fec.Packing
+_PACKINGS = {
+    "unpacked": _Packing.unpacked,
+    "packed": _Packing.high_first,
+    "packed-lsb": _Packing.low_first,
+}
+_PACKET_BYTES = 188  # of an MPEG transport stream
+_DISPERSAL_PACKETS = 8  # DVB's energy dispersal restarts after so many
 
 
 class Scrambler:
-    """Scrambles or, with `descramble`, undoes it. Give a `preset`, or a polynomial and a seed.
+    """Scrambles a stream of bits, or undoes that. Give a preset, or a polynomial and a seed.
 
-    A term x^t of the polynomial taps the bit that entered the register t steps ago, and bit t - 1
-    of the seed starts there. The polynomial is text ("x^7 + x^4 + 1") or the exponents (7, 4).
-    The output is taken `delay` stages after the feedback. The register returns to its seed
-    `period_bits` after each reset, or never if that is zero.
+    Args:
+        preset: The additive scrambler of a standard; one of SCRAMBLERS.
+        polynomial: Text ("x^7 + x^4 + 1") or the exponents (7, 4). A term x^t taps the bit that
+            entered the register t steps ago.
+        seed: The register's first content, with bit t - 1 in stage t. None takes the preset's, or
+            else zero, which only a self-synchronising scrambler allows.
+        self_synchronising: Feed the data through the register, instead of adding the register's
+            own sequence to it.
+        descramble: Undo the scrambling. An additive scrambler does the same either way.
+        delay: The output is taken this many stages after the feedback.
+        period_bits: The register returns to its seed this long after each reset. 0 is never.
+        packing: How the bytes hold their bits; one of PACKINGS.
+
+    Attributes:
+        position: How many bits have been processed.
     """
 
     def __init__(
         self,
-        preset: str | None = None,
+        preset: str | None = SCRAMBLER_PRESET.default,
         *,
         polynomial: str | Sequence[int] | None = None,
         seed: int | None = None,
         self_synchronising: bool = False,
         descramble: bool = False,
-        delay: int = 0,
-        period_bits: int = 0,
-        packing: str = "unpacked",
+        delay: int = DELAY.default,
+        period_bits: int = PERIOD_BITS.default,
+        packing: str = PACKING.default,
     ) -> None:
         if preset is not None:
-            preset = check_choice("the preset", str(preset).strip().lower(), SCRAMBLERS)
+            preset = SCRAMBLER_PRESET.check(str(preset).strip().lower())
             if polynomial is not None or self_synchronising or delay:
                 raise InputError("a preset takes no polynomial or delay, and is additive")
-            polynomial, delay = _PRESETS[preset]["polynomial"], _PRESETS[preset].get("delay", 0)
-            seed = _PRESETS[preset]["seed"] if seed is None else seed
-        exponents = _read_exponents(polynomial)
+            polynomial, delay = _PRESETS[preset].exponents, _PRESETS[preset].delay
+            if seed is None:
+                seed = _PRESETS[preset].seed
+        exponents = read_exponents(polynomial)
+        delay = DELAY.check(delay)
         self._degree = max(exponents)
-        self._stages = max(self._degree, check_count("delay", delay, 0, _MAX_DEGREE))
-        self._additive, self._transport = not self_synchronising, preset == "dvb-ts"
-        self._item_bits = bits_per_item(packing)
-        action = "additive" if self._additive else "descramble" if descramble else "scramble"
-        self._register = _native.Scrambler(
-            _native.Action.__members__["pattern" if self._transport else action],
-            _PACKINGS[packing],
-            sum(1 << (t - 1) for t in exponents),
-            int(delay),
-            _energy_dispersal() if self._transport else [],
+        self._stages = max(self._degree, delay)
+        self._is_additive = not self_synchronising
+        self._is_energy_dispersal = preset == "dvb-ts"
+        self._item_bits = bits_per_item(PACKING.check(packing))
+
+        pattern = []
+        if self._is_energy_dispersal:
+            action, pattern = _Action.pattern, _energy_dispersal()
+        elif self._is_additive:
+            action = _Action.additive
+        else:
+            action = _Action.descramble if descramble else _Action.scramble
+        self._register = _widelane.fec.Scrambler(
+            action=action,
+            packing=_PACKINGS[packing],
+            taps=sum(1 << (exponent - 1) for exponent in exponents),
+            delay=delay,
+            pattern=pattern,
         )
         self.seed = self._check_seed(seed or 0)
         self._register.reset(self.seed)
         self.set_period(period_bits)
-        self.position = 0  # bits so far
-        self._resets: Schedule[tuple[int, int | None]] = Schedule()
+        self.position = 0
+        self._resets: Schedule[tuple[int, int | None]] = Schedule()  # the bit, and a new seed
 
     @staticmethod
     def gnuradio_settings(mask: int, seed: int, length: int) -> dict[str, Any]:
-        """The polynomial, seed and delay of GNU Radio's scramblers with those arguments."""
-        stages = check_count("length", length, 0, _MAX_DEGREE - 1) + 1
+        """The polynomial, seed and delay that give the output of GNU Radio's scramblers.
+
+        Args:
+            mask: GNU Radio's mask of taps.
+            seed: GNU Radio's seed.
+            length: GNU Radio's length, which is one less than the number of stages.
+        """
+        stages = check_count("length", length, 0, MOST_STAGES - 1) + 1
         mask = check_count("mask", mask, 1, (1 << stages) - 1)
         seed = check_count("seed", seed, 0, (1 << stages) - 1)
-        exponents = [stages - i for i in range(stages) if mask >> i & 1]
-        return {
-            "polynomial": exponents,
-            "seed": int(f"{seed:0{stages}b}"[::-1], 2),
-            "delay": stages,
-        }
+        # GNU Radio's register shifts the other way: its bit 0 is the oldest.
+        exponents = [stages - i for i in range(stages) if (mask >> i) & 1]
+        return {"polynomial": exponents, "seed": mirrored(seed, stages), "delay": stages}
 
     def set_period(self, period_bits: int) -> None:
-        period_bits = check_count("period_bits", period_bits, 0, 2**62)
-        if self._transport and period_bits:
+        """Change how often the register returns to its seed.
+
+        Args:
+            period_bits: As for the constructor.
+        """
+        period_bits = PERIOD_BITS.check(period_bits)
+        if self._is_energy_dispersal and period_bits:
             raise InputError("dvb-ts restarts every eight packets, and takes no other period")
         self._register.set_period(period_bits)
 
     def reset(self, *, bit: int | None = None, seed: int | None = None) -> None:
-        """Load the seed just before that bit of the stream, or at once. A new seed stays."""
-        bit = self.position if bit is None else check_count("bit", bit, 0, 2**62)
-        self._resets.add(bit, (bit, None if seed is None else self._check_seed(seed)))
+        """Load the seed into the register, now or later.
+
+        Args:
+            bit: The seed is loaded just before this bit of the stream. None is the next bit.
+            seed: A new seed, which later resets use too. None keeps the present one.
+        """
+        bit = self.position if bit is None else check_count("bit", bit, 0, MOST_STREAM_BITS)
+        if seed is not None:
+            seed = self._check_seed(seed)
+        self._resets.add(bit, (bit, seed))
 
     def process(self, items: ArrayLike | bytes, out: np.ndarray | None = None) -> np.ndarray:
-        """As many bytes as it is given, in `out` if that is given."""
+        """Scramble or descramble more of the stream, and return as many bytes as were given.
+
+        Args:
+            items: The next bytes, as `packing` says. They may be cut anywhere.
+            out: An array for the result. None makes a new one.
+        """
         items = as_bytes(items)
-        out = np.empty_like(items) if out is None else out
-        start, self.position = self.position, self.position + len(items) * self._item_bits
+        if out is None:
+            out = np.empty_like(items)
+        start = self.position
+        self.position += len(items) * self._item_bits
         resets = []
-        for bit, seed in self._resets.due(self.position - 1) if len(items) else []:
-            self.seed = self.seed if seed is None else seed
-            resets.append((max(bit - start, 0), self.seed))
+        if len(items):
+            for bit, seed in self._resets.due(self.position - 1):
+                if seed is not None:
+                    self.seed = seed
+                resets.append((max(bit - start, 0), self.seed))  # a late reset is made at once
         self._register.process(items, out, resets)
         return out
 
     def _check_seed(self, seed: int) -> int:
         seed = check_count("the seed", seed, 0, (1 << self._stages) - 1)
-        if self._additive and not seed % (1 << self._degree):
+        fed_back = seed % (1 << self._degree)  # the stages beyond the degree only delay
+        if self._is_additive and fed_back == 0:
             raise InputError("an additive scrambler needs a seed that is not all zeros")
-        if self._transport and seed != _DVB["seed"]:
+        if self._is_energy_dispersal and seed != _DVB.seed:
             raise InputError("dvb-ts has a fixed seed")
         return seed
 
 
 def _energy_dispersal() -> list[int]:
-    """EN 300 744 clause 4.3.1: the first sync byte of eight is inverted, and the rest pass."""
-    sequence = Scrambler("dvb", packing="packed").process(bytes(_GROUP_PACKETS * _PACKET_BYTES))
-    pattern = np.roll(sequence, 1)
-    pattern[::_PACKET_BYTES] = 0
-    pattern[0] = 0xFF
+    """The bits that EN 300 744 clause 4.3.1 adds to eight transport packets."""
+    zeros = bytes(_DISPERSAL_PACKETS * _PACKET_BYTES)
+    sequence = Scrambler("dvb", packing="packed").process(zeros)
+    pattern = np.roll(sequence, 1)  # the sequence starts after the first sync byte
+    pattern[::_PACKET_BYTES] = 0  # it runs on during the other sync bytes, but leaves them alone
+    pattern[0] = 0xFF  # and the first is inverted
     return np.unpackbits(pattern).tolist()
-
-
-def _read_exponents(polynomial: Any) -> list[int]:
-    exponents: list[Any] = []
-    if isinstance(polynomial, str):
-        terms = "".join(polynomial.lower().split()).split("+")
-        found = [re.fullmatch(r"1|[xd](?:(?:\^|\*\*)?(\d{1,9}))?", term) for term in terms]
-        if all(found):
-            exponents = [0 if m[0] == "1" else int(m[1] or 1) for m in found if m]
-    elif isinstance(polynomial, list | tuple | np.ndarray):
-        exponents = list(polynomial)
-    if not all(isinstance(t, Integral) for t in exponents) or not any(exponents):
-        raise InputError(
-            f"the polynomial must be like 'x^7 + x^4 + 1' or (7, 4), not {polynomial!r}"
-        )
-    if len(set(exponents)) < len(exponents):
-        raise InputError(f"the polynomial {polynomial!r} repeats an exponent")
-    return [check_count("an exponent", t, 1, _MAX_DEGREE) for t in exponents if t]

@@ -5,13 +5,16 @@ from numpy.typing import ArrayLike
 
 import _widelane
 from widelane.errors import InputError
-from widelane.fec.bits import PACKINGS, as_bytes, unpack
+from widelane.fec.bits import as_bytes, unpack
+from widelane.settings.fec import PACKINGS
 
-INPUT_TYPES = ("float", "int8", "uint8", *PACKINGS)
-_HARD = 32
+# The size of the soft value that a hard bit becomes. It is well below that of a known bit, 127,
+# so that the known start and end of a frame outweigh it.
+_HARD_BIT = 32
 
 
 def as_row(items: ArrayLike | bytes, input_type: str) -> np.ndarray:
+    """The input as one contiguous row of float32, int8 or uint8, whichever its type travels in."""
     if input_type not in ("float", "int8"):
         return as_bytes(items)
     values = np.asarray(items)
@@ -26,10 +29,13 @@ def as_row(items: ArrayLike | bytes, input_type: str) -> np.ndarray:
 def read_values(row: np.ndarray, input_type: str) -> np.ndarray:
     """One value for each coded bit. Floats stay floats, for quantise()."""
     if input_type in PACKINGS:
-        return unpack(row, input_type).view(np.int8) * np.int8(2 * _HARD) - np.int8(_HARD)
-    return (row ^ 128).view(np.int8) if input_type == "uint8" else row
+        bits = unpack(row, input_type).view(np.int8)
+        return bits * np.int8(2 * _HARD_BIT) - np.int8(_HARD_BIT)
+    if input_type == "uint8":
+        return (row ^ 0x80).view(np.int8)  # this subtracts 128
+    return row
 
 
 def quantise(rows: np.ndarray, scale: float) -> np.ndarray:
-    """With a scale of zero, each row of floats gets the scale that suits it."""
+    """Rows of values as int8. With a scale of zero, each row of floats gets one that suits it."""
     return rows if rows.dtype == np.int8 else _widelane.fec.quantise(rows, scale)

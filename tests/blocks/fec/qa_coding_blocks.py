@@ -222,7 +222,7 @@ def test_the_encoder_drops_bad_pdus(caplog):
         ({"code": "dvbt-4/5"}, "one of"),
         ({"mode": "terminated"}, "needs frame_bits"),
         ({"frame_bits": 8}, "no frames"),
-        ({"output_type": "float"}, "packing"),
+        ({"output_type": "float"}, "output_type must be one of"),
     ],
 )
 def test_bad_settings_are_refused_at_once(block, settings, cause):

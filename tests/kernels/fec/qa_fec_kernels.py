@@ -48,7 +48,13 @@ def hard_cases(code, steps):
 @pytest.mark.parametrize("name", CODES)
 def test_every_window_is_decoded_exactly(backend, name):
     code, segment, overlap, steps = make(name), 96, 32, 4 * 96 + 41
-    layout = Layout(segment, overlap, steps, -overlap, 5 * segment + 2 * overlap)
+    layout = Layout(
+        segment=segment,
+        overlap=overlap,
+        steps=steps,
+        first_received=-overlap,
+        received=5 * segment + 2 * overlap,
+    )
     soft = hard_cases(code, layout.received)
     decoder, packed = (
         WindowDecoder(code, backend, 0, 2),
@@ -89,7 +95,15 @@ def test_depuncturing_at_every_length(backend, name, pattern):
         origin = int(random.integers(0, 30))
         values = random.integers(-128, 128, (3, code.coded_bits(origin + steps)), np.int8)
         sent = backend.xp.asarray(values[:, code.coded_bits(origin) :].copy())
-        staged = backend.to_host(decoder._stage(sent, Layout(96, 16, steps, 0, steps, origin)))
+        layout = Layout(
+            segment=96,
+            overlap=16,
+            steps=steps,
+            first_received=0,
+            received=steps,
+            stream_step=origin,
+        )
+        staged = backend.to_host(decoder.whole_rows(sent, layout))
         expected = np.pad(
             depuncture(code, values, origin + steps)[:, origin:],
             [(0, 0), (16, 112 - steps), (0, 0)],

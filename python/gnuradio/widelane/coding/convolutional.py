@@ -12,42 +12,66 @@ from gnuradio.widelane.base.messages import Pmt, join_pdu, make_tag, split_pdu, 
 
 from widelane import InputError
 from widelane.dsp.rows import Rows
-from widelane.errors import check_choice, check_count
 from widelane.fec import ConvolutionalCode, ConvolutionalEncoder, ViterbiDecoder
 from widelane.fec.bits import bits_per_item, pack
+from widelane.fec.code import check_stream_framing
 from widelane.fec.places import Places
+from widelane.settings.common import DEVICE, THREADS
+from widelane.settings.fec import (
+    CODE_PRESET,
+    CONSTRAINT,
+    DECODER_INPUT_TYPE,
+    ENCODER_INPUT_TYPE,
+    FRAME_BITS,
+    INTERFACE,
+    LENGTH_TAG,
+    MODE,
+    NOTATION,
+    OUTPUT_TYPE,
+    REPORT_BITS,
+    SCALE,
+    SEGMENT,
+    UNPUNCTURED,
+)
 
 _BYTE = np.dtype(np.uint8)
 _SOFT_TYPES: dict[str, np.dtype] = {"float": np.dtype(np.float32), "int8": np.dtype(np.int8)}
+_ENCODER_CALL_BITS = 1 << 20  # enough to make the cost of a call from GNU Radio negligible
 
 
 def convolutional_code(
     *,
-    preset: str | None = None,
-    constraint: int = 7,
+    preset: str | None = CODE_PRESET.default,
+    constraint: int = CONSTRAINT.default,
     polynomials: Sequence[int] = (),
-    notation: str = "standard",
-    puncture: str | Sequence[Any] = "1",
+    notation: str = NOTATION.default,
+    puncture: str | Sequence[Any] = UNPUNCTURED,
 ) -> ConvolutionalCode:
-    """A preset, or polynomials in the `notation` of the standards or of `gr-fec`."""
+    """Describes a code once, for both the encoder and the decoder. In Companion it is a variable.
+
+    Args:
+        preset: The code of a standard, such as "dvbt-3/4", in place of the other arguments.
+        constraint: The constraint length K.
+        polynomials: Two to four, in the order of their outputs. A negative one inverts its output.
+        notation: "standard" if a polynomial's top bit taps the newest input, or "gr-fec" if its
+            bit 0 does.
+        puncture: Marks the outputs that are sent, in their order ("110110"), or as one row for
+            each polynomial (["101", "110"]).
+    """
     if preset is not None:
-        if len(polynomials) or puncture != "1":
+        if len(polynomials) or puncture != UNPUNCTURED:
             raise InputError("a preset takes no polynomials or puncturing")
         return ConvolutionalCode.preset(preset)
-    mirrored = check_choice("notation", notation, ("standard", "gr-fec")) == "gr-fec"
-    make = ConvolutionalCode.from_gr_fec if mirrored else ConvolutionalCode
+    is_mirrored = NOTATION.check(notation) == "gr-fec"
+    make = ConvolutionalCode.from_gr_fec if is_mirrored else ConvolutionalCode
     return make(constraint=constraint, polynomials=polynomials, puncture=puncture)
 
 
-def _is_stream(interface: str, mode: str, frame_bits: int) -> bool:
-    stream = check_choice("interface", interface, ("stream", "pdu")) == "stream"
-    if stream and mode != "streaming" and not frame_bits:
-        raise InputError(f"a stream of {mode} frames needs frame_bits")
-    return stream
-
-
-def _same(message: Pmt) -> Pmt:
-    return message
+def _has_stream_ports(interface: str, mode: str, frame_bits: int) -> bool:
+    if INTERFACE.check(interface) == "pdu":
+        return False
+    check_stream_framing(mode, frame_bits)
+    return True
 
 
 class _Coder(Block):
@@ -61,32 +85,44 @@ class _Coder(Block):
 
     def _take_tag(self, index: int, tag: Any) -> None:
         assert self._outlet is not None
-        if not (
-            pmt.eq(tag.key, symbol(self._length_tag)) and isinstance(to_python(tag.value), int)
-        ):
+        length = to_python(tag.value) if pmt.eq(tag.key, symbol(self._length_tag)) else None
+        if not isinstance(length, int):
             super()._take_tag(index, tag)
             return
         start = self._places.boundary(index)
-        length = self._places.boundary(index + to_python(tag.value)) - start
-        if length > 0:
-            self._outlet.put_tag(start, make_tag(self._length_tag, pmt.from_long(length)))
+        new_length = self._places.boundary(index + length) - start
+        if new_length > 0:
+            self._outlet.put_tag(start, make_tag(self._length_tag, pmt.from_long(new_length)))
+
+    def _publish_pdu(self, pdu: Pmt) -> None:
+        self._publish("pdus", pdu, lambda ready: ready)
 
 
 class convolutional_encoder(_Coder):
-    """Bytes in and out, as streams or as PDUs on the ports `pdus`."""
+    """Encodes and punctures bytes, as a stream or as PDUs on the ports `pdus`.
+
+    Args:
+        code: A code, or the name of a preset.
+        interface: "stream" or "pdu".
+        mode: "streaming", "terminated", "truncated" or "tail-biting".
+        frame_bits: A frame's length before coding, without its tail. For PDUs, 0 allows any.
+        input_type: How the input's bytes hold its bits: "unpacked", "packed" or "packed-lsb".
+        output_type: The same for the output.
+        length_tag: The key of a tagged stream's packet lengths, which are corrected.
+    """
 
     def __init__(
         self,
         *,
         code: ConvolutionalCode | str,
-        interface: str = "stream",
-        mode: str = "streaming",
-        frame_bits: int = 0,
-        input_type: str = "unpacked",
-        output_type: str = "unpacked",
-        length_tag: str = "packet_len",
+        interface: str = INTERFACE.default,
+        mode: str = MODE.default,
+        frame_bits: int = FRAME_BITS.default,
+        input_type: str = ENCODER_INPUT_TYPE.default,
+        output_type: str = OUTPUT_TYPE.default,
+        length_tag: str = LENGTH_TAG,
     ) -> None:
-        self._make = partial(
+        self._make_engine = partial(
             ConvolutionalEncoder,
             code,
             mode=mode,
@@ -97,22 +133,22 @@ class convolutional_encoder(_Coder):
         self._begin()
         self._length_tag = length_tag
         self._places = Places(
-            self._engine.code,
-            mode,
-            self._engine.frame_bits,
+            code=self._engine.code,
+            mode=mode,
+            frame_bits=self._engine.frame_bits,
             decodes=False,
             input_bits=bits_per_item(input_type),
             output_bits=bits_per_item(output_type),
         )
         title = "Convolutional Encoder"
-        if _is_stream(interface, mode, frame_bits):
-            call_bytes = (1 << 20) // bits_per_item(input_type)
+        if _has_stream_ports(interface, mode, frame_bits):
+            call_bytes = _ENCODER_CALL_BITS // bits_per_item(input_type)
             super().__init__(title, inputs=[_BYTE], outputs=[_BYTE], buffer_bytes=call_bytes)
         else:
             super().__init__(title, handlers={"pdus": self._on_pdu}, message_outputs=["pdus"])
 
     def _begin(self) -> None:
-        self._engine = self._make()
+        self._engine = self._make_engine()
 
     def _consume(self, rows: Rows) -> None:
         self._emit(self._engine.process(rows[0])[None])
@@ -123,133 +159,176 @@ class convolutional_encoder(_Coder):
 
     def _on_pdu(self, message: Pmt) -> None:
         metadata, payload = split_pdu(message, _BYTE)
-        self._publish("pdus", join_pdu(metadata, self._engine.encode(payload)), _same)
+        self._publish_pdu(join_pdu(metadata, self._engine.encode(payload)))
 
 
 class viterbi_decoder(_Coder):
-    """Soft values or hard bits in, bytes out, as streams or as PDUs on the ports `pdus`.
+    """Decodes soft values or hard bits to bytes, as a stream or as PDUs on the ports `pdus`.
 
-    It publishes `ber` when another `report_bits` values have been compared, and at the end.
+    It publishes the channel's bit error rate on the port `ber`, at intervals and at the end.
+
+    Args:
+        code: A code, or the name of a preset.
+        interface: "stream" or "pdu".
+        mode: "streaming", "terminated", "truncated" or "tail-biting".
+        frame_bits: A frame's length before coding, without its tail. For PDUs, 0 allows any.
+        input_type: "float", "int8" or "uint8" for soft values, or a packing for hard bits.
+        output_type: How the output's bytes hold its bits: "unpacked", "packed" or "packed-lsb".
+        scale: Floats are multiplied by this and rounded to int8. With 0 it follows their level.
+        segment: A stream's bits leave this many at a time. With 0 the fastest length is chosen.
+        report_bits: The least number of coded bits between two `ber` messages.
+        device: "auto", "cpu" or "cuda".
+        threads: The number of CPU threads.
+        length_tag: The key of a tagged stream's packet lengths, which are corrected.
     """
 
     def __init__(
         self,
         *,
         code: ConvolutionalCode | str,
-        interface: str = "stream",
-        mode: str = "streaming",
-        frame_bits: int = 0,
-        input_type: str = "float",
-        output_type: str = "unpacked",
-        scale: float = 0.0,
-        segment: int = 0,
-        report_bits: int = 1_000_000,
-        device: str = "auto",
-        threads: int = 1,
-        length_tag: str = "packet_len",
+        interface: str = INTERFACE.default,
+        mode: str = MODE.default,
+        frame_bits: int = FRAME_BITS.default,
+        input_type: str = DECODER_INPUT_TYPE.default,
+        output_type: str = OUTPUT_TYPE.default,
+        scale: float = SCALE.default,
+        segment: int = SEGMENT.default,
+        report_bits: int = REPORT_BITS.default,
+        device: str = DEVICE.default,
+        threads: int = THREADS.default,
+        length_tag: str = LENGTH_TAG,
     ) -> None:
-        stream = _is_stream(interface, mode, frame_bits)
-        self._pieces = not stream and mode == "streaming"
-        self._input_bits = 8 if input_type in ("packed", "packed-lsb") else 1
-        if self._pieces and self._input_bits > 1:
+        has_stream_ports = _has_stream_ports(interface, mode, frame_bits)
+        input_bits = bits_per_item(input_type)
+        # Without frames, PDUs are pieces of one stream. They are cut out of the decoded bits again
+        # and packed one by one, so the engine must leave its output unpacked.
+        self._pdus_are_pieces = not has_stream_ports and mode == "streaming"
+        if self._pdus_are_pieces and input_bits > 1:
             raise InputError(
                 "streaming PDUs cannot be packed bits, whose padding would pass for data"
             )
-        self._make = partial(
+        if device == "auto" and not has_stream_ports:
+            device = "cpu"  # one PDU is too little work for a GPU
+        self._make_engine = partial(
             ViterbiDecoder,
             code,
             mode=mode,
             frame_bits=frame_bits,
             input_type=input_type,
-            output_type="unpacked" if self._pieces else output_type,
+            output_type="unpacked" if self._pdus_are_pieces else output_type,
             scale=scale,
             segment=segment,
-            device="cpu" if device == "auto" and not stream else device,
+            device=device,
             threads=threads,
         )
         self._begin()
         self._set_report_bits(report_bits)
         self.device = str(self._engine.device)
-        self._dtype, self._output_type = _SOFT_TYPES.get(input_type, _BYTE), output_type
+        self._input_dtype = _SOFT_TYPES.get(input_type, _BYTE)
+        self._output_type = OUTPUT_TYPE.check(output_type)
         self._length_tag = length_tag
         self._places = Places(
-            self._engine.code,
-            mode,
-            self._engine.frame_bits,
+            code=self._engine.code,
+            mode=mode,
+            frame_bits=self._engine.frame_bits,
             decodes=True,
-            input_bits=self._input_bits,
+            input_bits=input_bits,
             output_bits=bits_per_item(output_type),
         )
         call_bytes = 2 * GPU_BUFFER_BYTES if self._engine.device.is_gpu else CPU_BUFFER_BYTES
         super().__init__(
             "Viterbi Decoder",
-            inputs=[self._dtype] * stream,
-            outputs=[_BYTE] * stream,
-            handlers={} if stream else {"pdus": self._on_pdu},
-            message_outputs=["ber"] if stream else ["ber", "pdus"],
-            buffer_bytes=call_bytes // self._input_bits,
+            inputs=[self._input_dtype] if has_stream_ports else [],
+            outputs=[_BYTE] if has_stream_ports else [],
+            handlers={} if has_stream_ports else {"pdus": self._on_pdu},
+            message_outputs=["ber"] if has_stream_ports else ["ber", "pdus"],
+            buffer_bytes=call_bytes // input_bits,
         )
 
     def channel_ber(self) -> float:
-        """Since the start; NaN until something has been decoded."""
+        """The bit error rate before decoding, since the start. It is NaN until there is one."""
         return self._engine.channel_ber
 
     def set_scale(self, scale: float) -> None:
+        """Change the scale of the floats, from any thread.
+
+        Args:
+            scale: As for the constructor.
+        """
         self._later("scale", lambda: self._engine.set_scale(scale))
 
     def set_report_bits(self, report_bits: int) -> None:
+        """Change the interval of the `ber` messages, from any thread.
+
+        Args:
+            report_bits: As for the constructor.
+        """
         self._later("report_bits", lambda: self._set_report_bits(report_bits))
 
     def _set_report_bits(self, report_bits: int) -> None:
-        self._report_bits = check_count("report_bits", report_bits, 1, 2**62)
+        self._report_bits = REPORT_BITS.check(report_bits)
 
     def _begin(self) -> None:
-        self._engine = self._make()
-        self._reported = 0, 0
-        # Pieces of a stream wait here, with their numbers of bits, until those are decided.
+        self._engine = self._make_engine()
+        self._reported_compared = self._reported_errors = 0
+        # Pieces of a stream wait here, as their metadata and their numbers of bits, until those
+        # bits are decided.
         self._waiting: deque[tuple[Pmt, int]] = deque()
-        self._values, self._decided = 0, np.empty(0, _BYTE)
+        self._piece_values = 0  # in all pieces so far
+        self._unsent_bits = np.empty(0, _BYTE)
 
     def _consume(self, rows: Rows) -> None:
         self._emit(self._engine.process(rows[0], lock_pages=True)[None])
-        self._report(self._report_bits)
+        self._report_ber(least_compared=self._report_bits)
 
     def _flush(self) -> None:
         if self._outlet:
             self._emit(self._engine.flush()[None])
-        elif self._pieces:
+        elif self._pdus_are_pieces:
             self._send_pieces(self._engine.flush())
-        self._report(1)
+        self._report_ber(least_compared=1)
 
     def _pause(self) -> None:
         self._engine.release()
 
     def _on_pdu(self, message: Pmt) -> None:
-        engine = self._engine
-        metadata, payload = split_pdu(message, self._dtype)
-        if self._pieces:
-            before, self._values = self._values, self._values + len(payload)
-            steps = engine.code._steps_reaching
-            self._waiting.append((metadata, steps(self._values) - steps(before)))
-            self._send_pieces(engine.process(payload))
+        metadata, values = split_pdu(message, self._input_dtype)
+        if self._pdus_are_pieces:
+            self._decode_piece(metadata, values)
         else:
-            compared, errors = engine.compared, engine.errors
-            bits = engine.decode(payload)
-            ber = (engine.errors - errors) / max(engine.compared - compared, 1)
-            self._publish("pdus", join_pdu(metadata, bits, channel_ber=ber), _same)
-        self._report(self._report_bits)
+            self._decode_frame(metadata, values)
+        self._report_ber(least_compared=self._report_bits)
 
-    def _send_pieces(self, bits: np.ndarray) -> None:
-        bits = np.concatenate([self._decided, bits])
-        while self._waiting and self._waiting[0][1] <= len(bits):
-            metadata, count = self._waiting.popleft()
-            self._publish("pdus", join_pdu(metadata, pack(bits[:count], self._output_type)), _same)
+    def _decode_frame(self, metadata: Pmt, values: np.ndarray) -> None:
+        engine = self._engine
+        compared_before, errors_before = engine.compared, engine.errors
+        bits = engine.decode(values)
+        ber = (engine.errors - errors_before) / max(engine.compared - compared_before, 1)
+        self._publish_pdu(join_pdu(metadata, bits, channel_ber=ber))
+
+    def _decode_piece(self, metadata: Pmt, values: np.ndarray) -> None:
+        code = self._engine.code
+        first_bit = code.steps_reaching(self._piece_values)
+        self._piece_values += len(values)
+        self._waiting.append((metadata, code.steps_reaching(self._piece_values) - first_bit))
+        self._send_pieces(self._engine.process(values))
+
+    def _send_pieces(self, new_bits: np.ndarray) -> None:
+        """Send every waiting piece whose bits are now all decided."""
+        bits = np.concatenate([self._unsent_bits, new_bits])
+        while self._waiting:
+            metadata, count = self._waiting[0]
+            if count > len(bits):
+                break
+            self._waiting.popleft()
+            self._publish_pdu(join_pdu(metadata, pack(bits[:count], self._output_type)))
             bits = bits[count:]
-        self._decided = bits
+        self._unsent_bits = bits
 
-    def _report(self, least: int) -> None:
-        totals = self._engine.compared, self._engine.errors
-        compared, errors = (now - then for now, then in zip(totals, self._reported))
-        if compared >= least:
-            self._reported = totals
+    def _report_ber(self, *, least_compared: int) -> None:
+        compared = self._engine.compared - self._reported_compared
+        errors = self._engine.errors - self._reported_errors
+        if compared >= least_compared:
+            self._reported_compared += compared
+            self._reported_errors += errors
             self._publish("ber", {"ber": errors / compared, "errors": errors, "compared": compared})
