@@ -16,18 +16,23 @@ from gnuradio.widelane.base.outlet import Outlet
 
 from widelane import InputError
 from widelane.dsp.rows import Rows
+from widelane.settings.stream import PROGRAM_NAME
 
 if TYPE_CHECKING:
     from widelane.stream import Program, Result, Stage
 
-_SIZES = {"byte": 1, "short": 2, "int": 4, "long": 8}
-_MOST_ITEMS = 1 << 20  # of output at a time
-_FIRST_ITEMS = 1024  # of input at a time; it doubles while the calls are quick
-_QUICK_S = 0.02
-_PATIENCE_S = 1.0  # a call that outlasts its flowgraph by this long is in an endless loop
+_INTEGER_PORTS = {1: "byte", 2: "short", 4: "int", 8: "long"}  # by their items' bytes
+# A call that outlasts its flowgraph by this long is taken to be in an endless loop.
+_PATIENCE_S = 1.0
+# Calls are kept far shorter than that, so that a slow program is not taken for a stuck one. They
+# start with little input, which doubles for as long as they are quick.
+_QUICK_CALL_S = _PATIENCE_S / 50
+_FIRST_INPUT_ITEMS = 1024
+_MOST_OUTPUT_ITEMS = 1 << 20
 
 
 def _load(path: Path, name: str, arguments: Sequence[Any]) -> Any:
+    """The stage that a Python file has under that name, or that its function of that name makes."""
     try:
         names = runpy.run_path(str(path.absolute()), run_name=path.stem)
     except OSError as error:
@@ -38,11 +43,17 @@ def _load(path: Path, name: str, arguments: Sequence[Any]) -> Any:
 
 
 def _port_type(dtype: np.dtype | None) -> str:
-    """As Companion names it."""
+    """Companion's name for a port with items of that type."""
     if dtype is None:
         return "none"
-    sizes = {size: name for name, size in _SIZES.items()}
-    return {"f": "float", "c": "complex"}.get(dtype.kind) or sizes[dtype.itemsize]
+    if dtype.kind in "iu":
+        return _INTEGER_PORTS[dtype.itemsize]
+    return "complex" if dtype.kind == "c" else "float"
+
+
+def _check_port(side: str, given: str, dtype: np.dtype | None) -> None:
+    if given not in ("", _port_type(dtype)):
+        raise InputError(f"the program's {side} type is {_port_type(dtype)}, not {given}")
 
 
 def _interrupt_if_stuck(program: "Program", is_idle: threading.Event) -> None:
@@ -51,31 +62,36 @@ def _interrupt_if_stuck(program: "Program", is_idle: threading.Event) -> None:
 
 
 class stream_program(Block):
-    """Runs a stage of widelane.stream, given itself or as a Python file and a `name` in it.
+    """Compiles a program in the stream language, widelane.stream, and runs it in a flowgraph.
 
-    A name that can be called is called with `arguments`. `input_type` and `output_type`, if given,
-    must match the program's. Control values leave on `control`. The block ends with its program.
+    Control values leave on the port `control`. The block ends when its program does.
+
+    Args:
+        program: A stage, or the path of a Python file.
+        name: The name in that file of a stage, or of a function that makes one.
+        arguments: What that function is called with.
+        input_type: Companion's name for the type of the input port, such as "byte". Unless it is
+            "", it must match the program's.
+        output_type: The same for the output port, or "none".
     """
 
     def __init__(
         self,
         program: "Stage | str | Path",
         *,
-        name: str = "program",
+        name: str = PROGRAM_NAME,
         arguments: Sequence[Any] = (),
         input_type: str = "",
         output_type: str = "",
     ) -> None:
         from widelane.stream import Program  # LLVM takes a tenth of a second to load
 
-        stage = (
-            _load(Path(program), name, arguments) if isinstance(program, str | Path) else program
-        )
+        is_file = isinstance(program, str | Path)
+        stage: Any = _load(Path(str(program)), name, arguments) if is_file else program
         self.program = Program(stage)
         taken, emitted = self.program.input_dtype, self.program.output_dtype
-        for side, given, dtype in (("input", input_type, taken), ("output", output_type, emitted)):
-            if given not in ("", _port_type(dtype)):
-                raise InputError(f"the program's {side} type is {_port_type(dtype)}, not {given}")
+        _check_port("input", input_type, taken)
+        _check_port("output", output_type, emitted)
         if taken is None:
             raise InputError("a Stream Program needs an input: let it take from a Null Source")
         super().__init__(
@@ -84,10 +100,12 @@ class stream_program(Block):
             outputs=[] if emitted is None else [emitted],
             message_outputs=["control"],
         )
-        if self._outlet is None:  # only another thread can notice that the flowgraph has stopped
+        # While the program runs, only the outlet's thread can notice that the flowgraph has
+        # stopped. A program without output is therefore given an outlet that leads nowhere.
+        if self._outlet is None:
             self._outlet = Outlet("Stream Program watch", np.dtype(np.uint8), 1)
             self.connect(self._outlet, blocks.null_sink(1))
-        self._most_taken = _FIRST_ITEMS
+        self._most_taken = _FIRST_INPUT_ITEMS
         self._is_idle = threading.Event()
         self._is_idle.set()
         self._outlet.on_stop = partial(_interrupt_if_stuck, self.program, self._is_idle)
@@ -113,22 +131,23 @@ class stream_program(Block):
                 return
 
     def _run(self, items: np.ndarray) -> "Result":
-        """Calls are kept short, so that a slow program is not taken for a stuck one."""
+        """One call of the program. What it made before a fault is sent on, too."""
         from widelane.stream import ProgramError
 
         assert self._outlet is not None
         self._is_idle.clear()
-        if not self._outlet.is_open:  # its thread has gone, so another must keep watch
+        if not self._outlet.is_open:  # the outlet's thread has gone, so another must keep watch
             threading.Thread(target=self._outlet.on_stop, daemon=True).start()
         began_s = time.monotonic()
         try:
-            result = self.program.process(items, limit=_MOST_ITEMS)
+            result = self.program.process(items, limit=_MOST_OUTPUT_ITEMS)
         except ProgramError as error:
             self._send(error.result)
             raise
         finally:
             self._is_idle.set()
-        if len(items) == self._most_taken and time.monotonic() - began_s < _QUICK_S:
+        was_quick = time.monotonic() - began_s < _QUICK_CALL_S
+        if was_quick and len(items) == self._most_taken:
             self._most_taken *= 2
         return result
 

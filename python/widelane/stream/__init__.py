@@ -3,7 +3,8 @@
 from typing import Any
 
 from widelane.stream.language import parts, types
-from widelane.stream.language.parts import Stage, computer, external, map, repeat, seq, transformer
+from widelane.stream.language.functions import external
+from widelane.stream.language.parts import Stage, computer, map, repeat, seq, transformer
 from widelane.stream.language.types import ProgramError
 from widelane.stream.program import Program, Result
 

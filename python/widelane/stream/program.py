@@ -12,21 +12,34 @@ from widelane.errors import InputError, check_count
 from widelane.stream.backends.emit import emit
 from widelane.stream.backends.interpreter import Interpreter
 from widelane.stream.backends.native import Code, Machine
+from widelane.stream.backends.runner import Runner
 from widelane.stream.compiler import ir
 from widelane.stream.compiler.check import check
 from widelane.stream.compiler.fold import fold
+from widelane.stream.compiler.fuse import fuse
 from widelane.stream.compiler.tables import make_tables
-from widelane.stream.compiler.vectorize import vectorize as make_wide
-from widelane.stream.language.parts import Stage, as_stage
-from widelane.stream.language.types import ProgramError, bit, exact_array
+from widelane.stream.compiler.vectorize import vectorize as choose_widths
+from widelane.stream.language.parts import Piped, Stage, as_stage
+from widelane.stream.language.types import ProgramError, Scalar, bit, exact_array
 
-_PIECE = 1 << 18  # items that go from one thread to the next
+_PIECE_ITEMS = 1 << 18  # that go from one thread to the next at a time
+_SPARE_ITEMS = 4096  # the first guess at a call's output is its input and this many more
+_HIGHEST_LIMIT = 1 << 40  # more than any memory holds
 
 
 @dataclass(frozen=True)
 class Result:
-    """`consumed` falls short of the input only if the program is `done` or `is_limited`. In the
-    second case it has more to do, and wants the rest of the input again."""
+    """What one call of Program.process() made.
+
+    Attributes:
+        output: The items that were emitted.
+        controls: The control values that were returned, in order.
+        consumed: How many items were taken. That is all of them, unless the program is `done` or
+            `is_limited`.
+        done: Whether the program has ended.
+        is_limited: Whether it stopped at the limit. It then has more to do, and wants the rest of
+            the input again.
+    """
 
     output: np.ndarray
     controls: list[Any]
@@ -35,22 +48,23 @@ class Result:
     is_limited: bool = False
 
 
-def _threads(stage: Stage) -> list[Stage]:
-    return (
-        [one for part in stage.parts for one in _threads(part)]
-        if stage.form == "threads"
-        else [stage]
-    )
-
-
 class Program:
-    """A stage, checked and compiled, and its state between calls.
+    """A stage, checked and compiled, with its state between calls.
 
-    `interpret` runs it by the reference interpreter instead. `vectorize` and `tables` switch those
-    passes off. None of them changes a result. The dtypes are None for a stream that it lacks.
+    No argument but the stage changes a result.
 
-    To let Ctrl-C into a loop that might be endless, the main thread hands each call to another. A
-    program that is known to return can save those tens of microseconds with `interruptible=False`.
+    Args:
+        stage: The whole program.
+        interpret: Run it by the reference interpreter, which is very slow, instead of compiling it.
+        vectorize: Let stages handle many items at once.
+        tables: Replace code with look-up tables where those are faster.
+        interruptible: Let Ctrl-C into a loop that might be endless. For that, the main thread hands
+            each call to another. A program that is known to return can save those tens of
+            microseconds with False.
+
+    Attributes:
+        input_dtype: NumPy's type for the items that it takes, or None if it takes none.
+        output_dtype: The same for the items that it emits.
     """
 
     def __init__(
@@ -62,54 +76,61 @@ class Program:
         tables: bool = True,
         interruptible: bool = True,
     ) -> None:
-        self._stream = as_stage(stage).stream
-        ends = self._stream.input, self._stream.output
-        self.input_dtype, self.output_dtype = (kind.dtype if kind else None for kind in ends)
-        self._units, self._codes = [check(part) for part in _threads(stage)], []
+        stream = self._stream = as_stage(stage).stream
+        self.input_dtype = stream.input.dtype if stream.input else None
+        self.output_dtype = stream.output.dtype if stream.output else None
+        # There is one unit, and one runner, for each thread.
+        self._units = [check(part) for part in _parts_by_thread(stage)]
+        self._codes: list[Code] | None = None
         if not interpret:
-            passes = [fold, *[make_wide] * vectorize, *[make_tables] * tables]
-            for one in passes:
-                self._units = [one(unit) for unit in self._units]
+            self._units = [
+                _optimised(unit, vectorize=vectorize, tables=tables) for unit in self._units
+            ]
             self._codes = [Code(emit(unit)) for unit in self._units]
-        self._pools = [ThreadPoolExecutor(1, "stage") for _ in self._units[1:]]
-        nodes = ir.walk(tuple(unit.body for unit in self._units))
-        self._may_spin = interruptible and any(
-            isinstance(node, ir.Loop) and ir.may_spin(node) for node in nodes
-        )
-        self._aside = ThreadPoolExecutor(1, "program")
+        self._later_threads = [ThreadPoolExecutor(1, "stage") for _ in self._units[1:]]
+        loops = (loop for unit in self._units for loop in ir.find_all(unit.body, ir.Loop))
+        self._needs_watching = interruptible and any(map(ir.may_spin, loops))
+        self._side_thread = ThreadPoolExecutor(1, "program")
+        self._runners: list[Runner] = []
         self.reset()
 
     def reset(self) -> None:
-        """Back to the start."""
-        self._machines: list[Any] = [Machine(code) for code in self._codes] or [
-            Interpreter(unit) for unit in self._units
-        ]
+        """Go back to the start, and forget any fault."""
+        if self._codes is None:
+            self._runners = [Interpreter(unit) for unit in self._units]
+        else:
+            self._runners = [Machine(code) for code in self._codes]
 
     def interrupt(self) -> None:
         """From another thread: end the program with a fault, even in an endless loop."""
-        for machine in self._machines:
-            machine.interrupt()
+        for runner in self._runners:
+            runner.interrupt()
 
     def explain(self) -> str:
-        """Prints the widths and tables that the compiler chose, and returns that text."""
-        text = "\n".join(note for unit in self._units for note in unit.notes)
-        print(text := text or "every item is handled by itself, with no table")
+        """Print the widths and tables that the compiler chose, and return that text."""
+        notes = [note for unit in self._units for note in unit.notes]
+        text = "\n".join(notes) or "every item is handled by itself, with no table"
+        print(text)
         return text
 
     def process(self, items: ArrayLike = (), *, limit: int | None = None) -> Result:
-        """Runs until more input is needed, the program ends, or about `limit` items are out.
+        """Run until more input is needed, the program ends, or the limit is reached.
 
-        How the input is cut up makes no difference. A fault raises ProgramError until reset(), and
-        so does a program that Ctrl-C has interrupted.
+        A fault raises ProgramError until reset(), and so does a program that Ctrl-C has
+        interrupted.
+
+        Args:
+            items: The next input. How it is cut up makes no difference.
+            limit: Stop once about this many items are out. A program that takes nothing needs it.
         """
         items = self._checked(items)
-        if limit is None and self._stream.input is None and self._stream.output:
+        if limit is not None:
+            limit = check_count("limit", limit, 1, _HIGHEST_LIMIT)
+        elif self._stream.input is None and self._stream.output:
             raise InputError("a program that takes nothing needs a limit")
-        limit = limit if limit is None else check_count("limit", limit, 1, 1 << 40)
-        if fault := self._fault():
-            fault.result = Result(np.empty(0, self.output_dtype), [], 0, False)
-            raise fault
-        if self._may_spin and threading.current_thread() is threading.main_thread():
+        if self._fault():
+            result = Result(np.empty(0, self.output_dtype), controls=[], consumed=0, done=False)
+        elif self._needs_watching and threading.current_thread() is threading.main_thread():
             result = self._run_aside(items, limit)
         else:
             result = self._run(items, limit)
@@ -119,83 +140,109 @@ class Program:
         return result
 
     def _fault(self) -> ProgramError | None:
-        """A later thread's fault is at an earlier item."""
-        return next((each.fault for each in reversed(self._machines) if each.fault), None)
+        """The fault of the last thread that has one, since that came at the earliest item."""
+        return next((runner.fault for runner in reversed(self._runners) if runner.fault), None)
 
     def _run(self, items: np.ndarray, limit: int | None) -> Result:
-        if self._pools:
-            return self._in_threads(items, limit)
-        return _drain(self._machines[0], items, limit)
+        if self._later_threads:
+            return self._run_in_threads(items, limit)
+        return _run_through(self._runners[0], items, limit)
 
     def _run_aside(self, items: np.ndarray, limit: int | None) -> Result:
         """Python handles signals only on its main thread, and only outside native code."""
         try:
-            return self._aside.submit(self._run, items, limit).result()
+            return self._side_thread.submit(self._run, items, limit).result()
         except BaseException:
             self.interrupt()
             raise
 
     def _checked(self, given: ArrayLike) -> np.ndarray:
+        """The input as a row of the program's type. Nothing that would change a value is taken."""
         items, kind = exact_array(given), self._stream.input
         if items.ndim != 1 or (kind is None and items.size):
             raise InputError(f"the input must be one row of {kind}, not of shape {items.shape}")
         if kind is None or not items.size:
             return np.empty(0, self.input_dtype or np.uint8)
-        if items.dtype.kind not in ("biu" if kind.is_integer else "biuf" + kind.kind):
+        allowed_kinds = "biu" if kind.is_integer else "biuf" + kind.kind
+        if items.dtype.kind not in allowed_kinds:
             raise InputError(f"the program takes {kind}, not {items.dtype}")
         if kind is bit or (kind.is_integer and items.dtype != kind.dtype):
-            for extreme in (
-                (items.max(), items.min()) if items.dtype.kind == "i" else (items.max(),)
-            ):
-                if kind(extreme) != extreme:
-                    raise InputError(f"the program takes {kind}, which {extreme} is not")
+            _check_integers(items, kind)
         return np.ascontiguousarray(items, kind.dtype)
 
-    def _in_threads(self, items: np.ndarray, limit: int | None) -> Result:
-        """The first thread's output stands in for the last's against the limit."""
-        chains: list[list[Any]] = []
+    def _run_in_threads(self, items: np.ndarray, limit: int | None) -> Result:
+        """This thread runs the first part, and hands each piece of its output to the others.
+
+        The limit applies to the first part's output, since the last one's is not yet known.
+        """
+        first_runner, *later_runners = self._runners
+        pieces: list[list[Future[Result]]] = []  # [piece, thread]
         consumed = made = 0
         while True:
-            most = _PIECE if limit is None else min(limit - made, _PIECE)
-            output, controls, taken = self._machines[0].run(items[consumed:], most)
-            consumed, made = consumed + taken, made + len(output)
-            first: Future[Result] = Future()
-            first.set_result(Result(output, controls, taken, False))
-            chains.append([first])
-            for pool, machine in zip(self._pools, self._machines[1:]):
-                chains[-1].append(pool.submit(_follow, machine, chains[-1][-1]))
-            if len(output) < most or (limit is not None and made >= limit) or self._fault():
+            most = _PIECE_ITEMS if limit is None else min(limit - made, _PIECE_ITEMS)
+            output, controls, taken = first_runner.run(items[consumed:], most)
+            consumed += taken
+            made += len(output)
+            steps: list[Future[Result]] = [Future()]
+            steps[0].set_result(Result(output, controls, consumed=taken, done=False))
+            for thread, runner in zip(self._later_threads, later_runners):
+                steps.append(thread.submit(_run_after, steps[-1], runner))
+            pieces.append(steps)
+            has_more = len(output) >= most
+            is_at_limit = limit is not None and made >= limit
+            if not has_more or is_at_limit or self._fault():
                 break
-        controls = [
-            value for thread in zip(*chains) for one in thread for value in one.result().controls
-        ]
-        return Result(
-            np.concatenate([chain[-1].result().output for chain in chains]),
-            controls,
-            consumed,
-            False,
-            len(output) >= most,
-        )
+        all_controls = []
+        for steps_of_thread in zip(*pieces):
+            for step in steps_of_thread:
+                all_controls += step.result().controls
+        all_output = np.concatenate([steps[-1].result().output for steps in pieces])
+        return Result(all_output, all_controls, consumed, done=False, is_limited=has_more)
 
 
-def _follow(machine: Any, before: Future[Result]) -> Result:
-    return _drain(machine, before.result().output, None)
+def _parts_by_thread(stage: Stage) -> list[Stage]:
+    if isinstance(stage, Piped) and stage.in_threads:
+        return _parts_by_thread(stage.up) + _parts_by_thread(stage.down)
+    return [stage]
 
 
-def _drain(machine: Any, items: np.ndarray, limit: int | None) -> Result:
-    parts, controls, consumed, made = [], [], 0, 0
+def _optimised(unit: ir.Unit, *, vectorize: bool, tables: bool) -> ir.Unit:
+    unit = fuse(fold(unit))
+    if vectorize:
+        unit = choose_widths(unit)
+    if tables:
+        unit = make_tables(unit)
+    return unit
+
+
+def _check_integers(items: np.ndarray, kind: Scalar) -> None:
+    extremes = [items.max()]
+    if items.dtype.kind == "i":
+        extremes.append(items.min())
+    for extreme in extremes:
+        if kind(extreme) != extreme:
+            raise InputError(f"the program takes {kind}, which {extreme} is not")
+
+
+def _run_after(upstream: Future[Result], runner: Runner) -> Result:
+    return _run_through(runner, upstream.result().output, limit=None)
+
+
+def _run_through(runner: Runner, items: np.ndarray, limit: int | None) -> Result:
+    """Run on all the items, with more room for the output whenever that is full."""
+    outputs, controls = [], []
+    consumed = made = 0
     while True:
-        most = max(len(items) + 4096, made)
-        most = most if limit is None else min(limit - made, max(most, _PIECE))
-        output, values, taken = machine.run(items[consumed:], most)
-        parts.append(output)
-        controls += values
-        consumed, made = consumed + taken, made + len(output)
-        if machine.done or len(output) < most or (limit is not None and made >= limit):
-            return Result(
-                np.concatenate(parts) if len(parts) > 1 else output,
-                controls,
-                consumed,
-                machine.done,
-                len(output) >= most and not machine.done,
-            )
+        room = max(len(items) + _SPARE_ITEMS, made)  # a long output doubles each time
+        if limit is not None:
+            room = min(limit - made, max(room, _PIECE_ITEMS))
+        progress = runner.run(items[consumed:], room)
+        outputs.append(progress.output)
+        controls += progress.controls
+        consumed += progress.taken
+        made += len(progress.output)
+        has_more = len(progress.output) >= room and not runner.done
+        is_at_limit = limit is not None and made >= limit
+        if not has_more or is_at_limit:
+            output = np.concatenate(outputs) if len(outputs) > 1 else outputs[0]
+            return Result(output, controls, consumed, done=runner.done, is_limited=has_more)

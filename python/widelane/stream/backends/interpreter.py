@@ -1,38 +1,47 @@
 """The reference interpreter, which defines what a checked program means. It is very slow."""
 
 import ctypes
-from collections import defaultdict
+import math
 from collections.abc import Generator
+from enum import Enum, auto
 from typing import Any
 
 import numpy as np
 
+from widelane.stream.backends.runner import Fault, Progress, control_value
 from widelane.stream.compiler import ir
 from widelane.stream.compiler.arithmetic import compute
-from widelane.stream.language.types import Array, ProgramError
-
-_TAKE, _EMIT, _REPORT = range(3)
-# Yields (request, value), is sent what it takes, and returns the label of an Exit, if any.
-Process = Generator[tuple[int, Any], Any, object]
-FAULTS = {
-    "index": "the index is outside the array",
-    "zero": "division by zero",
-    "interrupted": "the program was interrupted in this loop",
-}
+from widelane.stream.language.types import Array, ProgramError, scalar_of
 
 
-def control_value(values: list[Any], is_tuple: bool) -> Any:
-    plain = [v.copy() if isinstance(v, np.ndarray) else np.asarray(v).item() for v in values]
-    return tuple(plain) if is_tuple else plain[0]
+class _Request(Enum):
+    TAKE = auto()
+    EMIT = auto()
+    REPORT = auto()
+
+
+# Running statements are a generator. It yields a request with its value, is sent each item that it
+# takes, and returns the label of the Exit by which it was left, if any.
+Process = Generator[tuple[_Request, Any], Any, object]
+
+
+def _c_type(kind: Any) -> Any:
+    if kind is None:
+        return None
+    if isinstance(kind, Array):
+        return ctypes.c_void_p
+    return np.ctypeslib.as_ctypes_type(kind.in_stream.dtype)
 
 
 class Interpreter:
+    """A Runner that walks the program's tree."""
+
     def __init__(self, unit: ir.Unit) -> None:
         self._unit = unit
         self._scalars: dict[Any, Any] = {}
-        self._arrays: dict[Any, Any] = defaultdict(lambda: None)
+        self._arrays: dict[ir.Var, np.ndarray] = {}
         self._process = self._run(unit.setup + unit.body)
-        self._request: tuple[int, Any] | None = None
+        self._last_request: _Request | None = None
         self._is_interrupted = False
         self.done = False
         self.fault: ProgramError | None = None
@@ -40,40 +49,38 @@ class Interpreter:
     def interrupt(self) -> None:
         self._is_interrupted = True
 
-    def run(self, items: np.ndarray, most: int) -> tuple[np.ndarray, list[Any], int]:
-        """The output, the control values, and how many items were taken."""
+    def run(self, items: np.ndarray, most: int) -> Progress:
         output: list[Any] = []
         controls: list[Any] = []
         taken = 0
         while not (self.done or self.fault) and len(output) < most:
-            answer = None
-            if self._request and self._request[0] == _TAKE:
+            item = None
+            if self._last_request is _Request.TAKE:
                 if taken == len(items):
                     break
                 assert self._unit.takes
-                answer, taken = self._unit.takes(items[taken]), taken + 1
+                item = self._unit.takes(items[taken])
+                taken += 1
             try:
-                request, value = self._request = self._process.send(answer)
+                self._last_request, value = self._process.send(item)
             except StopIteration:
                 self.done = True
-                break
             except ProgramError as error:
                 self.fault = error
-                break
-            if request != _TAKE:
-                (output if request == _EMIT else controls).append(value)
-        return (
-            np.array(output, self._unit.emits.dtype if self._unit.emits else np.uint8),
-            controls,
-            taken,
-        )
+            else:
+                if self._last_request is _Request.EMIT:
+                    output.append(value)
+                elif self._last_request is _Request.REPORT:
+                    controls.append(value)
+        dtype = self._unit.emits.dtype if self._unit.emits else np.uint8
+        return Progress(np.array(output, dtype), controls, taken)
 
     def _value(self, node: Any) -> Any:
         match node:
             case ir.Const():
                 return node.value
             case ir.Var(type=Array()):
-                if self._arrays[node] is None:
+                if node not in self._arrays:
                     self._arrays[node] = np.zeros(node.type.length, node.type.item.dtype)
                 return self._arrays[node]
             case ir.Var():
@@ -85,12 +92,13 @@ class Interpreter:
         try:
             return compute(node.name, [self._value(arg) for arg in node.args], node.type)
         except ZeroDivisionError:
-            raise ProgramError(f"{node.where}: {FAULTS['zero']}") from None
+            raise Fault.ZERO_DIVISOR.at(node.where) from None
 
     def _span(self, node: ir.Index | ir.View) -> np.ndarray:
+        """The memory of an item or a slice."""
         items, at, count = self._value(node.array), self._value(node.at), ir.length_of(node)
         if not 0 <= at <= len(items) - count:
-            raise ProgramError(f"{node.where}: {FAULTS['index']}")
+            raise Fault.INDEX.at(node.where)
         return items[at : at + count]
 
     def _store(self, target: Any, value: Any) -> None:
@@ -108,37 +116,25 @@ class Interpreter:
                 case ir.Assign():
                     self._store(node.target, self._value(node.value))
                 case ir.If():
-                    leaving = yield from self._run(
-                        node.then if self._value(node.test) else node.otherwise
-                    )
+                    branch = node.then if self._value(node.test) else node.otherwise
+                    leaving = yield from self._run(branch)
                 case ir.Loop():
-                    count, done = np.inf if node.count is None else self._value(node.count), 0
-                    while done < count and leaving is None:
-                        if self._is_interrupted:
-                            raise ProgramError(f"{node.where}: {FAULTS['interrupted']}")
-                        self._scalars[node.counter], done = done, done + 1
-                        leaving = yield from self._run(node.body)
+                    leaving = yield from self._loop(node)
                 case ir.Block():
                     leaving = yield from self._run(node.body)
-                    leaving = None if leaving is node.label else leaving
+                    if leaving is node.label:
+                        leaving = None
                 case ir.Exit():
                     leaving = node.label
                 case ir.Take():
-                    items = []
-                    for _ in range(ir.length_of(node.target)):
-                        items.append((yield _TAKE, None))
-                    self._store(
-                        node.target, items if isinstance(node.target.type, Array) else items[0]
-                    )
+                    yield from self._take(node.target)
                 case ir.Emit():
-                    kind = getattr(node.value.type, "item", node.value.type)
+                    kind = scalar_of(node.value.type)
                     for item in np.array(self._value(node.value), kind.dtype, ndmin=1):
-                        yield _EMIT, kind(item)
+                        yield _Request.EMIT, kind(item)
                 case ir.Report():
-                    yield (
-                        _REPORT,
-                        control_value([self._value(v) for v in node.values], node.is_tuple),
-                    )
+                    values = [self._value(variable) for variable in node.values]
+                    yield _Request.REPORT, control_value(values, node.is_tuple)
                 case ir.Pipe():
                     yield from self._pipe(node)
                 case ir.External():
@@ -147,33 +143,47 @@ class Interpreter:
                 return leaving
         return None
 
-    def _pipe(self, node: ir.Pipe) -> Process:
-        up, down, answer = self._run(node.up), self._run(node.down), None
+    def _loop(self, loop: ir.Loop) -> Process:
+        count = math.inf if loop.count is None else self._value(loop.count)
+        done, leaving = 0, None
+        while done < count and leaving is None:
+            if self._is_interrupted:
+                raise Fault.INTERRUPTED.at(loop.where)
+            self._scalars[loop.counter] = done
+            leaving = yield from self._run(loop.body)
+            done += 1
+        return leaving
+
+    def _take(self, target: ir.Var) -> Process:
+        items = []
+        for _ in range(ir.length_of(target)):
+            items.append((yield _Request.TAKE, None))
+        self._store(target, items if isinstance(target.type, Array) else items[0])
+        return None
+
+    def _pipe(self, pipe: ir.Pipe) -> Process:
+        """The takes of `down` are met by the emits of `up`. All other requests pass outward."""
+        up, down = self._run(pipe.up), self._run(pipe.down)
+        answer = None
         try:
             while True:
-                request = down.send(answer)
-                if request[0] != _TAKE:
-                    answer = yield request
+                request, value = down.send(answer)
+                if request is not _Request.TAKE:
+                    answer = yield request, value
                     continue
-                request = up.send(None)
-                while request[0] != _EMIT:
-                    request = up.send((yield request))
-                answer = request[1]
-        except StopIteration:
+                request, value = up.send(None)
+                while request is not _Request.EMIT:
+                    outer_answer = yield request, value
+                    request, value = up.send(outer_answer)
+                answer = value
+        except StopIteration:  # one of the two has ended, and the pipe ends with it
             return None
 
     def _external(self, node: ir.External) -> None:
-        def c_type(kind: Any) -> Any:
-            return (
-                ctypes.c_void_p
-                if isinstance(kind, Array)
-                else kind and np.ctypeslib.as_ctypes_type(kind.in_stream.dtype)
-            )
-
-        kernel, values = node.kernel, [self._value(arg) for arg in node.args]
-        function = ctypes.CFUNCTYPE(*map(c_type, (kernel.result, *kernel.parameters)))(
-            kernel.address
-        )
-        result = function(*(v.ctypes.data if isinstance(v, np.ndarray) else v for v in values))
+        kernel = node.kernel
+        prototype = ctypes.CFUNCTYPE(_c_type(kernel.result), *map(_c_type, kernel.parameters))
+        values = [self._value(arg) for arg in node.args]
+        arguments = [v.ctypes.data if isinstance(v, np.ndarray) else v for v in values]
+        result = prototype(kernel.address)(*arguments)
         if node.target:
             self._store(node.target, kernel.result.in_stream(result))

@@ -13,17 +13,28 @@ import numpy as np
 
 from widelane.errors import InputError
 from widelane.files import replacing
-from widelane.stream.backends.emit import ENDED, REPORTED, Module
-from widelane.stream.backends.interpreter import FAULTS, control_value
+from widelane.stream.backends.layout import (
+    ARRAY_ALIGNMENT,
+    ENDED,
+    INTERRUPT_FLAG,
+    REPORT_NUMBER,
+    REPORTED,
+    SLOT_BYTES,
+    Module,
+)
+from widelane.stream.backends.runner import Progress, control_value
 from widelane.stream.compiler import ir
 from widelane.stream.language.types import Array, ProgramError
 
-_STAGE = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 4)
-_DIGEST = hashlib.sha256().digest_size
+# A program's function takes its scalars, arrays, input and output, and returns a status.
+_FUNCTION = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 4)
+_OPTIMISATION_LEVEL = 3
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 @cache
 def _processor() -> tuple[str, str]:
+    """This computer's processor and its features, as LLVM names them."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
@@ -32,32 +43,49 @@ def _processor() -> tuple[str, str]:
 def _target() -> Any:
     name, features = _processor()
     return llvm.Target.from_default_triple().create_target_machine(
-        name, features, 3, "pic", "small", jit=True
+        cpu=name,
+        features=features,
+        opt=_OPTIMISATION_LEVEL,
+        reloc="pic",
+        codemodel="small",
+        jit=True,
     )
 
 
-def _compiled(text: str) -> bytes:
+def _compile(text: str) -> bytes:
+    """The object code for LLVM text."""
     target, module = _target(), llvm.parse_assembly(text, llvm.create_context())
-    module.triple, module.data_layout = target.triple, str(target.target_data)
+    module.triple = target.triple
+    module.data_layout = str(target.target_data)
     module.verify()
-    options = llvm.create_pipeline_tuning_options(3)
+    options = llvm.create_pipeline_tuning_options(_OPTIMISATION_LEVEL)
     options.loop_vectorization = options.slp_vectorization = True
     builder = llvm.create_pass_builder(target, options)
     builder.getModulePassManager().run(module, builder)
     return target.emit_object(module)
 
 
-def _cached(text: str) -> bytes:
-    """A file starts with its checksum, so a damaged one is made again and never run."""
+def _cache_file(text: str) -> Path:
+    """The key is the text itself, with the version of LLVM and the processor that it is for.
+
+    Any change in a program, in its constants or in the passes that matters thus gives another key,
+    and where the program's file lies makes no difference.
+    """
     key = hashlib.sha256(f"{llvm.llvm_version_info}{_processor()}{text}".encode()).hexdigest()
-    path = (
-        Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "widelane" / f"{key}.o"
-    )
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return folder / "widelane" / f"{key}.o"
+
+
+def _object_code(text: str) -> bytes:
+    """From the cache if it is there, and else compiled and put there."""
+    path = _cache_file(text)
+    # A file starts with its checksum, so that a damaged one is made again and never run.
     with contextlib.suppress(OSError):
         data = path.read_bytes()
-        if hashlib.sha256(data[_DIGEST:]).digest() == data[:_DIGEST]:
-            return data[_DIGEST:]
-    code = _compiled(text)
+        checksum, code = data[:_CHECKSUM_BYTES], data[_CHECKSUM_BYTES:]
+        if hashlib.sha256(code).digest() == checksum:
+            return code
+    code = _compile(text)
     with contextlib.suppress(OSError, InputError):  # without a cache it is only slower
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as file:
@@ -66,49 +94,63 @@ def _cached(text: str) -> bytes:
 
 
 class Code:
+    """A module's native code, loaded. It has no state, so any number of machines can run it."""
+
     def __init__(self, module: Module) -> None:
-        self.module, code = module, _cached(module.text)
+        self.module = module
+        code = _object_code(module.text)
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target())
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         self._engine.finalize_object()
-        self.function = _STAGE(self._engine.get_function_address("stage1"))
+        self.function = _FUNCTION(self._engine.get_function_address(module.output.writer))
 
 
 class Machine:
-    """One run of compiled code, with the interpreter's interface."""
+    """A Runner of native code. It owns the memory in which that code keeps its state."""
 
     def __init__(self, code: Code) -> None:
-        self._code, layout = code, code.module.layout
-        self._scalars = np.zeros(layout.scalar_bytes // 8, np.int64)
-        memory = np.zeros(layout.array_bytes + 64, np.uint8)
-        self._arrays = memory[-memory.ctypes.data % 64 :]
-        self._addresses = self._scalars.ctypes.data, self._arrays.ctypes.data
-        for kernel in code.module.kernels:
-            self._scalars[layout.offsets[kernel] // 8] = kernel.address
+        self._code = code
+        self._module = module = code.module
+        self._slots = np.zeros(module.layout.scalar_bytes // SLOT_BYTES, np.int64)
+        memory = np.zeros(module.layout.array_bytes + ARRAY_ALIGNMENT, np.uint8)
+        self._arrays = memory[-memory.ctypes.data % ARRAY_ALIGNMENT :]
+        self._addresses = self._slots.ctypes.data, self._arrays.ctypes.data
+        for kernel in module.kernels:
+            self._slots[self._slot_of(kernel)] = kernel.address
+        self._input_read = self._slot_of((module.input, "read"))
+        self._input_write = self._slot_of((module.input, "write"))
+        self._output_write = self._slot_of((module.output, "write"))
+        self._output_want = self._slot_of((module.output, "want"))
         self.done = False
         self.fault: ProgramError | None = None
 
     def interrupt(self) -> None:
-        """From any thread. The code looks at this slot in each loop that could be endless."""
-        self._scalars[self._code.module.layout.offsets["interrupted"] // 8] = 1
+        self._slots[self._slot_of(INTERRUPT_FLAG)] = 1
 
-    def run(self, items: np.ndarray, most: int) -> tuple[np.ndarray, list[Any], int]:
-        module, scalars, controls = self._code.module, self._scalars, []
-        sink = module.channels[1]
-        output = np.empty(most + sink.most_emitted, sink.item.dtype)
-        scalars[:6] = 0, len(items), 0, 0, 0, most  # read, write and want of the two ends
-        arguments = *self._addresses, items.ctypes.data, output.ctypes.data
-        while (status := self._code.function(*arguments)) == REPORTED:
-            report = module.reports[scalars[module.layout.offsets["report"] // 8]]
-            controls.append(control_value([self._read(v) for v in report.values], report.is_tuple))
+    def run(self, items: np.ndarray, most: int) -> Progress:
+        module, slots = self._module, self._slots
+        output = np.empty(most + module.output.most_emitted, module.output.item.dtype)
+        slots[self._input_read] = 0
+        slots[self._input_write] = len(items)
+        slots[self._output_write] = 0
+        slots[self._output_want] = most
+        pointers = *self._addresses, items.ctypes.data, output.ctypes.data
+        controls = []
+        while (status := self._code.function(*pointers)) == REPORTED:
+            report = module.reports[slots[self._slot_of(REPORT_NUMBER)]]
+            values = [self._read(variable) for variable in report.values]
+            controls.append(control_value(values, report.is_tuple))
         if status < 0:
-            where, kind = module.layout.faults[-status - 1]
-            self.fault = ProgramError(f"{where}: {FAULTS[kind]}")
+            fault, where = module.faults[-status - 1]
+            self.fault = fault.at(where)
         self.done = status >= ENDED
-        return output[: scalars[4]], controls, int(scalars[0])
+        return Progress(output[: slots[self._output_write]], controls, int(slots[self._input_read]))
+
+    def _slot_of(self, key: Any) -> int:
+        return self._module.layout.offsets[key] // SLOT_BYTES
 
     def _read(self, variable: ir.Var) -> Any:
-        kind, start = variable.type, self._code.module.layout.offsets[variable]
+        kind, start = variable.type, self._module.layout.offsets[variable]
         if isinstance(kind, Array):
             return self._arrays[start : start + kind.size].view(kind.item.dtype)
-        return self._scalars.view(np.uint8)[start : start + kind.size].view(kind.dtype)[0]
+        return self._slots.view(np.uint8)[start : start + kind.size].view(kind.dtype)[0]

@@ -11,7 +11,10 @@ from widelane.stream.language.types import Scalar
 
 
 def _libm(function: Callable[..., float]) -> Callable[..., float]:
-    """In float64 by the C library, which compiled code calls too."""
+    """A function of math that gives infinity or NaN, as C's does, where Python's would raise.
+
+    Both are the C library's in float64, which compiled code calls too.
+    """
 
     def call(*values: Any) -> float:
         try:
@@ -28,7 +31,8 @@ def _power(base: float, exponent: float) -> float:
     try:
         return math.pow(base, exponent)
     except OverflowError:
-        return -math.inf if base < 0 and exponent % 2 else math.inf
+        is_negative = base < 0 and exponent % 2 == 1
+        return -math.inf if is_negative else math.inf
 
 
 # The C library's functions, with the number of their arguments.
@@ -52,7 +56,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "eq": operator.eq,
     "ne": operator.ne,
     "select": lambda test, a, b: a if test else b,
-    "cast": lambda a: a,
+    "cast": lambda a: a,  # the result's type does the converting
     "real": lambda a: a.real,
     "imag": lambda a: a.imag,
     "complex": complex,
@@ -66,8 +70,11 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
 
 
 def compute(name: str, values: list[Any], result: Scalar) -> Any:
-    """Integers are Python's, and the rest NumPy's scalars. Only integer // and % can fail."""
-    if isinstance(values[-1], int):
+    """The result of an operation, as a value of the type `result`.
+
+    Integers are Python's, and other numbers NumPy's scalars. Only integer // and % can fail.
+    """
+    if isinstance(values[-1], int):  # errstate() is slow, and integers do not need it
         return result(_OPERATIONS[name](*values))
     with np.errstate(all="ignore"):
         return result(_OPERATIONS[name](*values))

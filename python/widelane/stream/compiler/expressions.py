@@ -4,25 +4,17 @@ Whatever depends only on constants is left to Python itself, so it may use any l
 """
 
 import ast
-import cmath
-import math
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
-from widelane.stream.compiler.ir import Assign, If, Index, Node, Op, Var, View, contains, integer
-from widelane.stream.compiler.operators import Operators
+from widelane.stream.compiler.built_ins import BuiltIns, Conjugate
+from widelane.stream.compiler.ir import Assign, If, Index, Node, Op, Var, contains, is_constant
 from widelane.stream.language.parts import Definition, Stage
-from widelane.stream.language.types import (
-    BUILT_IN,
-    INT,
-    Array,
-    ProgramError,
-    Scalar,
-    array,
-    array_of,
-)
+from widelane.stream.language.types import Array
 
+# For each of Python's operators, the name of its operation and the function that does it.
 _BINARY: dict[type, tuple[str, Callable[..., Any]]] = {
     ast.Add: ("add", operator.add),
     ast.Sub: ("sub", operator.sub),
@@ -43,39 +35,30 @@ _BINARY: dict[type, tuple[str, Callable[..., Any]]] = {
     ast.Eq: ("eq", operator.eq),
     ast.NotEq: ("ne", operator.ne),
 }
-_REAL_FUNCTIONS = {getattr(math, n): n for n in ("sin", "cos", "atan2", "exp", "log", "sqrt")}
+_WITH_OPERANDS_SWAPPED = {"gt": "lt", "ge": "le"}
+_HIGHEST_POWER = 8
+NOT_CONSTANT = object()
 
 
-def is_constant(value: Any) -> bool:
-    if isinstance(value, tuple | list):
-        return all(map(is_constant, value))
-    return not isinstance(value, Node)
-
-
-class Expressions(Operators):
+class Expressions(BuiltIns):
     """Subclasses supply the names, and the calls of functions and streams."""
 
     def lookup(self, name: str) -> Any:
+        """The value of a name."""
         raise NotImplementedError
 
-    def constant(self, tree: ast.expr) -> tuple[bool, Any]:
-        """Whether it names only constants, and then its value."""
+    def constant(self, tree: ast.expr) -> Any:
+        """Python's value for an expression that names only constants, or else NOT_CONSTANT."""
         raise NotImplementedError
 
     def call(self, function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        """The result of a call whose function and arguments are values already."""
         raise NotImplementedError
 
-    def python(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        try:
-            return function(*args, **kwargs)
-        except ProgramError as error:
-            self.fail(str(error))
-        except Exception as error:
-            self.fail(f"{type(error).__name__}: {error}")
-
     def value(self, tree: ast.expr) -> Any:
-        is_known, known = self.constant(tree)
-        if is_known:
+        """The value of an expression. The statements that it needs first go into the body."""
+        known = self.constant(tree)
+        if known is not NOT_CONSTANT:
             return known
         match tree:
             case ast.Name():
@@ -83,88 +66,89 @@ class Expressions(Operators):
             case ast.Tuple():
                 return tuple(self.values(tree.elts))
             case ast.List():
-                return self._row(self.values(tree.elts))
+                return self.row(self.values(tree.elts))
             case ast.BinOp():
                 return self.operate(tree.op, *self.values([tree.left, tree.right]))
             case ast.UnaryOp():
                 return self._unary(tree.op, self.value(tree.operand))
             case ast.Compare():
-                operands = [self.plain(v) for v in self.values([tree.left, *tree.comparators])]
-                result, *rest = map(self.operate, tree.ops, operands, operands[1:])
-                for test in rest:
-                    result = self.binary("and", result, test)
-                return result
+                return self._comparison(tree)
             case ast.BoolOp():
-                return self._logic(isinstance(tree.op, ast.And), tree.values)
+                return self._logic(tree.op, tree.values)
             case ast.IfExp():
-                return self._choice(
-                    self.value(tree.test),
-                    lambda: self.value(tree.body),
-                    lambda: self.value(tree.orelse),
-                )
+                yes, no = partial(self.value, tree.body), partial(self.value, tree.orelse)
+                return self._choice(self.value(tree.test), yes, no)
             case ast.Subscript():
                 return self.subscript(tree)
             case ast.Attribute():
                 return self._attribute(self.value(tree.value), tree.attr)
             case ast.Call():
-                if any(keyword.arg is None for keyword in tree.keywords):
-                    self.fail("** in a call is not supported")
-                function, *args = self.values(
-                    [tree.func, *tree.args, *(k.value for k in tree.keywords)]
-                )
-                named = {
-                    str(k.arg): value for k, value in zip(tree.keywords, args[len(tree.args) :])
-                }
-                return self.call(function, args[: len(tree.args)], named)
+                return self._call(tree)
         self.fail(f"`{ast.unparse(tree)}` is not supported in a stream program")
 
     def values(self, trees: Sequence[ast.expr]) -> list[Any]:
-        """Left to right: an item is read before a later call can change its array."""
-        results, ends = [], []
+        """The values of several expressions, as if each were computed before the next began."""
+        results = []
+        body_ends = []  # where each expression's statements end
         for tree in trees:
             results.append(self.value(tree))
-            ends.append(len(self.body))
+            body_ends.append(len(self.body))
+        # A later expression's statements, such as a call, could change an array that an earlier
+        # one reads. The earlier one is then saved before them.
         for i in reversed(range(len(results))):
-            if (
-                ends[i] < ends[-1]
-                and contains(results[i], Index)
-                and isinstance(results[i], Op | Index)
-            ):
+            reads_array = isinstance(results[i], Op | Index) and contains(results[i], Index)
+            if body_ends[i] < body_ends[-1] and reads_array:
                 early = Var("value", results[i].type)
-                self.body.insert(ends[i], Assign(early, results[i]))
+                self.body.insert(body_ends[i], Assign(early, results[i]))
                 results[i] = early
         return results
 
     def operate(self, sign: ast.AST, left: Any, right: Any) -> Any:
+        """One of Python's binary operators or comparisons, on two values."""
         if type(sign) not in _BINARY:
             self.fail(f"the operator {type(sign).__name__} is not supported")
         name, function = _BINARY[type(sign)]
         if isinstance(left, Stage | Definition) or is_constant((left, right)):
             return self.python(function, left, right)
         if name == "pow":
-            if not (isinstance(right, int) and 1 <= right <= 8):
-                self.fail("a power must be a constant from 1 to 8")
+            if not (isinstance(right, int) and 1 <= right <= _HIGHEST_POWER):
+                self.fail(f"a power must be a constant from 1 to {_HIGHEST_POWER}")
             return self.raised(left, right)
-        if name in ("gt", "ge"):
-            return self.binary(name.replace("g", "l"), right, left)
+        if name in _WITH_OPERANDS_SWAPPED:
+            return self.binary(_WITH_OPERANDS_SWAPPED[name], right, left)
         return self.binary(name, left, right)
 
     def _unary(self, sign: ast.AST, value: Any) -> Any:
-        if isinstance(sign, ast.Not):
-            return self.binary("eq", value, 0)
-        if isinstance(sign, ast.Invert):
-            return self.binary("xor", value, -1)
-        return self.negated(value) if isinstance(sign, ast.USub) else self.number(value)
+        match sign:
+            case ast.Not():
+                return self.binary("eq", value, 0)
+            case ast.Invert():
+                return self.binary("xor", value, -1)
+            case ast.USub():
+                return self.negated(value)
+        return self.number(value)
 
-    def _logic(self, is_and: bool, trees: list[ast.expr]) -> Any:
+    def _comparison(self, tree: ast.Compare) -> Any:
+        """A chain such as `a < b <= c` holds if each of its links does."""
+        operands = [self.reusable(each) for each in self.values([tree.left, *tree.comparators])]
+        result, *later_links = map(self.operate, tree.ops, operands, operands[1:])
+        for link in later_links:
+            result = self.binary("and", result, link)
+        return result
+
+    def _logic(self, sign: ast.boolop, trees: list[ast.expr]) -> Any:
+        """`and` and `or`, which compute later operands only if the first leaves the result open."""
         first = self.value(trees[0])
         if len(trees) == 1:
             return first
-        first = self.plain(first)
-        ways = (lambda: self._logic(is_and, trees[1:])), (lambda: first)
-        return self._choice(first, *(ways if is_and else ways[::-1]))
+        first = self.reusable(first)
+        rest = partial(self._logic, sign, trees[1:])
+        if isinstance(sign, ast.And):
+            return self._choice(first, yes=rest, no=lambda: first)
+        return self._choice(first, yes=lambda: first, no=rest)
 
     def _choice(self, test: Any, yes: Callable[[], Any], no: Callable[[], Any]) -> Any:
+        """One of two numbers. Each function builds one, and only the chosen one is computed."""
         if is_constant(test):
             return yes() if test else no()
         test = self.truth(test)
@@ -182,20 +166,23 @@ class Expressions(Operators):
         if not isinstance(owner, Node):
             return self.python(getattr, owner, name)
         if name in ("real", "imag"):
-            return self.parts(owner)[name == "imag"]
+            real, imag = self.parts(owner)
+            return real if name == "real" else imag
         if name == "conjugate":
-            return Conjugate(self.plain(owner))
+            return Conjugate(self.reusable(owner))
         self.fail(f"a value has no attribute {name!r}")
 
-    def _row(self, items: list[Any], kind: Scalar | None = None) -> Var:
-        types = {item.type for item in self.common(*items)}
-        kind = kind or (types.pop() if len(types) == 1 else INT)
-        row = Var("row", array_of(kind, len(items)))
-        for at, item in enumerate(items):
-            self.body.append(Assign(Index(row, integer(at), kind), self.convert(item, kind)))
-        return row
+    def _call(self, tree: ast.Call) -> Any:
+        if any(keyword.arg is None for keyword in tree.keywords):
+            self.fail("** in a call is not supported")
+        names = [str(keyword.arg) for keyword in tree.keywords]
+        keyword_trees = [keyword.value for keyword in tree.keywords]
+        function, *values = self.values([tree.func, *tree.args, *keyword_trees])
+        positional = len(tree.args)
+        return self.call(function, values[:positional], dict(zip(names, values[positional:])))
 
     def subscript(self, tree: ast.Subscript) -> Any:
+        """An item or a slice of an array, or a part of a tuple."""
         if isinstance(tree.slice, ast.Slice):
             return self._slice(self.node(self.value(tree.value)), tree.slice)
         owner, at = self.values([tree.value, tree.slice])
@@ -205,91 +192,28 @@ class Expressions(Operators):
             return self.python(operator.getitem, owner, at)
         return self.item(self.node(owner), at)
 
-    def item(self, owner: Any, at: Any, count: int | None = None) -> Index | View:
-        if not isinstance(owner.type, Array):
-            self.fail(f"{owner.type} has no items")
-        if is_constant(at):
-            at = self.whole(at, "an index").value
-            at += owner.type.length * (at < 0)
-            if not 0 <= at <= owner.type.length - (count or 1):
-                self.fail(f"the index is outside {owner.type}")
-        at = self.whole(at, "an index")
-        if isinstance(owner, View):
-            last = owner.type.length - (count or 1)
-            inside = self.binary("and", self.binary("le", 0, at), self.binary("le", at, last))
-            # It must lie in the slice, and not just in the array.
-            owner, at = owner.array, self.select(inside, self.binary("add", owner.at, at), -1)
-        if count is None:
-            return Index(owner, at, owner.type.item, self.where)
-        return View(owner, self.plain(at), Array(owner.type.item, count), self.where)
-
     def _slice(self, owner: Any, cut: ast.Slice) -> Any:
         if cut.step or not isinstance(owner.type, Array):
             self.fail("only an array can be sliced, and only without a step")
         start = self.value(cut.lower) if cut.lower else 0
-        stop = cut.upper
         if is_constant(start):
-            end = self.value(stop) if stop else None
-            if is_constant(end):
-                chosen = self.python(operator.getitem, range(owner.type.length), slice(start, end))
+            stop = self.value(cut.upper) if cut.upper else None
+            if is_constant(stop):
+                chosen = self.python(operator.getitem, range(owner.type.length), slice(start, stop))
                 if not chosen:
                     self.fail("the slice is empty")
                 return self.item(owner, chosen.start, len(chosen))
-        elif isinstance(stop, ast.BinOp) and isinstance(stop.op, ast.Add) and cut.lower:
-            is_known, count = self.constant(stop.right)
-            if (
-                is_known
-                and ast.dump(stop.left) == ast.dump(cut.lower)
-                and 0 < count <= owner.type.length
-            ):
-                return self.item(owner, start, count)
+        elif length_tree := _added_length(cut):
+            length = self.constant(length_tree)
+            if length is not NOT_CONSTANT and 0 < length <= owner.type.length:
+                return self.item(owner, start, length)
         self.fail("a slice must have a constant length, as in a[2:9] or a[i : i + 7]")
 
-    def built_in(self, function: Any, args: list[Any]) -> Any:
-        """None if it is none of those that take values computed while running."""
-        if isinstance(function, Conjugate) and not args:
-            real, imag = self.parts(function.value)
-            return (
-                self.joined(real, self.negated(imag)) if function.value.type.kind == "c" else real
-            )
-        if function in (min, max) and len(args) > 1:
-            best, *rest = map(self.plain, args)
-            for other in rest:
-                pair = (other, best) if function is min else (best, other)
-                best = self.plain(self.select(self.binary("lt", *pair), other, best))
-            return best
-        if len(args) == 2:
-            if function is complex:
-                return self.joined(*args)
-            if function is array and isinstance(getattr(args[1], "type", None), Array):
-                kind = self.python(array_of, args[0], args[1].type.length).item
-                return self._row([self.item(args[1], i) for i in range(args[1].type.length)], kind)
-        if function in _REAL_FUNCTIONS and len(args) == 1 + (function is math.atan2):
-            real = self.real_type(*args)
-            return Op(_REAL_FUNCTIONS[function], tuple(self.cast(a, real) for a in args), real)
-        return self._of_one(function, self.node(args[0])) if len(args) == 1 else None
 
-    def _of_one(self, function: Any, value: Any) -> Any:
-        if function is len and isinstance(value.type, Array):
-            return value.type.length
-        if function is bool:
-            return self.truth(value)
-        if isinstance(function, Scalar) or function in BUILT_IN:
-            return self.cast(value, BUILT_IN.get(function, function))
-        if function is abs:
-            return self.magnitude(value)
-        if function in (round, math.floor):
-            if self.number(value).type.is_integer:
-                return value
-            real = self.real_type(value)
-            return self.cast(Op(function.__name__, (self.cast(value, real),), real), INT)
-        if function is cmath.phase:
-            return self.built_in(math.atan2, list(self.parts(value))[::-1])
-        return None
-
-
-class Conjugate:
-    """The method of that name, before it is called."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
+def _added_length(cut: ast.Slice) -> ast.expr | None:
+    """The `n` of a slice that is written `i : i + n`, whatever `i` is."""
+    match cut.upper:
+        case ast.BinOp(left=start, op=ast.Add(), right=length) if cut.lower:
+            if ast.dump(start) == ast.dump(cut.lower):
+                return length
+    return None

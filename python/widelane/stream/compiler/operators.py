@@ -3,121 +3,147 @@
 from typing import Any
 
 from widelane.stream.compiler.builder import Builder
-from widelane.stream.compiler.ir import Const, Op
-from widelane.stream.language.types import FLOAT, INT, bit, uint64
+from widelane.stream.compiler.ir import Assign, Const, Index, Op, Var, View, integer, is_constant
+from widelane.stream.language.types import FLOAT, INT, Array, Scalar, array_of, bit, uint64
 
 _BITWISE = "and", "or", "xor"
+_SHIFTS = "shl", "shr"
 _COMPARISONS = "lt", "le", "eq", "ne"
 
 
+def _is_zero_or_one(value: Any) -> bool:
+    return value.type == bit or (isinstance(value, Const) and value.value in (0, 1))
+
+
 class Operators(Builder):
+    """Complex numbers, and the // and % of reals, are reduced here to simpler operations."""
+
     def binary(self, name: str, left: Any, right: Any) -> Any:
+        """The operation of that name in arithmetic.py, on two numbers of any types."""
         left, right = self.number(left), self.number(right)
-        if name in (*_BITWISE, "shl", "shr"):
+        if name in (*_BITWISE, *_SHIFTS):
             for value in (left, right):
                 self.whole(value, "an operand of &, |, ^, << or >>")
-        if "c" in (left.type.kind, right.type.kind):
+        if left.type.is_complex or right.type.is_complex:
             return self._complex(name, left, right)
         if left.type.is_integer and right.type.is_integer and name != "div":
             return self._integer(name, left, right)
         kind = self.real_type(left, right)
         left, right = self.cast(left, kind), self.cast(right, kind)
         if name in ("floordiv", "mod"):
-            return self._floored(name, self.plain(left), self.plain(right))
+            return self._floored(name, self.reusable(left), self.reusable(right))
         return Op(name, (left, right), bit if name in _COMPARISONS else kind)
 
+    def add(self, left: Any, right: Any) -> Any:
+        return self.binary("add", left, right)
+
+    def sub(self, left: Any, right: Any) -> Any:
+        return self.binary("sub", left, right)
+
+    def mul(self, left: Any, right: Any) -> Any:
+        return self.binary("mul", left, right)
+
+    def div(self, left: Any, right: Any) -> Any:
+        return self.binary("div", left, right)
+
+    def less(self, left: Any, right: Any) -> Any:
+        return self.binary("lt", left, right)
+
     def _integer(self, name: str, left: Any, right: Any) -> Any:
-        if name in ("shl", "shr"):
+        if name in _SHIFTS:
             return Op(name, (left, right), uint64 if left.type == uint64 else INT)
-        kinds = {left.type.kind, right.type.kind}
-        if name in _COMPARISONS and uint64 in (left.type, right.type) and "i" in kinds:
-            return self._compare_mixed(name, self.plain(left), self.plain(right))
+        has_uint64 = uint64 in (left.type, right.type)
+        has_signed = "i" in (left.type.kind, right.type.kind)
+        if name in _COMPARISONS and has_uint64 and has_signed:
+            return self._compare_mixed(name, self.reusable(left), self.reusable(right))
         left, right = self.common(left, right)
-        bits = [
-            v.type == bit or (isinstance(v, Const) and v.value in (0, 1)) for v in (left, right)
-        ]
-        if name in _COMPARISONS or (name in _BITWISE and all(bits)):
+        is_logic = name in _BITWISE and _is_zero_or_one(left) and _is_zero_or_one(right)
+        if name in _COMPARISONS or is_logic:
             return Op(name, (left, right), bit)
-        return Op(name, (left, right), uint64 if left.type == uint64 else INT, self.where)
+        return Op(name, (left, right), uint64 if has_uint64 else INT, self.where)
 
     def _compare_mixed(self, name: str, left: Any, right: Any) -> Any:
         """A negative number is below every uint64, though it would convert to a large one."""
-        signed, if_negative = (right, (0, -1)) if left.type == uint64 else (left, (-1, 0))
+        # If the signed operand is negative, the two compare as -1 and 0 do.
+        signed, stand_ins = (right, (0, -1)) if left.type == uint64 else (left, (-1, 0))
         return self.select(
-            self.binary("lt", signed, 0),
-            self.binary(name, *if_negative),
+            self.less(signed, 0),
+            self.binary(name, *stand_ins),
             self.binary(name, *self.common(left, right)),
         )
 
-    def _floored(self, name: str, left: Any, right: Any) -> Any:
+    def _floored(self, name: str, dividend: Any, divisor: Any) -> Any:
         """// and % of reals. C's remainder has the dividend's sign, and Python's the divisor's."""
-        do, kind = self.binary, left.type
-        rest = self.plain(Op("fmod", (left, right), kind))
-        signs_differ = do("ne", do("lt", rest, 0), do("lt", right, 0))
-        goes_down = self.plain(do("and", signs_differ, self.truth(rest)))
+        kind = dividend.type
+        rest = self.reusable(Op("fmod", (dividend, divisor), kind))
+        signs_differ = self.binary("ne", self.less(rest, 0), self.less(divisor, 0))
+        goes_down = self.reusable(self.binary("and", signs_differ, self.truth(rest)))
         if name == "mod":
-            rest = self.select(
-                self.truth(rest), rest, self.select(do("lt", right, 0), kind(-0.0), 0)
-            )
-            return self.select(goes_down, do("add", rest, right), rest)
-        quotient = self.plain(do("sub", do("div", do("sub", left, rest), right), goes_down))
-        floor = self.plain(Op("floor", (quotient,), kind))
-        return do("add", floor, do("lt", 0.5, do("sub", quotient, floor)))  # the division rounds
+            signed_zero = self.select(self.less(divisor, 0), kind(-0.0), 0)
+            rest = self.select(self.truth(rest), rest, signed_zero)
+            return self.select(goes_down, self.add(rest, divisor), rest)
+        toward_zero = self.div(self.sub(dividend, rest), divisor)
+        quotient = self.reusable(self.sub(toward_zero, goes_down))
+        # The division may have rounded to just below the whole number that it should give.
+        floor = self.reusable(Op("floor", (quotient,), kind))
+        return self.add(floor, self.less(0.5, self.sub(quotient, floor)))
 
     def _complex(self, name: str, left: Any, right: Any) -> Any:
+        """The operands are a + jb and c + jd."""
         if name in ("lt", "le"):
             self.fail("complex values have no order")
         if name in ("floordiv", "mod"):
             self.fail("complex values have no // or %")
-        if name == "mul" and left.type.kind != "c":
+        if name == "mul" and not left.type.is_complex:
             left, right = right, left
-        part, do = self.real_type(left, right), self.binary
+        part = self.real_type(left, right)
         a, b, c, d = (self.cast(each, part) for each in (*self.parts(left), *self.parts(right)))
         if name in ("eq", "ne"):
-            return do("and" if name == "eq" else "or", do(name, a, c), do(name, b, d))
+            both = "and" if name == "eq" else "or"
+            return self.binary(both, self.binary(name, a, c), self.binary(name, b, d))
         if name in ("add", "sub"):
-            return self.joined(do(name, a, c), do(name, b, d))
-        if right.type.kind != "c":
-            c = self.plain(c)
-            return self.joined(do(name, a, c), do(name, b, c))
+            return self.joined(self.binary(name, a, c), self.binary(name, b, d))
+        if not right.type.is_complex:  # a real factor or divisor acts on each part
+            c = self.reusable(c)
+            return self.joined(self.binary(name, a, c), self.binary(name, b, c))
         if name == "mul":
-            return self.joined(
-                do("sub", do("mul", a, c), do("mul", b, d)),
-                do("add", do("mul", a, d), do("mul", b, c)),
-            )
+            real = self.sub(self.mul(a, c), self.mul(b, d))
+            imag = self.add(self.mul(a, d), self.mul(b, c))
+            return self.joined(real, imag)
         return self._quotient(a, b, c, d)
 
     def _quotient(self, a: Any, b: Any, c: Any, d: Any) -> Any:
         """(a + jb) / (c + jd) by Smith's method, which squares nothing and so does not overflow."""
-        do = self.binary
-        is_flat = self.plain(do("le", self.magnitude(d), self.magnitude(c)))
+        is_flat = self.reusable(self.binary("le", self.magnitude(d), self.magnitude(c)))
         # A steep divisor is turned by a right angle, and the dividend with it.
+        turned = b, self.negated(a), d, self.negated(c)
         a, b, c, d = (
-            self.plain(self.select(is_flat, flat, steep))
-            for flat, steep in ((a, b), (b, self.negated(a)), (c, d), (d, self.negated(c)))
+            self.reusable(self.select(is_flat, flat, steep))
+            for flat, steep in zip((a, b, c, d), turned)
         )
-        ratio = self.plain(do("div", d, c))
-        scale = self.plain(do("add", c, do("mul", d, ratio)))
-        return self.joined(
-            do("div", do("add", a, do("mul", b, ratio)), scale),
-            do("div", do("sub", b, do("mul", a, ratio)), scale),
-        )
+        ratio = self.reusable(self.div(d, c))
+        scale = self.reusable(self.add(c, self.mul(d, ratio)))
+        real = self.div(self.add(a, self.mul(b, ratio)), scale)
+        imag = self.div(self.sub(b, self.mul(a, ratio)), scale)
+        return self.joined(real, imag)
 
     def raised(self, base: Any, exponent: int) -> Any:
-        base = self.plain(self.number(base))
+        """A positive whole power."""
+        base = self.reusable(self.number(base))
         if base.type == FLOAT and exponent > 2:
+            # Python calls pow(), which rounds once where repeated products round several times.
             return Op("pow", (base, self.cast(exponent, FLOAT)), FLOAT)
         result = None
-        for place in range(exponent.bit_length()):
+        for place in range(exponent.bit_length()):  # square and multiply
             if place:
-                base = self.plain(self.binary("mul", base, base))
-            if exponent >> place & 1:
-                result = base if result is None else self.binary("mul", result, base)
+                base = self.reusable(self.mul(base, base))
+            if (exponent >> place) & 1:
+                result = base if result is None else self.mul(result, base)
         return result
 
     def negated(self, value: Any) -> Any:
         value = self.number(value)
-        if value.type.kind == "c":
+        if value.type.is_complex:
             return self.joined(*map(self.negated, self.parts(value)))
         fits_int = value.type.is_integer and value.type != uint64
         return Op("neg", (value,), INT if fits_int else value.type)
@@ -126,17 +152,53 @@ class Operators(Builder):
         value = self.number(value)
         if value.type.kind == "u":
             return value
-        if value.type.kind != "c":
+        if not value.type.is_complex:
             return Op("abs", (value,), INT if value.type.is_integer else value.type)
+        real, imag = self.parts(value)
         if value.type.part == FLOAT:
-            return Op("hypot", self.parts(value), FLOAT)
-        squares = (self.binary("mul", part, part) for part in self.parts(value))
-        return Op("sqrt", (self.binary("add", *squares),), value.type.part)
+            return Op("hypot", (real, imag), FLOAT)
+        # The 32-bit type is there for speed, so it does without hypot's guard against overflow.
+        power = self.add(self.mul(real, real), self.mul(imag, imag))
+        return Op("sqrt", (power,), value.type.part)
 
     def truth(self, value: Any) -> Any:
+        """The bit that says whether a number is not zero."""
         value = self.number(value)
         return value if value.type == bit else self.binary("ne", value, 0)
 
     def select(self, test: Any, yes: Any, no: Any) -> Op:
+        """One of two numbers, both of which are computed."""
         yes, no = self.common(yes, no)
         return Op("select", (test, yes, no), yes.type if yes.type == no.type else INT)
+
+    def row(self, items: list[Any], kind: Scalar | None = None) -> Var:
+        """A new array of those numbers. Without a `kind`, its items have their common type."""
+        types = {item.type for item in self.common(*items)}
+        if kind is None:
+            kind = types.pop() if len(types) == 1 else INT
+        row = Var("row", array_of(kind, len(items)))
+        for at, item in enumerate(items):
+            self.body.append(Assign(Index(row, integer(at), kind), self.convert(item, kind)))
+        return row
+
+    def item(self, owner: Any, at: Any, count: int | None = None) -> Index | View:
+        """The item of an array at an index or, given a `count`, the slice that starts there."""
+        if not isinstance(owner.type, Array):
+            self.fail(f"{owner.type} has no items")
+        last = owner.type.length - (count or 1)
+        if is_constant(at):
+            at = self.whole(at, "an index").value
+            if at < 0:
+                at += owner.type.length
+            if not 0 <= at <= last:
+                self.fail(f"the index is outside {owner.type}")
+        at = self.whole(at, "an index")
+        if isinstance(owner, View):
+            # Only the whole array's bounds are checked while running. An index that is outside
+            # the slice therefore becomes -1, which is outside the array too.
+            is_inside = self.binary("and", self.binary("le", 0, at), self.binary("le", at, last))
+            at = self.select(is_inside, self.add(owner.at, at), -1)
+            owner = owner.array
+        if count is None:
+            return Index(owner, at, owner.type.item, self.where)
+        return View(owner, self.reusable(at), Array(owner.type.item, count), self.where)

@@ -1,46 +1,25 @@
-"""What a program is put together from."""
+"""Streams and stages, and the ways to put a program together from them."""
 
-import ctypes
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from widelane.stream.language.types import FLOAT, Array, ProgramError, Scalar, type_from
-
-
-def place_of(function: Any) -> str:
-    return f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
-
-
-def annotations_of(function: Any) -> dict[str, Any]:
-    if not inspect.isfunction(function):
-        raise ProgramError(f"{function!r} is not a function written with def")
-    try:
-        return inspect.get_annotations(function, eval_str=True)
-    except NameError as error:
-        raise ProgramError(f"{place_of(function)}: {error}") from None
-
-
-def signature_of(function: Any) -> tuple[list[Any], Any]:
-    """The types of a function's parameters, which must all have one, and of its result."""
-    annotations = annotations_of(function)
-    try:
-        names = inspect.signature(function).parameters
-        return [type_from(annotations[name]) for name in names], type_from(annotations["return"])
-    except KeyError as error:
-        raise ProgramError(f"{place_of(function)}: {error} needs a type annotation") from None
-    except ProgramError as error:
-        raise ProgramError(f"{place_of(function)}: {error}") from None
+from widelane.stream.language.functions import annotations_of, place_of, signature_of
+from widelane.stream.language.types import Array, ProgramError, Scalar, scalar_of, type_from
 
 
 @dataclass(frozen=True)
 class Stream:
-    """`Stream[bit, complex]` is the type of the first parameter of a stage that takes bits and
-    emits complex values. Either may be None.
+    """The type of a stage's first parameter, through which it takes and emits items.
 
-    `input` and `output` are the types of the items as they travel. `taken` is the type that take()
-    gives, which for plain `float` and `complex` is wider.
+    `Stream[bit, complex]` takes bits and emits complex values. Either type may be None. The
+    methods have no Python bodies, since the compiler translates each call of them.
+
+    Attributes:
+        input: The type of the items that are taken, as they travel.
+        output: The type of the items that are emitted, as they travel.
+        taken: The type that take() gives, which for plain `float` and `complex` is wider.
     """
 
     input: Scalar | None
@@ -49,87 +28,172 @@ class Stream:
 
     def __class_getitem__(cls, items: tuple[Any, Any]) -> "Stream":
         types = [type_from(item) for item in items]
-        if len(types) != 2 or not all(t is None or isinstance(t, Scalar) for t in types):
+        if len(types) != 2 or not all(isinstance(kind, Scalar | None) for kind in types):
             raise ProgramError("a stream is Stream[IN, OUT], each a type of number or None")
-        source, sink = types
-        return cls(source and source.in_stream, sink and sink.in_stream, source)
+        taken, emitted = types
+        return cls(
+            input=taken.in_stream if taken else None,
+            output=emitted.in_stream if emitted else None,
+            taken=taken,
+        )
 
     def take(self) -> Any:
-        """The next item."""
+        """Wait for the next item, and return it."""
 
     def takes(self, count: int) -> Any:
-        """An array of the next `count`, a constant."""
+        """Wait for several items, and return them as an array.
+
+        Args:
+            count: How many. It must be a constant.
+        """
 
     def emit(self, value: Any) -> None:
-        """An item, or each of an array's."""
+        """Send items downstream.
+
+        Args:
+            value: One item, or an array of them.
+        """
 
     def run(self, stage: "Stage") -> Any:
-        """Hand both streams to another stage until it returns its control value."""
+        """Hand both streams to another stage until it ends, and return its control value.
+
+        Args:
+            stage: A stage that takes and emits the same types as this stream, or None for either.
+        """
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Stage:
-    """`a >> b` feeds a's output to b. `a | b` does the same with each on its own thread."""
+    """A part of a program, or a whole one.
+
+    `a >> b` feeds a's output to b, and `a | b` does the same with each on its own thread.
+
+    Attributes:
+        name: How messages refer to it.
+        where: The file and line of its definition.
+        stream: The types that it takes and emits.
+        is_computer: True if it ends, and False for a transformer, which runs for ever.
+    """
 
     name: str
     where: str
     stream: Stream
     is_computer: bool
-    form: str
-    parts: tuple[Any, ...]
 
     def __rshift__(self, other: Any) -> "Stage":
-        return self._feed(other, "pipe")
+        down = _fed_by(self, other)
+        if self.is_computer and down.is_computer:
+            raise ProgramError(
+                f"{down.where}: of {self.name} and {down.name}, "
+                "only one stage of a pipe may be a computer"
+            )
+        return _joined(self, down, in_threads=False)
 
     def __or__(self, other: Any) -> "Stage":
-        return self._feed(other, "threads")
-
-    def _feed(self, other: Any, form: str) -> "Stage":
-        other = as_stage(other)
-        given, wanted = self.stream.output, other.stream.input
-        if given is None or given != wanted:
+        down = _fed_by(self, other)
+        if self.is_computer or down.is_computer:
             raise ProgramError(
-                f"{other.where}: {other.name} takes {wanted}, but {self.name} emits {given}"
+                f"{down.where}: of {self.name} and {down.name}, no stage beside | may be a computer"
             )
-        computers = self.is_computer + other.is_computer
-        if computers > (form == "pipe"):
-            rule = (
-                "only one stage of a pipe may be" if form == "pipe" else "no stage beside | may be"
-            )
-            raise ProgramError(f"{other.where}: of {self.name} and {other.name}, {rule} a computer")
-        name = f"{self.name} {'>>' if form == 'pipe' else '|'} {other.name}"
-        stream = Stream(self.stream.input, other.stream.output)
-        return Stage(name, self.where, stream, bool(computers), form, (self, other))
+        return _joined(self, down, in_threads=True)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Called(Stage):
+    """A decorated function, with all its arguments but the stream."""
+
+    function: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Piped(Stage):
+    """`up >> down` or, if it is `in_threads`, `up | down`."""
+
+    up: Stage
+    down: Stage
+    in_threads: bool
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sequenced(Stage):
+    """The result of seq()."""
+
+    parts: tuple["Stage | Definition", ...]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Repeated(Stage):
+    """The result of repeat()."""
+
+    part: Stage
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Mapped(Stage):
+    """The result of map()."""
+
+    function: Any
+
+
+def _fed_by(up: Stage, other: Any) -> Stage:
+    """`other`, once it is known to be a stage that takes what `up` emits."""
+    down = as_stage(other)
+    given, wanted = up.stream.output, down.stream.input
+    if given is None or given != wanted:
+        raise ProgramError(f"{down.where}: {down.name} takes {wanted}, but {up.name} emits {given}")
+    return down
+
+
+def _joined(up: Stage, down: Stage, *, in_threads: bool) -> Piped:
+    return Piped(
+        name=f"{up.name} {'|' if in_threads else '>>'} {down.name}",
+        where=up.where,
+        stream=Stream(up.stream.input, down.stream.output),
+        is_computer=up.is_computer or down.is_computer,
+        up=up,
+        down=down,
+        in_threads=in_threads,
+    )
 
 
 class Definition:
-    """A decorated function. Calling it with all but its stream makes a Stage."""
+    """A decorated function. Calling it with all its arguments but the stream makes a Stage."""
 
-    def __init__(self, function: Any, is_computer: bool) -> None:
+    def __init__(self, function: Any, *, is_computer: bool) -> None:
         annotations = annotations_of(function)
-        self.function, self.is_computer, self.__doc__ = function, is_computer, function.__doc__
-        self.stream = annotations.get(next(iter(inspect.signature(function).parameters), ""))
-        if not isinstance(self.stream, Stream):
+        first_parameter = next(iter(inspect.signature(function).parameters), "")
+        stream = annotations.get(first_parameter)
+        if not isinstance(stream, Stream):
             raise ProgramError(
                 f"{place_of(function)}: the first parameter must be a Stream[IN, OUT]"
             )
+        self.function = function
+        self.is_computer = is_computer
+        self.stream = stream
+        self.__doc__ = function.__doc__
 
     def __call__(self, *args: Any, **kwargs: Any) -> Stage:
-        name, where, parts = (
-            self.function.__name__,
-            place_of(self.function),
-            (self.function, args, kwargs),
+        return Called(
+            name=self.function.__name__,
+            where=place_of(self.function),
+            stream=self.stream,
+            is_computer=self.is_computer,
+            function=self.function,
+            args=args,
+            kwargs=kwargs,
         )
-        assert self.stream
-        return Stage(name, where, self.stream, self.is_computer, "call", parts)
 
     def __rshift__(self, other: Any) -> Any:
+        """Always fails, with a message that says to call the definition first."""
         return as_stage(self)
 
     __or__ = __rshift__
 
 
 def as_stage(value: Any) -> Stage:
+    """The value if it is a stage. Anything else is refused."""
     if isinstance(value, Definition):
         name = value.function.__name__
         raise ProgramError(f"{place_of(value.function)}: {name} must be called, as in {name}()")
@@ -139,69 +203,94 @@ def as_stage(value: Any) -> Stage:
 
 
 def computer(function: Callable[..., Any]) -> Definition:
-    """A stage that ends, with a control value."""
-    return Definition(function, True)
+    """Decorates a stage that ends. What it returns is its control value.
+
+    Args:
+        function: Its first parameter is annotated as a Stream.
+    """
+    return Definition(function, is_computer=True)
 
 
 def transformer(function: Callable[..., None]) -> Definition:
-    """A stage that runs for ever."""
-    return Definition(function, False)
+    """Decorates a stage that runs for ever.
+
+    Args:
+        function: Its first parameter is annotated as a Stream.
+    """
+    return Definition(function, is_computer=False)
 
 
 def seq(first: Stage, *rest: Stage | Definition) -> Stage:
-    """One after another on the same streams. One that is left uncalled gets the control value of
-    the one before as its argument."""
-    stages = [as_stage(first), *(s() if isinstance(s, Definition) else as_stage(s) for s in rest)]
+    """Runs stages one after another on the same streams. All but the last must be computers.
+
+    Args:
+        first: The stage that runs first.
+        rest: The others. One that is left uncalled gets the control value of the one before as
+            its argument.
+    """
+    stages = [as_stage(first)]
+    for part in rest:
+        # An uncalled part is called here only to learn its types.
+        stages.append(part() if isinstance(part, Definition) else as_stage(part))
     for stage in stages[:-1]:
         if not stage.is_computer:
             raise ProgramError(f"{stage.where}: {stage.name} never ends, so nothing can follow it")
-    sides = []
-    for verb, side in (("takes", "input"), ("emits", "output")):
-        users = [stage for stage in stages if getattr(stage.stream, side)]
-        sides.append(getattr(users[0].stream, side) if users else None)
-        for stage in users:
-            if (own := getattr(stage.stream, side)) != sides[-1]:
-                raise ProgramError(
-                    f"{stage.where}: {stage.name} {verb} {own}, but {users[0].name} {sides[-1]}"
-                )
-    name = f"seq({', '.join(stage.name for stage in stages)})"
-    return Stage(name, first.where, Stream(*sides), stages[-1].is_computer, "seq", (first, *rest))
+    taken = _shared_type("takes", [(stage, stage.stream.input) for stage in stages])
+    emitted = _shared_type("emits", [(stage, stage.stream.output) for stage in stages])
+    return Sequenced(
+        name=f"seq({', '.join(stage.name for stage in stages)})",
+        where=first.where,
+        stream=Stream(taken, emitted),
+        is_computer=stages[-1].is_computer,
+        parts=(first, *rest),
+    )
+
+
+def _shared_type(verb: str, types: list[tuple[Stage, Scalar | None]]) -> Scalar | None:
+    """The type on which all stages that use one side of a stream agree."""
+    users = [(stage, kind) for stage, kind in types if kind is not None]
+    if not users:
+        return None
+    first, shared = users[0]
+    for stage, kind in users:
+        if kind != shared:
+            raise ProgramError(
+                f"{stage.where}: {stage.name} {verb} {kind}, but {first.name} {shared}"
+            )
+    return shared
 
 
 def repeat(stage: Stage) -> Stage:
-    """A computer over and over, each time afresh. Its control values go to the program's caller."""
+    """Runs a computer over and over, each time afresh.
+
+    Args:
+        stage: The computer. Its control values go to the program's caller.
+    """
     if not as_stage(stage).is_computer:
         raise ProgramError(f"{stage.where}: {stage.name} never ends, so it cannot be repeated")
-    return Stage(f"repeat({stage.name})", stage.where, stage.stream, False, "repeat", (stage,))
+    return Repeated(
+        name=f"repeat({stage.name})",
+        where=stage.where,
+        stream=stage.stream,
+        is_computer=False,
+        part=stage,
+    )
 
 
 def map(function: Callable[[Any], Any]) -> Stage:
-    """A plain function of a number or an array, applied to each in turn."""
+    """Makes a transformer that applies a function to each item, or each array of items, in turn.
+
+    Args:
+        function: A plain annotated function from one number or array to one number or array.
+    """
     parameters, result = signature_of(function)
-    if len(parameters) != 1 or not all(
-        isinstance(t, Scalar | Array) for t in (*parameters, result)
-    ):
+    has_one_in = len(parameters) == 1 and isinstance(parameters[0], Scalar | Array)
+    if not (has_one_in and isinstance(result, Scalar | Array)):
         raise ProgramError(f"{place_of(function)}: map needs one number or array in, and one out")
-    stream = Stream(*(getattr(kind, "item", kind).in_stream for kind in (*parameters, result)))
-    return Stage(f"map({function.__name__})", place_of(function), stream, False, "map", (function,))
-
-
-class Kernel:
-    """A C function. Arrays are passed as pointers, and `float` is C's."""
-
-    def __init__(self, pointer: Any, declaration: Any) -> None:
-        self.name, self._pointer = declaration.__name__, pointer
-        self.parameters, self.result = signature_of(declaration)  # as the program sees them
-        by_value = [t for t in self.parameters if not isinstance(t, Array)] + [self.result or FLOAT]
-        if not all(isinstance(t, Scalar) and t.kind != "c" for t in by_value):
-            raise ProgramError(
-                f"{place_of(declaration)}: complex values and arrays must go by array parameters"
-            )
-        self.address = ctypes.cast(pointer, ctypes.c_void_p).value
-        if not self.address:
-            raise ProgramError(f"{place_of(declaration)}: the kernel's address is null")
-
-
-def external(pointer: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Declares a C function, given as an address or by ctypes, with an annotated empty def."""
-    return lambda declaration: Kernel(pointer, declaration)
+    return Mapped(
+        name=f"map({function.__name__})",
+        where=place_of(function),
+        stream=Stream(scalar_of(parameters[0]).in_stream, scalar_of(result).in_stream),
+        is_computer=False,
+        function=function,
+    )

@@ -1,0 +1,52 @@
+"""What the interpreter and native code have in common, so that a program can use either."""
+
+from enum import Enum
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from widelane.stream.language.types import ProgramError
+
+
+class Fault(Enum):
+    """The ways in which a running program can fail, with their messages."""
+
+    INDEX = "the index is outside the array"
+    ZERO_DIVISOR = "division by zero"
+    INTERRUPTED = "the program was interrupted in this loop"
+
+    def at(self, where: str) -> ProgramError:
+        """The error for this fault at that file and line."""
+        return ProgramError(f"{where}: {self.value}")
+
+
+class Progress(NamedTuple):
+    """The items and control values that one run made, and how many items it took."""
+
+    output: np.ndarray
+    controls: list[Any]
+    taken: int
+
+
+class Runner(Protocol):
+    """The state of one thread's part of a program.
+
+    Attributes:
+        done: Whether it has ended.
+        fault: The error that has stopped it for good, if any.
+    """
+
+    done: bool
+    fault: ProgramError | None
+
+    def run(self, items: np.ndarray, most: int) -> Progress:
+        """Go on until it needs more items, ends, faults, or has emitted at least `most`."""
+
+    def interrupt(self) -> None:
+        """From any thread: make it fault in the next loop that could be endless."""
+
+
+def control_value(values: list[Any], is_tuple: bool) -> Any:
+    """What the caller gets for a Report: Python's numbers, and copies of arrays."""
+    plain = [v.copy() if isinstance(v, np.ndarray) else np.asarray(v).item() for v in values]
+    return tuple(plain) if is_tuple else plain[0]
