@@ -40,7 +40,8 @@ outputs:
 
 asserts:
 - ${ 20e6 <= rate_hz <= 500e6 }
-- ${ rms > 0 and 0 <= gap_s <= 0.1 }
+- ${ 1e-6 <= rms <= 1e6 }
+- ${ 0 <= gap_s <= 0.1 }
 
 templates:
   imports: |-

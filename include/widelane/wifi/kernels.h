@@ -7,16 +7,18 @@
 
 namespace widelane::wifi {
 
-constexpr int kMostSteps = 33'024;  // 4095 bytes with their service, tail and pad bits
+// Room for the longest frame: 4095 bytes with their service, tail and pad bits are at most 32,832.
+constexpr int kMostSteps = 33'024;
 
 // The sum of a * conj(b), over a multiple of 8 values.
 void dot(const Complex64* a, const Complex64* b, int64_t count, Complex64* sum) noexcept;
 
-// Unscaled, with the sign of the exponent given.
+// The unscaled transform of 64 points. `sign` is the exponent's: -1 forward, and 1 inverse.
 void fft64(const Complex64* in, Complex64* out, int64_t sign) noexcept;
 
-// Two soft values a step, within +-127, from state zero and perhaps back to it. `bits` gets a byte
-// for each step.
+// Decodes a frame that starts in state zero and, if it `is_terminated`, ends there. `soft` has two
+// values a step, which are clipped to +-127. `bits` gets a byte for each step, and up to seven
+// more.
 void viterbi(const float* soft, int64_t steps, int64_t is_terminated, uint8_t* bits) noexcept;
 
 }  // namespace widelane::wifi

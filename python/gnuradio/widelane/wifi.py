@@ -1,4 +1,8 @@
-"""Wi-Fi Transmitter and Wi-Fi Receiver, with the PDUs of gr-ieee802-11."""
+"""Wi-Fi Transmitter and Wi-Fi Receiver, with the PDUs of gr-ieee802-11.
+
+Its key `encoding` is a rate's place in RATES_MBPS. The engines are imported only when they are
+needed, since LLVM takes a tenth of a second to load.
+"""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -10,87 +14,107 @@ from gnuradio.widelane.base.messages import Fields, Pmt, join_pdu, make_tag, spl
 from gnuradio.widelane.base.time_tags import RateCheck
 
 from widelane.dsp.rows import Rows, sample_dtype
-from widelane.errors import check_count, check_range
+from widelane.errors import check_count
+from widelane.settings.common import SAMPLE_TYPE
+from widelane.settings.wifi import GAP, MBPS, NOMINAL_FREQUENCY, RATES_MBPS, RMS, SAMPLE_RATE
 
 if TYPE_CHECKING:
     from widelane.wifi import Frame
 
-_MBPS = 6, 9, 12, 18, 24, 36, 48, 54  # by gr-ieee802-11's `encoding`
 _BUFFER_BYTES = 1 << 20
-_CLOCK_TOLERANCE = 40e-6  # the receiver follows this much
+_CLOCK_TOLERANCE = 40e-6  # the receiver follows this much: the standard's 20 ppm at either end
 
 
 class wifi_transmitter(Block):
-    """PSDUs on `mac_in` to bursts, each tagged `packet_len` and ending in `gap_s` of silence.
+    """Modulates each PDU on the port `mac_in` as an 802.11a/g burst, tagged `packet_len`.
 
-    A PDU's `encoding`, from 0 to 7, overrides `mbps`. `rms` is the level of the samples.
+    Args:
+        mbps: The data rate in Mbit/s. A PDU's key `encoding`, from 0 to 7, overrides it.
+        rate_hz: The sample rate, from 20 to 500 Msps.
+        add_fcs: Append the checksum, for PDUs that lack it.
+        rms: The RMS level of a frame. At 0.2, its peaks stay within a full scale of 1.
+        gap_s: The silence that ends each burst.
     """
 
     def __init__(
         self,
         *,
-        mbps: int = 6,
-        rate_hz: float = 20e6,
+        mbps: int = MBPS.default,
+        rate_hz: float = SAMPLE_RATE.default,
         add_fcs: bool = False,
-        rms: float = 0.2,
-        gap_s: float = 16e-6,
+        rms: float = RMS.default,
+        gap_s: float = GAP.default,
     ) -> None:
-        from widelane.wifi import Transmitter  # LLVM takes a tenth of a second to load
+        from widelane.wifi.engines import Transmitter, gain_for
 
-        self._engine, self._add_fcs = Transmitter(rate_hz=rate_hz), add_fcs
-        self._gain = np.float32(check_range("rms", rms, 1e-6, 1e6) * 64 / 52**0.5)
-        self._gap = round(check_range("gap_s", gap_s, 0, 0.1) * rate_hz)
-        self._use(mbps)
+        self._engine = Transmitter(rate_hz=rate_hz)
+        self._add_fcs = add_fcs
+        self._gain = gain_for(rms)
+        self._gap_samples = round(GAP.check(gap_s) * rate_hz)
+        self._use_rate(mbps)
         self._begin()
         super().__init__(
             "Wi-Fi Transmitter", outputs=[np.dtype(np.complex64)], handlers={"mac_in": self._on_pdu}
         )
 
     def set_mbps(self, mbps: int) -> None:
-        self._later("rate", lambda: self._use(mbps))
+        """Change the data rate of later frames, from any thread.
 
-    def _use(self, mbps: int) -> None:
+        Args:
+            mbps: As for the constructor.
+        """
+        self._later("rate", lambda: self._use_rate(mbps))
+
+    def _use_rate(self, mbps: int) -> None:
         self._engine.prepare(mbps)
-        self._mbps = mbps
+        self._encoding = RATES_MBPS.index(mbps)
 
     def _begin(self) -> None:
-        self._sent = 0
+        self._samples_sent = 0
 
     def _on_pdu(self, message: Pmt) -> None:
         from widelane.wifi.capture import with_fcs
 
         assert self._outlet is not None
         metadata, payload = split_pdu(message, np.dtype(np.uint8))
-        encoding = check_count(
-            "encoding", Fields(metadata).integer("encoding", _MBPS.index(self._mbps)), 0, 7
-        )
+        encoding = Fields(metadata).integer("encoding", self._encoding)
+        mbps = RATES_MBPS[check_count("encoding", encoding, 0, len(RATES_MBPS) - 1)]
         psdu = with_fcs(payload.tobytes()) if self._add_fcs else payload.tobytes()
-        burst = np.pad(self._engine.modulate(psdu, _MBPS[encoding]) * self._gain, (0, self._gap))
-        self._outlet.put_tag(self._sent, make_tag("packet_len", pmt.from_long(len(burst))))
+        burst = np.pad(self._engine.modulate(psdu, mbps) * self._gain, (0, self._gap_samples))
+        self._outlet.put_tag(self._samples_sent, make_tag("packet_len", pmt.from_long(len(burst))))
         self._emit(burst[None])
-        self._sent += len(burst)
+        self._samples_sent += len(burst)
 
 
 class wifi_receiver(Block):
-    """Samples to frames on `mac_out`: those whose FCS holds, without it, unless asked otherwise.
+    """Decodes 802.11a/g frames from samples, and sends each as a PDU on the port `mac_out`.
 
-    `on_frame` is called on the block's thread with every frame, good or bad.
+    Args:
+        rate_hz: The sample rate, from 20 to 500 Msps.
+        sample_type: "fc32" or "sc16".
+        frequency_hz: The channel's frequency, which is only copied to the PDUs.
+        keep_fcs: Leave the checksum on each frame.
+        keep_bad: Also send the frames whose checksum fails.
+        on_frame: Called on the block's thread with every Frame, good or bad.
     """
 
     def __init__(
         self,
         *,
-        rate_hz: float = 20e6,
-        sample_type: str = "fc32",
-        frequency_hz: float = 0.0,
+        rate_hz: float = SAMPLE_RATE.default,
+        sample_type: str = SAMPLE_TYPE.default,
+        frequency_hz: float = NOMINAL_FREQUENCY.default,
         keep_fcs: bool = False,
         keep_bad: bool = False,
         on_frame: "Callable[[Frame], None] | None" = None,
     ) -> None:
         from widelane.wifi import Receiver
 
-        self._engine, self._on_frame = Receiver(rate_hz=rate_hz), on_frame
-        self._frequency_hz, self._keep_fcs, self._keep_bad = frequency_hz, keep_fcs, keep_bad
+        self._engine = Receiver(rate_hz=rate_hz)
+        self._frequency_hz = frequency_hz
+        self._keep_fcs = keep_fcs
+        self._keep_bad = keep_bad
+        self._on_frame = on_frame
         self.device = str(self._engine.device)
         super().__init__(
             "Wi-Fi Receiver",
@@ -117,19 +141,21 @@ class wifi_receiver(Block):
                 self._publish("mac_out", frame, self._pdu)
 
     def _pdu(self, frame: "Frame") -> Pmt:
+        from widelane.wifi.capture import PLAIN
+        from widelane.wifi.standard import FCS_BYTES
+
+        # gr-ieee802-11 reads these two as unsigned, which join_pdu() would not make them.
+        unsigned = {"frame bytes": len(frame.psdu), "encoding": RATES_MBPS.index(frame.rate_mbps)}
         metadata = pmt.make_dict()
-        for key, value in (
-            ("frame bytes", len(frame.psdu)),
-            ("encoding", _MBPS.index(frame.rate_mbps)),
-        ):
+        for key, value in unsigned.items():
             metadata = pmt.dict_add(metadata, symbol(key), pmt.from_uint64(value))
         more: dict[str, Any] = {
             "snr": frame.snr_db,
             "nominal frequency": float(self._frequency_hz),
             "frequency offset": frame.offset_hz,
-            "dlt": 105,
+            "dlt": PLAIN,
             "start_sample": frame.start_sample,
             "fcs_ok": frame.fcs_ok,
         }
-        payload = frame.psdu if self._keep_fcs else frame.psdu[:-4]
+        payload = frame.psdu if self._keep_fcs else frame.psdu[:-FCS_BYTES]
         return join_pdu(metadata, np.frombuffer(payload, np.uint8), **more)

@@ -1,4 +1,4 @@
-"""Frames in pcap files."""
+"""Frames in pcap files, with or without the radiotap header that tells how they were received."""
 
 import struct
 import zlib
@@ -12,40 +12,50 @@ import dpkt
 from widelane.errors import InputError
 from widelane.files import Appender
 from widelane.wifi.engines import Frame
-from widelane.wifi.standard import MOST_BYTES
+from widelane.wifi.standard import FCS_BYTES, MOST_BYTES
 
-PLAIN, RADIOTAP = 105, 127  # link types
-_TIMER, _FLAGS, _RATE, _CHANNEL, _SIGNAL_DB, _MORE = (
-    1,
-    2,
-    4,
-    8,
-    1 << 12,
-    1 << 31,
-)  # radiotap's fields
-_HAS_FCS, _IS_PADDED, _BAD_FCS = 0x10, 0x20, 0x40
+PLAIN, RADIOTAP = 105, 127  # pcap's link types for 802.11
+_SNAPSHOT_BYTES = 65_535
+
+# A radiotap header starts with a version, a spare byte, its own length and a word that says which
+# fields are present. The fields follow in the order of their bits, each aligned to its size.
+_RADIOTAP_START = struct.Struct("<2xHI")
+_HAS_TIMER = 1 << 0  # eight bytes, in microseconds
+_HAS_FLAGS = 1 << 1
+_HAS_RATE = 1 << 2  # in units of 500 kbit/s
+_HAS_CHANNEL = 1 << 3  # its frequency in MHz, and its own flags
+_HAS_SIGNAL_DB = 1 << 12
+_HAS_ANOTHER_WORD = 1 << 31  # of such bits
+_TIMER_BYTES = 8
+_WITH_FCS, _PADDED, _BAD_FCS = 0x10, 0x20, 0x40  # the frame's flags
 _OFDM, _BAND_2_GHZ, _BAND_5_GHZ = 0x40, 0x80, 0x100  # the channel's flags
 
 
 def with_fcs(frame: bytes) -> bytes:
-    return frame + zlib.crc32(frame).to_bytes(4, "little")
+    """The frame followed by its frame check sequence."""
+    return frame + zlib.crc32(frame).to_bytes(FCS_BYTES, "little")
 
 
 class CaptureWriter:
-    """With radiotap: the time, the FCS's verdict, the rate, the channel, and the SNR as the signal.
+    """Writes frames with their time, their FCS's verdict, rate, channel, and SNR as the signal.
 
-    `start_s` is the Unix time of the recording's first sample, and `frequency_hz` the channel's.
+    Args:
+        file: Where the pcap goes.
+        start_s: The Unix time of the recording's first sample.
+        frequency_hz: The channel's frequency, if it is known.
     """
 
     def __init__(self, file: Appender, start_s: Fraction, frequency_hz: float | None) -> None:
-        self._file, self._start_s, self._channel = file, start_s, _channel_field(frequency_hz)
+        self._file = file
+        self._start_s = start_s
+        self._channel = _channel_field(frequency_hz)
         self._writer: dpkt.pcap.Writer | None = None
 
     def begin(self) -> dpkt.pcap.Writer:
-        """An old file is kept until this, or the first frame."""
+        """Write the file's header, once. An old file is kept until this, or the first frame."""
         if self._writer is None:
             self._writer = dpkt.pcap.Writer(
-                self._file, snaplen=65_535, linktype=RADIOTAP, nano=True
+                self._file, snaplen=_SNAPSHOT_BYTES, linktype=RADIOTAP, nano=True
             )
         return self._writer
 
@@ -54,19 +64,21 @@ class CaptureWriter:
 
     def write(self, frame: Frame, elapsed_s: Fraction) -> None:
         """`elapsed_s` is the frame's time since the recording's first sample."""
-        flags = _HAS_FCS if frame.fcs_ok else _HAS_FCS | _BAD_FCS
-        present = _TIMER | _FLAGS | _RATE | _SIGNAL_DB
+        present = _HAS_TIMER | _HAS_FLAGS | _HAS_RATE | _HAS_SIGNAL_DB
+        flags = _WITH_FCS if frame.fcs_ok else _WITH_FCS | _BAD_FCS
         fields = struct.pack("<QBB", round(elapsed_s * 10**6), flags, 2 * frame.rate_mbps)
         if self._channel:
-            present, fields = present | _CHANNEL, fields + self._channel
-        fields += bytes([min(max(round(frame.snr_db), 0), 255)])
-        header = struct.pack("<2xHI", 8 + len(fields), present) + fields
+            present |= _HAS_CHANNEL
+            fields += self._channel
+        signal_db = min(max(round(frame.snr_db), 0), 255)
+        fields += bytes([signal_db])
+        header = _RADIOTAP_START.pack(_RADIOTAP_START.size + len(fields), present) + fields
         nanoseconds = round((self._start_s + elapsed_s) * 10**9)
         self.begin().writepkt_time(header + frame.psdu, Fraction(nanoseconds, 10**9))
 
 
 def _channel_field(frequency_hz: float | None) -> bytes:
-    """Radiotap's, or nothing if the frequency is not known or does not fit it."""
+    """Radiotap's field, or nothing if the frequency is not known or does not fit it."""
     megahertz = round((frequency_hz or 0) / 1e6)
     if not 0 < megahertz < 1 << 16:
         return b""
@@ -79,33 +91,38 @@ def _channel_field(frequency_hz: float | None) -> bytes:
 
 
 def _behind_radiotap(packet: bytes) -> bytes:
-    size, present = struct.unpack_from("<2xHI", packet)
-    at, word = 8, present
-    while word & _MORE:
-        (word,), at = struct.unpack_from("<I", packet, at), at + 4
-    at += (-at % 8 + 8) * (present & _TIMER)
-    flags = packet[at] if present & _FLAGS else 0
-    if flags & _IS_PADDED:
+    """The PSDU of a packet that has a radiotap header."""
+    header_bytes, present = _RADIOTAP_START.unpack_from(packet)
+    at, word = _RADIOTAP_START.size, present
+    while word & _HAS_ANOTHER_WORD:
+        (word,) = struct.unpack_from("<I", packet, at)
+        at += 4
+    if present & _HAS_TIMER:
+        padding = -at % _TIMER_BYTES
+        at += padding + _TIMER_BYTES
+    flags = packet[at] if present & _HAS_FLAGS else 0
+    if flags & _PADDED:
         raise InputError("its driver padded the 802.11 header, so the frame is not as it was sent")
-    return packet[size:] if flags & _HAS_FCS else with_fcs(packet[size:])
+    frame = packet[header_bytes:]
+    return frame if flags & _WITH_FCS else with_fcs(frame)
 
 
 def read_psdus(path: Path) -> Iterator[bytes]:
-    """From pcap or pcapng, with radiotap or without. A frame that lacks its FCS is given one."""
+    """The frames in a pcap or pcapng file. One that lacks its FCS is given it."""
     number = 0
     try:
         with path.open("rb") as file:
-            reader = dpkt.pcap.UniversalReader(_Whole(file))
-            if reader.datalink() not in (PLAIN, RADIOTAP):
+            reader = dpkt.pcap.UniversalReader(_WholeReads(file))
+            link_type = reader.datalink()
+            if link_type not in (PLAIN, RADIOTAP):
                 raise InputError(
-                    f"its link type is {reader.datalink()}, and not 802.11 ({PLAIN} or {RADIOTAP})"
+                    f"its link type is {link_type}, and not 802.11 ({PLAIN} or {RADIOTAP})"
                 )
             for number, (_, packet) in enumerate(reader, 1):
-                if not packet or 0 < reader.snaplen <= len(packet):
+                fills_snapshot = 0 < reader.snaplen <= len(packet)
+                if not packet or fills_snapshot:
                     raise InputError(f"frame {number} was cut short when it was captured")
-                psdu = (
-                    _behind_radiotap(packet) if reader.datalink() == RADIOTAP else with_fcs(packet)
-                )
+                psdu = _behind_radiotap(packet) if link_type == RADIOTAP else with_fcs(packet)
                 if not 1 <= len(psdu) <= MOST_BYTES:
                     raise InputError(f"frame {number} has {len(psdu)} bytes, not 1 to {MOST_BYTES}")
                 yield psdu
@@ -117,11 +134,13 @@ def read_psdus(path: Path) -> Iterator[bytes]:
         raise InputError(f"{path} is not a capture, or is damaged after frame {number}") from error
 
 
-class _Whole:
-    """dpkt would pass a packet that the end of the file cuts short for a whole one."""
+class _WholeReads:
+    """A file whose short reads fail. dpkt would take a packet that its end cuts for a whole one."""
 
     def __init__(self, file: BinaryIO) -> None:
-        self._file, self.seek, self.name = file, file.seek, file.name
+        self._file = file
+        self.seek = file.seek
+        self.name = file.name
 
     def read(self, size: int) -> bytes:
         data = self._file.read(size)

@@ -10,67 +10,110 @@ from widelane.dsp.history import History
 from widelane.dsp.resample import Mixer, Resampler
 from widelane.dsp.rows import SC16_FULL_SCALE
 from widelane.errors import InputError, check_count, check_range
+from widelane.settings.wifi import CHANNEL_RATE_HZ, RMS, SAMPLE_RATE
 from widelane.stream import Program, repeat
 from widelane.wifi.receive import receiver
 from widelane.wifi.standard import (
+    FFT_SIZE,
+    GUARD,
     MOST_BYTES,
-    RATE_HZ,
     RATES,
-    SERVICE_BITS,
-    TAIL_BITS,
+    SCRAMBLER_PERIOD,
+    USED_CARRIERS,
     rate_of,
 )
-from widelane.wifi.synchronise import LARGEST
-from widelane.wifi.transmit import frame_at
+from widelane.wifi.synchronise import BLOCK, LARGEST_SAMPLE
+from widelane.wifi.transmit import frame_at, frame_input, frame_samples
 
-_PASS_HZ, _STOP_HZ = 8.6e6, 11.4e6  # the carriers end at 8.3 MHz, and fold back from 11.7
-_BATCH = 512  # resampled together, at places that do not depend on how the input is cut up
+# The edges of the resampling filter. The carriers end at 8.3 MHz, and fold back from 11.7 MHz.
+_PASS_HZ, _STOP_HZ = 8.6e6, 11.4e6
+_RESAMPLED_UNIT = 4  # a resampled frame's length is a multiple of this
+_BATCH = 512  # samples are resampled in batches, at places that do not depend on the chunking
+# Zeros that bring a frame's last FFT window out of the synchroniser: they complete its block, and
+# stand for what a late window reads beyond the frame.
+_FLUSH_SAMPLES = BLOCK + GUARD
+_LEAST_SNR = 1e-10  # added before taking the logarithm, since the estimate can be zero
 
 
-def _step(rate_hz: float) -> float:
-    return check_range("the sample rate", rate_hz, RATE_HZ, 500e6) / RATE_HZ
+def _oversampling(rate_hz: float) -> float:
+    checked_hz = check_range("the sample rate", rate_hz, SAMPLE_RATE.low, SAMPLE_RATE.high)
+    return checked_hz / CHANNEL_RATE_HZ
+
+
+def gain_for(rms: float) -> np.float32:
+    """The factor that brings a Transmitter's samples to that RMS level."""
+    return np.float32(RMS.check(rms) * FFT_SIZE / USED_CARRIERS**0.5)
 
 
 class Transmitter:
-    """At 20 Msps its samples are those of the standard's example, whose RMS is 0.11."""
+    """Modulates 802.11a/g frames.
 
-    def __init__(self, *, rate_hz: float = RATE_HZ) -> None:
-        self._step, self._seed = _step(rate_hz), 0
+    At 20 Msps its samples are those of the standard's example, whose RMS level is 0.11.
+
+    Args:
+        rate_hz: The sample rate, from 20 to 500 Msps.
+    """
+
+    def __init__(self, *, rate_hz: float = SAMPLE_RATE.default) -> None:
+        self._oversampling = _oversampling(rate_hz)
+        self._seed = 0
         self._programs: dict[float, Program] = {}
         cpu = choose_device("cpu", gpu_is_faster=False)
-        self._resampler = Resampler(1 / self._step, _PASS_HZ / RATE_HZ, _STOP_HZ / RATE_HZ, cpu)
+        edges = _PASS_HZ / CHANNEL_RATE_HZ, _STOP_HZ / CHANNEL_RATE_HZ
+        self._resampler = Resampler(1 / self._oversampling, *edges, cpu)
 
     def prepare(self, mbps: float) -> Program:
-        """Compile for a rate now, and not when it is first used."""
+        """Compile the program for a rate now, and not when it is first used, and return it.
+
+        Args:
+            mbps: The data rate in Mbit/s.
+        """
         if mbps not in self._programs:
             self._programs[mbps] = Program(repeat(frame_at(rate_of(mbps))), interruptible=False)
         return self._programs[mbps]
 
     def modulate(self, psdu: bytes, mbps: float, *, seed: int | None = None) -> np.ndarray:
-        """One frame. `psdu` includes its FCS. The scrambler's seed counts up unless given."""
+        """The complex64 samples of one frame.
+
+        Args:
+            psdu: The frame's 1 to 4095 bytes, with its FCS.
+            mbps: The data rate in Mbit/s: 6, 9, 12, 18, 24, 36, 48 or 54.
+            seed: The scrambler's, from 1 to 127. None takes the one after the last frame's.
+        """
         length = check_count("the bytes in a frame", len(psdu), 1, MOST_BYTES)
-        self._seed = self._seed % 127 + 1 if seed is None else check_count("seed", seed, 1, 127)
-        items = np.frombuffer(
-            bytes([self._seed, length & 255, length >> 8]) + bytes(psdu), np.uint8
-        )
-        symbols = -(-(SERVICE_BITS + 8 * length + TAIL_BITS) // rate_of(mbps).data_bits)
-        samples = self.prepare(mbps).process(items, limit=401 + 80 * symbols).output
-        if self._step == 1:
-            return samples
+        if seed is None:
+            self._seed = self._seed % SCRAMBLER_PERIOD + 1
+        else:
+            self._seed = check_count("seed", seed, 1, SCRAMBLER_PERIOD)
+        limit = frame_samples(length, rate_of(mbps))
+        samples = self.prepare(mbps).process(frame_input(psdu, self._seed), limit=limit).output
+        return samples if self._oversampling == 1 else self._resampled(samples)
+
+    def _resampled(self, samples: np.ndarray) -> np.ndarray:
+        """The frame at the output's rate, with all of the filter's ringing on both sides."""
         reach = self._resampler.reach
-        out = np.empty(
-            (1, 4 * math.ceil((len(samples) + 2 * reach) * self._step / 4)), np.complex64
-        )
-        padded = np.pad(samples, (2 * reach + 1, 2 * reach + 5))
-        self._resampler.run(
-            padded, Mixer(), start=reach + 1, step=1 / self._step, period=0, out=out
-        )
+        count = (len(samples) + 2 * reach) * self._oversampling
+        out = np.empty((1, _RESAMPLED_UNIT * math.ceil(count / _RESAMPLED_UNIT)), np.complex64)
+        # The output starts one reach before the frame, and the filter reads one reach further.
+        margin = 2 * reach + 1
+        padded = np.pad(samples, (margin, margin + _RESAMPLED_UNIT))
+        step = 1 / self._oversampling
+        self._resampler.run(padded, Mixer(), start=margin - reach, step=step, period=0, out=out)
         return out[0]
 
 
 @dataclass(frozen=True)
 class Frame:
-    """`psdu` includes the FCS. `start_sample` is the preamble's first, at the input's rate."""
+    """A frame that was received.
+
+    Attributes:
+        start_sample: The index of its preamble's first sample, at the input's rate.
+        rate_mbps: Its data rate in Mbit/s.
+        psdu: Its bytes, with the FCS.
+        fcs_ok: Whether the FCS holds.
+        snr_db: The ratio of signal to noise over the channel's 20 MHz.
+        offset_hz: How far its carrier is above the middle of the input.
+    """
 
     start_sample: int
     rate_mbps: int
@@ -81,60 +124,96 @@ class Frame:
 
 
 class Receiver:
-    """Takes complex64 samples or int16 pairs. Frames with a wrong FCS are returned too."""
+    """Finds and decodes 802.11a/g frames at any data rate. It needs no threshold or gain.
 
-    def __init__(self, *, rate_hz: float = RATE_HZ) -> None:
-        self._step, self._program = _step(rate_hz), Program(receiver, interruptible=False)
+    Args:
+        rate_hz: The sample rate, from 20 to 500 Msps.
+
+    Attributes:
+        device: Where it runs, which is always the CPU.
+    """
+
+    def __init__(self, *, rate_hz: float = SAMPLE_RATE.default) -> None:
+        self._oversampling = _oversampling(rate_hz)
+        self._program = Program(receiver, interruptible=False)
         self.device = choose_device("cpu", gpu_is_faster=False)
-        edges = _PASS_HZ / rate_hz, min(_STOP_HZ / rate_hz, 1 - _PASS_HZ / rate_hz)
-        self._resampler = Resampler(self._step, *edges, self.device)
+        edges = _PASS_HZ / rate_hz, _STOP_HZ / rate_hz
+        self._resampler = Resampler(self._oversampling, *edges, self.device)
         self.reset()
 
     def reset(self) -> None:
+        """Forget all input, and count samples from zero again."""
         self._program.reset()
-        self._history, self._made, self._bytes = History(self.device), 0, b""
+        self._history = History(self.device)
+        self._resampled_count = 0
+        self._unreported = b""  # what the program has emitted for a frame that has not yet ended
 
     def process(self, samples: np.ndarray) -> list[Frame]:
+        """The frames that are now complete, those with a wrong FCS too.
+
+        Args:
+            samples: The next complex values, or int16 pairs as [sample, 2]. They may be cut
+                anywhere.
+        """
         samples = np.asarray(samples)
         if samples.dtype == np.int16 and samples.shape[1:] == (2,):
             samples = (samples * np.float32(1 / SC16_FULL_SCALE)).view(np.complex64)[:, 0]
         if samples.ndim != 1 or samples.dtype.kind != "c":
             raise InputError("samples must be one row of complex values or of int16 pairs")
-        result = self._program.process(samples if self._step == 1 else self._resampled(samples))
-        self._bytes, frames = self._bytes + result.output.tobytes(), []
+        if self._oversampling != 1:
+            samples = self._resampled(samples)
+        result = self._program.process(samples)
+
+        emitted = self._unreported + result.output.tobytes()
+        frames = []
         done = 0
-        for start, rate, length, snr, offset in result.controls:
-            if length:
-                psdu, is_good = self._bytes[done : done + length], bool(self._bytes[done + length])
-                measures = 10 * math.log10(snr + 1e-10), offset * RATE_HZ / (2 * math.pi)
-                frames.append(
-                    Frame(round(start * self._step), RATES[rate].mbps, psdu, is_good, *measures)
+        for first_sample, rate_number, length, snr, offset in result.controls:
+            if length == 0:
+                continue
+            frames.append(
+                Frame(
+                    start_sample=round(first_sample * self._oversampling),
+                    rate_mbps=RATES[rate_number].mbps,
+                    psdu=emitted[done : done + length],
+                    fcs_ok=bool(emitted[done + length]),
+                    snr_db=10 * math.log10(snr + _LEAST_SNR),
+                    offset_hz=offset * CHANNEL_RATE_HZ / (2 * math.pi),
                 )
-                done += length + 1
-        self._bytes = self._bytes[done:]
+            )
+            done += length + 1
+        self._unreported = emitted[done:]
         return frames
 
     def flush(self) -> list[Frame]:
-        """The frame that ends with the input, if any. One cut off within its last symbols may come
-        out with a wrong FCS."""
-        count = 48 if self._step == 1 else 48 * self._step + self._resampler.reach + 1
-        return self.process(np.zeros(math.ceil(count), np.complex64))
+        """The frame that ends with the input, if there is one.
+
+        One that is cut off within its last symbols may come out with a wrong FCS.
+        """
+        count = math.ceil(_FLUSH_SAMPLES * self._oversampling)
+        if self._oversampling != 1:
+            count += self._resampler.reach + 1
+        return self.process(np.zeros(count, np.complex64))
 
     def _resampled(self, samples: np.ndarray) -> np.ndarray:
-        """All that the input so far allows. A batch that is not yet whole is made again later."""
-        history, reach, step = self._history, self._resampler.reach, self._step
-        clean = np.where(np.abs(samples) < LARGEST, samples, 0).astype(np.complex64, copy=False)
+        """All the samples at 20 Msps that the input so far allows, and that are new."""
+        history, reach, step = self._history, self._resampler.reach, self._oversampling
+        # The filter would spread a NaN or a huge value before the program could remove it.
+        is_sane = np.abs(samples) < LARGEST_SAMPLE
+        clean = np.where(is_sane, samples, 0).astype(np.complex64, copy=False)
         history.append(clean, room_until=history.end + len(samples))
-        possible = int((history.end - reach - 1) / step)
-        if possible <= self._made:
+        new_start = self._resampled_count
+        new_end = int((history.end - reach - 1) / step)
+        if new_end <= new_start:
             return clean[:0]
-        begin = self._made - self._made % _BATCH
-        out = np.empty((math.ceil((possible - begin) / _BATCH), _BATCH), np.complex64)
-        first, end = int(begin * step) - reach, math.ceil((begin + out.size) * step) + reach + 1
-        span = history.span(first, end)  # with zeros for what has not come
-        self._resampler.run(
-            span, Mixer(), start=begin * step - first, step=step, period=_BATCH, out=out
-        )
-        fresh, self._made = out.ravel()[self._made - begin : possible - begin], possible
-        history.forget(int((possible - possible % _BATCH) * step) - reach)
-        return fresh
+
+        # Whole batches are made. One that the input does not yet fill is made again next time.
+        out_start = new_start - new_start % _BATCH
+        out = np.empty((math.ceil((new_end - out_start) / _BATCH), _BATCH), np.complex64)
+        input_start = int(out_start * step) - reach
+        input_end = math.ceil((out_start + out.size) * step) + reach + 1
+        span = history.span(input_start, input_end)  # with zeros for what has not come
+        start = out_start * step - input_start
+        self._resampler.run(span, Mixer(), start=start, step=step, period=_BATCH, out=out)
+        self._resampled_count = new_end
+        history.forget(int((new_end - new_end % _BATCH) * step) - reach)
+        return out.ravel()[new_start - out_start : new_end - out_start]

@@ -1,66 +1,118 @@
-"""The tables of the 802.11a/g OFDM PHY (IEEE 802.11, clause 17). Carriers are in FFT order."""
+"""The numbers and tables of the 802.11a/g OFDM PHY (IEEE 802.11, clause 17).
+
+Lengths of time are in samples at 20 Msps. A carrier's number runs from -32 to 31, and its bin is
+its place in the FFT's output, from 0 to 63.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from widelane.errors import InputError
+from widelane.settings.wifi import MBPS
 
-RATE_HZ = 20e6
-MOST_BYTES = 4095
+FFT_SIZE = 64
+GUARD = 16
+SYMBOL_SAMPLES = GUARD + FFT_SIZE
+SYMBOL_US = 4
+
+# The preamble is the short training field, of ten periods, and then the long training field,
+# which is a double guard and two periods of FFT_SIZE.
+SHORT_PERIOD = 16
+FIELD_SAMPLES = 160
+LONG_GUARD = 2 * GUARD
+PREAMBLE_SAMPLES = 2 * FIELD_SAMPLES
+
+# The SIGNAL field is one symbol at the slowest rate. From its first bit on, it has the rate's code,
+# a reserved bit, the PSDU's length in bytes, an even parity bit, and a tail.
+RATE_CODE_BITS = 4
+LENGTH_SHIFT, LENGTH_BITS = 5, 12
+PARITY_PLACE = LENGTH_SHIFT + LENGTH_BITS
+SIGNAL_BITS = 24
+MOST_BYTES = (1 << LENGTH_BITS) - 1
+
+# The DATA field has the service bits, the PSDU, a tail, and padding up to a whole symbol.
 SERVICE_BITS, TAIL_BITS = 16, 6
-CARRIERS = np.fft.fftfreq(64, 1 / 64).astype(int)
-PILOT_CARRIERS, PILOT_SIGNS = np.array([-21, -7, 7, 21]), np.array([1.0, 1, 1, -1])
-DATA_BINS = np.array([k % 64 for k in range(-26, 27) if k and k not in PILOT_CARRIERS])
+FCS_BYTES = 4
+SCRAMBLER_STAGES = 7
+SCRAMBLER_PERIOD = (1 << SCRAMBLER_STAGES) - 1
+
+CARRIERS = np.fft.fftfreq(FFT_SIZE, 1 / FFT_SIZE).astype(int)  # by bin
+USED_CARRIERS, DATA_CARRIERS, PILOTS = 52, 48, 4
+PILOT_CARRIERS = np.array([-21, -7, 7, 21])
+PILOT_SIGNS = np.array([1.0, 1.0, 1.0, -1.0])
+PILOT_BINS = PILOT_CARRIERS % FFT_SIZE
+DATA_BINS = np.array([k % FFT_SIZE for k in range(-26, 27) if k != 0 and k not in PILOT_CARRIERS])
 
 
 def _spectrum(carriers: range, signs: str) -> np.ndarray:
-    spectrum = np.zeros(64, complex)
-    spectrum[list(carriers)] = ["-0+".index(sign) - 1 for sign in signs]
+    """By bin: -1, 0 or 1 on those carriers, and 0 on the others."""
+    spectrum = np.zeros(FFT_SIZE, complex)
+    spectrum[list(carriers)] = [{"-": -1, "0": 0, "+": 1}[sign] for sign in signs]
     return spectrum
 
 
 def _polarities() -> np.ndarray:
-    """The scrambler's sequence from all ones."""
-    bits = [1] * 7
-    for _ in range(127):
+    """The scrambler's sequence from a seed of all ones, with 1 for a zero and -1 for a one."""
+    bits = [1] * SCRAMBLER_STAGES
+    for _ in range(SCRAMBLER_PERIOD):
         bits.append(bits[-7] ^ bits[-4])
-    return 1.0 - 2 * np.array(bits[7:])
+    return 1.0 - 2 * np.array(bits[SCRAMBLER_STAGES:])
 
 
+# The spectra of the training fields. The short one's 12 carriers have as much power as 52 others.
 SHORT = _spectrum(range(-24, 25, 4), "+-+--+0--++++") * (1 + 1j) * (13 / 6) ** 0.5
 LONG = _spectrum(range(-26, 27), "++--++-+-++++++--++-+-++++0+--++-+-+-----++--+-+-++++")
-POLARITIES = _polarities()
+POLARITIES = _polarities()  # of each symbol's pilots, from the SIGNAL field's on
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Rate:
-    """`code` is the SIGNAL field's, first bit lowest. `kept` is the puncturing of A0 B0 A1 B1 …"""
+    """A modulation with a code rate.
 
-    mbps: int
+    Attributes:
+        code: Its four bits in the SIGNAL field, with the first lowest.
+        carrier_bits: The coded bits on each carrier: 1, 2, 4 or 6 for BPSK to 64-QAM.
+        kept: The puncturing pattern, over the encoder's outputs A0 B0 A1 B1 and so on.
+    """
+
     code: int
     carrier_bits: int
     kept: tuple[int, ...]
 
     @property
-    def data_bits(self) -> int:
-        return 4 * self.mbps
+    def coded_bits(self) -> int:
+        """In a symbol, after puncturing."""
+        return DATA_CARRIERS * self.carrier_bits
 
     @property
-    def coded_bits(self) -> int:
-        return 48 * self.carrier_bits
+    def data_bits(self) -> int:
+        """In a symbol, before coding."""
+        return self.coded_bits * len(self.kept) // (2 * sum(self.kept))
+
+    @property
+    def mbps(self) -> int:
+        return self.data_bits // SYMBOL_US
+
+    @property
+    def axis_bits(self) -> int:
+        """The bits that choose a carrier's level on one axis."""
+        return max(self.carrier_bits // 2, 1)
 
     @property
     def unit(self) -> float:
-        """Half the distance between neighbouring points."""
-        return {1: 1, 2: 2, 4: 10, 6: 42}[self.carrier_bits] ** -0.5
+        """Half the distance between neighbouring points, when their mean power is 1."""
+        power_at_odd_levels = {1: 1, 2: 2, 4: 10, 6: 42}
+        return power_at_odd_levels[self.carrier_bits] ** -0.5
 
     @property
     def places(self) -> np.ndarray:
-        """Where the interleaver puts each coded bit."""
-        k, half = np.arange(self.coded_bits), max(self.carrier_bits // 2, 1)
-        i = self.coded_bits // 16 * (k % 16) + k // 16
-        return half * (i // half) + (i + self.coded_bits - 16 * i // self.coded_bits) % half
+        """Where the interleaver puts each coded bit. The letters are the standard's."""
+        count, s = self.coded_bits, self.axis_bits
+        k = np.arange(count)
+        # Neighbouring bits go to distant carriers, and take turns at a level's reliable bits.
+        i = count // 16 * (k % 16) + k // 16
+        return s * (i // s) + (i + count - 16 * i // count) % s
 
     @property
     def sent(self) -> np.ndarray:
@@ -69,22 +121,27 @@ class Rate:
 
 
 _HALF, _TWO_THIRDS, _THREE_QUARTERS = (1, 1), (1, 1, 1, 0), (1, 1, 1, 0, 0, 1)
+# From the slowest to the fastest. A rate's number is its place here.
 RATES = (
-    Rate(6, 0b1011, 1, _HALF),
-    Rate(9, 0b1111, 1, _THREE_QUARTERS),
-    Rate(12, 0b1010, 2, _HALF),
-    Rate(18, 0b1110, 2, _THREE_QUARTERS),
-    Rate(24, 0b1001, 4, _HALF),
-    Rate(36, 0b1101, 4, _THREE_QUARTERS),
-    Rate(48, 0b1000, 6, _TWO_THIRDS),
-    Rate(54, 0b1100, 6, _THREE_QUARTERS),
+    Rate(code=0b1011, carrier_bits=1, kept=_HALF),
+    Rate(code=0b1111, carrier_bits=1, kept=_THREE_QUARTERS),
+    Rate(code=0b1010, carrier_bits=2, kept=_HALF),
+    Rate(code=0b1110, carrier_bits=2, kept=_THREE_QUARTERS),
+    Rate(code=0b1001, carrier_bits=4, kept=_HALF),
+    Rate(code=0b1101, carrier_bits=4, kept=_THREE_QUARTERS),
+    Rate(code=0b1000, carrier_bits=6, kept=_TWO_THIRDS),
+    Rate(code=0b1100, carrier_bits=6, kept=_THREE_QUARTERS),
 )
+SIGNAL_RATE_NUMBER = 0
+_RATE_BY_MBPS: dict[float, Rate] = {rate.mbps: rate for rate in RATES}
 
 
 def rate_of(mbps: float) -> Rate:
-    for rate in RATES:
-        if rate.mbps == mbps:
-            return rate
-    raise InputError(
-        f"the rate must be one of {', '.join(str(r.mbps) for r in RATES)} Mbit/s, not {mbps}"
-    )
+    if mbps not in _RATE_BY_MBPS:
+        raise InputError(f"the rate must be one of {', '.join(MBPS.choices)} Mbit/s, not {mbps}")
+    return _RATE_BY_MBPS[mbps]
+
+
+def data_symbols(length: int, data_bits: int) -> int:
+    """The symbols of a DATA field with `length` bytes, at that many bits a symbol."""
+    return (SERVICE_BITS + 8 * length + TAIL_BITS - 1) // data_bits + 1

@@ -1,132 +1,125 @@
 """The receiver's first stage: finds preambles, and cuts what follows them into symbols.
 
-It never stops looking, so a frame that was cut off or misread cannot hide the next. Its output is
-records that start with a tag: SYMBOL and 64 samples; or BREAK, START and four values of timing,
-after which the first two symbols are the long training field's.
+It never stops looking, so a frame that was cut off or misread cannot hide the next. A stream has
+only one type, so its output is records of complex values, each of which starts with a tag:
+
+SYMBOL    and the 64 samples of an FFT window
+BREAK     alone: the frame before has ended, if it had not already
+START     and four values, which await_frame() reads; the next two symbols are the long field's
+
+Offsets of the carrier are in radians a sample.
 """
 
 import cmath
-import math
-
-import numpy as np
 
 from widelane.stream import Stream, array, complex64, computer, float32, transformer
-from widelane.wifi.shared import dot_32, dot_64
-from widelane.wifi.standard import LONG
-from widelane.wifi.timing import EARLIEST, place_window
+from widelane.wifi.kernels import TINY, Window, dot_32, dot_64, power
+from widelane.wifi.long_field import NOT_FOUND, SEARCHED, find_long_field
+from widelane.wifi.standard import (
+    FFT_SIZE,
+    FIELD_SAMPLES,
+    GUARD,
+    LONG_GUARD,
+    MOST_BYTES,
+    RATES,
+    SHORT_PERIOD,
+    SYMBOL_SAMPLES,
+    data_symbols,
+)
+from widelane.wifi.timing import EARLIEST
 
 SYMBOL, BREAK, START = range(3)
-LARGEST = 1e7  # of a sample's parts; more, or a NaN, is read as zero
-HALF_INDEX = 1 << 24  # a float holds this much of a sample's number
-_BLOCK, _BUFFER, _KEPT = 32, 4096, 640
-_WAIT = 9  # blocks after the short field's peak, by when the long field has come
-_LAGS = 152
-_SEARCHED = EARLIEST + _LAGS + 128
-_MOST_SYMBOLS = 1367
-# Noise passes the first test once in 100,000 blocks, and the other two next to never.
-_LEAST_PERIODIC, _LEAST_REPEATED, _LEAST_MATCH = 0.35, 0.35, 0.03
-# Paths within the guard explain three quarters of a long field at 0 dB, and about a third of data.
-_SURELY_EXPLAINED = 0.72
-# Less will do where the field plainly repeats, since a strong path may lie outside the guard.
-_LEAST_EXPLAINED, _PLAINLY_REPEATED = 0.45, 0.65
-_TRAINING = array(complex64, np.fft.ifft(LONG) / np.linalg.norm(np.fft.ifft(LONG)))
+LARGEST_SAMPLE = 1e7  # of either part; more, or a NaN, is read as zero
+_FLOAT32_INTEGERS = 1 << 24  # a float32 holds whole numbers below this, so an index takes two
 
+BLOCK = 2 * SHORT_PERIOD  # samples are taken, and searched, this many at a time
+_SCORED_BLOCKS = 3  # a score covers so many, which with its lag still fit in the short field
+_RING = 16  # blocks whose sums are kept; a power of two, and more than _WAIT_BLOCKS + 3
+_RING_MASK = _RING - 1
+_WAIT_BLOCKS = 9  # after the short field's peak, by when all that is searched has come
+_SEARCH_LEAD = 8  # the long field is searched for from this many samples before the peak's end
+# When the buffer is full, its end moves to its start: enough to reach back into a short field.
+_BUFFER, _KEPT = 4096, 640
 
-def turned(angle: float32) -> complex64:
-    return complex(math.cos(angle), math.sin(angle))
+# Noise passes this score once in 100,000 blocks.
+_LEAST_SCORE = 0.35
+_EDGE_RATIO = 0.85  # a score that falls to less than this share of itself has an edge
+# A variance is a small difference of large numbers where DC is strong. This much more of the first
+# keeps rounding from bringing it near zero.
+_ROUNDING_MARGIN = 1.00001
+# Counted back from the long field's first period, the DC offset is measured from here over six
+# whole periods of the short field, which has no mean of its own. A radio's gain may still be
+# settling in its first three, and early paths bring the long field into its last.
+_DC_FROM = LONG_GUARD + FIELD_SAMPLES - 3 * SHORT_PERIOD
+_DC_SAMPLES = FFT_SIZE + BLOCK
+# The stage does not know a frame's length, so it cuts out as many symbols as the longest has.
+_MOST_SYMBOLS = 1 + data_symbols(MOST_BYTES, RATES[0].data_bits)
 
-
-def power(value: complex64) -> float32:
-    return value.real * value.real + value.imag * value.imag
-
-
-def ramp(first: complex64, step: complex64, out: array[complex64, 64]) -> None:
-    """first·stepⁿ"""
-    eight, value = array(complex64, 8), complex64(1)
-    for i in range(8):
-        eight[i] = value
-        value *= step
-    for row in range(0, 64, 8):
-        for i in range(8):
-            out[row + i] = eight[i] * first
-        first *= value
+_Ring = array[complex64, _RING]  # a sum for each of the latest blocks
 
 
 def _clean(value: float32) -> float32:
-    return value if abs(value) < LARGEST else 0.0
+    return value if abs(value) < LARGEST_SAMPLE else 0.0
 
 
-def _mean(sums: array[complex64, 16], block: int) -> complex64:
-    """Over three blocks, of a ring that has a sum for each."""
-    return (sums[block & 15] + sums[block - 1 & 15] + sums[block - 2 & 15]) * (1 / (3 * _BLOCK))
+def _mean(sums: _Ring, block: int) -> complex64:
+    """The mean for each sample, over the three blocks that end with that one."""
+    total = sums[block & _RING_MASK] + sums[(block - 1) & _RING_MASK]
+    total += sums[(block - 2) & _RING_MASK]
+    return total * (1 / (_SCORED_BLOCKS * BLOCK))
 
 
-def _long_field(
-    samples: array[complex64, _SEARCHED], coarse: float32
-) -> tuple[int, int, float32, float32]:
-    """Where its first period starts by the strongest path; how much earlier the FFT window starts;
-    the carrier's offset in radians a sample; and the share of the field that the channel explains,
-    which is 0 if there is no such field."""
-    pattern, powers = array(complex64, 64), array(float32, EARLIEST + _LAGS + 64)
-    ramp(1, turned(coarse), pattern)
-    for i in range(64):
-        pattern[i] *= _TRAINING[i]
-    for lag in range(EARLIEST, EARLIEST + _LAGS + 64):
-        powers[lag] = abs(dot_64(samples[lag : lag + 64], pattern))
-    best, at = float32(-1), EARLIEST
-    for lag in range(EARLIEST, EARLIEST + _LAGS):
-        if powers[lag] * powers[lag + 64] > best:
-            best, at = powers[lag] * powers[lag + 64], lag
-    first, second = samples[at : at + 64], samples[at + 64 : at + 64 + 64]
-    energy = (dot_64(first, first).real + dot_64(second, second).real) / 2
-    repeated = dot_64(second, first)
-    if not (best > _LEAST_MATCH * energy and abs(repeated) > _LEAST_REPEATED * energy):
-        return 0, 0, 0.0, 0.0
-    # From this early, both periods are whole for every path.
-    early = at - EARLIEST
-    first, second = samples[early : early + 64], samples[early + 64 : early + 64 + 64]
-    energy = (dot_64(first, first).real + dot_64(second, second).real) / 2
-    repeated = dot_64(second, first)
-    offset = coarse + cmath.phase(repeated * turned(-64 * coarse)) / 64
-    ramp(0.5, turned(-offset), pattern)
-    back = turned(-64 * offset)
-    for i in range(64):
-        pattern[i] *= first[i] + second[i] * back
-    lead, explained = place_window(pattern, max(energy - abs(repeated), 0) / 2)
-    if explained < _SURELY_EXPLAINED and abs(repeated) < _PLAINLY_REPEATED * energy:
-        return 0, 0, 0.0, 0.0
-    return at, lead, offset, explained
+def _variance(energies: _Ring, mean: complex64, block: int) -> float32:
+    return _mean(energies, block).real * _ROUNDING_MARGIN - power(mean)
 
 
-def _conjugate(samples: array[complex64, _SEARCHED]) -> None:
-    for i in range(_SEARCHED):
-        samples[i] = samples[i].conjugate()
+def _may_end_a_short_field(scores: array[float32, _RING], block: int) -> bool:
+    before = scores[(block - 1) & _RING_MASK]
+    score = scores[block & _RING_MASK]
+    after = scores[(block + 1) & _RING_MASK]
+    is_peak = before <= score > after
+    # There is no peak where the remains of another preamble run straight into this one.
+    is_edge = _EDGE_RATIO * before <= score > after / _EDGE_RATIO
+    return score > _LEAST_SCORE and (is_peak or is_edge)
 
 
-def _find_frame(
-    samples: array[complex64, _SEARCHED], coarse: float32, is_inverted: bool
-) -> tuple[int, int, float32, bool]:
-    """As _long_field(), but the start is -1 if there is none, and the last result says whether the
-    spectrum is inverted. It is first taken to be as it last was."""
-    result, best = (-1, 0, float32(0), is_inverted), float32(_LEAST_EXPLAINED)
-    for attempt in range(2):
-        inverts = is_inverted != attempt
-        if attempt or is_inverted:
-            _conjugate(samples)
-        at, lead, offset, explained = _long_field(samples, -coarse if inverts else coarse)
-        if explained > best:
-            result, best = (at, lead, offset, inverts), explained
-        if best > _SURELY_EXPLAINED:
-            break
-    return result
+def _dc_offset(samples: array[complex64, _BUFFER], long_period: int) -> complex64:
+    start = long_period - _DC_FROM
+    total = dot_32(samples[start + FFT_SIZE : start + FFT_SIZE + BLOCK], [1] * BLOCK)
+    total += dot_64(samples[start : start + FFT_SIZE], [1] * FFT_SIZE)
+    return total / _DC_SAMPLES
 
 
 @computer
-def _emit_symbol(
-    io: Stream[None, complex64], samples: array[complex64, 64], is_inverted: bool
+def _emit_start(
+    io: Stream[None, complex64], first_sample: int, offset: float32, dc: complex64
 ) -> None:
+    high, low = first_sample // _FLOAT32_INTEGERS, first_sample % _FLOAT32_INTEGERS
+    io.emit(array(complex64, [BREAK, START, high, low]))
+    io.emit(array(complex64, [offset, dc]))
+
+
+@computer
+def await_frame(io: Stream[complex64, None]) -> tuple[int, float32, complex64]:
+    """Skip records up to the next START, and read that.
+
+    Returns:
+        The index of the frame's first sample, its carrier's offset, and the DC offset.
+    """
+    while True:
+        tag = io.take().real
+        if tag == START:
+            values = io.takes(4)
+            first_sample = int(values[0].real) * _FLOAT32_INTEGERS + int(values[1].real)
+            return first_sample, values[2].real, values[3]
+        if tag == SYMBOL:
+            io.takes(FFT_SIZE)
+
+
+@computer
+def _emit_symbol(io: Stream[None, complex64], samples: Window, is_inverted: bool) -> None:
     if is_inverted:
-        for i in range(64):
+        for i in range(FFT_SIZE):
             samples[i] = samples[i].conjugate()
     io.emit(SYMBOL)
     io.emit(samples)
@@ -134,58 +127,73 @@ def _emit_symbol(
 
 @transformer
 def synchronise(io: Stream[complex64, complex64]) -> None:
-    samples, end, origin = array(complex64, _BUFFER), _KEPT, -_KEPT
-    sums, energies, products = array(complex64, 16), array(complex64, 16), array(complex64, 16)
-    old_sums, old_energies = array(complex64, 16), array(complex64, 16)  # 16 samples earlier
-    covariances, scores = array(complex64, 16), array(float32, 16)
-    block, symbol, symbols_left, latest = 0, 0, 0, -_BUFFER
+    """Samples to records."""
+    # Places such as `end` are within the buffer, and `origin` is the stream's index of its first.
+    samples = array(complex64, _BUFFER)
+    end, origin = _KEPT, -_KEPT
+    # Sums over each block, over the block one short period earlier, and over their products.
+    sums, energies = array(complex64, _RING), array(complex64, _RING)
+    earlier_sums, earlier_energies = array(complex64, _RING), array(complex64, _RING)
+    products = array(complex64, _RING)
+    covariances, scores = array(complex64, _RING), array(float32, _RING)
+    block = 0
+    # What is known of the latest frame.
+    latest_long_period = -_BUFFER  # as an index of the stream
+    next_window, symbols_left = 0, 0
     is_inverted = False
+
     while True:
         if end == _BUFFER:
             samples[:_KEPT] = samples[-_KEPT:]
-            end, origin, symbol = _KEPT, origin + _BUFFER - _KEPT, symbol - (_BUFFER - _KEPT)
-        new = io.takes(_BLOCK)
-        for i in range(_BLOCK):
+            end = _KEPT
+            origin += _BUFFER - _KEPT
+            next_window -= _BUFFER - _KEPT
+        new = io.takes(BLOCK)
+        for i in range(BLOCK):
             new[i] = complex(_clean(new[i].real), _clean(new[i].imag))
-        samples[end : end + _BLOCK] = new
-        end, block = end + _BLOCK, block + 1
+        samples[end : end + BLOCK] = new
+        earlier = samples[end - SHORT_PERIOD : end - SHORT_PERIOD + BLOCK]
+        end += BLOCK
+        block += 1
 
-        # How well the last three blocks repeat after 16 samples, apart from their mean.
-        now, old = block & 15, samples[end - 48 : end - 48 + _BLOCK]
-        sums[now], old_sums[now] = dot_32(new, [1] * _BLOCK), dot_32(old, [1] * _BLOCK)
-        energies[now], old_energies[now] = dot_32(new, new), dot_32(old, old)
-        products[now] = dot_32(new, old)
-        mean, old_mean = _mean(sums, block), _mean(old_sums, block)
-        covariances[now] = _mean(products, block) - mean * old_mean.conjugate()
-        variance = _mean(energies, block).real * 1.00001 - power(mean)
-        old_variance = _mean(old_energies, block).real * 1.00001 - power(old_mean)
-        scores[now] = abs(covariances[now]) / max(variance, old_variance, 1e-30)
+        # The score says how well the latest blocks repeat after a short period, apart from their
+        # mean. It is near 1 within a short field.
+        now = block & _RING_MASK
+        sums[now] = dot_32(new, [1] * BLOCK)
+        earlier_sums[now] = dot_32(earlier, [1] * BLOCK)
+        energies[now] = dot_32(new, new)
+        earlier_energies[now] = dot_32(earlier, earlier)
+        products[now] = dot_32(new, earlier)
+        mean, earlier_mean = _mean(sums, block), _mean(earlier_sums, block)
+        covariances[now] = _mean(products, block) - mean * earlier_mean.conjugate()
+        variance = _variance(energies, mean, block)
+        earlier_variance = _variance(earlier_energies, earlier_mean, block)
+        scores[now] = abs(covariances[now]) / max(variance, earlier_variance, TINY)
 
-        peak = block - _WAIT
-        before, score, after = scores[peak - 1 & 15], scores[peak & 15], scores[peak + 1 & 15]
-        # The edge matters where the remains of another preamble run straight into this one.
-        is_top, is_edge = before <= score > after, 0.85 * before <= score > after / 0.85
-        if score > _LEAST_PERIODIC and (is_top or is_edge):
-            start = end - _WAIT * _BLOCK - 8 - EARLIEST
-            mean = _mean(sums, peak)
-            window = samples[start : start + _SEARCHED]
-            for i in range(_SEARCHED):
-                window[i] -= mean
-            coarse = cmath.phase(covariances[peak & 15]) / 16
-            at, lead, offset, inverts = _find_frame(window, coarse, is_inverted)
-            if at >= 0 and origin + start + at > latest + 16:
-                at += start
-                latest, is_inverted = origin + at, inverts
-                # The short field has no mean of its own.
-                mean = dot_32(samples[at - 80 : at - 80 + 32], [1] * 32)
-                mean += dot_64(samples[at - 144 : at - 144 + 64], [1] * 64)
-                begin = max(latest - 192, 0)
-                io.emit(array(complex64, [BREAK, START, begin // HALF_INDEX, begin % HALF_INDEX]))
-                io.emit(array(complex64, [offset, (mean.conjugate() if inverts else mean) / 96]))
-                for period in range(at - lead, at + 128 - lead, 64):
-                    io.run(_emit_symbol(samples[period : period + 64], is_inverted))
-                symbol, symbols_left = at + 144 - lead, _MOST_SYMBOLS
+        peak = block - _WAIT_BLOCKS
+        if _may_end_a_short_field(scores, peak):
+            start = end - _WAIT_BLOCKS * BLOCK - _SEARCH_LEAD - EARLIEST
+            searched = samples[start : start + SEARCHED]
+            rough_dc = _mean(sums, peak)
+            for i in range(SEARCHED):
+                searched[i] -= rough_dc
+            coarse_offset = cmath.phase(covariances[peak & _RING_MASK]) / SHORT_PERIOD
+            at, lead, offset, found_inverted = find_long_field(searched, coarse_offset, is_inverted)
+            long_period = start + at
+            # Two peaks of one short field find the same frame, perhaps by different paths.
+            if at != NOT_FOUND and origin + long_period > latest_long_period + GUARD:
+                latest_long_period = origin + long_period
+                is_inverted = found_inverted
+                dc = _dc_offset(samples, long_period)
+                first_sample = max(latest_long_period - LONG_GUARD - FIELD_SAMPLES, 0)
+                io.run(_emit_start(first_sample, offset, dc.conjugate() if is_inverted else dc))
+                first_window = long_period - lead
+                for window in range(first_window, first_window + 2 * FFT_SIZE, FFT_SIZE):
+                    io.run(_emit_symbol(samples[window : window + FFT_SIZE], is_inverted))
+                next_window = first_window + 2 * FFT_SIZE + GUARD
+                symbols_left = _MOST_SYMBOLS
 
-        while symbols_left and symbol + 64 <= end:
-            io.run(_emit_symbol(samples[symbol : symbol + 64], is_inverted))
-            symbol, symbols_left = symbol + 80, symbols_left - 1
+        while symbols_left and next_window + FFT_SIZE <= end:
+            io.run(_emit_symbol(samples[next_window : next_window + FFT_SIZE], is_inverted))
+            next_window += SYMBOL_SAMPLES
+            symbols_left -= 1

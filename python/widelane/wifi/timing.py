@@ -1,39 +1,45 @@
-"""Places the FFT window so that every path lies within the guard, whichever is the strongest."""
+"""Places the FFT window so that every path lies within the guard, whichever is the strongest.
+
+The long training field gives the channel's impulse response. For each place of the window, we find
+how much of that response can be explained by paths that the guard would then cover.
+"""
 
 import numpy as np
 
 from widelane.stream import array, complex64, float32
-from widelane.wifi.shared import dot_64, fft64
-from widelane.wifi.standard import CARRIERS, LONG
+from widelane.wifi.kernels import FORWARD, INVERSE, TINY, Window, energy_of, fft64
+from widelane.wifi.standard import CARRIERS, FFT_SIZE, GUARD, LONG, USED_CARRIERS
 
-EARLIEST = 16  # samples by which a path can lead the strongest
-# The guard's first sample overlaps the symbol before, so paths may take 16 delays in a row.
-_DELAYS = 16
+EARLIEST = GUARD  # samples by which a path can lead the strongest
+# The guard's first sample overlaps the symbol before, so paths may take 16 delays in a row, not 17.
+_DELAYS = GUARD
 _PLACES = EARLIEST + 2  # of the window, up to one sample after the strongest path
-# Places are as good as the best if they miss no more of the channel than this: the noise that
-# tells them apart, in units of one carrier's, and a share that even 64-QAM does not notice.
-_NOISE_MARGIN, _HARMLESS_SHARE = 4.0, 3e-4
-_LONG = array(float32, LONG.real / 52**0.5)
+# A place is as good as the best if it misses no more of the channel than the sum of these two.
+_NOISE_MARGIN = 4.0  # the noise that tells places apart, in units of one carrier's noise
+_HARMLESS_SHARE = 3e-4  # of the channel's power: -35 dB, which even 64-QAM does not notice
+_UNIT_LONG = array(float32, LONG.real / USED_CARRIERS**0.5)  # with an energy of 1
 
 
 def _whitener() -> np.ndarray:
-    """Makes those taps of the impulse response independent, which 52 carriers of 64 do not.
+    """The matrix that makes _DELAYS taps of the impulse response independent, as [tap, row].
 
-    The power of the result is how much of the channel paths at those delays can explain.
+    They overlap because only 52 carriers of 64 are used. The power of the whitened taps is how
+    much of the channel paths at those delays can explain.
     """
-    paths = np.exp(-2j * np.pi * np.outer(CARRIERS[LONG != 0], np.arange(_DELAYS)) / 64)
-    overlaps = (paths.conj().T @ paths).real / 52
+    paths = np.exp(-2j * np.pi * np.outer(CARRIERS[LONG != 0], np.arange(_DELAYS)) / FFT_SIZE)
+    overlaps = (paths.conj().T @ paths).real / USED_CARRIERS
     rows = np.linalg.inv(np.linalg.cholesky(overlaps))
-    return array(float32, rows.T.ravel())  # by tap, and then by row
+    return array(float32, rows.T.ravel())
 
 
 _WHITENER = _whitener()
 
 
-def _explained(taps: array[complex64, _PLACES + _DELAYS], powers: array[float32, _PLACES]) -> None:
-    """For each place of the window, the power of the paths that it suits."""
+def _explain(taps: array[complex64, _PLACES + _DELAYS], powers: array[float32, _PLACES]) -> None:
+    """Fill `powers`: for each place of the window, the power of the paths that it suits."""
     for place in range(_PLACES):
-        real, imag = array(float32, _DELAYS), array(float32, _DELAYS)
+        real = array(float32, _DELAYS)
+        imag = array(float32, _DELAYS)
         for tap in range(_DELAYS):
             value = taps[place + tap]
             for row in range(_DELAYS):
@@ -45,26 +51,35 @@ def _explained(taps: array[complex64, _PLACES + _DELAYS], powers: array[float32,
         powers[place] = total
 
 
-def place_window(mean: array[complex64, 64], noise: float32) -> tuple[int, float32]:
-    """How many samples before the strongest path the window starts, and the share of the long
-    field's power that paths within that guard explain.
+def place_window(period: Window, noise: float32) -> tuple[int, float32]:
+    """Choose where the FFT window starts.
 
-    `mean` is of the field's two periods, from EARLIEST samples before that path; it is used up.
-    `noise` is the energy of its noise.
+    Args:
+        period: The mean of the long field's two periods, from EARLIEST samples before the
+            strongest path. It is overwritten with the impulse response.
+        noise: The energy of the noise in it.
+
+    Returns:
+        How many samples before the strongest path the window starts, and the share of the field's
+        power that paths within the best guard explain.
     """
-    energy = dot_64(mean, mean).real
-    fft64(mean, mean, -1)
-    for i in range(64):
-        mean[i] *= _LONG[i]
-    fft64(mean, mean, 1)
-    powers, best = array(float32, _PLACES), float32(0)
-    _explained(mean[: _PLACES + _DELAYS], powers)
+    energy = energy_of(period)
+    fft64(period, period, FORWARD)
+    for i in range(FFT_SIZE):
+        period[i] *= _UNIT_LONG[i]
+    fft64(period, period, INVERSE)
+    powers = array(float32, _PLACES)
+    _explain(period[: _PLACES + _DELAYS], powers)
+
+    best = float32(0)
     for place in range(_PLACES):
         best = max(best, powers[place])
-    # The middle of the good places leaves the most room for weak paths, and for the clock to drift.
-    least = best * (1 - _HARMLESS_SHARE) - _NOISE_MARGIN * noise
-    first, last = _PLACES, 0
+    good_enough = best * (1 - _HARMLESS_SHARE) - _NOISE_MARGIN * noise
+    first_good, last_good = _PLACES, 0
     for place in range(_PLACES):
-        if powers[place] >= least:
-            first, last = min(first, place), place
-    return EARLIEST - (first + last + 1) // 2, best / (64 * energy + 1e-30)
+        if powers[place] >= good_enough:
+            first_good = min(first_good, place)
+            last_good = place
+    # The middle of the good places leaves the most room for weak paths, and for the clock to drift.
+    middle = (first_good + last_good + 1) // 2
+    return EARLIEST - middle, best / (FFT_SIZE * energy + TINY)

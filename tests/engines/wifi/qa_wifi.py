@@ -12,8 +12,8 @@ from widelane.stream import Program, array, complex64, map
 from widelane.wifi import Receiver, Transmitter
 from widelane.wifi import transmit as stages
 from widelane.wifi.capture import with_fcs
+from widelane.wifi.kernels import dot_64, fft64
 from widelane.wifi.receive import receiver as receiver_stage
-from widelane.wifi.shared import dot_64, fft64, scrambler
 from widelane.wifi.standard import LONG, RATES, SHORT, rate_of
 
 RMS = 52**0.5 / 64
@@ -89,7 +89,7 @@ def test_annex_g_at_every_stage(data, transmitter):
 
     ends = np.r_[:144, -144:0]
     plain = through(stages.data_bits(100), list(psdu), 864)
-    scrambled = through(scrambler(0b1011101) >> stages.clear_tail(100), plain)
+    scrambled = through(stages.scrambler(0b1011101) >> stages.clear_tail(100), plain)
     assert plain[ends].tolist() == bits("G13", "G14") and scrambled[ends].tolist() == bits(
         "G16", "G17"
     )
