@@ -6,6 +6,7 @@ response, and not divided by it, so that its soft bits come weighted by its stre
 
 import cmath
 import math
+from typing import TypeAlias
 
 import numpy as np
 
@@ -31,7 +32,7 @@ from widelane.wifi.synchronise import SYMBOL
 # Two second-order loops follow the pilots. One has the phase that all carriers share, which the
 # carrier's offset turns. The other has the phase's slope across the carriers, which the clock's
 # offset tilts. Their state is: the phase, its step each symbol, the slope, and its step.
-Loops = array[float32, 4]
+Loops: TypeAlias = array[float32, 4]
 # The gains for each symbol are not derived. The tests of sensitivity and clocks depend on them.
 _PHASE_GAIN, _PHASE_STEP_GAIN = 0.6, 0.08
 _SLOPE_GAIN, _SLOPE_STEP_GAIN = 0.15, 0.01
@@ -46,7 +47,8 @@ _HALF_FFT = FFT_SIZE // 2
 # three bits of a level, on each of the two axes. One more entry stays zero, for punctured bits.
 _AXIS_STRIDE, _LEVEL_BIT_STRIDE = FFT_SIZE, 2 * FFT_SIZE
 _PUNCTURED = 3 * _LEVEL_BIT_STRIDE
-_Planes = array[float32, _PUNCTURED + 1]
+_PLANE_ENTRIES = _PUNCTURED + 1
+_Planes: TypeAlias = array[float32, _PLANE_ENTRIES]
 _MOST_OUTPUTS = 2 * RATES[-1].data_bits  # of the encoder, in a symbol
 
 
@@ -190,7 +192,7 @@ def demodulate(
         slope_weight += power(response[PILOT_BINS[i]]) * (PILOT_CARRIERS**2)[i]
     phase, phase_step, slope, slope_step = loops[0], loops[1], loops[2], loops[3]
     soft_scale = _SOFT_SCALES[rate_number]
-    planes, turns = array(float32, _PUNCTURED + 1), array(complex64, FFT_SIZE)
+    planes, turns = array(float32, _PLANE_ENTRIES), array(complex64, FFT_SIZE)
     signal_bits = array(float32, DATA_CARRIERS)
 
     for symbol in range(first_symbol, first_symbol + symbols):

@@ -4,6 +4,7 @@ An array's length is part of its type, so a kernel is declared once for each len
 """
 
 import math
+from typing import TypeAlias
 
 import _widelane
 from widelane.stream import array, bit, complex64, external, float32
@@ -14,7 +15,7 @@ FORWARD, INVERSE = -1, 1  # the sign of a transform's exponent
 TINY = 1e-30  # added to a divisor that silence would make zero
 
 # An FFT's worth of samples or bins.
-Window = array[complex64, FFT_SIZE]
+Window: TypeAlias = array[complex64, FFT_SIZE]
 
 
 @external(_widelane.wifi.FFT64)

@@ -4,6 +4,7 @@ Offsets of the carrier are in radians a sample.
 """
 
 import cmath
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from widelane.wifi.timing import EARLIEST, place_window
 
 _LAGS = 152  # places where the field's first period may start
 SEARCHED = EARLIEST + _LAGS + 2 * FFT_SIZE  # the samples that the search needs
-Searched = array[complex64, SEARCHED]
+Searched: TypeAlias = array[complex64, SEARCHED]
 NOT_FOUND = -1
 
 # The thresholds are not derived. The tests of sensitivity, echoes and noise depend on them.

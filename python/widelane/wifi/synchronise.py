@@ -11,6 +11,7 @@ Offsets of the carrier are in radians a sample.
 """
 
 import cmath
+from typing import TypeAlias
 
 from widelane.stream import Stream, array, complex64, computer, float32, transformer
 from widelane.wifi.kernels import TINY, Window, dot_32, dot_64, power
@@ -55,7 +56,7 @@ _DC_SAMPLES = FFT_SIZE + BLOCK
 # The stage does not know a frame's length, so it cuts out as many symbols as the longest has.
 _MOST_SYMBOLS = 1 + data_symbols(MOST_BYTES, RATES[0].data_bits)
 
-_Ring = array[complex64, _RING]  # a sum for each of the latest blocks
+_Ring: TypeAlias = array[complex64, _RING]  # a sum for each of the latest blocks
 
 
 def _clean(value: float32) -> float32:

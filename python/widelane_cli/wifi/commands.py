@@ -4,14 +4,15 @@ from typing import Any
 
 import click
 
+from widelane.settings.wifi import GAP_US, MBPS, RECORDED_FREQUENCY, SAMPLE_RATE
 from widelane_cli.common.options import (
     FILE,
-    FREQUENCY,
     NUMBER,
     STREAM,
     common_options,
     overwrite_option,
     sample_options,
+    setting_option,
 )
 
 
@@ -22,13 +23,7 @@ def wifi() -> None:
 
 @wifi.command()
 @sample_options
-@click.option(
-    "-o",
-    "--output",
-    type=STREAM,
-    metavar="OUT.pcap",
-    help="Or - for standard output.",
-)
+@click.option("-o", "--output", type=STREAM, metavar="OUT.pcap", help="Or - for standard output.")
 @common_options
 def receive(**options: Any) -> int:
     """Decode the OFDM frames in a recording of 20 Msps or more."""
@@ -40,10 +35,10 @@ def receive(**options: Any) -> int:
 @wifi.command()
 @click.argument("capture", metavar="IN.pcap", type=FILE)
 @click.option("-o", "--output", type=FILE, metavar="OUT", required=True, help="A SigMF recording.")
-@click.option("--mbps", type=NUMBER, required=True, help="6, 9, 12, 18, 24, 36, 48 or 54.")
-@click.option("--rate", "rate_hz", type=FREQUENCY, default="20M", help="Sample rate (20M).")
-@click.option("--frequency", type=FREQUENCY, default="5.18G", help="For the metadata (5.18G).")
-@click.option("--gap-us", type=click.FloatRange(0, 1e5), default=16, help="After each frame (16).")
+@click.option("--mbps", type=NUMBER, required=True, help=MBPS.description)  # with no default here
+@setting_option("--rate", SAMPLE_RATE)
+@setting_option("--frequency", RECORDED_FREQUENCY)
+@setting_option("--gap-us", GAP_US)
 @overwrite_option
 @common_options
 def transmit(**options: Any) -> int:

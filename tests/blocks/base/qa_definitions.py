@@ -32,6 +32,20 @@ VARIABLES = {"samp_rate": 20e6}
 DIFFERENT_DEFAULTS = {
     # Companion's own FFT block shifts by default, whereas NumPy's FFT does not.
     "ofdm_fft": {"shift": (True, False)},
+    # Companion fills in an example of each way to give these; in Python the caller picks one.
+    "convolutional_code": {"preset": ("custom", None), "polynomials": ([0o171, 0o133], ())},
+    **{
+        name: {
+            "preset": ("ccsds", None),
+            "polynomial": ("x^7 + x^4 + 1", None),
+            "seed": (0x7F, None),
+            "gnuradio": ((0x8A, 0x7F, 7), None),
+            "packing": ("packed", "unpacked"),  # as its example, CCSDS, is used
+        }
+        for name in ("scrambler", "descrambler")
+    },
+    # Companion must know a port's type, whereas Python takes it from the program.
+    "stream_program": {"input_type": ("byte", ""), "output_type": ("byte", "")},
 }
 each_block = pytest.mark.parametrize("name", widelane.__all__)
 
@@ -86,7 +100,9 @@ def disagreements(definition, parameter, block_default, setting):
     if setting.default is not None and block_default != setting.default:
         yield f"the block's default is {block_default}, not {setting.default}"
     if isinstance(setting, Choice):
-        if {str(option) for option in parameter.get("options", ())} != set(setting.choices):
+        # These two entries of a menu of presets only show other parameters in place of it.
+        options = {str(option) for option in parameter.get("options", ())} - {"custom", "gnuradio"}
+        if options != set(setting.choices):
             yield f"the options are not {setting.choices}"
         return
     if setting.unit and f"({setting.unit})" not in parameter["label"]:
