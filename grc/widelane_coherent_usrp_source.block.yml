@@ -67,8 +67,8 @@ outputs:
 
 asserts:
 - ${ 1 <= channels <= 64 }
-- ${ rate_hz > 0 }
-- ${ frequency_hz >= 0 }
+- ${ 1 <= rate_hz <= 1e10 }
+- ${ 0 <= frequency_hz <= 1e11 }
 
 templates:
   imports: |-

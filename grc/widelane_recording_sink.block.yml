@@ -53,7 +53,8 @@ inputs:
 asserts:
 - ${ len(path) > 0 }
 - ${ 1 <= channels <= 1024 }
-- ${ rate_hz > 0 }
+- ${ 1 <= rate_hz <= 1e11 }
+- ${ -1e12 <= frequency_hz <= 1e12 }
 
 templates:
   imports: |-

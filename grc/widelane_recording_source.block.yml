@@ -79,9 +79,9 @@ outputs:
   multiplicity: ${ outputs }
 
 asserts:
-- ${ outputs >= 1 }
-- ${ duration_s >= 0 }
-- ${ skip_bytes >= 0 }
+- ${ 1 <= outputs <= 1024 }
+- ${ 0 <= duration_s <= 1e9 }
+- ${ 0 <= skip_bytes <= 2**62 }
 
 templates:
   imports: |-

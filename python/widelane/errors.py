@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from numbers import Integral, Real
 
+# How CUDA's runtime, its driver and cuFFT each say that the GPU's memory is full.
 _CUDA_MEMORY = "MemoryAllocation|OUT_OF_MEMORY|ALLOC_FAILED"
 
 
@@ -16,7 +17,8 @@ def explain(error: BaseException) -> str | None:
     if isinstance(error, InputError):
         return str(error)
     if isinstance(error, OSError):
-        return (f"{error.filename}: " if error.filename else "") + (error.strerror or str(error))
+        reason = error.strerror or str(error)
+        return f"{error.filename}: {reason}" if error.filename else reason
     is_cuda = type(error).__module__.startswith("cupy")
     if is_cuda and (isinstance(error, MemoryError) or re.search(_CUDA_MEMORY, str(error))):
         return "the GPU is out of memory: free some, make the job smaller, or use the CPU"
@@ -24,12 +26,14 @@ def explain(error: BaseException) -> str | None:
 
 
 def check_range(name: str, value: float, low: float, high: float) -> float:
+    """Return `value` as a float, or raise InputError unless it is from `low` to `high`."""
     if not isinstance(value, Real) or not low <= value <= high:
         raise InputError(f"{name} must be from {low:g} to {high:g}, not {value}")
     return float(value)
 
 
 def check_count(name: str, value: float, low: int, high: int) -> int:
+    """Return `value` as an int, or raise InputError unless it is whole and in that range."""
     whole = isinstance(value, (int, Integral)) or (isinstance(value, float) and value.is_integer())
     if not whole or not low <= value <= high:
         shown = repr(value) if isinstance(value, str) else value
@@ -38,6 +42,7 @@ def check_count(name: str, value: float, low: int, high: int) -> int:
 
 
 def check_choice(name: str, value: str, choices: Collection[str]) -> str:
+    """Return `value`, or raise InputError unless it is one of `choices`."""
     if value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
     return value

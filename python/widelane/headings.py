@@ -10,7 +10,6 @@ from widelane.errors import InputError
 TIME = "time"
 AXES = ("east", "north", "up")
 
-
 _Meaning = TypeVar("_Meaning")
 
 
@@ -20,9 +19,11 @@ def _by_word(spellings: dict[str, _Meaning]) -> dict[str, _Meaning]:
 
 
 def _metres(prefix: str) -> str:
+    """Every spelling of the metre with that prefix."""
     return " ".join(prefix + word for word in ("metre", "metres", "meter", "meters"))
 
 
+# Each unit in metres or in seconds.
 _LENGTHS = _by_word({
     "m " + _metres(""): Fraction(1),
     "cm " + _metres("centi"): Fraction(1, 100),
@@ -35,7 +36,7 @@ _TIMES = _by_word({
     "us μs usec microsecond microseconds": Fraction(1, 10**6),
     "ns nsec nanosecond nanoseconds": Fraction(1, 10**9),
 })  # fmt: skip
-# Not converted, but known for units so that a line of them is not taken for a title.
+# These are not converted. They are known as units so that a line of them is not taken for a title.
 _OTHER_LENGTHS = {
     "ft", "feet", "foot", "in", "inch", "inches", "yd", "yards",
     "wavelength", "wavelengths", "lambda", "λ",
@@ -43,6 +44,7 @@ _OTHER_LENGTHS = {
 _ANGLES = {"deg", "degrees", "°", "rad"}
 _UNIT_WORDS = {*_LENGTHS, *_TIMES, *_OTHER_LENGTHS, *_ANGLES}
 _GEOGRAPHIC = {"lat", "latitude", "lon", "long", "lng", "longitude"}
+# Words that a heading may have beside its name and its unit, and that change nothing.
 _FILLERS = {
     "pos", "position", "positions", "offset", "offsets", "coord", "coordinate", "coordinates",
     "axis", "local", "enu", "rel", "relative", "delta", "δ", "antenna", "ant", "element", "is",
@@ -52,10 +54,19 @@ _FILLERS = {
 
 @dataclass(frozen=True)
 class _Name:
+    """What one word of a heading says.
+
+    Attributes:
+        quantity: TIME, or one of AXES.
+        sign: -1 for a word such as "down", which reverses its axis.
+        is_letter: True of x, y and z, which do not say which way they point.
+        is_vague: It gives way to a plainer name for the same quantity.
+    """
+
     quantity: str
     sign: int = 1
-    is_letter: bool = False  # x, y or z, which do not say which way they point
-    is_vague: bool = False  # gives way to a plainer name for the same quantity
+    is_letter: bool = False
+    is_vague: bool = False
 
 
 _NAMES = _by_word({
@@ -64,10 +75,10 @@ _NAMES = _by_word({
     "e east easting de": _Name("east"),
     "n north northing dn": _Name("north"),
     "u up du": _Name("up"),
-    "west": _Name("east", -1, is_vague=True),
-    "south": _Name("north", -1, is_vague=True),
-    "down dd": _Name("up", -1),
-    "d": _Name("up", -1, is_vague=True),
+    "west": _Name("east", sign=-1, is_vague=True),
+    "south": _Name("north", sign=-1, is_vague=True),
+    "down dd": _Name("up", sign=-1),
+    "d": _Name("up", sign=-1, is_vague=True),
     "h height alt altitude elev elevation vertical": _Name("up", is_vague=True),
     "x dx": _Name("east", is_letter=True),
     "y dy": _Name("north", is_letter=True),
@@ -77,13 +88,21 @@ _NAMES = _by_word({
 
 @dataclass(frozen=True)
 class Column:
-    """A column that holds one of the quantities. `unit` is as written, in lower case, or empty."""
+    """A column that holds one of the quantities.
+
+    Attributes:
+        index: Its place in a row, from 0.
+        heading: As it is written, or empty in a table without headings.
+        name: What the heading names.
+        unit: As it is written but in lower case, or empty if none is given.
+        is_qualified: The heading has other words too, as "antenna_x" has.
+    """
 
     index: int
     heading: str
     name: _Name
     unit: str = ""
-    is_qualified: bool = False  # by other words, as "antenna_x" is
+    is_qualified: bool = False
 
     @property
     def quantity(self) -> str:
@@ -97,24 +116,30 @@ class Column:
     def knows_unit(self) -> bool:
         return not self.unit or self.unit in _units_of(self.quantity)
 
-    def scale(self) -> Fraction:
-        """What turns its numbers into seconds, or into metres east, north or up."""
+    def check_unit(self) -> None:
         if not self.knows_unit:
             known = "s, ms, us or ns" if self.quantity == TIME else "m, cm, mm or km"
             raise InputError(
                 f"the unit {self.unit!r} of the column {self.heading or self.quantity!r} is not "
                 f"known: use {known}"
             )
+
+    def scale(self) -> Fraction:
+        """The factor that turns its numbers into seconds, or into metres east, north or up."""
+        self.check_unit()
         return self.name.sign * _units_of(self.quantity).get(self.unit, Fraction(1))
 
     def would_change_in(self, unit: str) -> bool:
         """Whether that unit measures this quantity, and is not the metre or the second."""
         unit = unit.casefold()
-        measures_it = (unit in _TIMES) == (self.quantity == TIME)
-        return measures_it and unit not in _ANGLES and _units_of(self.quantity).get(unit) != 1
+        if self.quantity == TIME:
+            measures_it = unit in _TIMES
+        else:
+            measures_it = unit not in _TIMES and unit not in _ANGLES
+        return measures_it and _units_of(self.quantity).get(unit) != 1
 
     def in_unit(self, cell: str) -> "Column":
-        """With the unit that a cell apart from the heading gives."""
+        """The same column, in the unit that a cell outside its heading gives."""
         stated = replace(self, unit=" ".join(words(cell)) or self.unit)
         if self.unit and stated.scale() != self.scale():
             raise InputError(f"the column {self.heading!r} is also said to be in {cell}")
@@ -126,7 +151,7 @@ def _units_of(quantity: str) -> dict[str, Fraction]:
 
 
 def words(cell: str) -> list[str]:
-    """In lower case: "NorthCm", "north_cm" and "North (cm)" give the same two."""
+    """The words in lower case. "NorthCm", "north_cm" and "North (cm)" give the same two."""
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[a-z])(?=[A-Z][a-z])", " ", cell).casefold()
     return re.findall(r"[^\W_]+|[°′″'%]", spaced)
 
@@ -140,7 +165,7 @@ def is_geographic(cell: str) -> bool:
 
 
 def unnamed_columns(quantities: tuple[str, ...]) -> list[Column]:
-    """Those of a table that has no headings."""
+    """The columns of a table that has no headings, and so holds the quantities in order."""
     return [Column(index, "", _Name(quantity)) for index, quantity in enumerate(quantities)]
 
 
@@ -151,18 +176,20 @@ def named_columns(headings: list[str], quantities: tuple[str, ...]) -> list[Colu
 
 
 def _column(index: int, heading: str) -> Column | None:
+    """Read a heading as a name, a unit and fillers. None if it has no name that is known."""
     found = [part for word in words(heading) for part in _unglued(word)]
-    named = [word for word in found if word in _NAMES]
-    if not named:
+    names = [word for word in found if word in _NAMES]
+    if not names:
         return None
     # In "x_north", it is north that says which way the axis points.
-    word = min(named, key=lambda word: (_NAMES[word].is_vague, _NAMES[word].is_letter))
-    name = _NAMES[word]
-    rest = [w for w in found if w != word and not (w in _NAMES and _NAMES[w].is_letter)]
-    unit = [w for w in rest if w not in _FILLERS]
-    if len(unit) > 1 and unit[0] == "in":  # "up in cm"; on its own it is the inch
+    name = min(names, key=lambda word: (_NAMES[word].is_vague, _NAMES[word].is_letter))
+    letters = [word for word in names if _NAMES[word].is_letter]
+    others = [word for word in found if word != name and word not in letters]
+    unit = [word for word in others if word not in _FILLERS]
+    if len(unit) > 1 and unit[0] == "in":  # "up in cm"; on its own, "in" is the inch
         unit = unit[1:]
-    return Column(index, heading, name, " ".join(unit), is_qualified=len(unit) < len(rest))
+    is_qualified = len(unit) < len(others)
+    return Column(index, heading, _NAMES[name], " ".join(unit), is_qualified)
 
 
 def _unglued(word: str) -> list[str]:
@@ -179,39 +206,57 @@ def _unglued(word: str) -> list[str]:
 
 def choose_columns(headings: list[str], quantities: tuple[str, ...]) -> list[Column]:
     """The column of each quantity. A missing or doubtful one is refused by name."""
-    columns = named_columns(headings, quantities)
-    # A whole set of axes keeps out strays from the other, such as an index "n" beside x, y, z.
-    for is_letter in (False, True):
-        family = [c for c in columns if c.quantity == TIME or c.name.is_letter == is_letter]
-        if {c.quantity for c in family if c.knows_unit} >= set(AXES):
-            columns = family
-            break
-    missing = [q for q in quantities if not any(column.quantity == q for column in columns)]
+    columns = _without_stray_axes(named_columns(headings, quantities))
+    rivals = {
+        quantity: [column for column in columns if column.quantity == quantity]
+        for quantity in quantities
+    }
+    missing = [quantity for quantity in quantities if not rivals[quantity]]
     if missing:
-        hint = (
-            ", but positions must be in a local frame" if any(map(is_geographic, headings)) else ""
-        )
+        present = ", ".join(heading for heading in headings if heading)
+        problem = f"no column is headed {' or '.join(missing)}: it has {present}"
+        if any(map(is_geographic, headings)):
+            problem += ", but positions must be in a local frame"
+        raise InputError(problem)
+    chosen = [_best(rivals[quantity]) for quantity in quantities]
+    # With z down, x is usually north; with z up, it is usually east.
+    has_letters = any(column.name.is_letter for column in chosen)
+    has_a_reversed_axis = any(column.name.sign < 0 for column in chosen)
+    if has_letters and has_a_reversed_axis:
         raise InputError(
-            f"no column is headed {' or '.join(missing)}: it has "
-            f"{', '.join(filter(None, headings))}{hint}"
-        )
-    chosen = [_best([column for column in columns if column.quantity == q]) for q in quantities]
-    if any(c.name.is_letter for c in chosen) and any(c.name.sign < 0 for c in chosen):
-        raise InputError(
-            f"the headings {', '.join(c.heading for c in chosen)} do not say which axis is north: "
-            "name them east, north, and up or down"
+            f"the headings {', '.join(column.heading for column in chosen)} do not say which axis "
+            "is north: name them east, north, and up or down"
         )
     return chosen
 
 
-def _best(columns: list[Column]) -> Column:
+def _without_stray_axes(columns: list[Column]) -> list[Column]:
+    """Keep one family of axes if it is whole: first east, north and up, and else x, y and z.
+
+    That keeps out a stray from the other family, such as an index "n" beside x, y and z.
+    """
+    for is_letter in (False, True):
+        family = [
+            column
+            for column in columns
+            if column.quantity == TIME or column.name.is_letter == is_letter
+        ]
+        if {column.quantity for column in family if column.knows_unit} >= set(AXES):
+            return family
+    return columns
+
+
+def _best(rivals: list[Column]) -> Column:
+    """The least doubtful of the columns that name one quantity. A tie is refused."""
+
     def doubt(column: Column) -> tuple[bool, bool, bool]:
+        # In "east_sigma", what was taken for a unit shows that it is some other quantity.
         is_other_quantity = not column.knows_unit and column.unit not in _UNIT_WORDS
         return is_other_quantity, column.name.is_vague, column.is_qualified
 
-    first, *others = sorted(columns, key=lambda column: (doubt(column), not column.knows_unit))
-    if others and doubt(others[0]) == doubt(first) and others[0].knows_unit:
+    best, *others = sorted(rivals, key=lambda column: (doubt(column), not column.knows_unit))
+    if others and doubt(others[0]) == doubt(best) and others[0].knows_unit:
         raise InputError(
-            f"the columns {first.heading!r} and {others[0].heading!r} both give {first.quantity}"
+            f"the columns {best.heading!r} and {others[0].heading!r} both give {best.quantity}"
         )
-    return first
+    return best

@@ -7,6 +7,7 @@ from typing import Any
 
 
 def _plain(value: Any) -> Any:
+    """The value with its times as ISO text, and None for numbers that JSON cannot hold."""
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -17,5 +18,5 @@ def _plain(value: Any) -> Any:
 
 
 def to_json(fields: dict[str, Any]) -> str:
-    """One line. A number that is not finite becomes null."""
+    """The fields as one line of JSON. A number that is not finite becomes null."""
     return json.dumps(_plain(fields))

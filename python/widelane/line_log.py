@@ -7,7 +7,14 @@ import select
 import stat
 from pathlib import Path
 
-from widelane.files import STANDARD_OUTPUT, Appender, check_writable, holds_data
+from widelane.files import (
+    STANDARD_OUTPUT,
+    STANDARD_OUTPUT_FD,
+    Appender,
+    check_writable,
+    holds_data,
+    is_pipe_or_device,
+)
 from widelane.safeguards import check_kind, check_not_input
 
 _MOST_WAITING_BYTES = 1 << 20  # half an hour of NMEA
@@ -17,8 +24,13 @@ _log = logging.getLogger("widelane")
 
 
 class FileLog:
-    """An old file is left alone until the first line comes. It is then added to, or with
-    `overwrite` replaced."""
+    """A log in a plain file. An old file is left alone until the first line comes.
+
+    Args:
+        path: The file, or - for a standard output that is redirected to one.
+        kind: What the lines are, as check_kind() names it.
+        overwrite: Whether to replace an old file. Otherwise it is added to.
+    """
 
     def __init__(self, path: Path, kind: str, *, overwrite: bool) -> None:
         self._path, self._overwrite = path, overwrite
@@ -28,7 +40,9 @@ class FileLog:
             check_kind(path, kind)
 
     def write(self, lines: bytes) -> None:
-        if self._is_named and not self._file.size:
+        """Add whole lines."""
+        is_first_write = self._file.size == 0
+        if self._is_named and is_first_write:
             check_not_input(self._path)
             if holds_data(self._path) and not self._overwrite:
                 _log.warning("adding to %s, which an earlier run wrote", self._path)
@@ -59,23 +73,24 @@ class PipeLog:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._name = "standard output" if path == STANDARD_OUTPUT else str(check_writable(path))
-        self._fd = os.dup(1) if path == STANDARD_OUTPUT else None
+        self._fd = os.dup(STANDARD_OUTPUT_FD) if path == STANDARD_OUTPUT else None
         self._waiting = bytearray()
         self._has_warned = False
 
     def write(self, lines: bytes) -> None:
+        """Send whole lines, or keep them for later, without ever waiting."""
         if len(self._waiting) < _MOST_WAITING_BYTES:
             self._waiting += lines
         else:
             self._warn("is not being read")
-        self._send(0)
+        self._send(wait_s=0)
 
     def finish(self) -> None:
         """Opening the pipe lets a reader that still waits for the first line see the end."""
-        self._send(0)
+        self._send(wait_s=0)
 
     def close(self) -> None:
-        """A later write() opens it again."""
+        """Give the reader a moment to take what is waiting. A later write() opens it again."""
         if self._waiting:
             self._send(_LAST_WAIT_S)
         if self._waiting:
@@ -84,22 +99,31 @@ class PipeLog:
 
     def _send(self, wait_s: float) -> None:
         try:
-            if self._fd is None and self._path == STANDARD_OUTPUT:
-                self._fd = os.dup(1)
-            elif self._fd is None:
-                self._fd = os.open(self._path, os.O_WRONLY | os.O_NONBLOCK | os.O_NOCTTY)
-            while self._waiting and select.select([], [self._fd], [], wait_s)[1]:
-                # A pipe that has room takes this much at once, so its reader gets whole lines.
-                end = self._waiting.rfind(b"\n", 0, select.PIPE_BUF) + 1 or select.PIPE_BUF
-                del self._waiting[: os.write(self._fd, self._waiting[:end])]
+            if self._fd is None:
+                self._fd = self._open()
+            while self._waiting and _has_room(self._fd, wait_s):
+                sent = os.write(self._fd, self._next_piece())
+                del self._waiting[:sent]
         except BlockingIOError:
-            pass  # a serial port may have less room
+            pass  # a serial port may have room for less than a piece
         except OSError as error:
             if error.errno not in _READER_IS_GONE:
                 raise OSError(error.errno, error.strerror, self._name) from error
             if self._waiting:
                 self._warn("has no reader")
             self._disconnect()
+
+    def _open(self) -> int:
+        if self._path == STANDARD_OUTPUT:
+            return os.dup(STANDARD_OUTPUT_FD)
+        return os.open(self._path, os.O_WRONLY | os.O_NONBLOCK | os.O_NOCTTY)
+
+    def _next_piece(self) -> bytearray:
+        """The whole lines that fit in PIPE_BUF, which a pipe with any room takes at once."""
+        last_line_end = self._waiting.rfind(b"\n", 0, select.PIPE_BUF)
+        if last_line_end < 0:
+            return self._waiting[: select.PIPE_BUF]
+        return self._waiting[: last_line_end + 1]
 
     def _disconnect(self) -> None:
         self._waiting.clear()
@@ -113,6 +137,11 @@ class PipeLog:
         self._has_warned = True
 
 
+def _has_room(descriptor: int, wait_s: float) -> bool:
+    _, writable, _ = select.select([], [descriptor], [], wait_s)
+    return bool(writable)
+
+
 LineLog = FileLog | PipeLog
 
 
@@ -120,7 +149,7 @@ def open_log(path: str | os.PathLike[str], kind: str, *, overwrite: bool) -> Lin
     """A log of NMEA or JSON Lines in a file, a pipe, a device or, for -, standard output."""
     path = Path(path)
     if path == STANDARD_OUTPUT:
-        is_file = stat.S_ISREG(os.fstat(1).st_mode)
+        is_file = stat.S_ISREG(os.fstat(STANDARD_OUTPUT_FD).st_mode)
     else:
-        is_file = path.is_file() or not path.exists()
+        is_file = not is_pipe_or_device(path)
     return FileLog(path, kind, overwrite=overwrite) if is_file else PipeLog(path)

@@ -24,16 +24,22 @@ _BEGINNINGS = {
     "NMEA": b"$G",
     "JSON Lines": b'{"event"',
     "a picture": b"\x89PNG",
-    "a transport stream": b"\x47",
-    "a pcap file": b"\x4d\x3c\xb2\xa1",
+    "a transport stream": b"\x47",  # the sync byte
+    "a pcap file": b"\x4d\x3c\xb2\xa1",  # the magic number for times in nanoseconds
 }
-_PACKET_BYTES = 188
+_PACKET_BYTES = 188  # of a transport stream
+_CHECKED_PACKETS = 4
+_STANDARD_INPUT_FD = 0
+# The files that each living reader has declared.
 _inputs: WeakKeyDictionary[object, set[Identity]] = WeakKeyDictionary()
 
 
 def identity(file: Name | int) -> Identity | None:
-    """The same for all names, links and descriptors of one file. None for a device such as
-    /dev/null, which any number may share."""
+    """A value that is the same for all names, links and descriptors of one file.
+
+    It is None for a device such as /dev/null, which any number of inputs and outputs may share. A
+    file that does not exist yet is known by its full path.
+    """
     try:
         status = os.stat(file)  # noqa: PTH116 (it may be a descriptor)
     except OSError:
@@ -43,16 +49,22 @@ def identity(file: Name | int) -> Identity | None:
     return status.st_dev, status.st_ino
 
 
+def input_identity(name: Name) -> Identity | None:
+    """The identity() of an input, for which - is standard input."""
+    return identity(_STANDARD_INPUT_FD if Path(name) == Path("-") else name)
+
+
 def declare_inputs(reader: object, files: Iterable[Name | None]) -> None:
     """Keep every writer in this process off those files, for as long as `reader` lives.
 
     Empty names are passed over, and - is standard input.
     """
-    found = (identity(0 if Path(file) == Path("-") else file) for file in files if file)
-    _inputs.setdefault(reader, set()).update(filter(None, found))
+    identities = [input_identity(file) for file in files if file]
+    _inputs.setdefault(reader, set()).update(each for each in identities if each is not None)
 
 
 def is_input(file: Name | int) -> bool:
+    """Whether any reader in this process has declared the file."""
     own = identity(file)
     return any(own in files for files in list(_inputs.values()))
 
@@ -63,13 +75,21 @@ def check_not_input(path: Path) -> None:
 
 
 def check_kind(path: Path, kind: str, input_suffixes: Iterable[str] = ()) -> None:
-    """Refuse to write `kind` over samples or RINEX, as when an output's name is forgotten before a
-    pattern such as *.dat. `input_suffixes` count as the endings of samples too."""
+    """Refuse to write over samples or RINEX, unless the file is really of the output's kind.
+
+    This catches an output's name that is forgotten before a pattern such as *.dat.
+
+    Args:
+        path: The output.
+        kind: What is to be written: "NMEA", "JSON Lines", "a picture", "a transport stream" or
+            "a pcap file".
+        input_suffixes: The endings of the inputs, which count as endings of samples too.
+    """
     suffixes = (_PRECIOUS_SUFFIXES | {suffix.lower() for suffix in input_suffixes}) - {""}
     if path.suffix.lower() not in suffixes or not holds_data(path):
         return
     with path.open("rb") as file:
-        start = file.read(4 * _PACKET_BYTES)
+        start = file.read(_CHECKED_PACKETS * _PACKET_BYTES)
     is_same_kind = start.startswith(_BEGINNINGS[kind])
     if kind == "a transport stream":  # one byte would prove little, but each packet starts with it
         is_same_kind = set(start[::_PACKET_BYTES]) == set(_BEGINNINGS[kind])
@@ -78,7 +98,7 @@ def check_kind(path: Path, kind: str, input_suffixes: Iterable[str] = ()) -> Non
 
 
 def check_holds_no_measurements(path: Path) -> None:
-    """Images share the ending .npz with phase histories, scans and steering tables."""
+    """Refuse to write an image over a phase history, a scan or a steering table: all are .npz."""
     if path.is_file() and zipfile.is_zipfile(path):
         try:
             with zipfile.ZipFile(path) as archive:

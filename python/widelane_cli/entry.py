@@ -24,8 +24,9 @@ from widelane_cli.mmwave.commands import mmwave
 from widelane_cli.sar.commands import sar
 from widelane_cli.wifi.commands import wifi
 
-BAD_INPUT, FAILED, INTERRUPTED = 2, 3, 130
-_GRACE_S = 1.6
+BAD_INPUT, FAILED = 2, 3  # a command itself returns 0, or NO_SIGNAL
+INTERRUPTED = 128 + signal.SIGINT  # as a shell reports Ctrl-C
+_GRACE_S = 1.6  # from a signal to a forced exit, so that every command ends within 2 s
 _has_failed = threading.Event()
 _was_interrupted = threading.Event()
 
@@ -47,6 +48,7 @@ widelane_command.add_command(wifi)
 
 
 def main() -> NoReturn:
+    """Run the command, and turn any error into one line and an exit status."""
     # Our matrices are tiny, and idle BLAS threads spin on cores that the receiver needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     log = logging.getLogger("widelane")
@@ -67,15 +69,20 @@ def main() -> NoReturn:
     except ImportError as error:
         _fail(f"{error}; `widelane doctor` checks the install", FAILED)
     except Exception as error:
-        _fail(explain(error) or f"{type(error).__name__}: {' '.join(str(error).split())}", FAILED)
+        one_line = " ".join(str(error).split())
+        _fail(explain(error) or f"{type(error).__name__}: {one_line}", FAILED)
     except SystemExit:  # click's answer to a closed pipe is status 1, which here means no signal
         _fail("standard output was closed", FAILED)
     sys.exit(status or 0)
 
 
 def _watch_for_interrupt() -> None:
-    """Take SIGTERM and SIGHUP for Ctrl-C, and end soon after any of them, even inside a long
-    kernel or with an output that nobody reads."""
+    """Take SIGTERM and SIGHUP for Ctrl-C, and make sure that the process ends soon after any.
+
+    Python runs a signal's handler only when the main thread is back in Python, which a long kernel
+    or an output that nobody reads can put off for ever. But it writes the signal's number to the
+    wake-up pipe at once, and a thread of our own watches that.
+    """
     endings = ending_signals()
     for number in endings:
         signal.signal(number, signal.default_int_handler)
@@ -89,7 +96,7 @@ def _watch_for_interrupt() -> None:
         _was_interrupted.set()
         time.sleep(_GRACE_S)
         discard_unfinished()
-        if not _has_failed.is_set():
+        if not _has_failed.is_set():  # or else the main thread has given its own reason
             with suppress(OSError):
                 os.write(2, b"widelane: interrupted\n")
         os._exit(INTERRUPTED)
@@ -102,8 +109,9 @@ def _fail(message: str, status: int) -> NoReturn:
     has_broken = status == FAILED
     if _was_interrupted.is_set():  # a hang-up also makes writing fail
         status = INTERRUPTED
+    is_help_text = message.startswith("Usage:")
     try:
-        print(message if message.startswith("Usage:") else f"widelane: {message}", file=sys.stderr)
+        print(message if is_help_text else f"widelane: {message}", file=sys.stderr)
     except OSError:  # the terminal has hung up
         os._exit(status)
     if has_broken:  # a broken standard output would otherwise fail again on the way out

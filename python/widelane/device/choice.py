@@ -13,12 +13,18 @@ from widelane.device.libraries import load_cuda_libraries
 from widelane.errors import InputError, explain
 from widelane.settings.common import DEVICE, THREADS
 
+_QUOTED_CHARACTERS = 200  # of an error from CuPy, which can run to pages
 _log = logging.getLogger("widelane")
 
 
 @dataclass(frozen=True)
 class Device:
-    """A back end. `str()` gives its label, such as `cpu:AVX3` or `cuda:NVIDIA H200`."""
+    """A back end. `str()` gives its label, such as `cpu:AVX3` or `cuda:NVIDIA H200`.
+
+    Attributes:
+        kind: "cpu" or "cuda".
+        name: The CPU's vector target, or the GPU's model.
+    """
 
     kind: str
     name: str
@@ -28,6 +34,7 @@ class Device:
 
     @property
     def is_gpu(self) -> bool:
+        """Whether the kernels run on a GPU, and the arrays lie there."""
         return self.kind == "cuda"
 
     @property
@@ -40,11 +47,19 @@ class Device:
         return cupy
 
     def to_host(self, array: Any) -> np.ndarray:
+        """The array as NumPy's, copied only if it lies on the GPU.
+
+        Args:
+            array: An array of this back end.
+        """
         return array.get() if self.is_gpu else array
 
 
 def check_threads(threads: int) -> int:
-    """Threads wait on each other, so more of them than cores would only slow the work."""
+    """Check the setting, and return how many threads to use.
+
+    Threads wait on each other, so more of them than cores would only slow the work.
+    """
     return min(THREADS.check(threads), len(os.sched_getaffinity(0)))
 
 
@@ -56,21 +71,31 @@ def gpu_problem() -> str | None:
     except ModuleNotFoundError:
         return "CuPy is not installed"
     except Exception as error:
-        return f"CuPy cannot be imported ({' '.join(str(error).split())[:200]})"
+        return f"CuPy cannot be imported ({_one_line(error)})"
     try:
         cupy.cuda.Device().synchronize()
         load_cuda_libraries(cupy.__version__)
         cupy.cuda.nvrtc.getVersion()
     except Exception as error:
-        return explain(error) or f"CUDA does not start ({' '.join(str(error).split())[:200]})"
+        return explain(error) or f"CUDA does not start ({_one_line(error)})"
     return None
 
 
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split())[:_QUOTED_CHARACTERS]
+
+
 def choose_device(device: str, *, gpu_is_faster: bool) -> Device:
-    """Resolve `auto`, `cpu` or `cuda`. The caller says whether its work would gain from a GPU."""
+    """The back end that a `device` setting stands for. What `auto` chose is logged, with why.
+
+    Args:
+        device: "auto", "cpu" or "cuda". With "cuda", a GPU that cannot be used raises InputError.
+        gpu_is_faster: Whether the caller's work would gain from a GPU. Only then does "auto" take
+            one.
+    """
     DEVICE.check(device)
-    wanted = device == "cuda" or (device == "auto" and gpu_is_faster)
-    problem = gpu_problem() if wanted else "the CPU is as fast for this work"
+    wants_gpu = device == "cuda" or (device == "auto" and gpu_is_faster)
+    problem = gpu_problem() if wants_gpu else "the CPU is as fast for this work"
     if problem is None:
         import cupy
 
@@ -81,10 +106,11 @@ def choose_device(device: str, *, gpu_is_faster: bool) -> Device:
     else:
         chosen = Device("cpu", _widelane.targets()[0])
     if device == "auto":
-        _announce(f"using {chosen}" + (f": {problem}" if problem else ""))
+        _announce(f"using {chosen}: {problem}" if problem else f"using {chosen}")
     return chosen
 
 
 @cache
 def _announce(message: str) -> None:
+    """The cache makes each message appear once, however many engines are made."""
     _log.info(message)

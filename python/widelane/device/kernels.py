@@ -1,6 +1,7 @@
 """CUDA kernels, compiled on first use and cached on disk by CuPy."""
 
 import hashlib
+import math
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 import _widelane
 
 SOURCES = Path(_widelane.__file__).with_name("_widelane_cuda")
-_THREADS = 256
+_BLOCK_THREADS = 256  # eight warps, the usual size of a block for a kernel with no shared memory
 
 
 @cache
@@ -22,8 +23,8 @@ def kernel(source: str, name: str, *defines: str) -> Any:
 def launch(source: str, name: str, count: int, *arguments: Any, rows: int = 1) -> None:
     """Run a kernel that takes `count` first and wants one thread for each, in `rows` grid rows."""
     if count:
-        grid = (-(-count // _THREADS), rows)
-        kernel(source, name)(grid, (_THREADS,), (np.int64(count), *arguments))
+        grid = (math.ceil(count / _BLOCK_THREADS), rows)
+        kernel(source, name)(grid, (_BLOCK_THREADS,), (np.int64(count), *arguments))
 
 
 def by_value(record: bytes) -> np.ndarray:
@@ -40,8 +41,9 @@ def constant(source: str, name: str, values: np.ndarray) -> None:
 def _module(source: str, defines: tuple[str, ...]) -> Any:
     import cupy
 
-    # CuPy's cache looks at the source text and the options, not at included files.
-    headers = hashlib.sha256(b"".join(h.read_bytes() for h in sorted(SOURCES.rglob("*.h"))))
+    # CuPy's cache looks at the source text and the options, but not at included files. So a digest
+    # of all headers is added to the text.
+    headers = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(SOURCES.rglob("*.h"))))
     code = f"{(SOURCES / source).read_text()}\n// {headers.hexdigest()}\n"
     options = ("--std=c++17", f"-I{SOURCES}", *(f"-D{define}" for define in defines))
     return cupy.RawModule(code=code, options=options)

@@ -14,13 +14,15 @@ import numpy as np
 
 @dataclass
 class _Span:
+    """Host addresses that are page-locked, and the id() of each Copier that needs them so."""
+
     start: int
     stop: int
     owners: set[int] = field(default_factory=set)
 
 
 # Page locks belong to the process, and two blocks may read the same GNU Radio buffer.
-_spans: list[_Span] = []
+_spans: list[_Span] = []  # in order of address; none overlaps another
 _spans_lock = threading.Lock()
 _streams: list[tuple[Any, weakref.ref]] = []  # each with its last borrower
 _streams_lock = threading.Lock()
@@ -61,24 +63,30 @@ class Copier:
         self.stream = borrow_stream(self)
 
     def upload(self, array: np.ndarray, address: int, *, lock: bool = False) -> None:
-        """Start a copy. `lock` page-locks the array's memory, which must live until release()."""
+        """Start to copy a contiguous host array to a device address.
+
+        `lock` page-locks the array's memory, which must then live until release().
+        """
         kind = self._runtime.memcpyHostToDevice
         for host, device, size in self._parts(array, address, lock):
             self._runtime.memcpyAsync(device, host, size, kind, self.stream.ptr)
 
     def download(self, array: np.ndarray, address: int, *, lock: bool = False) -> None:
+        """Start to fill a contiguous host array from a device address. See upload()."""
         kind = self._runtime.memcpyDeviceToHost
         for host, device, size in self._parts(array, address, lock):
             self._runtime.memcpyAsync(host, device, size, kind, self.stream.ptr)
 
     def _parts(self, array: np.ndarray, address: int, lock: bool) -> list[tuple[int, int, int]]:
+        """The host address, the device address and the size of each copy to be made."""
         start = array.ctypes.data
         stop = start + array.nbytes
         with _spans_lock:
             if lock:
                 self._lock_pages(start, stop)
             # One copy may not cross from one page-locked span into another.
-            cuts = {edge for s in _spans for edge in (s.start, s.stop) if start < edge < stop}
+            span_edges = (edge for span in _spans for edge in (span.start, span.stop))
+            cuts = {edge for edge in span_edges if start < edge < stop}
         edges = pairwise(sorted({start, stop, *cuts}))
         return [(low, address + low - start, high - low) for low, high in edges]
 
@@ -93,15 +101,16 @@ class Copier:
             _spans[:] = [span for span in _spans if span.owners]
 
     def _lock_pages(self, start: int, stop: int) -> None:
+        """Share the spans that lie on these pages, and lock the pages between them."""
         position = start - start % mmap.PAGESIZE
         stop += -stop % mmap.PAGESIZE
-        missing = []
+        unlocked = []
         for span in _spans:
             if span.start < stop and span.stop > position:
                 span.owners.add(id(self))
-                missing.append((position, span.start))
+                unlocked.append((position, span.start))
                 position = span.stop
-        for low, high in (*missing, (position, stop)):
+        for low, high in (*unlocked, (position, stop)):
             if low < high:
                 self._runtime.hostRegister(low, high - low, 0)
                 _spans.append(_Span(low, high, {id(self)}))
@@ -123,9 +132,11 @@ class Pipeline:
             yield copier
 
     def wait(self) -> None:
+        """Wait until all three streams have finished."""
         for copier in self._copiers:
             copier.stream.synchronize()
 
     def release(self) -> None:
+        """Finish the copies and undo the page locks."""
         for copier in self._copiers:
             copier.release()

@@ -10,16 +10,29 @@ from widelane.errors import InputError
 
 
 class History:
-    """Holds samples `first` to `end`. Those outside read as zero."""
+    """A window on a stream, which grows by append() and shrinks by forget().
+
+    Attributes:
+        first: The index of the oldest sample that is held.
+        end: The index after the newest.
+    """
 
     def __init__(self, device: Device) -> None:
+        self.first = self.end = 0
         self._xp = device.xp
         self._copier = Copier() if device.is_gpu else None
         self._memory: Any = None
-        self._origin = self.first = self.end = 0  # `_origin` is the index of the memory's start
+        self._origin = 0  # the index in the stream of the memory's start
 
     def append(self, row: np.ndarray, *, room_until: int, lock_pages: bool = False) -> None:
-        """`room_until` is how far the stream will go before forget() is next called."""
+        """Copy in the next samples.
+
+        Args:
+            row: The samples, which must be of the same type each time.
+            room_until: How far the stream will go before forget() is next called. Room is made
+                for that at once, so that what is held is seldom moved.
+            lock_pages: On the GPU, page-lock the row's memory until release().
+        """
         if self._memory is None:
             self._memory = self._xp.empty((0, *row.shape[1:]), row.dtype)
         elif row.dtype != self._memory.dtype:
@@ -31,14 +44,16 @@ class History:
         if self._copier is None:
             target[:] = row
         elif len(row):
-            self._xp.cuda.get_current_stream().synchronize()
+            self._xp.cuda.get_current_stream().synchronize()  # it may still be moving the memory
             self._copier.upload(row, target.data.ptr, lock=lock_pages)
             self._copier.stream.synchronize()
 
     def forget(self, before: int) -> None:
+        """Give up the samples before that index."""
         self.first = min(max(self.first, before), self.end)
 
     def span(self, start: int, stop: int) -> Any:
+        """Samples `start` to `stop`, with zeros for any that are not held. It may be a view."""
         low, high = max(start, self.first), min(stop, self.end)
         held = self._memory[low - self._origin : max(low, high) - self._origin]
         if (low, high) == (start, stop):
@@ -53,10 +68,16 @@ class History:
             self._copier.release()
 
     def _make_room(self, size: int) -> None:
+        """Move what is held to the start of a memory of at least `size` samples.
+
+        The memory grows when less than an eighth would be spare, and then to a quarter more, so
+        that small changes of `size` do not make it grow again.
+        """
         kept = self.span(self.first, self.end)
+        would_overlap = len(kept) > self.first - self._origin
         if size + size // 8 > len(self._memory):
             self._memory = self._xp.empty((size + size // 4, *kept.shape[1:]), kept.dtype)
-        elif len(kept) > self.first - self._origin:
+        elif would_overlap:
             kept = kept.copy()
         self._memory[: len(kept)] = kept
         self._origin = self.first

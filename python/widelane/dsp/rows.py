@@ -14,16 +14,18 @@ Streams = np.ndarray | Sequence[np.ndarray]
 Rows = list[np.ndarray]
 SAMPLE_TYPES = {"fc32": np.dtype(np.complex64), "sc16": np.dtype((np.int16, 2))}
 SC16_FULL_SCALE = 32768
-_LARGEST_SAMPLE = 1e12
+_LARGEST_SAMPLE = 1e12  # kLargestSample in portable.h; this size or more counts as damage
 
 
 def sample_dtype(sample_type: str) -> np.dtype:
+    """The type of one item of a stream of `fc32` or `sc16`."""
     return SAMPLE_TYPES[SAMPLE_TYPE.check(sample_type)]
 
 
 def as_rows(streams: Streams, channels: int | None = None) -> Rows:
     """Check `streams[channel][sample]`, copying only rows that the kernels could not read."""
-    if len(streams) == 0 or len(streams) != (channels or len(streams)):
+    has_wrong_count = channels and len(streams) != channels
+    if len(streams) == 0 or has_wrong_count:
         raise InputError(f"expected {channels or 'some'} rows of samples, not {len(streams)}")
     rows = []
     for stream in streams:
@@ -47,16 +49,18 @@ def as_complex(row: np.ndarray) -> np.ndarray:
     if row.dtype == np.int16:
         return (row.ravel() * np.float32(1 / SC16_FULL_SCALE)).view(np.complex64)
     values = row.copy().view(np.float32)
-    values[~(np.abs(values) < _LARGEST_SAMPLE)] = 0
+    is_undamaged = np.abs(values) < _LARGEST_SAMPLE  # which is false of a NaN too
+    values[~is_undamaged] = 0
     return values.view(np.complex64)
 
 
 def cut(rows: Rows, start: int, stop: int | None = None) -> Rows:
+    """Views of the same samples of every row."""
     return [row[start:stop] for row in rows]
 
 
 class Gatherer:
-    """Collects `size` samples of every row, across calls."""
+    """Collects `size` samples of every row, across calls. `count` is how many it holds."""
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -89,14 +93,16 @@ class Gatherer:
         return cut(self._rows, 0, count)
 
     def blocks(self, rows: Rows, most: int = 1) -> Iterator[tuple[Rows, bool]]:
-        """Yield up to `most` whole blocks at a time, and keep what is left over.
+        """Cut the stream into blocks of `size` samples, and keep what is left for the next call.
 
-        With each comes whether it is a view of `rows`, which it is unless it spans two calls.
+        Yields up to `most` blocks at a time, with whether they are a view of `rows`. They are,
+        except for a block that began in an earlier call.
         """
         done = self.fill(rows) if self.count else 0
         if self.full:
             yield self.take(), False
-        while whole := min((len(rows[0]) - done) // self.size, most) * self.size:
-            yield cut(rows, done, done + whole), True
-            done += whole
+        while whole_blocks := min((len(rows[0]) - done) // self.size, most):
+            end = done + whole_blocks * self.size
+            yield cut(rows, done, end), True
+            done = end
         self.fill(cut(rows, done))

@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 from widelane.errors import InputError
 
-_MAX_WAITING = 10_000
+_MAX_WAITING = 10_000  # bounds the memory that a sender can take with changes for the far future
 Change = TypeVar("Change")
 
 
@@ -16,6 +16,7 @@ class Schedule(Generic[Change]):
         self._waiting: list[tuple[int, Change]] = []
 
     def add(self, sample: int, change: Change) -> None:
+        """Keep a change until the stream reaches `sample`."""
         if len(self._waiting) >= _MAX_WAITING:
             raise InputError(f"{_MAX_WAITING} changes are already waiting for their samples")
         insort(self._waiting, (sample, change), key=lambda entry: entry[0])

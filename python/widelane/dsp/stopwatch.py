@@ -7,7 +7,10 @@ from widelane.device import Device
 
 
 class Stopwatch:
-    """Does nothing until start(), since timing a stage makes the GPU wait for it."""
+    """Adds up the `seconds` of each stage.
+
+    It does nothing until start(), since timing a stage means waiting for the GPU to finish it.
+    """
 
     def __init__(self, device: Device) -> None:
         self._device = device

@@ -11,7 +11,7 @@ _SOURCE = "dsp/streams.cu"
 
 
 def add_filtered(samples: Any, taps: Any, gain: complex, out: Any) -> None:
-    """out[n] += gain * sum(taps[k] * samples[n + k])"""
+    """Filter complex samples with real taps: out[n] += gain * sum(taps[k] * samples[n + k])."""
     if isinstance(out, np.ndarray):
         _widelane.dsp.add_filtered(samples, taps, gain, out)
     else:
@@ -20,7 +20,7 @@ def add_filtered(samples: Any, taps: Any, gain: complex, out: Any) -> None:
 
 
 def fill_noise(out: Any, rms: float, *seed: int) -> None:
-    """Circular Gaussian noise, the same for the same seed on either back end."""
+    """Fill `out` with circular Gaussian noise. One seed gives the same on either back end."""
     keys = np.random.SeedSequence(seed).generate_state(2)
     if isinstance(out, np.ndarray):
         _widelane.dsp.fill_noise(out, rms, *keys.tolist())

@@ -23,7 +23,7 @@ class _Timing:
 
     @classmethod
     def of(cls, part: Part, rate_hz: float) -> "_Timing":
-        """From the first sample after the skipped bytes."""
+        """The timing of a part, from its first sample after the skipped bytes."""
         captures = part.dataset.captures
         gaps = tuple(find_gaps(captures, rate_hz, part.dataset.path))
         unix_s = captures[0].unix_s if captures else None
@@ -38,14 +38,14 @@ class _Timing:
         return replace(
             self,
             unix_s=None if self.unix_s is None else self.unix_s + passed / self.rate_hz,
-            gaps=tuple((sample - samples, n) for sample, n in self.gaps if sample > samples),
+            gaps=tuple((at - samples, missing) for at, missing in self.gaps if at > samples),
         )
 
     def samples_before(self, unix_s: Fraction) -> int:
         """How many of the file's samples were taken before that time."""
         assert self.unix_s is not None
         count = round((unix_s - self.unix_s) * self.rate_hz)
-        for sample, missing in self.gaps:
+        for sample, missing in self.gaps:  # the file lacks those that would have fallen in a gap
             if count > sample:
                 count = max(count - missing, sample)
         return count
@@ -66,7 +66,12 @@ def align(parts: list[Part], rate_hz: float) -> tuple[list[Part], Fraction | Non
     if any(timing.gaps != timings[0].gaps for timing in timings):
         raise InputError("the recordings differ in their gaps, so their channels would slip")
     unix_s = next((timing.unix_s for timing in timings if timing.unix_s is not None), None)
+    _report_lost_samples(parts, unix_s)
+    return parts, unix_s, timings[0].gaps
 
+
+def _report_lost_samples(parts: list[Part], unix_s: Fraction | None) -> None:
+    """Say so if the files do not all cover the same stretch of time."""
     lengths = {part.samples for part in parts if part.samples is not None}
     if unix_s is not None and any(part.early_samples for part in parts):
         _log.info(
@@ -80,26 +85,24 @@ def align(parts: list[Part], rate_hz: float) -> tuple[list[Part], Fraction | Non
             min(lengths),
             max(lengths),
         )
-    return parts, unix_s, timings[0].gaps
 
 
 def _early_samples(timings: dict[int, _Timing]) -> dict[int, int]:
     """How many samples each file holds from before the first instant that all of them hold."""
     early = dict.fromkeys(timings, 0)
-    while timings:
-        latest_s = max(
-            timing.after(early[i]).unix_s or Fraction(0) for i, timing in timings.items()
-        )
-        moved = {i: timing.samples_before(latest_s) for i, timing in timings.items()}
+    if not timings:
+        return early
+    while True:
+        before = {index: timing.after(early[index]) for index, timing in timings.items()}
+        latest_s = max(rest.unix_s or Fraction(0) for rest in before.values())
+        early = {index: timing.samples_before(latest_s) for index, timing in timings.items()}
         # The latest start can fall into another file's gap, which moves the start once more.
         crossed_a_gap = any(
-            len(timing.after(moved[i]).gaps) < len(timing.after(early[i]).gaps)
-            for i, timing in timings.items()
+            len(timing.after(early[index]).gaps) < len(before[index].gaps)
+            for index, timing in timings.items()
         )
-        early = moved
         if not crossed_a_gap:
-            break
-    return early
+            return early
 
 
 def _without(part: Part, early_samples: int) -> Part:

@@ -8,7 +8,7 @@ import _widelane
 from widelane.dsp.filters import TRANSITION_TIMES_LENGTH, lowpass
 from widelane.dsp.streams import add_filtered
 
-_LONGEST_HALF = 128
+_LONGEST_HALF = 128  # taps either side of the middle; an image that needs more is left in
 _DECIMATED_CUTOFF = 0.4  # of the new rate: the transition then ends at half of it
 
 
@@ -21,18 +21,32 @@ def channel_filter(
     carrier aliases so near 0 or half the rate that it overlaps the signal.
     """
     cutoffs = []
-    room = abs(cycles_per_sample - round(2 * cycles_per_sample) / 2)
-    if not is_complex and room * _LONGEST_HALF >= TRANSITION_TIMES_LENGTH:
-        cutoffs.append(room)
+    # A real signal is mirrored about each multiple of half the rate, so the image begins there.
+    to_mirror = abs(cycles_per_sample - round(2 * cycles_per_sample) / 2)
+    image_can_be_removed = to_mirror * _LONGEST_HALF >= TRANSITION_TIMES_LENGTH
+    if not is_complex and image_can_be_removed:
+        cutoffs.append(to_mirror)
     if decimation > 1:
         cutoffs.append(_DECIMATED_CUTOFF / decimation)
     if not cutoffs:
         return None
-    return lowpass(min(cutoffs), math.ceil(TRANSITION_TIMES_LENGTH / min(cutoffs)))
+    cutoff = min(cutoffs)
+    half_length = math.ceil(TRANSITION_TIMES_LENGTH / cutoff)  # a transition half that wide
+    return lowpass(cutoff, half_length)
 
 
 class Downconverter:
-    """Mixes, and filters without delay: the output trails the input and catches up at the end."""
+    """Mixes one channel to 0 Hz, then filters and decimates it without shifting it in time.
+
+    Args:
+        cycles_per_sample: The frequency that is moved to zero.
+        taps: From channel_filter().
+        decimation: One sample in this many is kept.
+
+    Attributes:
+        lag: The output trails the input by this many samples. As many zeros at the end bring out
+            the rest.
+    """
 
     def __init__(self, cycles_per_sample: float, taps: np.ndarray | None, decimation: int) -> None:
         self._decimation = decimation

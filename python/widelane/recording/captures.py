@@ -14,31 +14,48 @@ from widelane.recording.timeline import LONGEST_GAP_S
 
 CLOCK_OFFSET_KEY = "widelane:rx_time_offset_s"  # added to a capture's time, it gives the radio's
 _UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_DECIMALS = 12
+_WRITTEN_DECIMALS = 12  # picoseconds
+_FEWEST_DECIMALS = 6
+_MOST_READ_DECIMALS = 18
 _log = logging.getLogger("widelane")
 
 
 def unix_seconds(moment: datetime) -> Fraction:
+    """The exact Unix time of a moment, which without a zone is in UTC."""
     moment = moment.replace(tzinfo=moment.tzinfo or UTC)
     return Fraction((moment - _UNIX_EPOCH) // timedelta(microseconds=1), 10**6)
 
 
 def as_datetime(unix_s: Fraction) -> datetime:
+    """The moment in UTC, to the nearest microsecond."""
     return _UNIX_EPOCH + timedelta(microseconds=round(unix_s * 10**6))
 
 
 def format_time(unix_s: Fraction) -> str:
-    """To a picosecond, since a microsecond is many samples."""
-    whole, part = divmod(round(unix_s * 10**_DECIMALS), 10**_DECIMALS)
-    decimals = f"{part:0{_DECIMALS}d}".rstrip("0").ljust(6, "0")
+    """ISO text to a picosecond, since a datetime's microsecond is many samples."""
+    whole, part = divmod(round(unix_s * 10**_WRITTEN_DECIMALS), 10**_WRITTEN_DECIMALS)
+    decimals = f"{part:0{_WRITTEN_DECIMALS}d}".rstrip("0").ljust(_FEWEST_DECIMALS, "0")
     return f"{as_datetime(Fraction(whole)):%Y-%m-%dT%H:%M:%S}.{decimals}Z"
+
+
+def _parse_time(text: str) -> tuple[Fraction, float]:
+    """The Unix time of ISO text, with all its decimals, and the seconds in its last digit."""
+    text = text.strip().upper()
+    whole = datetime.fromisoformat(text).replace(microsecond=0)
+    fraction = re.search(r"[.,](\d+)", text)
+    digits = fraction[1][:_MOST_READ_DECIMALS] if fraction else ""
+    return unix_seconds(whole) + Fraction(int(digits or 0), 10 ** len(digits)), 10.0 ** -len(digits)
 
 
 @dataclass(frozen=True)
 class Capture:
-    """A sample of the file, with its time and its index in the radio's stream where known.
+    """A sample of a file that its metadata places in time.
 
-    `resolution_s` is the last digit of the time as it was written.
+    Attributes:
+        sample: Its index in the file.
+        global_index: Its index in the radio's stream, which also counts the samples lost.
+        unix_s: When it was taken.
+        resolution_s: The last digit of that time, as it was written.
     """
 
     sample: int
@@ -48,17 +65,15 @@ class Capture:
 
     @classmethod
     def parse(cls, fields: Mapping[str, Any], first_index: int) -> "Capture":
+        """Read a SigMF capture. `first_index` is `core:offset`, from which its indices count."""
         sample = int(fields.get("core:sample_start", first_index)) - first_index
         index = None
         if "core:global_index" in fields:
             index = int(fields["core:global_index"]) - first_index
         if "core:datetime" not in fields:
             return cls(sample, index)
-        text = fields["core:datetime"].strip().upper()
-        whole = datetime.fromisoformat(text).replace(microsecond=0)
-        digits = match[1][:18] if (match := re.search(r"[.,](\d+)", text)) else ""
-        unix_s = unix_seconds(whole) + Fraction(int(digits or 0), 10 ** len(digits))
-        return cls(sample, index, unix_s, 10.0 ** -len(digits))
+        unix_s, resolution_s = _parse_time(fields["core:datetime"])
+        return cls(sample, index, unix_s, resolution_s)
 
     @property
     def lost(self) -> int:
@@ -67,6 +82,7 @@ class Capture:
 
 
 def _missing_between(before: Capture, after: Capture, rate_hz: float) -> int:
+    """The samples lost between two captures, by their indices or else by their times."""
     by_index = after.lost - before.lost
     both_counted = before.global_index is not None and after.global_index is not None
     if both_counted or before.unix_s is None or after.unix_s is None:
@@ -80,20 +96,25 @@ def _missing_between(before: Capture, after: Capture, rate_hz: float) -> int:
 
 def find_gaps(captures: Sequence[Capture], rate_hz: float, path: Path) -> list[tuple[int, int]]:
     """The samples of the file that follow a gap, each with the number missing before it."""
-    gaps, unknown = [], 0
+    gaps = []
+    implausible = 0
     # A later capture that gives neither an index nor a time just carries on the one before.
-    placed = [c for c in captures[1:] if c.global_index is not None or c.unix_s is not None]
+    placed = [
+        capture
+        for capture in captures[1:]
+        if capture.global_index is not None or capture.unix_s is not None
+    ]
     for before, after in pairwise([*captures[:1], *placed]):
         missing = _missing_between(before, after, rate_hz)
         if 0 < missing <= LONGEST_GAP_S * rate_hz:
             gaps.append((after.sample, missing))
         elif missing:
-            unknown += 1
-    if unknown:
+            implausible += 1
+    if implausible:
         _log.warning(
             "%s: %d of its captures do not follow within a day of the one before; they are read "
             "as if no sample were missing",
             path,
-            unknown,
+            implausible,
         )
     return gaps

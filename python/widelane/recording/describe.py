@@ -16,9 +16,11 @@ from widelane.recording.captures import as_datetime, unix_seconds
 from widelane.recording.dataset import STANDARD_INPUT, Dataset, Part
 from widelane.recording.formats import Format
 from widelane.recording.kinds import datasets, peek_standard_input
+from widelane.settings.recording import FILE_CHANNELS, IF_HZ, RATE_HZ, SKIP_BYTES
 
-MAX_CHANNELS = 1024
-_GPS_EPOCH_S = 315_964_800  # an earlier date is a clock that was never set
+# The Unix times that are taken for dates. An earlier one is from a clock that was never set.
+_EARLIEST_START_S = 315_964_800  # 6 January 1980, when GPS time begins
+_LATEST_START_S = 2**33  # in 2242
 _log = logging.getLogger("widelane")
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -26,15 +28,22 @@ Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 @dataclass(frozen=True)
 class Recording:
-    """Where samples lie and how to read them. `samples` is per channel, and None for a pipe.
+    """Where the samples of a recording lie, and how to read them. open_recording() makes one.
 
-    `gaps` lists the samples that follow a gap, each with the number missing before it. `clock_s` is
-    the radio's clock at the first sample. `frequency_hz` is the radio frequency that lies at 0 Hz
-    in the files, if their metadata gives it. `decimation` stored samples make one that is read;
-    `rate_hz`, `samples` and `gaps` are as read.
+    Attributes:
+        parts: The files of samples, in the order of their channels.
+        rate_hz: The sample rate as it is read, after any decimation.
+        if_hz: The carrier's offset in the files, which a Reader moves to 0 Hz.
+        conjugate: Whether a Reader inverts the spectrum, which it does first.
+        start: When the first sample was taken, if that is known.
+        clock_s: What the radio's clock showed then, which need not be a date.
+        gaps: Each sample that follows a gap, with the number of samples missing before it.
+        frequency_hz: The radio frequency that lies at 0 Hz in the files, if they give it.
+        decimation: How many stored samples make one that is read.
+        metadata_paths: The files that describe the samples.
     """
 
-    _parts: tuple[Part, ...]
+    parts: tuple[Part, ...]
     rate_hz: float
     if_hz: float
     conjugate: bool
@@ -43,39 +52,48 @@ class Recording:
     gaps: tuple[tuple[int, int], ...]
     frequency_hz: float | None
     decimation: int
-    _descriptions: tuple[Path, ...]
+    metadata_paths: tuple[Path, ...]
 
     def starting_at(self, start: datetime) -> "Recording":
-        """The same recording, its first sample taken at another time."""
+        """The same recording with another time, for one whose metadata has none or a wrong one.
+
+        Args:
+            start: When the first sample was taken.
+        """
         return replace(self, start=start, clock_s=unix_seconds(start))
 
     @property
     def paths(self) -> list[Path]:
-        return [part.dataset.path for part in self._parts]
+        """The files that hold the samples."""
+        return [part.dataset.path for part in self.parts]
 
     @property
     def files(self) -> list[Path]:
         """Every file that the recording is made of: its metadata as well as its samples."""
-        return list(dict.fromkeys([*self._descriptions, *self.paths]))
+        return list(dict.fromkeys([*self.metadata_paths, *self.paths]))
 
     @property
     def channels(self) -> int:
-        return sum(part.channels for part in self._parts)
+        """The number of channels over all files."""
+        return sum(part.channels for part in self.parts)
 
     @property
     def samples(self) -> int | None:
-        stored = [part.samples for part in self._parts if part.samples is not None]
+        """How many samples of each channel are read, or None if only pipes are read."""
+        stored = [part.samples for part in self.parts if part.samples is not None]
         return -(-min(stored) // self.decimation) if stored else None
 
     @property
     def is_complex(self) -> bool:
-        return self._parts[0].format.is_complex
+        """Whether the files hold I and Q, rather than real samples."""
+        return self.parts[0].format.is_complex
 
     @property
     def sample_type(self) -> str:
         """The smaller of `sc16` and `fc32` that loses nothing."""
-        fits = all(part.format.fits_sc16 for part in self._parts)
-        return "sc16" if fits and self.if_hz == 0 and self.decimation == 1 else "fc32"
+        is_read_as_stored = self.if_hz == 0 and self.decimation == 1
+        fits = all(part.format.fits_sc16 for part in self.parts)
+        return "sc16" if fits and is_read_as_stored else "fc32"
 
 
 def open_recording(
@@ -87,50 +105,60 @@ def open_recording(
     if_hz: float | None = None,
     carrier_hz: float | None = None,
     conjugate: bool = False,
-    skip_bytes: int | None = None,
+    skip_bytes: int | None = SKIP_BYTES.default,
 ) -> Recording:
-    """Describe files of any kind that is read (their channels side by side), or `-`.
+    """Describe a recording of any kind that is read, for a Reader or a Recording Source.
 
-    An argument overrides the metadata. `channels` counts those interleaved in each file. `if_hz` is
-    the wanted carrier's offset after conjugation; it defaults to `carrier_hz` less the metadata's
-    centre frequency. Of a recording of several bands, the one that holds `carrier_hz` is taken.
+    An argument that is given overrides the metadata. Whatever is wrong raises InputError.
+
+    Args:
+        paths: One file, several whose channels lie side by side, or - for standard input.
+        sample_format: How the samples are stored, such as "cf32_le", "ri8" or "cs2_msb".
+        rate_hz: The sample rate.
+        channels: The number of channels interleaved in each file.
+        if_hz: The wanted carrier's signed offset from 0 Hz, after any conjugation. By default it
+            is `carrier_hz` less the metadata's centre frequency, or else 0.
+        carrier_hz: The radio frequency to bring to 0 Hz. Of a recording of several bands, the one
+            that holds it is read.
+        conjugate: Whether to invert the spectrum.
+        skip_bytes: Bytes to pass over at the start of each file.
     """
-    names = [Path(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-    if not names or Path() in names:
-        raise InputError("no input file is named")
-    if names.count(STANDARD_INPUT) > 1:
-        raise InputError("standard input can be read only once")
-    skip_bytes = check_count("the bytes to skip", skip_bytes or 0, 0, 2**62)
+    names = _names(paths)
+    skip_bytes = SKIP_BYTES.check(skip_bytes or 0)
+    needs_a_header = len(names) == 1 and (sample_format is None or rate_hz is None)
     found = []
     for name in names:
         if name != STANDARD_INPUT:
             found += datasets(name, carrier_hz=carrier_hz, if_hz=if_hz, skip_bytes=skip_bytes)
-        elif len(names) == 1 and (sample_format is None or rate_hz is None):
+        elif needs_a_header:
             found.append(peek_standard_input(carrier_hz))
         else:
             found.append(Dataset(name))
 
     formats = _formats(found, sample_format)
-    if len({(dataset.path, layout) for dataset, layout in zip(found, formats)}) < len(found):
+    # The streams of an ION recording may share a file, but then their formats differ.
+    distinct = {(dataset.path, layout) for dataset, layout in zip(found, formats)}
+    if len(distinct) < len(found):
         _log.warning("a file is named more than once, so its channels repeat")
-    if rate_hz is None:
-        rate_hz = _common([dataset.rate_hz for dataset in found], "sample rate")
-    if rate_hz is None:
-        raise InputError(f"no metadata gives the sample rate (--rate) of {names[0]}")
-    rate_hz = check_range("the sample rate in Hz", rate_hz, 1, 1e11)
+    rate_hz = _rate_hz(found, rate_hz, names[0])
 
-    centres_hz = [d.frequency_hz for d in found if d.frequency_hz is not None]
+    centres_hz = [dataset.frequency_hz for dataset in found if dataset.frequency_hz is not None]
     if if_hz is None and carrier_hz is not None and centres_hz:
         if_hz = carrier_hz - _common(centres_hz, "centre frequency")
     if_hz = _check_if(if_hz, rate_hz, formats[0].is_complex)
 
-    parts = [_part(*each, channels, skip_bytes) for each in zip(found, formats)]
+    parts = [
+        _part(dataset, layout, channels, skip_bytes) for dataset, layout in zip(found, formats)
+    ]
     parts, unix_s, gaps = align(parts, rate_hz)
-    clock_s = None if unix_s is None else max(unix_s + found[0].clock_offset_s, Fraction(0))
-    start = as_datetime(unix_s) if unix_s is not None and _GPS_EPOCH_S <= unix_s < 2**33 else None
-    decimation = 1 if gaps else _decimation(found, rate_hz)
+    start, clock_s = None, None
+    if unix_s is not None:
+        clock_s = max(unix_s + found[0].clock_offset_s, Fraction(0))
+        if _EARLIEST_START_S <= unix_s < _LATEST_START_S:
+            start = as_datetime(unix_s)
+    decimation = 1 if gaps else _decimation(found, rate_hz)  # gaps are counted in stored samples
     return Recording(
-        _parts=tuple(parts),
+        parts=tuple(parts),
         rate_hz=rate_hz / decimation,
         if_hz=if_hz,
         conjugate=bool(conjugate),
@@ -139,8 +167,29 @@ def open_recording(
         gaps=gaps,
         frequency_hz=centres_hz[0] if centres_hz else None,
         decimation=decimation,
-        _descriptions=tuple(path for dataset in found for path in dataset.descriptions),
+        metadata_paths=tuple(path for dataset in found for path in dataset.metadata_paths),
     )
+
+
+def _names(paths: Paths) -> list[Path]:
+    if isinstance(paths, str | os.PathLike):
+        paths = [paths]
+    names = [Path(path) for path in paths]
+    if not names or Path() in names:  # GRC passes empty text for a file that is not yet chosen
+        raise InputError("no input file is named")
+    if names.count(STANDARD_INPUT) > 1:
+        raise InputError("standard input can be read only once")
+    return names
+
+
+def _rate_hz(found: list[Dataset], given_hz: float | None, first_name: Path) -> float:
+    rate_hz = given_hz
+    if rate_hz is None:
+        rate_hz = _common([dataset.rate_hz for dataset in found], "sample rate")
+    if rate_hz is None:
+        raise InputError(f"no metadata gives the sample rate (--rate) of {first_name}")
+    # It may have come from the metadata, so the message does not name the argument.
+    return check_range("the sample rate in Hz", rate_hz, RATE_HZ.low, RATE_HZ.high)
 
 
 def _common(values: Sequence[Any], name: str) -> Any:
@@ -168,7 +217,7 @@ def _formats(found: list[Dataset], sample_format: str | None) -> list[Format]:
 def _check_if(if_hz: float | None, rate_hz: float, is_complex: bool) -> float:
     if if_hz is None and not is_complex:
         raise InputError("real samples need their intermediate frequency (--if)")
-    if_hz = check_range("the intermediate frequency in Hz", if_hz or 0.0, -1e11, 1e11)
+    if_hz = check_range("the intermediate frequency in Hz", if_hz or 0.0, IF_HZ.low, IF_HZ.high)
     if is_complex and abs(if_hz) > rate_hz / 2:
         raise InputError(
             f"the carrier lies {if_hz / 1e6:g} MHz from the centre, outside the recording's "
@@ -178,6 +227,7 @@ def _check_if(if_hz: float | None, rate_hz: float, is_complex: bool) -> float:
 
 
 def _decimation(found: list[Dataset], rate_hz: float) -> int:
+    """The least whole factor that brings the rate down to what the receiver takes."""
     highest_hz = min(dataset.highest_rate_hz or rate_hz for dataset in found)
     decimation = math.ceil(rate_hz / highest_hz)
     if decimation > 1:
@@ -186,10 +236,13 @@ def _decimation(found: list[Dataset], rate_hz: float) -> int:
 
 
 def _part(dataset: Dataset, layout: Format, channels: int | None, skip_bytes: int) -> Part:
+    """Apply the user's options to a dataset, and count its samples."""
     path = dataset.path
     if channels is None:
         channels = 1 if dataset.channels is None else dataset.channels
-    channels = check_count(f"the channels of {path}", channels, 1, MAX_CHANNELS)
+    channels = check_count(
+        f"the channels of {path}", channels, FILE_CHANNELS.low, FILE_CHANNELS.high
+    )
     if path == STANDARD_INPUT or not path.is_file():
         return Part(dataset, layout, channels, skip_bytes, samples=None)
     if not os.access(path, os.R_OK):
@@ -197,14 +250,14 @@ def _part(dataset: Dataset, layout: Format, channels: int | None, skip_bytes: in
     if dataset.has_header:  # the user counts from the start of the file, header and all
         skip_bytes = max(skip_bytes - dataset.offset, 0)
     size = path.stat().st_size if dataset.size is None else dataset.size
-    samples, spare = layout.samples_in(size - skip_bytes, channels)
+    samples, spare_bytes = layout.samples_in(size - skip_bytes, channels)
     if samples <= 0:
         where = " after the skipped bytes" if skip_bytes else ""
         raise InputError(f"{path} holds no samples{where}")
-    if spare:
+    if spare_bytes:
         _log.warning(
             "%s ends %d bytes into a sample: it is truncated, or --format or --channels is wrong",
             path,
-            spare,
+            spare_bytes,
         )
     return Part(dataset, layout, channels, skip_bytes, samples)

@@ -16,27 +16,34 @@ from widelane.recording.describe import Recording
 from widelane.recording.sources import FileBytes, open_bytes, read_files
 
 _PIECE_BYTES = 1 << 19  # converted at a time, so that the passes over it stay in cache
+_MOST_CONVERTED_SAMPLES = 1 << 18  # of a channel in one call; it bounds the temporary arrays
+_SC16_BITS = 16
 
 
 class _PartReader:
-    """One file's channels, conjugated, as `sc16` if `integers` and otherwise as `fc32`."""
+    """Reads one file's channels, conjugated if the recording asks for that.
 
-    def __init__(self, recording: Recording, part: Part, integers: bool) -> None:
+    Attributes:
+        source: The file's bytes.
+        is_direct: The file holds one channel just as it is wanted, so it is read into the row.
+    """
+
+    def __init__(self, part: Part, *, conjugate: bool, as_sc16: bool) -> None:
         self._format = part.format
-        self._conjugate = recording.conjugate
-        self._integers = integers
-        self._frame_bytes = self._format.sample_bytes * part.channels
+        self._conjugate = conjugate
+        self._as_sc16 = as_sc16
+        self._frame_bytes = self._format.sample_bytes * part.channels  # one sample of each channel
         self._raw = np.empty(max(_PIECE_BYTES, self._frame_bytes), np.uint8)
-        wanted = np.dtype(np.int16 if integers else np.float32)
-        self.direct = part.channels == 1 and self._format.is_complex
-        self.direct &= self._format.component == wanted and not self._conjugate
+        wanted = np.dtype(np.int16 if as_sc16 else np.float32)
+        has_wanted_type = self._format.is_complex and self._format.component == wanted
+        self.is_direct = part.channels == 1 and has_wanted_type and not conjugate
         self.source = open_bytes(part)
 
     def available(self, samples: int) -> int:
         return self.source.available(samples * self._frame_bytes) // self._frame_bytes
 
     def read(self, rows: Rows) -> None:
-        if self.direct:
+        if self.is_direct:
             self.source.read(rows[0])
             return
         step = len(self._raw) // self._frame_bytes
@@ -44,8 +51,8 @@ class _PartReader:
             piece = cut(rows, first, first + step)
             raw = self._raw[: len(piece[0]) * self._frame_bytes]
             self.source.read(raw)
-            frames = self._format.to_sc16(raw) if self._integers else self._format.to_fc32(raw)
-            if self._conjugate and self._integers:
+            frames = self._format.to_sc16(raw) if self._as_sc16 else self._format.to_fc32(raw)
+            if self._conjugate and self._as_sc16:  # int16 cannot hold -(-32768), so that is clipped
                 frames[:, 1] = -np.maximum(frames[:, 1], 1 - SC16_FULL_SCALE)
             elif self._conjugate:
                 np.conjugate(frames, out=frames)
@@ -53,35 +60,58 @@ class _PartReader:
 
 
 class Reader:
-    """Reads a recording from its start. Integers are scaled so that full scale stays full scale."""
+    """Reads a recording from its start, with its carrier at 0 Hz.
+
+    Integers are scaled so that full scale stays full scale. Gaps are not filled.
+
+    Args:
+        recording: What open_recording() returned.
+        sample_type: "fc32" for complex64, or "sc16" for pairs of int16. By default it is the
+            smaller of those that loses nothing.
+
+    Attributes:
+        position: How many samples of each channel have been read.
+        ended: Whether the last of them has been read.
+    """
 
     def __init__(self, recording: Recording, *, sample_type: str | None = None) -> None:
         self.recording = recording
         self.sample_type = sample_type or recording.sample_type
-        self._dtype = sample_dtype(self.sample_type)
         self.position = 0
         self.ended = False
-        integers = self.sample_type == recording.sample_type == "sc16"
+        self._dtype = sample_dtype(self.sample_type)
+
         decimation = recording.decimation
-        cycles = recording.if_hz / (recording.rate_hz * decimation)
-        taps = channel_filter(cycles, recording.is_complex, decimation)
-        as_stored = recording.is_complex and cycles == 0 and taps is None
-        self._converts = not integers and (self.sample_type == "sc16" or not as_stored)
+        if_cycles = recording.if_hz / (recording.rate_hz * decimation)  # in a stored sample
+        taps = channel_filter(if_cycles, recording.is_complex, decimation)
         self._converters = [
-            Downconverter(cycles, taps, decimation) for _ in range(recording.channels)
+            Downconverter(if_cycles, taps, decimation) for _ in range(recording.channels)
         ]
-        self._unflushed = self._converters[0].lag
-        self._firsts = [0, *accumulate(part.channels for part in recording._parts)]
-        self._parts = []
-        with ExitStack() as stack:
-            for part in recording._parts:
-                self._parts.append(_PartReader(recording, part, integers))
-                stack.enter_context(closing(self._parts[-1].source))
+        self._zeros_to_flush = self._converters[0].lag  # the filter needs them after the end
+
+        # The parts give `sc16` only if that loses nothing. Otherwise they give `fc32`, which then
+        # goes through _convert() unless it is already what is wanted.
+        parts_give_sc16 = self.sample_type == recording.sample_type == "sc16"
+        is_at_baseband = recording.is_complex and if_cycles == 0 and taps is None
+        parts_give_wanted_fc32 = self.sample_type == "fc32" and is_at_baseband
+        self._converts = not (parts_give_sc16 or parts_give_wanted_fc32)
+
+        self._first_channels = [0, *accumulate(part.channels for part in recording.parts)]
+        self._parts: list[_PartReader] = []
+        with ExitStack() as stack:  # which closes the earlier files if a later one fails to open
+            for part in recording.parts:
+                reader = _PartReader(part, conjugate=recording.conjugate, as_sc16=parts_give_sc16)
+                stack.enter_context(closing(reader.source))
+                self._parts.append(reader)
             self._pool = stack.enter_context(ThreadPoolExecutor(len(self._parts)))
             self._resources = stack.pop_all()
 
     def read(self, count: int) -> np.ndarray:
-        """The next `count` samples as [channel, sample]; fewer only at the end."""
+        """The next samples as [channel, sample], waiting for a pipe if need be.
+
+        Args:
+            count: How many of each channel are wanted. Only at the end are there fewer.
+        """
         out = np.empty((self.recording.channels, count), self._dtype)
         done = 0
         while done < count and not self.ended:
@@ -89,47 +119,64 @@ class Reader:
         return out[:, :done]
 
     def read_into(self, rows: Rows) -> int:
-        """Fill the start of each row and return the count, which may be 0 before `ended`."""
+        """Read what is ready into the caller's memory, and return the count.
+
+        The count may be 0 before the end, as when a pipe is silent; `ended` tells the two apart.
+
+        Args:
+            rows: One contiguous array of the sample type for each channel. Their starts are filled.
+        """
         wanted = len(rows[0])
         if self._converts:
-            wanted = min(wanted, _PIECE_BYTES // 2)
+            wanted = min(wanted, _MOST_CONVERTED_SAMPLES)
         counts = [part.available(wanted) for part in self._parts]
-        count = min(counts)
-        dry = any(n == 0 and part.source.ended for n, part in zip(counts, self._parts))
-        if dry and self.position == 0 and self._unflushed == self._converters[0].lag == 0:
+        input_has_ended = any(
+            count == 0 and part.source.ended for count, part in zip(counts, self._parts)
+        )
+        has_filter = self._converters[0].lag > 0  # which may still hold all of a short input
+        if input_has_ended and self.position == 0 and not has_filter:
             raise InputError(f"{self.recording.paths[0]} holds no samples")
-        if self._converts:
-            count = self._convert(rows, count, dry)
-        else:
+        count = min(counts)
+        if not self._converts:
             self._read_parts(cut(rows, 0, count))
-        self.ended = dry and self._unflushed == 0
+        elif input_has_ended:
+            count = min(self._zeros_to_flush, len(rows[0]))
+            self._zeros_to_flush -= count
+            count = self._convert(list(np.zeros((len(rows), count), np.complex64)), rows)
+        else:
+            stored = list(np.empty((len(rows), count), np.complex64))
+            self._read_parts(stored)
+            count = self._convert(stored, rows)
+        self.ended = input_has_ended and self._zeros_to_flush == 0
         self.position += count
         return count
 
     def close(self) -> None:
+        """Close the files, and end the threads that read them."""
         self._resources.close()
 
     def _read_parts(self, rows: Rows) -> None:
-        files = [p.source for p in self._parts if p.direct and isinstance(p.source, FileBytes)]
-        if len(files) == len(rows):
-            read_files(files, rows)
-        elif len(rows[0]):
-            shares = [rows[first:last] for first, last in pairwise(self._firsts)]
-            apply = self._pool.map if len(shares) > 1 else map
-            list(apply(_PartReader.read, self._parts, shares))
+        """Fill the rows from the files, several of which are read at the same time."""
+        sources = [part.source for part in self._parts if part.is_direct]
+        direct_files = [source for source in sources if isinstance(source, FileBytes)]
+        if len(direct_files) == len(rows):
+            read_files(direct_files, rows)
+        elif len(rows[0]) == 0:
+            return
+        elif len(self._parts) == 1:
+            self._parts[0].read(rows)
+        else:
+            shares = [rows[first:end] for first, end in pairwise(self._first_channels)]
+            list(self._pool.map(_PartReader.read, self._parts, shares))  # list() raises any error
 
-    def _convert(self, rows: Rows, count: int, dry: bool) -> int:
-        if dry:  # zeros push the last samples out of the filter
-            count = min(self._unflushed, len(rows[0]))
-            self._unflushed -= count
-        samples = list((np.zeros if dry else np.empty)((len(rows), count), np.complex64))
-        if not dry:
-            self._read_parts(samples)
-        for row, channel, converter in zip(rows, samples, self._converters):
-            baseband = converter.process(channel)
+    def _convert(self, stored: Rows, rows: Rows) -> int:
+        """Bring complex64 samples to baseband and to the sample type. Returns how many came out."""
+        count = 0
+        for samples, converter, row in zip(stored, self._converters, rows):
+            baseband = converter.process(samples)
             count = len(baseband)
             if self.sample_type == "sc16":
-                quantise(baseband * np.float32(SC16_FULL_SCALE), 16, row[:count])
+                quantise(baseband * np.float32(SC16_FULL_SCALE), _SC16_BITS, row[:count])
             else:
                 row[:count] = baseband
         return count

@@ -1,6 +1,7 @@
 """The bytes of samples from a file or a pipe, behind one interface.
 
 Each source tells how many bytes are `available`, and can `read` those, or `skip` some at the start.
+Its `ended` says that waiting would bring no more, which is always true of a file.
 """
 
 import os
@@ -15,48 +16,52 @@ from widelane.recording.dataset import STANDARD_INPUT, Dataset, Part
 from widelane.recording.kinds import pipe_header_bytes
 from widelane.recording.packing import Packing
 
-_PIPE_WAIT_S = 0.1
-_PIPE_READ_BYTES = 1 << 20
-_MOST_THREADS = 8
+_PIPE_WAIT_S = 0.1  # the longest that a silent pipe holds up a flowgraph that is stopping
+_PIPE_READ_BYTES = 1 << 20  # the largest that Linux lets a user make a pipe, by default
+_MOST_THREADS = 8  # that copy from the page cache at once
 
 
 class FileBytes:
     """Samples that lie together in a file."""
 
     def __init__(self, dataset: Dataset) -> None:
-        self._file = dataset.path.open("rb", buffering=0)
-        self._offset = dataset.offset
+        self.file = dataset.path.open("rb", buffering=0)
+        self.offset = dataset.offset  # of the next byte to read
         self._left = dataset.path.stat().st_size if dataset.size is None else dataset.size
-        self.ended = True  # available() never grows by waiting
+        self.ended = True
 
     def available(self, wanted: int) -> int:
         return min(wanted, self._left)
 
     def skip(self, count: int) -> None:
-        self._offset += count
+        self.offset += count
         self._left -= count
 
     def read(self, out: np.ndarray) -> None:
         read_files([self], [out])
 
     def read_at(self, offset: int, out: np.ndarray) -> None:
-        self._offset = offset
+        self.offset = offset
         self.read(out)
 
     def close(self) -> None:
-        self._file.close()
+        self.file.close()
 
 
-def read_files(files: list[FileBytes], outs: list[np.ndarray]) -> None:
+def read_files(sources: list[FileBytes], outs: list[np.ndarray]) -> None:
     """Fill each array from its file, with several threads and one release of the GIL."""
-    reads = [(f._file.fileno(), f._offset, o.view(np.uint8)) for f, o in zip(files, outs)]
+    reads = [
+        (source.file.fileno(), source.offset, out.view(np.uint8))
+        for source, out in zip(sources, outs)
+    ]
     threads = min(len(os.sched_getaffinity(0)), _MOST_THREADS)
-    for file, out, error in zip(files, outs, _widelane.recording.read_files(reads, threads)):
+    errors = _widelane.recording.read_files(reads, threads)
+    for source, out, error in zip(sources, outs, errors):
         if error == _widelane.recording.END_OF_FILE:
-            raise OSError(f"{file._file.name} became shorter while it was being read")
+            raise OSError(f"{source.file.name} became shorter while it was being read")
         if error:
-            raise OSError(error, os.strerror(error), file._file.name)
-        file.skip(out.nbytes)
+            raise OSError(error, os.strerror(error), source.file.name)
+        source.skip(out.nbytes)
 
 
 class FramedBytes:
@@ -65,12 +70,13 @@ class FramedBytes:
     def __init__(self, dataset: Dataset) -> None:
         self._file = FileBytes(dataset)
         self._runs = dataset.blocks
-        self._firsts = [0, *accumulate(run.count * run.size for run in self._runs)]
-        self._position = 0  # counted in the bytes of samples
+        # The starts of the runs and the position count only the bytes of samples.
+        self._run_starts = [0, *accumulate(run.count * run.size for run in self._runs)]
+        self._position = 0
         self.ended = True
 
     def available(self, wanted: int) -> int:
-        return min(wanted, self._firsts[-1] - self._position)
+        return min(wanted, self._run_starts[-1] - self._position)
 
     def skip(self, count: int) -> None:
         self._position += count
@@ -78,18 +84,18 @@ class FramedBytes:
     def read(self, out: np.ndarray) -> None:
         out = out.view(np.uint8).reshape(-1)
         while len(out):
-            index = bisect_right(self._firsts, self._position) - 1
+            index = bisect_right(self._run_starts, self._position) - 1
             run = self._runs[index]
-            block, within = divmod(self._position - self._firsts[index], run.size)
+            block, within = divmod(self._position - self._run_starts[index], run.size)
             offset = run.offset + block * run.stride + within
             # Blocks can be as short as a USB packet, so many are read at once. The last of a
             # run is not among them, as the file may end with its samples.
-            whole = 0 if within else min(len(out) // run.size, run.count - block - 1)
-            if whole:
-                count = whole * run.size
-                blocks = np.empty((whole, run.stride), np.uint8)
+            whole_blocks = 0 if within else min(len(out) // run.size, run.count - block - 1)
+            if whole_blocks:
+                count = whole_blocks * run.size
+                blocks = np.empty((whole_blocks, run.stride), np.uint8)
                 self._file.read_at(offset, blocks.reshape(-1))
-                out[:count].reshape(whole, run.size)[:] = blocks[:, : run.size]
+                out[:count].reshape(whole_blocks, run.size)[:] = blocks[:, : run.size]
             else:
                 count = min(len(out), run.size - within)
                 self._file.read_at(offset, out[:count])
@@ -101,30 +107,33 @@ class FramedBytes:
 
 
 class PipeBytes:
-    """Never waits for long, so that a flowgraph can stop while the writer is silent."""
+    """Samples from a pipe. It never waits long, so a flowgraph can stop while that is silent."""
 
     def __init__(self, dataset: Dataset) -> None:
         self._path = dataset.path
-        standard = self._path == STANDARD_INPUT
-        self._fd = os.dup(0) if standard else os.open(self._path, os.O_RDONLY | os.O_NONBLOCK)
+        if self._path == STANDARD_INPUT:
+            self._fd = os.dup(0)
+        else:  # without O_NONBLOCK, opening a named pipe would wait for its writer
+            self._fd = os.open(self._path, os.O_RDONLY | os.O_NONBLOCK)
         self._held = bytearray(dataset.peeked)
-        self._skip = 0
-        self._past_header = False
+        self._to_skip = 0
+        self._knows_header = False
         self.ended = False
 
     def available(self, wanted: int) -> int:
         wait_s = _PIPE_WAIT_S
         while (ready := self._ready()) < wanted and not self.ended:
-            if not select.select([self._fd], [], [], wait_s)[0]:
+            readable, _, _ = select.select([self._fd], [], [], wait_s)
+            if not readable:
                 break
             data = os.read(self._fd, _PIPE_READ_BYTES)
             self.ended = not data
             self._held += data
-            wait_s = 0
+            wait_s = 0  # once something has come, take only what is there already
         return min(wanted, ready)
 
     def skip(self, count: int) -> None:
-        self._skip += count
+        self._to_skip += count
 
     def read(self, out: np.ndarray) -> None:
         out.data.cast("B")[:] = self._held[: out.nbytes]
@@ -135,14 +144,15 @@ class PipeBytes:
 
     def _ready(self) -> int:
         """Drop any header and the bytes to skip, and count those that remain."""
-        if not self._past_header:
+        if not self._knows_header:
             header = pipe_header_bytes(self._path, bytes(self._held), self.ended)
             if header is None:
                 return 0
-            self._skip, self._past_header = max(self._skip, header), True
-        dropped = min(self._skip, len(self._held))
+            self._to_skip = max(self._to_skip, header)  # the user's count includes the header
+            self._knows_header = True
+        dropped = min(self._to_skip, len(self._held))
         del self._held[:dropped]
-        self._skip -= dropped
+        self._to_skip -= dropped
         return len(self._held)
 
 
@@ -183,7 +193,9 @@ class UnpackedBytes:
         self._source.close()
 
     def _stored_size(self, wanted: int) -> int:
-        units = max(-((len(self._held) - wanted) // self._unpacked_bytes), 0)
+        """The packed bytes, in whole units, that must be read to have `wanted` unpacked ones."""
+        lacking = max(wanted - len(self._held), 0)
+        units = -(-lacking // self._unpacked_bytes)
         return units * self._packing.unit_bytes
 
 
@@ -192,8 +204,10 @@ def open_bytes(part: Part) -> StoredBytes | UnpackedBytes:
     stored: StoredBytes
     if part.samples is None:
         stored = PipeBytes(part.dataset)
+    elif part.dataset.blocks:
+        stored = FramedBytes(part.dataset)
     else:
-        stored = FramedBytes(part.dataset) if part.dataset.blocks else FileBytes(part.dataset)
+        stored = FileBytes(part.dataset)
     stored.skip(part.skip_bytes)
     source = UnpackedBytes(stored, part.format.packing) if part.format.packing else stored
     source.skip(part.early_samples * part.channels * part.format.sample_bytes)

@@ -9,13 +9,14 @@ from fractions import Fraction
 import numpy as np
 
 from widelane.dsp.rows import Rows
-from widelane.errors import InputError, check_range
+from widelane.errors import InputError
+from widelane.settings.recording import RATE_HZ
 
 LONGEST_GAP_S = 86_400  # a longer step means that the clock was set
 _FIRST_DATE_S = 946_684_800  # the year 2000; a clock that shows less counts from being switched on
 _LAST_DATE_S = 7_258_118_400  # 2200
-_FARTHEST_START_S = 10
-_MOST_HELD_BYTES = 512 << 20
+_FARTHEST_START_S = 10  # channels whose first stamps lie farther apart do not share a clock
+_MOST_HELD_BYTES = 512 << 20  # of samples that wait for the other channels' of the same time
 _log = logging.getLogger("widelane")
 
 Marks = Sequence[tuple[int, Fraction]]  # an index into a row, and the radio's time there
@@ -28,10 +29,14 @@ def is_date(clock_s: Fraction) -> bool:
 
 @dataclass(frozen=True)
 class Stretch:
-    """Samples that all channels took together, after `missing` that some channel lacks.
+    """Samples that all channels took together, with no gap among them.
 
-    `clock_s` is the time of the first, given at the start and wherever it does not follow on.
-    `borrowed` rows are views of the caller's.
+    Attributes:
+        rows: One for each channel.
+        missing: How many samples before these were lost by at least one channel.
+        clock_s: The time of the first. It is given at the start, and wherever it does not follow
+            on from the stretch before.
+        borrowed: The rows are views of the caller's.
     """
 
     rows: Rows
@@ -42,6 +47,15 @@ class Stretch:
 
 @dataclass
 class _Run:
+    """Samples of one channel with no gap among them, which wait for the other channels'.
+
+    Attributes:
+        index: The place of the first on the time line.
+        samples: The samples.
+        origin_s: The time of index 0, by the clock as it was set when they were taken.
+        borrowed: They are a view of the caller's row.
+    """
+
     index: int
     samples: np.ndarray
     origin_s: Fraction | None
@@ -49,34 +63,41 @@ class _Run:
 
 
 class Timeline:
-    """A sample that one channel lacks is dropped from all, so they never slip against each other.
+    """Turns each channel's samples and time stamps into stretches that all channels share.
 
-    A channel that has had no stamp follows the first that has.
+    Each sample gets an index on a common line, which also counts the samples lost. A sample that
+    one channel lacks is dropped from all, so they never slip against each other. A channel that has
+    had no stamp follows the first that has.
+
+    Args:
+        rate_hz: The sample rate.
+        channels: The number of channels.
     """
 
     def __init__(self, *, rate_hz: float, channels: int) -> None:
-        self._rate_hz = Fraction(check_range("the sample rate in Hz", rate_hz, 1, 1e11))
+        self._rate_hz = Fraction(RATE_HZ.check(rate_hz))
         self._runs: list[deque[_Run]] = [deque() for _ in range(channels)]
-        self._next = [0] * channels
-        self._stamped = [False] * channels
+        self._next_index = [0] * channels  # of each channel's next sample
+        self._has_stamp = [False] * channels
         self._origin_s: Fraction | None = None  # the time of index 0
-        self._end: int | None = None  # of the last stretch
-        self._told_s: Fraction | None = None
+        self._last_end: int | None = None  # the index after the last stretch
+        self._reported_origin_s: Fraction | None = None
 
     def start_at_zero(self) -> None:
-        """Stamp the first sample with the time 0 after the event, if it came without a stamp."""
-        if self._origin_s is None and any(self._next):
-            self._origin_s, self._stamped = Fraction(0), [True] * len(self._stamped)
+        """If samples have come without a stamp, take the first of them to have had the time 0."""
+        if self._origin_s is None and any(self._next_index):
+            self._origin_s, self._has_stamp = Fraction(0), [True] * len(self._has_stamp)
 
     def split(self, rows: Rows, marks: Sequence[Marks]) -> Iterator[Stretch]:
         """Take the next samples of each channel, with each one's marks in order."""
-        self._stamp(rows, marks)
+        self._queue_runs(rows, marks)
         while all(self._runs):
             heads = [runs[0] for runs in self._runs]
             first = max(run.index for run in heads)
             end = min(run.index + len(run.samples) for run in heads)
             if first < end:
                 yield self._stretch(heads, first, end)
+            # Each head gives up what was just yielded, and whatever came before the latest start.
             for runs, run in zip(self._runs, heads):
                 done = max(first, end) - run.index
                 run.index, run.samples = run.index + done, run.samples[done:]
@@ -84,35 +105,45 @@ class Timeline:
                     runs.popleft()
         self._keep_the_rest()
 
-    def _stamp(self, rows: Rows, marks: Sequence[Marks]) -> None:
-        stamped = [before or bool(own) for before, own in zip(self._stamped, marks)]
-        leader = marks[stamped.index(True)] if any(stamped) else ()
-        marks = [own if known else leader for known, own in zip(stamped, marks)]
-        done = [0] * len(rows)
+    def _queue_runs(self, rows: Rows, marks: Sequence[Marks]) -> None:
+        """Cut each row at its marks, and give each piece its place on the line."""
+        has_own_stamp = [before or bool(own) for before, own in zip(self._has_stamp, marks)]
+        leaders_marks = marks[has_own_stamp.index(True)] if any(has_own_stamp) else ()
+        stamps = [
+            (at, channel, time_s)
+            for channel, own in enumerate(marks)
+            for at, time_s in (own if has_own_stamp[channel] else leaders_marks)
+        ]
+        queued = [0] * len(rows)
 
-        def queue(channel: int, end: int) -> None:
-            if end > done[channel]:
-                samples = rows[channel][done[channel] : end]
-                self._runs[channel].append(_Run(self._next[channel], samples, self._origin_s))
-                self._next[channel] += len(samples)
-                done[channel] = end
+        def queue_until(channel: int, end: int) -> None:
+            if end > queued[channel]:
+                samples = rows[channel][queued[channel] : end]
+                self._runs[channel].append(_Run(self._next_index[channel], samples, self._origin_s))
+                self._next_index[channel] += len(samples)
+                queued[channel] = end
 
-        ordered = sorted((at, n, time_s) for n, own in enumerate(marks) for at, time_s in own)
-        for at, channel, time_s in ordered:
-            queue(channel, at)
-            self._next[channel] = self._place(channel, time_s)
-            self._stamped[channel] = stamped[channel]
+        for at, channel, time_s in sorted(stamps):
+            queue_until(channel, at)
+            self._next_index[channel] = self._place(channel, time_s)
+            self._has_stamp[channel] = has_own_stamp[channel]
         for channel, row in enumerate(rows):
-            queue(channel, len(row))
+            queue_until(channel, len(row))
 
     def _place(self, channel: int, time_s: Fraction) -> int:
-        expected = self._next[channel]
+        """The index of a channel's next sample, which is stamped with `time_s`.
+
+        A step forwards is a gap. A step backwards, or one too long for a gap, means that the clock
+        was set: the samples then follow on, and the line gets a new origin.
+        """
+        expected = self._next_index[channel]
         if self._origin_s is not None:
             step = round((time_s - self._origin_s) * self._rate_hz) - expected
             step_s = float(step / self._rate_hz)
-            if not self._stamped[channel] and abs(step_s) <= _FARTHEST_START_S:
+            is_first_stamp = not self._has_stamp[channel]
+            if is_first_stamp and abs(step_s) <= _FARTHEST_START_S:
                 return expected + step
-            if not self._stamped[channel] and self._end is None:
+            if is_first_stamp and self._last_end is None:
                 raise InputError(
                     f"the channels' rx_time tags start {abs(step_s):.3g} s apart: their clocks "
                     "must be set on one PPS edge"
@@ -124,18 +155,20 @@ class Timeline:
         return expected
 
     def _stretch(self, heads: list[_Run], first: int, end: int) -> Stretch:
-        missing = 0 if self._end is None else first - self._end
+        missing = 0 if self._last_end is None else first - self._last_end
         origin_s, clock_s = heads[0].origin_s, None
-        if origin_s is not None and (missing or origin_s is not self._told_s):
-            self._told_s, clock_s = origin_s, origin_s + first / self._rate_hz
-        self._end = end
+        clock_was_set = origin_s is not self._reported_origin_s  # each setting makes a new object
+        if origin_s is not None and (missing or clock_was_set):
+            self._reported_origin_s, clock_s = origin_s, origin_s + first / self._rate_hz
+        self._last_end = end
         rows = [run.samples[first - run.index : end - run.index] for run in heads]
-        return Stretch(rows, missing, clock_s, all(run.borrowed for run in heads))
+        return Stretch(rows, missing, clock_s, borrowed=all(run.borrowed for run in heads))
 
     def _keep_the_rest(self) -> None:
+        """Copy the samples that must wait, since the caller's rows will not last."""
         held = [run for runs in self._runs for run in runs]
         if sum(run.samples.nbytes for run in held) > _MOST_HELD_BYTES:
-            apart_s = float((max(self._next) - min(self._next)) / self._rate_hz)
+            apart_s = float((max(self._next_index) - min(self._next_index)) / self._rate_hz)
             raise InputError(
                 f"the channels' rx_time tags are {apart_s:.3g} s apart, too far to bring together: "
                 "take all channels from one source block"

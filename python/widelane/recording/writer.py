@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 from fractions import Fraction
 from pathlib import Path
@@ -10,9 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from widelane.dsp.rows import Rows, Streams, as_rows
-from widelane.errors import InputError, check_range
+from widelane.errors import InputError
 from widelane.files import holds_data, replacing
-from widelane.recording.captures import CLOCK_OFFSET_KEY, format_time, unix_seconds
+from widelane.recording.captures import CLOCK_OFFSET_KEY, Capture, format_time, unix_seconds
+from widelane.settings.recording import RATE_HZ, RECORDED_FREQUENCY_HZ
 
 _PROGRAM = "gr-widelane"
 _UNKNOWN_GAP = "An unknown number of samples may be missing before this one."
@@ -46,73 +48,94 @@ def check_can_be_made_again(path: str | os.PathLike[str]) -> None:
 
 
 def interleaved(rows: Rows) -> np.ndarray:
-    """[sample, channel], an `sc16` sample being one int32."""
+    """The rows as they lie in a file: [sample, channel], with an `sc16` pair as one int32."""
     return np.stack([row.view(np.int32)[:, 0] if row.ndim == 2 else row for row in rows], axis=1)
 
 
 class Metadata:
-    """What is written beside the samples."""
+    """What is written beside the samples.
+
+    Args:
+        rate_hz: The sample rate.
+        frequency_hz: The radio frequency that lies at 0 Hz.
+        description: Text for `core:description`.
+        recorder: Text for `core:recorder`.
+
+    Attributes:
+        clock_offset_s: What the radio's clock shows less the date, once that is known.
+    """
 
     def __init__(
-        self, rate_hz: float, frequency_hz: float, description: str, recorder: str = _PROGRAM
+        self, *, rate_hz: float, frequency_hz: float, description: str, recorder: str = _PROGRAM
     ) -> None:
-        self._rate_hz = check_range("the sample rate in Hz", rate_hz, 1, 1e11)
-        self._frequency_hz = check_range("the frequency in Hz", frequency_hz, -1e12, 1e12)
-        self._description, self._recorder = description, recorder
-        self._unknown_gaps: list[int] = []
-        self._layout: tuple[str, int] | None = None
-        self._captures: list[tuple[int, int, Fraction | None]] = []  # sample, global index, time
         self.clock_offset_s: int | None = None
+        self._rate_hz = RATE_HZ.check(rate_hz)
+        self._frequency_hz = RECORDED_FREQUENCY_HZ.check(frequency_hz)
+        self._description, self._recorder = description, recorder
+        self._layout: tuple[str, int] | None = None  # the datatype and the channels
+        self._captures: list[Capture] = []
+        self._unknown_gaps: list[int] = []
 
     def check_layout(self, frames: np.ndarray) -> None:
-        layout = "ci16_le" if frames.dtype == np.int32 else "cf32_le", frames.shape[1]
+        """Learn the datatype and the channels from interleaved() samples, and refuse a change."""
+        datatype = "ci16_le" if frames.dtype == np.int32 else "cf32_le"
+        layout = datatype, frames.shape[1]
         if self._layout not in (None, layout):
             raise InputError("the sample type or the number of channels changed in mid-stream")
         self._layout = layout
 
     def add_capture(self, sample: int, missing: int, unix_s: Fraction | None = None) -> None:
-        """Without `unix_s`, the time follows on from the last capture's."""
-        last, last_index, last_s = self._captures[-1] if self._captures else (0, 0, None)
-        index = last_index + sample - last + missing
-        if unix_s is None and last_s is not None:
-            unix_s = last_s + (index - last_index) / Fraction(self._rate_hz)
-        if self._captures and sample == last:
+        """Start a capture at a sample of the file, before which `missing` samples were lost.
+
+        Without `unix_s`, its time follows on from the last capture's.
+        """
+        last = self._captures[-1] if self._captures else Capture(0)
+        if unix_s is None and last.unix_s is not None:
+            unix_s = last.unix_s + (sample - last.sample + missing) / Fraction(self._rate_hz)
+        if self._captures and sample == last.sample:  # the last capture has no samples
             self._captures.pop()
-        self._captures.append((sample, index, unix_s))
+        self._captures.append(Capture(sample, sample + last.lost + missing, unix_s))
 
     def add_unknown_gap(self, sample: int) -> None:
         """SigMF cannot count such a gap, so its capture has no time, and an annotation says why."""
-        self.add_capture(sample, 0)
-        _, index, _ = self._captures.pop()
-        self._captures.append((sample, index, None))
+        self.add_capture(sample, missing=0)
+        self._captures[-1] = replace(self._captures[-1], unix_s=None)
         self._unknown_gaps.append(sample)
 
     def dumps(self) -> bytes:
+        """The content of the .sigmf-meta file."""
         from sigmf import sigmffile
 
         assert self._layout is not None
+        datatype, channels = self._layout
         fields = {
-            "core:datatype": self._layout[0],
+            "core:datatype": datatype,
             "core:sample_rate": self._rate_hz,
-            "core:num_channels": self._layout[1],
+            "core:num_channels": channels,
             "core:description": self._description,
             "core:recorder": self._recorder,
         }
         if self.clock_offset_s:
             fields["core:extensions"] = [{"name": "widelane", "version": "1.0.0", "optional": True}]
             fields[CLOCK_OFFSET_KEY] = self.clock_offset_s
-        captures = [
-            {"core:sample_start": sample, "core:frequency": self._frequency_hz}
-            | ({"core:global_index": index} if index or len(self._captures) > 1 else {})
-            | ({} if unix_s is None else {"core:datetime": format_time(unix_s)})
-            for sample, index, unix_s in self._captures
-        ]
+        captures = [self._capture_fields(capture) for capture in self._captures]
         annotations = [
             {"core:sample_start": sample, "core:sample_count": 0, "core:comment": _UNKNOWN_GAP}
             for sample in self._unknown_gaps
         ]
         document = {"global": fields, "captures": captures, "annotations": annotations}
         return sigmffile.SigMFFile(metadata=document).dumps().encode() + b"\n"
+
+    def _capture_fields(self, capture: Capture) -> dict[str, object]:
+        fields: dict[str, object] = {
+            "core:sample_start": capture.sample,
+            "core:frequency": self._frequency_hz,
+        }
+        if capture.global_index or len(self._captures) > 1:
+            fields["core:global_index"] = capture.global_index
+        if capture.unix_s is not None:
+            fields["core:datetime"] = format_time(capture.unix_s)
+        return fields
 
 
 def write_sigmf(
@@ -124,12 +147,21 @@ def write_sigmf(
     start: datetime | None = None,
     description: str = "",
 ) -> int:
-    """Write pieces of [channel, sample] as an interleaved SigMF pair; return the sample count.
+    """Write an interleaved SigMF pair, and return the number of samples in each channel.
 
-    A number among the pieces is that many samples missing, and starts a new capture.
+    Old files of that name are replaced only once the new ones are whole.
+
+    Args:
+        path: Either file of the pair, or their name without its ending.
+        pieces: The samples in order, each piece as [channel, sample] of complex values or of int16
+            pairs. A number among them is that many samples missing, and starts a new capture.
+        rate_hz: The sample rate.
+        frequency_hz: The radio frequency that lies at 0 Hz.
+        start: The time of the first sample.
+        description: Text for the metadata.
     """
-    metadata = Metadata(rate_hz, frequency_hz, description)
-    metadata.add_capture(0, 0, unix_seconds(start) if start else None)
+    metadata = Metadata(rate_hz=rate_hz, frequency_hz=frequency_hz, description=description)
+    metadata.add_capture(0, missing=0, unix_s=unix_seconds(start) if start else None)
     samples = missing = 0
     meta_path, data_path = sigmf_paths(path)
     with replacing(meta_path) as meta, replacing(data_path) as data:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from widelane import InputError
-from widelane.files import STANDARD_OUTPUT, holds_data, replacing
-from widelane.safeguards import check_kind, identity
+from widelane.files import STANDARD_OUTPUT, STANDARD_OUTPUT_FD, holds_data, replacing
+from widelane.safeguards import check_kind, identity, input_identity
 from widelane_cli.common.output import note
 
 
@@ -18,12 +18,18 @@ def check_outputs(
 ) -> None:
     """Refuse an output that is an input or another output, by whatever name or link.
 
-    `outputs` are by their kind, as in check_kind(). A path of - is standard input or output.
+    A path of - is standard input or output, and None is an option that was not given.
+
+    Args:
+        inputs: Every file that the command reads.
+        outputs: The outputs by their kind, such as "NMEA". Each also passes check_kind().
+        also_written: Outputs that have checks of their own on what they may replace.
     """
     read = [path for path in inputs if path]
-    taken = {identity(0 if path == Path("-") else path) for path in read}
-    for path in filter(None, [*outputs.values(), *also_written]):
-        own = identity(1 if path == STANDARD_OUTPUT else path)
+    taken = {input_identity(path) for path in read}
+    written = [path for path in (*outputs.values(), *also_written) if path]
+    for path in written:
+        own = identity(STANDARD_OUTPUT_FD if path == STANDARD_OUTPUT else path)
         if own is not None and own in taken:
             name = "standard output" if path == STANDARD_OUTPUT else path
             raise InputError(f"{name} is already an input or another output")
@@ -46,7 +52,7 @@ def check_recording_output(path: Path, *, overwrite: bool) -> tuple[Path, Path]:
 
 @contextmanager
 def picture_file(path: Path | None) -> Iterator[BinaryIO | None]:
-    """For --plot. If nothing is drawn, an old picture stays."""
+    """The file for --plot, or None without it. If nothing is drawn, an old picture stays."""
     if path == STANDARD_OUTPUT:
         raise InputError("--plot needs a file, not standard output")
     if path is None:
@@ -65,4 +71,5 @@ def may_write(path: Path, *, has_result: bool) -> bool:
 
 
 def note_kept(path: Path) -> None:
+    """Tell the user that an old file is not this run's result."""
     note(f"{path} is left as it was, since this run has nothing to put there")

@@ -15,18 +15,19 @@ from tqdm import tqdm
 from widelane_cli.common.output import note
 
 _DRAIN_S = 1.0  # after Ctrl-C; it leaves time to print the result before `entry` ends the process
-_reporting = threading.Lock()
+_PROGRESS_INTERVAL_S = 0.05
+_reporting = threading.Lock()  # held during each report, and for good by a run() that gives up
 
 
 def ending_signals() -> list[signal.Signals]:
-    """Those that end a command as Ctrl-C does. Under nohup, a hang-up is not one."""
+    """The signals that end a command as Ctrl-C does. Under nohup, a hang-up is not one."""
     if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
         return [signal.SIGINT, signal.SIGTERM]
     return [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 
 
 def gated(report: Callable[[Any], None]) -> Callable[[Any], None]:
-    """A callback for a block, which is never called once run() has returned."""
+    """Wrap a block's callback, so that a block which run() has left behind reports no more."""
 
     def call(event: Any) -> None:
         with _reporting:
@@ -59,16 +60,15 @@ def run(source: Any, taps: list[tuple[Any, int]], rate_hz: float, bar: tqdm) -> 
     """Feed each block the source's first so many ports. Returns False if interrupted.
 
     Ctrl-C ends the input, so the blocks finish what they hold. If that takes too long they are
-    left behind, and the caller reports what it has.
-    """
-    from gnuradio import blocks, gr  # type: ignore[attr-defined]
+    left behind, and the caller reports what it has. A block's error is raised here.
 
-    graph = gr.top_block()
-    for block, ports in taps:
-        for port in range(ports):
-            graph.connect((source, port), (block, port))
-        if (outputs := block.output_signature()).max_streams():  # results come through a callback
-            graph.connect(block, blocks.null_sink(outputs.sizeof_stream_item(0)))
+    Args:
+        source: A Recording Source, or another source that counts its `samples`.
+        taps: Each block, with the number of the source's ports that it takes.
+        rate_hz: The source's sample rate.
+        bar: A progress bar in seconds of signal.
+    """
+    graph = _connect(source, taps)
     deadline_s = math.inf
 
     def interrupt(*_: object) -> None:
@@ -80,18 +80,33 @@ def run(source: Any, taps: list[tuple[Any, int]], rate_hz: float, bar: tqdm) -> 
     try:
         with bar, _native_output_to_stderr():
             graph.start()
-            waiter = threading.Thread(target=lambda: gr.top_block_wait_unlocked(graph._impl))
+            waiter = threading.Thread(target=graph.wait)
             waiter.start()
             while waiter.is_alive():
                 if time.monotonic() > deadline_s:
                     _reporting.acquire()
                     note("no time to finish the last samples read; the result leaves them out")
                     break
-                waiter.join(0.05)
-                bar.update(min(source.samples / rate_hz, bar.total or math.inf) - bar.n)
+                waiter.join(_PROGRESS_INTERVAL_S)
+                played_s = min(source.samples / rate_hz, bar.total or math.inf)
+                bar.update(played_s - bar.n)
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
     for block in (source, *(block for block, _ in taps)):
         block.raise_error()
-    return deadline_s == math.inf
+    was_interrupted = deadline_s < math.inf
+    return not was_interrupted
+
+
+def _connect(source: Any, taps: list[tuple[Any, int]]) -> Any:
+    from gnuradio import blocks, gr  # type: ignore[attr-defined]
+
+    graph = gr.top_block()
+    for block, ports in taps:
+        for port in range(ports):
+            graph.connect((source, port), (block, port))
+        outputs = block.output_signature()
+        if outputs.max_streams():  # the results come through a callback, so a stream is not needed
+            graph.connect(block, blocks.null_sink(outputs.sizeof_stream_item(0)))
+    return graph

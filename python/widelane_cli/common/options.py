@@ -11,6 +11,7 @@ import click
 
 from widelane.settings.common import DEVICE, THREADS
 from widelane.settings.kinds import Choice, Count, Number, Setting
+from widelane.settings.recording import FILE_CHANNELS, IF_HZ, RATE_HZ, SKIP_BYTES
 from widelane.utc import parse_utc
 
 if TYPE_CHECKING:
@@ -22,7 +23,12 @@ STREAM = click.Path(dir_okay=False, readable=False, allow_dash=True, path_type=P
 
 
 class Parsed(click.ParamType):
-    """A value read by a function that raises ValueError."""
+    """An option's type, made from a function that reads its text.
+
+    Args:
+        name: What the help shows in place of the value.
+        parse: Returns the value, or raises ValueError with a sentence for the user.
+    """
 
     def __init__(self, name: str, parse: Callable[[str], Any]) -> None:
         self.name, self._parse = name, parse
@@ -35,6 +41,7 @@ class Parsed(click.ParamType):
 
 
 def number(text: str) -> float:
+    """A finite number. It may have a typeset minus sign, as when it is copied from a page."""
     try:
         value = float(text.replace("−", "-"))
     except ValueError:
@@ -52,22 +59,27 @@ def _whole(text: str) -> int:
 
 
 def numbers(text: str) -> list[float]:
+    """Numbers with commas between them."""
     return [number(part) for part in text.split(",")]
 
 
 def span(text: str) -> tuple[float, ...]:
+    """The three numbers of START:STOP:STEP."""
     if text.count(":") != 2:
         raise ValueError(f"{text.strip()!r} is not START:STOP:STEP")
     return tuple(number(part) for part in text.split(":"))
 
 
 def frequency(text: str) -> float:
+    """Hertz, from text such as 20e6, 20M, 20 MHz or 20 Msps."""
     match = re.fullmatch(r"(.*?)\s*([kmg]?)(?:hz|sps|s/s)?", text.strip().lower())
     try:
         if not match:
             return number(text)
-        # In binary, 2.046 times a million falls short of 2046000.
-        return number(str(Decimal(repr(number(match[1]))).scaleb(_POWERS_OF_TEN[match[2]])))
+        digits, prefix = match.groups()
+        # The scaling is done in decimal, since in binary 2.046 times a million is not 2046000.
+        hertz = Decimal(repr(number(digits))).scaleb(_POWERS_OF_TEN[prefix])
+        return number(str(hertz))
     except ValueError:
         raise ValueError(f"{text!r} is not a frequency such as 20e6, 20M or 20000000") from None
 
@@ -88,6 +100,7 @@ TIME = Parsed("ISO", parse_utc)
 
 
 def choice(*names: str) -> click.Choice:
+    """The type of an option that takes one of these names, in either case."""
     return click.Choice(names, case_sensitive=False)
 
 
@@ -111,6 +124,8 @@ def setting_option(flag: str, setting: Setting, **overrides: Any) -> Callable[[A
 
 
 def grouped(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Join several options into one decorator. The help lists them in this order."""
+
     def decorate(command: Any) -> Any:
         for option in reversed(options):
             command = option(command)
@@ -134,11 +149,11 @@ common_options = grouped(
 sample_options = grouped(
     click.argument("inputs", metavar="INPUT...", nargs=-1, required=True),
     click.option("--format", "sample_format", metavar="NAME", help="Such as cf32_le, sc16 or ri8."),
-    click.option("--rate", "rate_hz", type=FREQUENCY, help="Sample rate."),
-    click.option("--channels", type=int, help="Channels interleaved in each file."),
-    click.option("--if", "if_hz", type=FREQUENCY, help="The carrier's offset, after --conjugate."),
+    setting_option("--rate", RATE_HZ),
+    setting_option("--channels", FILE_CHANNELS),
+    setting_option("--if", IF_HZ),
     click.option("--conjugate", is_flag=True, help="Invert the spectrum."),
-    click.option("--skip-bytes", type=int, help="Bytes to pass over at the start of each file."),
+    setting_option("--skip-bytes", SKIP_BYTES),
 )
 
 

@@ -15,8 +15,9 @@ from widelane import InputError
 from widelane.files import STANDARD_OUTPUT, Appender
 from widelane.json_output import to_json
 
-NO_SIGNAL = 1
-_MOST_LISTED_BYTES = 1 << 20  # in memory
+NO_SIGNAL = 1  # the exit status of a run that found nothing
+_MOST_LISTED_BYTES = 1 << 20  # a LongList moves from memory to a file at this size
+_TERMINAL_REDRAW_S, _LOG_REDRAW_S = 0.1, 2  # a log file keeps every drawing of a bar
 
 
 class LogHandler(logging.Handler):
@@ -28,19 +29,20 @@ class LogHandler(logging.Handler):
 
 
 def note(message: str) -> None:
+    """Write a line on standard error, above any progress bar."""
     with suppress(OSError):  # the terminal may have hung up, and the files still need finishing
         tqdm.write(f"widelane: {message}", file=sys.stderr)
 
 
 def progress(label: str, total_s: float | None, *, always: bool = False) -> tqdm:
-    """A bar in seconds of signal, shown on a terminal."""
+    """A bar in seconds of signal. It is shown only on a terminal, unless `always` is set."""
     amount = "{percentage:3.0f}%|{bar}| {n:.1f}/{total:.1f} s" if total_s else "{n:.1f} s"
     return tqdm(
         desc=label,
         total=total_s,
         bar_format=f"{{desc}} {amount} [{{elapsed}}]",
-        disable=False if always else None,
-        mininterval=0.1 if sys.stderr.isatty() else 2,
+        disable=False if always else None,  # None leaves it to tqdm, which looks for a terminal
+        mininterval=_TERMINAL_REDRAW_S if sys.stderr.isatty() else _LOG_REDRAW_S,
         leave=always,
     )
 
@@ -73,7 +75,12 @@ class LongList:
 
 
 class Output:
-    """Plain text, one JSON object, or a stream of JSON events."""
+    """A command's report: plain text, one JSON object, or a stream of JSON events.
+
+    Args:
+        as_json: Whether --json was given.
+        jsonl: Whether --jsonl was given.
+    """
 
     def __init__(self, as_json: bool, jsonl: bool = False) -> None:
         if as_json and jsonl:
@@ -82,19 +89,22 @@ class Output:
         self.is_taken = False  # by an output named -, so text goes to standard error
 
     def take_standard_output(self, option: str) -> None:
+        """Leave standard output to the data that `option` sends there."""
         if self.as_json or self.jsonl:
             raise InputError(f"{option} - cannot be used with --json or --jsonl")
         self.is_taken = True
 
     def event(self, kind: str, fields: dict[str, Any], text: str = "") -> None:
+        """Report something as it happens: `fields` for --jsonl, and `text` in a plain run."""
         if self.jsonl:
             _print(to_json({"event": kind, **fields}))
         elif text and not self.as_json:
             _print(text, sys.stderr if self.is_taken else None)
 
     def result(self, fields: dict[str, Any], text: str, items: LongList | None = None) -> None:
-        """`items` are printed only by --json; otherwise they were events."""
+        """Report the end of the run. Only --json prints `items`; otherwise they were events."""
         if self.as_json and items:
+            # The items go between the brackets of an empty list, which is the object's last value.
             sys.stdout.write(to_json(fields | {items.key: []}).removesuffix("]}"))
             items.print_items()
             _print("]}")
@@ -110,7 +120,7 @@ def _print(text: str, file: TextIO | None = None) -> None:
 
 
 def stream_file(path: Path, output: Output) -> Appender:
-    """For `-o`, which takes - for standard output."""
+    """The file that `-o` names, to which results are added as they come. - is standard output."""
     if path == STANDARD_OUTPUT:
         output.take_standard_output("-o")
         if sys.stdout.isatty():
@@ -121,6 +131,7 @@ def stream_file(path: Path, output: Output) -> Appender:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Text in right-aligned columns."""
     cells = [list(headings), *([str(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells)]
     return "\n".join("  ".join(map(str.rjust, row, widths)) for row in cells)

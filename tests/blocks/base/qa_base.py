@@ -221,6 +221,35 @@ def test_a_flowgraph_holds_its_blocks_until_they_are_disconnected():
     assert weak() is None
 
 
+def test_a_flowgraph_holds_a_users_hierarchical_block_for_the_blocks_inside():
+    def wrapped():
+        signature = gr.io_signature(1, 1, FC32.itemsize)
+        outer = gr.hier_block2("outer", signature, signature)
+        outer.connect(outer, Hoarder(), outer)
+        return outer
+
+    graph, _, sink = hoarding(complex_noise(0, 5000), wrapped())
+    gc.collect()
+    run(graph)
+    assert len(sink.data()) == 5000
+
+
+def test_every_kind_of_edge_holds_a_block():
+    graph, block = gr.top_block(), Hoarder()
+    source, sink, reader = blocks.null_source(8), blocks.null_sink(8), blocks.message_debug()
+    graph.connect(source, block, sink)
+    graph.msg_connect((block, "count"), (reader, "store"))
+    weak = weakref.ref(block)
+    del block
+    graph.disconnect((source, 0), (weak(), 0))
+    graph.disconnect(weak(), sink)
+    gc.collect()
+    assert weak() is not None
+    graph.msg_disconnect(weak(), "count", reader, "store")
+    gc.collect()
+    assert weak() is None
+
+
 def test_conversion_takes_numpy_values_and_large_payloads():
     value = {
         "a": np.float32(0.5),

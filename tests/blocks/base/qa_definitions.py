@@ -46,6 +46,8 @@ DIFFERENT_DEFAULTS = {
     },
     # Companion must know a port's type, whereas Python takes it from the program.
     "stream_program": {"input_type": ("byte", ""), "output_type": ("byte", "")},
+    # Companion must know how many ports to draw, whereas Python can ask the recording.
+    "recording_source": {"outputs": (1, None)},
 }
 each_block = pytest.mark.parametrize("name", widelane.__all__)
 

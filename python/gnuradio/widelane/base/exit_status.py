@@ -13,7 +13,7 @@ from contextlib import suppress
 
 FAILED = 3  # as for the command
 _DRAIN_S = 1.0  # for other blocks to take the last messages of the one that failed
-_is_wanted = False
+_exits_on_failure = False
 _unhandled: set[Exception] = set()
 
 
@@ -22,18 +22,19 @@ def exit_on_failure() -> None:
 
     Each block's definition puts this call among the imports of a generated program.
     """
-    global _is_wanted
-    if not _is_wanted:
+    global _exits_on_failure
+    if not _exits_on_failure:
         atexit.register(_exit_if_failed)
-    _is_wanted = True
+    _exits_on_failure = True
 
 
 def note_failure(error: Exception, *, has_streams: bool) -> None:
-    """A block with output streams ends those behind it, once they have taken all that it made.
+    """A block has failed.
 
-    Any other could leave the flowgraph running for ever, so the program is told to stop.
+    One with output streams ends those behind it, once they have taken all that it made. Any other
+    could leave the flowgraph running for ever, so the program is told to stop.
     """
-    if _is_wanted:
+    if _exits_on_failure:
         _unhandled.add(error)
         if not has_streams:
             timer = threading.Timer(_DRAIN_S, _stop_program, [error])
@@ -42,13 +43,15 @@ def note_failure(error: Exception, *, has_streams: bool) -> None:
 
 
 def note_handled(error: Exception) -> None:
+    """The program has been given this error, and so decides its own exit status."""
     _unhandled.discard(error)
 
 
 def _stop_program(error: Exception) -> None:
     """A generated program answers SIGTERM by stopping its flowgraph and waiting for it."""
     main = threading.main_thread()
-    if error in _unhandled and main.is_alive() and callable(signal.getsignal(signal.SIGTERM)):
+    has_handler = callable(signal.getsignal(signal.SIGTERM))
+    if error in _unhandled and main.is_alive() and has_handler:
         assert main.ident is not None
         signal.pthread_kill(main.ident, signal.SIGTERM)
 

@@ -22,16 +22,23 @@ _BUFFER_BYTES = 4 << 20  # one call's worth over all ports; the buffers hold two
 
 
 class Source(Controlled, gr.sync_block):
-    """Subclasses supply _produce(), and _close() if they hold anything."""
+    """Subclasses supply _produce(), and _close() if they hold anything.
+
+    Args:
+        title: The block's name in logs and errors.
+        dtype: The item type of every output.
+        ports: The number of outputs.
+    """
 
     def __init__(self, title: str, dtype: np.dtype, ports: int) -> None:
         gr.sync_block.__init__(self, title, None, [dtype] * ports)
         Controlled.__init__(self, title)
-        # set_min_output_buffer() would say so on standard output; start() lifts the multiple.
+        # The output multiple sizes the buffers, and start() lifts it. set_min_output_buffer() would
+        # size them too, but says so on standard output.
         self._call_items = max(_BUFFER_BYTES // (ports * dtype.itemsize), 1)
         self.set_output_multiple(self._call_items)
         self._ports = ports
-        self._ending = False
+        self._is_ending = False
 
     def _produce(self, rows: Rows) -> int:
         """Fill the start of each row and return the count, or WORK_DONE."""
@@ -46,8 +53,8 @@ class Source(Controlled, gr.sync_block):
             self.add_item_tag(port, self.nitems_written(port) + index, key, value)
 
     def end_early(self) -> None:
-        """End the stream, from any thread."""
-        self._ending = True
+        """End the stream as if its input had run out. Any thread may call this."""
+        self._is_ending = True
 
     def start(self) -> bool:
         running.add(self)
@@ -57,7 +64,7 @@ class Source(Controlled, gr.sync_block):
     def work(self, _: Rows, rows: Rows) -> int:
         with self._guard():
             self._make_changes()
-            return WORK_DONE if self._ending else self._produce(rows)
+            return WORK_DONE if self._is_ending else self._produce(rows)
         return WORK_DONE
 
     def stop(self) -> bool:
@@ -74,6 +81,12 @@ class SampleSource(Source):
 
     Its tags give its rate, and its time after each restart. GNU Radio empties its buffers at
     unlock() and at start(), and the time shows the blocks behind how many samples that cost.
+
+    Args:
+        title: The block's name in logs and errors.
+        dtype: The item type of every output.
+        ports: The number of outputs.
+        rate_hz: The sample rate.
     """
 
     def __init__(self, title: str, dtype: np.dtype, ports: int, rate_hz: float) -> None:
@@ -84,20 +97,20 @@ class SampleSource(Source):
         self._has_restarted = False
 
     def _play(self, rows: Rows) -> tuple[int, dict[int, Fraction]]:
-        """Fill the start of each row. Returns the count or WORK_DONE, and the time of each sample
-        that does not follow on from the one before, by its index in the rows."""
+        """Fill the start of each row.
+
+        Returns the count or WORK_DONE, and the time of each sample that does not follow on from
+        the one before, by its index in the rows.
+        """
         raise NotImplementedError
 
     def _produce(self, rows: Rows) -> int:
         count, times = self._play(rows)
         if count <= 0:
             return count
-        if self._has_restarted and self._played and 0 not in times:
-            elapsed_s = self._played / Fraction(self._rate_hz)
-            if self._origin_s is None:
-                self._tag(0, ELAPSED, time_to_pmt(elapsed_s))
-            else:
-                self._tag(0, RX_TIME, time_to_pmt(self._origin_s + elapsed_s))
+        resumes_in_mid_stream = self._has_restarted and self._played > 0
+        if resumes_in_mid_stream and 0 not in times:
+            self._tag_resumption()
         self._has_restarted = False
         for index, clock_s in times.items():
             self._tag(index, RX_TIME, time_to_pmt(clock_s))
@@ -107,6 +120,14 @@ class SampleSource(Source):
                 self._tag(sample - self._played, SOURCE_RATE, rate_to_pmt(sample, self._rate_hz))
         self._played += count
         return count
+
+    def _tag_resumption(self) -> None:
+        """Give the first sample after a restart its time, by the radio's clock if there is one."""
+        elapsed_s = self._played / Fraction(self._rate_hz)
+        if self._origin_s is None:
+            self._tag(0, ELAPSED, time_to_pmt(elapsed_s))
+        else:
+            self._tag(0, RX_TIME, time_to_pmt(self._origin_s + elapsed_s))
 
     def _close(self) -> None:
         self._played, self._origin_s = 0, None

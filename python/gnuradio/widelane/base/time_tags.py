@@ -16,33 +16,40 @@ from widelane import InputError
 
 RX_TIME, RX_RATE = symbol("rx_time"), symbol("rx_rate")
 ELAPSED, SOURCE_RATE = symbol("widelane:elapsed"), symbol("widelane:rate")
-RATE_TAG_SAMPLES = 0, 1 << 8, 1 << 12, 1 << 16, 1 << 22  # each further one shows a smaller error
-RATE_TOLERANCE = 1e-6  # GPS's code loops are pulled off by more
-_TAG_ROUNDING_SAMPLES = 2
+# The samples that get a rate tag. The farther two tags lie apart, the smaller the error they show.
+RATE_TAG_SAMPLES = 0, 1 << 8, 1 << 12, 1 << 16, 1 << 22
+RATE_TOLERANCE = 1e-6  # relative; a larger error pulls GPS's code loops off
+_TAG_ROUNDING_SAMPLES = 2  # a resampler rounds the place of each of the two tags
+# A time tag beyond these is taken for damage.
+_MOST_WHOLE_S, _MOST_FRACTION_S = 2**63, 2**32
 
 
 def time_to_pmt(clock_s: Fraction) -> Pmt:
+    """The value of an `rx_time` tag."""
     whole, fraction = divmod(clock_s, 1)
     return pmt.make_tuple(pmt.from_uint64(whole), pmt.from_double(float(fraction)))
 
 
 def time_from_pmt(value: Pmt) -> Fraction:
+    """The time in an `rx_time` tag, as a Fraction because a float would lose the sample."""
     match to_python(value):
-        case (int(whole), float(fraction)) if 0 <= whole < 2**63 and abs(fraction) < 2**32:
-            return whole + Fraction(fraction)
+        case (int(whole), float(fraction)):
+            if 0 <= whole < _MOST_WHOLE_S and abs(fraction) < _MOST_FRACTION_S:
+                return whole + Fraction(fraction)
     raise InputError("it is not a tuple of whole seconds and their fraction")
 
 
 def rate_to_pmt(sample: int, rate_hz: float) -> Pmt:
+    """The value of a `widelane:rate` tag."""
     return pmt.make_tuple(pmt.from_uint64(sample), pmt.from_double(rate_hz))
 
 
 def check_rate_tag(tag: Any, rate_hz: float) -> None:
-    """A radio takes the nearest rate that it can make, and says so only here."""
+    """Refuse an `rx_rate` tag of another rate, which is how a radio says that it rounded ours."""
     actual_hz = to_python(tag.value)
-    if isinstance(actual_hz, float) and not math.isclose(
-        actual_hz, rate_hz, rel_tol=RATE_TOLERANCE
-    ):
+    if not isinstance(actual_hz, float):
+        return
+    if not math.isclose(actual_hz, rate_hz, rel_tol=RATE_TOLERANCE):
         raise InputError(f"the radio samples at {actual_hz:.9g} Hz, not at {rate_hz:.9g}")
 
 
@@ -51,6 +58,10 @@ class RateCheck:
 
     A resampler passes tags on unchanged, so one tag proves nothing. But it moves them, so two that
     lie as far apart as at their source show that the samples still have the source's rate.
+
+    Args:
+        rate_hz: The rate that the block was told.
+        tolerance: The relative error that the block can bear.
     """
 
     def __init__(self, rate_hz: float, tolerance: float = RATE_TOLERANCE) -> None:
@@ -58,11 +69,15 @@ class RateCheck:
         self._last: tuple[int, int] | None = None  # a tag's index here, and at its source
 
     def take(self, index: int, value: Pmt) -> None:
+        """Take the rate tag on input item `index`. Raises InputError if the rate is wrong."""
         match to_python(value):
-            case (int(sample), float(source_hz)):
-                last, self._last = self._last, (index, sample)
-                if last and index - last[0] == sample - last[1]:
-                    self._check(source_hz, index - last[0])
+            case (int(source_index), float(source_hz)):
+                last, self._last = self._last, (index, source_index)
+                if last is None:
+                    return
+                spacing, source_spacing = index - last[0], source_index - last[1]
+                if spacing == source_spacing:
+                    self._check(source_hz, spacing)
 
     def _check(self, source_hz: float, spacing: int) -> None:
         error = abs(source_hz / self._rate_hz - 1)

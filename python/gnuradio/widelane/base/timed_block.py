@@ -22,15 +22,23 @@ from widelane import InputError
 from widelane.dsp.rows import Rows
 from widelane.recording.timeline import Marks, Stretch, Timeline
 
-_MOST_BUFFER_BYTES = 128 << 20
-_LIVE_BATCH_S = 0.02
+_MOST_BUFFER_BYTES = 128 << 20  # for one call; the buffers hold two
+_LIVE_BATCH_S = 0.02  # how long a radio's packets may pile up between calls
+_BACKLOG_SHARE = 1 / 8  # a call that is given this share of its most is behind, and does not wait
 
 
 class TimedBlock(Block):
     """A block that takes a radio's channels by their `rx_time` tags, through _take_stretch().
 
-    Its buffers hold at least twice `buffer_s` of signal, up to 256 MB in all. With that given, it
-    lets a radio's packets pile up between calls, or it would spend a whole core on the calls.
+    Args:
+        title: The block's name in logs and errors.
+        inputs: The item type of each channel.
+        rate_hz: The sample rate, which is checked against the source's tags.
+        buffer_s: For a live radio. The buffers then hold twice this much signal, up to 256 MB in
+            all. The block also lets packets pile up, or it would spend a whole core on its calls.
+        buffer_bytes: The least that the buffers are sized for, over all ports.
+        handlers: The function that takes the messages of each message input.
+        message_outputs: The names of the message outputs.
     """
 
     def __init__(
@@ -46,21 +54,22 @@ class TimedBlock(Block):
     ) -> None:
         self._rate_hz, self._channels = rate_hz, len(inputs)
         self._batch_s = min(buffer_s, _LIVE_BATCH_S)
-        self._has_frozen = False
+        self._has_frozen_gc = False
         self._timeline = Timeline(rate_hz=rate_hz, channels=self._channels)
         self._has_clock = False  # an rx_time tag has come
         self._starts_with_time = False  # the samples being taken have a time tag on their first
-        wanted = round(buffer_s * rate_hz * sum(dtype.itemsize for dtype in inputs))
+        wanted_bytes = round(buffer_s * rate_hz * sum(dtype.itemsize for dtype in inputs))
         super().__init__(
             title,
             inputs=inputs,
             handlers=handlers,
             message_outputs=message_outputs,
-            buffer_bytes=max(buffer_bytes, min(wanted, _MOST_BUFFER_BYTES)),
+            buffer_bytes=max(buffer_bytes, min(wanted_bytes, _MOST_BUFFER_BYTES)),
             rate_check=RateCheck(rate_hz),
         )
 
     def _take_stretch(self, stretch: Stretch) -> None:
+        """Take samples that all channels hold, and that have no gap among them."""
         raise NotImplementedError
 
     def _rewind(self) -> None:
@@ -70,24 +79,31 @@ class TimedBlock(Block):
 
     def _consume(self, rows: Rows) -> None:
         began_s = time.monotonic()
-        if self._batch_s and not self._has_frozen:
+        if self._batch_s and not self._has_frozen_gc:
             gc.freeze()  # a full collection would stop every Python block for 0.1 s
-            self._has_frozen = True
-        marks = [self._marks(port, len(row)) for port, row in enumerate(rows)]
+            self._has_frozen_gc = True
+        marks = [self._time_marks(port, len(row)) for port, row in enumerate(rows)]
         self._starts_with_time = any(index == 0 for own in marks for index, _ in own)
-        if not self._has_clock and any(marks):
+        has_elapsed_tags_only = any(marks) and not self._has_clock
+        if has_elapsed_tags_only:
             self._timeline.start_at_zero()
         for stretch in self._timeline.split(rows, marks):
             self._take_stretch(stretch if self._has_clock else replace(stretch, clock_s=None))
-        if len(rows[0]) < min(2 * self._batch_s * self._rate_hz, self._inlet.call_items / 8):
+        if self._keeps_up(len(rows[0])):
             time.sleep(max(began_s + self._batch_s - time.monotonic(), 0))
 
-    def _pause(self) -> None:
-        if self._has_frozen:
-            gc.unfreeze()
-        self._has_frozen = False
+    def _keeps_up(self, count: int) -> bool:
+        """Whether a call of `count` samples shows that a live radio has nothing more waiting."""
+        two_batches = 2 * self._batch_s * self._rate_hz
+        return count < min(two_batches, _BACKLOG_SHARE * self._inlet.call_items)
 
-    def _marks(self, port: int, count: int) -> Marks:
+    def _pause(self) -> None:
+        if self._has_frozen_gc:
+            gc.unfreeze()
+        self._has_frozen_gc = False
+
+    def _time_marks(self, port: int, count: int) -> Marks:
+        """The times that are tagged on a port's next `count` samples."""
         marks = []
         for tag in self._inlet.get_tags_in_window(port, 0, count):
             if pmt.eq(tag.key, RX_RATE):

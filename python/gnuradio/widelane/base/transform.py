@@ -11,7 +11,14 @@ from widelane.dsp.rows import Rows
 class Transform(Controlled, gr.sync_block):
     """Subclasses supply _begin(), _convert() and perhaps _pause(), as for a Block.
 
-    They work straight between GNU Radio's buffers, each of which holds twice `call_bytes`.
+    They work straight between GNU Radio's buffers, with no queue or copy.
+
+    Args:
+        title: The block's name in logs and errors.
+        source: The item type of the input.
+        target: The item type of the output.
+        handlers: The function that takes the messages of each message input.
+        call_bytes: The most that one call converts. Each buffer holds twice as much.
     """
 
     def __init__(
@@ -21,24 +28,26 @@ class Transform(Controlled, gr.sync_block):
         Controlled.__init__(self, title, handlers)
         self._call_items = max(call_bytes // max(source.itemsize, target.itemsize), 1)
         self.set_output_multiple(self._call_items)  # sizes the buffers; start() lifts it
-        self._ended = False
+        self._input_has_ended = False
         for port in handlers:
             listen(self, port, self._receive)
 
     def _begin(self) -> None:
+        """Make a new engine, for a flowgraph that runs again after its input ended."""
         raise NotImplementedError
 
     def _convert(self, items: np.ndarray, out: np.ndarray) -> None:
+        """Fill `out` with one item for each of `items`."""
         raise NotImplementedError
 
     def _pause(self) -> None:
-        pass
+        """The flowgraph is stopping for any reason, and its buffers may be freed."""
 
     def start(self) -> bool:
         running.add(self)
         self.set_output_multiple(1)
-        if self._ended:
-            self._ended, self.error = False, None
+        if self._input_has_ended:
+            self._input_has_ended, self.error = False, None
             with self._guard():
                 self._begin()
                 self._repeat_changes()
@@ -54,7 +63,7 @@ class Transform(Controlled, gr.sync_block):
         return WORK_DONE
 
     def stop(self) -> bool:
-        self._ended = self.detail().done()
+        self._input_has_ended = self.detail().done()
         with self._guard():
             self._pause()
         self.set_output_multiple(self._call_items)

@@ -3,6 +3,7 @@
 import os
 import time
 from collections import deque
+from collections.abc import Iterator
 from datetime import datetime
 from fractions import Fraction
 from functools import partial
@@ -15,22 +16,57 @@ from gnuradio.widelane.base.timed_block import TimedBlock
 
 from widelane import InputError
 from widelane.dsp.rows import Rows, cut, sample_dtype
-from widelane.errors import check_count
 from widelane.recording import Reader, Recording, open_recording
-from widelane.recording.describe import MAX_CHANNELS, Paths
+from widelane.recording.describe import Paths
 from widelane.recording.recorder import Recorder
 from widelane.recording.timeline import Stretch
 from widelane.safeguards import declare_inputs
+from widelane.settings.common import SAMPLE_TYPE
+from widelane.settings.recording import DURATION_S, OUTPUTS, RECORDED_CHANNELS, SKIP_BYTES
 
 _RECORDER_BUFFER_S = 0.25  # twice this rides out a disk's pauses
 
 
-class recording_source(SampleSource):
-    """Plays a recording at baseband, one port for each channel, for `duration_s` or to its end.
+def _tag_times(recording: Recording) -> Iterator[tuple[int, Fraction]]:
+    """The first sample and each one after a gap, with the radio's clock there.
 
-    The settings are those of open_recording(), or `paths` is its result. `outputs`, if given, must
-    be the number of channels. `samples` counts what has been played. The first sample and each
-    after a gap get an `rx_time` tag, if the recording gives its time or has gaps.
+    A recording that has gaps but no time counts from zero.
+    """
+    if recording.clock_s is None and not recording.gaps:
+        return
+    first_s = recording.clock_s or Fraction(0)
+    yield 0, first_s
+    lost = 0
+    for sample, missing in recording.gaps:
+        lost += missing
+        yield sample, first_s + (sample + lost) / Fraction(recording.rate_hz)
+
+
+class recording_source(SampleSource):
+    """Plays a recording at baseband, with one output for each channel.
+
+    If the recording gives its time or has gaps, the first sample and each one after a gap get an
+    `rx_time` tag. A setting that is given overrides the metadata, as in open_recording().
+
+    Args:
+        paths: One file, several whose channels lie side by side, or - for standard input. It may
+            also be a Recording, and then the settings from `sample_format` to `skip_bytes` are
+            not used.
+        outputs: If given, the number of channels that the recording must have.
+        sample_type: "fc32" for complex float32, or "sc16" for pairs of int16.
+        sample_format: How the samples are stored, such as "cf32_le", "ri8" or "cs2_msb".
+        rate_hz: The sample rate.
+        channels: The number of channels interleaved in each file.
+        if_hz: The carrier's signed offset from 0 Hz, after any conjugation.
+        carrier_hz: The radio frequency to bring to 0 Hz, by the metadata's centre frequency.
+        conjugate: Whether to invert the spectrum.
+        skip_bytes: Bytes to pass over at the start of each file.
+        duration_s: How much to play; 0 plays to the end.
+
+    Attributes:
+        recording: The description of what is played.
+        samples: How many samples of each channel have been played.
+        first_read_s: When playing began, by time.perf_counter().
     """
 
     def __init__(
@@ -38,18 +74,20 @@ class recording_source(SampleSource):
         paths: Paths | Recording,
         *,
         outputs: int | None = None,
-        sample_type: str = "fc32",
+        sample_type: str = SAMPLE_TYPE.default,
         sample_format: str | None = None,
         rate_hz: float | None = None,
         channels: int | None = None,
         if_hz: float | None = None,
         carrier_hz: float | None = None,
         conjugate: bool = False,
-        skip_bytes: int = 0,
-        duration_s: float = 0.0,
+        skip_bytes: int = SKIP_BYTES.default,
+        duration_s: float = DURATION_S.default,
     ) -> None:
-        if not isinstance(paths, Recording):
-            paths = open_recording(
+        if isinstance(paths, Recording):
+            recording = paths
+        else:
+            recording = open_recording(
                 paths,
                 sample_format=sample_format or None,
                 rate_hz=rate_hz,
@@ -59,25 +97,25 @@ class recording_source(SampleSource):
                 conjugate=conjugate,
                 skip_bytes=skip_bytes,
             )
-        self.recording = paths
-        if outputs not in (None, paths.channels):
-            raise InputError(f"the recording has {paths.channels} channels, not {outputs}")
-        self._sample_type = sample_type
-        self._limit = sample_limit(duration_s, paths.rate_hz)
-        self._reader: Reader | None = None
-        self.first_read_s = time.perf_counter()
-        self._times: deque[tuple[int, Fraction]] = deque()
+        if outputs is not None and OUTPUTS.check(outputs) != recording.channels:
+            raise InputError(f"the recording has {recording.channels} channels, not {outputs}")
+        self.recording = recording
         self.samples = 0
+        self.first_read_s = time.perf_counter()
+        self._sample_type = sample_type
+        self._limit = sample_limit(duration_s, recording.rate_hz)
+        self._reader: Reader | None = None  # made when a run begins
+        self._times: deque[tuple[int, Fraction]] = deque()  # those that are still to be tagged
         super().__init__(
-            "Recording Source", sample_dtype(sample_type), paths.channels, paths.rate_hz
+            "Recording Source", sample_dtype(sample_type), recording.channels, recording.rate_hz
         )
-        declare_inputs(self, paths.files)
+        declare_inputs(self, recording.files)
 
     def _play(self, rows: Rows) -> tuple[int, dict[int, Fraction]]:
         if self._reader is None:
             self._reader = Reader(self.recording, sample_type=self._sample_type)
             self.first_read_s = time.perf_counter()
-            self._times = self._tag_times()
+            self._times = deque(_tag_times(self.recording))
             self.samples = 0
         count = 0
         if self.samples < self._limit:
@@ -87,18 +125,10 @@ class recording_source(SampleSource):
             sample, clock_s = self._times.popleft()
             times[sample - self.samples] = clock_s
         self.samples += count
-        has_ended = not count and (self._reader.ended or self.samples == self._limit)
-        return (WORK_DONE if has_ended else count), times
-
-    def _tag_times(self) -> deque[tuple[int, Fraction]]:
-        recording = self.recording
-        times: deque[tuple[int, Fraction]] = deque()
-        if recording.clock_s is not None or recording.gaps:
-            lost, rate_hz = 0, Fraction(recording.rate_hz)
-            for sample, missing in ((0, 0), *recording.gaps):
-                lost += missing
-                times.append((sample, (recording.clock_s or 0) + (sample + lost) / rate_hz))
-        return times
+        # A count of 0 is not the end by itself, since a pipe may just be silent.
+        if count == 0 and (self._reader.ended or self.samples == self._limit):
+            return WORK_DONE, times
+        return count, times
 
     def _close(self) -> None:
         super()._close()
@@ -110,7 +140,19 @@ class recording_source(SampleSource):
 class recording_sink(TimedBlock):
     """Writes its inputs as one SigMF pair, and starts a timed capture at each gap in `rx_time`.
 
-    The settings are a Recorder's. `samples` counts what has been written, and `path` is where.
+    The files are valid at every moment. The date is that of `start`, else of the radio's clock if
+    that is set to Unix time, else of this computer's.
+
+    Args:
+        path: Either file of the pair, or their name without its ending.
+        rate_hz: The sample rate.
+        frequency_hz: The radio frequency that lies at 0 Hz.
+        channels: The number of inputs, which are interleaved in the file.
+        sample_type: "fc32" for complex float32, or "sc16" for pairs of int16.
+        start: The time of the first sample, as a datetime or as ISO text.
+        description: Text for the metadata.
+        overwrite: Whether to replace a recording of that name. Otherwise this one is `name_2`,
+            `name_3` and so on. A recording that is being played is never replaced.
     """
 
     def __init__(
@@ -119,13 +161,13 @@ class recording_sink(TimedBlock):
         *,
         rate_hz: float,
         frequency_hz: float,
-        channels: int = 1,
-        sample_type: str = "fc32",
+        channels: int = RECORDED_CHANNELS.default,
+        sample_type: str = SAMPLE_TYPE.default,
         start: str | datetime | None = None,
         description: str = "",
         overwrite: bool = False,
     ) -> None:
-        self._make = partial(
+        self._make_recorder = partial(
             Recorder,
             path,
             rate_hz=rate_hz,
@@ -135,26 +177,29 @@ class recording_sink(TimedBlock):
             overwrite=overwrite,
         )
         self._begin()
-        inputs = [sample_dtype(sample_type)] * check_count("channels", channels, 1, MAX_CHANNELS)
+        inputs = [sample_dtype(sample_type)] * RECORDED_CHANNELS.check(channels)
         super().__init__(
             "Recording Sink", inputs=inputs, rate_hz=rate_hz, buffer_s=_RECORDER_BUFFER_S
         )
 
     @property
     def samples(self) -> int:
+        """How many samples of each channel have been written."""
         return self._engine.samples
 
     @property
     def path(self) -> Path:
+        """The metadata file that is written."""
         return self._engine.path
 
     def _begin(self) -> None:
-        self._engine = self._make()
+        self._engine = self._make_recorder()
         self._was_stopped = False
 
     def _take_stretch(self, stretch: Stretch) -> None:
         # What GNU Radio discarded at a restart can be counted only if the source tags it.
-        if self._was_stopped and not (stretch.missing or self._starts_with_time):
+        gap_is_known = stretch.missing or self._starts_with_time
+        if self._was_stopped and not gap_is_known:
             self._engine.mark_unknown_gap()
         self._was_stopped = False
         self._engine.add(stretch)

@@ -3,52 +3,82 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import partial
 
 from gnuradio import gr  # type: ignore[attr-defined]
 
 from widelane import InputError
 from widelane.dsp.rows import sample_dtype
-from widelane.errors import check_choice, check_count, check_range
+from widelane.settings.recording import (
+    GAIN_DB,
+    LO_OFFSET_HZ,
+    LO_SHARING,
+    REFERENCE,
+    USRP_CHANNELS,
+    USRP_FREQUENCY_HZ,
+    USRP_RATE_HZ,
+    USRP_SAMPLE_TYPE,
+)
 
-REFERENCES = ("external", "gpsdo", "internal")
-LO_SHARING = ("none", "external", "twinrx")
-_LOCK_S = 10.0
-_PPS_S = 2.5
+# These waits and tolerances are generous guesses. They have been tried only on a stand-in for UHD.
+_LOCK_S = 10.0  # for a reference or an oscillator to lock
+_PPS_S = 2.5  # for a PPS edge, of which two are due in this time
 _POLL_S = 0.01
-_TUNE_AHEAD_S = 0.2
-_RATE_TOLERANCE = 1e-9
+_TUNE_AHEAD_S = 0.2  # for a timed command to reach every radio before it is due
+_RATE_TOLERANCE = 1e-9  # relative; it allows only for rounding
+_TUNING_TOLERANCE_HZ = 100
+_EDGE_TOLERANCE_S = 1e-4  # a radio that took another edge is out by a whole second
+_TWINRX_SOURCES = ("internal", "companion")  # of the first board, whose LO is cabled to the rest
 
 
 class coherent_usrp_source(gr.hier_block2):
     """One UHD source whose channels share a clock, start on one sample and are tuned together.
 
     The radios' time is set to UTC on a PPS edge: from the GPSDO, or else from this computer's
-    clock. `usrp` is the UHD block. Channel phases differ after each start.
+    clock. Channel phases differ after each start.
+
+    Args:
+        rate_hz: The sample rate, which the radios must be able to make exactly.
+        frequency_hz: The centre frequency of every channel.
+        channels: The number of channels over all the radios, and so of outputs.
+        sample_type: "sc16" for pairs of int16, or "fc32" for complex float32.
+        address: The radios as UHD names them, such as "addr0=...,addr1=...".
+        reference: Where the 10 MHz and the PPS come from: "external", "gpsdo" or "internal".
+            Several radios need "external".
+        lo_sharing: How the local oscillators are cabled together: "none", "external" or "twinrx".
+        gain_db: The gain of every channel.
+        antennas: One port name for all channels, or one for each. Empty leaves UHD's choice.
+        subdevices: The subdevices of each radio, such as "A:0 B:0". Empty leaves UHD's choice.
+        lo_offset_hz: Moves the local oscillator, and so its leakage, away from the centre.
+
+    Attributes:
+        usrp: The UHD block inside.
     """
 
     def __init__(
         self,
         *,
         rate_hz: float,
-        frequency_hz: float = 1575.42e6,
-        channels: int = 4,
-        sample_type: str = "sc16",
+        frequency_hz: float = USRP_FREQUENCY_HZ.default,
+        channels: int = USRP_CHANNELS.default,
+        sample_type: str = USRP_SAMPLE_TYPE.default,
         address: str = "",
-        reference: str = "external",
-        lo_sharing: str = "none",
-        gain_db: float = 30.0,
+        reference: str = REFERENCE.default,
+        lo_sharing: str = LO_SHARING.default,
+        gain_db: float = GAIN_DB.default,
         antennas: Sequence[str] = (),
         subdevices: str = "",
-        lo_offset_hz: float = 0.0,
+        lo_offset_hz: float = LO_OFFSET_HZ.default,
     ) -> None:
         from gnuradio import uhd  # type: ignore[attr-defined]
 
-        self._channels = range(check_count("channels", channels, 1, 64))
-        check_range("the sample rate in Hz", rate_hz, 1, 1e10)
-        check_range("the frequency in Hz", frequency_hz, 0, 1e11)
-        check_choice("reference", reference, REFERENCES)
-        check_choice("lo_sharing", lo_sharing, LO_SHARING)
+        self._channels = range(USRP_CHANNELS.check(channels))
+        USRP_RATE_HZ.check(rate_hz)
+        USRP_FREQUENCY_HZ.check(frequency_hz)
+        REFERENCE.check(reference)
+        LO_SHARING.check(lo_sharing)
+        GAIN_DB.check(gain_db)
+        LO_OFFSET_HZ.check(lo_offset_hz)
         antennas = [antennas] if isinstance(antennas, str) else antennas
         if len(antennas) not in (0, 1, channels):
             raise InputError(f"antennas needs one name or {channels}, not {len(antennas)}")
@@ -56,105 +86,120 @@ class coherent_usrp_source(gr.hier_block2):
         gr.hier_block2.__init__(self, "Coherent USRP Source", gr.io_signature(0, 0, 0), outputs)
 
         stream = uhd.stream_args(cpu_format=sample_type, channels=list(self._channels))
-        self.usrp = usrp = uhd.usrp_source(address, stream)
-        self._uhd, self._boards = uhd, range(usrp.get_num_mboards())
+        self.usrp = uhd.usrp_source(address, stream)
+        self._uhd = uhd
+        self._boards = range(self.usrp.get_num_mboards())
         self._share_reference(reference, subdevices)
-        usrp.set_samp_rate(rate_hz)
-        if not math.isclose(actual_hz := usrp.get_samp_rate(), rate_hz, rel_tol=_RATE_TOLERANCE):
-            raise InputError(
-                f"the radio cannot sample at {rate_hz:.9g} Hz; its nearest is {actual_hz:.12g}"
-            )
+        self._set_rate(rate_hz)
         self._set_time(reference)
         for channel in self._channels:
             if antennas:
-                usrp.set_antenna(antennas[channel % len(antennas)], channel)
-            self.connect((usrp, channel), (self, channel))
+                self.usrp.set_antenna(antennas[channel % len(antennas)], channel)
+            self.connect((self.usrp, channel), (self, channel))
         self.set_gain_db(gain_db)
         self._share_lo(lo_sharing)
         self._tune(frequency_hz, lo_offset_hz)
+        self._check_tuning(frequency_hz)
 
     def set_gain_db(self, gain_db: float) -> None:
+        """Change the gain, even while the flowgraph runs.
+
+        Args:
+            gain_db: The gain of every channel.
+        """
         for channel in self._channels:
             self.usrp.set_gain(gain_db, channel)
 
     def _share_reference(self, reference: str, subdevices: str) -> None:
-        usrp = self.usrp
         if reference != "external" and len(self._boards) > 1:
             raise InputError("several radios are coherent only on an external 10 MHz and PPS")
         for board in self._boards:
             if subdevices:
-                usrp.set_subdev_spec(subdevices, board)
-            usrp.set_clock_source(reference, board)
+                self.usrp.set_subdev_spec(subdevices, board)
+            self.usrp.set_clock_source(reference, board)
             if reference != "internal":
-                usrp.set_time_source(reference, board)
-        for board in self._boards if reference != "internal" else ():
-            if "ref_locked" in usrp.get_mboard_sensor_names(board):
-                _wait(
-                    lambda board=board: usrp.get_mboard_sensor("ref_locked", board).to_bool(),
-                    _LOCK_S,
-                    f"radio {board} does not lock to the {reference} 10 MHz reference",
-                )
-
-    def _set_time(self, reference: str) -> None:
-        usrp, time_spec = self.usrp, self._uhd.time_spec
+                self.usrp.set_time_source(reference, board)
         if reference == "internal":
-            usrp.set_time_now(time_spec(time.time()), 0)
             return
-        self._await_edge()  # which leaves a whole second to reach every radio
-        is_gps = reference == "gpsdo"
-        next_s = 1 + (
-            usrp.get_mboard_sensor("gps_time", 0).to_int() if is_gps else round(time.time())
-        )
-        usrp.set_time_next_pps(time_spec(float(next_s)))
         for board in self._boards:
-            _wait(
-                lambda board=board: abs(usrp.get_time_last_pps(board).get_real_secs() - next_s)
-                < 1e-4,
-                _PPS_S,
-                f"radio {board} did not take the time on the same PPS edge as the others",
+            if "ref_locked" in self.usrp.get_mboard_sensor_names(board):
+                problem = f"radio {board} does not lock to the {reference} 10 MHz reference"
+                _wait_until(partial(self._reference_is_locked, board), _LOCK_S, problem)
+
+    def _reference_is_locked(self, board: int) -> bool:
+        return self.usrp.get_mboard_sensor("ref_locked", board).to_bool()
+
+    def _set_rate(self, rate_hz: float) -> None:
+        self.usrp.set_samp_rate(rate_hz)
+        actual_hz = self.usrp.get_samp_rate()
+        if not math.isclose(actual_hz, rate_hz, rel_tol=_RATE_TOLERANCE):
+            raise InputError(
+                f"the radio cannot sample at {rate_hz:.9g} Hz; its nearest is {actual_hz:.12g}"
             )
 
-    def _await_edge(self) -> None:
-        def last_s() -> float:
-            return self.usrp.get_time_last_pps(0).get_real_secs()
+    def _set_time(self, reference: str) -> None:
+        if reference == "internal":
+            self.usrp.set_time_now(self._uhd.time_spec(time.time()), 0)
+            return
+        # Just after an edge, the command has a whole second in which to reach every radio.
+        last_edge_s = self._last_edge_s(0)
+        _wait_until(lambda: self._last_edge_s(0) != last_edge_s, _PPS_S, "no PPS reaches radio 0")
+        if reference == "gpsdo":
+            now_s = self.usrp.get_mboard_sensor("gps_time", 0).to_int()
+        else:
+            now_s = round(time.time())
+        next_edge_s = float(now_s + 1)
+        self.usrp.set_time_next_pps(self._uhd.time_spec(next_edge_s))
+        for board in self._boards:
+            problem = f"radio {board} did not take the time on the same PPS edge as the others"
+            _wait_until(partial(self._last_edge_was_at, next_edge_s, board), _PPS_S, problem)
 
-        before_s = last_s()
-        _wait(lambda: last_s() != before_s, _PPS_S, "no PPS reaches radio 0")
+    def _last_edge_s(self, board: int) -> float:
+        return self.usrp.get_time_last_pps(board).get_real_secs()
+
+    def _last_edge_was_at(self, time_s: float, board: int) -> bool:
+        return abs(self._last_edge_s(board) - time_s) < _EDGE_TOLERANCE_S
 
     def _share_lo(self, lo_sharing: str) -> None:
-        for channel in self._channels if lo_sharing != "none" else ():
-            source = "external"
-            if lo_sharing == "twinrx" and channel < 2:  # the first board's LO is cabled to the rest
-                source = ("internal", "companion")[channel]
+        if lo_sharing == "none":
+            return
+        is_twinrx = lo_sharing == "twinrx"
+        for channel in self._channels:
+            is_on_first_twinrx = is_twinrx and channel < len(_TWINRX_SOURCES)
+            source = _TWINRX_SOURCES[channel] if is_on_first_twinrx else "external"
             self.usrp.set_lo_source(source, self._uhd.ALL_LOS, channel)
-        if lo_sharing == "twinrx" and len(self._channels) > 2:
+        if is_twinrx and len(self._channels) > len(_TWINRX_SOURCES):
             self.usrp.set_lo_export_enabled(True, self._uhd.ALL_LOS, 0)
 
     def _tune(self, frequency_hz: float, lo_offset_hz: float) -> None:
         """All oscillators, the digital ones too, must start on one clock tick."""
-        usrp, request = self.usrp, self._uhd.tune_request(frequency_hz, lo_offset_hz)
-        tick = usrp.get_time_now(0) + self._uhd.time_spec(_TUNE_AHEAD_S)
-        usrp.set_command_time(tick, self._uhd.ALL_MBOARDS)
+        request = self._uhd.tune_request(frequency_hz, lo_offset_hz)
+        tick = self.usrp.get_time_now(0) + self._uhd.time_spec(_TUNE_AHEAD_S)
+        self.usrp.set_command_time(tick, self._uhd.ALL_MBOARDS)
         try:
             for channel in self._channels:
-                usrp.set_center_freq(request, channel)
+                self.usrp.set_center_freq(request, channel)
         finally:
-            usrp.clear_command_time(self._uhd.ALL_MBOARDS)
+            self.usrp.clear_command_time(self._uhd.ALL_MBOARDS)
         time.sleep(_TUNE_AHEAD_S)
+
+    def _check_tuning(self, frequency_hz: float) -> None:
         for channel in self._channels:
-            if abs((tuned_hz := usrp.get_center_freq(channel)) - frequency_hz) > 100:
+            tuned_hz = self.usrp.get_center_freq(channel)
+            if abs(tuned_hz - frequency_hz) > _TUNING_TOLERANCE_HZ:
                 raise InputError(
                     f"channel {channel} tunes to {tuned_hz:g} Hz, not {frequency_hz:g}"
                 )
-            if "lo_locked" in usrp.get_sensor_names(channel):
-                _wait(
-                    lambda channel=channel: usrp.get_sensor("lo_locked", channel).to_bool(),
-                    _LOCK_S,
-                    f"the oscillator of channel {channel} does not lock",
-                )
+            if "lo_locked" in self.usrp.get_sensor_names(channel):
+                problem = f"the oscillator of channel {channel} does not lock"
+                _wait_until(partial(self._oscillator_is_locked, channel), _LOCK_S, problem)
+
+    def _oscillator_is_locked(self, channel: int) -> bool:
+        return self.usrp.get_sensor("lo_locked", channel).to_bool()
 
 
-def _wait(is_ready: Callable[..., Any], limit_s: float, problem: str) -> None:
+def _wait_until(is_ready: Callable[[], bool], limit_s: float, problem: str) -> None:
+    """Raise InputError with `problem` if the radio is not ready within `limit_s`."""
     deadline_s = time.monotonic() + limit_s
     while not is_ready():
         if time.monotonic() > deadline_s:

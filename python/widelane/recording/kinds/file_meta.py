@@ -12,11 +12,12 @@ from widelane.recording.captures import Capture
 from widelane.recording.dataset import Blocks, Dataset
 
 _FIXED_BYTES = 149  # METADATA_HEADER_SIZE; a dictionary of the other tags follows
-_MOST_HEADER_BYTES = 1 << 20
+_MOST_HEADER_BYTES = 1 << 20  # a longer header is taken for damage
 # A header is a serialised PMT dictionary: each key is a symbol, and its value follows it.
 _DICTIONARY_STARTS = (b"\x09\x07\x02\x00", b"\x07\x07\x02\x00")  # the second is of GNU Radio 3.7
+# The bytes with which pmt::serialize() marks each type.
 _SYMBOL, _TRUE, _TUPLE = b"\x02", 0x00, 0x0C
-_NUMBER_LAYOUTS = {0x03: ">i", 0x04: ">d", 0x0B: ">Q", 0x0D: ">q"}
+_NUMBER_LAYOUTS = {0x03: ">i", 0x04: ">d", 0x0B: ">Q", 0x0D: ">q"}  # int32, double, uint64, int64
 _TIME_LAYOUT = ">5xQxd"  # the tuple's length, then whole seconds and their fraction
 # By gr_file_types: the SigMF name and the size.
 _NUMBERS = {0: ("i8", 1), 1: ("i16", 2), 2: ("i32", 4), 3: ("i32", 4), 5: ("f32", 4), 6: ("f64", 8)}
@@ -25,6 +26,8 @@ _TIME_RESOLUTION_S = 1e-9  # the sink adds up its times as doubles
 
 @dataclass(frozen=True)
 class _Segment:
+    """What one header says about the `size` bytes of samples that it precedes."""
+
     header_bytes: int
     size: int
     datatype: str
@@ -54,7 +57,7 @@ def detached_pair(path: Path) -> tuple[Path, Path] | None:
 
 
 def read_file_meta(headers: Path, data: Path) -> Dataset:
-    """The two paths are the same if the headers lie among the samples."""
+    """The dataset of a recording. The two paths are the same if its headers are attached."""
     attached = headers == data
     if not data.is_file():
         raise InputError(f"{data}, which holds the samples of {headers}, does not exist")
@@ -69,17 +72,17 @@ def read_file_meta(headers: Path, data: Path) -> Dataset:
     frequencies_hz = {segment.frequency_hz for segment in segments} - {None}
     if len(frequencies_hz) > 1 or any(segment.rate_hz != first.rate_hz for segment in segments):
         raise InputError(f"{data} changes frequency or sample rate between its segments")
-    captures, size = [], 0
+    captures, blocks, size = [], [], 0
     for segment in segments:
-        captures.append(
-            Capture(size // first.frame_bytes, None, segment.unix_s, _TIME_RESOLUTION_S)
-        )
+        sample = size // first.frame_bytes
+        captures.append(Capture(sample, unix_s=segment.unix_s, resolution_s=_TIME_RESOLUTION_S))
+        blocks.append(Blocks(segment.offset, segment.size, stride=segment.size))
         size += segment.size
     return Dataset(
         data,
-        first.offset,
-        size,
-        blocks=tuple(Blocks(s.offset, s.size, s.size) for s in segments) if attached else (),
+        offset=first.offset,
+        size=size,
+        blocks=tuple(blocks) if attached else (),
         has_header=attached,
         datatype=first.datatype,
         rate_hz=first.rate_hz,
@@ -87,30 +90,33 @@ def read_file_meta(headers: Path, data: Path) -> Dataset:
         frequency_hz=next(iter(frequencies_hz), None),
         captures=tuple(captures),
         timed_to_the_sample=first.unix_s > 0,  # it is 0 without an rx_time tag
-        descriptions=(headers,),
+        metadata_paths=(headers,),
     )
 
 
 def _segments(file: BinaryIO, attached: bool, data_bytes: int) -> list[_Segment]:
-    """Those that hold samples."""
+    """Walk through the headers in `file`, and return the segments that hold samples."""
     segments = []
-    at = offset = 0  # of the next header, and of the next samples
-    while segment := _read_header(file, at):
-        at += segment.header_bytes
-        offset = at if attached else offset
-        size = min(segment.size, data_bytes - offset)
-        if size == 0 and not _read_header(file, at):
-            size = data_bytes - offset  # a sink that was killed never wrote the last size
+    header_at = samples_at = 0  # of the next header in `file`, and the next samples in the data
+    while segment := _read_header(file, header_at):
+        header_at += segment.header_bytes
+        if attached:
+            samples_at = header_at
+        size = min(segment.size, data_bytes - samples_at)
+        if size == 0 and not _read_header(file, header_at):
+            size = data_bytes - samples_at  # a sink that was killed never wrote the last size
         if size > 0:
-            segments.append(replace(segment, offset=offset, size=size))
-        offset += size
-        at = offset if attached and size > 0 else at
-    if attached and data_bytes - at >= _FIXED_BYTES:
+            segments.append(replace(segment, offset=samples_at, size=size))
+            if attached:
+                header_at += size
+        samples_at += size
+    if attached and data_bytes - header_at >= _FIXED_BYTES:
         raise ValueError("a header is missing")
     return segments
 
 
 def _read_header(file: BinaryIO, at: int) -> _Segment | None:
+    """The header at that byte, or None if there is none."""
     file.seek(at)
     header = file.read(_FIXED_BYTES)
     if len(header) < _FIXED_BYTES or not is_file_meta(header):
@@ -136,11 +142,12 @@ def _read_header(file: BinaryIO, at: int) -> _Segment | None:
 
 
 def _symbol(key: str) -> bytes:
+    """A key as it is serialised."""
     return _SYMBOL + len(key).to_bytes(2, "big") + key.encode()
 
 
 def _value(dictionary: bytes, key: str) -> Any:
-    """A number, a time in seconds, or a truth value."""
+    """The value of a key in a serialised dictionary: a number, a time, or a truth value."""
     at = dictionary.index(_symbol(key)) + len(_symbol(key))
     (kind,) = struct.unpack_from("B", dictionary, at)
     if key == "cplx":
@@ -149,4 +156,4 @@ def _value(dictionary: bytes, key: str) -> Any:
     numbers = struct.unpack_from(layout, dictionary, at + 1)
     if not all(map(math.isfinite, numbers)):
         raise ValueError(f"{key} is not a number")
-    return sum(map(Fraction, numbers))
+    return sum(map(Fraction, numbers))  # a time is two numbers, and anything else is one

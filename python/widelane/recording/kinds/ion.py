@@ -15,9 +15,10 @@ from widelane.recording.kinds.ion_xml import Document, count, frequency_hz, text
 
 _SUFFIXES = (".sdrx", ".smfx", ".xml")
 _START = re.compile(rb"(\xef\xbb\xbf)?\s*<(\?xml\s|metadata[\s>])")
-_MOST_BYTES = 1 << 24
+_MOST_BYTES = 1 << 24  # of metadata that are read, in case a file of samples is taken for it
 _HIGHEST_RATE_HZ = 65e6  # the GNSS receiver's; front ends for the whole of E5 sample faster
 _LARGEST_COUNT = 2**32 - 1
+_LARGEST_OFFSET = 2**62
 # L1, B1I, E6, B3, L2, E5b, E5 and L5, which are whole multiples of 1.023 MHz.
 _CARRIERS_HZ = [1_023_000 * n for n in (1540, 1526, 1250, 1240, 1200, 1180, 1165, 1150)]
 _log = logging.getLogger("widelane")
@@ -33,10 +34,31 @@ class _Band:
     rate_hz: float
     is_complex: bool
 
+    def holds(self, carrier_hz: float) -> bool:
+        return abs(carrier_hz - self.centre_hz) <= self.width_hz / 2
+
+    def is_sampled_like(self, other: "_Band") -> bool:
+        """Whether the two could be elements of one array."""
+        return (
+            self.zero_hz == other.zero_hz
+            and self.rate_hz == other.rate_hz
+            and self.is_complex == other.is_complex
+        )
+
 
 @dataclass(frozen=True)
 class _Candidate:
-    """A band of a stream in a file."""
+    """A band of a stream in a file, which may be the one to read.
+
+    Attributes:
+        band: Its frequencies.
+        inverted: Its spectrum is stored inverted.
+        stream: The stream that holds it.
+        cycle_bytes: The size of one cycle of the block's chunks.
+        block: The <block> that the stream lies in.
+        file: The <file> that the block lies in.
+        path: Where that file was found, or else where it should be.
+    """
 
     band: _Band
     inverted: bool
@@ -91,12 +113,14 @@ def _first_files(document: Document, path: Path) -> list[Element]:
     for files in lanes.values():
         first, *later = sorted(files, key=lambda file: time_s(file, "timestamp") or 0)
         firsts.append(first)
-        if following := text(later[0], "url") if later else text(first, "next", ""):
+        following = text(later[0], "url") if later else text(first, "next", "")
+        if following:
             _log.warning("%s: the recording goes on in %s, which is not read", path, following)
     return firsts
 
 
 def _candidates(document: Document, file: Element, folder: Path) -> list[_Candidate]:
+    """Every band of every stream in a file."""
     lane = document.children(file, "lane")[0]
     block, *other_blocks = document.children(lane, "block")
     if other_blocks:
@@ -115,12 +139,22 @@ def _candidates(document: Document, file: Element, folder: Path) -> list[_Candid
         for element in document.children(stream.element, "band"):
             inverted = text(element, "inverted", "false").lower() in ("true", "1")
             band = _band(element, inverted, rate_hz, stream.is_complex)
-            candidates.append(_Candidate(band, inverted, stream, cycle_bytes, block, file, path))
+            candidates.append(
+                _Candidate(
+                    band=band,
+                    inverted=inverted,
+                    stream=stream,
+                    cycle_bytes=cycle_bytes,
+                    block=block,
+                    file=file,
+                    path=path,
+                )
+            )
     return candidates
 
 
 def _locate(url: str, folder: Path) -> Path:
-    """Files are often moved with their metadata, away from the folder that it names."""
+    """Seek a file at its `url`, and then beside the metadata, with which it is often moved."""
     names = [name.replace("\\", "/") for name in (url, unquote(url.removeprefix("file://")))]
     beside = [folder / PureWindowsPath(name).name for name in names]
     places = [*(folder / name for name in names), *beside]
@@ -136,9 +170,16 @@ def _band(element: Element, inverted: bool, rate_hz: float, is_complex: bool) ->
         centre_hz += translated_hz
     if is_complex:
         translated_hz -= round(translated_hz / rate_hz) * rate_hz  # its alias
-    width_hz = frequency_hz(element, "bandwidth", "0") or (rate_hz if is_complex else rate_hz / 2)
+    sampled_width_hz = rate_hz if is_complex else rate_hz / 2
+    width_hz = frequency_hz(element, "bandwidth", "0") or sampled_width_hz
     zero_hz = centre_hz + translated_hz if inverted else centre_hz - translated_hz
-    return _Band(centre_hz, width_hz, zero_hz, rate_hz, is_complex)
+    return _Band(
+        centre_hz=centre_hz,
+        width_hz=width_hz,
+        zero_hz=zero_hz,
+        rate_hz=rate_hz,
+        is_complex=is_complex,
+    )
 
 
 def _is_carrier(hertz: float) -> bool:
@@ -148,14 +189,14 @@ def _is_carrier(hertz: float) -> bool:
 def _wanted(
     candidates: list[_Candidate], path: Path, carrier_hz: float | None, if_hz: float | None
 ) -> list[_Candidate]:
-    """Those whose band holds the carrier. A lone band also serves a user who gives the IF."""
+    """The candidates whose band holds the carrier. A lone band serves too if the IF is given."""
     centres_hz = sorted({candidate.band.centre_hz for candidate in candidates})
     if len(centres_hz) == 1 and (carrier_hz is None or if_hz is not None):
         return candidates
     bands = ", ".join(f"{centre_hz / 1e6:.10g}" for centre_hz in centres_hz)
     if carrier_hz is None:
         raise InputError(f"{path} has bands around {bands} MHz: give the carrier to choose one")
-    holding = [c for c in candidates if abs(carrier_hz - c.band.centre_hz) <= c.band.width_hz / 2]
+    holding = [candidate for candidate in candidates if candidate.band.holds(carrier_hz)]
     if not holding:
         raise InputError(
             f"no stream of {path} holds {carrier_hz / 1e6:.10g} MHz: it has {bands} MHz"
@@ -174,44 +215,55 @@ def _choose(wanted: list[_Candidate], path: Path, carrier_hz: float | None) -> l
     )
     chosen: list[_Candidate] = []
     for candidate in wanted:
-        band, name = candidate.band, candidate.stream.name
-        alike = (band.zero_hz, band.rate_hz) == (best.zero_hz, best.rate_hz)
+        name = candidate.stream.name
         if not candidate.path.is_file():
             _log.info("stream %s is passed over, as %s does not exist", name, candidate.path)
-        elif not alike or band.is_complex != best.is_complex:
+        elif not candidate.band.is_sampled_like(best):
             _log.info("stream %s is passed over, as it has another rate or IF", name)
         elif not any(candidate.stream is other.stream for other in chosen):
             chosen.append(candidate)
     return chosen
 
 
-def _dataset(candidate: _Candidate, metadata: Path) -> Dataset:
+def _find_samples(candidate: _Candidate) -> tuple[int, int, tuple[Blocks, ...]]:
+    """The `offset`, `size` and `blocks` of its dataset.
+
+    A file may stop anywhere in a block, so what is short of a whole cycle is dropped.
+    """
     block, cycle_bytes = candidate.block, candidate.cycle_bytes
-    header, footer, cycles = (
+    header_bytes, footer_bytes, cycles = (
         count(block, tag, 0, _LARGEST_COUNT, "0") for tag in ("sizeheader", "sizefooter", "cycles")
     )
-    offset = count(candidate.file, "offset", 0, 2**62, "0") + header
-    left = max(candidate.path.stat().st_size - offset, 0)
-    # A file may stop anywhere in a block, so what is short of a whole cycle is dropped.
-    size = left - left % cycle_bytes
-    blocks: tuple[Blocks, ...] = ()
-    if cycles and (header or footer):  # without cycles, the file is one block
-        payload = cycles * cycle_bytes
-        stride = header + payload + footer
-        whole, rest = divmod(left, stride)
-        last = min(rest - rest % cycle_bytes, payload)
-        runs = Blocks(offset, payload, stride, whole), Blocks(offset + whole * stride, last, stride)
-        blocks, size = tuple(run for run in runs if run.count and run.size), whole * payload + last
+    offset = count(candidate.file, "offset", 0, _LARGEST_OFFSET, "0") + header_bytes
+    file_bytes = max(candidate.path.stat().st_size - offset, 0)
+    is_one_block = cycles == 0
+    if is_one_block or header_bytes == footer_bytes == 0:
+        return offset, file_bytes - file_bytes % cycle_bytes, ()
+
+    payload_bytes = cycles * cycle_bytes
+    stride = header_bytes + payload_bytes + footer_bytes
+    whole_blocks, rest = divmod(file_bytes, stride)
+    last_bytes = min(rest - rest % cycle_bytes, payload_bytes)
+    blocks = []
+    if whole_blocks:
+        blocks.append(Blocks(offset, payload_bytes, stride, count=whole_blocks))
+    if last_bytes:
+        blocks.append(Blocks(offset + whole_blocks * stride, last_bytes, stride))
+    return offset, whole_blocks * payload_bytes + last_bytes, tuple(blocks)
+
+
+def _dataset(candidate: _Candidate, metadata: Path) -> Dataset:
+    offset, size, blocks = _find_samples(candidate)
     unix_s = time_s(candidate.file, "timestamp")
     return Dataset(
         candidate.path,
-        offset,
-        size,
-        blocks,
-        format=candidate.stream.sample_format(cycle_bytes, conjugate=candidate.inverted),
+        offset=offset,
+        size=size,
+        blocks=blocks,
+        format=candidate.stream.sample_format(candidate.cycle_bytes, conjugate=candidate.inverted),
         rate_hz=candidate.band.rate_hz,
         highest_rate_hz=_HIGHEST_RATE_HZ,
         frequency_hz=candidate.band.zero_hz,
         captures=(Capture(0, unix_s=unix_s),) if unix_s else (),
-        descriptions=(metadata,),
+        metadata_paths=(metadata,),
     )

@@ -5,6 +5,7 @@ streams fill a lump likewise; a `shift` of Right only says that the last of them
 """
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from xml.etree.ElementTree import Element
 
@@ -19,6 +20,9 @@ _CODES: dict[str, Code] = {
 _SAMPLE = re.compile(r"(IF)(N?)|(I)(N?)(Q)(N?)|(Q)(N?)(I)(N?)")  # N negates what it follows
 _MOST_WORDS = 4096  # the standard allows 255
 _MOST_INTEGER_BITS = 32
+_MOST_WORD_BYTES = 8
+_MOST_VALUE_BITS = 64
+_MOST_LUMP_SAMPLES = 65535
 
 
 @dataclass
@@ -37,6 +41,7 @@ class Stream:
         return len(_components(self.element)) == 2
 
     def sample_format(self, cycle_bytes: int, conjugate: bool) -> Format:
+        """The format that picks this stream out of the cycles, and undoes an inverted band."""
         values = list(self.values)
         if conjugate and self.is_complex:
             values[1::2] = [replace(q, negated=not q.negated) for q in values[1::2]]
@@ -54,11 +59,12 @@ def read_streams(document: Document, block: Element) -> tuple[list[Stream], int]
         places = [cycle_bytes + place for place in _byte_order(chunk)]
         cycle_bytes += len(places)
         for lump, bit in _lumps(document, chunk, 8 * len(places)):
-            names: list[str | None] = []
+            times_named: Counter[str | None] = Counter()
             for element in document.children(lump, "stream"):
                 # One name in several lumps is one stream; twice in a lump, it is two.
-                names.append(element.get("id"))
-                stream = streams.setdefault((names[-1], names.count(names[-1])), Stream(element))
+                name = element.get("id")
+                times_named[name] += 1
+                stream = streams.setdefault((name, times_named[name]), Stream(element))
                 stream.values += _values(element, bit, places)
                 bit += _packed_bits(element)
     return list(streams.values()), cycle_bytes
@@ -66,11 +72,13 @@ def read_streams(document: Document, block: Element) -> tuple[list[Stream], int]
 
 def _byte_order(chunk: Element) -> list[int]:
     """The places of a chunk's bytes in the file, the most significant first."""
-    word_bytes = count(chunk, "sizeword", 1, 8)
+    word_bytes = count(chunk, "sizeword", 1, _MOST_WORD_BYTES)
     starts = [word_bytes * word for word in range(count(chunk, "countwords", 1, _MOST_WORDS))]
     if choice(chunk, "wordshift", "left", "right") == "right":
         starts.reverse()
-    within = sorted(range(word_bytes), reverse=choice(chunk, "endian", "big", "little") != "big")
+    within = list(range(word_bytes))
+    if choice(chunk, "endian", "big", "little") != "big":
+        within.reverse()
     return [start + byte for start in starts for byte in within]
 
 
@@ -86,11 +94,18 @@ def _lumps(document: Document, chunk: Element, chunk_bits: int) -> list[tuple[El
     for lump, size in list(zip(lumps, sizes)) * repeats:
         placed.append((lump, bit))
         bit += size
-    return placed[::-1] if choice(lumps[0], "shift", "left", "right") == "right" else placed
+    if choice(lumps[0], "shift", "left", "right") == "right":
+        placed.reverse()
+    return placed
+
+
+def _value_bits(stream: Element) -> int:
+    return count(stream, "quantization", 1, _MOST_VALUE_BITS)
 
 
 def _packed_bits(stream: Element) -> int:
-    return count(stream, "packedbits", 1, 64 * _MOST_WORDS)
+    """The bits that a stream takes in a lump, with its padding."""
+    return count(stream, "packedbits", 1, 8 * _MOST_WORD_BYTES * _MOST_WORDS)
 
 
 def _components(stream: Element) -> list[tuple[str, bool]]:
@@ -106,7 +121,8 @@ def _components(stream: Element) -> list[tuple[str, bool]]:
 def _values(stream: Element, bit: int, places: list[int]) -> list[Field]:
     """A stream's values in the lump where its bits start at `bit`: earliest first, I before Q."""
     components = _components(stream)
-    bits, samples = count(stream, "quantization", 1, 64), count(stream, "ratefactor", 1, 65535)
+    bits = _value_bits(stream)
+    samples = count(stream, "ratefactor", 1, _MOST_LUMP_SAMPLES)
     sample_bits = bits * len(components)
     padding = _packed_bits(stream) - samples * sample_bits
     alignment = choice(stream, "alignment", "left", "right")
@@ -119,24 +135,28 @@ def _values(stream: Element, bit: int, places: list[int]) -> list[Field]:
     starts = [bit + sample * sample_bits for sample in range(samples)]
     if choice(stream, "shift", "left", "right") == "right":
         starts.reverse()
+    i_then_q = sorted(range(len(components)), key=lambda index: components[index])
     values = []
     for start in starts:
-        for index, (_, negated) in sorted(enumerate(components), key=lambda each: each[1]):
-            first, end = start + index * bits, start + (index + 1) * bits
-            values.append(Field(tuple(places[first // 8 : (end + 7) // 8]), -end % 8, negated))
+        for index in i_then_q:
+            _, negated = components[index]
+            first_bit, end_bit = start + index * bits, start + (index + 1) * bits
+            own_places = places[first_bit // 8 : (end_bit + 7) // 8]
+            values.append(Field(tuple(own_places), shift=-end_bit % 8, negated=negated))
     return values
 
 
 def _encoding(stream: Element) -> Encoding:
-    name, bits = text(stream, "encoding").upper(), count(stream, "quantization", 1, 64)
+    name, bits = text(stream, "encoding").upper(), _value_bits(stream)
     if name == "SIGN" and bits == 1:
         return Encoding("sign_magnitude", 1, symmetric=True)
     if name == "FP" and bits in (32, 64):
         return Encoding("float", bits)
     if name == f"INT{bits}":  # from drafts of the standard
         name = "TC"
-    if name.removesuffix("A") in _CODES and bits <= _MOST_INTEGER_BITS:
-        return Encoding(_CODES[name.removesuffix("A")], bits, symmetric=name.endswith("A"))
+    code = name.removesuffix("A")  # A is for adjusted: the levels are symmetric about zero
+    if code in _CODES and bits <= _MOST_INTEGER_BITS:
+        return Encoding(_CODES[code], bits, symmetric=name.endswith("A"))
     raise ValueError(f"the encoding {name} of {bits} bits is not one that is read")
 
 

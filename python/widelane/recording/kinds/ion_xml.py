@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 from widelane.recording.captures import unix_seconds
 
 _HERTZ = {"hz": 1, "khz": 10**3, "mhz": 10**6, "ghz": 10**9}
-_HIGHEST_HZ = 1e12
+_HIGHEST_HZ = 1e12  # any more is taken for damage
 # Looser than XML's dateTime, as real files have "17:30:0.0Z" and "11:18Z".
 _TIME = re.compile(
     r"(\d{4})-(\d\d?)-(\d\d?)[T ](\d\d?):(\d\d?)(?::(\d\d?(?:\.\d+)?))?(Z|[-+]\d\d:?\d\d)"
@@ -18,7 +18,11 @@ _TIME = re.compile(
 
 
 class Document:
-    """An element may be defined where it is used, or anywhere else and referred to by its id."""
+    """A parsed document, with its tags in lower case.
+
+    An element may be defined where it is used, or anywhere else and referred to by its id. A
+    definition has children, and a reference has none.
+    """
 
     def __init__(self, content: bytes) -> None:
         try:
@@ -32,6 +36,7 @@ class Document:
             raise ValueError(f"it starts with <{self.root.tag}>, not <metadata>")
 
     def definitions(self, tag: str) -> list[Element]:
+        """Every element of that kind that is defined, wherever it is."""
         return [element for element in self.root.iter(tag) if len(element)]
 
     def children(self, parent: Element, tag: str) -> list[Element]:
@@ -50,6 +55,7 @@ class Document:
 
 
 def text(parent: Element, tag: str, default: str | None = None) -> str:
+    """The text of a child. Without a `default`, it must be there."""
     value = (parent.findtext(tag) or "").strip() or default
     if value is None:
         raise ValueError(f"a <{parent.tag}> has no <{tag}>")
@@ -57,6 +63,7 @@ def text(parent: Element, tag: str, default: str | None = None) -> str:
 
 
 def count(parent: Element, tag: str, low: int, high: int, default: str | None = None) -> int:
+    """A child that is a whole number from `low` to `high`."""
     value = text(parent, tag, default)
     if not value.isdecimal() or not low <= int(value) <= high:
         raise ValueError(f"<{tag}> must be from {low} to {high}, not {value!r}")
@@ -75,6 +82,7 @@ def choice(parent: Element, tag: str, *names: str) -> str | None:
 
 
 def frequency_hz(parent: Element, tag: str, default: str | None = None) -> float:
+    """A child that is a frequency, in the unit that its `format` gives or as a ratio."""
     value, element = text(parent, tag, default), parent.find(tag)
     unit = "Hz" if element is None else element.get("format", "Hz")
     numerator, _, denominator = value.partition("/")

@@ -41,12 +41,13 @@ def described_by_name(path: Path) -> Dataset:
 
 
 def frequency_in_name(path: Path) -> float | None:
+    """The centre frequency in hertz, if a known program wrote it into the name."""
     match = _FREQUENCY.search(path.name)
     return float(match[1] + _PREFIXES[match[2].lower()]) if match else None
 
 
 def start_in_name(path: Path) -> tuple[Capture, ...]:
-    """The capture of the first sample, or none."""
+    """The capture of the first sample if the name gives its time in UTC, and otherwise none."""
     for pattern, layout in _UTC_TIMES.items():
         if match := re.search(pattern, path.name):
             try:

@@ -15,7 +15,7 @@ from widelane.recording.kinds.sdriq import SDRIQ_HEADER_BYTES, is_sdriq, read_sd
 from widelane.recording.kinds.wav import is_wav, read_wav, wav_header_bytes
 
 _PEEK_WAIT_S = 2.0  # time for a writer to start, yet a forgotten --format is soon reported
-_LONGEST_HEADER_BYTES = 1 << 20
+_LONGEST_HEADER_BYTES = 1 << 20  # a WAV header that runs on beyond this is taken for damage
 
 
 def pipe_header_bytes(path: Path, head: bytes, ended: bool) -> int | None:
@@ -38,14 +38,15 @@ def pipe_header_bytes(path: Path, head: bytes, ended: bool) -> int | None:
 
 def peek_standard_input(carrier_hz: float | None) -> Dataset:
     """Standard input as its header describes it, if it has one."""
-    head, ended = b"", os.isatty(0)
+    head = b""
+    ended = os.isatty(0)  # no header will come from a terminal
     while pipe_header_bytes(STANDARD_INPUT, head, ended) is None:
         ready = select.select([0], [], [], _PEEK_WAIT_S)[0]
         more = os.read(0, _LONGEST_HEADER_BYTES) if ready else b""
         head, ended = head + more, not more
     dataset = Dataset(STANDARD_INPUT)
     if is_wav(head):
-        dataset = read_wav(STANDARD_INPUT, io.BytesIO(head), None, carrier_hz)
+        dataset = read_wav(STANDARD_INPUT, io.BytesIO(head), file_bytes=None, carrier_hz=carrier_hz)
     elif is_sdriq(head):
-        dataset = read_sdriq(STANDARD_INPUT, head, None)
+        dataset = read_sdriq(STANDARD_INPUT, head, file_bytes=None)
     return replace(dataset, peeked=head)

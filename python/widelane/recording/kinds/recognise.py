@@ -27,7 +27,7 @@ def datasets(
             raise InputError(f"{path} is a folder")
         if not os.access(path, os.R_OK):
             raise InputError(f"cannot read {path}: permission denied")
-        if not path.is_file():
+        if not path.is_file():  # a named pipe, whose first bytes must be left for the reader
             return read_sigmf(path) if is_sigmf(path) else [Dataset(path)]
         with path.open("rb") as file:
             head = file.read(HEAD_BYTES)
@@ -37,7 +37,7 @@ def datasets(
         if is_ion(path, head):
             return read_ion(path, carrier_hz, if_hz)
         try:
-            return [_single(path, head, carrier_hz)]
+            return [_recorders_file(path, head, carrier_hz)]
         except InputError:
             if skip_bytes:  # the user passes over the header, so it need not be understood
                 return [Dataset(path)]
@@ -46,7 +46,8 @@ def datasets(
         raise InputError(f"cannot read {error.filename or path}: {error.strerror}") from error
 
 
-def _single(path: Path, head: bytes, carrier_hz: float | None) -> Dataset:
+def _recorders_file(path: Path, head: bytes, carrier_hz: float | None) -> Dataset:
+    """The dataset of a file that an SDR program wrote, by its header or else by its name."""
     if is_wav(head):
         with path.open("rb") as file:
             return read_wav(path, file, path.stat().st_size, carrier_hz)

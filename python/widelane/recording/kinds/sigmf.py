@@ -13,6 +13,7 @@ from widelane.recording.captures import CLOCK_OFFSET_KEY, Capture
 from widelane.recording.dataset import Dataset
 
 _SUFFIXES = (".sigmf-meta", ".sigmf-data", ".sigmf", ".sigmf-collection")
+# What JSON of the wrong shape may raise, here or in the sigmf library.
 _MALFORMED = ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError
 
 
@@ -36,17 +37,20 @@ def is_sigmf(path: Path) -> bool:
 
 
 def read_sigmf(path: Path) -> list[Dataset]:
+    """The one dataset of a pair or an archive, or all those of a collection."""
     from sigmf.error import SigMFError
 
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return [replace(d, descriptions=(path, *d.descriptions)) for d in _read(path)]
+            found = _read(path)
     except InputError:
         raise
-    except (SigMFError, tarfile.TarError, *_MALFORMED) as e:
-        reason = f"it lacks {e}" if isinstance(e, KeyError) else str(e).partition("\n")[0]
-        raise InputError(f"{path} is not valid SigMF: {reason}") from e
+    except (SigMFError, tarfile.TarError, *_MALFORMED) as error:
+        first_line = str(error).partition("\n")[0]
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else first_line
+        raise InputError(f"{path} is not valid SigMF: {reason}") from error
+    return [replace(each, metadata_paths=(path, *each.metadata_paths)) for each in found]
 
 
 def _read(path: Path) -> list[Dataset]:
@@ -68,7 +72,7 @@ def _read(path: Path) -> list[Dataset]:
     if data is None:
         raise InputError(f"{path.with_suffix('.sigmf-data')} does not exist")
     described = sigmffile.SigMFFile(metadata=metadata)
-    return [_dataset(described, Path(data), 0, Path(data).stat().st_size)]
+    return [_dataset(described, Path(data), offset=0, size=Path(data).stat().st_size)]
 
 
 def _archived(path: Path) -> Dataset:
@@ -77,7 +81,11 @@ def _archived(path: Path) -> Dataset:
 
     with tarfile.open(path, "r:") as archive:
         # macOS adds a "._" twin of each file.
-        files = [m for m in archive if m.isfile() and not Path(m.name).name.startswith("._")]
+        files = [
+            member
+            for member in archive
+            if member.isfile() and not Path(member.name).name.startswith("._")
+        ]
         metas = [member for member in files if member.name.endswith(".sigmf-meta")]
         data = [member for member in files if member.name.endswith(".sigmf-data")]
         if len(metas) > 1:
@@ -89,7 +97,7 @@ def _archived(path: Path) -> Dataset:
         content = archive.extractfile(metas[0])
         assert content is not None
         described = sigmffile.SigMFFile(metadata=json.load(content))
-    return _dataset(described, path, data[0].offset_data, data[0].size)
+    return _dataset(described, path, offset=data[0].offset_data, size=data[0].size)
 
 
 def _stream_name(stream: Any) -> str:
@@ -99,7 +107,8 @@ def _stream_name(stream: Any) -> str:
     return stream if isinstance(stream, str) else stream[0]
 
 
-def _dataset(described: Any, path: Path, offset: int, size: int) -> Dataset:
+def _dataset(described: Any, path: Path, *, offset: int, size: int) -> Dataset:
+    """What a SigMFFile says of the data file that lies in `size` bytes of `path` from `offset`."""
     first, *later = described.get_captures() or [{}]
     header = int(first.get("core:header_bytes", 0))
     trailer = int(described.get_global_field("core:trailing_bytes", 0))
@@ -116,8 +125,8 @@ def _dataset(described: Any, path: Path, offset: int, size: int) -> Dataset:
     rate = described.get_global_field("core:sample_rate")
     return Dataset(
         path,
-        offset + header,
-        size - header - trailer,
+        offset=offset + header,
+        size=size - header - trailer,
         datatype=None if datatype is None else str(datatype),
         rate_hz=None if rate is None else float(rate),
         channels=described.get_global_field("core:num_channels"),
