@@ -28,11 +28,13 @@ namespace widelane {
 
 namespace py = pybind11;
 
+// Raises ValueError in Python unless the condition holds.
 inline void require(bool condition, const char* message) {
   if (!condition) throw py::value_error(message);
 }
 
-// An array's memory. Nothing is converted, for a kernel would write to the copy.
+// The memory of a contiguous array of at least `count` values of type T. Any other array is refused
+// rather than converted, since a kernel would then write to the copy.
 template <class T>
 T* memory(const py::array& array, size_t count) {
   using Value = std::remove_const_t<T>;
@@ -53,11 +55,11 @@ T from_bytes(const py::bytes& bytes) {
   return value;
 }
 
-// Rows are complex64 of shape (n) or int16 of shape (n, 2).
+// Views of arrays that are all complex64 of shape (n), or all int16 of shape (n, 2).
 inline Rows to_rows(const std::vector<py::array>& arrays) {
   require(!arrays.empty(), "there are no sample rows");
   Rows rows;
-  rows.sc16 = arrays[0].itemsize() == 2;
+  rows.sc16 = arrays[0].itemsize() == sizeof(int16_t);
   rows.samples = arrays[0].shape(0);
   for (const py::array& array : arrays) {
     require(size_t(array.shape(0)) == rows.samples, "sample rows differ in length");
@@ -70,6 +72,7 @@ inline Rows to_rows(const std::vector<py::array>& arrays) {
   return rows;
 }
 
+// Each adds an area's functions to its submodule, and is defined in that area's bind.cc.
 void bind_array(py::module_ module);
 void bind_dsp(py::module_ module);
 void bind_dvbt(py::module_ module);

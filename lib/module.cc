@@ -25,7 +25,8 @@ std::vector<std::string> target_names() {
   return names;
 }
 
-// An empty name restores the best target. No kernel may be running.
+// Makes the kernels use one vector target, so that tests can try each. An empty name restores the
+// best target. No kernel may be running.
 void choose_target(const std::string& name) {
   hwy::SetSupportedTargetsForTest(0);
   int64_t chosen = 0;

@@ -1,6 +1,7 @@
 // What g++ and NVRTC both need to compile the shared arithmetic. NVRTC has no standard library.
 #pragma once
 
+// WIDELANE_SHARED marks a function that both back ends compile.
 #ifdef __CUDACC__
 #define WIDELANE_SHARED __device__ __forceinline__
 #else
@@ -13,10 +14,15 @@ namespace widelane {
 using Int64 = long long;
 
 constexpr double kPi = 3.14159265358979323846;
+// Of an antenna array. It sizes arrays on the stack, and is that of the largest array tested.
 constexpr int kMaxElements = 24;
-// Float samples of this size or more, and NaNs, count as damaged and are read as zero.
+// An int16 sample of this size is read as a float of one.
+constexpr float kSc16FullScale = 32768;
+// Float samples of this size or more, and NaNs, count as damaged and are read as zero. No
+// radio makes them, and the power of a smaller one can be summed without overflowing a float.
 constexpr float kLargestSample = 1e12f;
 
+// It has the layout of std::complex, and so of NumPy's complex64 and complex128.
 template <class T>
 struct Complex {
   T re, im;

@@ -5,7 +5,6 @@ using namespace widelane;
 
 constexpr int kWarpThreads = 32;
 constexpr unsigned kWholeWarp = 0xffffffffu;
-constexpr float kSc16FullScale = 32768.f;
 
 // One sample at a full scale of one. A float that is NaN or too large to be a sample counts as 0.
 __device__ __forceinline__ float2 load(const void* samples, int sc16, Int64 index) {

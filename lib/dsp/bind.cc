@@ -55,11 +55,14 @@ void resample(const py::array& samples, const py::bytes& bytes, const py::array&
   const Rows row = to_rows({samples});
   const auto plan = from_bytes<dsp::Resampling>(bytes);
   const size_t rows = result.shape(0);
-  require(plan.step > 0.01 && plan.width > 0 && plan.width % 4 == 0 && plan.period >= 0 &&
-              plan.phases > 0 && plan.taps > 0 && plan.taps % 8 == 0 && threads > 0,
+  constexpr double kSmallestStep = 0.01;  // far below any receiver's
+  constexpr int kSpareSamples = 4;        // that the kernel may read beyond the filter's span
+  const bool has_whole_vectors = plan.width % 4 == 0 && plan.taps % 8 == 0;
+  require(has_whole_vectors && plan.step > kSmallestStep && plan.width > 0 && plan.period >= 0 &&
+              plan.phases > 0 && plan.taps > 0 && threads > 0,
           "bad plan");
   const double last = plan.start + ((rows - 1.0) * plan.period + plan.width) * plan.step;
-  require(plan.start >= plan.taps / 2 && last + plan.taps / 2 + 4 <= row.samples,
+  require(plan.start >= plan.taps / 2 && last + plan.taps / 2 + kSpareSamples <= row.samples,
           "too few samples");
   const float* taps = memory<const float>(table, 2 * size_t(plan.phases + 1) * plan.taps);
   Complex64* out = memory<Complex64>(result, rows * plan.width);

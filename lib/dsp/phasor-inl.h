@@ -12,24 +12,26 @@ HWY_BEFORE_NAMESPACE();
 namespace widelane::dsp::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
-// Taylor series of the half angle, then the double-angle rule. The error is below 1e-6.
+// Sums the Taylor series of half the angle, which is within pi / 2 of zero, and then applies the
+// double-angle rules. The terms are 1 / n!, the highest first. The error is below 1e-6.
 template <class D, class V>
 HWY_INLINE void phasor(D d, V cycles, V& cosine, V& sine) {
-  const V x = hn::Mul(hn::Sub(cycles, hn::Round(cycles)), hn::Set(d, 3.14159265f));
-  const V xx = hn::Mul(x, x);
-  V s = hn::Set(d, -1.f / 39916800), c = hn::Set(d, 1.f / 479001600);
+  const V half_angle = hn::Mul(hn::Sub(cycles, hn::Round(cycles)), hn::Set(d, 3.14159265f));
+  const V squared = hn::Mul(half_angle, half_angle);
+  V half_sine = hn::Set(d, -1.f / 39916800), half_cosine = hn::Set(d, 1.f / 479001600);
   for (float term : {1.f / 362880, -1.f / 5040, 1.f / 120, -1.f / 6, 1.f}) {
-    s = hn::MulAdd(s, xx, hn::Set(d, term));
+    half_sine = hn::MulAdd(half_sine, squared, hn::Set(d, term));
   }
   for (float term : {-1.f / 3628800, 1.f / 40320, -1.f / 720, 1.f / 24, -1.f / 2, 1.f}) {
-    c = hn::MulAdd(c, xx, hn::Set(d, term));
+    half_cosine = hn::MulAdd(half_cosine, squared, hn::Set(d, term));
   }
-  s = hn::Mul(s, x);
-  cosine = hn::NegMulAdd(s, s, hn::Mul(c, c));
-  sine = hn::Mul(hn::Add(s, s), c);
+  half_sine = hn::Mul(half_sine, half_angle);
+  cosine = hn::NegMulAdd(half_sine, half_sine, hn::Mul(half_cosine, half_cosine));
+  sine = hn::Mul(hn::Add(half_sine, half_sine), half_cosine);
 }
 
-// The product of interleaved complex values with (cosine + j sine), each given twice over.
+// Multiplies interleaved I, Q pairs by (cosine + j sine). Those two are each given in both lanes of
+// a pair.
 template <class D, class V>
 HWY_INLINE V rotate(D d, V value, V cosine, V sine) {
   return hn::MulAdd(value, cosine,

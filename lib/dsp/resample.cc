@@ -20,8 +20,21 @@ using namespace widelane::HWY_NAMESPACE;
 
 using Floats = hn::ScalableTag<float>;
 using Four = hn::Full128<float>;
-constexpr size_t kTurns = 256;  // samples between exact phases
 
+// The mixer finds its phase exactly once in this many samples, and takes the turn from there out of
+// a table.
+constexpr size_t kTurns = 256;
+// Positions among the input samples are fixed-point numbers with this many bits of fraction.
+constexpr int kFractionBits = 32;
+constexpr int kOutputsAtOnce = 4;  // their sums are independent, which hides the latency of each
+// The input is tuned and filtered in tiles of about this many samples, or 16 kB, which stay in L1.
+constexpr int kTileSamples = 2048;
+// A long filter gets a longer tile, so that few samples are tuned twice where tiles overlap.
+constexpr int kFiltersInTile = 8;
+// A filter of this length gets a loop of its own, which the compiler unrolls.
+constexpr int kUnrolledTaps = 24;
+
+// Adds the halves of a vector together until four lanes are left.
 template <class D>
 HWY_INLINE hn::Vec<Four> fold(D, hn::Vec<D> v) {
   if constexpr (hn::MaxLanes(D()) == 4) {
@@ -32,6 +45,7 @@ HWY_INLINE hn::Vec<Four> fold(D, hn::Vec<D> v) {
   }
 }
 
+// Removes DC from, scales and mixes the `count` samples at `x`, which start at input `first`.
 HWY_INLINE void tune(const Resampling& plan, const float* turns, size_t first, size_t count,
                      float* x) {
   const Floats d;
@@ -49,31 +63,37 @@ HWY_INLINE void tune(const Resampling& plan, const float* turns, size_t first, s
   }
 }
 
-// Four outputs at a time. Positions have 32 fraction bits. kTaps is zero if it is not fixed.
-// Meanwhile it fetches the next tile's samples, which start at `ahead`.
+// Makes `count` outputs from the tuned samples at `x`, the first at the fixed-point `position`.
+// kTaps is the filter's length, or zero if that is known only from the plan. Meanwhile it fetches
+// the next tile's samples into the cache; those start at `next_tile` and are `sample_bytes` each.
 template <size_t kTaps>
 HWY_INLINE void filter(const Resampling& plan, const float* table, const float* x,
-                       uint64_t position, size_t count, float* out, uintptr_t ahead,
-                       size_t ahead_bytes) {
+                       uint64_t position, size_t count, float* out, uintptr_t next_tile,
+                       size_t sample_bytes) {
+  constexpr uint32_t kHalf = 1u << (kFractionBits - 1);
   const Floats d;
   const Four d4;
   const size_t values = 2 * (kTaps ? kTaps : plan.taps);
-  const uint64_t step = llround(ldexp(plan.step, 32)), phases = plan.phases;
-  for (size_t i = 0; i < 2 * count; i += 8) {
-    hwy::Prefetch(reinterpret_cast<const char*>(ahead + (position >> 32) * ahead_bytes));
-    const float *from[4], *taps[4];
-    hn::Vec<Floats> sums[4];
-    for (int n = 0; n < 4; ++n, position += step) {
-      from[n] = x + 2 * (position >> 32);
-      taps[n] = table + ((uint32_t(position) * phases + (1u << 31)) >> 32) * values;
+  const uint64_t step = llround(ldexp(plan.step, kFractionBits)), phases = plan.phases;
+  for (size_t i = 0; i < 2 * count; i += 2 * kOutputsAtOnce) {
+    const uintptr_t ahead = next_tile + (position >> kFractionBits) * sample_bytes;
+    hwy::Prefetch(reinterpret_cast<const char*>(ahead));
+    const float *from[kOutputsAtOnce], *taps[kOutputsAtOnce];
+    hn::Vec<Floats> sums[kOutputsAtOnce];
+    for (int n = 0; n < kOutputsAtOnce; ++n, position += step) {
+      const uint32_t fraction = uint32_t(position);
+      const uint64_t nearest_phase = (fraction * phases + kHalf) >> kFractionBits;
+      from[n] = x + 2 * (position >> kFractionBits);
+      taps[n] = table + nearest_phase * values;
       sums[n] = hn::Zero(d);
     }
     for (size_t k = 0; k < values; k += hn::Lanes(d)) {
-      for (int n = 0; n < 4; ++n) {
+      for (int n = 0; n < kOutputsAtOnce; ++n) {
         sums[n] = hn::MulAdd(hn::LoadU(d, from[n] + k), hn::LoadU(d, taps[n] + k), sums[n]);
       }
     }
-    for (int n = 0; n < 4; n += 2) {
+    // Each sum folds to two I, Q pairs. One more addition then finishes two outputs together.
+    for (int n = 0; n < kOutputsAtOnce; n += 2) {
       const auto a = fold(d, sums[n]), b = fold(d, sums[n + 1]);
       hn::StoreU(hn::Add(hn::ConcatLowerLower(d4, b, a), hn::ConcatUpperUpper(d4, b, a)), d4,
                  out + i + 2 * n);
@@ -81,11 +101,25 @@ HWY_INLINE void filter(const Resampling& plan, const float* table, const float* 
   }
 }
 
+// The outputs in a tile, which are a whole number of the groups that filter() makes at once.
+size_t tile_outputs(const Resampling& plan) {
+  const int tile_samples = std::max(kTileSamples, kFiltersInTile * plan.taps);
+  const size_t groups = size_t(tile_samples / plan.step) / kOutputsAtOnce;
+  return std::max(groups, size_t(1)) * kOutputsAtOnce;
+}
+
+// The input samples under the filter while it moves on by so many outputs. Two more allow for the
+// fractions of the first and the last position.
+size_t span_of(const Resampling& plan, size_t outputs) {
+  return size_t(outputs * plan.step) + plan.taps + 2;
+}
+
 void resample_rows(const Rows& samples, const Resampling& plan, const float* table, Complex64* out,
                    int rows, int threads) {
-  const size_t tile =
-      std::max(size_t(std::max(2048, 8 * plan.taps) / plan.step) / 4 * 4, size_t(4));
-  const size_t room = (2 * (size_t(tile * plan.step) + plan.taps + 2) + 63) / 32 * 32;
+  const size_t tile = tile_outputs(plan);
+  // Each thread's scratch holds a tile's floats, padded as load_samples() does, and one pad more.
+  const size_t room =
+      hwy::RoundUpTo(2 * span_of(plan, tile), kSamplePaddingFloats) + kSamplePaddingFloats;
   const auto scratch = hwy::AllocateAligned<float>(room * threads);
   if (!scratch) throw std::bad_alloc();
   HWY_ALIGN float turns[2 * kTurns];
@@ -99,17 +133,17 @@ void resample_rows(const Rows& samples, const Resampling& plan, const float* tab
       const size_t count = std::min(tile, plan.width - done);
       const double start = plan.start + (double(row) * plan.period + done) * plan.step;
       const size_t first = size_t(start) - (plan.taps / 2 - 1);
-      const size_t span = size_t((count - 1) * plan.step) + plan.taps + 2;
+      const size_t span = span_of(plan, count - 1);
       load_samples(samples, 0, first, span, x);
       tune(plan, turns, first, span, x);
-      const uint64_t position = uint64_t(ldexp(start - floor(start), 32));
+      const uint64_t position = uint64_t(ldexp(start - floor(start), kFractionBits));
       float* to = &out[size_t(row) * plan.width + done].re;
-      const size_t bytes = samples.sc16 ? 4 : 8;
-      const uintptr_t next = uintptr_t(samples.data[0]) + (first + span) * bytes;
-      if (plan.taps == 24) {
-        filter<24>(plan, table, x, position, count, to, next, bytes);
+      const size_t sample_bytes = samples.sample_bytes();
+      const uintptr_t next_tile = uintptr_t(samples.data[0]) + (first + span) * sample_bytes;
+      if (plan.taps == kUnrolledTaps) {
+        filter<kUnrolledTaps>(plan, table, x, position, count, to, next_tile, sample_bytes);
       } else {
-        filter<0>(plan, table, x, position, count, to, next, bytes);
+        filter<0>(plan, table, x, position, count, to, next_tile, sample_bytes);
       }
     }
   });

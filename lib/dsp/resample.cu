@@ -1,3 +1,4 @@
+// Tuning and resampling on the GPU, with a thread for each output; resample.h defines them.
 #include "widelane/dsp/resample.h"
 
 using namespace widelane;
@@ -11,7 +12,7 @@ extern "C" __global__ void tune(Int64 count, const void* samples, int sc16, dsp:
   float2 x;
   if (sc16) {
     const short2 pair = static_cast<const short2*>(samples)[n];
-    x = {pair.x / 32768.f, pair.y / 32768.f};
+    x = {pair.x / kSc16FullScale, pair.y / kSc16FullScale};
   } else {
     x = static_cast<const float2*>(samples)[n];
   }
@@ -22,7 +23,7 @@ extern "C" __global__ void tune(Int64 count, const void* samples, int sc16, dsp:
   out[n] = {x.x * cosine - x.y * sine, x.x * sine + x.y * cosine};
 }
 
-// The table has each tap once.
+// Unlike the CPU's, this table has each tap once. It is read four taps at a time.
 extern "C" __global__ void resample(Int64 count, const float2* __restrict__ tuned,
                                     dsp::Resampling plan, const float4* __restrict__ table,
                                     float2* out) {

@@ -22,12 +22,16 @@ using namespace widelane::HWY_NAMESPACE;
 using Floats = hn::ScalableTag<float>;
 using Words = hn::ScalableTag<uint32_t>;
 
+// A "value" is one float here, so a sample is two. streams.h says what each function computes.
+
 void mix_values(float* x, size_t values, double cycles, double step) {
-  // One table of the turn within a tile, and one exact phase for each tile.
+  // The phase is found exactly at the start of each tile, and the turn from there is in a table.
   constexpr size_t kTile = 512;
+  constexpr size_t kWidestVector =
+      16;  // the last load from the table may reach this far past the end
   const Floats d;
   HWY_ALIGN float table[kTile];
-  for (size_t i = 0; i < std::min(kTile, values + 16); i += 2) {
+  for (size_t i = 0; i < std::min(kTile, values + kWidestVector); i += 2) {
     table[i] = float(cos(kPi * step * i));
     table[i + 1] = float(sin(kPi * step * i));
   }
@@ -45,7 +49,7 @@ void mix_values(float* x, size_t values, double cycles, double step) {
 
 void filter_values(const float* x, const float* taps, size_t length, Complex64 gain, float* out,
                    size_t values) {
-  constexpr size_t kAtOnce = 8;
+  constexpr size_t kAtOnce = 8;  // independent sums, which hide the latency of a multiply-add
   const Floats d;
   const size_t lanes = hn::Lanes(d);
   const auto re = hn::Set(d, gain.re), im = hn::Set(d, gain.im);
@@ -65,7 +69,7 @@ void filter_values(const float* x, const float* taps, size_t length, Complex64 g
       hn::StoreU(hn::Add(hn::LoadU(d, to), rotate(d, sums[v], re, im)), d, to);
     }
   }
-  for (; i < values; i += lanes) {
+  for (; i < values; i += lanes) {  // what is left, a vector at a time
     auto sum = hn::Zero(d);
     for (size_t k = 0; k < length; ++k) {
       sum = hn::MulAdd(load_some(d, x + i + 2 * k, values - i), hn::Set(d, taps[k]), sum);
@@ -75,6 +79,7 @@ void filter_values(const float* x, const float* taps, size_t length, Complex64 g
   }
 }
 
+// mix_bits() of noise.h, in every lane.
 HWY_INLINE hn::Vec<Words> mix_lanes(hn::Vec<Words> x) {
   const Words d;
   x = hn::Mul(hn::Xor(x, hn::ShiftRight<16>(x)), hn::Set(d, kMixFirst));
@@ -89,6 +94,7 @@ HWY_INLINE hn::Vec<Floats> uniform(hn::Vec<Words> bits) {
   return hn::MulAdd(hn::ConvertTo(d, top), hn::Set(d, 0x1p-23f), hn::Set(d, 0x1p-24f));
 }
 
+// Box and Muller's method: one uniform number gives a Rayleigh radius, and another the phase.
 void noise_values(float* out, size_t count, float rms, uint32_t first_key, uint32_t second_key) {
   const Floats d;
   const Words w;
@@ -100,10 +106,10 @@ void noise_values(float* out, size_t count, float rms, uint32_t first_key, uint3
     hn::Vec<Floats> cosine, sine;
     phasor(d, uniform(second), cosine, sine);
     HWY_ALIGN float last[2 * hn::MaxLanes(Floats())];
-    const bool whole = n + hn::Lanes(d) <= count;
+    const bool fits = n + hn::Lanes(d) <= count;
     hn::StoreInterleaved2(hn::Mul(radius, cosine), hn::Mul(radius, sine), d,
-                          whole ? out + 2 * n : last);
-    if (!whole) std::copy_n(last, 2 * (count - n), out + 2 * n);
+                          fits ? out + 2 * n : last);
+    if (!fits) std::copy_n(last, 2 * (count - n), out + 2 * n);
   }
 }
 
@@ -117,26 +123,30 @@ void quantise_values(const float* in, size_t count, int limit, int16_t* out) {
   }
 }
 
+// Each output is a difference of the running sum, interpolated at the two ends of its interval. The
+// sum is kept in double precision, so that a long row loses nothing.
 void integrate_row(const Rows& rows, size_t row, double step, size_t count, Complex64* out) {
-  constexpr size_t kTile = 1024;
+  constexpr size_t kTile = 1024;  // samples; with their sums they stay in L1
   HWY_ALIGN float tile[2 * kTile];
   Complex128 sums[kTile + 1];
-  Complex128 total{0, 0}, last{0, 0};
+  Complex128 total{0, 0};
+  Complex128 sum_at_start{0, 0};  // of output k
   size_t k = 0;
   for (size_t first = 0; k < count; first += kTile) {
     const size_t length = std::min(kTile, rows.samples - first);
     load_samples(rows, row, first, length, tile);
     sums[0] = total;
     for (size_t i = 0; i < length; ++i) {
-      sums[i + 1] = total = total + Complex128{tile[2 * i], tile[2 * i + 1]};
+      total = total + Complex128{tile[2 * i], tile[2 * i + 1]};
+      sums[i + 1] = total;
     }
     for (; k < count; ++k) {
-      const double position = lesser(Int64(k + 1) * step, double(rows.samples)) - Int64(first);
-      if (position > Int64(length)) break;
-      const int whole = std::min(int(position), int(length) - 1);
-      const Complex128 next = sums[whole] + (sums[whole + 1] - sums[whole]) * (position - whole);
-      out[k] = narrow(next - last);
-      last = next;
+      const double end = lesser(Int64(k + 1) * step, double(rows.samples)) - Int64(first);
+      if (end > Int64(length)) break;  // the output ends in a later tile
+      const int whole = std::min(int(end), int(length) - 1);
+      const Complex128 sum_at_end = sums[whole] + (sums[whole + 1] - sums[whole]) * (end - whole);
+      out[k] = narrow(sum_at_end - sum_at_start);
+      sum_at_start = sum_at_end;
     }
   }
 }

@@ -11,6 +11,10 @@ HWY_BEFORE_NAMESPACE();
 namespace widelane::recording::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
+constexpr size_t kTileFrames = 64;  // few enough to stay in L1 while each row is copied out
+
+// A Sample is an integer that holds one I, Q pair. Two and four channels have vector loops, and the
+// last loop takes what they leave, or all of any other number.
 template <class Sample>
 void split(const Sample* frames, size_t count, size_t channels, Sample* const* rows) {
   const hn::ScalableTag<Sample> d;
@@ -24,9 +28,9 @@ void split(const Sample* frames, size_t count, size_t channels, Sample* const* r
     hn::LoadInterleaved4(d, frames + 4 * n, v[0], v[1], v[2], v[3]);
     for (int c = 0; c < 4; ++c) hn::StoreU(v[c], d, rows[c] + n);
   }
-  for (; n < count; n += 64) {  // a row at a time, over frames that stay in L1
+  for (; n < count; n += kTileFrames) {
     for (size_t c = 0; c < channels; ++c) {
-      for (size_t i = n; i < HWY_MIN(n + 64, count); ++i) {
+      for (size_t i = n; i < HWY_MIN(n + kTileFrames, count); ++i) {
         std::memcpy(rows[c] + i, frames + i * channels + c, sizeof(Sample));
       }
     }
@@ -35,7 +39,7 @@ void split(const Sample* frames, size_t count, size_t channels, Sample* const* r
 
 void split_frames(const void* frames, size_t count, size_t channels, size_t sample_bytes,
                   void* const* rows) {
-  if (sample_bytes == 4) {
+  if (sample_bytes == sizeof(uint32_t)) {
     split(static_cast<const uint32_t*>(frames), count, channels,
           reinterpret_cast<uint32_t* const*>(rows));
   } else {

@@ -9,15 +9,26 @@
 namespace widelane::recording {
 namespace {
 
-constexpr size_t kShareBytes = 1 << 20;
-constexpr size_t kSharesPerThread = 4;  // fewer would not repay starting it
+constexpr size_t kShareBytes = 1 << 20;  // what a thread reads at a time
+constexpr size_t kSharesPerThread = 4;   // fewer would not repay starting it
 
+// One piece of a read, and the read that it is a piece of.
+struct Share {
+  Read* whole;
+  Read piece;
+};
+
+// Returns 0, an errno or kEndOfFile.
 int read_whole(Read read) {
   while (read.bytes) {
     const ssize_t count = pread(read.descriptor, read.out, read.bytes, read.offset);
     if (count == 0) return kEndOfFile;
     if (count < 0 && errno != EINTR) return errno;
-    if (count > 0) read.out += count, read.offset += count, read.bytes -= count;
+    if (count > 0) {
+      read.out += count;
+      read.offset += count;
+      read.bytes -= count;
+    }
   }
   return 0;
 }
@@ -25,7 +36,7 @@ int read_whole(Read read) {
 }  // namespace
 
 void read_files(std::vector<Read>& reads, int threads) {
-  std::vector<std::pair<Read*, Read>> shares;
+  std::vector<Share> shares;
   for (Read& read : reads) {
     for (size_t done = 0; done < read.bytes; done += kShareBytes) {
       const size_t bytes = std::min(kShareBytes, read.bytes - done);
@@ -35,9 +46,9 @@ void read_files(std::vector<Read>& reads, int threads) {
   }
   threads = std::min<size_t>(threads, shares.size() / kSharesPerThread);
   parallel_for(shares.size(), threads,
-               [&](int i, int) { shares[i].second.error = read_whole(shares[i].second); });
-  for (const auto& [read, share] : shares) {
-    if (share.error) read->error = share.error;
+               [&](int i, int) { shares[i].piece.error = read_whole(shares[i].piece); });
+  for (const Share& share : shares) {
+    if (share.piece.error) share.whole->error = share.piece.error;
   }
 }
 

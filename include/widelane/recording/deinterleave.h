@@ -1,3 +1,4 @@
+// Turns the interleaved channels of a file into rows.
 #pragma once
 
 #include "widelane/rows.h"

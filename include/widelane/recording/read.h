@@ -1,3 +1,4 @@
+// Reads from several files at once.
 #pragma once
 
 #include <vector>
@@ -6,12 +7,13 @@
 
 namespace widelane::recording {
 
+// `bytes` bytes from `offset` in an open file, to be put at `out`.
 struct Read {
   int descriptor;
   Int64 offset;
   char* out;
   size_t bytes;
-  int error;  // set to an errno, or to kEndOfFile
+  int error;  // 0, or else set to an errno or to kEndOfFile
 };
 constexpr int kEndOfFile = -1;
 
