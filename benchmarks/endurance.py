@@ -28,7 +28,11 @@ from widelane.wifi.capture import read_psdus
 
 _COMMAND = sys.executable, "-m", "widelane_cli"
 _GPS_HZ = 2_500_000
-_PATIENCE_S = 60
+_GPS_FIRST_FIX_S = 21  # at most, from gps.START
+_GPS_FIXES_A_SECOND = 10
+_WIFI_FRAMES = 100  # in the piece that repeats
+_PATIENCE_S = 60  # for a command to end
+_BUSY_BYTES = 20_000  # a command whose output is this long is under way
 _SCANS = """
 import sys
 from gnuradio import gr, widelane
@@ -47,7 +51,15 @@ graph.run()
 
 @dataclass(frozen=True)
 class _Stream:
-    """A command that reads samples from a pipe and writes the file `out`."""
+    """A command that reads samples from a pipe and writes the file `out`.
+
+    Attributes:
+        name: For the report.
+        arguments: The command's, without its input.
+        usual_s: The seconds of signal in the shorter run.
+        pieces: Gives the samples of so many seconds.
+        is_whole: Whether the file `out` holds all that so many seconds should give.
+    """
 
     name: str
     arguments: list[str]
@@ -66,13 +78,18 @@ def _gps() -> _Stream:
         sky = Simulator(rate_hz=_GPS_HZ, position=gps.PLACE, start=gps.START, jammers=jammers)
         return (piece.transpose(1, 0, 2).copy() for piece in sky.pieces(int(duration_s * _GPS_HZ)))
 
-    options = f"--format=sc16 --rate={_GPS_HZ} --channels=4 --fix-interval=0.1"
+    def is_whole(out: Path, duration_s: float) -> bool:
+        fixes = out.read_bytes().count(b"GGA")
+        return fixes >= _GPS_FIXES_A_SECOND * (duration_s - _GPS_FIRST_FIX_S)
+
+    samples = f"--format=sc16 --rate={_GPS_HZ} --channels=4"
+    outputs = f"--fix-interval={1 / _GPS_FIXES_A_SECOND} --nmea=out --rinex=rinex"
     return _Stream(
-        "GPS",
-        f"gps receive {options} --nmea=out --rinex=rinex".split(),
-        40,
-        pieces,
-        lambda out, duration_s: out.read_bytes().count(b"GGA") >= 10 * (duration_s - 21),
+        name="GPS",
+        arguments=f"gps receive {samples} {outputs}".split(),
+        usual_s=40,
+        pieces=pieces,
+        is_whole=is_whole,
     )
 
 
@@ -82,27 +99,34 @@ def _television(folder: Path) -> _Stream:
     def count(duration_s: float) -> int:
         return round(duration_s / dvbt.SUPERFRAME_S)
 
+    def is_whole(out: Path, duration_s: float) -> bool:
+        """The first superframe may be spent on locking."""
+        return out.read_bytes().count(packets.tobytes()) >= count(duration_s) - 1
+
     return _Stream(
-        "DVB-T",
-        f"dvbt receive --format=fc32 --rate={dvbt.RATE_HZ} -o out".split(),
-        10,
-        lambda duration_s: repeat(samples, count(duration_s)),
-        lambda out, seconds: out.read_bytes().count(packets.tobytes()) >= count(seconds) - 1,
+        name="DVB-T",
+        arguments=f"dvbt receive --format=fc32 --rate={dvbt.RATE_HZ} -o out".split(),
+        usual_s=10,
+        pieces=lambda duration_s: repeat(samples, count(duration_s)),
+        is_whole=is_whole,
     )
 
 
 def _wireless() -> _Stream:
-    samples = wifi._air(54, 1500, 30, 100)
+    samples = wifi._air(54, 1500, 30, _WIFI_FRAMES)
 
     def count(duration_s: float) -> int:
         return round(duration_s * 20e6 / len(samples))
 
+    def is_whole(out: Path, duration_s: float) -> bool:
+        return sum(1 for _ in read_psdus(out)) == _WIFI_FRAMES * count(duration_s)
+
     return _Stream(
-        "Wi-Fi",
-        ["wifi", "receive", "--format=fc32", "--rate=20M", "-o", "out"],
-        5,
-        lambda duration_s: repeat(samples, count(duration_s)),
-        lambda out, duration_s: sum(1 for _ in read_psdus(out)) == 100 * count(duration_s),
+        name="Wi-Fi",
+        arguments=["wifi", "receive", "--format=fc32", "--rate=20M", "-o", "out"],
+        usual_s=5,
+        pieces=lambda duration_s: repeat(samples, count(duration_s)),
+        is_whole=is_whole,
     )
 
 
@@ -111,6 +135,7 @@ def _streams(folder: Path) -> list[_Stream]:
 
 
 def _growth(name: str, run: Callable[[int], tuple[str, float, float]]) -> Iterator[Row]:
+    """Time may grow with the input, and memory may not. Each is allowed a tenth more."""
     run(1)  # fills the caches
     (_, short_s, short_mb), (_, long_s, long_mb) = run(1), run(10)
     yield Row(name, short_s, "CPU s")
@@ -120,7 +145,7 @@ def _growth(name: str, run: Callable[[int], tuple[str, float, float]]) -> Iterat
 
 
 def tenfold(folder: Path) -> Iterator[Row]:
-    """Whole processes, start-up included."""
+    """The time and memory of whole processes, start-up included, with ten times their input."""
     for stream in _streams(folder):
 
         def receive(times: int, stream: _Stream = stream) -> tuple[str, float, float]:
@@ -184,7 +209,7 @@ def _ending_s(stream: _Stream, ending: str, folder: Path) -> float:
         assert process.stdout and process.stderr
         os.set_blocking(process.stdout.fileno(), False)
         threading.Thread(target=send, args=(process, stream.pieces(3600)), daemon=True).start()
-        while process.poll() is None and not (out.exists() and out.stat().st_size > 20_000):
+        while process.poll() is None and not (out.exists() and out.stat().st_size > _BUSY_BYTES):
             process.stdout.read()
             time.sleep(0.002)
         began_s = time.perf_counter()

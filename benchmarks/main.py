@@ -47,15 +47,20 @@ BENCHMARKS = {
 }
 
 
+def _cpu_name() -> str:
+    for line in Path("/proc/cpuinfo").read_text().splitlines():
+        if "model name" in line:
+            return line.partition(": ")[2]
+    return platform.machine()
+
+
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
 @click.option("--folder", type=click.Path(exists=True), help="For 13 GB of temporary recordings.")
 def main(names: tuple[str, ...], folder: str | None) -> None:
     """Run the named benchmarks, or all of them."""
-    lines = Path("/proc/cpuinfo").read_text().splitlines()
-    cpu = next((x.partition(": ")[2] for x in lines if "model name" in x), platform.machine())
     gpu = gpu_problem() or choose_device("cuda", gpu_is_faster=True).name
-    print(f"CPU: {cpu}, {len(os.sched_getaffinity(0))} cores. GPU: {gpu}.\n")
+    print(f"CPU: {_cpu_name()}, {len(os.sched_getaffinity(0))} cores. GPU: {gpu}.\n")
     for name in names or BENCHMARKS:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             for row in BENCHMARKS[name](Path(scratch)):

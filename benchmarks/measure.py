@@ -27,6 +27,8 @@ print(json.dumps([output, used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 /
 
 @dataclass(frozen=True)
 class Row:
+    """One line of the report: a figure, and any target that it is held to."""
+
     name: str
     value: float
     unit: str
@@ -34,16 +36,16 @@ class Row:
     at_most: float | None = None
 
     def __str__(self) -> str:
-        verdict = ""
-        if self.at_least is not None:
-            verdict = (
-                f"target >= {self.at_least:g}: {'met' if self.value >= self.at_least else 'MISSED'}"
-            )
+        return f"{self.name:56} {self.value:8.4g} {self.unit:12} {self._verdict()}"
+
+    def _verdict(self) -> str:
         if self.at_most is not None:
-            verdict = (
-                f"target <= {self.at_most:g}: {'met' if self.value <= self.at_most else 'MISSED'}"
-            )
-        return f"{self.name:56} {self.value:8.4g} {self.unit:12} {verdict}"
+            target, is_met = f"<= {self.at_most:g}", self.value <= self.at_most
+        elif self.at_least is not None:
+            target, is_met = f">= {self.at_least:g}", self.value >= self.at_least
+        else:
+            return ""
+        return f"target {target}: {'met' if is_met else 'MISSED'}"
 
 
 def send(process: subprocess.Popen, pieces: Iterable[Any]) -> None:
@@ -57,7 +59,10 @@ def send(process: subprocess.Popen, pieces: Iterable[Any]) -> None:
 def measured(
     command: list[Any], folder: Path, pieces: Iterable[Any] = ()
 ) -> tuple[str, float, float]:
-    """Standard output, CPU seconds and peak megabytes. `pieces` go to standard input."""
+    """Run a command in `folder`, and return its standard output, CPU seconds and peak megabytes.
+
+    `pieces` are arrays that go to its standard input.
+    """
     arguments = [sys.executable, "-c", _MEASURE, *map(str, command)]
     pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
     with subprocess.Popen(arguments, cwd=folder, **pipes) as process:
@@ -70,7 +75,7 @@ def measured(
 
 
 def require(condition: Any, what: str) -> None:
-    """A fast wrong answer must fail."""
+    """End the benchmark unless its result is right, since a fast wrong answer is worthless."""
     if not condition:
         raise RuntimeError(f"wrong result from {what}")
 
@@ -95,23 +100,28 @@ class Flow:
 
 
 def flow(make: Callable[[], Any], path: Path, *, timed_on_zeros: bool = False) -> Flow:
-    """A cached file, repeating, through the block to a null sink; the median of three seconds.
+    """Time a block in a flowgraph, between a cached file that repeats and a null sink.
 
-    `timed_on_zeros` puts a null source in the file's place, for blocks that outrun a file.
+    The result is the median of three spans of a second, after one second that is not counted.
+
+    Args:
+        make: Returns a new block with one input and one output.
+        path: The file of input items.
+        timed_on_zeros: Puts a null source in the file's place, for a block that outruns a file.
     """
     result, block = path.with_suffix(".out"), make()
-    sizes = [s.sizeof_stream_item(0) for s in (block.input_signature(), block.output_signature())]
-    graph, sink = gr.top_block(), blocks.file_sink(sizes[1], str(result))
-    graph.connect(blocks.file_source(sizes[0], str(path)), block, sink)
+    input_bytes = block.input_signature().sizeof_stream_item(0)
+    output_bytes = block.output_signature().sizeof_stream_item(0)
+    graph, sink = gr.top_block(), blocks.file_sink(output_bytes, str(result))
+    graph.connect(blocks.file_source(input_bytes, str(path)), block, sink)
     graph.run()
     sink.close()
 
-    graph, block, sink = gr.top_block(), make(), blocks.null_sink(sizes[1])
-    source = (
-        blocks.null_source(sizes[0])
-        if timed_on_zeros
-        else blocks.file_source(sizes[0], str(path), True)
-    )
+    graph, block, sink = gr.top_block(), make(), blocks.null_sink(output_bytes)
+    if timed_on_zeros:
+        source = blocks.null_source(input_bytes)
+    else:
+        source = blocks.file_source(input_bytes, str(path), repeat=True)
     graph.connect(source, block, sink)
     graph.start()
     marks = []
@@ -121,9 +131,8 @@ def flow(make: Callable[[], Any], path: Path, *, timed_on_zeros: bool = False) -
     graph.stop()
     graph.wait()
     require(getattr(block, "error", None) is None, "a block that stopped")
-    spans = np.diff(marks, axis=0)
-    wall_s, cpu_s = np.median(spans[:, :2] / spans[:, 2:], axis=0)
-    return Flow(wall_s, cpu_s, result.read_bytes())
+    wall_s, cpu_s, items = np.diff(marks, axis=0).T
+    return Flow(np.median(wall_s / items), np.median(cpu_s / items), result.read_bytes())
 
 
 def bus_s(source: np.ndarray, target: np.ndarray) -> float:
