@@ -20,7 +20,7 @@ from television import RATE_HZ, modulate
 from widelane.dvbt import Parameters
 from widelane.gnss import read_navigation
 from widelane.radar import write_history
-from widelane.wifi import Transmitter
+from widelane.wifi import Receiver, Transmitter
 from widelane.wifi.capture import read_psdus, with_fcs
 
 pytestmark = pytest.mark.slow
@@ -50,16 +50,16 @@ def check_nmea_and_rinex(folder):
 def case(request):
     """The arguments, the bytes to send for ever, and the check of the files."""
     if request.param == "gps":
-        meta = request.getfixturevalue("paper")[0]
-        arguments = ["--format=sc16", "--rate=2.5M", "--channels=4", "--nmea=out", "--rinex=rinex"]
+        options, samples = request.getfixturevalue("quick_fix")
 
         def pieces():
-            with meta.with_suffix(".sigmf-data").open("rb") as file:
+            with samples.open("rb") as file:
                 while piece := file.read(1 << 20):
                     yield piece
             time.sleep(300)
 
-        command = ["gps", "receive", "-", *arguments, "--fix-interval=0.05"]
+        outputs = ["--nmea=out", "--rinex=rinex", "--fix-interval=0.01"]
+        command = ["gps", "receive", "-", *options, *outputs]
         return command, pieces, check_nmea_and_rinex
     if request.param == "dvbt":
         samples, rate_hz = modulate(Parameters("2k", "1/4", "16qam", "1/2"), 272)[0], RATE_HZ
@@ -85,6 +85,7 @@ def running(arguments, pieces, folder, command=COMMAND, **options):
         yield process
     finally:
         process.kill()
+        process.wait()
 
 
 def ending(process, within_s=PATIENCE_S):
@@ -131,8 +132,8 @@ def test_nohup_is_respected(tmp_path):
 
 def test_ctrl_c_gives_the_result_though_the_receiver_and_the_picture_never_finish(case, tmp_path):
     command = patient_command(
-        "import time; from gnuradio.widelane.base import block; from widelane import figure",
-        "block._Inlet.stop = figure.png_figure = lambda *_: time.sleep(300)",
+        "import time; from gnuradio.widelane.base import inlet; from widelane import figure",
+        "inlet.Inlet.stop = figure.png_figure = lambda *_: time.sleep(300)",
     )
     arguments = [*case[0], "--json", "--plot=a.png"]
     with running(arguments, case[1], tmp_path, command, stdout=subprocess.PIPE) as process:
@@ -145,10 +146,8 @@ def test_ctrl_c_gives_the_result_though_the_receiver_and_the_picture_never_finis
 
 def test_a_full_disk(case, tmp_path):
     """A limit on the size of files stands in for it."""
-    warm = subprocess.run(
-        [*COMMAND, *case[0]], input=b"\0" * 8000, cwd=tmp_path, capture_output=True
-    )
-    assert warm.returncode in (1, 2)  # compiled code is now in the cache
+    if case[0][0] == "wifi":  # its compiled code must reach the cache before the limit is set
+        Receiver()
     with running(*case[:2], tmp_path) as process:
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (20_000, 20_000))
         status, message = ending(process, 200)

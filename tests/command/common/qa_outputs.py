@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import stat
 import subprocess
 import tracemalloc
@@ -22,7 +21,7 @@ from widelane.radar import write_history
 from widelane.recording import write_sigmf
 from widelane_cli.common.options import frequency
 from widelane_cli.common.output import LongList, Output
-from widelane_cli.dvbt.receive import _Report
+from widelane_cli.dvbt.report import Report
 from widelane_cli.entry import widelane_command
 
 RAW = "--format=fc32 --rate=20M"
@@ -116,17 +115,18 @@ def test_a_simulation_replaces_a_simulation_and_otherwise_only_on_request(folder
         f"mmwave form scan.npy --background scan.npy -o old {SCAN}",
     ],
 )
-def test_a_run_that_finds_nothing_keeps_old_results(folder, line):
+def test_a_run_that_finds_nothing_keeps_old_results(folder, line, capfd):
     for name in ("old", "old.png"):
         (folder / name).write_text("an earlier result")
-    before, done = contents(folder), widelane(*line.split(), "--plot=old.png")
-    assert done.returncode == 1 and "old.png is left as it was" in done.stderr
+    before = contents(folder)
+    assert command(f"{line} --plot=old.png") == 1
+    assert "old.png is left as it was" in capfd.readouterr().err
     assert contents(folder) == before
 
 
 def test_packets_that_all_failed_are_no_result(tmp_path):
     (path := tmp_path / "tv.ts").write_text("old")
-    report, packets = _Report(Output(False), Appender(path), 1e7), np.full((3, 188), 0x80, np.uint8)
+    report, packets = Report(Output(False), Appender(path), 1e7), np.full((3, 188), 0x80, np.uint8)
     report.add(packets)
     assert path.read_text() == "old"
     report.add(packets & 0)
@@ -161,21 +161,6 @@ def test_a_long_json_result_takes_no_memory(tmp_path):
     result = json.loads((tmp_path / "out").read_text())
     assert [int(frame["psdu_hex"]) for frame in result["frames"]] == list(range(10_000))
     assert result["good"] == 1 and peak < 5e6
-
-
-@pytest.fixture(scope="module")
-def quick_fix(tmp_path_factory):
-    """The arguments of a `gps receive` that has fixes within 4 s, and its samples."""
-    folder = tmp_path_factory.mktemp("quick")
-    start = "--time=2026-06-01T12:00:10"
-    sky = ["--position=1,2,3", "--rate=2.046M", "--elements=1", start]
-    widelane_json("gps", "simulate", folder / "sky", "--duration=23", *sky)
-    widelane_json("gps", "receive", folder / "sky", "--rinex", folder)
-    data = folder / "sky.sigmf-data"
-    os.truncate(data, 4 * 4 * 2_046_000)
-    options = ["--format=sc16", "--rate=2.046M", start, "--nav", next(folder.glob("*GN.rnx"))]
-    yield options, shutil.move(data, folder / "samples")
-    shutil.rmtree(folder)
 
 
 def test_nmea_on_standard_output(quick_fix, tmp_path):
