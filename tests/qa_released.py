@@ -25,13 +25,13 @@ def released(data):
 
 @pytest.fixture(scope="module")
 def remade(data, released, tmp_path_factory):
-    """The recording as today's simulator makes it from the stored scenario, and its report."""
+    """The same sky from today's simulator, for long enough to align a table, and its report."""
     base = tmp_path_factory.mktemp("released") / "gap"
     stored = open_recording(released / "gap")
     report = widelane_json(
         *("gps", "simulate", base, *SKY, "--nav", data / "brdc0010.22n", "--device=cpu"),
         *("--scenario", released / "scenario.toml", "--array", released / "array.csv"),
-        *("--rate", stored.rate_hz, "--duration", (SAMPLES + MISSING) / stored.rate_hz),
+        *("--rate", stored.rate_hz, "--duration", 0.6),
     )
     return base, report
 
@@ -52,16 +52,25 @@ def test_the_scenario_and_the_array_make_the_same_recording(released, remade):
     """Another processor may round a few samples the other way."""
     base, _ = remade
     assert open_recording(base).gaps == open_recording(released / "gap").gaps
-    steps = np.abs(read(base).astype(int) - read(released / "gap"))
+    steps = np.abs(read(base)[:, :SAMPLES].astype(int) - read(released / "gap"))
     assert steps.max() <= 1 and steps.mean() < 1e-3
 
 
-def test_the_satellites_are_tracked_and_the_steering_table_aligns(released, remade):
+def locked_satellites(result):
+    return {satellite["prn"] for satellite in result["satellites"] if satellite["locked"]}
+
+
+def test_the_recordings_satellites_are_tracked_across_its_gap(released, remade):
+    result = widelane_json("gps", "receive", released / "gap.sigmf-meta")
+    in_the_sky = {satellite["prn"] for satellite in remade[1]["satellites"]}
+    assert locked_satellites(result) == in_the_sky and len(in_the_sky) == SATELLITES
+    assert result["samples"] == SAMPLES
+
+
+def test_the_steering_table_aligns_with_that_sky(released, remade):
     options = "--steering-table", released / "steering.npz", "--array", released / "array.csv"
-    result = widelane_json("gps", "receive", released / "gap.sigmf-meta", *options)
-    locked = {satellite["prn"] for satellite in result["satellites"] if satellite["locked"]}
-    assert len(locked) == SATELLITES and locked == {s["prn"] for s in remade[1]["satellites"]}
-    assert (result["samples"], result["steering_table"]) == (SAMPLES, "aligned")
+    result = widelane_json("gps", "receive", remade[0], *options)
+    assert result["steering_table"] == "aligned" and len(locked_satellites(result)) == SATELLITES
 
 
 @pytest.mark.parametrize(
