@@ -13,7 +13,7 @@ from measure import Row, measured, median_s, require
 from widelane.device import gpu_problem
 from widelane.device.transfer import page_locked
 from widelane.radar import NearFieldSimulator, RangeMigration
-from widelane.radar.mmwave.scan_files import write_scan
+from widelane.radar.mmwave.files import write_scan
 
 _DEPTHS_M = 0.2, 0.4, 0.2 / 256
 _TARGETS = (0, 0, 0.21), (0.03, -0.02, 0.39)

@@ -24,8 +24,8 @@ from widelane.radar import (
     SarSimulator,
     SteppedFrequency,
 )
-from widelane.radar.common.simulator import straight_path
 from widelane.radar.sar.autofocus import drift
+from widelane.radar.sar.simulator import straight_path
 
 
 def _ser_db(values: Any, reference: Any) -> float:
@@ -165,11 +165,11 @@ def cpu(_: Path) -> Iterator[Row]:
     for method in ("gbp", "ffbp"):
         one_s, all_s = (median_s(_ours(history, "cpu", method, n)[0], 3) for n in (1, cores))
         yield Row(f"{method.upper()} on {cores} threads over one", one_s / all_s, "x")
-    shape = 2, 16, drift._BEAMS, drift._RANGES
+    shape = 2, 16, drift.PATCH_BEAMS, drift.PATCH_RANGES
     minus, plus = np.random.default_rng(0).normal(size=(*shape, 2)).astype("f").view("F")[..., 0]
     shifts = np.random.default_rng(0).uniform(-8, 8, (200, 2))
-    seconds = median_s(lambda: _widelane.radar.criteria(minus, plus, drift._BORDER, shifts))
-    pixels = len(shifts) * shape[1] * np.prod(np.array(shape[2:]) - 2 * drift._BORDER)
+    seconds = median_s(lambda: _widelane.radar.criteria(minus, plus, drift.PATCH_BORDER, shifts))
+    pixels = len(shifts) * shape[1] * np.prod(np.array(shape[2:]) - 2 * drift.PATCH_BORDER)
     yield Row("Autofocus criterion, one core", float(pixels / seconds / 1e6), "Mpixel/s")
 
 

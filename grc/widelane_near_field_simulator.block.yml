@@ -52,10 +52,15 @@ outputs:
   vlen: ${ frequencies }
 
 asserts:
-- ${ len(points) == 2 and min(points) >= 1 }
-- ${ len(step_m) in (1, 2) and min(step_m) > 0 }
+- ${ len(points) == 2 and 1 <= min(points) and max(points) <= 16384 }
+- ${ len(step_m) in (1, 2) and 1e-7 <= min(step_m) and max(step_m) <= 10 }
 - ${ 1 <= frequencies <= 6001 }
-- ${ noise >= 0 and scans >= 0 }
+- ${ 1e6 <= first_hz <= 1e14 }
+- ${ 1e6 <= last_hz <= 1e14 }
+- ${ 0 <= beamwidth_deg <= 180 }
+- ${ 0 <= noise <= 1e9 }
+- ${ 0 <= seed < 2**63 }
+- ${ 0 <= scans <= 2**30 }
 
 templates:
   imports: |-

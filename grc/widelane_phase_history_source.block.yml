@@ -29,7 +29,7 @@ outputs:
   vlen: ${ samples }
 
 asserts:
-- ${ samples >= 2 }
+- ${ 2 <= samples <= 4194304 }
 
 templates:
   imports: |-

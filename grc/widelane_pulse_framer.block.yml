@@ -50,8 +50,12 @@ outputs:
   vlen: ${ samples }
 
 asserts:
-- ${ 2 <= samples <= interval }
-- ${ offset >= 0 and rate_hz > 0 }
+- ${ 1 <= rate_hz <= 1e11 }
+- ${ 2 <= interval <= 2**40 }
+- ${ 2 <= samples <= 4194304 }
+- ${ samples <= interval }
+- ${ 0 <= offset <= 2**40 }
+- ${ -1e11 <= time_offset_s <= 1e11 }
 
 templates:
   imports: |-

@@ -60,8 +60,17 @@ value: >-
   slope_hz_per_s=slope_hz_per_s, carrier_hz=carrier_hz, bandwidth_hz=bandwidth_hz,
   rate_hz=rate_hz, replica=replica, step_m=step_m, nearest_m=nearest_m) }
 
+# A value that the kind does not have may be left at 0.
 asserts:
+- ${ first_hz == 0 or 1e-3 <= first_hz <= 1e15 }
+- ${ carrier_hz == 0 or 1e-3 <= carrier_hz <= 1e15 }
+- ${ rate_hz == 0 or 1e-3 <= rate_hz <= 1e15 }
+- ${ abs(step_hz) <= 1e15 }
+- ${ abs(slope_hz_per_s) <= 1e20 }
+- ${ 0 <= bandwidth_hz <= 1e15 }
 - ${ kind != 'matched' or 0 < bandwidth_hz <= rate_hz }
+- ${ step_m == 0 or 1e-9 <= step_m <= 1e9 }
+- ${ -1e9 <= nearest_m <= 1e9 }
 
 templates:
   imports: |-

@@ -61,7 +61,7 @@ outputs:
   hide: ${ interface == 'stream' }
 
 asserts:
-- ${ samples >= 2 }
+- ${ 2 <= samples <= 4194304 }
 - ${ 1 <= oversampling <= 64 }
 - ${ 1 <= threads <= 256 }
 

@@ -97,10 +97,14 @@ outputs:
   id: image
 
 asserts:
-- ${ len(points) == 2 and min(points) >= 1 }
-- ${ len(step_m) in (1, 2) and min(step_m) > 0 }
+- ${ len(points) == 2 and 1 <= min(points) and max(points) <= 16384 }
+- ${ len(step_m) in (1, 2) and 1e-7 <= min(step_m) and max(step_m) <= 10 }
 - ${ 1 <= frequencies <= 6001 }
-- ${ distance_m > 0 and len(depths_m) in (0, 3) }
+- ${ 1e6 <= first_hz <= 1e14 }
+- ${ 1e6 <= last_hz <= 1e14 }
+- ${ 1e-6 <= distance_m <= 1e4 }
+- ${ len(depths_m) in (0, 3) }
+- ${ -1e-3 <= delay_s <= 1e-3 }
 - ${ padding == 0 or 1 <= padding <= 16 }
 - ${ 1 <= threads <= 256 }
 

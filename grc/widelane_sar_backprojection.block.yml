@@ -142,11 +142,16 @@ outputs:
   id: image
 
 asserts:
-- ${ samples >= 2 }
+- ${ 2 <= samples <= 4194304 }
 - ${ len(x) == 3 and x[0] < x[1] and x[2] > 0 }
 - ${ len(y) == 3 and y[0] < y[1] and y[2] > 0 }
 - ${ 2 <= merge_base <= 64 }
-- ${ frame_pulses >= 0 and update_pulses >= 0 }
+- ${ 0 <= beamwidth_deg <= 180 }
+- ${ -80 <= squint_deg <= 80 }
+- ${ -1e-3 <= delay_s <= 1e-3 }
+- ${ 0 <= frame_pulses <= 2**30 }
+- ${ 0 <= update_pulses <= 2**30 }
+- ${ 1e6 <= memory_bytes <= 1e15 }
 - ${ 1 <= threads <= 256 }
 
 templates:

@@ -58,9 +58,13 @@ outputs:
   vlen: ${ samples }
 
 asserts:
-- ${ samples >= 2 and pulses >= 1 }
+- ${ 2 <= samples <= 4194304 }
+- ${ 1 <= pulses <= 2**26 }
 - ${ len(start_m) == 3 and len(step_m) == 3 }
-- ${ path_error_m >= 0 and noise >= 0 }
+- ${ 0 <= beamwidth_deg <= 180 }
+- ${ 0 <= path_error_m <= 1e4 }
+- ${ 0 <= noise <= 1e9 }
+- ${ 0 <= seed < 2**63 }
 
 templates:
   imports: |-

@@ -47,8 +47,8 @@ outputs:
   id: scan
 
 asserts:
-- ${ len(points) == 2 and min(points) >= 1 }
-- ${ len(step_m) in (1, 2) and min(step_m) > 0 }
+- ${ len(points) == 2 and 1 <= min(points) and max(points) <= 16384 }
+- ${ len(step_m) in (1, 2) and 1e-7 <= min(step_m) and max(step_m) <= 10 }
 - ${ 1 <= frequencies <= 6001 }
 
 templates:

@@ -4,7 +4,7 @@ import numpy as np
 
 from support import complex_noise
 from widelane.radar import Grid, PhaseHistory, SarImager, SteppedFrequency
-from widelane.radar.common.simulator import straight_path
+from widelane.radar.sar.simulator import straight_path
 
 LIGHT_MPS = 299_792_458.0
 GOTCHA_SPAN = (-51.2, 51.2, 0.2)

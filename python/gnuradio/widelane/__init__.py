@@ -19,13 +19,14 @@ from gnuradio.widelane.gps.sinks import jsonl_sink, nmea_sink, rinex_sink
 from gnuradio.widelane.io.recording import recording_sink, recording_source
 from gnuradio.widelane.io.usrp import coherent_usrp_source
 from gnuradio.widelane.ofdm import ofdm_fft
+from gnuradio.widelane.radar.backprojection import sar_backprojection
+from gnuradio.widelane.radar.compression import radar_waveform, range_compression
 from gnuradio.widelane.radar.image_sink import image_sink
 from gnuradio.widelane.radar.mmwave import (
     near_field_simulator,
     range_migration_imager,
     scan_assembler,
 )
-from gnuradio.widelane.radar.sar import radar_waveform, range_compression, sar_backprojection
 from gnuradio.widelane.radar.sar_sources import phase_history_source, pulse_framer, sar_simulator
 from gnuradio.widelane.stream import stream_program
 from gnuradio.widelane.wifi import wifi_receiver, wifi_transmitter

@@ -8,8 +8,8 @@ import numpy as np
 
 from widelane import InputError
 from widelane.radar import Image, RangeMigration, read_scan
-from widelane.radar.common.grid import points_of
-from widelane.radar.sar.files.opening import with_npz
+from widelane.radar.common.files import with_npz
+from widelane.radar.common.spans import points_of
 from widelane.settings.radar import BACKGROUND
 from widelane_cli.common.imaging import image_files
 from widelane_cli.common.output import NO_SIGNAL, Output, note

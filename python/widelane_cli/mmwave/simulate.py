@@ -6,10 +6,10 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from widelane.radar import Image, NearFieldSimulator
+from widelane.radar.common.files import with_npz
 from widelane.radar.common.picture import draw
-from widelane.radar.mmwave.migration_plan import centred
-from widelane.radar.mmwave.scan_files import write_scan
-from widelane.radar.sar.files.opening import with_npz
+from widelane.radar.mmwave.files import write_scan
+from widelane.radar.mmwave.geometry import centred
 from widelane.settings.mmwave import SIMULATED_DISTANCE
 from widelane_cli.common.imaging import ECHO_RANGE_DB, output_files, target_table
 from widelane_cli.common.output import Output

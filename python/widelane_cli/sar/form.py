@@ -8,8 +8,9 @@ import numpy as np
 
 from widelane import InputError
 from widelane.radar import Grid, Image, PhaseHistory, SarImager, SarSettings, open_history
-from widelane.radar.sar.files.opening import on_heights, read_background, with_npz
-from widelane.radar.sar.projection.job import check_image_size
+from widelane.radar.common.files import with_npz
+from widelane.radar.sar.files.opening import on_heights, read_background
+from widelane.radar.sar.projection.memory import check_image_size
 from widelane.settings.radar import BACKGROUND
 from widelane_cli.common.imaging import image_files, reporting
 from widelane_cli.common.output import NO_SIGNAL, Output, note

@@ -6,9 +6,9 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from widelane.radar import Compressed, Image, PhaseHistory, SarSimulator
-from widelane.radar.common.npz import write_npz
+from widelane.radar.common.files import with_npz
 from widelane.radar.common.picture import draw
-from widelane.radar.sar.files.opening import with_npz
+from widelane.radar.sar.files.npz import write_npz
 from widelane_cli.common.imaging import ECHO_RANGE_DB, output_files, reporting, target_table
 from widelane_cli.common.output import Output
 

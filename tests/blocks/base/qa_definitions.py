@@ -13,7 +13,7 @@ from gnuradio import widelane
 from support import ROOT
 from widelane.settings.kinds import Choice, Count, Setting
 
-# The module of widelane.settings that serves each module or folder of blocks.
+# The modules of widelane.settings that serve each module or folder of blocks.
 SETTINGS_OF = {
     "array": "array",
     "coding": "fec",
@@ -21,8 +21,8 @@ SETTINGS_OF = {
     "gps": "gnss",
     "io": "recording",
     "ofdm": "ofdm",
-    "radar.mmwave": "mmwave",
-    "radar": "sar",
+    "radar.mmwave": "mmwave radar",
+    "radar": "sar radar",
     "stream": "stream",
     "wifi": "wifi",
 }
@@ -30,6 +30,19 @@ SETTINGS_OF = {
 VARIABLES = {"samp_rate": 20e6}
 # Where Companion's default differs on purpose: each as (Companion's, Python's), with the reason.
 DIFFERENT_DEFAULTS = {
+    # Companion must know a vector's length, whereas Python takes it from the file.
+    "phase_history_source": {"samples": (1001, 0)},
+    # Companion fills in an example of every kind; in Python the caller gives one kind's values.
+    "radar_waveform": {
+        "first_hz": (5.7e9, 0),
+        "step_hz": (1e6, 0),
+        "slope_hz_per_s": (1e11, 0),
+        "carrier_hz": (5.8e9, 0),
+        "bandwidth_hz": (40e6, 0),
+        "rate_hz": (50e6, 0),
+        "replica": ([1, 1, 1, -1, -1, 1, -1], ()),
+        "step_m": (1, 0),
+    },
     # Companion's own FFT block shifts by default, whereas NumPy's FFT does not.
     "ofdm_fft": {"shift": (True, False)},
     # Companion fills in an example of each way to give these; in Python the caller picks one.
@@ -60,7 +73,8 @@ def declared_settings(name):
     """The settings that a block may use. Two of an area's blocks may give one name two meanings."""
     module = getattr(widelane, name).__module__.removeprefix("gnuradio.widelane.")
     area = next(area for start, area in SETTINGS_OF.items() if module.startswith(start))
-    modules = [importlib.import_module(f"widelane.settings.{each}") for each in (area, "common")]
+    names = *area.split(), "common"
+    modules = [importlib.import_module(f"widelane.settings.{each}") for each in names]
     return [v for module in modules for v in vars(module).values() if isinstance(v, Setting)]
 
 

@@ -15,7 +15,7 @@ from scenes import (
     side_looking,
 )
 from widelane.radar import Grid, SarImager, SarSimulator, SteppedFrequency, open_history
-from widelane.radar.common.simulator import straight_path
+from widelane.radar.sar.simulator import straight_path
 
 GRID = Grid(GOTCHA_SPAN, GOTCHA_SPAN)
 T = np.linspace(-1, 1, 352)

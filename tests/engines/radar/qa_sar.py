@@ -30,8 +30,8 @@ from widelane.radar import (
     SteppedFrequency,
     open_history,
 )
-from widelane.radar.common.simulator import straight_path
 from widelane.radar.sar.projection.job import Job
+from widelane.radar.sar.simulator import straight_path
 
 SMALL = Grid((-15, 15, 0.15), (-15, 15, 0.15))
 
@@ -116,7 +116,7 @@ def test_buildings_stay_fast_and_right(device, name):
     history = clutter(_paths()[name], first_hz=0.9e9, step_hz=2e6)
     heights_m = np.kron(np.random.default_rng(0).uniform(0, 6, (10, 10)), np.ones((20, 20)))
     grid = Grid(*SMALL.spans, heights_m)
-    job = Job(history, grid, SarSettings(), False)
+    job = Job(history, grid, SarSettings(), is_gpu=False)
     assert sum(p.cost for _, p in job.plans(job.pulses, job.whole, job.whole)) < 0.75 * 400 * 200**2
     pixels = some_pixels(grid, 60)
     values = form(history, grid, device).values[pixels]
@@ -210,7 +210,7 @@ def test_a_long_strip_in_pieces_and_tiles(device):
     )
     history, grid = in_memory(simulator.history), Grid((290, 340, 0.5), (-270, 270, 0.3))
     settings = {"beamwidth_deg": 8, "memory_bytes": 12e6, "tile_pixels": 256}
-    assert len(Job(history, grid, SarSettings(**settings), False).pieces) > 3
+    assert len(Job(history, grid, SarSettings(**settings), is_gpu=False).pieces) > 3
     shares = []
     fast = SarImager(grid, device=device, **settings).form(history, shares.append).values
     assert sum(shares) == pytest.approx(1)

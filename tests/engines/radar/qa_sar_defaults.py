@@ -25,7 +25,7 @@ from widelane.radar import (
     SarSimulator,
     SteppedFrequency,
 )
-from widelane.radar.common.simulator import straight_path
+from widelane.radar.sar.simulator import straight_path
 from widelane.radar.sar.stream import SarStream
 
 STRIP = Grid((-40, 40, 0.05), (99, 101.1, 0.5))

@@ -8,20 +8,27 @@ from gnuradio.widelane.base.messages import Pmt, symbol
 from gnuradio.widelane.radar.messages import read_image
 
 from widelane import InputError
-from widelane.errors import check_choice, check_range
 from widelane.files import check_writable, replacing
+from widelane.radar import Image
 from widelane.radar.common.picture import draw
 from widelane.safeguards import check_holds_no_measurements
+from widelane.settings.radar import IMAGE_FORMATS, RANGE_DB
 
 _ENDINGS = {"both": (".npz", ".png"), "npz": (".npz",), "png": (".png",)}
 
 
 class image_sink(Block):
-    """Writes each image to `path` with the endings .npz and .png, in place of the one before.
+    """Saves radar images as arrays and pictures, each in place of the one before.
 
-    With `numbered`, each frame has its own files, such as `path_0007.npz`. `images` counts those
-    written. A running image is passed over if a later one is already waiting. The part of a frame
-    that a stop cut short does not replace a whole frame, but goes to `path_partial`.
+    `images` counts those written. A running image is passed over if a later one is already
+    waiting. The part of a frame that a stop cut short does not replace a whole frame, but goes to
+    `path_partial`.
+
+    Args:
+        path: The files' name, to which the endings .npz and .png are added.
+        formats: "npz" for the array, "png" for the picture, or "both".
+        numbered: Whether each frame has its own files, such as `path_0007.npz`.
+        range_db: How far below its peak the picture reaches.
     """
 
     _sets_the_pace = _takes_last_messages = True
@@ -30,12 +37,12 @@ class image_sink(Block):
         self,
         path: str | Path,
         *,
-        formats: str = "both",
+        formats: str = IMAGE_FORMATS.default,
         numbered: bool = False,
-        range_db: float = 50.0,
+        range_db: float = RANGE_DB.default,
     ) -> None:
-        self._endings = _ENDINGS[check_choice("formats", formats, _ENDINGS)]
-        self._range_db, self._numbered = check_range("range_db", range_db, 1, 200), numbered
+        self._endings = _ENDINGS[IMAGE_FORMATS.check(formats)]
+        self._range_db, self._numbered = RANGE_DB.check(range_db), numbered
         path = Path(path)
         if not path.name:
             raise InputError("the image sink needs a file name")
@@ -52,22 +59,30 @@ class image_sink(Block):
 
     def _on_image(self, message: Pmt) -> None:
         image, fields = read_image(message)
-        is_final = "final" not in fields or fields.value("final") is not False
-        if not (is_final or self._inlet.empty_p(symbol("image"))):
+        is_running = "final" in fields and fields.value("final") is False
+        if is_running and not self._inlet.empty_p(symbol("image")):
             return
         name = f"{self._base}_{self._frames:04d}" if self._numbered else str(self._base)
-        if "stopped" in fields and self._last_was_final and not self._numbered:
+        would_replace_a_whole_frame = self._last_was_final and not self._numbered
+        if "stopped" in fields and would_replace_a_whole_frame:
             name += "_partial"
         else:
-            self._last_was_final = is_final
-        with self._guard(), ExitStack() as stack:  # a file that cannot be written ends the block
+            self._last_was_final = not is_running
+        with self._guard():  # A file that cannot be written ends the block.
+            self._write(image, name)
+            self.images += 1
+            if not is_running:
+                self._frames += 1
+
+    def _write(self, image: Image, name: str) -> None:
+        """Put the files in place only when all are whole."""
+        with ExitStack() as stack:
             for ending in self._endings:
-                check_holds_no_measurements(Path(name + ending))
-                file = stack.enter_context(replacing(Path(name + ending)))
+                path = Path(name + ending)
+                check_holds_no_measurements(path)
+                file = stack.enter_context(replacing(path))
                 if ending == ".npz":
                     image.save(file)
                 else:
                     draw(file, image, Path(name).name, self._range_db)
                 file.flush()
-            self.images += 1
-            self._frames += is_final

@@ -7,21 +7,35 @@ import pmt
 from gnuradio.widelane.base.messages import Fields, Pmt, complex_vector, split_pdu, symbol, to_pmt
 
 from widelane import InputError
+from widelane.errors import check_count
 from widelane.radar import Correction, Image
-from widelane.radar.common.history import check_tuning
-from widelane.radar.common.waveform import Waveform, describe, waveform_from
+from widelane.radar.common.values import REAL_KINDS
+from widelane.radar.sar.projection.history import LARGEST_REAL, check_tuning
+from widelane.radar.sar.projection.waveform import Waveform, describe, waveform_from
 from widelane.radar.sar.stream import POSITION, REFERENCE, TUNING
+from widelane.settings.sar import SAMPLES
 
-UNPLACED = np.array([np.nan, np.nan, np.nan, 0.0, 0.0, 1.0])
+COMPLEX = np.dtype(np.complex64)
+# A pulse's place, as SarStream takes it: the columns that each key fills, and the row of a pulse
+# that has no position, no reference range and the waveform's own band.
 PLACE_KEYS = {
     "position": POSITION,
     "reference_m": slice(REFERENCE, REFERENCE + 1),
     "tuning": TUNING,
 }
+UNPLACED = np.array([np.nan, np.nan, np.nan, 0.0, 0.0, 1.0])
 
 
 def vector_dtype(samples: int) -> np.dtype:
-    return np.dtype((np.complex64, (samples,)) if samples > 1 else np.complex64)
+    return np.dtype((COMPLEX, (samples,))) if samples > 1 else COMPLEX
+
+
+def pulse_ports(samples: int, oversampling: int = 1) -> list[np.dtype]:
+    """The stream port for pulses of `samples`, or no port if that is 0, which stands for PDUs."""
+    if not samples:
+        return []
+    samples = check_count(SAMPLES.name, samples, SAMPLES.low, SAMPLES.high // oversampling)
+    return [vector_dtype(samples * oversampling)]
 
 
 def reals(values: Any) -> Pmt:
@@ -29,22 +43,26 @@ def reals(values: Any) -> Pmt:
     return pmt.init_f64vector(len(flat), flat.tolist())
 
 
+def _not_reals(key: str, count: int | None) -> InputError:
+    wanted = "1 real number" if count == 1 else f"{count or 'a vector of'} real numbers"
+    return InputError(f"{key!r} must be {wanted}")
+
+
 def read_reals(key: str, value: Any, count: int | None = None) -> np.ndarray:
-    """From a number, or any kind of vector or tuple."""
+    """Finite float64 values from a number or any kind of vector or tuple; `count` if given."""
     try:
         array = np.ravel(value)
-    except ValueError:
-        array = np.array([None])
-    if array.dtype.kind not in "iuf" or count not in (None, len(array)):
-        raise InputError(
-            f"{key!r} must be {count or 'a vector of'} real number{'s' * (count != 1)}"
-        )
-    if not (np.abs(array.astype(float)) < 1e15).all():
+    except ValueError:  # Its parts differ in length.
+        raise _not_reals(key, count) from None
+    if array.dtype.kind not in REAL_KINDS or count not in (None, len(array)):
+        raise _not_reals(key, count)
+    if not (np.abs(array.astype(float)) < LARGEST_REAL).all():
         raise InputError(f"{key!r} is not finite")
     return array.astype(float)
 
 
 def place_from(fields: Fields) -> np.ndarray:
+    """The place that a message gives. It must have a position, and may have the other keys."""
     place = UNPLACED.copy()
     for key, columns in PLACE_KEYS.items():
         if key == "position" or key in fields:
@@ -58,7 +76,10 @@ def waveform_pmt(waveform: Waveform) -> Pmt:
 
 
 class LatestWaveform:
-    """The block's own waveform or else the latest sent to it, as one object while unchanged."""
+    """The block's own waveform, or else the latest that was sent to it.
+
+    It stays one object while the messages stay equal, since a new object ends a frame.
+    """
 
     def __init__(self, own: Waveform | None) -> None:
         self._own = self._waveform = own
@@ -81,6 +102,7 @@ class LatestWaveform:
 
 
 def image_pdu(image: Image, **more: Any) -> Pmt:
+    """An image as docs/messages.md describes it, with `more` keys in its metadata."""
     if image.removed_echo:
         more["removed_echo_db"] = image.removed_echo.level_db
         if image.removed_echo.range_m is not None:
@@ -92,19 +114,27 @@ def image_pdu(image: Image, **more: Any) -> Pmt:
     if image.correction:
         vectors["path_correction_m"] = image.correction.path_m
         vectors["phase_correction_rad"] = image.correction.phase_rad
-        metadata = pmt.dict_add(
-            metadata, symbol("entropy_before"), to_pmt(image.correction.entropy_before)
-        )
+        entropy_before = to_pmt(image.correction.entropy_before)
+        metadata = pmt.dict_add(metadata, symbol("entropy_before"), entropy_before)
     for key, values in vectors.items():
         metadata = pmt.dict_add(metadata, symbol(key), reals(values))
     return pmt.cons(metadata, complex_vector(image.values))
 
 
+def _correction_from(fields: Fields) -> Correction | None:
+    if "path_correction_m" not in fields:
+        return None
+    phase_rad = read_reals("phase_correction_rad", fields.value("phase_correction_rad"))
+    path_m = read_reals("path_correction_m", fields.value("path_correction_m"), 3 * len(phase_rad))
+    return Correction(path_m.reshape(-1, 3), phase_rad, fields.number("entropy_before", np.nan))
+
+
 def read_image(message: Pmt) -> tuple[Image, Fields]:
-    metadata, values = split_pdu(message, np.dtype(np.complex64))
+    """The checked image in a PDU, and all of its metadata."""
+    metadata, values = split_pdu(message, COMPLEX)
     fields = Fields(metadata)
     names = list(fields.vector("axes"))
-    if not (len(names) in (2, 3) and sorted(map(str, names)) == list("xyz"[: len(names)])):
+    if sorted(map(str, names)) not in (["x", "y"], ["x", "y", "z"]):
         raise InputError("'axes' must name x and y, and perhaps z, in the order of the values")
     axes = {name: read_reals(name, fields.value(name)) for name in names}
     shape = [len(points) for points in axes.values()]
@@ -112,13 +142,4 @@ def read_image(message: Pmt) -> tuple[Image, Fields]:
         raise InputError(f"it has {len(values)} values for axes of {shape}")
     if not np.isfinite(values).all():
         raise InputError("it has a value that is not finite")
-    correction = None
-    if "path_correction_m" in fields:
-        phase_rad = read_reals("phase_correction_rad", fields.value("phase_correction_rad"))
-        path_m = read_reals(
-            "path_correction_m", fields.value("path_correction_m"), 3 * len(phase_rad)
-        )
-        correction = Correction(
-            path_m.reshape(-1, 3), phase_rad, fields.number("entropy_before", np.nan)
-        )
-    return Image(values.reshape(shape), axes, correction), fields
+    return Image(values.reshape(shape), axes, _correction_from(fields)), fields

@@ -18,78 +18,113 @@ from gnuradio.widelane.base.messages import (
     to_python,
 )
 from gnuradio.widelane.base.source import Source
-from gnuradio.widelane.radar.messages import image_pdu, read_reals, vector_dtype
+from gnuradio.widelane.radar.messages import COMPLEX, image_pdu, read_reals, vector_dtype
 
 from widelane import InputError
 from widelane.dsp.rows import Rows
-from widelane.errors import check_count
 from widelane.radar import NearFieldSimulator, RangeMigration, Scan, ScanAssembler, read_scan
-from widelane.radar.common.grid import Span
-from widelane.radar.mmwave.migration_plan import MOST_FREQUENCIES
-from widelane.radar.sar.projection.settings import BACKGROUNDS
+from widelane.radar.common.spans import Span
+from widelane.radar.mmwave.simulator import ONE_TARGET
+from widelane.settings.common import DEVICE, THREADS
+from widelane.settings.mmwave import (
+    ANTENNA_BEAMWIDTH,
+    FAST_AXIS,
+    FREQUENCIES,
+    PADDING,
+    POINTS,
+    SCANS,
+    SIMULATED_FIRST_FREQUENCY,
+    SIMULATED_FREQUENCIES,
+    SIMULATED_LAST_FREQUENCY,
+    STEP,
+)
+from widelane.settings.radar import APERTURE_WINDOW, BACKGROUND, DELAY, NOISE, SEED, WINDOW
 
-_COMPLEX = np.dtype(np.complex64)
 _PLACE_KEYS = "position", "index"
+_EXPECTED_SCANS = 100  # a flowgraph is taken to run for long, which may make a GPU worth starting
 
 
-def _band(first_hz: float, last_hz: float, frequencies: int) -> np.ndarray:
-    return np.linspace(
-        first_hz, last_hz, check_count("frequencies", frequencies, 1, MOST_FREQUENCIES)
-    )
+def _band_hz(first_hz: float, last_hz: float, frequencies: int) -> np.ndarray:
+    return np.linspace(first_hz, last_hz, FREQUENCIES.check(frequencies))
 
 
 class near_field_simulator(Source):
-    """Plays `scans` scans of a widelane.radar.NearFieldSimulator as sweeps, along y first."""
+    """Plays planar scans of point targets, as a vector for each sweep, along y first.
+
+    `simulator` is the widelane.radar.NearFieldSimulator.
+
+    Args:
+        targets: Each is x, y and the distance z in metres, and perhaps an amplitude.
+        points: The positions along x and y.
+        step_m: The distance between neighbouring positions: one value, or one for x and one for y.
+        first_hz: The first frequency of a sweep.
+        last_hz: Its last frequency.
+        frequencies: Its evenly spaced frequencies, which is the length of a vector.
+        beamwidth_deg: The antenna's one-way half-power beamwidth; 0 is isotropic.
+        noise: The RMS of each sample's noise.
+        seed: Chooses the noise.
+        scans: The scans to play, or 0 for no end.
+    """
 
     def __init__(
         self,
         *,
-        targets: Sequence[Sequence[float]] = ((0.0, 0.0, 0.3),),
-        points: tuple[int, int] = (161, 161),
-        step_m: Any = 1.5e-3,
-        first_hz: float = 75e9,
-        last_hz: float = 110e9,
-        frequencies: int = 201,
-        beamwidth_deg: float = 30.0,
-        noise: float = 0.0,
-        seed: int = 0,
-        scans: int = 1,
+        targets: Sequence[Sequence[float]] = ONE_TARGET,
+        points: tuple[int, int] = (POINTS.default, POINTS.default),
+        step_m: Any = (STEP.default, STEP.default),
+        first_hz: float = SIMULATED_FIRST_FREQUENCY.default,
+        last_hz: float = SIMULATED_LAST_FREQUENCY.default,
+        frequencies: int = SIMULATED_FREQUENCIES.default,
+        beamwidth_deg: float = ANTENNA_BEAMWIDTH.default,
+        noise: float = NOISE.default,
+        seed: int = SEED.default,
+        scans: int = SCANS.default,
     ) -> None:
         self.simulator = NearFieldSimulator(
             targets=targets,
             points=points,
             step_m=step_m,
-            frequencies_hz=_band(first_hz, last_hz, frequencies),
+            frequencies_hz=_band_hz(first_hz, last_hz, frequencies),
             beamwidth_deg=beamwidth_deg,
             noise=noise,
             seed=seed,
             device="cpu",
         )
-        self._lines = self.simulator.shape[0] * (check_count("scans", scans, 0, 1 << 30) or 1 << 40)
-        self._line = 0
-        self._rest: np.ndarray = np.empty(0)  # of the line
+        self._scans = SCANS.check(scans)
+        self._lines_begun = 0
+        self._rest_of_line: np.ndarray = np.empty(0)
         super().__init__("Near-Field Simulator", vector_dtype(self.simulator.shape[2]), 1)
 
     def _produce(self, rows: Rows) -> int:
-        if not len(self._rest):
-            if self._line == self._lines:
+        if not len(self._rest_of_line):
+            frame, x = divmod(self._lines_begun, self.simulator.shape[0])
+            if self._scans and frame == self._scans:
                 return WORK_DONE
-            frame, x = divmod(self._line, self.simulator.shape[0])
-            self._rest, self._line = self.simulator.line(x, frame), self._line + 1
-            self.add_item_tag(0, self.nitems_written(0), symbol("index"), to_pmt([x, 0]))
-        count = min(len(rows[0]), len(self._rest))
-        rows[0][:count] = self._rest[:count].reshape(rows[0][:count].shape)
-        self._rest = self._rest[count:]
+            self._rest_of_line = self.simulator.line(x, frame)
+            self._lines_begun += 1
+            self._tag(0, symbol("index"), to_pmt([x, 0]))
+        count = min(len(rows[0]), len(self._rest_of_line))
+        rows[0][:count] = self._rest_of_line[:count].reshape(rows[0][:count].shape)
+        self._rest_of_line = self._rest_of_line[count:]
         return count
 
     def _close(self) -> None:
-        self._line, self._rest = 0, np.empty(0)
+        self._lines_begun, self._rest_of_line = 0, np.empty(0)
 
 
 class scan_assembler(Block):
-    """A widelane.radar.ScanAssembler for sweeps as vectors, or as PDUs if `pdus` is set.
+    """Gathers a scanner's sweeps into whole scans, which leave as PDUs.
 
-    An `index` or `position` tag or key places a sweep. `missing` counts the sweeps that never came.
+    Sweeps follow the scanner's route, unless an `index` or `position` tag or key places one.
+    `missing` counts the sweeps that never came.
+
+    Args:
+        points: The positions along x and y.
+        frequencies: The samples in a sweep.
+        step_m: The distance between positions, one value or two, for `position` tags.
+        fast_axis: The axis along which the route's lines run, "x" or "y".
+        serpentine: Whether the route turns back at the end of each line.
+        pdus: Whether the sweeps come as PDUs, and not as vectors.
     """
 
     def __init__(
@@ -97,8 +132,8 @@ class scan_assembler(Block):
         *,
         points: tuple[int, int],
         frequencies: int,
-        step_m: Any = 1.5e-3,
-        fast_axis: str = "y",
+        step_m: Any = (STEP.default, STEP.default),
+        fast_axis: str = FAST_AXIS.default,
         serpentine: bool = False,
         pdus: bool = False,
     ) -> None:
@@ -121,12 +156,13 @@ class scan_assembler(Block):
     def _begin(self) -> None:
         self._assembler = ScanAssembler(**self._arguments)
         self._tags: list[tuple[int, str, Pmt]] = []
-        self._taken = self.missing = 0
-        self._is_lost = False
+        self._sweeps_taken = self.missing = 0
+        self._is_lost = False  # after a bad tag, until a good one says where the scanner is
 
     def _move(self, key: str, value: Any) -> None:
         values = read_reals(key, value)
-        if len(values) != 2 and (key, len(values)) != ("position", 3):
+        lengths = (2, 3) if key == "position" else (2,)  # A position's z is ignored.
+        if len(values) not in lengths:
             raise InputError(f"{key!r} must be x and y")
         move = self._assembler.move_to if key == "index" else self._assembler.move_to_position
         move(*values[:2])
@@ -134,7 +170,7 @@ class scan_assembler(Block):
     def _take_tag(self, index: int, tag: Any) -> None:
         for key in _PLACE_KEYS:
             if pmt.eq(tag.key, symbol(key)):
-                self._tags.append((index - self._taken, key, tag.value))
+                self._tags.append((index - self._sweeps_taken, key, tag.value))
 
     def _consume(self, rows: Rows) -> None:
         sweeps, done = rows[0].reshape(len(rows[0]), -1), 0
@@ -145,24 +181,24 @@ class scan_assembler(Block):
                 self._move(key, to_python(value))
                 self._is_lost = False
             except InputError as error:
-                self._drop(f"sweep {self._taken + index} and any untagged after it", error)
+                self._drop(f"sweep {self._sweeps_taken + index} and any untagged after it", error)
                 self._is_lost = True
         self._push(sweeps[done:])
         self._tags.clear()
-        self._taken += len(sweeps)
+        self._sweeps_taken += len(sweeps)
 
     def _push(self, sweeps: np.ndarray) -> None:
         if not self._is_lost:
             self._send(self._assembler.push(sweeps))
 
     def _on_sweep(self, message: Pmt) -> None:
-        metadata, sweep = split_pdu(message, _COMPLEX)
+        metadata, sweep = split_pdu(message, COMPLEX)
         fields, frequencies = Fields(metadata), self._assembler.shape[2]
         for key in _PLACE_KEYS:
             if key in fields:
                 self._move(key, fields.value(key))
         if len(sweep) != frequencies:
-            self._push(np.full((1, frequencies), np.nan))  # it still takes its turn
+            self._push(np.full((1, frequencies), np.nan))  # It still takes its turn.
             raise InputError(f"it has {len(sweep)} frequencies, not {frequencies}")
         self._push(sweep[None])
 
@@ -179,7 +215,10 @@ class scan_assembler(Block):
             if len(scan.missing):
                 log.warning(
                     "%s: scan %d lacks %d sweeps, the first at index %s; they are left as zeros",
-                    *(self.title, scan.frame, len(scan.missing), scan.missing[0].tolist()),
+                    self.title,
+                    scan.frame,
+                    len(scan.missing),
+                    scan.missing[0].tolist(),
                 )
             self._wait_for_readers("scan")
             self._publish("scan", scan, _scan_pdu)
@@ -196,10 +235,27 @@ def _scan_pdu(scan: Scan) -> Pmt:
 
 
 class range_migration_imager(Block):
-    """A widelane.radar.RangeMigration from `scan` PDUs to `image` PDUs.
+    """Forms a three-dimensional image from each planar scan. Both travel as PDUs.
 
-    `background` and `calibration` may be file names. With `live`, a scan is passed over if a later
-    one is already waiting.
+    Args:
+        points: The positions of a scan along x and y.
+        step_m: The distance between neighbouring positions: one value, or one for x and one for y.
+        first_hz: The first frequency of a sweep.
+        last_hz: Its last frequency.
+        frequencies: Its evenly spaced frequencies.
+        distance_m: From the aperture to the middle of the scene.
+        depths_m: The start, stop and step of the volume's z; by default, what suits the scanner.
+        conjugate: The samples follow exp(+j2kR), as an FMCW radar's do, and not exp(−j2kR).
+        delay_s: The instrument's own delay, there and back.
+        background: What to subtract: an empty scan or one sweep, as an array or a file; "auto" for
+            the instrument's own echo; "mean"; or "none".
+        calibration: The instrument's response at each frequency, as an array or a file.
+        window: The taper across the band.
+        aperture_window: The taper across x and y.
+        padding: Widens the aperture so many times with zeros; 0 is as far as the echoes need.
+        live: Whether to pass over a scan if a later one is waiting, and never hold the sender back.
+        device: "cpu", "cuda", or "auto" for whichever is faster.
+        threads: The threads of the CPU's back end.
     """
 
     _takes_last_messages = True
@@ -215,33 +271,35 @@ class range_migration_imager(Block):
         distance_m: float,
         depths_m: Span | None = None,
         conjugate: bool = False,
-        delay_s: float = 0.0,
-        background: Any = "auto",
+        delay_s: float = DELAY.default,
+        background: Any = BACKGROUND.default,
         calibration: Any = None,
-        window: str = "none",
-        aperture_window: str = "none",
-        padding: float = 0.0,
+        window: str = WINDOW.default,
+        aperture_window: str = APERTURE_WINDOW.default,
+        padding: float = PADDING.default,
         live: bool = False,
-        device: str = "auto",
-        threads: int = 1,
+        device: str = DEVICE.default,
+        threads: int = THREADS.default,
     ) -> None:
         self._live, self._sets_the_pace = live, not live
         self._engine = RangeMigration(
             points=points,
             step_m=step_m,
-            frequencies_hz=_band(first_hz, last_hz, frequencies),
+            frequencies_hz=_band_hz(first_hz, last_hz, frequencies),
             distance_m=distance_m,
             depths_m=depths_m if depths_m is not None and len(depths_m) else None,
             conjugate=conjugate,
             delay_s=delay_s,
-            background=_from_file(background, "auto", BACKGROUNDS),
-            calibration=_from_file(calibration, None, ()),
+            background=_from_file(
+                background, if_empty=BACKGROUND.default, words=BACKGROUND.choices
+            ),
+            calibration=_from_file(calibration, if_empty=None),
             window=window,
             aperture_window=aperture_window,
             padding=padding,
             device=device,
             threads=threads,
-            scans=100,
+            scans=_EXPECTED_SCANS,
         )
         super().__init__(
             "Range Migration Imager", handlers={"scan": self._on_scan}, message_outputs=["image"]
@@ -253,21 +311,22 @@ class range_migration_imager(Block):
     def _on_scan(self, message: Pmt) -> None:
         if self._live and not self._inlet.empty_p(symbol("scan")):
             return
-        metadata, values = split_pdu(message, _COMPLEX)
+        metadata, values = split_pdu(message, COMPLEX)
         fields, shape = Fields(metadata), self._engine.scan_shape
         given = read_reals("shape", fields.value("shape")) if "shape" in fields else shape
         if tuple(given) != shape or len(values) != np.prod(shape):
             raise InputError(
                 f"its {len(values)} values of shape {list(map(int, given))} are not {list(shape)}"
             )
-        more = {key: fields.integer(key) for key in ("frame", "missing") if key in fields}
-        more |= {key: fields.flag(key) for key in ("final", "stopped") if key in fields}
+        passed_on = {key: fields.integer(key) for key in ("frame", "missing") if key in fields}
+        passed_on |= {key: fields.flag(key) for key in ("final", "stopped") if key in fields}
         image = self._engine.form(values.reshape(shape))
         self._wait_for_readers("image")
-        self._publish("image", image, lambda image: image_pdu(image, **more))
+        self._publish("image", image, lambda image: image_pdu(image, **passed_on))
 
 
-def _from_file(values: Any, default: Any, words: Sequence[str]) -> Any:
-    if not isinstance(values, str | Path) or values in words:
-        return values
-    return read_scan(values)[0] if values else default
+def _from_file(given: Any, *, if_empty: Any, words: Sequence[str] = ()) -> Any:
+    """An array or one of the words stands for itself, and any other text names a file."""
+    if not isinstance(given, str | Path) or given in words:
+        return given
+    return read_scan(given)[0] if given else if_empty

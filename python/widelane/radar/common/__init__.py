@@ -1,1 +1,1 @@
-"""What both kinds of imaging share: waveforms, grids and images."""
+"""What both kinds of imaging share: images, windows, point targets and the reading of files."""

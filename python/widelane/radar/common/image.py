@@ -8,58 +8,29 @@ import numpy as np
 
 from widelane.archive import write_arrays
 from widelane.errors import InputError
-from widelane.radar.common.beam import Beam
+from widelane.radar.common.findings import Beam, Correction, RemovedEcho
+from widelane.radar.common.values import TINY_FLOAT64, ceil_div
 
-_CHUNK = 1 << 16
-_FLOAT32_FLOOR = 1e-14  # the power of rounding errors
-
-
-@dataclass(frozen=True)
-class Correction:
-    """What autofocus found: `path_m` [pulse, 3] is added to the positions, and each pulse is
-    multiplied by exp(j·phase_rad). Both are zero if the scene bears out no error."""
-
-    path_m: np.ndarray
-    phase_rad: np.ndarray
-    entropy_before: float
-
-    def summary(self) -> dict[str, float]:
-        sizes_m = np.linalg.norm(self.path_m, axis=1)
-        return {
-            "entropy_before": self.entropy_before,
-            "path_peak_m": float(sizes_m.max()),
-            "path_rms_m": float(np.sqrt(np.mean(sizes_m**2))),
-            "phase_rms_rad": float(np.sqrt(np.mean(self.phase_rad**2))),
-        }
-
-
-@dataclass(frozen=True)
-class RemovedEcho:
-    """The constant echo that was subtracted as the instrument's own. `level_db` is its power over
-    that of the rest. `range_m` is where it is strongest, if the band can tell."""
-
-    level_db: float
-    range_m: float | None
-
-    @classmethod
-    def of(cls, power: float, rest_power: float, range_m: float | None) -> "RemovedEcho":
-        rest_power = max(rest_power, _FLOAT32_FLOOR * power, 1e-300)
-        return cls(float(10 * np.log10(max(power / rest_power, _FLOAT32_FLOOR))), range_m)
-
-    def __str__(self) -> str:
-        text = f"removed a constant echo, {self.level_db:+.1f} dB against the scene"
-        return text if self.range_m is None else f"{text} and strongest at {self.range_m:.3g} m"
+_CHUNK_VALUES = 1 << 16  # measured at a time, so that no copy of a large image is made
 
 
 @dataclass(frozen=True)
 class Image:
-    """Complex `values`, with the coordinates in metres along each axis, by name and in order."""
+    """A SAR image or a near-field volume, with what the imager found on the way.
+
+    Attributes:
+        values: The complex pixels or voxels.
+        axes: The coordinates in metres along each axis, by name and in the order of `values`.
+        correction: What autofocus found, if it was asked for.
+        removed_echo: The instrument's own echo, if one was subtracted.
+        beam: A stripmap's beam, if the pulses showed one.
+    """
 
     values: np.ndarray
     axes: dict[str, np.ndarray]
     correction: Correction | None = field(default=None, repr=False)
     removed_echo: RemovedEcho | None = None
-    beam: Beam | None = None  # of a stripmap, if the pulses showed it
+    beam: Beam | None = None
 
     def __post_init__(self) -> None:
         lengths = tuple(len(points) for points in self.axes.values())
@@ -68,18 +39,27 @@ class Image:
 
     @property
     def entropy(self) -> float:
+        """−Σ p ln p of each pixel's share p of the power; lower is sharper. NaN if all are zero."""
         return entropy(self.values)
 
     @property
     def peak_m(self) -> dict[str, float]:
-        """Where the brightest value lies."""
-        _, index = max((p.max(), -(start + int(p.argmax()))) for start, p in _powers(self.values))
-        place = np.unravel_index(-index, self.values.shape)
-        return {name: float(points[i]) for (name, points), i in zip(self.axes.items(), place)}
+        """Where the brightest value lies along each axis. Of equals, it is the first."""
+        peak_power, peak_index = -1.0, 0
+        for start, powers in _powers(self.values):
+            if powers.max() > peak_power:
+                peak_power, peak_index = powers.max(), start + int(powers.argmax())
+        indices = np.unravel_index(peak_index, self.values.shape)
+        return {name: float(points[i]) for (name, points), i in zip(self.axes.items(), indices)}
 
     def save(self, file: BinaryIO) -> None:
-        """As .npz: `image` or, with three axes, `volume`; the axes; and any correction."""
-        arrays = {"image" if self.values.ndim == 2 else "volume": self.values, **self.axes}
+        """Write an .npz of `image` (or `volume`, with three axes), the axes and any correction.
+
+        Args:
+            file: A binary file that is open for writing.
+        """
+        name = "image" if self.values.ndim == 2 else "volume"
+        arrays = {name: self.values, **self.axes}
         if self.correction:
             arrays["path_correction_m"] = self.correction.path_m
             arrays["phase_correction_rad"] = self.correction.phase_rad
@@ -87,15 +67,30 @@ class Image:
 
 
 def _powers(values: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """The powers of the values in chunks, each with the flat index of its first."""
     flat = values.reshape(-1)
-    for start in range(0, len(flat), _CHUNK):
-        yield start, np.square(np.abs(flat[start : start + _CHUNK]), dtype=np.float64)
+    for start in range(0, len(flat), _CHUNK_VALUES):
+        yield start, np.square(np.abs(flat[start : start + _CHUNK_VALUES]), dtype=np.float64)
 
 
 def entropy(values: np.ndarray) -> float:
-    """−Σ p ln p of each pixel's share p of the power; lower is sharper. NaN for an empty image."""
+    """Image.entropy of a bare array."""
     total = weighted = 0.0
     for _, power in _powers(values):
         total += power.sum()
-        weighted += power @ np.log(power + 1e-300)
+        weighted += power @ np.log(power + TINY_FLOAT64)
     return float(np.log(total) - weighted / total) if total > 0 else np.nan
+
+
+def block_maxima(values: np.ndarray, most_blocks: int) -> tuple[np.ndarray, tuple[int, int]]:
+    """Shrink an image to at most `most_blocks` a side, without losing any point target.
+
+    Returns the greatest magnitude in each block, and the rows and columns of a block.
+    """
+    rows, columns = (ceil_div(side, most_blocks) for side in values.shape)
+    lefts = np.arange(0, values.shape[1], columns)
+    maxima = []
+    for top in range(0, len(values), rows):
+        strip = np.abs(values[top : top + rows]).max(axis=0)
+        maxima.append(np.maximum.reduceat(strip, lefts))
+    return np.array(maxima), (rows, columns)

@@ -5,38 +5,38 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from widelane.figure import png_figure
-from widelane.radar.common.image import Image
+from widelane.radar.common.image import Image, block_maxima
+from widelane.radar.common.values import TINY_FLOAT32
 
-_MOST_PIXELS = 700  # a side, about what the picture has room for
+_MOST_PIXELS = 700  # along a side, which is about what the picture has room for
+_MOST_ELONGATION = 8  # a longer, thinner image is stretched, or it would be a mere line
+_FLOOR = 1e-12  # is 240 dB down, below anything that a picture shows
+_PLANE_INCHES, _VOLUME_INCHES = (10, 8.5), (15, 5)
 
 
-def _shrunk(values: np.ndarray) -> np.ndarray:
-    """Magnitudes, each the greatest of its neighbourhood, so that no point target is lost."""
-    rows, columns = (-(-side // _MOST_PIXELS) for side in values.shape)
-    starts = np.arange(0, values.shape[1], columns)
-    strips = (np.abs(values[row : row + rows]).max(axis=0) for row in range(0, len(values), rows))
-    return np.array([np.maximum.reduceat(strip, starts) for strip in strips])
+def _edges(points: np.ndarray) -> tuple[float, float]:
+    """The outer edges of the first and the last pixel along an axis."""
+    half_step = (points[-1] - points[0]) / (2 * len(points) - 2) if len(points) > 1 else 0.5
+    return points[0] - half_step, points[-1] + half_step
 
 
 def _show(
-    axes: Any, values: np.ndarray, up: np.ndarray, across: np.ndarray, range_db: float
+    axes: Any, values: np.ndarray, *, up: np.ndarray, across: np.ndarray, range_db: float
 ) -> Any:
-    magnitudes = _shrunk(values)
-    levels_db = 20 * np.log10(magnitudes / max(magnitudes.max(), 1e-30) + 1e-12)
-    extent = []
-    for points in (across, up):
-        half = (points[-1] - points[0]) / (2 * len(points) - 2) if len(points) > 1 else 0.5
-        extent += [points[0] - half, points[-1] + half]
-    shape = abs((extent[1] - extent[0]) / (extent[3] - extent[2]))
+    """Draw values [up, across] on Matplotlib axes, and return what a colour bar needs."""
+    magnitudes, _ = block_maxima(values, _MOST_PIXELS)
+    levels_db = 20 * np.log10(magnitudes / max(magnitudes.max(), TINY_FLOAT32) + _FLOOR)
+    (left, right), (bottom, top) = _edges(across), _edges(up)
+    is_to_scale = 1 / _MOST_ELONGATION < abs((right - left) / (top - bottom)) < _MOST_ELONGATION
     return axes.imshow(
         levels_db,
         origin="lower",
-        extent=extent,
+        extent=[left, right, bottom, top],
         vmin=-range_db,
         vmax=0,
         cmap="gray",
         interpolation="nearest",
-        aspect="equal" if 1 / 8 < shape < 8 else "auto",
+        aspect="equal" if is_to_scale else "auto",
     )
 
 
@@ -44,11 +44,11 @@ def _draw_plane(figure: Any, image: Image, range_db: float) -> Any:
     axes = figure.subplots()
     (up_name, up), (across_name, across) = image.axes.items()
     axes.set(xlabel=f"{across_name} (m)", ylabel=f"{up_name} (m)")
-    return _show(axes, image.values, up, across, range_db)
+    return _show(axes, image.values, up=up, across=across, range_db=range_db)
 
 
 def _draw_projections(figure: Any, image: Image, range_db: float) -> Any:
-    """The greatest magnitude along each axis in turn."""
+    """Draw a volume's greatest magnitude along each axis in turn."""
     volume = image.values.transpose([list(image.axes).index(name) for name in "xyz"])
     x, y, z = volume.shape
     front, top, side = np.empty((x, y)), np.empty((x, z)), np.zeros((y, z))
@@ -56,20 +56,22 @@ def _draw_projections(figure: Any, image: Image, range_db: float) -> Any:
         magnitudes = np.abs(plane)
         front[index], top[index] = magnitudes.max(axis=1), magnitudes.max(axis=0)
         np.maximum(side, magnitudes, out=side)
-    for axes, values, (across, up) in zip(
-        figure.subplots(1, 3), (front.T, top.T, side), [("x", "y"), ("x", "z"), ("z", "y")]
-    ):
+    views = [(front.T, "x", "y"), (top.T, "x", "z"), (side, "z", "y")]
+    for axes, (values, across, up) in zip(figure.subplots(1, 3), views):
         axes.set(xlabel=f"{across} (mm)", ylabel=f"{up} (mm)")
-        shown = _show(axes, values, 1e3 * image.axes[up], 1e3 * image.axes[across], range_db)
+        up_mm, across_mm = 1e3 * image.axes[up], 1e3 * image.axes[across]
+        shown = _show(axes, values, up=up_mm, across=across_mm, range_db=range_db)
         if "z" in (across, up):
             axes.set(aspect="auto", box_aspect=1)
     return shown
 
 
 def draw(file: BinaryIO, image: Image, title: str, range_db: float) -> None:
-    """Writes a PNG: of a plane in metres, or of a volume's three projections in millimetres."""
-    is_plane = image.values.ndim == 2
-    width_in, height_in = (10, 8.5) if is_plane else (15, 5)
-    with png_figure(file, width_in, height_in, title) as figure:
-        shown = (_draw_plane if is_plane else _draw_projections)(figure, image, range_db)
+    """Write a PNG: of a plane in metres, or of a volume's three projections in millimetres."""
+    if image.values.ndim == 2:
+        inches, draw_on = _PLANE_INCHES, _draw_plane
+    else:
+        inches, draw_on = _VOLUME_INCHES, _draw_projections
+    with png_figure(file, *inches, title) as figure:
+        shown = draw_on(figure, image, range_db)
         figure.colorbar(shown, ax=figure.axes, label="dB", shrink=0.8)

@@ -1,1 +1,1 @@
-"""Three-dimensional images of planar near-field scans."""
+"""Three-dimensional images of planar near-field scans. Start at migration.py."""

@@ -1,1 +1,1 @@
-"""Synthetic-aperture imaging."""
+"""Synthetic-aperture imaging. Start at imager.py, which joins the other parts."""

@@ -2,30 +2,61 @@
 
 import logging
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from widelane.errors import check_count, check_range
-from widelane.radar.common.waveform import MOST_SAMPLES
+from widelane.errors import check_count
+from widelane.radar.common.values import ceil_div
 from widelane.radar.sar.files.track import Track
+from widelane.settings.sar import (
+    FIRST_PULSE_OFFSET,
+    PULSE_INTERVAL,
+    SAMPLES,
+    STREAM_RATE,
+    TIME_OFFSET,
+)
 
 _log = logging.getLogger("widelane")
 
 
 @dataclass(frozen=True)
 class Framed:
-    """`samples` [pulse, sample], with the track's time and position at the middle of each."""
+    """The pulses that a PulseFramer cut from one part of a stream.
+
+    Attributes:
+        samples: The pulses, as [pulse, sample].
+        times_s: The track's time at the middle of each.
+        positions_m: Where the antenna was then, as [pulse, 3].
+    """
 
     samples: np.ndarray
     times_s: np.ndarray
     positions_m: np.ndarray
 
 
-class PulseFramer:
-    """Keeps `samples` samples of every `interval`, starting `offset` samples into the stream.
+class _TimeMark(NamedTuple):
+    """The radio's time at one sample. One float would not resolve a sample at today's date."""
 
-    The track's time is the radio's plus `time_offset_s`. The radio's is 0 at the first sample until
-    set_time() says otherwise. `dropped` counts the pulses lost to gaps or to the track's ends.
+    sample: int
+    whole_s: int
+    fraction_s: float
+
+
+class PulseFramer:
+    """Cuts pulses from a stream at a fixed interval, and places each on a track.
+
+    The radio's time is 0 at the first sample, until set_time() says otherwise. `dropped` counts
+    the pulses that were lost to gaps in the stream, or that lay beyond the track's ends.
+
+    Args:
+        track: Where the antenna was, by time.
+        rate_hz: The stream's sample rate.
+        interval: The samples from the start of one pulse to the start of the next.
+        samples: How many of those to keep as the pulse.
+        offset: The samples of the stream before the first pulse.
+        time_offset_s: What is added to the radio's time to give the track's.
     """
 
     def __init__(
@@ -35,58 +66,83 @@ class PulseFramer:
         rate_hz: float,
         interval: int,
         samples: int,
-        offset: int = 0,
-        time_offset_s: float = 0.0,
+        offset: int = FIRST_PULSE_OFFSET.default,
+        time_offset_s: float = TIME_OFFSET.default,
     ) -> None:
-        self._track, self._rate_hz = track, check_range("rate_hz", rate_hz, 1, 1e11)
-        self._interval = check_count("interval", interval, 2, 1 << 40)
-        self.samples = check_count("samples", samples, 2, min(self._interval, MOST_SAMPLES))
-        self._time_offset_s = check_range("time_offset_s", time_offset_s, -1e11, 1e11)
-        # Indices count lost samples too.
-        self._next, self._now = check_count("offset", offset, 0, 1 << 40), 0
-        self._clock = 0, 0, 0.0  # an index, and its whole and fractional seconds
-        self._is_timed = self._warned = False
-        self._held = np.empty(0, np.complex64)
+        self._track, self._rate_hz = track, STREAM_RATE.check(rate_hz)
+        self._interval = PULSE_INTERVAL.check(interval)
+        most_samples = min(self._interval, SAMPLES.high)
+        self.samples = check_count(SAMPLES.name, samples, SAMPLES.low, most_samples)
+        self._time_offset_s = TIME_OFFSET.check(time_offset_s)
+        # Samples are numbered as the radio took them, so those that were lost count too.
+        self._next_pulse, self._next_sample = FIRST_PULSE_OFFSET.check(offset), 0
+        self._mark: _TimeMark | None = None
+        self._unfinished = np.empty(0, np.complex64)  # what has come of the next pulse
+        self._has_warned = False
         self.dropped = 0
 
     def set_time(self, whole_s: int, fraction_s: float) -> None:
-        """The radio's time at the next sample. If that is late, samples were lost."""
-        index, old_whole_s, old_fraction_s = self._clock
-        elapsed_s = whole_s - old_whole_s + (fraction_s - old_fraction_s)
-        lost = round(elapsed_s * self._rate_hz) - (self._now - index) if self._is_timed else 0
-        if lost < 0:
-            _log.warning("the radio's time went back by %d samples; the pulses go on", -lost)
-        if lost > 0:
-            self._now += lost
-            missed = max(-((self._next - self._now) // self._interval), 0)
-            self._next += missed * self._interval
-            self._held = self._held[:0]
-            self.dropped += missed
-            _log.warning("a gap of %d samples cost %d pulses", lost, missed)
-        self._clock, self._is_timed = (self._now, whole_s, fraction_s), True
+        """Give the radio's time at the next sample. If that is late, samples were lost.
+
+        Args:
+            whole_s: The whole seconds, as in an `rx_time` tag.
+            fraction_s: The rest.
+        """
+        if mark := self._mark:
+            elapsed_s = whole_s - mark.whole_s + (fraction_s - mark.fraction_s)
+            lost = round(elapsed_s * self._rate_hz) - (self._next_sample - mark.sample)
+            if lost < 0:
+                _log.warning("the radio's time went back by %d samples; the pulses go on", -lost)
+            if lost > 0:
+                self._pass_over(lost)
+        self._mark = _TimeMark(self._next_sample, whole_s, fraction_s)
+
+    def _pass_over(self, lost: int) -> None:
+        self._next_sample += lost
+        missed = max(ceil_div(self._next_sample - self._next_pulse, self._interval), 0)
+        self._next_pulse += missed * self._interval
+        self._unfinished = self._unfinished[:0]
+        self.dropped += missed
+        _log.warning("a gap of %d samples cost %d pulses", lost, missed)
 
     def process(self, stream: np.ndarray) -> Framed:
-        ahead = stream[max(self._next - self._now, 0) :]
-        self._now += len(stream)
-        ahead = np.concatenate([self._held, ahead]) if len(self._held) else ahead
-        count = max((len(ahead) - self.samples) // self._interval + 1, 0)
+        """Take more of the stream, and return the pulses that it completes.
+
+        Args:
+            stream: The next complex samples, of any number.
+        """
+        from_pulse = stream[max(self._next_pulse - self._next_sample, 0) :]
+        if len(self._unfinished):
+            from_pulse = np.concatenate([self._unfinished, from_pulse])
+        count = max((len(from_pulse) - self.samples) // self._interval + 1, 0)
         starts = self._interval * np.arange(count)
-        index, whole_s, fraction_s = self._clock
-        middles = self._next - index + starts + (self.samples - 1) / 2
-        times_s = whole_s + self._time_offset_s + (fraction_s + middles / self._rate_hz)
-        self._next += count * self._interval
-        self._held = ahead[count * self._interval :].astype(np.complex64)
-        covered = self._track.covers(times_s)
-        self.dropped += count - int(covered.sum())
-        if not (covered.all() or self._warned):
-            self._warned = True
+        times_s = self._middle_times_s(starts)
+        self._next_sample += len(stream)
+        self._next_pulse += count * self._interval
+        self._unfinished = from_pulse[count * self._interval :].astype(np.complex64)
+
+        is_covered = self._track.covers(times_s)
+        if not is_covered.all():
+            self._drop_uncovered(times_s[~is_covered])
+        starts, times_s = starts[is_covered], times_s[is_covered]
+        pulses = np.empty((len(starts), self.samples), np.complex64)
+        if len(pulses):
+            pulses[:] = sliding_window_view(from_pulse, self.samples)[starts]
+        return Framed(pulses, times_s, self._track.at(times_s))
+
+    def _middle_times_s(self, starts: np.ndarray) -> np.ndarray:
+        """The track's time at the middle of pulses that start so far after the next one."""
+        mark = self._mark or _TimeMark(sample=0, whole_s=0, fraction_s=0.0)
+        since_mark = self._next_pulse - mark.sample + starts + (self.samples - 1) / 2
+        return mark.whole_s + self._time_offset_s + (mark.fraction_s + since_mark / self._rate_hz)
+
+    def _drop_uncovered(self, times_s: np.ndarray) -> None:
+        self.dropped += len(times_s)
+        if not self._has_warned:
+            self._has_warned = True
             _log.warning(
                 "pulses outside the track's %.3f to %.3f s are dropped, the first at %.3f s",
-                *(*self._track.times_s[[0, -1]], times_s[covered.argmin()]),
+                self._track.times_s[0],
+                self._track.times_s[-1],
+                times_s[0],
             )
-        pulses = np.empty((int(covered.sum()), self.samples), np.complex64)
-        if len(pulses):
-            pulses[:] = np.lib.stride_tricks.sliding_window_view(ahead, self.samples)[
-                starts[covered]
-            ]
-        return Framed(pulses, times_s[covered], self._track.at(times_s[covered]))

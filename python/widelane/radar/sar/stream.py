@@ -1,24 +1,31 @@
 """Images of pulses as they arrive."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from widelane.errors import InputError, check_count
-from widelane.radar.common.grid import Grid
-from widelane.radar.common.history import PhaseHistory
+from widelane.errors import InputError
 from widelane.radar.common.image import Image
-from widelane.radar.common.waveform import Waveform
+from widelane.radar.common.values import COMPLEX64_BYTES
 from widelane.radar.sar.imager import SarImager
-from widelane.radar.sar.projection.job import LEAST_TO_FOCUS, check_image_size, megabytes
+from widelane.radar.sar.projection.grid import Grid
+from widelane.radar.sar.projection.history import PhaseHistory
+from widelane.radar.sar.projection.job import LEAST_PULSES_TO_FOCUS
+from widelane.radar.sar.projection.memory import PULSE_BYTES, check_image_size, megabytes
 from widelane.radar.sar.projection.settings import SarSettings
+from widelane.radar.sar.projection.waveform import Waveform
 from widelane.radar.sar.survey import Survey
+from widelane.settings.sar import FRAME_PULSES, MEMORY, UPDATE_PULSES
 
 _log = logging.getLogger("widelane")
-# The columns of a pulse's place.
+
+# A pulse's "place" is a row with its position, reference range and tuning, as in PhaseHistory.
 POSITION, REFERENCE, TUNING = slice(0, 3), 3, slice(4, 6)
+# Of the memory cap, the pulses that wait have an eighth, and as much again while they are joined.
+_HELD_SHARE, _IMAGER_SHARE = 0.125, 0.75
+_NEVER = 1 << 62  # a count of pulses that no stream reaches
 
 
 @dataclass(frozen=True)
@@ -31,133 +38,179 @@ class SarFrame:
     final: bool
 
 
-class SarStream:
-    """A frame is `frame_pulses` pulses, or all of them if that is 0. With `update_pulses` there is
-    also a running image each time that many more have come. The settings are SarSettings'.
+@dataclass
+class _OpenFrame:
+    """The frame that is being gathered.
 
-    Autofocus and the aperture window need a whole frame, which must then fit in an eighth of the
-    memory cap; they apply to its final image. Otherwise a frame may be of any length, and
-    its beam and the instrument's echo are found in as much of its start as fits there.
+    Attributes:
+        pulses: How many it has so far.
+        held: Runs of its samples and their places. Older runs are dropped when memory is short.
+        held_bytes: Their size.
+        holds_the_start: Whether none has been dropped yet, so that the image can be made afresh.
+        total: The image so far, if any was needed.
+        runs_in_total: How many of the held runs that image includes.
+        survey: What the image is made by.
+        surveyed_pulses: How many pulses the survey saw.
+    """
+
+    pulses: int = 0
+    held: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)
+    held_bytes: int = 0
+    holds_the_start: bool = True
+    total: np.ndarray | None = None
+    runs_in_total: int = 0
+    survey: Survey = field(default_factory=Survey)
+    surveyed_pulses: int = 0
+
+
+class SarStream:
+    """Gathers pulses into frames, and images each frame.
+
+    Autofocus and the aperture window need a whole frame, which must then fit in `most_bytes`, an
+    eighth of the memory cap; they apply to its final image. Otherwise a frame may be of any length,
+    and its beam and the instrument's echo are found in as much of its start as fits there.
+
+    Args:
+        grid: The pixels.
+        frame_pulses: The pulses in a frame, or 0 for one frame of them all.
+        update_pulses: Gives a running image each time that so many more have come, unless 0.
+        **settings: The fields of SarSettings.
     """
 
     def __init__(
-        self, grid: Grid, *, frame_pulses: int = 0, update_pulses: int = 0, **settings: Any
+        self,
+        grid: Grid,
+        *,
+        frame_pulses: int = FRAME_PULSES.default,
+        update_pulses: int = UPDATE_PULSES.default,
+        **settings: Any,
     ) -> None:
-        own = SarSettings(**settings)
+        asked = SarSettings(**settings)
         self._grid = grid
-        self._frame_pulses = check_count("frame_pulses", frame_pulses, 0, 1 << 30) or 1 << 62
-        self._update_pulses = check_count("update_pulses", update_pulses, 0, 1 << 30) or 1 << 62
-        if own.autofocus and self._frame_pulses < LEAST_TO_FOCUS:
-            raise InputError(f"autofocus needs frames of {LEAST_TO_FOCUS} pulses or more")
-        self.most_bytes = own.memory_bytes / 8
-        settings["memory_bytes"] = max(0.75 * own.memory_bytes, 1e6)
+        self._frame_pulses = FRAME_PULSES.check(frame_pulses) or _NEVER
+        self._update_pulses = UPDATE_PULSES.check(update_pulses) or _NEVER
+        if asked.autofocus and self._frame_pulses < LEAST_PULSES_TO_FOCUS:
+            raise InputError(f"autofocus needs frames of {LEAST_PULSES_TO_FOCUS} pulses or more")
+        self.most_bytes = _HELD_SHARE * asked.memory_bytes
+        settings["memory_bytes"] = max(_IMAGER_SHARE * asked.memory_bytes, MEMORY.low)
         check_image_size(grid, settings["memory_bytes"])
-        self._imager = SarImager(grid, **settings | {"autofocus": False, "aperture_window": "none"})
-        self._whole = None
-        if own.autofocus or own.aperture_window != "none":
-            self._whole = SarImager(grid, **settings)
+        plain_settings = settings | {"autofocus": False, "aperture_window": "none"}
+        self._plain_imager = SarImager(grid, **plain_settings)
+        needs_whole_frames = asked.autofocus or asked.aperture_window != "none"
+        self._whole_frame_imager = SarImager(grid, **settings) if needs_whole_frames else None
         self._waveform: Waveform | None = None
-        self._frame = self._length = 0
-        self._start_frame()
-
-    def _start_frame(self) -> None:
-        self._held: list[tuple[np.ndarray, np.ndarray]] = []
-        self._added = self._pulses = self._held_bytes = 0  # of _held's entries; of the frame
-        self._sum: np.ndarray | None = None
-        self._survey = Survey()
-        self._surveyed = 0  # pulses
-        self._holds_the_start = True
+        self._pulse_length = self._frame_number = 0
+        self._open = _OpenFrame()
 
     def push(self, samples: np.ndarray, places: np.ndarray, waveform: Waveform) -> list[SarFrame]:
-        """`places` [pulse, 6] has x, y, z, the reference range and the two tuning values.
+        """Take pulses [pulse, sample] and their places, and return the images that fall due.
 
-        Another `waveform` object, or length of pulse, ends the frame.
+        Another `waveform` object, or another length of pulse, ends the frame.
         """
-        changed = waveform is not self._waveform or samples.shape[1] != self._length
-        frames = self.flush() if changed else []
-        self._waveform, self._length = waveform, int(samples.shape[1])
-        pulse_bytes = 8 * self._length + 256
+        frames = []
+        if waveform is not self._waveform or samples.shape[1] != self._pulse_length:
+            frames += self.flush()
+        self._waveform, self._pulse_length = waveform, int(samples.shape[1])
+        pulse_bytes = COMPLEX64_BYTES * self._pulse_length + PULSE_BYTES
         while len(samples):
-            room = max(int(self.most_bytes - self._held_bytes) // pulse_bytes, 0)
-            if not room and self._whole:
-                raise InputError(
-                    f"a frame of over {self._pulses} pulses does not fit in "
-                    f"{megabytes(self.most_bytes)}: autofocus and the aperture window need shorter "
-                    "frames or a higher memory cap"
-                )
-            if not room and self._held:
-                self._add_held(is_last_chance=True)
-                self._held, self._held_bytes, self._added = [], 0, 0
-                self._holds_the_start = False
-                continue
-            due = (step - self._pulses % step for step in (self._frame_pulses, self._update_pulses))
-            count = min(len(samples), max(room, 1), *due)
-            self._held.append((np.array(samples[:count], np.complex64), np.array(places[:count])))
-            self._pulses += count
-            self._held_bytes += count * pulse_bytes
+            room = self._make_room(pulse_bytes)
+            frame = self._open
+            until_end = self._frame_pulses - frame.pulses
+            until_update = self._update_pulses - frame.pulses % self._update_pulses
+            count = min(len(samples), room, until_end, until_update)
+            frame.held.append((np.array(samples[:count], np.complex64), np.array(places[:count])))
+            frame.pulses += count
+            frame.held_bytes += count * pulse_bytes
             samples, places = samples[count:], places[count:]
-            if self._pulses == self._frame_pulses:
+            if count == until_end:
                 frames += self.flush()
-            elif self._pulses % self._update_pulses == 0:
-                frames.append(SarFrame(self._add_held(copy=True), self._frame, self._pulses, False))
+            elif count == until_update:
+                frames.append(self._running(self._add_held()))
         return frames
 
     def flush(self) -> list[SarFrame]:
-        """End the frame."""
-        if not self._pulses:
+        """End the frame, and return its image if it has any pulses."""
+        if not self._open.pulses:
             return []
-        frame = SarFrame(self._best_image(), self._frame, self._pulses, True)
-        self._frame += 1
-        self._start_frame()
-        return [frame]
+        ended = SarFrame(self._best_image(), self._frame_number, self._open.pulses, final=True)
+        self._frame_number += 1
+        self._open = _OpenFrame()
+        return [ended]
 
     def so_far(self) -> list[SarFrame]:
         """What flush() would give, as a running image: more pulses may still join the frame."""
-        if not self._pulses:
-            return []
-        image = self._best_image()
-        return [
-            SarFrame(replace(image, values=image.values.copy()), self._frame, self._pulses, False)
-        ]
+        return [self._running(self._best_image())] if self._open.pulses else []
+
+    def _running(self, image: Image) -> SarFrame:
+        snapshot = replace(image, values=image.values.copy())
+        return SarFrame(snapshot, self._frame_number, self._open.pulses, final=False)
+
+    def _make_room(self, pulse_bytes: int) -> int:
+        """How many more pulses may be held. If none may, the held ones are imaged and dropped."""
+        frame = self._open
+        room = int(self.most_bytes - frame.held_bytes) // pulse_bytes
+        if room > 0:
+            return room
+        if self._whole_frame_imager:
+            raise InputError(
+                f"a frame of over {frame.pulses} pulses does not fit in "
+                f"{megabytes(self.most_bytes)}: autofocus and the aperture window need shorter "
+                "frames or a higher memory cap"
+            )
+        if frame.held:
+            self._add_held(is_last_survey=True)
+            frame.held, frame.held_bytes, frame.runs_in_total = [], 0, 0
+            frame.holds_the_start = False
+        return max(int(self.most_bytes) // pulse_bytes, 1)
 
     def _best_image(self) -> Image:
-        # A last frame that is too short to focus is still worth its plain image.
-        if self._whole and self._pulses >= LEAST_TO_FOCUS * self._whole.settings.autofocus:
-            return self._whole.form(self._history(0))
-        if self._sum is None:
-            return self._imager.form(self._history(0))
-        image = self._add_held(is_last_chance=True)
+        if imager := self._whole_frame_imager:
+            # A last frame that is too short to focus is still worth its plain image.
+            is_too_short = imager.settings.autofocus and self._open.pulses < LEAST_PULSES_TO_FOCUS
+            if not is_too_short:
+                return imager.form(self._held_history())
+        if self._open.total is None:
+            return self._plain_imager.form(self._held_history())
+        image = self._add_held(is_last_survey=True)
         if not image.values.any():
             _log.warning("the image is empty: the grid may lie outside the range swath")
         return image
 
-    def _history(self, first: int) -> PhaseHistory:
+    def _held_history(self, first_run: int = 0) -> PhaseHistory:
         assert self._waveform
-        samples, places = (np.concatenate(part) for part in zip(*self._held[first:]))
+        runs = self._open.held[first_run:]
+        samples = np.concatenate([samples for samples, _ in runs])
+        places = np.concatenate([places for _, places in runs])
         return PhaseHistory(
-            samples if samples.imag.any() else samples.real,
+            samples if samples.imag.any() else samples.real,  # Real samples come as complex ones.
             places[:, POSITION],
             self._waveform,
             reference_m=places[:, REFERENCE],
             tuning=places[:, TUNING],
         )
 
-    def _add_held(self, *, copy: bool = False, is_last_chance: bool = False) -> Image:
-        """The survey is taken again whenever the pulses have doubled, and at its last chance."""
-        if self._holds_the_start and (is_last_chance or self._pulses >= 2 * self._surveyed):
-            survey = self._imager.survey(self._history(0), is_a_start=not is_last_chance)
-            self._surveyed = self._pulses
-            if not survey.images_like(self._survey):
-                self._sum, self._added = None, 0
-            self._survey = survey
-        if self._sum is None:
-            self._sum = np.zeros(self._grid.shape, np.complex64)
-        if self._added < len(self._held):
-            self._imager.add(self._history(self._added), self._sum, survey=self._survey)
-        self._added = len(self._held)
+    def _add_held(self, *, is_last_survey: bool = False) -> Image:
+        """Bring the frame's image up to date. The result shares its values with the frame.
+
+        The survey is taken again whenever the pulses have doubled, and at the last chance before
+        the frame's start is dropped. If it finds something new, the image starts afresh.
+        """
+        frame = self._open
+        has_doubled = frame.pulses >= 2 * frame.surveyed_pulses
+        if frame.holds_the_start and (has_doubled or is_last_survey):
+            survey = self._plain_imager.survey(self._held_history(), is_a_start=not is_last_survey)
+            if not survey.images_like(frame.survey):
+                frame.total, frame.runs_in_total = None, 0
+            frame.survey, frame.surveyed_pulses = survey, frame.pulses
+        if frame.total is None:
+            frame.total = np.zeros(self._grid.shape, np.complex64)
+        if frame.runs_in_total < len(frame.held):
+            new_pulses = self._held_history(first_run=frame.runs_in_total)
+            self._plain_imager.add(new_pulses, frame.total, survey=frame.survey)
+        frame.runs_in_total = len(frame.held)
         return Image(
-            self._sum.copy() if copy else self._sum,
+            frame.total,
             {"y": self._grid.y, "x": self._grid.x},
-            removed_echo=self._survey.removed_echo,
-            beam=self._survey.measured_beam,
+            removed_echo=frame.survey.removed_echo,
+            beam=frame.survey.measured_beam,
         )

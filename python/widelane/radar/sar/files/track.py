@@ -1,30 +1,36 @@
 """Where the antenna was, by time."""
 
-import os
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.interpolate import CubicSpline
 
 from widelane.errors import InputError
-from widelane.radar.common.history import per_pulse
+from widelane.radar.common.files import FileName
+from widelane.radar.sar.projection.history import per_pulse
 from widelane.tables import TIMED_POSITIONS, parse_table, table_text
 
 _METRES_PER_DEGREE = 111e3
+# Longitudes and latitudes, read as metres, show all of these signs. The limits are round figures
+# that keep clear of a real rail, even a short one away from the origin.
+_SHORT_WAVELENGTHS = 10  # the path is too short to resolve anything
+_FAR_SPANS = 100  # it lies this many times its own size from the origin
+_STEPS_PER_WAVELENGTH = 200  # it creeps along in steps that are smaller than this
+_LEAST_STEPS = 8  # and it does move along, unlike the jitter of an antenna that stands still
 
 
 def check_not_degrees(positions_m: np.ndarray, wavelength_m: float) -> None:
-    """Refuse longitudes and latitudes. Read as metres they are a path far from the origin, too
-    short to resolve anything, that creeps along in steps of a tiny part of a wavelength."""
+    """Refuse positions that are evidently longitudes and latitudes."""
     level = positions_m[:, :2]
     lesser, greater = np.sort(np.abs(level).max(axis=0))
     if len(level) < 2 or lesser > 90 or greater > 360:
         return
     span = float(np.linalg.norm(np.ptp(level, axis=0)))
     step = float(np.linalg.norm(np.diff(level, axis=0), axis=1).mean())
-    is_a_speck = span < 10 * wavelength_m and greater > max(1, 100 * span) and lesser > span
-    creeps = step < wavelength_m / 200 and span > 8 * step
-    if is_a_speck and creeps and span * _METRES_PER_DEGREE > wavelength_m:
+    is_short = span < _SHORT_WAVELENGTHS * wavelength_m
+    is_far_from_origin = greater > max(1, _FAR_SPANS * span) and lesser > span
+    creeps = step < wavelength_m / _STEPS_PER_WAVELENGTH and span > _LEAST_STEPS * step
+    is_a_path_in_degrees = span * _METRES_PER_DEGREE > wavelength_m
+    if is_short and is_far_from_origin and creeps and is_a_path_in_degrees:
         raise InputError(
             f"the positions are evidently degrees, since they span only {span:.2g} about "
             f"({level[0, 0]:.5f}, {level[0, 1]:.5f}): positions_m must be metres east, north and up"
@@ -32,29 +38,48 @@ def check_not_degrees(positions_m: np.ndarray, wavelength_m: float) -> None:
 
 
 class Track:
-    """A cubic spline through positions [point, 3] in metres, at rising times in seconds."""
+    """The antenna's position at any time, from a cubic spline through logged points.
+
+    Args:
+        times_s: The times of the points, which must rise.
+        positions_m: Their positions, as [point, 3].
+    """
 
     def __init__(self, times_s: ArrayLike, positions_m: ArrayLike) -> None:
         count = np.size(times_s)
         if count < 2:
             raise InputError("a track needs two points or more")
         self.times_s = per_pulse("times", times_s, count)
-        rising = np.diff(self.times_s) > 0
-        if not rising.all():
-            raise InputError(
-                f"the times must rise, and do not after {self.times_s[rising.argmin()]}"
-            )
-        self._spline = CubicSpline(self.times_s, per_pulse("positions", positions_m, count, 3))
+        rises = np.diff(self.times_s) > 0
+        if not rises.all():
+            last_good_s = self.times_s[rises.argmin()]
+            raise InputError(f"the times must rise, and do not after {last_good_s}")
+        positions_m = per_pulse("positions", positions_m, count, width=3)
+        self._spline = CubicSpline(self.times_s, positions_m)
 
     def covers(self, times_s: np.ndarray) -> np.ndarray:
+        """For each time, whether it lies between the first point and the last.
+
+        Args:
+            times_s: Times on the track's own clock.
+        """
         return (times_s >= self.times_s[0]) & (times_s <= self.times_s[-1])
 
     def at(self, times_s: ArrayLike) -> np.ndarray:
+        """The position at each time, as [time, 3] in metres.
+
+        Args:
+            times_s: Times on the track's own clock. Beyond its ends the spline is extended.
+        """
         return self._spline(times_s)
 
 
-def read_track(path: str | os.PathLike[str]) -> Track:
-    """A table with the columns time, east, north and up, by heading or else in that order."""
+def read_track(path: FileName) -> Track:
+    """Read a track from a table of text, such as a CSV file.
+
+    Args:
+        path: A file with the columns time, east, north and up, by heading or else in that order.
+    """
     with table_text(path) as text:
         table = parse_table(text, TIMED_POSITIONS)
         return Track(table[:, 0], table[:, 1:])

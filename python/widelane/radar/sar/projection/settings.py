@@ -5,68 +5,77 @@ from typing import Any
 
 import numpy as np
 
-from widelane.errors import InputError, check_choice, check_count, check_range
-from widelane.radar.common.windows import WINDOWS
-from widelane.radar.sar.projection.interpolation import INTERPOLATIONS
-from widelane.settings.common import DEVICE
-
-METHODS = ("ffbp", "gbp")
-BACKGROUNDS = ("auto", "none", "mean")
+from widelane.errors import InputError
+from widelane.radar.common.values import are_finite_numbers
+from widelane.settings.common import DEVICE, THREADS
+from widelane.settings.radar import APERTURE_WINDOW, BACKGROUND, DELAY, WINDOW
+from widelane.settings.sar import (
+    BEAMWIDTH,
+    INTERPOLATION,
+    MEMORY,
+    MERGE_BASE,
+    METHOD,
+    SQUINT,
+    TILE_PIXELS,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class SarSettings:
-    """`merge_base` and `interpolation` are FFBP's.
+    """The settings of a SarImager. They are checked when this is made.
 
-    `window` tapers the band, and `aperture_window` the pulses of a spotlight. For a stripmap,
-    `beamwidth_deg` limits each pixel to the pulses that lit it, about a direction `squint_deg`
-    ahead of broadside. With 0, the pulses show whether they are a stripmap's; 180 takes them all.
-
-    `background` is a pulse to subtract from each, as recorded; "mean" for their mean; "none"; or
-    "auto" for the instrument's own echo. `delay_s` is the instrument's, there and back.
-
-    `memory_bytes` caps the image, pulses and workspace together. `tile_pixels` is the longest side
-    of a tile, or 0 for what suits the device.
+    Attributes:
+        method: "ffbp" for fast factorized back-projection, or "gbp" for the exact global one.
+        merge_base: The subapertures that FFBP merges at once.
+        interpolation: How FFBP reads between samples: "sinc", "cubic", "linear" or "nearest".
+        window: The taper across the band: "none", "taylor", "hamming", "hann" or "blackman".
+        aperture_window: The taper across the pulses of a spotlight.
+        beamwidth_deg: A stripmap's beam, which limits each pixel to the pulses that lit it. With 0
+            the pulses show whether they are a stripmap's, and 180 takes them all.
+        squint_deg: How far ahead of broadside that beam points.
+        background: What to subtract from each pulse: a pulse as recorded, "mean" for their mean,
+            "auto" for the instrument's own echo, or "none".
+        delay_s: The instrument's own delay, there and back.
+        autofocus: Whether to find and correct errors of the path and the phase.
+        memory_bytes: The cap on the image, the pulses and the workspace together.
+        tile_pixels: The longest side of a tile, or 0 for what suits the device.
+        device: "cpu", "cuda", or "auto" for whichever is faster.
+        threads: The threads of the CPU kernels.
     """
 
-    method: str = "ffbp"
-    merge_base: int = 4
-    interpolation: str = "sinc"
-    window: str = "none"
-    aperture_window: str = "none"
-    beamwidth_deg: float = 0.0
-    squint_deg: float = 0.0
-    background: Any = field(default="auto", repr=False)
-    delay_s: float = 0.0
+    method: str = METHOD.default
+    merge_base: int = MERGE_BASE.default
+    interpolation: str = INTERPOLATION.default
+    window: str = WINDOW.default
+    aperture_window: str = APERTURE_WINDOW.default
+    beamwidth_deg: float = BEAMWIDTH.default
+    squint_deg: float = SQUINT.default
+    background: Any = field(default=BACKGROUND.default, repr=False)
+    delay_s: float = DELAY.default
     autofocus: bool = False
-    memory_bytes: float = 4e9
-    tile_pixels: int = 0
-    device: str = "auto"
-    threads: int = 1
+    memory_bytes: float = MEMORY.default
+    tile_pixels: int = TILE_PIXELS.default
+    device: str = DEVICE.default
+    threads: int = THREADS.default
 
     def __post_init__(self) -> None:
-        check_choice("method", self.method, METHODS)
-        check_choice("interpolation", self.interpolation, INTERPOLATIONS)
-        check_choice("window", self.window, WINDOWS)
-        check_choice("aperture_window", self.aperture_window, WINDOWS)
+        METHOD.check(self.method)
+        INTERPOLATION.check(self.interpolation)
+        WINDOW.check(self.window)
+        APERTURE_WINDOW.check(self.aperture_window)
         DEVICE.check(self.device)
-        check_range("beamwidth_deg", self.beamwidth_deg, 0, 180)
-        check_range("squint_deg", self.squint_deg, -80, 80)
-        check_range("the delay in seconds", self.delay_s, -1e-3, 1e-3)
+        BEAMWIDTH.check(self.beamwidth_deg)
+        SQUINT.check(self.squint_deg)
+        DELAY.check(self.delay_s)
+        MEMORY.check(self.memory_bytes)
         if isinstance(self.background, str):
-            check_choice("the background", self.background, BACKGROUNDS)
-        else:
-            pulse = np.asarray(self.background)
-            if pulse.dtype.kind not in "iufc" or not (np.abs(pulse) < 1e18).all():
-                raise InputError("the background must be finite numbers")
-        check_range("the memory cap in bytes", self.memory_bytes, 1e6, 1e15)
+            BACKGROUND.check(self.background)
+        elif not are_finite_numbers(np.asarray(self.background)):
+            raise InputError("the background must be finite numbers")
         if self.squint_deg and not self.beamwidth_deg:
             raise InputError("a squint needs a beamwidth")
-        whole = {
-            "merge_base": check_count("merge_base", self.merge_base, 2, 64),
-            "tile_pixels": self.tile_pixels
-            and check_count("tile_pixels", self.tile_pixels, 32, 16384),
-            "threads": check_count("threads", self.threads, 1, 256),
-        }
-        for name, value in whole.items():
-            object.__setattr__(self, name, value)
+        # A count may be given as a whole float, and is kept as an int.
+        object.__setattr__(self, "merge_base", MERGE_BASE.check(self.merge_base))
+        object.__setattr__(self, "threads", THREADS.check(self.threads))
+        if self.tile_pixels:
+            object.__setattr__(self, "tile_pixels", TILE_PIXELS.check(self.tile_pixels))

@@ -5,55 +5,71 @@ from typing import Any
 
 import numpy as np
 
-from widelane.radar.common.grid import Tile
 from widelane.radar.common.windows import taper
 from widelane.radar.sar.projection.compress import Compressor
+from widelane.radar.sar.projection.grid import Tile
 from widelane.radar.sar.projection.job import Job
-from widelane.radar.sar.projection.projector import Canvas, Projector
+from widelane.radar.sar.projection.projector import Canvas, Projector, Sources
 
+# Is called with shares of the work, which add up to 1.
 Progress = Callable[[float], None]
-# Fills a host array with the image that a job's pulses make when placed as given.
+# Fills a host array with the image that a job's pulses make, given their rows as in Job.pulses.
 Painter = Callable[[np.ndarray, np.ndarray, Progress], None]
+
+_MOST_COMPRESSION_BYTES = 512 << 20  # of one batch on the GPU
 
 
 def silent(_: float) -> None:
-    pass
+    """A Progress that tells nobody."""
 
 
 class Worker:
+    """Forms a job's tiles. Its methods take the rows of Job.pulses, which autofocus may change.
+
+    Args:
+        job: What to form.
+        projector: The back end.
+        compressor: An earlier worker's, which serves again if the job has the same compression.
+    """
+
     def __init__(
         self, job: Job, projector: Projector, compressor: Compressor | None = None
     ) -> None:
         self.job, self.projector = job, projector
-        if not (compressor and compressor.plan is job.compression):
-            batch_bytes = min(job.workspace_bytes // 2, 512 << 20)
+        if compressor is None or compressor.plan is not job.compression:
+            batch_bytes = min(job.memory.workspace_bytes // 2, _MOST_COMPRESSION_BYTES)
             compressor = Compressor(
                 job.compression, projector.device, projector.threads, batch_bytes
             )
         self.compressor = compressor
-        name = job.settings.aperture_window
-        self._gains = None if name == "none" else taper(name, job.history.pulses)
-        self._held: tuple[slice, Any] | None = None
+        window = job.settings.aperture_window
+        self._gains = None if window == "none" else taper(window, job.history.pulses)
+        self._held_piece: slice | None = None
+        self._held_profiles: Any = None
 
     def profiles(self, piece: slice) -> Any:
-        """Valid until another piece is asked for."""
-        if self._held is None or self._held[0] != piece:
-            self._held, plan = None, self.job.compression
-            shape = piece.stop - piece.start, plan.size
-            out = self.projector.memory.empty("profiles", shape, np.complex64)
-            gains = None if self._gains is None else self._gains[piece]
-            pulses = self.job.history.read(piece.start, piece.stop)
-            if self.job.echo is not None:
-                xp = self.projector.device.xp
-                pulses = xp.asarray(pulses, np.complex64) - xp.asarray(self.job.echo, np.complex64)
-            self.compressor.run(pulses, out, gains)
-            out[:, 0] = out[:, self.job.bins - 2 :] = 0
-            self._held = piece, out
-        return self._held[1]
+        """A piece's range profiles on the device. They are valid until another is asked for."""
+        if piece != self._held_piece:
+            self._held_piece = self._held_profiles = None
+            self._held_profiles = self._compress(piece)
+            self._held_piece = piece
+        return self._held_profiles
+
+    def _compress(self, piece: slice) -> Any:
+        job, xp = self.job, self.projector.device.xp
+        shape = piece.stop - piece.start, job.compression.size
+        profiles = self.projector.memory.empty("profiles", shape, np.complex64)
+        pulses = job.history.read(piece.start, piece.stop)
+        if job.echo is not None:
+            pulses = xp.asarray(pulses, np.complex64) - xp.asarray(job.echo, np.complex64)
+        self.compressor.run(pulses, profiles, None if self._gains is None else self._gains[piece])
+        # The kernels clamp a range outside the swath to the ends of its profile.
+        profiles[:, 0] = profiles[:, job.bins - 2 :] = 0
+        return profiles
 
     def paint(self, pulses: np.ndarray, out: np.ndarray, progress: Progress) -> None:
-        job = self.job
-        self.paint_tiles(pulses, job.tiles, job.whole, out, progress)
+        """The Painter that works on this machine."""
+        self.paint_tiles(pulses, self.job.tiles, self.job.whole, out, progress)
 
     def paint_tiles(
         self,
@@ -63,35 +79,34 @@ class Worker:
         out: np.ndarray,
         progress: Progress,
     ) -> None:
-        """`out` holds the pixels of `within`."""
-        device, heights_m = self.projector.device, self.job.grid.heights_m
-        if heights_m is not None:
-            heights_m = np.ascontiguousarray(heights_m[within.rows, within.columns])
+        """Form some tiles in the host array `out`, which holds the pixels of `within`."""
+        device = self.projector.device
         image: Any = device.xp.empty(out.shape, np.complex64) if device.is_gpu else out
         image.fill(0)
-        self.add(pulses, tiles, within, image, heights_m, progress)
+        self.add(pulses, tiles, within, image, progress)
         if device.is_gpu:
             image.get(out=out)
 
     def add(
-        self,
-        pulses: np.ndarray,
-        tiles: list[Tile],
-        within: Tile,
-        image: Any,
-        heights_m: np.ndarray | None,
-        progress: Progress,
+        self, pulses: np.ndarray, tiles: list[Tile], within: Tile, image: Any, progress: Progress
     ) -> None:
-        """`image` is on the device, and holds the pixels of `within`."""
-        job = self.job
-        heights = None if heights_m is None else self.projector.device.xp.asarray(heights_m)
+        """Add to some tiles of the device array `image`, which holds the pixels of `within`."""
+        job, heights = self.job, None
+        if job.grid.heights_m is not None:
+            heights_m = np.ascontiguousarray(job.grid.heights_m[within.rows, within.columns])
+            heights = self.projector.device.xp.asarray(heights_m)
         for piece in job.pieces:
             for tile in tiles:
                 if job.reaching(pulses[piece], tile).any():
-                    self.profiles(piece)  # which a GPU makes while the plans are laid
-                    for part, plan in job.plans(pulses[piece], tile, within):
-                        canvas = Canvas(job.grid.record(part, within), part.shape, image, heights)
-                        self.projector.project(
-                            plan, pulses[piece], self.profiles(piece), job.beam, canvas
-                        )
+                    self._add_piece(pulses, piece, tile, within, image, heights)
                 progress(1 / (len(job.pieces) * len(tiles)))
+
+    def _add_piece(
+        self, pulses: np.ndarray, piece: slice, tile: Tile, within: Tile, image: Any, heights: Any
+    ) -> None:
+        job = self.job
+        # The profiles come first, so that a GPU makes them while the host lays the plans.
+        sources = Sources(pulses[piece], self.profiles(piece), job.beam)
+        for part, plan in job.plans(sources.pulses, tile, within):
+            canvas = Canvas(job.grid.record(part, within), part.shape, image, heights)
+            self.projector.project(plan, sources, canvas)
