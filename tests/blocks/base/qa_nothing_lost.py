@@ -113,10 +113,15 @@ RECEIVERS = {
 }
 
 
-@pytest.mark.parametrize("name", RECEIVERS)
 @pytest.mark.parametrize(
-    ("own_hz", "decimation", "is_wrong"),
-    [(40e6, 1, False), (20e6, 1, True), (39.99e6, 1, True), (20e6, 2, False)],
+    ("name", "own_hz", "decimation", "is_wrong"),
+    [
+        *((name, 39.99e6, 1, True) for name in RECEIVERS),
+        *((name, 40e6, 1, False) for name in RECEIVERS),
+        # All share one check, so what does not depend on their tolerances is tried on two.
+        *((name, 20e6, 1, True) for name in ("gps", "dvbt")),
+        *((name, 20e6, 2, False) for name in ("gps", "dvbt")),
+    ],
 )
 def test_a_receiver_at_another_rate_says_so(tmp_path, name, own_hz, decimation, is_wrong):
     write_sigmf(tmp_path / "air", [complex_noise(0, 1, 70_000)], rate_hz=40e6, frequency_hz=1e9)

@@ -1,4 +1,4 @@
-"""A hundred stops and starts leak nothing, and a full GPU is a clear error."""
+"""Many stops and starts leak nothing, and a full GPU is a clear error."""
 
 import ctypes
 import gc
@@ -99,15 +99,29 @@ def in_use(device):
     )
 
 
+@pytest.fixture
+def quick_collections():
+    """The collector passes over all that pytest and earlier tests have made."""
+    gc.collect()
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
 @pytest.mark.slow
+@pytest.mark.usefixtures("quick_collections")
 @pytest.mark.parametrize("anew", [False, True], ids=["restarted", "rebuilt"])
 @pytest.mark.parametrize("build", [gps, dvbt, wifi, viterbi, fft, sar, mmwave])
 def test_nothing_leaks(build, anew, device):
     """Every other run is stopped early, and the rest run to their end.
 
     Two whole runs come before each count, so that the engine has seen the same input both times.
+    The host's memory is steady enough for fewer rounds, with its bound cut in proportion.
     """
-    graph, rounds = None, 10 if anew else 100
+    most_rounds = 10 if anew else 100
+    graph, rounds = None, most_rounds
+    if device == "cpu":
+        rounds = 4 if anew else 20
     for count in range(-4, rounds):
         if count == 0:
             before = in_use(device)
@@ -128,9 +142,10 @@ def test_nothing_leaks(build, anew, device):
         block.raise_error()
     grown = in_use(device) - before
     print(grown)
-    assert (grown < [3, 4, 1, 3, 4]).all()
+    assert (grown < [3 * rounds / most_rounds, 4, 1, 3, 4]).all()
 
 
+@pytest.mark.usefixtures("quick_collections")
 @pytest.mark.parametrize("build", [gps, dvbt, wifi, viterbi, fft, sar, mmwave])
 def test_an_old_engine_goes_without_the_garbage_collector(build):
     """The collector does not see how much GPU memory a cycle holds, and may wait long."""

@@ -23,7 +23,6 @@ from widelane.radar import write_history
 from widelane.wifi import Receiver, Transmitter
 from widelane.wifi.capture import read_psdus, with_fcs
 
-pytestmark = pytest.mark.slow
 PSDU = with_fcs(bytes(range(200)))
 PATIENCE_S = 15  # against a hang; benchmarks/endurance.py times the endings
 
@@ -120,16 +119,23 @@ def test_a_simulation_that_is_ended_leaves_nothing(tmp_path, number):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_nohup_is_respected(tmp_path):
     samples = Transmitter().modulate(PSDU, 54)
     arguments = ["wifi", "receive", "-", "--format=fc32", "--rate=20M", "-o", "out"]
-    pieces = lambda: iter(samples.tobytes, None)  # noqa: E731
+
+    def pieces():
+        while True:  # at a pace that leaves the processor to other tests
+            yield samples.tobytes()
+            time.sleep(0.02)
+
     with running(arguments, pieces, tmp_path, ["nohup", *COMMAND]) as process:
         interrupt_once_written(process, tmp_path / "out", signal.SIGHUP)
         with pytest.raises(subprocess.TimeoutExpired):
             process.wait(2)
 
 
+@pytest.mark.slow
 def test_ctrl_c_gives_the_result_though_the_receiver_and_the_picture_never_finish(case, tmp_path):
     command = patient_command(
         "import time; from gnuradio.widelane.base import inlet; from widelane import figure",
@@ -144,6 +150,7 @@ def test_ctrl_c_gives_the_result_though_the_receiver_and_the_picture_never_finis
     case[2](tmp_path)
 
 
+@pytest.mark.slow
 def test_a_full_disk(case, tmp_path):
     """A limit on the size of files stands in for it."""
     if case[0][0] == "wifi":  # its compiled code must reach the cache before the limit is set
@@ -155,6 +162,7 @@ def test_a_full_disk(case, tmp_path):
     case[2](tmp_path)
 
 
+@pytest.mark.slow
 def test_a_closed_pipe(case, tmp_path):
     with running([*case[0], "--jsonl"], case[1], tmp_path, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
