@@ -18,7 +18,8 @@ def track(sky, seconds, **settings):
     first = sky.read(acquisition.samples)
     for found in acquisition.search(first):
         bank.add(
-            found.prn, **{k: v for k, v in vars(found).items() if k not in ("prn", "cn0_dbhz")}
+            found.prn,
+            **{k: v for k, v in vars(found).items() if k not in ("prn", "system", "cn0_dbhz")},
         )
     batches = bank.process(first)
     for piece in sky.pieces(round(seconds * sky.rate_hz) - acquisition.samples):

@@ -21,6 +21,8 @@ void track_blocks(const py::array& setups, const std::vector<py::array>& samples
   require(length > 0 && length <= 65536 && rows.samples % length == 0, "wrong block length");
   require(setup.table_size >= setup.code_chips + kTablePadding && threads > 0, "wrong setup");
   require(setup.codes > 0 && setup.codes <= 2 && setup.chip_step > 0, "wrong setup");
+  require(setup.pattern_periods > 0 && setup.pattern_periods <= kMaxPatternPeriods,
+          "the secondary code is too long");
   const int blocks = rows.samples / length;
   const TrackJob job{
       setup,
@@ -119,16 +121,17 @@ void synthesise(const py::array& rays, const py::array& codes, const py::array& 
 }  // namespace
 
 void bind_gnss(py::module_ module) {
-  PYBIND11_NUMPY_DTYPE(Setup, rate_hz, chip_rate_hz, carrier_hz, pll_bandwidth_hz, fll_bandwidth_hz,
-                       dll_bandwidth_hz, half_spacing_chips, steering_time_s, elements, code_chips,
-                       method, channels, table_size, capacity, aligns, chip_step, codes,
-                       pilot_overlay, data_overlay);
+  PYBIND11_NUMPY_DTYPE(Setup, rate_hz, elements, aligns, chip_rate_hz, carrier_hz, data_phase,
+                       tracked_secondary, data_secondary, pattern_periods, codes, code_chips,
+                       chip_step, short_runs, method, pll_bandwidth_hz, fll_bandwidth_hz,
+                       dll_bandwidth_hz, half_spacing_chips, steering_time_s, channels, table_size,
+                       capacity);
   PYBIND11_NUMPY_DTYPE(FilterSetup, half_spacing, delays, elements, taps, box, blanking);
   PYBIND11_NUMPY_DTYPE(Channel, prn, runs, run_slack, fixed_weights, locked, interrupted, records,
                        first_period, period, updates, unlocked_periods, start, samples_per_chip,
                        carrier_cycles, doppler_hz, code_drift_chips, steering_periods, cn0_dbhz,
                        phase_lock, continuity, scatter, last_prompt, steering, weights, sums,
-                       lateness, data_sums);
+                       code_delays, data_sums);
   PYBIND11_NUMPY_DTYPE(Record, period, sample, fraction, carrier_cycles, doppler_hz, cn0_dbhz, prn,
                        locked, beam, data);
   PYBIND11_NUMPY_DTYPE(Ray, chip, chip_step, cycles, cycle_step);
@@ -148,7 +151,10 @@ void bind_gnss(py::module_ module) {
   module.def("scratch_floats", [](const py::array& setup, int length) {
     return scratch_floats(*memory<const Setup>(setup, 1), length);
   });
-  module.def("track", track_blocks);
+  module.def("track", track_blocks, py::arg("setup"), py::arg("samples"), py::arg("length"),
+             py::arg("first_sample"), py::arg("edges"), py::arg("signs"), py::arg("channels"),
+             py::arg("statistics"), py::arg("records"), py::arg("sums"), py::arg("scratch"),
+             py::arg("threads"));
   module.def("multiply_rows", multiply);
   module.def("add_power", power_of);
   module.def("fit_carriers", fit_carriers);

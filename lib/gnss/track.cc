@@ -6,7 +6,7 @@
 #include "widelane/gnss/track.h"
 
 #include "parallel.h"
-#include "widelane/gnss/loops.h"
+#include "widelane/gnss/period.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "gnss/track.cc"
@@ -115,9 +115,10 @@ HWY_INLINE void correlate_group(D d, const float* table, int length, int runs, c
   }
 }
 
+// Whether the correlator of dense-inl.h applies, which needs the lags a sample apart.
 HWY_INLINE bool is_dense(const Setup& setup) {
   const double lag_samples = setup.half_spacing_chips * setup.rate_hz / setup.chip_rate_hz;
-  return setup.codes > 1 && std::abs(lag_samples - 1) < 1e-3;
+  return setup.short_runs && std::abs(lag_samples - 1) < 1e-3;
 }
 
 template <int kCount, class D>
@@ -206,7 +207,7 @@ void track_block(D d, const Rows& rows, const TrackJob& job, int block, const Sc
       if (piece.high > piece.low) {
         channel.interrupted |= gap;
         correlate_piece<kLags>(d, job, index, 0, piece, s, channel.sums);
-        if (setup.codes > 1) correlate_piece<1>(d, job, index, 1, piece, s, channel.data_sums);
+        if (has_pilot(setup)) correlate_piece<1>(d, job, index, 1, piece, s, channel.data_sums);
       }
       if (!piece.closes || channel.records == setup.capacity) break;
       const size_t slot = size_t(index) * setup.capacity + channel.records++;

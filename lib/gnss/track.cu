@@ -2,7 +2,7 @@
 // running sums, statistics and inverses for all blocks at once, then the channels, which close
 // their loops without leaving the device. ELEMENTS, CODES, THREADS and CLUSTER are set when
 // this file is compiled.
-#include "widelane/gnss/loops.h"
+#include "widelane/gnss/period.h"
 
 using namespace widelane;
 using namespace widelane::gnss;

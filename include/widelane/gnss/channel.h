@@ -5,32 +5,47 @@
 
 namespace widelane::gnss {
 
-constexpr int kLags = 3;  // early, prompt, late
-constexpr int kOverlayPeriods = 20;
+constexpr int kEarly = 0, kPrompt = 1, kLate = 2, kLags = 3;
 constexpr int kWindowBlocks = 8;  // blocks whose covariances are summed for one solve
+constexpr int kMaxPatternPeriods = 63;
 
+// What all channels of a bank share.
 struct Setup {
-  double rate_hz, chip_rate_hz, carrier_hz;
+  // The band.
+  double rate_hz;
+  int elements;
+  int aligns;  // whether to keep Channel::code_delays
+
+  // The signal. Its first code is the tracked one; a second is the data beside a pilot.
+  double chip_rate_hz, carrier_hz;
+  Complex128 data_phase;                    // of the data's carrier against the pilot's
+  Int64 tracked_secondary, data_secondary;  // bit p % pattern_periods inverts period p
+  int pattern_periods, codes, code_chips;
+  int chip_step;   // the covariance takes one chip in this many
+  int short_runs;  // whether chips are so fast that a block holds thousands of runs
+
+  // The beams and the loops.
+  int method;  // an array::Method
   double pll_bandwidth_hz, fll_bandwidth_hz, dll_bandwidth_hz;
   double half_spacing_chips, steering_time_s;
-  int elements, code_chips, method;
+
+  // The sizes of the tables.
   int channels;
   int table_size;  // floats in one channel's row of run edges, and of run signs
   int capacity;    // records that one channel may write in one call
-  int aligns;      // whether to keep Channel::lateness
-  int chip_step;   // the covariance takes one chip in this many
-  int codes;       // 2 if the loops follow a pilot, and the data has a code of its own
-  int pilot_overlay, data_overlay;  // bit p % kOverlayPeriods inverts period p
 };
 
+// One slot of the pool of channels.
 struct Channel {
-  int prn;        // 0 marks a free channel
+  int prn;        // the satellite, for the records; 0 marks a free slot
   int runs[2];    // stretches of equal chips in each code
   int run_slack;  // how far a run's number can lie from that of evenly spaced runs
   int fixed_weights, locked;
   int interrupted;  // this period overlaps a block with no signal in it
   int records;      // written in this call
-  Int64 first_period, period, updates, unlocked_periods;
+  Int64 first_period, period;
+  Int64 updates;  // periods that have steered the loops
+  Int64 unlocked_periods;
 
   double start;  // of this code period, in samples from the first sample of the current block
   double samples_per_chip;
@@ -45,8 +60,8 @@ struct Channel {
   Complex128 steering[kMaxElements];  // the satellite's part of each element's prompt
   Complex128 weights[kMaxElements];
   Complex64 sums[kMaxElements * kLags];  // of this period so far, [element][lag]
-  float lateness[kMaxElements];  // running mean of each element's code error in chips, times its
-                                 // power
+  // A running mean of each element's code delay against the beam's, in chips, times its power.
+  float code_delays[kMaxElements];
   Complex64 data_sums[kMaxElements];  // the data code's prompts
 };
 
@@ -67,34 +82,42 @@ WIDELANE_SHARED int statistics_size(int elements) { return elements * elements +
 // The stretch of the current period that lies in a block of `length` samples. Sample n covers
 // positions n to n + 1 of the block's running sum, so position = time + 1/2.
 struct Piece {
-  float origin;  // position of the period's first chip
-  float low, high;
-  float samples_per_chip, lag;
+  float origin;     // position of the period's first chip
+  float low, high;  // positions of the stretch's ends
+  float samples_per_chip;
+  float lag;                      // in samples, from the prompt to the early or the late replica
   float cycles, cycles_per_chip;  // carrier phase at the first chip, and its slope
   bool closes;                    // the period ends in this block
 };
 
-WIDELANE_SHARED int overlay_bit(int overlay, Int64 period) {
-  return overlay ? overlay >> int(period % kOverlayPeriods) & 1 : 0;
+WIDELANE_SHARED bool has_pilot(const Setup& setup) { return setup.codes > 1; }
+
+// Whether a secondary code, given as in Setup, inverts a period.
+WIDELANE_SHARED bool is_inverted(const Setup& setup, Int64 secondary, Int64 period) {
+  return secondary != 0 && (secondary >> int(period % setup.pattern_periods) & 1) != 0;
 }
 
 // The chip-long sums that a block's covariance is made of.
 WIDELANE_SHARED int sampled_chips(const Setup& setup, int length) {
-  return int(length / (setup.rate_hz / setup.chip_rate_hz) + 1e-6) / setup.chip_step;
+  const double chips = length / (setup.rate_hz / setup.chip_rate_hz);
+  return int(chips + 1e-6) / setup.chip_step;  // rounding must not lose the last whole chip
 }
 
 WIDELANE_SHARED Piece next_piece(const Setup& setup, const Channel& channel, int length) {
   const double origin = channel.start + 0.5;
   const double end = origin + setup.code_chips * channel.samples_per_chip;
-  return {float(origin),
-          float(clamp(origin, 0, length)),
-          float(clamp(end, 0, length)),
-          float(channel.samples_per_chip),
-          float(setup.half_spacing_chips * channel.samples_per_chip),
-          float(channel.carrier_cycles - floor(channel.carrier_cycles) +
-                0.5 * overlay_bit(setup.pilot_overlay, channel.period)),
-          float(channel.doppler_hz * channel.samples_per_chip / setup.rate_hz),
-          end <= length};
+  // The secondary code is taken off as half a cycle of carrier.
+  const double flip = is_inverted(setup, setup.tracked_secondary, channel.period) ? 0.5 : 0;
+  Piece piece;
+  piece.origin = float(origin);
+  piece.low = float(clamp(origin, 0, length));
+  piece.high = float(clamp(end, 0, length));
+  piece.samples_per_chip = float(channel.samples_per_chip);
+  piece.lag = float(setup.half_spacing_chips * channel.samples_per_chip);
+  piece.cycles = float(channel.carrier_cycles - floor(channel.carrier_cycles) + flip);
+  piece.cycles_per_chip = float(channel.doppler_hz * channel.samples_per_chip / setup.rate_hz);
+  piece.closes = end <= length;
+  return piece;
 }
 
 }  // namespace widelane::gnss

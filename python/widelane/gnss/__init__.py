@@ -1,16 +1,23 @@
 """GPS on antenna arrays: the receiver, its parts, and a simulator."""
 
-from widelane.gnss.acquisition.acquisition import Acquisition, Detection
+from widelane.gnss.acquisition.acquisition import Acquisition
+from widelane.gnss.acquisition.detection import Detection
 from widelane.gnss.formats.nmea import nmea_sentences
-from widelane.gnss.formats.rinex_reader import NavigationFile, read_navigation
+from widelane.gnss.formats.rinex_reader import read_navigation
 from widelane.gnss.formats.rinex_writer import RinexWriter
+from widelane.gnss.navigation.epoch import Solution
 from widelane.gnss.navigation.fix import Fix, Observation
 from widelane.gnss.navigation.navigator import Navigator
-from widelane.gnss.navigation.solver import Solution, solve_position
-from widelane.gnss.orbits.earth import Ionosphere, Position
+from widelane.gnss.navigation.solver import solve_position
+from widelane.gnss.orbits.atmosphere import Ionosphere
+from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.ephemeris import Ephemeris, best_ephemerides
+from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.receiver.receiver import Receiver
-from widelane.gnss.signals.signal import L1CA, L5, SIGNALS, Signal
+from widelane.gnss.signals.catalogue import SIGNALS
+from widelane.gnss.signals.gps import L1CA, L5
+from widelane.gnss.signals.identity import SatelliteId, System
+from widelane.gnss.signals.signal import Component, Signal
 from widelane.gnss.simulation.jammers import JAMMER_KINDS, Jammer
 from widelane.gnss.simulation.scenario import Echo, Gap, read_scenario
 from widelane.gnss.simulation.simulator import SatelliteTruth, Simulator
@@ -19,8 +26,10 @@ from widelane.gnss.steering.monitor import Status
 from widelane.gnss.steering.priors import Calibration
 from widelane.gnss.steering.table import SteeringTable
 from widelane.gnss.steering.threats import JammerReport
-from widelane.gnss.tracking.bank import BEAMFORMERS, CorrelatorBank, Loops, Satellite
+from widelane.gnss.tracking.bank import BEAMFORMERS, CorrelatorBank
 from widelane.gnss.tracking.correlations import Correlations
+from widelane.gnss.tracking.loops import Loops
+from widelane.gnss.tracking.satellite import Satellite
 
 __all__ = [
     "BEAMFORMERS",
@@ -30,6 +39,7 @@ __all__ = [
     "SIGNALS",
     "Acquisition",
     "Calibration",
+    "Component",
     "Correlations",
     "CorrelatorBank",
     "Detection",
@@ -48,6 +58,7 @@ __all__ = [
     "Receiver",
     "RinexWriter",
     "Satellite",
+    "SatelliteId",
     "SatelliteTruth",
     "Signal",
     "Simulator",
@@ -55,6 +66,7 @@ __all__ = [
     "Solution",
     "Status",
     "SteeringTable",
+    "System",
     "best_ephemerides",
     "nmea_sentences",
     "read_navigation",

@@ -11,6 +11,7 @@ from widelane import InputError
 from widelane.array import read_array
 from widelane.files import STANDARD_OUTPUT
 from widelane.gnss import SIGNALS, RinexWriter
+from widelane.gnss.messages.formats import FORMATS
 from widelane.gnss.receiver.events import status_fields
 from widelane.line_log import FileLog, LineLog, open_log
 from widelane.recording import Recording
@@ -132,7 +133,7 @@ def _rinex_writer(options: dict[str, Any]) -> RinexWriter | None:
     )
     if round(1000 * interval_s) % round(1000 * options["fix_interval_s"]):
         raise InputError("--rinex-interval must be a multiple of --fix-interval")
-    if SIGNALS[options["signal"]].data_code:
+    if not FORMATS[SIGNALS[options["signal"]].message].fits_rinex_3:
         note("RINEX 3 cannot hold L5's ephemerides, so only observations are written")
     return writer
 

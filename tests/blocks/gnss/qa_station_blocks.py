@@ -17,7 +17,7 @@ from support import HERE, complex_noise, error_m
 from widelane import InputError
 from widelane.array import default_array
 from widelane.gnss import Fix, RinexWriter, Simulator, nmea_sentences, read_navigation
-from widelane.gnss.formats.rinex_reader import NavigationFile
+from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.orbits.time import gps_seconds
 
 RATE = {"rate_hz": 2.5e6, "sample_type": "sc16"}

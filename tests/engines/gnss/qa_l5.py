@@ -11,10 +11,9 @@ from truth import errors, track
 from widelane import InputError
 from widelane.gnss import L5, Acquisition, Jammer, Receiver, Simulator
 from widelane.gnss.messages import cnav
-from widelane.gnss.messages.framing import CnavFramer
+from widelane.gnss.messages.cnav_framer import CnavFramer
 from widelane.gnss.orbits.ephemeris import Orbits
 from widelane.gnss.orbits.time import WEEK_S, gps_seconds
-from widelane.gnss.signals.signal import overlay_signs
 
 START = datetime.fromisoformat("2026-06-01T12:00:05Z")  # a second before message 30
 
@@ -55,12 +54,12 @@ def test_messages_keep_the_orbit_and_any_wrong_bit_shows():
 def test_the_framer_decodes_at_27_dbhz(step, sign):
     first_ms, count = 1000 * int(gps_seconds(START)) + 13, 26_000
     signs = simulator().sky.symbols(first_ms, count, [0])[1, 0]
-    signs = signs * overlay_signs(L5.data_overlay)[(first_ms + np.arange(count)) % 20]
+    signs = signs * L5.data.secondary_signs(first_ms + np.arange(count))
     prompts = sign * 0.71 * signs + np.random.default_rng(0).normal(0, 0.71, count)
-    framer = CnavFramer(13, simulator().sky.prns[0])
+    framer = CnavFramer(L5, simulator().sky.prns[0], first_period=13)
     found = [m for first in range(0, count, step) for m in framer.process(prompts[first:][:step])]
     assert [message.id for message in found] == [30, 10, 11, 33]
-    assert framer.offset_ms == (first_ms - 13) % (1000 * WEEK_S)
+    assert framer.transmit_ms(13) == first_ms % (1000 * WEEK_S)
 
 
 @pytest.mark.parametrize("taps", [1, 5])

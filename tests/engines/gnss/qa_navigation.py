@@ -1,6 +1,7 @@
 """The navigation message, orbits and the solver, mostly against real data."""
 
 import json
+from dataclasses import asdict
 from datetime import UTC, datetime
 
 import numpy as np
@@ -16,9 +17,9 @@ from widelane.gnss import (
     read_navigation,
     solve_position,
 )
-from widelane.gnss.messages.framing import WEEK_MS, Framer
 from widelane.gnss.messages.lnav import read_ephemeris, read_subframe, words_to_bits, write_subframe
-from widelane.gnss.orbits.time import EPOCH, WEEK_S, full_week, gps_seconds, utc_of
+from widelane.gnss.messages.lnav_framer import LnavFramer
+from widelane.gnss.orbits.time import EPOCH, WEEK_MS, WEEK_S, full_week, gps_seconds, utc_of
 from widelane.utc import parse_utc
 
 SKY = Simulator(rate_hz=4e6, position=HERE).sky
@@ -49,7 +50,9 @@ def test_real_words_decode_to_the_rinex_ephemerides(data):
                 ours[ephemeris.prn, ephemeris.iode] = ephemeris
     assert len(ours) == 10 and ours.keys() == theirs.keys()
     for key, ephemeris in ours.items():
-        assert vars(ephemeris) == pytest.approx(vars(theirs[key]), rel=1e-10, abs=1e-25)
+        terms, expected = asdict(ephemeris), asdict(theirs[key])
+        assert terms.pop("system") == expected.pop("system")
+        assert terms == pytest.approx(expected, rel=1e-10, abs=1e-25)
 
 
 def station_epochs(path):
@@ -154,14 +157,14 @@ def test_framing_from_any_start_across_the_end_of_a_week(seed):
     prompts = (polarity * 1.3 * signs + rng.normal(0, 0.5**0.5, len(signs))).astype(
         np.float32
     )  # 32 dB-Hz
-    framer = Framer(77)
+    framer = LnavFramer(L1CA, prn=1, first_period=77)
     frames = [
         f
         for piece in np.split(prompts, np.sort(rng.integers(0, len(prompts), 40)))
         for f in framer.process(piece)
     ]
     assert [frame.count for frame in frames] == [100_799, 0, 1, 2]
-    assert (77 + framer.offset_ms) % WEEK_MS == (6000 * first + skipped) % WEEK_MS
+    assert framer.transmit_ms(77) == (6000 * first + skipped) % WEEK_MS
     assert framer.inverted == (polarity < 0)
 
 

@@ -18,6 +18,7 @@ from widelane.gnss.steering.table import repeat_period_s
 RATE_HZ = 2.5e6
 TODAY = datetime.fromisoformat(PAPER_START + "Z")
 YESTERDAY = TODAY - timedelta(seconds=86_154)
+G01, G02, G07 = (L1CA.satellite_id(prn) for prn in (1, 2, 7))
 SQUARE = default_array(4, carrier_hz=L1CA.carrier_hz)
 
 
@@ -73,15 +74,15 @@ def test_nothing_is_learned_under_a_jammer_or_without_the_time():
 
 def test_each_satellite_repeats_in_its_own_time():
     table, vector = SteeringTable(elements=2), np.array([1, 1j])
-    table.repeat_s |= {1: 86_150.0, 2: 86_160.0}
+    table.repeat_s |= {G01: 86_150.0, G02: 86_160.0}
     for prn in (1, 2):
         table.add(prn, 1e9, vector, run=1)
-    assert table.lookup(1e9 + 86_155)[1].keys() == {1, 2}
-    assert table.lookup(1e9 + 20 * 86_150)[1].keys() == {1}
-    assert table.lookup(1e9 + 20 * 86_160)[1].keys() == {2}
+    assert table.lookup(1e9 + 86_155)[1].keys() == {G01, G02}
+    assert table.lookup(1e9 + 20 * 86_150)[1].keys() == {G01}
+    assert table.lookup(1e9 + 20 * 86_160)[1].keys() == {G02}
     assert not table.lookup(1e9 + 40_000)[1] and not table.lookup(1e9 + 40 * 86_150)[1]
     table.add(1, 1e9 + 86_150, -vector, run=table.new_run())
-    assert len(table) == 3 and table.lookup(1e9 + 20 * 86_150)[1][1] == pytest.approx(-vector)
+    assert len(table) == 3 and table.lookup(1e9 + 20 * 86_150)[1][G01] == pytest.approx(-vector)
     ephemerides = Simulator(rate_hz=RATE_HZ, position=HERE).sky.ephemerides
     assert all(86_140 < repeat_period_s(each) < 86_170 for each in ephemerides)
 
@@ -120,7 +121,7 @@ def test_a_table_stops_growing(tmp_path):
     for day in range(6):
         learned(times_s + day * 86_155, day).save(path, prune=True)
     table = SteeringTable.load(path)
-    assert len(table) == 3 * 60 and table.lookup(1e9 + 6 * 86_155)[1][7] == pytest.approx([1, 5])
+    assert len(table) == 3 * 60 and table.lookup(1e9 + 6 * 86_155)[1][G07] == pytest.approx([1, 5])
 
 
 def test_a_damaged_table_is_refused_or_whole(saved, tmp_path):
@@ -146,7 +147,7 @@ def test_version_1_stays_readable_and_a_newer_one_is_refused(tmp_path):
     np.savez(tmp_path / "old.npz", version=1, **parts)
     np.savez(tmp_path / "new.npz", version=2, **parts)
     table = SteeringTable.load(tmp_path / "old.npz")
-    assert table.lookup(1e9 + 86155)[1][7] == pytest.approx([1, 1j])
+    assert table.lookup(1e9 + 86155)[1][G07] == pytest.approx([1, 1j])
     with pytest.raises(InputError, match=r"new\.npz is a steering table of version 2"):
         SteeringTable.load(tmp_path / "new.npz")
     with pytest.raises(InputError, match="2 elements on l5, and the receiver has 4 on l1ca"):
@@ -207,7 +208,8 @@ def test_the_wrong_geometry_is_not_believed(caplog):
     sky = Simulator(rate_hz=RATE_HZ, position=HERE, start=TODAY)
     receiver = Receiver(rate_hz=RATE_HZ, elements=4, positions_m=SQUARE[::-1], device="cpu")
     prns, azimuths, elevations, *_ = zip(*(vars(s).values() for s in sky.satellites))
-    receiver.navigator.sky = lambda _: (prns, azimuths, elevations)
+    in_view = [L1CA.satellite_id(prn) for prn in prns]
+    receiver.navigator.sky = lambda _: (in_view, azimuths, elevations)
     statuses = split(receiver.process(sky.read(int(1.1 * RATE_HZ))))[1]
     assert statuses[-1].calibration is None and "positions do not fit" in caplog.text
     with pytest.raises(InputError, match="3 positions for 4 elements"):

@@ -1,5 +1,6 @@
 """The search, synthesis and correlation kernels against sample-by-sample float64 NumPy."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 
 import _widelane
 from support import HERE, as_complex, complex_noise, rms
-from widelane.gnss import L1CA, L5, CorrelatorBank, Signal, Simulator
+from widelane.gnss import L1CA, L5, Component, CorrelatorBank, Simulator
 from widelane.gnss.acquisition.search import CpuSearch, GpuSearch
 from widelane.gnss.simulation.synthesis import RAY, add_emitters
 
@@ -140,7 +141,7 @@ def test_l5_correlations(backend, rate_hz, elements, drift):
     half_spacing = min(10.23e6 / rate_hz, 0.5 if rate_hz < 18e6 else 1)
     assert len(records) >= 3
     for (before, after), result in zip(pairwise(records), sums[1:]):
-        code = L5.code(satellite.prn) * (1 - 2 * int(L5.pilot_overlay[after["period"] % 20]))
+        code = L5.code(satellite.prn) * L5.pilot.secondary_signs(after["period"])
         expected = plain_correlation(x, rate_hz, code, before, after, half_spacing, stepped=False)
         assert rms(result - expected) < 0.07 * rms(result)
         assert abs(np.vdot(expected, result) / np.vdot(expected, expected) - 1) < 0.03
@@ -169,7 +170,7 @@ def test_the_carrier_is_fitted_through_data_bits(periods):
 
 def test_a_longer_code(backend):
     code = np.random.default_rng(0).choice([-1, 1], 10230).astype(np.float32)
-    signal = Signal("long", 1176.45e6, 10.23e6, 10230, lambda prn: code)
+    signal = replace(L5, data=Component(code=lambda prn: code), pilot=None)
     n = np.arange(25_000 * 60)
     step = 10.23 / 25 * (1 + 900 / signal.carrier_hz)
     clean = mean_chip(np.tile(code, 62), 9230 + (n - 0.5) * step, step) * np.exp(

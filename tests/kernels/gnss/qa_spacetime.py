@@ -5,6 +5,7 @@ import pytest
 
 from support import as_complex, as_pairs, complex_noise, relative_error
 from widelane.gnss import L1CA
+from widelane.gnss.frontend.band import Band
 from widelane.gnss.frontend.spacetime import HISTORY, CpuFilter, SpaceTime
 
 RATE_HZ, LENGTH, BLOCKS = 5e6, 5003, 3
@@ -30,7 +31,7 @@ def filtered(device, state, rows, blocks_a_call=BLOCKS):
 
 
 def make(elements, taps, blanking=False):
-    return SpaceTime(rate_hz=RATE_HZ, elements=elements, taps=taps, blanking=blanking, signal=L1CA)
+    return SpaceTime(Band(L1CA.carrier_hz, RATE_HZ, elements), L1CA, taps=taps, blanking=blanking)
 
 
 def jammed(elements):

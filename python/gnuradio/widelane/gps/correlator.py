@@ -15,7 +15,7 @@ from widelane.dsp.rows import cut, sample_dtype
 from widelane.dsp.schedule import Schedule
 from widelane.errors import check_choice
 from widelane.gnss import Correlations, CorrelatorBank, Loops
-from widelane.gnss.signals.signal import PRNS, check_prn
+from widelane.gnss.signals.identity import check_prn
 from widelane.gnss.steering.monitor import Monitor
 from widelane.gnss.tracking.supervisor import is_lost
 from widelane.recording.timeline import Stretch
@@ -141,7 +141,7 @@ class correlator_bank(TrackingBlock):
         if ids is not None:
             beams = [(check_prn(prn), vector) for prn, vector in zip(ids, weights)]
         elif len(weights) == 1:
-            beams = [(prn, weights[0]) for prn in PRNS]
+            beams = [(prn, weights[0]) for prn in self._bank.signal.prns]
         else:
             raise InputError("several beams need 'ids', their PRNs")
         self._schedule.add(sample, partial(self._override_weights, beams))

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from widelane import InputError
 from widelane.array.geometry import check_positions
-from widelane.gnss.signals.signal import as_signal
+from widelane.gnss.signals.catalogue import as_signal
 from widelane.settings.gnss import SHOWN_PRN, SIGNAL
 
 

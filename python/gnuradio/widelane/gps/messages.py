@@ -9,7 +9,7 @@ from gnuradio.widelane.base.block import Publish
 from gnuradio.widelane.base.messages import Fields, Pmt, to_pdu, to_pmt
 
 from widelane import InputError
-from widelane.errors import check_count, check_range
+from widelane.errors import check_choice, check_count, check_range
 from widelane.gnss import (
     Ephemeris,
     Fix,
@@ -21,7 +21,7 @@ from widelane.gnss import (
     nmea_sentences,
 )
 from widelane.gnss.navigation.fix import solution_fields
-from widelane.gnss.signals.signal import check_prn
+from widelane.gnss.signals.identity import System, check_prn
 
 FIX_PORTS = ("fix", "observations", "nmea")
 STATUS_PORTS = ("status", "jammers")
@@ -86,6 +86,9 @@ def read_record(kind: type[_Record], message: Fields) -> _Record:
     values: dict[str, Any] = {}
     for field in fields(kind):  # type: ignore[arg-type]
         if field.name not in message and field.default is not MISSING:
+            continue
+        if field.type is System:
+            values[field.name] = System(check_choice("system", message.text("system"), [*System]))
             continue
         value: float
         if field.type is bool:

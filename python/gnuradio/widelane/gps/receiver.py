@@ -18,7 +18,7 @@ from widelane.array.geometry import check_elements
 from widelane.dsp.rows import sample_dtype
 from widelane.files import check_writable, holds_data
 from widelane.gnss import Fix, Loops, Position, Receiver, Status, SteeringTable
-from widelane.gnss.signals.signal import as_signal
+from widelane.gnss.signals.catalogue import as_signal
 from widelane.recording.timeline import Stretch
 from widelane.safeguards import declare_inputs
 from widelane.settings.common import DEVICE, SAMPLE_TYPE, THREADS

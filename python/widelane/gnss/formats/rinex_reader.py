@@ -11,16 +11,16 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TextIO
 
 from widelane.errors import InputError
-from widelane.gnss.orbits.earth import Ionosphere
+from widelane.gnss.orbits.atmosphere import Ionosphere
 from widelane.gnss.orbits.ephemeris import Ephemeris
-from widelane.gnss.orbits.time import EPOCH, WEEK_S, nearest, utc_of
-from widelane.gnss.signals.signal import PRNS
+from widelane.gnss.orbits.navigation_file import NavigationFile
+from widelane.gnss.orbits.time import EPOCH, WEEK_S, nearest
+from widelane.gnss.signals.identity import PRNS_OF, System
 
 # A record's values, four to a line; the first is the place of the epoch.
 _TERMS = """
@@ -40,24 +40,6 @@ _LOST = "\0"  # a line that stands for bytes which a crash left as zeros
 _log = logging.getLogger("widelane")
 
 _Lines = list[tuple[int, str]]  # each with its number in the file
-
-
-@dataclass(frozen=True)
-class NavigationFile:
-    ephemerides: list[Ephemeris]
-    ionosphere: Ionosphere | None
-    leap_s: int | None = None
-
-    @property
-    def middle_s(self) -> float:
-        """The GPS time of the median ephemeris."""
-        return sorted(ephemeris.toe for ephemeris in self.ephemerides)[len(self.ephemerides) // 2]
-
-    def lacks(self, gps_s: float) -> str:
-        return (
-            f"the navigation file is of about {utc_of(self.middle_s):%Y-%m-%dT%H:%M}, and has no "
-            f"healthy ephemeris within 4 hours of {utc_of(gps_s):%Y-%m-%dT%H:%M}"
-        )
 
 
 def read_navigation(path: str | os.PathLike[str]) -> NavigationFile:
@@ -140,7 +122,7 @@ class _Contents:
             raise ValueError("the record does not say which message it is from")
         if version < 4 or _is_lnav_label(label):
             ephemeris = _record(lines, indent=3 if version == 2 else 4)
-            if ephemeris.prn in PRNS:
+            if ephemeris.prn in PRNS_OF[System.GPS]:
                 self.ephemerides.append(ephemeris)
 
 

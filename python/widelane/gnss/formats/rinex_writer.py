@@ -10,16 +10,18 @@ from pathlib import Path
 from widelane import __version__
 from widelane.errors import InputError, check_range
 from widelane.files import Appender, locked_folder, replacing
-from widelane.gnss.formats.rinex_reader import NavigationFile
 from widelane.gnss.navigation.fix import Observation
 from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.ephemeris import Ephemeris
+from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.orbits.time import EPOCH, WEEK_S
-from widelane.gnss.signals.signal import L1CA, Signal, as_signal
+from widelane.gnss.signals.catalogue import as_signal
+from widelane.gnss.signals.gps import L1CA
+from widelane.gnss.signals.identity import SatelliteId
+from widelane.gnss.signals.signal import Signal
 from widelane.safeguards import is_input
 
 _DAY_MS = 86_400_000
-_CODES = {"l1ca": "1C", "l5": "5Q"}
 _LOST_LOCK, _HALF_CYCLE = 1, 2
 _LONG_NAME = re.compile(r"[A-Z0-9]{4}\d\d[A-Z]{3}")
 _log = logging.getLogger("widelane")
@@ -47,7 +49,7 @@ class RinexWriter:
         self._marker = _text("marker", marker, 60)
         self._antenna = _text("antenna", antenna, 20)
         self._interval_ms = round(1000 * check_range("the RINEX interval", interval_s, 0.01, 3600))
-        self._code = _CODES[as_signal(signal).name]
+        self._code = as_signal(signal).rinex_code
         if not os.fspath(folder):
             raise InputError("no folder is named for the RINEX files")
         self._folder = Path(folder)
@@ -57,8 +59,10 @@ class RinexWriter:
         self._file: Appender | None = None
         self._stem = ""
         self._last_ms = -1
-        self._written_ms: dict[int, int] = {}  # each satellite's last phase
-        self._orbits: dict[tuple[int, float, int], tuple[Ephemeris, int]] = {}  # and when heard
+        self._written_ms: dict[SatelliteId, int] = {}  # each satellite's last phase
+        self._orbits: dict[
+            tuple[SatelliteId, float, int], tuple[Ephemeris, int]
+        ] = {}  # and when heard
         self._page = NavigationFile([], None)
         self._is_stale = True
         self.paths: list[Path] = []
@@ -73,7 +77,7 @@ class RinexWriter:
         """Take those fields of a Fix."""
         if navigation:
             for e in navigation.ephemerides:
-                self._orbits.setdefault((e.prn, e.toe, e.iode), (e, epoch_ms))
+                self._orbits.setdefault((e.satellite_id, e.toe, e.iode), (e, epoch_ms))
             self._page, self._is_stale = navigation, True
         if epoch_ms % self._interval_ms == 0 and epoch_ms > self._last_ms:
             text = self._epoch(epoch_ms, observations)
@@ -93,7 +97,7 @@ class RinexWriter:
     def _start_day(self, epoch_ms: int) -> Appender:
         self.close()
         if self.paths:  # each satellite's newest orbit is carried into the new day
-            newest = {e.prn: key for key, (e, _) in self._orbits.items()}
+            newest = {e.satellite_id: key for key, (e, _) in self._orbits.items()}
             self._orbits = {key: self._orbits[key] for key in newest.values()}
         self._is_stale = True
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -152,13 +156,13 @@ class RinexWriter:
             phase = " " * 16
             if each.lock_s > 0:
                 flags = _LOST_LOCK * (
-                    epoch_ms - 1000 * each.lock_s > self._written_ms.get(each.prn, 0)
+                    epoch_ms - 1000 * each.lock_s > self._written_ms.get(each.satellite_id, 0)
                 )
                 flags |= _HALF_CYCLE * (not each.half_cycle_resolved)
                 phase = f"{_measured(each.carrier_cycles)}{flags or ' '}{strength}"
-                self._written_ms[each.prn] = epoch_ms
+                self._written_ms[each.satellite_id] = epoch_ms
             lines.append(
-                f"G{each.prn:02d}{_measured(each.pseudorange_m)} {strength}{phase}"
+                f"{each.satellite_id}{_measured(each.pseudorange_m)} {strength}{phase}"
                 f"{_measured(each.doppler_hz)}  {_measured(each.cn0_dbhz)}"
             )
         return "\n".join(lines) + "\n"
@@ -224,5 +228,7 @@ def _orbit(e: Ephemeris, heard_ms: int) -> str:
     )
     values = ("".join(f"{value:19.12E}" for value in row) for row in rows)
     return (
-        f"G{e.prn:02d} {_calendar(1000 * e.toc):%Y %m %d %H %M %S}" + "\n    ".join(values) + "\n"
+        f"{e.satellite_id} {_calendar(1000 * e.toc):%Y %m %d %H %M %S}"
+        + "\n    ".join(values)
+        + "\n"
     )

@@ -51,11 +51,11 @@ class Alignment:
             shown = vectors[:, values > _LEAST_CURVATURE]
             self._blend(delays - self.delays, self._most * shown @ shown.T)
 
-    def follow_satellites(self, lateness: np.ndarray, variances: np.ndarray) -> None:
+    def follow_satellites(self, code_delays: np.ndarray, variances: np.ndarray) -> None:
         """Take how late each element's code still is behind the filter, in samples."""
         weights = 1 / (variances + 1 / self._most)
         if weights.any():
-            self._blend(lateness, np.diag(weights) - np.outer(weights, weights) / weights.sum())
+            self._blend(code_delays, np.diag(weights) - np.outer(weights, weights) / weights.sum())
 
     def _blend(self, error: np.ndarray, information: np.ndarray) -> None:
         self._known = self._known * (1 - 1 / _MEMORY_UPDATES) + information

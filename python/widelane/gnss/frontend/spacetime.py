@@ -5,23 +5,25 @@ import numpy as np
 import _widelane
 from widelane.array.subspace import Subspaces
 from widelane.dsp.rows import Rows, cut
-from widelane.errors import InputError, check_count
+from widelane.errors import InputError
 from widelane.gnss.frontend.alignment import Alignment
+from widelane.gnss.frontend.band import Band
 from widelane.gnss.signals.signal import Signal
+from widelane.settings.gnss import TAPS
 
 HISTORY: int = _widelane.gnss.WINDOW_BLOCKS - 1
 MAX_TAPS: int = _widelane.gnss.MAX_TAPS
 _MAX_DIMENSIONS: int = _widelane.gnss.MAX_DIMENSIONS
-_LATENESS_GAIN = 8 * 400  # of the discriminator, times the periods in its running mean
+_DELAY_GAIN = 8 * 400  # of the discriminator, times the periods in its running mean
 
 
 class SpaceTime:
     """The filter's settings, and what its statistics have shown. It delays by `lag` samples."""
 
-    def __init__(
-        self, *, rate_hz: float, elements: int, taps: int, blanking: bool, signal: Signal
-    ) -> None:
-        self.taps, self.elements = check_count("taps", taps, 1, MAX_TAPS), elements
+    def __init__(self, band: Band, signal: Signal, *, taps: int, blanking: bool) -> None:
+        rate_hz, elements = band.rate_hz, band.elements
+        self.taps, self.elements = TAPS.check(taps), elements
+        self.aligns = self.taps > 2  # fewer taps cannot delay a channel both ways
         self.dimensions = elements * self.taps
         if self.dimensions > _MAX_DIMENSIONS:
             raise InputError(
@@ -59,9 +61,9 @@ class SpaceTime:
             noise = covariance.diagonal().real
             live = (power > 0) & (noise > 0)
             power[~live] = 1
-            lateness = box * channels["lateness"][:, :n].sum(axis=0) / power
-            variances = box**2 * noise / power / _LATENESS_GAIN
-            self.alignment.follow_satellites(lateness, np.where(live, variances, np.inf))
+            code_delays = box * channels["code_delays"][:, :n].sum(axis=0) / power
+            variances = box**2 * noise / power / _DELAY_GAIN
+            self.alignment.follow_satellites(code_delays, np.where(live, variances, np.inf))
         self.setup["delays"][: self.elements] = self.alignment.delays
 
     def input_covariance(self) -> np.ndarray:
@@ -74,16 +76,12 @@ class SpaceTime:
         return self.alignment.covariance(products) / np.outer(gains, gains)
 
 
-def make_filter(
-    rate_hz: float, elements: int, taps: int, blanking: bool | None, signal: Signal
-) -> SpaceTime | None:
+def make_filter(band: Band, signal: Signal, taps: int, blanking: bool | None) -> SpaceTime | None:
     """None if it would pass the samples unchanged."""
     blanking = taps != 1 if blanking is None else blanking
     if taps == 1 and not blanking:
         return None
-    return SpaceTime(
-        rate_hz=rate_hz, elements=elements, taps=taps, blanking=blanking, signal=signal
-    )
+    return SpaceTime(band, signal, taps=taps, blanking=blanking)
 
 
 class CpuFilter:

@@ -2,64 +2,69 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, field
 from datetime import datetime
 
-from widelane.gnss.formats.rinex_reader import NavigationFile
-from widelane.gnss.messages import cnav
-from widelane.gnss.messages.lnav import Subframe, read_ephemeris, read_ionosphere
-from widelane.gnss.orbits.ephemeris import Ephemeris, best_ephemerides
+from widelane.gnss.messages.fields import Frame
+from widelane.gnss.messages.formats import FORMATS
+from widelane.gnss.orbits.ephemeris import Ephemeris, best_ephemerides, for_signal
+from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.orbits.time import utc_of
+from widelane.gnss.signals.identity import SatelliteId
 from widelane.gnss.signals.signal import Signal
 
-_FITTED_S = 7200.0  # either side of toe
-_CHOOSE_EVERY_S = 60.0
-_FORGET_PARTS_S = 600.0  # issue numbers come round again
+_FITTED_S = 7200.0  # either side of toe: half the usual fit interval of four hours
+_CHOOSE_EVERY_S = 60.0  # how often the file is searched for better ephemerides
+_FORGET_FRAMES_S = 600.0  # issue numbers come round again, so old frames could match new ones
 _log = logging.getLogger("widelane")
 
 
-def for_signal(ephemeris: Ephemeris, signal: Signal) -> Ephemeris:
-    """A RINEX file gives the group delay of L1."""
-    return replace(ephemeris, tgd=ephemeris.tgd * signal.dispersion)
+@dataclass
+class _Heard:
+    """One satellite's latest frame of each id, and when the last of them came."""
+
+    time_s: float
+    frames: dict[int, Frame] = field(default_factory=dict)
 
 
 class Broadcast:
+    """Keeps what the satellites have said. `assistance` stands in for what they have not."""
+
     def __init__(self, signal: Signal, assistance: NavigationFile | None) -> None:
-        self._signal, self._assistance = signal, assistance
-        self.ephemerides: dict[int, Ephemeris] = {}
+        self.ephemerides: dict[SatelliteId, Ephemeris] = {}
         self.ionosphere = assistance.ionosphere if assistance else None
         self.leap_s: int | None = None
-        self.middle_s = assistance.middle_s if assistance else None  # of the file
-        self._decoded: dict[int, Ephemeris] = {}
-        self._parts: dict[int, tuple[float, dict]] = {}
+        self.file_time_s = assistance.middle_s if assistance else None
+        self._signal, self._format = signal, FORMATS[signal.message]
+        self._assistance = assistance
+        self._decoded: dict[SatelliteId, Ephemeris] = {}
+        self._heard: dict[SatelliteId, _Heard] = {}
         self._chosen_s = -_CHOOSE_EVERY_S
-        self._told: dict[int, Ephemeris] = {}
-        self._told_page: object = None
-        self._warned = False
+        self._has_warned = False
+        # What news() has given out so far.
+        self._told_ephemerides: dict[SatelliteId, Ephemeris] = {}
+        self._told_terms: object = None
 
     def read(
-        self, prn: int, frame: Subframe | cnav.Message, time_s: float, date: datetime | None
+        self, satellite: SatelliteId, frame: Frame, time_s: float, date: datetime | None
     ) -> None:
-        """`date`, or else the file, settles the rollover of the week."""
-        then_s, parts = self._parts.get(prn, (time_s, {}))
-        parts = parts if time_s - then_s < _FORGET_PARTS_S else {}
-        self._parts[prn] = time_s, parts
-        if isinstance(frame, Subframe):
-            parts[frame.id] = frame
-            if date is None and self.middle_s is not None:
-                date = utc_of(self.middle_s)
-            ephemeris = read_ephemeris(prn, parts, date) if frame.id <= 3 else None
-            if frame.id == 4 and (page := read_ionosphere(frame)):
-                self.ionosphere, self.leap_s = page
-        elif frame.prn == prn:
-            parts[frame.id] = frame
-            ephemeris = cnav.read_ephemeris(prn, parts)
-            self.ionosphere = cnav.read_ionosphere(frame) or self.ionosphere
-            self.leap_s = cnav.read_leap_seconds(frame) or self.leap_s
-        else:
-            return
-        if ephemeris:
-            self.ephemerides[prn] = self._decoded[prn] = ephemeris
+        """Take a frame that came `time_s` into the recording.
+
+        `date`, or else the file, settles the rollover of the week.
+        """
+        heard = self._heard.get(satellite)
+        if heard is None or time_s - heard.time_s >= _FORGET_FRAMES_S:
+            heard = self._heard[satellite] = _Heard(time_s)
+        heard.time_s = time_s
+        if date is None and self.file_time_s is not None:
+            date = utc_of(self.file_time_s)
+        decoded = self._format.decode(satellite.number, frame, heard.frames, date)
+        if decoded.ephemeris is not None:
+            self.ephemerides[satellite] = self._decoded[satellite] = decoded.ephemeris
+        if decoded.ionosphere is not None:
+            self.ionosphere = decoded.ionosphere
+        if decoded.leap_s is not None:
+            self.leap_s = decoded.leap_s
 
     def assist(self, gps_s: float) -> None:
         """Take from the file the orbits of satellites that have sent no fresh one."""
@@ -67,19 +72,26 @@ class Broadcast:
             return
         self._chosen_s = gps_s
         chosen = best_ephemerides(self._assistance.ephemerides, gps_s)
-        if not (chosen or self._warned or self._decoded):
-            self._warned = True
+        if not (chosen or self._has_warned or self._decoded):
+            self._has_warned = True
             _log.warning("%s, so it does not help", self._assistance.lacks(gps_s))
-        for ephemeris in chosen:
-            own = self._decoded.get(ephemeris.prn)
-            if not own or abs(own.toe - gps_s) > max(_FITTED_S, abs(ephemeris.toe - gps_s)):
-                self.ephemerides[ephemeris.prn] = for_signal(ephemeris, self._signal)
+        for filed in chosen:
+            own = self._decoded.get(filed.satellite_id)
+            oldest_s = max(_FITTED_S, abs(filed.toe - gps_s))
+            if own is None or abs(own.toe - gps_s) > oldest_s:
+                self.ephemerides[filed.satellite_id] = for_signal(filed, self._signal)
 
-    def news(self, prns: Iterable[int]) -> NavigationFile | None:
-        """What has changed since the last call. CNAV orbits are left out: they are not RINEX's."""
-        fresh = {p: e for p in prns if (e := self.ephemerides[p]) != self._told.get(p)}
-        page = self.ionosphere, self.leap_s
-        if not fresh and page == self._told_page:
+    def news(self, satellites: Iterable[SatelliteId]) -> NavigationFile | None:
+        """What has changed for these satellites since the last call, as RINEX 3 can hold it."""
+        changed = {
+            satellite: self.ephemerides[satellite]
+            for satellite in satellites
+            if self.ephemerides[satellite] != self._told_ephemerides.get(satellite)
+        }
+        terms = self.ionosphere, self.leap_s
+        if not changed and terms == self._told_terms:
             return None
-        self._told, self._told_page = self._told | fresh, page
-        return NavigationFile([] if self._signal.data_code else list(fresh.values()), *page)
+        self._told_ephemerides |= changed
+        self._told_terms = terms
+        ephemerides = list(changed.values()) if self._format.fits_rinex_3 else []
+        return NavigationFile(ephemerides, self.ionosphere, self.leap_s)

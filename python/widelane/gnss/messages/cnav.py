@@ -2,34 +2,46 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 
 from widelane.fec import ConvolutionalCode
-from widelane.gnss.messages.fields import SEMICIRCLE, Field, pack, unpack
-from widelane.gnss.messages.lnav import PREAMBLE, SUBFRAME_BITS, SUBFRAME_S, SUBFRAMES_PER_WEEK
-from widelane.gnss.orbits.earth import Ionosphere
+from widelane.gnss.messages.fields import SEMICIRCLE, Decoded, Field, Frame, pack, unpack
+from widelane.gnss.messages.lnav import PREAMBLE
+from widelane.gnss.orbits.atmosphere import Ionosphere
 from widelane.gnss.orbits.ephemeris import Ephemeris
 from widelane.gnss.orbits.time import WEEK_S, nearest
 
 CODE = ConvolutionalCode(constraint=7, polynomials=(0o171, 0o133))
-SCHEDULE = (30, 10, 11, 33)  # what the simulator sends in turn
-_CRC_BITS, _CRC_POLYNOMIAL = 24, 0x1864CFB
+SYMBOLS_PER_BIT = 2
+MESSAGE_BITS = 300
+HEADER_BITS = 37
+MESSAGE_S = 6
+SCHEDULE = (30, 10, 11, 33)  # the types of message that the simulator sends in turn
+TIME_STEP_S = 300  # of toe and toc
+
+_MESSAGES_PER_WEEK = WEEK_S // MESSAGE_S
+_CRC_BITS, _CRC_POLYNOMIAL = 24, 0x1864CFB  # CRC-24Q
+_CLOCK_TYPES = range(30, 38)
+_OTHER_TYPES = range(10, 16)
+# Table 20-I sends these two terms as differences from a reference.
 _REFERENCE_AXIS_M = 26_559_710.0
 _REFERENCE_OMEGA_DOT = -2.6e-9 * SEMICIRCLE
-HEADER_BITS = 37
-_CLOCK_TYPES = range(30, 38)
+# The health bits are those of L1, L2 and L5, and a 1 is bad.
 _L1_AND_L5_BAD = 0b101
+_ALL_BAD = 0b111
+_UNKNOWN_DELAY_S = -(2.0**-23)  # the most negative value of its field
 
 
 def _plain(bit: int, length: int, scale: float = 1) -> Field:
     """`bit` is the first, counted from 1."""
-    return Field(SUBFRAME_BITS + 1 - bit - length, length, scale)
+    return Field(MESSAGE_BITS + 1 - bit - length, length, scale)
 
 
 def _signed(bit: int, length: int, exponent: int, unit: float = 1.0) -> Field:
+    """A two's complement field, whose step is `unit` times two to the `exponent`."""
     return _plain(bit, length, unit * 2.0**exponent)._replace(signed=True)
 
 
@@ -40,7 +52,7 @@ _HEADER = {
     "next_count": _plain(21, 17),
 }
 _CLOCK = {
-    "toc": _plain(61, 11, 300),
+    "toc": _plain(61, 11, TIME_STEP_S),
     "af0": _signed(72, 26, -35),
     "af1": _signed(98, 20, -48),
     "af2": _signed(118, 10, -60),
@@ -50,11 +62,11 @@ _IONOSPHERE = {
     **{f"alpha{i}": _signed(193 + 8 * i, 8, e) for i, e in enumerate((-30, -27, -24, -24))},
     **{f"beta{i}": _signed(225 + 8 * i, 8, e) for i, e in enumerate((11, 14, 16, 16))},
 }
-_LAYOUTS = {
+_LAYOUTS = {  # by the type of message
     10: {
         "week": _plain(39, 13),
         "health": _plain(52, 3),
-        "toe": _plain(71, 11, 300),
+        "toe": _plain(71, 11, TIME_STEP_S),
         "delta_a": _signed(82, 26, -9),
         "a_dot": _signed(108, 25, -21),
         "delta_n": _signed(133, 17, -44, SEMICIRCLE),
@@ -64,7 +76,7 @@ _LAYOUTS = {
         "omega": _signed(239, 33, -32, SEMICIRCLE),
     },
     11: {
-        "toe": _plain(39, 11, 300),
+        "toe": _plain(39, 11, TIME_STEP_S),
         "omega0": _signed(50, 33, -32, SEMICIRCLE),
         "i0": _signed(83, 33, -32, SEMICIRCLE),
         "delta_omega_dot": _signed(116, 17, -44, SEMICIRCLE),
@@ -88,40 +100,47 @@ _LAYOUTS = {
 }
 
 
-@dataclass(frozen=True)
-class Message:
-    count: int  # messages from the start of the week to the start of this one
-    id: int
-    prn: int
-    data: int
-
-
-def _remainder(data: int) -> int:
+def _crc_remainder(data: int) -> int:
     while (excess := data.bit_length() - _CRC_BITS - 1) >= 0:
         data ^= _CRC_POLYNOMIAL << excess
     return data
 
 
-def read_message(data: int) -> Message | None:
+def read_message(data: int) -> Frame | None:
     """300 bits in true polarity, or None if they are not a faultless message."""
     header = unpack(_HEADER, data)
-    framed = header["preamble"] == PREAMBLE and header["next_count"] < SUBFRAMES_PER_WEEK
-    if not framed or _remainder(data):
+    is_framed = header["preamble"] == PREAMBLE and header["next_count"] < _MESSAGES_PER_WEEK
+    if not is_framed or _crc_remainder(data):
         return None
-    count = (header["next_count"] - 1) % SUBFRAMES_PER_WEEK
-    return Message(count, header["id"], header["prn"], data)
+    count = (header["next_count"] - 1) % _MESSAGES_PER_WEEK
+    return Frame(count, header["id"], data)
 
 
 def read_header(bits: int, prn: int) -> int | None:
     """The count of a message that starts with these bits, if they could be this satellite's."""
-    header = unpack(_HEADER, bits << (SUBFRAME_BITS - HEADER_BITS))
-    known = 10 <= header["id"] <= 15 or header["id"] in _CLOCK_TYPES
-    if known and header["prn"] == prn and header["next_count"] < SUBFRAMES_PER_WEEK:
-        return (header["next_count"] - 1) % SUBFRAMES_PER_WEEK
+    header = unpack(_HEADER, bits << (MESSAGE_BITS - HEADER_BITS))
+    is_known_type = header["id"] in _OTHER_TYPES or header["id"] in _CLOCK_TYPES
+    if is_known_type and header["prn"] == prn and header["next_count"] < _MESSAGES_PER_WEEK:
+        return (header["next_count"] - 1) % _MESSAGES_PER_WEEK
     return None
 
 
-def read_ephemeris(prn: int, messages: Mapping[int, Message]) -> Ephemeris | None:
+def decode(prn: int, message: Frame, messages: dict[int, Frame], near: datetime | None) -> Decoded:
+    """Add a message to a satellite's earlier ones, and return what it completes.
+
+    The week has 13 bits here, so the date `near` is not needed.
+    """
+    if unpack(_HEADER, message.data)["prn"] != prn:  # the channel follows a cross-correlation
+        return Decoded()
+    messages[message.id] = message
+    return Decoded(
+        ephemeris=read_ephemeris(prn, messages),
+        ionosphere=read_ionosphere(message),
+        leap_s=read_leap_seconds(message),
+    )
+
+
+def read_ephemeris(prn: int, messages: Mapping[int, Frame]) -> Ephemeris | None:
     """From the last message of each type; None unless orbit and clock are of one epoch."""
     if not {10, 11, 30} <= messages.keys():
         return None
@@ -131,39 +150,43 @@ def read_ephemeris(prn: int, messages: Mapping[int, Message]) -> Ephemeris | Non
     if clock is None or first["toe"] != second["toe"]:
         return None
     terms = first | second | clock
-    sent_s = terms.pop("week") * WEEK_S + messages[10].count * SUBFRAME_S
+    sent_s = terms.pop("week") * WEEK_S + messages[10].count * MESSAGE_S
     terms["toe"] = terms["toc"] = float(nearest(terms["toe"], WEEK_S, sent_s))
     terms["sqrt_a"] = math.sqrt(_REFERENCE_AXIS_M + terms.pop("delta_a"))
     terms["omega_dot"] = _REFERENCE_OMEGA_DOT + terms.pop("delta_omega_dot")
     # L5 alone is flagged for as long as it is not declared operational.
     terms["health"] = int(terms["health"] & _L1_AND_L5_BAD == _L1_AND_L5_BAD)
-    # The most negative value of a delay means that it is not known.
-    tgd, isc = (v * (v > -(2.0**-23)) for v in unpack(_DELAYS, messages[30].data).values())
-    return Ephemeris(prn=prn, tgd=tgd - isc, **terms)
+    delays_s = {
+        name: 0.0 if delay_s == _UNKNOWN_DELAY_S else delay_s
+        for name, delay_s in unpack(_DELAYS, messages[30].data).items()
+    }
+    return Ephemeris(prn=prn, tgd=delays_s["tgd"] - delays_s["isc_q5"], **terms)
 
 
-def read_ionosphere(message: Message) -> Ionosphere | None:
+def read_ionosphere(message: Frame) -> Ionosphere | None:
+    """The broadcast model, if this type of message holds it."""
     if message.id != 30:
         return None
     terms = list(unpack(_IONOSPHERE, message.data).values())
     return Ionosphere(tuple(terms[:4]), tuple(terms[4:]))
 
 
-def read_leap_seconds(message: Message) -> int | None:
+def read_leap_seconds(message: Frame) -> int | None:
+    """GPS time less UTC, if this type of message holds it."""
     return unpack(_LAYOUTS[33], message.data)["leap_s"] if message.id == 33 else None
 
 
 def write_message(index: int, ephemeris: Ephemeris, ionosphere: Ionosphere, leap_s: int) -> int:
     """The message that starts `index` messages after the GPS epoch."""
-    week, count = divmod(index, SUBFRAMES_PER_WEEK)
+    week, count = divmod(index, _MESSAGES_PER_WEEK)
     values: dict[str, Any] = {
         **vars(ephemeris),
         **dict(zip(_IONOSPHERE, (*ionosphere.alpha, *ionosphere.beta))),
         "preamble": PREAMBLE,
-        "next_count": (count + 1) % SUBFRAMES_PER_WEEK,
+        "next_count": (count + 1) % _MESSAGES_PER_WEEK,
         "id": SCHEDULE[count % len(SCHEDULE)],
         "week": week,
-        "health": 0b111 * bool(ephemeris.health),
+        "health": _ALL_BAD if ephemeris.health else 0,
         "toe": ephemeris.toe % WEEK_S,
         "toc": ephemeris.toc % WEEK_S,
         "delta_a": ephemeris.sqrt_a**2 - _REFERENCE_AXIS_M,
@@ -176,8 +199,9 @@ def write_message(index: int, ephemeris: Ephemeris, ionosphere: Ionosphere, leap
         "next_leap_s": leap_s,
     }
     data = pack(_HEADER | _LAYOUTS[values["id"]], values)
-    return data | _remainder(data)
+    return data | _crc_remainder(data)
 
 
 def message_to_bits(data: int) -> np.ndarray:
-    return np.frombuffer(f"{data:0{SUBFRAME_BITS}b}".encode(), np.uint8) - np.uint8(ord("0"))
+    """The message's bits in the order in which they are sent."""
+    return np.frombuffer(f"{data:0{MESSAGE_BITS}b}".encode(), np.uint8) - np.uint8(ord("0"))

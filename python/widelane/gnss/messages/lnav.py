@@ -4,21 +4,27 @@ A subframe's data is one integer of 240 bits: ten words of 24, the first bit sen
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 import numpy as np
 
-from widelane.gnss.messages.fields import SEMICIRCLE, Field, pack, unpack
-from widelane.gnss.orbits.earth import Ionosphere
+from widelane.gnss.messages.fields import SEMICIRCLE, Decoded, Field, Frame, pack, unpack
+from widelane.gnss.orbits.atmosphere import Ionosphere
 from widelane.gnss.orbits.ephemeris import Ephemeris
 from widelane.gnss.orbits.time import WEEK_S, full_week, nearest
 
 PREAMBLE = 0b10001011
+PREAMBLE_TEXT = f"{PREAMBLE:08b}".encode()
+WORD_BITS = 30
 SUBFRAME_BITS = 300
 SUBFRAME_S = 6
 SUBFRAMES_PER_WEEK = WEEK_S // SUBFRAME_S
+SUBFRAMES_PER_FRAME = 5
+_WORDS = 10  # in a subframe
+_DATA_BITS = 24  # in a word; the other six are parity
+_DATA_MASK = (1 << _DATA_BITS) - 1
+_LEAST_SQRT_A = 2530  # table 20-III; a smaller orbit would lie within the Earth
 _ACCURACIES_M = (2.0, 2.8, 4.0, 5.7, 8.0, 11.3, *(2.0**n for n in range(4, 14)))  # 20.3.3.3.1.3
 _IONOSPHERE_PAGE = 56  # the SV ID of subframe 4, page 18
 
@@ -31,20 +37,26 @@ _PARITY = (
     (30, (1, 3, 5, 6, 7, 9, 10, 14, 15, 16, 17, 18, 21, 22, 24)),
     (29, (3, 5, 6, 8, 9, 10, 11, 13, 15, 19, 22, 23, 24)),
 )
-_MASKS = [1 << (54 - old) | sum(1 << (24 - bit) for bit in bits) for old, bits in _PARITY]
+# The same, as masks over bits 29 and 30 of the word before followed by the word's own data.
+_PARITY_MASKS = [
+    1 << (_DATA_BITS + WORD_BITS - old) | sum(1 << (_DATA_BITS - bit) for bit in bits)
+    for old, bits in _PARITY
+]
 
 
 def _plain(word: int, bit: int, length: int, scale: float = 1, signed: bool = False) -> Field:
     """`bit` is the first, counted from 1 within the word; a long field runs on into the next."""
-    return Field(240 - 24 * (word - 1) - (bit - 1) - length, length, scale, signed)
+    bits_before = _DATA_BITS * (word - 1) + bit - 1
+    return Field(_WORDS * _DATA_BITS - bits_before - length, length, scale, signed)
 
 
 def _signed(word: int, bit: int, length: int, exponent: int, unit: float = 1.0) -> Field:
-    return _plain(word, bit, length, unit * 2.0**exponent, True)
+    """A two's complement field, whose step is `unit` times two to the `exponent`."""
+    return _plain(word, bit, length, unit * 2.0**exponent, signed=True)
 
 
 _HEADER = {"preamble": _plain(1, 1, 8), "next_count": _plain(2, 1, 17), "id": _plain(2, 20, 3)}
-_LAYOUTS = {
+_LAYOUTS = {  # by subframe, from figure 20-1
     1: {
         "week": _plain(3, 1, 10),
         "accuracy": _plain(3, 13, 4),
@@ -91,63 +103,86 @@ _LAYOUTS = {
         "beta2": _signed(5, 9, 8, 16),
         "beta3": _signed(5, 17, 8, 16),
         "utc_week": _plain(8, 17, 8),
-        "leap_s": _plain(9, 1, 8, 1, True),
+        "leap_s": _plain(9, 1, 8, signed=True),
         "leap_week": _plain(9, 9, 8),
         "leap_day": _plain(9, 17, 8),
-        "next_leap_s": _plain(10, 1, 8, 1, True),
+        "next_leap_s": _plain(10, 1, 8, signed=True),
     },
     5: {"data_id": _plain(3, 1, 2), "filler": _plain(3, 9, 182)},  # a dummy satellite's almanac
 }
 
 
 def _air_word(data: int, previous: int) -> int:
-    covered = (previous & 3) << 24 | data
-    word = data ^ (0xFFFFFF * (previous & 1))
-    for mask in _MASKS:
-        word = word << 1 | (covered & mask).bit_count() & 1
+    """A word as it is sent after `previous`, whose last bit inverts its data."""
+    covered = (previous & 0b11) << _DATA_BITS | data
+    word = data ^ _DATA_MASK if previous & 1 else data
+    for mask in _PARITY_MASKS:
+        parity = (covered & mask).bit_count() & 1
+        word = word << 1 | parity
     return word
 
 
-@dataclass(frozen=True)
-class Subframe:
-    count: int  # subframes from the start of the week to the start of this one
-    id: int
-    data: int
+def _ends_in_zeros(word: int) -> bool:
+    """Words 2 and 10 do, by the choice of their last two data bits."""
+    return word & 0b11 == 0
+
+
+def _subframe_id(count: int) -> int:
+    return count % SUBFRAMES_PER_FRAME + 1
 
 
 def read_word(word: int, previous: int) -> int | None:
     """The data of a 30-bit word, given the two bits before it, or None if its parity fails."""
-    source = word >> 6 ^ (0xFFFFFF * (previous & 1))
-    return source if _air_word(source, previous) == word else None
+    data = word >> (WORD_BITS - _DATA_BITS)
+    if previous & 1:
+        data ^= _DATA_MASK
+    return data if _air_word(data, previous) == word else None
 
 
-def read_subframe(words: Sequence[int]) -> Subframe | None:
+def read_subframe(words: Sequence[int]) -> Frame | None:
     """Ten 30-bit words in true polarity, or None if they are not a faultless subframe.
 
     The first two words alone give one with no data.
     """
     data = previous = 0
     for word in words:
-        if (source := read_word(word, previous)) is None:
+        word_data = read_word(word, previous)
+        if word_data is None:
             return None
-        data, previous = data << 24 | source, word
-    data <<= 24 * (10 - len(words))
+        data = data << _DATA_BITS | word_data
+        previous = word
+    data <<= _DATA_BITS * (_WORDS - len(words))
     header = unpack(_HEADER, data)
     count = (header["next_count"] - 1) % SUBFRAMES_PER_WEEK
-    framed = header["preamble"] == PREAMBLE and (words[1] | words[-1]) & 3 == 0
-    if framed and header["next_count"] < SUBFRAMES_PER_WEEK and header["id"] == count % 5 + 1:
-        return Subframe(count, header["id"], data)
-    return None
+    is_subframe = (
+        header["preamble"] == PREAMBLE
+        and _ends_in_zeros(words[1])
+        and _ends_in_zeros(words[-1])
+        and header["next_count"] < SUBFRAMES_PER_WEEK
+        and header["id"] == _subframe_id(count)
+    )
+    return Frame(count, header["id"], data) if is_subframe else None
+
+
+def decode(prn: int, frame: Frame, frames: dict[int, Frame], near: datetime | None) -> Decoded:
+    """Add a subframe to a satellite's earlier ones, and return what it completes."""
+    frames[frame.id] = frame
+    if frame.id <= 3:
+        return Decoded(ephemeris=read_ephemeris(prn, frames, near))
+    if page := read_ionosphere(frame):
+        return Decoded(ionosphere=page[0], leap_s=page[1])
+    return Decoded()
 
 
 def read_ephemeris(
-    prn: int, frames: Mapping[int, Subframe], near: datetime | None
+    prn: int, frames: Mapping[int, Frame], near: datetime | None
 ) -> Ephemeris | None:
     """From subframes 1 to 3, by id; None if one is missing or they are of different issues."""
     if not {1, 2, 3} <= frames.keys():
         return None
     first, second, third = (unpack(_LAYOUTS[i], frames[i].data) for i in (1, 2, 3))
-    if not first["iodc_low"] == second["iode"] == third["iode"] or second["sqrt_a"] < 2530:
+    is_one_issue = first["iodc_low"] == second["iode"] == third["iode"]
+    if not is_one_issue or second["sqrt_a"] < _LEAST_SQRT_A:
         return None
     terms = first | second | third
     sent_s = full_week(terms.pop("week"), near) * WEEK_S + frames[1].count * SUBFRAME_S
@@ -158,12 +193,13 @@ def read_ephemeris(
     return Ephemeris(prn=prn, **terms)
 
 
-def read_ionosphere(frame: Subframe) -> tuple[Ionosphere, int] | None:
+def read_ionosphere(frame: Frame) -> tuple[Ionosphere, int] | None:
     """The ionosphere terms and the leap seconds, if this is their page."""
     terms = unpack(_LAYOUTS[4], frame.data)
     if frame.id != 4 or terms["page"] != _IONOSPHERE_PAGE:
         return None
-    alpha, beta = (tuple(terms[f"{name}{i}"] for i in range(4)) for name in ("alpha", "beta"))
+    alpha = tuple(terms[f"alpha{i}"] for i in range(4))
+    beta = tuple(terms[f"beta{i}"] for i in range(4))
     return Ionosphere(alpha, beta), terms["leap_s"]
 
 
@@ -178,7 +214,7 @@ def write_subframe(
         **{f"beta{i}": term for i, term in enumerate(ionosphere.beta)},
         "preamble": PREAMBLE,
         "next_count": (count + 1) % SUBFRAMES_PER_WEEK,
-        "id": count % 5 + 1,
+        "id": _subframe_id(count),
         "week": week,
         "accuracy": int(np.abs(np.subtract(_ACCURACIES_M, ephemeris.accuracy_m)).argmin()),
         "iodc_high": ephemeris.iodc >> 8,
@@ -195,14 +231,19 @@ def write_subframe(
         "filler": int("10" * 91, 2),
     }
     data = pack(_HEADER | _LAYOUTS[values["id"]], values)
-    words = [0]
-    for number in range(1, 11):
-        source = data >> 24 * (10 - number) & 0xFFFFFF
-        choices = [_air_word(source | spare, words[-1]) for spare in range(4)]
-        # The last two data bits of words 2 and 10 are chosen to end the word in two zeros.
-        words.append(next(w for w in choices if w & 3 == 0) if number in (2, 10) else choices[0])
-    return words[1:]
+    words, previous = [], 0
+    for number in range(1, _WORDS + 1):
+        word_data = (data >> _DATA_BITS * (_WORDS - number)) & _DATA_MASK
+        if number in (2, _WORDS):
+            choices = (_air_word(word_data | spare, previous) for spare in range(4))
+            previous = next(filter(_ends_in_zeros, choices))
+        else:
+            previous = _air_word(word_data, previous)
+        words.append(previous)
+    return words
 
 
 def words_to_bits(words: Sequence[int]) -> np.ndarray:
-    return (np.array(words)[:, None] >> np.arange(29, -1, -1) & 1).ravel()
+    """The words' bits in the order in which they are sent."""
+    shifts = np.arange(WORD_BITS)[::-1]
+    return ((np.array(words)[:, None] >> shifts) & 1).ravel()

@@ -9,45 +9,98 @@ from widelane.recording.captures import as_datetime, unix_seconds
 from widelane.recording.timeline import is_date
 from widelane.utc import as_utc
 
+_LONGEST_STEP_MS = 1000  # records are decoded at least this often, however rare the fixes
+_LARGEST_BIAS_S = 0.6e-3  # a little over half a step, so that noise cannot step it to and fro
+_PICOSECONDS = 10**12
+
 
 class Clock:
-    """At `elapsed_ms` the receiver's clock reads `origin_ms + elapsed_ms` from the GPS epoch.
+    """Counts the milliseconds of the samples, and picks those at which epochs are taken.
 
-    The date is that of `start`, else of the radio's clock if that is set to Unix time.
+    Attributes:
+        elapsed_ms: The milliseconds from the first sample to the present epoch.
+        origin_ms: What the receiver's clock read at the first sample, from the GPS epoch. It is
+            None until the first fix.
+        radio_origin_s: The same by the radio's clock, if its date is known.
+        date: That of `start`, else of the radio's clock if that is set to Unix time.
     """
 
-    def __init__(self, start: datetime | None) -> None:
+    def __init__(self, start: datetime | None, interval_ms: int) -> None:
         self._start = self.date = start and as_utc(start)
+        self._interval_ms = interval_ms
+        self.elapsed_ms = 0
         self.origin_ms: int | None = None
-        self.radio_origin_s: Fraction | None = None  # its GPS time at the first sample
-        self._radio_s: Fraction | None = None
-        self._fraction_s = Fraction(0)
+        self.radio_origin_s: Fraction | None = None
+        self._radio_s: Fraction | None = None  # what the radio itself read at the first sample
+        self._fraction_s = Fraction(0)  # of a second, in that reading
         self._lead_s = Fraction(0)  # of the first sample over an elapsed_ms of 0
         if self._start:
             self.set_radio(unix_seconds(self._start))
 
+    @property
+    def now_ms(self) -> int:
+        """What the receiver's clock reads at the present epoch. It starts from 0 until set."""
+        return (self.origin_ms or 0) + self.elapsed_ms
+
+    @property
+    def is_on_interval(self) -> bool:
+        """Whether a fix is due at the present epoch."""
+        return self.now_ms % self._interval_ms == 0
+
+    def next_epoch_ms(self) -> int:
+        """The elapsed_ms of the epoch after the present one."""
+        to_interval_ms = self._interval_ms - self.now_ms % self._interval_ms
+        return self.elapsed_ms + min(to_interval_ms, _LONGEST_STEP_MS)
+
+    def skip_towards(self, elapsed_ms: float) -> None:
+        """Pass over epochs, stopping short of `elapsed_ms` and keeping the later ones in place."""
+        stride_ms = math.lcm(self._interval_ms, _LONGEST_STEP_MS)
+        strides = int(elapsed_ms - self.elapsed_ms) // stride_ms - 1
+        self.elapsed_ms += max(strides, 0) * stride_ms
+
+    def time_s(self, elapsed_ms: int) -> float:
+        """The time of an epoch from the first sample."""
+        return elapsed_ms / 1000 - float(self._lead_s)
+
+    def set(self, now_ms: int) -> None:
+        """Make the receiver's clock read `now_ms` at the present epoch."""
+        self.origin_ms = now_ms - self.elapsed_ms
+
+    def keep_near_gps_time(self, bias_s: float) -> float:
+        """Step the receiver's clock if it is too far ahead or behind, and return its new bias."""
+        if abs(bias_s) <= _LARGEST_BIAS_S:
+            return bias_s
+        step_ms = -round(1000 * bias_s)
+        # Stepped back from a multiple of the interval, it would come to that multiple again and
+        # give a second fix for it. So the milliseconds that it repeats are passed over.
+        would_repeat_fix = step_ms < 0 and self.is_on_interval
+        self.set(self.now_ms + step_ms)
+        if would_repeat_fix:
+            self.elapsed_ms -= step_ms
+        return bias_s + step_ms / 1000
+
     def set_radio(self, first_sample_s: Fraction) -> None:
-        radio_s = Fraction(round(first_sample_s * 10**12), 10**12)
+        """Say what the radio's clock read at the first sample."""
+        radio_s = Fraction(round(first_sample_s * _PICOSECONDS), _PICOSECONDS)
         if radio_s == self._radio_s:
             return
         self._radio_s = radio_s
         self._fraction_s = radio_s % 1
-        if self.origin_ms is None:
+        if self.origin_ms is None:  # epochs fall on the radio's own milliseconds
             self._lead_s = radio_s % Fraction(1, 1000)
         self.radio_origin_s = None
-        if self._start:
+        if self._start:  # it gives the whole seconds, and the radio the fraction
             radio_s += round(unix_seconds(self._start) - radio_s)
         if self._start or is_date(radio_s):
             self.date = as_datetime(radio_s)
             whole_s = gps_seconds(as_datetime(Fraction(math.floor(radio_s))))
             self.radio_origin_s = int(whole_s) + self._fraction_s
 
-    def time_s(self, elapsed_ms: int) -> float:
-        """From the first sample."""
-        return elapsed_ms / 1000 - float(self._lead_s)
-
     def radio_ahead_s(self) -> float:
-        """Of the receiver's clock. One with no date is taken to be within half a second."""
+        """How far the radio's clock is ahead of the receiver's.
+
+        A radio's clock that has no date is taken to be within half a second.
+        """
         assert self.origin_ms is not None
         own_s = Fraction(self.origin_ms, 1000) + self._lead_s
         if self.radio_origin_s is None:

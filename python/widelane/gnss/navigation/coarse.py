@@ -9,17 +9,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from widelane.array.geometry import LIGHT_MPS
-from widelane.gnss.orbits.earth import Ionosphere, Position
+from widelane.gnss.orbits.atmosphere import Ionosphere
+from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.ephemeris import Ephemeris, Orbits
 from widelane.gnss.orbits.paths import Paths, trace_paths
 from widelane.gnss.signals.signal import Signal
 
-_LOOSE = (1e8, 1e8, 1e8, 1e4)
+# Standard deviations that say next to nothing of the place and the time.
+ANY_PLACE_M, ANY_TIME_S = 1e8, 1e4
+
 _OUTLIER_SIGMAS = 4.0
-_HALF_SECONDS = np.array([0.0, -0.5, 0.5])
+_MOST_STEPS = 10
+_RANGE_RATE_MPS = 1e3  # about the fastest, which turns a step in time into one in range
+_CONVERGED_M = 0.5
+_DIVERGED_M = 1e7  # more than the Earth's radius
+_NOW_BEFORE_AFTER_S = np.array([0.0, -0.5, 0.5])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CoarseSolution:
     """`gps_s` is good to `sigma_s`. Modulo the period it is `phase_s`, to nanoseconds.
 
@@ -40,11 +47,13 @@ def linearise(
     orbits: Orbits, where: Position, gps_s: float, ionosphere: Ionosphere | None, signal: Signal
 ) -> tuple[Paths, np.ndarray]:
     """The paths [satellite], and how their metres grow with east, north, up and seconds."""
-    paths = trace_paths(orbits, where, gps_s + _HALF_SECONDS, ionosphere, signal)
+    paths = trace_paths(orbits, where, gps_s + _NOW_BEFORE_AFTER_S, ionosphere, signal)
     now = Paths(*(values[0] for values in paths))
-    level, rate_mps = np.cos(now.elevation), LIGHT_MPS * (paths.code_s[2] - paths.code_s[1])
-    towards = level * np.sin(now.azimuth), level * np.cos(now.azimuth), np.sin(now.elevation)
-    return now, np.stack([*(-each for each in towards), rate_mps], axis=1)
+    east = np.cos(now.elevation) * np.sin(now.azimuth)
+    north = np.cos(now.elevation) * np.cos(now.azimuth)
+    up = np.sin(now.elevation)
+    rate_mps = LIGHT_MPS * (paths.code_s[2] - paths.code_s[1])
+    return now, np.stack([-east, -north, -up, rate_mps], axis=1)
 
 
 def solve_coarse(
@@ -55,7 +64,7 @@ def solve_coarse(
     period_s: float,
     near: Position,
     gps_s: float,
-    priors: Sequence[float] = _LOOSE,
+    priors: Sequence[float],
     least: int,
     ionosphere: Ionosphere | None,
     signal: Signal,
@@ -66,32 +75,43 @@ def solve_coarse(
     of east, north and up from it, in metres, and of the time from `gps_s`.
     """
     orbits, used = Orbits(ephemerides), np.ones(len(sent_s), bool)
-    stiffness = np.array([*priors, np.inf]) ** -2.0
+    # The unknowns are east, north, up, the time, and the clock's bias, which has no prior.
+    prior_weights = np.array([*priors, np.inf]) ** -2.0
     while used.sum() >= least:
-        where, late_s, weights = near, 0.0, used / sigmas_m**2
-        for _ in range(10):
+        where, late_s = near, 0.0
+        weights = np.where(used, 1 / sigmas_m**2, 0)
+        for _ in range(_MOST_STEPS):
             paths, geometry = linearise(orbits, where, gps_s + late_s, ionosphere, signal)
+            # All signals arrive together, so each is compared with the best, modulo the period.
             arrival_s = sent_s + paths.code_s
-            first_s = arrival_s[weights.argmax()]
-            misfit_m = LIGHT_MPS * ((first_s - arrival_s + period_s / 2) % period_s - period_s / 2)
+            best_s = arrival_s[weights.argmax()]
+            misfit_m = LIGHT_MPS * ((best_s - arrival_s + period_s / 2) % period_s - period_s / 2)
             design = np.column_stack([geometry, np.ones(len(used))])
-            covariance = np.linalg.inv(design.T * weights @ design + np.diag(stiffness))
-            moved = np.array([*near.offset_enu_m(where), late_s, 0])
-            step = covariance @ (design.T @ (weights * misfit_m) - stiffness * moved)
-            if not np.abs(step[:3]).max() < 1e7 > 1e3 * abs(step[3]):
+            covariance = np.linalg.inv(design.T * weights @ design + np.diag(prior_weights))
+            from_prior = np.array([*near.offset_enu_m(where), late_s, 0])
+            step = covariance @ (design.T @ (weights * misfit_m) - prior_weights * from_prior)
+            step_m, time_step_m = step[:3], _RANGE_RATE_MPS * abs(step[3])
+            if not (np.abs(step_m).max() < _DIVERGED_M and time_step_m < _DIVERGED_M):
                 return None
-            where = Position.from_ecef(where.ecef_m() + step[:3] @ where.enu_axes())
+            where = Position.from_ecef(where.ecef_m() + step_m @ where.enu_axes())
             late_s += step[3]
-            if converged := np.linalg.norm(step[:3]) + 1e3 * abs(step[3]) < 0.5:
+            has_converged = np.linalg.norm(step_m) + time_step_m < _CONVERGED_M
+            if has_converged:
                 break
+
         residual_m = misfit_m - design @ step
         leverage = np.sum(design @ covariance * design, axis=1) * weights
-        errors = np.abs(residual_m) * np.sqrt(weights / np.maximum(1 - leverage, 1e-6))
-        if converged and errors.max() < _OUTLIER_SIGMAS:
-            phase_s = (first_s - step[4] / LIGHT_MPS) % period_s
-            sigma_s = float(np.sqrt(covariance[3, 3]))
+        residual_sigmas = np.abs(residual_m) * np.sqrt(weights / np.maximum(1 - leverage, 1e-6))
+        if has_converged and residual_sigmas.max() < _OUTLIER_SIGMAS:
             return CoarseSolution(
-                where, gps_s + late_s, sigma_s, phase_s, paths, geometry, used, residual_m
+                position=where,
+                gps_s=gps_s + late_s,
+                sigma_s=float(np.sqrt(covariance[3, 3])),
+                phase_s=(best_s - step[4] / LIGHT_MPS) % period_s,
+                paths=paths,
+                geometry=geometry,
+                used=used,
+                residual_m=residual_m,
             )
-        used[errors.argmax()] = False
+        used[residual_sigmas.argmax()] = False
     return None

@@ -4,16 +4,28 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from widelane.gnss.formats.rinex_reader import NavigationFile
 from widelane.gnss.orbits.earth import Position
+from widelane.gnss.orbits.navigation_file import NavigationFile
+from widelane.gnss.signals.identity import OfSatellite, System
 
 
 @dataclass(frozen=True)
-class Observation:
-    """One satellite at a fix. Carrier phase grows with range, as in RINEX.
+class Observation(OfSatellite):
+    """What was measured of one satellite at a fix.
 
-    The phase is unbroken for the last `lock_s`, and ambiguous by half cycles until
-    `half_cycle_resolved`.
+    Attributes:
+        prn: The satellite's number.
+        pseudorange_m: Against the clock of the fix's `epoch_ms`.
+        doppler_hz: Positive for a satellite that approaches.
+        carrier_cycles: The carrier's phase, which grows with range, as in RINEX.
+        cn0_dbhz: In the satellite's beam.
+        lock_s: For how long that phase has been unbroken.
+        half_cycle_resolved: False while the phase may be half a cycle off.
+        azimuth_deg: Clockwise from north.
+        elevation_deg: Above the horizon.
+        residual_m: The pseudorange less the one that the fix predicts.
+        used: False if it was under the mask, or was dropped as an outlier.
+        system: The satellite's system.
     """
 
     prn: int
@@ -27,15 +39,33 @@ class Observation:
     elevation_deg: float
     residual_m: float
     used: bool
+    system: System = System.GPS
 
 
 @dataclass(frozen=True)
 class Fix:
-    """The solution `time_s` into the recording; docs/gps.md defines the fields.
+    """The receiver's position, velocity and time at one sample.
 
-    The observations are against a clock that reads `epoch_ms` from the GPS epoch: the radio's,
-    stepped by whole milliseconds to stay near GPS time. `navigation` is what their satellites have
-    sent, or the assistance has given, that no earlier fix carried.
+    Attributes:
+        time_s: Seconds into the recording, counting its gaps.
+        lat_deg: WGS 84 latitude.
+        lon_deg: WGS 84 longitude.
+        height_m: Above the ellipsoid.
+        velocity_enu_mps: East, north and up.
+        satellites: How many were used.
+        gps_week: The GPS week of that sample.
+        tow_s: Its time of week.
+        utc: The same moment in UTC.
+        clock_bias_s: The recording's time less GPS time.
+        clock_drift: The rate of that bias, in seconds a second.
+        hdop: The horizontal dilution of precision.
+        pdop: The same in three dimensions.
+        ionosphere_corrected: False while the night-time delay stands in for the broadcast model.
+        observations: One for each satellite that was measured, used or not.
+        epoch_ms: What the observations' clock reads, from the GPS epoch. It is the radio's, stepped
+            by whole milliseconds to stay near GPS time.
+        navigation: What their satellites have sent, or the assistance has given, that no earlier
+            fix carried.
     """
 
     time_s: float
@@ -58,6 +88,7 @@ class Fix:
 
     @property
     def position(self) -> Position:
+        """The latitude, longitude and height together."""
         return Position(self.lat_deg, self.lon_deg, self.height_m)
 
 

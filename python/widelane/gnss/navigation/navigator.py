@@ -1,103 +1,114 @@
-"""Correlator records to observations and fixes, at epochs fixed by the samples alone."""
+"""Correlator records to fixes, at epochs fixed by the samples alone.
 
-import logging
-import math
+At each epoch the channels are read and given their times of transmission, which makes an Epoch.
+The estimator turns that into a state, which steers the receiver's clock and becomes a Fix.
+"""
+
 from dataclasses import dataclass, replace
 from datetime import datetime
 from fractions import Fraction
-from itertools import pairwise
 
 import numpy as np
 
-from widelane.array.geometry import LIGHT_MPS
-from widelane.errors import InputError, check_range
-from widelane.gnss.formats.rinex_reader import NavigationFile
 from widelane.gnss.messages.broadcast import Broadcast
-from widelane.gnss.messages.framing import WEEK_MS
 from widelane.gnss.navigation import timing
-from widelane.gnss.navigation.breaks import BreakDetector
+from widelane.gnss.navigation.channels import ChannelReading, Channels
 from widelane.gnss.navigation.clock import Clock
+from widelane.gnss.navigation.epoch import Epoch, Estimator, Measurement, Solution, State
 from widelane.gnss.navigation.fix import Fix, Observation
-from widelane.gnss.navigation.observer import Observer, Reading
-from widelane.gnss.navigation.solver import Solution, solve_position
-from widelane.gnss.orbits.earth import Ionosphere, Position
+from widelane.gnss.navigation.solver import LeastSquares
+from widelane.gnss.orbits.atmosphere import Ionosphere
+from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.ephemeris import VALID_S, Ephemeris, Orbits
+from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.orbits.paths import TYPICAL_FLIGHT_S
-from widelane.gnss.orbits.time import WEEK_S, nearest, utc_of
-from widelane.gnss.signals.signal import L1CA, Signal, as_signal
-from widelane.gnss.tracking.correlations import RECORD, record_bytes
+from widelane.gnss.orbits.time import WEEK_MS, WEEK_S, nearest, utc_of
+from widelane.gnss.signals.catalogue import as_signal
+from widelane.gnss.signals.identity import SatelliteId
+from widelane.gnss.signals.signal import Signal
+from widelane.settings.gnss import ELEVATION_MASK_DEG, FIX_INTERVAL_S, SIGNAL
 
-_FLIGHT_SPREAD_MS = 25  # ranges and satellite clocks together
-_PREDICT_FOR_S = 120.0
-_LONGEST_STEP_MS = 1000
+_FLIGHT_SPREAD_MS = 25  # from the zenith to the horizon is 19 ms, and satellites' clocks add 2
+_PREDICT_FOR_S = 120.0  # after a fix, for which it may still time a new channel
 _LOOK_AHEAD_S = 0.02  # for a break just before the epoch to show
-_SETTLING_S = 10.0  # of the code loops after a break
-_LARGEST_BIAS_S = 0.6e-3
-_MISFITS_TO_WARN = 5
-_log = logging.getLogger("widelane")
 
 
 @dataclass(frozen=True)
-class _Last:
-    time_s: float
+class _LastFix:
+    time_s: float  # from the first sample
     gps_s: float
-    solution: Solution
+    state: State  # its clock_bias_s is that of the receiver's clock
 
 
 class Navigator:
-    """Decodes LNAV or CNAV, and solves at each multiple of `interval_s` in GPS time.
+    """Decodes the navigation message, and solves for position, velocity and time.
 
-    `start` is the first sample's time. `navigation` spares the wait for ephemerides, and `near`
-    helps it. At a `fixed_position` only the time is solved for, which one satellite gives.
+    Args:
+        rate_hz: The sample rate.
+        interval_s: After the first, fixes fall on its multiples in GPS time.
+        elevation_mask_deg: Lower satellites are left out of a fix.
+        start: The time of the first sample. It settles the week, and shortens the wait for a fix.
+        navigation: Orbits from a file, which spare the wait for the satellites' own.
+        near: A rough position, which helps `navigation`.
+        fixed_position: A known position. Only the time is then solved for, which one satellite
+            gives.
+        signal: The signal that the records are of, or its name.
     """
 
     def __init__(
         self,
         *,
         rate_hz: float,
-        interval_s: float = 1.0,
-        elevation_mask_deg: float = 10.0,
+        interval_s: float = FIX_INTERVAL_S.default,
+        elevation_mask_deg: float = ELEVATION_MASK_DEG.default,
         start: datetime | None = None,
         navigation: NavigationFile | None = None,
         near: Position | None = None,
         fixed_position: Position | None = None,
-        signal: Signal | str = L1CA,
+        signal: Signal | str = SIGNAL.default,
     ) -> None:
-        self._signal = signal = as_signal(signal)
-        self._rate_hz = signal.check_rate(rate_hz)
-        interval_s = check_range("the fix interval in seconds", interval_s, 0.01, 3600)
-        self._interval_ms = round(1000 * interval_s)
+        self._signal = as_signal(signal)
+        self._rate_hz = self._signal.check_rate(rate_hz)
+        self._clock = Clock(start, interval_ms=round(1000 * FIX_INTERVAL_S.check(interval_s)))
+        self._fixed_position = fixed_position and fixed_position.checked()
+        self._near = self._fixed_position or (near and near.checked())
+        self._channels = Channels(self._signal, self._rate_hz)
+        self._broadcast = Broadcast(self._signal, navigation)
+        self._estimator: Estimator = LeastSquares(self._signal, self._fixed_position)
         self.set_elevation_mask(elevation_mask_deg)
-        self._fixed = fixed_position and fixed_position.checked()
-        self._near = self._fixed or (near and near.checked())
-        self._clock = Clock(start)
-        self._broadcast = Broadcast(signal, navigation)
-        self._detector = BreakDetector(self._rate_hz * signal.period_s, signal.period_s)
-        self._observers: dict[int, Observer] = {}
-        self._waiting: list[np.ndarray] = [record_bytes(np.empty(0, RECORD))]
-        self._elapsed_ms = 0  # at the last step
-        self._end_sample = self._inspected = 0
-        self._last: _Last | None = None
-        self._break_s = -math.inf
-        self._misfits = 0
+        self._end_sample = 0
+        self._last: _LastFix | None = None
 
     def set_elevation_mask(self, elevation_mask_deg: float) -> None:
-        self._mask_deg = check_range("elevation_mask_deg", elevation_mask_deg, -90, 90)
+        """Change the mask for later fixes.
+
+        Args:
+            elevation_mask_deg: Lower satellites are left out of a fix.
+        """
+        self._estimator.elevation_mask_deg = ELEVATION_MASK_DEG.check(elevation_mask_deg)
 
     def set_radio_clock(self, clock_s: Fraction, sample: int) -> None:
-        """Say what the radio's clock read at a sample; `clock_bias_s` is then against it."""
+        """Say what the radio's clock read at a sample. A fix's `clock_bias_s` is then against it.
+
+        Args:
+            clock_s: Its reading, as Unix time or from any origin.
+            sample: The index of that sample.
+        """
         self._clock.set_radio(clock_s - sample / Fraction(self._rate_hz))
 
     @property
-    def ephemerides(self) -> dict[int, Ephemeris]:
+    def ephemerides(self) -> dict[SatelliteId, Ephemeris]:
+        """The orbits in use."""
         return self._broadcast.ephemerides
 
     @property
     def ionosphere(self) -> Ionosphere | None:
+        """The broadcast model, once it is known."""
         return self._broadcast.ionosphere
 
     @property
     def has_fixed(self) -> bool:
+        """Whether there has been a fix."""
         return self._last is not None
 
     @property
@@ -107,202 +118,196 @@ class Navigator:
             return self._last.gps_s - self._last.time_s
         return None if self._clock.radio_origin_s is None else float(self._clock.radio_origin_s)
 
-    def sky(self, time_s: float) -> tuple[list[int], np.ndarray, np.ndarray]:
-        """The PRNs, azimuths and elevations, in degrees, of the known satellites in view."""
+    def sky(self, time_s: float) -> tuple[list[SatelliteId], np.ndarray, np.ndarray]:
+        """The known satellites that are in view, with their azimuths and elevations in degrees.
+
+        Args:
+            time_s: When, from the first sample.
+        """
         if self._last is None or self.origin_s is None:
             return [], np.empty(0), np.empty(0)
-        where, gps_s = self._last.solution.position, self.origin_s + time_s
-        known = [e for e in self.ephemerides.values() if abs(e.toe - gps_s) <= VALID_S]
-        towards = Orbits(known).at(np.array(gps_s))[0] - where.ecef_m()
-        azimuth, elevation = np.degrees(where.look_angles(towards))
-        up = elevation > 0
-        return [e.prn for e, seen in zip(known, up) if seen], azimuth[up], elevation[up]
+        where, gps_s = self._last.state.position, self.origin_s + time_s
+        known = [each for each in self.ephemerides.values() if abs(each.toe - gps_s) <= VALID_S]
+        towards_m = Orbits(known).at(np.array(gps_s))[0] - where.ecef_m()
+        azimuth_deg, elevation_deg = np.degrees(where.look_angles(towards_m))
+        up = np.flatnonzero(elevation_deg > 0)
+        return [known[index].satellite_id for index in up], azimuth_deg[up], elevation_deg[up]
 
     def process(self, records: np.ndarray, end_sample: int) -> list[Fix]:
-        """Take the records that end before `end_sample`, in time order for each satellite.
+        """Take a batch of records, and return the fixes that are ready.
 
         A fix waits for the 20 ms after it.
+
+        Args:
+            records: Those of a Correlations, in time order for each satellite.
+            end_sample: All records that end before this sample have now been given.
         """
-        if records.dtype != RECORD or records.ndim != 1:
-            raise InputError("records must be those of a Correlations")
-        self._waiting.append(record_bytes(records).copy())
+        self._channels.add(records)
         self._end_sample = end_sample
-        return self._advance(round(_LOOK_AHEAD_S * self._rate_hz))
+        return self._advance(look_ahead=round(_LOOK_AHEAD_S * self._rate_hz))
 
     def flush(self) -> list[Fix]:
-        """Finish the input."""
-        return self._advance(0)
+        """Finish the input, and return the fixes that were waiting."""
+        return self._advance(look_ahead=0)
 
-    def _advance(self, ahead: int) -> list[Fix]:
+    def _advance(self, look_ahead: int) -> list[Fix]:
+        """Take every epoch whose records, and those of `look_ahead` samples more, have come."""
+        clock, channels = self._clock, self._channels
         fixes: list[Fix] = []
         while True:
-            to_epoch_ms = -((self._clock.origin_ms or 0) + self._elapsed_ms) % self._interval_ms
-            elapsed_ms = self._elapsed_ms + min(to_epoch_ms or self._interval_ms, _LONGEST_STEP_MS)
-            time_s = self._clock.time_s(elapsed_ms)
-            sample, fraction = divmod(time_s * self._rate_hz, 1)
-            if sample + ahead > self._end_sample:
+            elapsed_ms = clock.next_epoch_ms()
+            time_s = clock.time_s(elapsed_ms)
+            whole, fraction = divmod(time_s * self._rate_hz, 1)
+            sample = int(whole)
+            if sample + look_ahead > self._end_sample:
                 return fixes
-            self._elapsed_ms = elapsed_ms
+            clock.elapsed_ms = elapsed_ms
             # A period that ends within a sample of the epoch may not have been reported yet.
-            self._decode(int(sample) - 1, ahead, time_s)
-            fixes += self._fix(time_s, int(sample), fraction)
-            self._skip_silence(ahead)
+            for satellite, frame in channels.advance(sample - 1, look_ahead, time_s):
+                self._broadcast.read(satellite, frame, time_s, clock.date)
 
-    def _skip_silence(self, ahead: int) -> None:
-        """Pass over whole steps that have no records, of which a long gap has very many."""
-        samples = self._waiting[0].view(RECORD)["sample"]
-        idle_ms = 1000 * samples.min(initial=self._end_sample - ahead) / self._rate_hz
-        stride_ms = math.lcm(self._interval_ms, _LONGEST_STEP_MS)
-        self._elapsed_ms += max(int(idle_ms - self._elapsed_ms) // stride_ms - 1, 0) * stride_ms
+            readings = self._time_channels(channels.read(time_s, sample, fraction), time_s)
+            epoch = self._form_epoch(readings)
+            solution = self._estimator.estimate(epoch) if epoch else None
+            if epoch and solution and (fix := self._follow(epoch, solution, time_s)):
+                fixes.append(fix)
 
-    def _decode(self, before_sample: int, ahead: int, time_s: float) -> None:
-        rows = np.concatenate(self._waiting)
-        samples = rows.view(RECORD)["sample"][:, 0].copy()
-        new = (samples >= self._inspected) & (samples < before_sample + ahead)
-        self._inspected = max(before_sample + ahead, self._inspected)
-        records = rows.take(np.flatnonzero(new), axis=0).view(RECORD)[:, 0]
-        if (broken := self._detector.find(records, self._inspected)) is not None:
-            self._start_again(time_s)
-            rows, samples = rows[samples >= broken], samples[samples >= broken]
-        due = samples < before_sample
-        self._waiting = [rows[~due]]
-        chosen = np.flatnonzero(due)
-        order = np.argsort(rows.view(RECORD)["prn"][chosen, 0].astype(np.uint8), kind="stable")
-        records = rows.take(chosen[order], axis=0).view(RECORD)[:, 0]
-        breaks = np.flatnonzero((np.diff(records["prn"]) != 0) | (np.diff(records["period"]) != 1))
-        for first, last in pairwise([0, *(breaks + 1), len(records)] if len(records) else []):
-            run = records[first:last]
-            prn, period = int(run[0]["prn"]), int(run[0]["period"])
-            if prn not in self._observers or not self._observers[prn].continues_with(run[0]):
-                self._observers[prn] = Observer(prn, period, self._rate_hz, self._signal)
-            for frame in self._observers[prn].process(run):
-                self._broadcast.read(prn, frame, time_s, self._clock.date)
-        if any(observer.framer.slipped for observer in self._observers.values()):
-            self._start_again(time_s)
+            # A long gap has very many epochs without records.
+            next_sample = channels.next_sample(self._end_sample - look_ahead)
+            clock.skip_towards(1000 * next_sample / self._rate_hz)
 
-    def _start_again(self, time_s: float) -> None:
-        if time_s - self._break_s > _SETTLING_S:
-            _log.warning(
-                "the signals break off near %.0f s, as when samples are dropped without a tag; "
-                "there is no fix until the time is found again",
-                time_s,
-            )
-        self._observers, self._break_s = {}, time_s
-
-    def _read(self, time_s: float, sample: int, fraction: float) -> timing.Channels:
-        """The usable channels, as many as possible of them timed."""
-        settling = time_s < self._break_s + _SETTLING_S
-        channels = {
-            prn: (observer.framer, reading)
-            for prn, observer in sorted(self._observers.items())
-            if (reading := observer.read(sample, fraction, settling))
-        }
-        broadcast, last = self._broadcast, self._last
+    def _time_channels(
+        self, channels: dict[SatelliteId, ChannelReading], time_s: float
+    ) -> dict[SatelliteId, ChannelReading]:
+        """Those that have a healthy orbit, as many as possible with their time of transmission."""
         rough_s = None if self.origin_s is None else self.origin_s + time_s
-        for framer, reading in channels.values():
-            if rough_s is not None and (framer.offset_ms is None or framer.inverted is None):
-                timing.by_header(framer, reading, rough_s)
-        sent_ms = [f.offset_ms + r.period for f, r in channels.values() if f.offset_ms is not None]
-        if sent_ms and last is None and broadcast.middle_s is not None:
-            broadcast.assist(nearest(sent_ms[0] / 1000, WEEK_S, rough_s or broadcast.middle_s))
-        elif rough_s is not None:
-            broadcast.assist(rough_s)
+        for channel in channels.values():
+            lacks_time_or_sign = not channel.framer.has_time or channel.framer.inverted is None
+            if rough_s is not None and lacks_time_or_sign:
+                timing.by_header(channel, rough_s, self._signal)
+        self._take_orbits_from_file(channels, rough_s)
 
-        known = self.ephemerides
-        channels = {p: each for p, each in channels.items() if p in known and not known[p].health}
-        untimed = {prn: each for prn, each in channels.items() if each[0].offset_ms is None}
-        if untimed and last and max(self._break_s, time_s - _PREDICT_FOR_S) < last.time_s:
-            then = last.solution
-            bias_s = then.clock_bias_s + then.clock_drift * (time_s - last.time_s)
-            now_ms = (self._clock.origin_ms or 0) + self._elapsed_ms
-            timing.by_prediction(untimed, then.position, now_ms, bias_s, broadcast, self._signal)
-        elif untimed and rough_s is not None:
-            near, is_fixed = last.solution.position if last else self._near, bool(self._fixed)
-            timing.by_geometry(channels, rough_s, near, is_fixed, broadcast, self._signal)
-        return channels
-
-    def _fix(self, time_s: float, sample: int, fraction: float) -> list[Fix]:
-        readings: dict[int, Reading] = {}
-        sent_ms: dict[int, int] = {}  # when the period now arriving left, from the GPS epoch
-        for prn, (framer, reading) in self._read(time_s, sample, fraction).items():
-            if framer.offset_ms is not None:
-                toe = self.ephemerides[prn].toe
-                ms = int(nearest(reading.period + framer.offset_ms, WEEK_MS, 1000 * toe))
-                if abs(ms / 1000 - toe) <= VALID_S:
-                    readings[prn], sent_ms[prn] = reading, ms
-        if not readings:
-            return []
-
-        middle_ms = sorted(sent_ms.values())[len(sent_ms) // 2]
-        prns = [prn for prn in readings if abs(sent_ms[prn] - middle_ms) <= _FLIGHT_SPREAD_MS]
-
-        def ranges_m(now_ms: int) -> list[float]:
-            return [LIGHT_MPS * ((now_ms - sent_ms[p]) / 1000 - readings[p].extra_s) for p in prns]
-
-        guess_ms = middle_ms + round(1000 * TYPICAL_FLIGHT_S)
-        solution = solve_position(
-            [self.ephemerides[prn] for prn in prns],
-            ranges_m(guess_ms),
-            receiver_gps_s=guess_ms / 1000,
-            dopplers_hz=[readings[prn].doppler_hz for prn in prns],
-            cn0_dbhz=[readings[prn].cn0_dbhz for prn in prns],
-            ionosphere=self.ionosphere,
-            elevation_mask_deg=self._mask_deg,
-            near=self._last.solution.position if self._last else None,
-            fixed_position=self._fixed,
-            signal=self._signal,
-        )
-        self._misfits = 0 if solution else self._misfits + (len(prns) > 2)
-        if self._fixed and self._misfits == _MISFITS_TO_WARN:
-            _log.warning("the satellites do not fit the fixed position: check it, and its height")
-        if solution is None:
-            return []
-
-        clock, is_first = self._clock, self._last is None or self._last.time_s <= self._break_s
-        if clock.origin_ms is None or is_first:
-            clock.origin_ms = guess_ms - round(1000 * solution.clock_bias_s) - self._elapsed_ms
-        now_ms = clock.origin_ms + self._elapsed_ms
-        bias_s = solution.clock_bias_s + (now_ms - guess_ms) / 1000
-        sky = solution.azimuth_deg, solution.elevation_deg, solution.residual_m, solution.used
-        observations = [
-            Observation(
-                prn,
-                range_m,
-                readings[prn].doppler_hz,
-                self._observers[prn].phase_cycles(readings[prn], range_m, clock.origin_ms),
-                readings[prn].cn0_dbhz,
-                readings[prn].lock_s,
-                self._observers[prn].framer.inverted is not None,
-                *seen,
+        orbits, last = self.ephemerides, self._last
+        healthy = {
+            satellite: channel
+            for satellite, channel in channels.items()
+            if satellite in orbits and orbits[satellite].health == 0
+        }
+        untimed = {key: each for key, each in healthy.items() if not each.framer.has_time}
+        if not untimed:
+            return healthy
+        if last and last.time_s > max(self._channels.break_s, time_s - _PREDICT_FOR_S):
+            timing.by_prediction(
+                untimed,
+                where=last.state.position,
+                clock_ms=self._clock.now_ms,
+                bias_s=last.state.clock_bias_s + last.state.clock_drift * (time_s - last.time_s),
+                broadcast=self._broadcast,
+                signal=self._signal,
             )
-            for prn, range_m, *seen in zip(prns, ranges_m(now_ms), *(v.tolist() for v in sky))
-        ]
-        fixes = []
-        if is_first or now_ms % self._interval_ms == 0:
-            fixes.append(self._describe(time_s, now_ms, bias_s, solution, observations))
-        step_ms = -round(1000 * bias_s) if abs(bias_s) > _LARGEST_BIAS_S else 0
-        clock.origin_ms += step_ms
-        self._elapsed_ms -= min(step_ms, 0) * (now_ms % self._interval_ms == 0)  # not twice
-        stepped = replace(solution, clock_bias_s=bias_s + step_ms / 1000)
-        self._last = _Last(time_s, now_ms / 1000 - bias_s, stepped)
-        return fixes
+        elif rough_s is not None:
+            timing.by_geometry(
+                healthy,
+                rough_s=rough_s,
+                near=last.state.position if last else self._near,
+                is_fixed=self._fixed_position is not None,
+                broadcast=self._broadcast,
+                signal=self._signal,
+            )
+        return healthy
+
+    def _take_orbits_from_file(
+        self, channels: dict[SatelliteId, ChannelReading], rough_s: float | None
+    ) -> None:
+        """Until there is a fix, a satellite's time of week is better than the time as given."""
+        file_time_s = self._broadcast.file_time_s
+        if file_time_s is None:
+            return
+        gps_s = rough_s
+        if self._last is None:
+            for framer, reading in channels.values():
+                if (transmit_ms := framer.transmit_ms(reading.period)) is not None:
+                    gps_s = nearest(transmit_ms / 1000, WEEK_S, rough_s or file_time_s)
+                    break
+        if gps_s is not None:
+            self._broadcast.assist(gps_s)
+
+    def _form_epoch(self, channels: dict[SatelliteId, ChannelReading]) -> Epoch | None:
+        """From the timed channels that have a valid orbit and agree on the time, if any do."""
+        timed = {}
+        for satellite, (framer, reading) in channels.items():
+            if (week_ms := framer.transmit_ms(reading.period)) is not None:
+                ephemeris = self.ephemerides[satellite]
+                transmit_ms = int(nearest(week_ms, WEEK_MS, 1000 * ephemeris.toe))
+                if abs(transmit_ms / 1000 - ephemeris.toe) <= VALID_S:
+                    timed[satellite] = Measurement(reading, transmit_ms, ephemeris)
+        if not timed:
+            return None
+        median_ms = sorted(each.transmit_ms for each in timed.values())[len(timed) // 2]
+        agreeing = {
+            satellite: measurement
+            for satellite, measurement in timed.items()
+            if abs(measurement.transmit_ms - median_ms) <= _FLIGHT_SPREAD_MS
+        }
+        return Epoch(median_ms + round(1000 * TYPICAL_FLIGHT_S), agreeing, self.ionosphere)
+
+    def _follow(self, epoch: Epoch, solution: Solution, time_s: float) -> Fix | None:
+        """Keep the receiver's clock to a solution, and return it as a fix if one is due."""
+        clock = self._clock
+        is_first = self._last is None or self._last.time_s <= self._channels.break_s
+        if is_first:
+            clock.set(epoch.clock_ms - round(1000 * solution.clock_bias_s))
+        bias_s = solution.clock_bias_s + (clock.now_ms - epoch.clock_ms) / 1000
+        # Observing fixes each new carrier's whole cycles, so it is done at every epoch.
+        observations = self._observe(epoch, solution)
+        fix = None
+        if is_first or clock.is_on_interval:
+            fix = self._describe(solution, observations, time_s, bias_s)
+        gps_s = clock.now_ms / 1000 - bias_s
+        state = replace(solution, clock_bias_s=clock.keep_near_gps_time(bias_s))
+        self._last = _LastFix(time_s, gps_s, state)
+        return fix
+
+    def _observe(self, epoch: Epoch, solution: Solution) -> list[Observation]:
+        """An epoch's measurements against the receiver's clock."""
+        now_ms, origin_ms = self._clock.now_ms, self._clock.origin_ms or 0
+        observations = []
+        for index, (satellite, measurement) in enumerate(epoch.measurements.items()):
+            observer, reading = self._channels.observers[satellite], measurement.reading
+            range_m = measurement.pseudorange_m(now_ms)
+            observation = Observation(
+                system=satellite.system,
+                prn=satellite.number,
+                pseudorange_m=range_m,
+                doppler_hz=reading.doppler_hz,
+                carrier_cycles=observer.phase_cycles(reading, range_m, origin_ms),
+                cn0_dbhz=reading.cn0_dbhz,
+                lock_s=reading.lock_s,
+                half_cycle_resolved=observer.framer.inverted is not None,
+                azimuth_deg=solution.azimuth_deg.item(index),
+                elevation_deg=solution.elevation_deg.item(index),
+                residual_m=solution.residual_m.item(index),
+                used=solution.used.item(index),
+            )
+            observations.append(observation)
+        return observations
 
     def _describe(
-        self,
-        time_s: float,
-        now_ms: int,
-        bias_s: float,
-        solution: Solution,
-        observations: list[Observation],
+        self, solution: Solution, observations: list[Observation], time_s: float, bias_s: float
     ) -> Fix:
-        week, tow_ms = divmod(now_ms, WEEK_MS)
-        weeks, tow_s = divmod(tow_ms / 1000 - bias_s, WEEK_S)
+        """`bias_s` is that of the receiver's clock."""
+        now_ms = self._clock.now_ms
+        # The week is split off first, as a float64 holds all of GPS time only to 0.2 µs.
+        week, clock_tow_ms = divmod(now_ms, WEEK_MS)
+        carried_weeks, tow_s = divmod(clock_tow_ms / 1000 - bias_s, WEEK_S)
         if tow_s == WEEK_S:  # by rounding
-            weeks, tow_s = weeks + 1, 0.0
-        week += int(weeks)
+            carried_weeks, tow_s = carried_weeks + 1, 0.0
+        week += int(carried_weeks)
         return Fix(
             time_s=time_s,
-            **vars(solution.position),
+            lat_deg=solution.position.lat_deg,
+            lon_deg=solution.position.lon_deg,
+            height_m=solution.position.height_m,
             velocity_enu_mps=solution.velocity_enu_mps.tolist(),
             satellites=int(solution.used.sum()),
             gps_week=week,
@@ -315,5 +320,5 @@ class Navigator:
             ionosphere_corrected=self.ionosphere is not None,
             observations=observations,
             epoch_ms=now_ms,
-            navigation=self._broadcast.news(each.prn for each in observations),
+            navigation=self._broadcast.news(each.satellite_id for each in observations),
         )

@@ -1,30 +1,51 @@
-"""Gives channels their time of transmission sooner than two whole subframes would."""
+"""Gives channels their time of transmission sooner than two whole subframes would.
+
+There are three ways: from a recent fix, from one header, and from the satellites' geometry.
+"""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from widelane.gnss.messages.broadcast import Broadcast
-from widelane.gnss.messages.framing import WEEK_MS, CnavFramer, Framer
-from widelane.gnss.navigation.coarse import solve_coarse
-from widelane.gnss.navigation.observer import Reading
+from widelane.gnss.messages.framer import Framer
+from widelane.gnss.navigation.channels import ChannelReading
+from widelane.gnss.navigation.coarse import ANY_PLACE_M, ANY_TIME_S, solve_coarse
 from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.ephemeris import Orbits
 from widelane.gnss.orbits.paths import TYPICAL_FLIGHT_S, trace_paths
-from widelane.gnss.signals.signal import PERIODS_PER_BIT, Signal
+from widelane.gnss.orbits.time import WEEK_MS
+from widelane.gnss.signals.identity import SatelliteId
+from widelane.gnss.signals.signal import Signal
 
-Channels = Mapping[int, tuple[Framer | CnavFramer, Reading]]
+Readings = Mapping[SatelliteId, ChannelReading]
 
-_PREDICTION_TOLERANCE_MS = 0.01
+_PREDICTION_TOLERANCE_MS = 0.01  # 3 km; a wrong code phase falls this near once in fifty times
 _ROUGH_MS = 120_000  # a false header falls this near once in ten million words
-_RANGE_SIGMA_M = 10.0
-_WORST_SIGMA_S = 0.05
+
+# Timing by geometry.
+_RANGE_SIGMA_M = 10.0  # generous, as the code loops are still settling
+_FIXED_SIGMA_M = 1.0
+_WORST_SIGMA_S = 0.05  # the shifts below then span over five deviations
 _SHIFTS = range(-14, 15)  # bits; words repeat after 30
 _LEAST_WORDS = 8
+# The share of words that pass their parity. A wrong word passes one time in 64.
+_LEAST_SHARE_OF_BEST = 0.9
+_MOST_SHARE_OF_SECOND = 0.6
+
+
+class _Guess(NamedTuple):
+    """When a channel's period was sent, to within a shift of whole bits that all share."""
+
+    framer: Framer
+    period: int
+    transmit_ms: int
 
 
 def by_prediction(
-    channels: Channels,
+    channels: Readings,
+    *,
     where: Position,
     clock_ms: int,
     bias_s: float,
@@ -32,27 +53,32 @@ def by_prediction(
     signal: Signal,
 ) -> None:
     """From a recent fix. The receiver's clock reads `clock_ms`, and is `bias_s` ahead."""
-    orbits = Orbits([broadcast.ephemerides[prn] for prn in channels])
+    orbits = Orbits([broadcast.ephemerides[satellite] for satellite in channels])
     gps_s = np.array([clock_ms / 1000 - bias_s])
     delays_s = trace_paths(orbits, where, gps_s, broadcast.ionosphere, signal).code_s[0]
     for (framer, reading), delay_s in zip(channels.values(), delays_s.tolist()):
-        ms = -1000 * (bias_s + delay_s + reading.extra_s)
-        if abs(ms - round(ms)) < _PREDICTION_TOLERANCE_MS:
-            framer.assume(clock_ms + round(ms) - reading.period)
+        ago_ms = 1000 * (bias_s + delay_s + reading.into_period_s)
+        if abs(ago_ms - round(ago_ms)) < _PREDICTION_TOLERANCE_MS:
+            framer.assume(reading.period, clock_ms - round(ago_ms))
 
 
-def by_header(framer: Framer | CnavFramer, reading: Reading, rough_s: float) -> None:
-    """From the first words of one message, if they give about the time expected."""
-    expected_ms = round(1000 * (rough_s - TYPICAL_FLIGHT_S)) - reading.period
-    for offset_ms, inverted in framer.headers():
-        apart_ms = (offset_ms - expected_ms + WEEK_MS // 2) % WEEK_MS - WEEK_MS // 2
-        if abs(apart_ms) < _ROUGH_MS and framer.offset_ms in (None, offset_ms):
-            framer.assume(offset_ms)
-            framer.inverted = inverted
+def by_header(channel: ChannelReading, rough_s: float, signal: Signal) -> None:
+    """From the first words of one frame, if they give about the GPS time `rough_s`."""
+    framer, reading = channel
+    expected_ms = round(1000 * (rough_s - TYPICAL_FLIGHT_S))
+    for header in framer.headers():
+        since_ms = (reading.period - header.period) * signal.period_ms
+        transmit_ms = (header.transmit_ms + since_ms) % WEEK_MS
+        apart_ms = (transmit_ms - expected_ms + WEEK_MS // 2) % WEEK_MS - WEEK_MS // 2
+        agrees = framer.transmit_ms(reading.period) in (None, transmit_ms)
+        if abs(apart_ms) < _ROUGH_MS and agrees:
+            framer.assume(reading.period, transmit_ms)
+            framer.inverted = header.inverted
 
 
 def by_geometry(
-    channels: Channels,
+    channels: Readings,
+    *,
     rough_s: float,
     near: Position | None,
     is_fixed: bool,
@@ -63,48 +89,62 @@ def by_geometry(
 
     Their motion gives the time to within a few bits, and the words' parity then gives the bit.
     """
-    edged = {
-        prn: (framer, reading, (reading.period - framer.edge) % PERIODS_PER_BIT)
-        for prn, (framer, reading) in channels.items()
-        if isinstance(framer, Framer) and framer.edge is not None
-    }
-    least = 3 if is_fixed else 6
-    if len(edged) < least:
+    into_bit_ms = {}
+    for satellite, (framer, reading) in channels.items():
+        if (ms := framer.ms_into_symbol(reading.period)) is not None:
+            into_bit_ms[satellite] = ms
+    least = 3 if is_fixed else 6  # one more than the unknowns
+    if len(into_bit_ms) < least:
         return
-    ephemerides = [broadcast.ephemerides[prn] for prn in edged]
-    if near is None:
-        below = Position.from_ecef(Orbits(ephemerides).at(np.array(rough_s))[0].mean(axis=0))
-        near = Position(below.lat_deg, below.lon_deg, 0.0)
-    bit_s = PERIODS_PER_BIT * signal.period_s
-    sent_s = np.array([ms / 1000 + reading.extra_s for _, reading, ms in edged.values()])
+    ephemerides = [broadcast.ephemerides[satellite] for satellite in into_bit_ms]
+    if near is None:  # below the satellites' middle is near enough, as a bit is 6,000 km long
+        middle = Position.from_ecef(Orbits(ephemerides).at(np.array(rough_s))[0].mean(axis=0))
+        near = Position(middle.lat_deg, middle.lon_deg, 0.0)
+    bit_ms = signal.data.periods_per_symbol * signal.period_ms
+    bit_s = bit_ms / 1000
+    sent_s = np.array(
+        [ms / 1000 + channels[each].reading.into_period_s for each, ms in into_bit_ms.items()]
+    )
+    place_sigma_m = _FIXED_SIGMA_M if is_fixed else ANY_PLACE_M
     solution = solve_coarse(
         ephemerides,
         sent_s,
-        np.full(len(edged), _RANGE_SIGMA_M),
+        np.full(len(sent_s), _RANGE_SIGMA_M),
         period_s=bit_s,
         near=near,
         gps_s=rough_s,
-        priors=[1.0 if is_fixed else 1e8] * 3 + [1e4],
+        priors=[place_sigma_m, place_sigma_m, place_sigma_m, ANY_TIME_S],
         least=least,
         ionosphere=broadcast.ionosphere,
         signal=signal,
     )
     if solution is None or solution.sigma_s > _WORST_SIGMA_S:
         return
+
     whole_bits = round((solution.gps_s - solution.phase_s) / bit_s)
-    bits = np.round((solution.phase_s - solution.paths.code_s - sent_s) / bit_s).astype(int)
-    offsets = [
-        (framer, PERIODS_PER_BIT * (whole_bits + bit) + ms - reading.period)
-        for (framer, reading, ms), bit, used in zip(edged.values(), bits.tolist(), solution.used)
-        if used
-    ]
-    checks = [
-        [ok for framer, ms in offsets for ok in framer.parities(ms + PERIODS_PER_BIT * shift)]
-        for shift in _SHIFTS
-    ]
-    if min(map(len, checks)) < _LEAST_WORDS:
-        return
-    *_, (second, _), (best, shift) = sorted(zip(map(np.mean, checks), _SHIFTS))
-    if best >= 0.9 and second <= 0.6:
-        for framer, ms in offsets:
-            framer.assume(ms + PERIODS_PER_BIT * shift)
+    own_bits = np.round((solution.phase_s - solution.paths.code_s - sent_s) / bit_s)
+    guesses = []
+    for (satellite, ms), bits, used in zip(into_bit_ms.items(), own_bits, solution.used):
+        if used:
+            framer, reading = channels[satellite]
+            guesses.append(_Guess(framer, reading.period, bit_ms * (whole_bits + int(bits)) + ms))
+    shift_ms = _shift_that_passes_parity_ms(guesses, bit_ms)
+    if shift_ms is not None:
+        for guess in guesses:
+            guess.framer.assume(guess.period, guess.transmit_ms + shift_ms)
+
+
+def _shift_that_passes_parity_ms(guesses: list[_Guess], bit_ms: int) -> int | None:
+    """None unless there is exactly one."""
+    shares = []
+    for shift in _SHIFTS:
+        passed = []
+        for guess in guesses:
+            passed += guess.framer.word_checks(guess.period, guess.transmit_ms + bit_ms * shift)
+        if len(passed) < _LEAST_WORDS:
+            return None
+        shares.append(np.mean(passed))
+    second, best = sorted(shares)[-2:]
+    if best < _LEAST_SHARE_OF_BEST or second > _MOST_SHARE_OF_SECOND:
+        return None
+    return bit_ms * _SHIFTS[shares.index(best)]

@@ -6,7 +6,8 @@ from widelane.utc import as_utc
 
 EPOCH = datetime(1980, 1, 6, tzinfo=UTC)
 WEEK_S = 604_800
-_ROLLOVER_WEEKS = 1024
+WEEK_MS = 1000 * WEEK_S
+_ROLLOVER_WEEKS = 1024  # LNAV sends ten bits of the week
 _RELEASE = datetime(2026, 12, 1, tzinfo=UTC)  # a clock that shows less than this is wrong
 
 # The months that began with one more leap second. A broadcast value takes precedence.
@@ -18,15 +19,18 @@ _LEAP_MONTHS = (
 
 
 def leap_seconds(utc: datetime) -> int:
+    """GPS time less UTC, by the table above."""
     return sum((utc.year, utc.month) >= month for month in _LEAP_MONTHS)
 
 
 def gps_seconds(utc: datetime) -> float:
+    """The seconds from the GPS epoch to a moment, leap seconds included."""
     utc = as_utc(utc)
     return (utc - EPOCH).total_seconds() + leap_seconds(utc)
 
 
 def utc_of(gps_s: float, leap_s: int | None = None) -> datetime:
+    """The reverse of gps_seconds(). A broadcast `leap_s` is used instead of the table."""
     unleaped = EPOCH + timedelta(seconds=gps_s)
     if leap_s is None:
         leap_s = leap_seconds(unleaped - timedelta(seconds=leap_seconds(unleaped)))

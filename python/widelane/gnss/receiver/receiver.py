@@ -1,38 +1,78 @@
-"""The whole receiver: samples in, fixes out. It owns all the feedback between its parts."""
+"""The whole receiver: samples in, fixes out. It owns all the feedback between its parts.
+
+Feedback is applied only in _supervise(), every half second by sample index, and when a search
+ends. That is why results do not depend on how the samples are cut up.
+"""
 
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from widelane.dsp.rows import Gatherer, Rows, Streams, as_rows, cut
 from widelane.errors import InputError, check_count
-from widelane.gnss.acquisition.acquisition import Acquisition, Detection, Search
-from widelane.gnss.formats.rinex_reader import NavigationFile
+from widelane.gnss.acquisition.acquisition import FEW_ELEMENTS_DURATION_S, Acquisition
+from widelane.gnss.acquisition.detection import Detection, Search
 from widelane.gnss.navigation.fix import Fix
 from widelane.gnss.navigation.navigator import Navigator
 from widelane.gnss.orbits.earth import Position
-from widelane.gnss.signals.signal import L1CA, Signal
+from widelane.gnss.orbits.navigation_file import NavigationFile
+from widelane.gnss.signals.identity import SatelliteId
+from widelane.gnss.signals.signal import Signal
 from widelane.gnss.steering.monitor import Monitor, Status
 from widelane.gnss.steering.table import SteeringTable
-from widelane.gnss.tracking.bank import INTERVAL_BLOCKS, CorrelatorBank, Loops, Satellite
+from widelane.gnss.tracking.bank import INTERVAL_BLOCKS, MOST_SAMPLES, CorrelatorBank
 from widelane.gnss.tracking.correlations import Correlations
-from widelane.gnss.tracking.supervisor import SearchPlan, is_lost
+from widelane.gnss.tracking.loops import Loops
+from widelane.gnss.tracking.satellite import Satellite
+from widelane.gnss.tracking.supervisor import SearchPlan, has_ever_locked, is_lost
+from widelane.settings.common import DEVICE, THREADS
+from widelane.settings.gnss import (
+    BEAMFORMER,
+    ELEVATION_MASK_DEG,
+    FIX_INTERVAL_S,
+    MAX_DOPPLER_HZ,
+    SIGNAL,
+    TAPS,
+)
+
+
+class _BackgroundSearch(NamedTuple):
+    first_sample: int
+    detections: Future[list[Detection]]
 
 
 class Receiver:
-    """An anti-jam GPS receiver for 1 to 24 elements.
+    """An anti-jam GPS receiver for 1 to 24 elements. It needs neither geometry nor calibration.
 
-    Results depend only on the samples, not on how they are cut up. With `live`, searches run on a
-    worker instead of holding the samples up, and results then depend on how long they take.
-    `start`, `navigation`, `near` and `fixed_position` are as for Navigator.
-
-    `taps` and `blanking` are as for CorrelatorBank. With `positions_m` the array calibrates itself
-    and locates jammers. `steering_table` guides the beams if it fits, and `learn_steering` is a
-    table to add to.
+    Args:
+        rate_hz: The sample rate.
+        elements: The number of antenna elements.
+        beamformer: "mvdr", "applebaum", "power-inversion", or "none" for the first element alone.
+        taps: More than one puts a space-time filter in front, against wideband jammers.
+        blanking: Whether to silence pulses. By default that is done if there is such a filter.
+        positions_m: Each element's east, north and up. With them the array calibrates itself, and
+            locates jammers.
+        steering_table: Vectors learned earlier, which guide the beams for as long as they fit.
+        learn_steering: A table to add to while the sky is clean.
+        max_doppler_hz: How far to search either side of the carrier.
+        loops: The settings of the tracking loops, if not the default ones.
+        fix_interval_s: After the first, fixes fall on its multiples in GPS time.
+        elevation_mask_deg: Lower satellites are left out of a fix.
+        start: The time of the first sample. It settles the week, and shortens the wait for a fix.
+        navigation: Orbits from a file, which spare the wait for the satellites' own.
+        near: A rough position, which helps `navigation`.
+        fixed_position: A known position. Only the time is then solved for, which one satellite
+            gives.
+        live: Search on a worker instead of holding the samples up. Results then depend on how long
+            a search takes; otherwise they depend on the samples alone.
+        signal: The signal to receive, or its name.
+        device: "auto", "cpu" or "cuda".
+        threads: For the CPU kernels; results do not depend on it.
     """
 
     def __init__(
@@ -40,24 +80,24 @@ class Receiver:
         *,
         rate_hz: float,
         elements: int,
-        beamformer: str = "mvdr",
-        taps: int = 1,
+        beamformer: str = BEAMFORMER.default,
+        taps: int = TAPS.default,
         blanking: bool | None = None,
         positions_m: ArrayLike | None = None,
         steering_table: SteeringTable | None = None,
         learn_steering: SteeringTable | None = None,
-        max_doppler_hz: float = 5000.0,
+        max_doppler_hz: float = MAX_DOPPLER_HZ.default,
         loops: Loops | None = None,
-        fix_interval_s: float = 1.0,
-        elevation_mask_deg: float = 10.0,
+        fix_interval_s: float = FIX_INTERVAL_S.default,
+        elevation_mask_deg: float = ELEVATION_MASK_DEG.default,
         start: datetime | None = None,
         navigation: NavigationFile | None = None,
         near: Position | None = None,
         fixed_position: Position | None = None,
         live: bool = False,
-        signal: Signal | str = L1CA,
-        device: str = "auto",
-        threads: int = 1,
+        signal: Signal | str = SIGNAL.default,
+        device: str = DEVICE.default,
+        threads: int = THREADS.default,
     ) -> None:
         self.bank = CorrelatorBank(
             rate_hz=rate_hz,
@@ -75,7 +115,7 @@ class Receiver:
             rate_hz=rate_hz,
             elements=elements,
             max_doppler_hz=max_doppler_hz,
-            duration_s=0.04 if beamformer == "none" else None,
+            duration_s=FEW_ELEMENTS_DURATION_S if beamformer == "none" else None,
             taps=taps,
             blanking=blanking,
             signal=signal,
@@ -100,58 +140,75 @@ class Receiver:
             learn_steering=learn_steering,
         )
         self._live = live
-        self._plan = SearchPlan()
-        self._searches: list[Search] = []  # waiting for the gatherer to fill
-        self._gatherer = Gatherer(self.acquisition.samples)
-        self._working: tuple[int, Future[list[Detection]]] | None = None
+        self._interval = INTERVAL_BLOCKS * self.bank.block_samples
         self._next_supervision = 0
-        self._tracked: list[Satellite] = []  # when the searches were planned
-        self._lost: dict[int, Satellite] = {}
-        self._guided = False
-        self._pending: list[Correlations | Status] = []
+        self._lost: dict[SatelliteId, Satellite] = {}  # so that the status still lists them
+
+        self._plan = SearchPlan(self.bank.signal)
+        self._has_swept_with_priors = False
+        self._searches: list[Search] = []  # waiting for the gatherer to fill
+        self._tracked: list[Satellite] = []  # when those searches were planned
+        self._gatherer = Gatherer(self.acquisition.samples)
+        self._background: _BackgroundSearch | None = None
+
+        self._pending: list[Correlations | Status] = []  # in order, for _navigate()
         self._events: list[Fix | Status] = []
 
     def process(self, streams: Streams, *, lock_pages: bool = False) -> list[Fix | Status]:
-        """Take [element, sample]; return any fixes, and a status for each half second.
+        """Take the next samples. Return any fixes, and a status for each half second.
 
-        `lock_pages` is as for CorrelatorBank.process().
+        Args:
+            streams: [element, sample], complex or as int16 pairs.
+            lock_pages: Lets the GPU read the rows in place, as in CorrelatorBank.process().
         """
         rows = as_rows(streams, self.bank.elements)
         while len(rows[0]):
             if self.bank.position == self._next_supervision:
-                self._supervise()
+                self._supervise(may_search=True)
             self._collect_search(wait=False)
-            count = self._next_supervision - self.bank.position
             if self._searches:
                 count = self._gatherer.fill(rows)
-            self.monitor.sample(cut(rows, 0, count))
+            else:
+                count = self._next_supervision - self.bank.position
+            piece, rows = cut(rows, 0, count), cut(rows, count)
+            self.monitor.sample(piece)
+            # Unless live, a search's samples are held back, so that what it finds is tracked from
+            # their start.
             if self._live or not self._searches:
-                self._navigate(self.bank.process(cut(rows, 0, count), lock_pages=lock_pages))
+                self._navigate(self.bank.process(piece, lock_pages=lock_pages))
             if self._gatherer.full:
                 self._start_search()
-            rows = cut(rows, count)
         return self._take_events()
 
     def skip(self, samples: int) -> list[Fix | Status]:
-        """Coast across `samples` that never arrived."""
-        samples = check_count("samples", samples, 0, 2**53)
+        """Coast across samples that never arrived, and return the events of that time.
+
+        Args:
+            samples: How many are missing.
+        """
+        samples = check_count("samples", samples, 0, MOST_SAMPLES)
         if samples and self._searches:
             self._give_up_searches()
-        end, interval = self.bank.position + samples, INTERVAL_BLOCKS * self.bank.block_samples
         if samples and self.bank.position == 0:
             raise InputError("a gap cannot come before the first sample")
+        end = self.bank.position + samples
         while self.bank.position < end:
             if self.bank.position == self._next_supervision:
-                self._supervise(searching=False)
-                if not self.bank.satellites():
-                    self._next_supervision = max(self._next_supervision, end - end % interval)
+                self._supervise(may_search=False)
+                if not self.bank.satellites():  # nothing more can happen within the gap
+                    last_in_gap = end - end % self._interval
+                    self._next_supervision = max(self._next_supervision, last_in_gap)
             self._navigate(self.bank.skip(min(end, self._next_supervision) - self.bank.position))
         return self._take_events()
 
     def set_radio_clock(self, clock_s: Fraction) -> None:
-        """Say what the radio's clock reads at the next sample."""
-        held = 0 if self._live else self._gatherer.count
-        self.navigator.set_radio_clock(clock_s, self.bank.position + held)
+        """Say what the radio's clock reads at the next sample. `clock_bias_s` is then against it.
+
+        Args:
+            clock_s: Its reading, as Unix time or from any origin.
+        """
+        held_back = 0 if self._live else self._gatherer.count
+        self.navigator.set_radio_clock(clock_s, self.bank.position + held_back)
 
     def flush(self) -> list[Fix | Status]:
         """Finish the input. The last event is the final status."""
@@ -166,60 +223,80 @@ class Receiver:
         self.monitor.commit()
         return self._take_events()
 
-    def _supervise(self, searching: bool = True) -> None:
-        self._next_supervision += INTERVAL_BLOCKS * self.bank.block_samples
+    def _supervise(self, *, may_search: bool) -> None:
+        """Report, steer the beams, give up lost channels, and plan the next searches."""
+        self._next_supervision += self._interval
         self._pending += self.bank.drain()  # navigation can wait until the GPU has work again
         tracked = self.bank.satellites()
         if self.bank.position:
-            self.monitor.steer(tracked, self._report(tracked).spoofed_prns)
-        if not self._guided and self.monitor.predictions().keys() - {s.prn for s in tracked}:
-            self._guided = True
-            self._plan.sweep_soon()
+            status = self._report(tracked)
+            self.monitor.steer(tracked, status.spoofed_prns)
+        if not self._has_swept_with_priors:
+            # A beam towards a satellite can find it where the first search could not.
+            untracked = self.monitor.predictions().keys() - {s.satellite_id for s in tracked}
+            if untracked:
+                self._has_swept_with_priors = True
+                self._plan.sweep_soon()
         for satellite in filter(is_lost, tracked):
             self.bank.drop(satellite.prn)
-            if satellite.unlocked_s < satellite.tracked_s:
-                self._lost[satellite.prn] = satellite
-        if searching and not self._working:
+            if has_ever_locked(satellite):
+                self._lost[satellite.satellite_id] = satellite
+        if may_search and not self._background:
             self._tracked = [satellite for satellite in tracked if not is_lost(satellite)]
             self._searches = self._plan.due(self.bank.position / self.bank.rate_hz, self._tracked)
             self._searches += self.monitor.aimed(self._searches)
 
+    def _take_searches(self) -> tuple[Rows, list[Search]]:
+        """The searches that were waiting, and the samples gathered for them."""
+        searches, self._searches = self._searches, []
+        return self._gatherer.take(), searches
+
     def _give_up_searches(self) -> None:
-        rows, searches, self._searches = self._gatherer.take(), self._searches, []
+        rows, searches = self._take_searches()
         if not self._live:
             self._navigate(self.bank.process(rows))
-        if searches[0].near_hz is None:
+        was_sweep = searches[0].near_hz is None
+        if was_sweep:
             self._plan.sweep_soon()
 
     def _start_search(self) -> None:
-        rows, searches, self._searches = self._gatherer.take(), self._searches, []
+        rows, searches = self._take_searches()
         if self._live:
             worker = ThreadPoolExecutor(1, "gps-acquisition")
-            first_sample = self.bank.position - len(rows[0])
-            self._working = first_sample, worker.submit(self._search, rows, searches)
+            self._background = _BackgroundSearch(
+                first_sample=self.bank.position - len(rows[0]),
+                detections=worker.submit(self._search, rows, searches),
+            )
             worker.shutdown(wait=False)
-        else:
-            self._add(self._search(rows, searches), self.bank.position)
-            self._navigate(self.bank.process(rows))
-            # A radio often drops samples or still settles as it starts, so one more try is made.
-            if self.bank.position == self.acquisition.samples and not self.bank.satellites():
-                self._searches = searches
+            return
+        self._add(self._search(rows, searches), self.bank.position)
+        self._navigate(self.bank.process(rows))
+        # A radio often drops samples or still settles as it starts, so one more try is made.
+        was_first_search = self.bank.position == self.acquisition.samples
+        if was_first_search and not self.bank.satellites():
+            self._searches = searches
 
     def _search(self, rows: Rows, searches: list[Search]) -> list[Detection]:
         if self.bank.beamformer == "none":
-            rows = rows[:1] + [np.zeros_like(rows[0])] * (len(rows) - 1)
-        return self.acquisition._search_each(rows, searches, self._tracked)
+            rows = [rows[0], *(np.zeros_like(row) for row in rows[1:])]
+        return self.acquisition.search_each(rows, searches, self._tracked)
 
     def _collect_search(self, *, wait: bool) -> None:
-        if self._working and (wait or self._working[1].done()):
-            (first_sample, future), self._working = self._working, None
-            self._add(future.result(), first_sample)
+        search = self._background
+        if search and (wait or search.detections.done()):
+            self._background = None
+            self._add(search.detections.result(), search.first_sample)
 
     def _add(self, detections: list[Detection], sample: int) -> None:
+        """Track what a search of the samples from `sample` on has found."""
+        if not detections:
+            return
         predictions = self.monitor.predictions()
-        locked = {s.prn for s in self.bank.satellites() if s.locked} if detections else ()
-        for found in (each for each in detections if each.prn not in locked):
-            steering = predictions.get(found.prn, found.steering)
+        locked = {each.satellite_id for each in self.bank.satellites() if each.locked}
+        for found in detections:
+            if found.satellite_id in locked:  # it has come back by itself meanwhile
+                continue
+            steering = predictions.get(found.satellite_id, found.steering)
             self.bank.add(
                 found.prn,
                 doppler_hz=found.doppler_hz,
@@ -230,6 +307,7 @@ class Receiver:
             )
 
     def _navigate(self, batches: list[Correlations]) -> None:
+        """Turn what is pending, and then `batches`, into events."""
         pending, self._pending = [*self._pending, *batches], []
         for each in pending:
             if isinstance(each, Status):
@@ -241,8 +319,8 @@ class Receiver:
         if self.monitor.needs_navigation:
             self._navigate([])
         status = self.monitor.report(tracked)
-        known = self._lost | {satellite.prn: satellite for satellite in tracked}
-        self._pending.append(replace(status, satellites=[known[prn] for prn in sorted(known)]))
+        known = self._lost | {each.satellite_id: each for each in tracked}
+        self._pending.append(replace(status, satellites=[known[key] for key in sorted(known)]))
         return status
 
     def _take_events(self) -> list[Fix | Status]:

@@ -1,135 +1,164 @@
-"""The signals that can be received: their rates and spreading codes."""
+"""How a signal is described. The rest of the receiver works from these descriptions alone."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cached_property
 
 import numpy as np
 
-from widelane.errors import InputError, check_choice, check_count
+from widelane.errors import InputError
+from widelane.gnss.signals.identity import PRNS_OF, SatelliteId, System, check_prn
+from widelane.settings.gnss import RATE_HZ
 
-PRNS = range(1, 33)
-MAX_RATE_HZ = 65e6  # a millisecond of full-scale sc16 samples must sum within 32 bits
-PERIODS_PER_BIT = 20
+L1_HZ = 1575.42e6
 
-# IS-GPS-200, table 3-Ia: the delay of the G2 sequence for PRN 1 to 37, in chips.
-_G2_DELAYS = (
-    5, 6, 7, 8, 17, 18, 139, 140, 141, 251, 252, 254, 255, 256, 257, 258, 469, 470, 471,
-    472, 473, 474, 509, 512, 513, 514, 515, 516, 859, 860, 861, 862, 863, 950, 947, 948, 950,
-)  # fmt: skip
-# IS-GPS-705, table 3-Ia: the advance of the XB sequence for the same PRNs.
-_I5_ADVANCES = (
-    266, 365, 804, 1138, 1509, 1559, 1756, 2084, 2170, 2303, 2527, 2687, 2930, 3471, 3940, 4132,
-    4332, 4924, 5343, 5443, 5641, 5816, 5898, 5918, 5955, 6243, 6345, 6477, 6518, 6875, 7168, 7187,
-    7329, 7577, 7720, 7777, 8057,
-)  # fmt: skip
-_Q5_ADVANCES = (
-    1701, 323, 5292, 2020, 5429, 7136, 1041, 5947, 4315, 148, 535, 1939, 5206, 5910, 3595, 5135,
-    6082, 6990, 3546, 1523, 4548, 4484, 1893, 3961, 7106, 5299, 4660, 276, 4389, 3783, 1591, 1601,
-    749, 1387, 1661, 3210, 708,
-)  # fmt: skip
+# These two are as in cn0_dbhz() of loops.h, which gives their reasons.
+_POWER_IN_CHIP_SUM = 2 / 3
+_LEAST_NOISE_SHARE = 0.1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class Component:
+    """One spreading code of a signal: its data, or its pilot.
+
+    Attributes:
+        code: Gives, for a PRN, one period of chips as +1 and -1.
+        secondary_code: One digit for each code period, repeating; a 1 inverts that period.
+        phase: The component's carrier against that of the tracked component. 1j leads by a
+            quarter cycle.
+        periods_per_symbol: The code periods in one symbol of the navigation message. A pilot has
+            no symbols, and leaves this at 1.
+    """
+
+    code: Callable[[int], np.ndarray]
+    secondary_code: str = ""
+    phase: complex = 1
+    periods_per_symbol: int = 1
+
+    def secondary_signs(self, periods: np.ndarray) -> np.ndarray:
+        """The secondary code as +1 and -1.
+
+        Args:
+            periods: Numbers of code periods, counted from a start of the secondary code.
+        """
+        digits = self.secondary_code or "0"
+        signs = np.array([1 - 2 * int(digit) for digit in digits], np.float32)
+        return signs[periods % len(signs)]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Signal:
-    """A spread-spectrum signal. `code(prn)` gives one period of the tracked code as ±1.
+    """A spread-spectrum signal that the satellites of one system send on one carrier.
 
-    With a `data_code`, that code is a pilot and lags the data by a quarter cycle. An overlay has
-    one digit for each period of a data bit, and a 1 inverts that period.
+    Attributes:
+        name: What users type to choose it.
+        system: The system that sends it.
+        carrier_hz: The carrier's frequency.
+        chip_rate_hz: The rate of its codes.
+        code_chips: The chips in one period of each code.
+        data: The component that carries the navigation message.
+        pilot: A component without data, which the loops then follow, or None.
+        message: The navigation message, and so the framer: a key of FORMATS in messages/formats.py.
+        rinex_code: The band and attribute by which RINEX 3 names its observations.
+        least_samples_per_chip: The lowest sample rate at which it is received.
+        least_spacing_chips: The narrowest default distance from the early correlator to the late.
     """
 
     name: str
+    system: System
     carrier_hz: float
     chip_rate_hz: float
     code_chips: int
-    code: Callable[[int], np.ndarray]
-    data_code: Callable[[int], np.ndarray] | None = None
-    pilot_overlay: str = "0" * PERIODS_PER_BIT
-    data_overlay: str = "0" * PERIODS_PER_BIT
-    least_samples_per_chip: float = 2.0
+    data: Component
+    pilot: Component | None = None
+    message: str
+    rinex_code: str
+    least_samples_per_chip: float
+    least_spacing_chips: float
+
+    @cached_property
+    def period_s(self) -> float:
+        """The length of a code period."""
+        return self.code_chips / self.chip_rate_hz
+
+    @cached_property
+    def period_ms(self) -> int:
+        """The length of a code period, which is a whole number of milliseconds."""
+        return round(1000 * self.period_s)
 
     @property
-    def period_s(self) -> float:
-        return self.code_chips / self.chip_rate_hz
+    def tracked(self) -> Component:
+        """The component that is searched for, and that the loops follow."""
+        return self.pilot or self.data
+
+    @property
+    def components(self) -> list[Component]:
+        """The tracked component first."""
+        return [self.pilot, self.data] if self.pilot else [self.data]
+
+    @property
+    def pattern_periods(self) -> int:
+        """The code periods after which all secondary codes and symbols start together again."""
+        lengths = [len(component.secondary_code) or 1 for component in self.components]
+        return math.lcm(self.data.periods_per_symbol, *lengths)
 
     @property
     def dispersion(self) -> float:
-        """The ionosphere's delay over that on L1."""
-        return (L1CA.carrier_hz / self.carrier_hz) ** 2
+        """The ionosphere's delay of this signal, over its delay on L1."""
+        return (L1_HZ / self.carrier_hz) ** 2
+
+    @property
+    def prns(self) -> range:
+        """The numbers of the satellites that may send it."""
+        return PRNS_OF[self.system]
+
+    def satellite_id(self, prn: int) -> SatelliteId:
+        """The satellite that sends one of this signal's codes.
+
+        Args:
+            prn: The code's number. InputError is raised if there is no such code.
+        """
+        return SatelliteId(self.system, check_prn(prn, self.system))
+
+    def code(self, prn: int) -> np.ndarray:
+        """One period of the tracked code, as +1 and -1.
+
+        Args:
+            prn: The satellite's number.
+        """
+        return self.tracked.code(prn)
 
     def codes(self, prn: int) -> list[np.ndarray]:
-        """The tracked code, then the data's if it has its own."""
-        return [code(prn) for code in (self.code, self.data_code) if code]
+        """One period of each component's code, the tracked one first.
+
+        Args:
+            prn: The satellite's number.
+        """
+        return [component.code(prn) for component in self.components]
 
     def cn0_dbhz(self, snr: np.ndarray) -> np.ndarray:
-        """From a period's SNR against a covariance that includes the satellite, as in loops.h."""
-        noise = np.maximum(1 - snr * 2 / 3 / self.code_chips, 0.1)
-        return 10 * np.log10(np.maximum(snr / noise / self.period_s, 1))
+        """The C/N0 that an SNR shows.
+
+        Args:
+            snr: Of one code period, against a covariance that includes the satellite itself.
+        """
+        own_share = snr * _POWER_IN_CHIP_SUM / self.code_chips
+        noise_share = np.maximum(1 - own_share, _LEAST_NOISE_SHARE)
+        return 10 * np.log10(np.maximum(snr / noise_share / self.period_s, 1))
 
     def check_rate(self, rate_hz: float) -> float:
+        """Return the sample rate, or raise InputError if the signal cannot be received at it.
+
+        Args:
+            rate_hz: The sample rate.
+        """
         least_hz = self.least_samples_per_chip * self.chip_rate_hz
         if math.isclose(rate_hz, least_hz):  # Companion's 2.046M is 2045999.9999999998
             return least_hz
-        if not least_hz <= rate_hz <= MAX_RATE_HZ:
+        if not least_hz <= rate_hz <= RATE_HZ.high:
             raise InputError(
-                f"the sample rate must be from {least_hz / 1e6:g} to {MAX_RATE_HZ / 1e6:g} Msps, "
+                f"the sample rate must be from {least_hz / 1e6:g} to {RATE_HZ.high / 1e6:g} Msps, "
                 f"not {rate_hz / 1e6:.9g}"
             )
         return float(rate_hz)
-
-
-def check_prn(prn: int) -> int:
-    return check_count("prn", prn, PRNS[0], PRNS[-1])
-
-
-def overlay_signs(overlay: str) -> np.ndarray:
-    return np.array([1 - 2 * int(digit) for digit in overlay], np.float32)
-
-
-@cache
-def _maximal_sequence(*taps: int) -> np.ndarray:
-    bits = [1] * taps[-1]
-    while len(bits) < 2 ** taps[-1] - 1:
-        bits.append(sum(bits[-tap] for tap in taps) % 2)
-    return np.array(bits)
-
-
-def _as_chips(bits: np.ndarray) -> np.ndarray:
-    chips = (1 - 2 * bits).astype(np.float32)
-    chips.flags.writeable = False
-    return chips
-
-
-@cache
-def _ca_code(prn: int) -> np.ndarray:
-    g2 = np.roll(_maximal_sequence(2, 3, 6, 8, 9, 10), _G2_DELAYS[prn - 1])
-    return _as_chips(_maximal_sequence(3, 10) ^ g2)
-
-
-@cache
-def _l5_code(advances: tuple[int, ...], prn: int) -> np.ndarray:
-    xa = _maximal_sequence(9, 10, 12, 13)[:-1]  # restarted one chip early
-    xb = np.roll(_maximal_sequence(1, 3, 4, 6, 7, 8, 12, 13), -advances[prn - 1])
-    return _as_chips(np.resize(xa, 10230) ^ np.resize(xb, 10230))
-
-
-L1CA = Signal("l1ca", 1575.42e6, 1.023e6, 1023, _ca_code)
-L5 = Signal(
-    "l5",
-    1176.45e6,
-    10.23e6,
-    10230,
-    code=partial(_l5_code, _Q5_ADVANCES),
-    data_code=partial(_l5_code, _I5_ADVANCES),
-    pilot_overlay="00000100110101001110",
-    data_overlay="0000110101" * 2,
-    least_samples_per_chip=1.2,
-)
-SIGNALS = {signal.name: signal for signal in (L1CA, L5)}
-
-
-def as_signal(signal: Signal | str) -> Signal:
-    return (
-        signal if isinstance(signal, Signal) else SIGNALS[check_choice("signal", signal, SIGNALS)]
-    )

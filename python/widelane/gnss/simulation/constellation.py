@@ -9,7 +9,9 @@ import numpy as np
 from widelane.gnss.orbits.earth import EARTH_RATE_RADPS, Position
 from widelane.gnss.orbits.ephemeris import GM, Ephemeris, Orbits
 from widelane.gnss.orbits.time import WEEK_S
-from widelane.gnss.signals.signal import PRNS
+from widelane.gnss.signals.identity import PRNS_OF, System
+
+_PRNS = PRNS_OF[System.GPS]
 
 _BUILT_IN_MASK_DEG = 12.0
 _HIDDEN_DEG = -2.0  # a quarter of an hour from being seen
@@ -87,10 +89,10 @@ def _spread_out(
             closeness = np.maximum(closeness, towards @ towards[chosen[-1]])
         return chosen
 
-    prns = np.sort(rng.choice(PRNS, count, replace=False)).tolist()
+    prns = np.sort(rng.choice(_PRNS, count, replace=False)).tolist()
     seen = rng.permutation(choose(elevation > math.radians(_BUILT_IN_MASK_DEG), count))
-    hidden = choose(elevation < math.radians(_HIDDEN_DEG), len(PRNS) - count)
-    prns += sorted(set(PRNS) - set(prns))
+    hidden = choose(elevation < math.radians(_HIDDEN_DEG), len(_PRNS) - count)
+    prns += sorted(set(_PRNS) - set(prns))
     return [replace(pool[index], prn=prn) for prn, index in zip(prns, [*seen, *hidden])]
 
 

@@ -11,7 +11,7 @@ from widelane.device import Device
 from widelane.dsp.filters import lowpass
 from widelane.dsp.streams import add_filtered, fill_noise
 from widelane.errors import InputError, check_choice, check_range
-from widelane.gnss.signals.signal import PERIODS_PER_BIT, Signal
+from widelane.gnss.signals.signal import Signal
 from widelane.gnss.simulation.synthesis import RAY, add_emitters
 
 JAMMER_KINDS = ("cw", "chirp", "cdma", "noise", "pulsed")
@@ -172,7 +172,7 @@ class JammerPath:
         rays["chip"] = np.maximum(starts * chip_step - period * signal.code_chips, 0)
         rays["chip_step"], rays["cycle_step"] = chip_step, self._step
         rays["cycles"] = starts * self._step % 1
-        bits = (period + np.arange(segments + 3)) // PERIODS_PER_BIT
+        bits = (period + np.arange(segments + 3)) // signal.pattern_periods
         data = {
             b: np.random.SeedSequence([*self._seed, b]).generate_state(1)[0] & 1 for b in set(bits)
         }

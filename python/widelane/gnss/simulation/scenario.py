@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from widelane.errors import InputError, check_range
-from widelane.gnss.signals.signal import check_prn
+from widelane.gnss.signals.identity import check_prn
 from widelane.gnss.simulation.jammers import Jammer
 
 MAX_ECHO_M = 3e5

@@ -15,10 +15,12 @@ from widelane.device import choose_device
 from widelane.device.choice import check_threads
 from widelane.dsp.streams import fill_noise, quantise
 from widelane.errors import InputError, check_count, check_range
-from widelane.gnss.formats.rinex_reader import NavigationFile
 from widelane.gnss.orbits.earth import Position
+from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.orbits.time import gps_seconds, utc_of
-from widelane.gnss.signals.signal import L1CA, PRNS, Signal, as_signal
+from widelane.gnss.signals.catalogue import as_signal
+from widelane.gnss.signals.gps import L1CA
+from widelane.gnss.signals.signal import Signal
 from widelane.gnss.simulation.jammers import Jammer, JammerPath
 from widelane.gnss.simulation.scenario import Echo, Gap
 from widelane.gnss.simulation.sky import Sky
@@ -96,7 +98,7 @@ class Simulator:
         self._drift = check_range("clock_drift", clock_drift, -6e-5, 6e-5)
         self._bits = check_count("adc_bits", adc_bits, 2, 16)
         if satellites is not None:
-            satellites = check_count("satellites", satellites, 1, len(PRNS))
+            satellites = check_count("satellites", satellites, 1, len(signal.prns))
         self.device = choose_device(device, gpu_is_faster=n * rate_hz >= _GPU_WINS_FROM_SPS)
 
         self._horizon_deg = check_range("horizon_deg", horizon_deg, 0, 85)
@@ -114,7 +116,7 @@ class Simulator:
         self._delays_s = _each("delay_errors_s", delay_errors_s, n, -1e-5, 1e-5)
         gains = 10 ** (_each("gain_errors_db", gain_errors_db, n, -200, 60) / 20)
         if noise_counts is None:
-            power = 1 + self._power[self._sources < len(prns)].sum() * len(signal.codes(1))
+            power = 1 + self._power[self._sources < len(prns)].sum() * len(signal.components)
             power += sum(j.peak_power(self.rate_hz) for j in jammers)
             room = 2 ** (self._bits - 1) / (_HEADROOM_RMS * gains.max() * math.sqrt(power))
             noise_counts = min(max(room, 1.5), _NOISE_COUNTS)
@@ -256,7 +258,7 @@ class Simulator:
         delays_s, gains = self._response(*np.hstack([looks, self._echo_looks.T])[:, paths])
         gains = gains * np.sqrt(self._power[paths])[:, None]
         symbols = self.sky.symbols(1000 * self._origin_s + first_ms, periods, sources.tolist())
-        for codes, signs, phase in zip(self._codes[:, paths], symbols, (1, 1j)):
+        for component, codes, signs in zip(self.signal.components, self._codes[:, paths], symbols):
             add_emitters(
                 self.device,
                 frame,
@@ -264,7 +266,7 @@ class Simulator:
                 codes=codes,
                 symbols=signs,
                 delays_chips=delays_s * self.signal.chip_rate_hz,
-                gains=gains * phase,
+                gains=gains * component.phase,
                 threads=self._threads,
             )
 

@@ -8,25 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from widelane.errors import InputError
-from widelane.fec import ConvolutionalEncoder
-from widelane.gnss.formats.rinex_reader import NavigationFile
-from widelane.gnss.messages import cnav
-from widelane.gnss.messages.broadcast import for_signal
-from widelane.gnss.messages.lnav import (
-    SUBFRAME_BITS,
-    SUBFRAME_S,
-    read_ephemeris,
-    read_ionosphere,
-    read_subframe,
-    words_to_bits,
-    write_subframe,
-)
-from widelane.gnss.orbits.earth import Ionosphere, Position
-from widelane.gnss.orbits.ephemeris import Ephemeris, Orbits, best_ephemerides
+from widelane.gnss.orbits.atmosphere import Ionosphere
+from widelane.gnss.orbits.earth import Position
+from widelane.gnss.orbits.ephemeris import Ephemeris, Orbits, best_ephemerides, for_signal
+from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.orbits.paths import Paths, trace_paths
-from widelane.gnss.orbits.time import gps_seconds, leap_seconds, utc_of
-from widelane.gnss.signals.signal import PERIODS_PER_BIT, Signal, overlay_signs
+from widelane.gnss.orbits.time import gps_seconds, leap_seconds
+from widelane.gnss.signals.signal import Signal
 from widelane.gnss.simulation.constellation import at_epoch, built_in, look_angles
+from widelane.gnss.simulation.senders import SENDERS, Content
 
 _ISSUE_S = 7200  # new ephemerides are sent from each even hour
 _BLEND_S = 60.0
@@ -57,6 +47,7 @@ class Sky:
         signal: Signal,
     ) -> None:
         self._where, self._signal, self._navigation = where, signal, navigation
+        self._sender = SENDERS[signal.message]
         self._leap_s = leap_seconds(start)
         gps_s = gps_seconds(start)
         if navigation is None:
@@ -78,7 +69,7 @@ class Sky:
         self._start_s, self._first_issue = gps_s, int(gps_s // _ISSUE_S)
         self._issue = lru_cache(3)(self._make_issue)
         self.ephemerides = self._issue(self._first_issue).ephemerides[: len(seen)]
-        self._signs = lru_cache(4 * len(self.prns))(self._subframe_signs)
+        self._signs = lru_cache(4 * len(self.prns))(self._frame_signs)
 
     def _others(self, known: list[Ephemeris]) -> list[Ephemeris]:
         """A receiver's own navigation file has a satellite only from when it rose."""
@@ -104,31 +95,10 @@ class Sky:
         return _Issue(ephemerides, Orbits(ephemerides))
 
     def _as_broadcast(self, ephemeris: Ephemeris, gps_s: int) -> Ephemeris:
-        if self._signal.data_code:
-            return self._as_cnav(ephemeris, gps_s // SUBFRAME_S)
-        first = gps_s // (5 * SUBFRAME_S) * 5
-        sent = (
-            write_subframe(first + i, ephemeris, self.ionosphere, self._leap_s) for i in range(4)
-        )
-        frames = {frame.id: frame for frame in map(read_subframe, sent) if frame}
-        page = read_ionosphere(frames[4])
-        rounded = read_ephemeris(ephemeris.prn, frames, utc_of(gps_s))
-        assert page and rounded
-        self.ionosphere = page[0]
-        return rounded
-
-    def _as_cnav(self, ephemeris: Ephemeris, first: int) -> Ephemeris:
-        ephemeris = at_epoch(ephemeris, ephemeris.toe // 300 * 300)
-        sent = (
-            cnav.write_message(first + i, ephemeris, self.ionosphere, self._leap_s)
-            for i in range(len(cnav.SCHEDULE))
-        )
-        messages = {message.id: message for message in map(cnav.read_message, sent) if message}
-        page = cnav.read_ionosphere(messages[30])
-        rounded = cnav.read_ephemeris(ephemeris.prn, messages)
-        assert page and rounded
-        self.ionosphere = page
-        return rounded
+        sent = Content(ephemeris, self.ionosphere, self._leap_s)
+        received = self._sender.as_received(sent, gps_s)
+        self.ionosphere = received.ionosphere
+        return received.ephemeris
 
     def paths(self, gps_s: np.ndarray) -> Paths:
         """Of the satellites in `prns`, for times that span less than two hours."""
@@ -148,28 +118,20 @@ class Sky:
 
     def symbols(self, first_ms: int, count: int, satellites: list[int]) -> np.ndarray:
         """[code, satellite, period]: the signs of Signal.codes(), from `first_ms` of GPS time."""
-        index, period = np.divmod(first_ms + np.arange(count), 1000 * SUBFRAME_S)
-        subframes = range(index[0], index[-1] + 1)
-        signs = np.hstack([[self._signs(i, each) for each in satellites] for i in subframes])
-        each = PERIODS_PER_BIT // (2 if self._signal.data_code else 1)
-        data = signs[:, ((index - index[0]) * 1000 * SUBFRAME_S + period) // each]
-        if not self._signal.data_code:
+        signal, frame_ms = self._signal, 1000 * self._sender.frame_s
+        start_ms = first_ms + signal.period_ms * np.arange(count)
+        frames = range(start_ms[0] // frame_ms, start_ms[-1] // frame_ms + 1)
+        signs = np.hstack([[self._signs(frame, each) for each in satellites] for frame in frames])
+        periods = (start_ms - frames[0] * frame_ms) // signal.period_ms
+        data = signs[:, periods // signal.data.periods_per_symbol]
+        data = data * signal.data.secondary_signs(periods)
+        if signal.pilot is None:
             return data[None]
-        pilot, overlay = (
-            overlay_signs(digits)[period % PERIODS_PER_BIT]
-            for digits in (self._signal.pilot_overlay, self._signal.data_overlay)
-        )
-        return np.stack([np.broadcast_to(pilot, data.shape), data * overlay])
+        return np.stack([np.broadcast_to(signal.pilot.secondary_signs(periods), data.shape), data])
 
-    def _subframe_signs(self, index: int, satellite: int) -> np.ndarray:
-        def content(subframe: int) -> tuple[Ephemeris, Ionosphere, int]:
-            issue = self._issue(max(subframe * SUBFRAME_S // _ISSUE_S, self._first_issue))
-            return issue.ephemerides[satellite], self.ionosphere, self._leap_s
+    def _frame_signs(self, frame: int, satellite: int) -> np.ndarray:
+        def content_of(frame: int) -> Content:
+            issue = self._issue(max(frame * self._sender.frame_s // _ISSUE_S, self._first_issue))
+            return Content(issue.ephemerides[satellite], self.ionosphere, self._leap_s)
 
-        if self._signal.data_code:  # the encoder runs on from the message before
-            both = [cnav.write_message(i, *content(i)) for i in (index - 1, index)]
-            bits = np.concatenate([cnav.message_to_bits(message) for message in both])
-            bits = ConvolutionalEncoder(cnav.CODE).encode(bits)[2 * SUBFRAME_BITS :]
-        else:
-            bits = words_to_bits(write_subframe(index, *content(index)))
-        return 1 - 2 * bits.astype(np.float32)
+        return 1 - 2 * self._sender.symbols(frame, content_of).astype(np.float32)

@@ -10,13 +10,14 @@ import numpy as np
 from widelane.array.geometry import LIGHT_MPS
 from widelane.dsp.rows import Streams, as_rows
 from widelane.errors import InputError
-from widelane.gnss.acquisition.acquisition import Acquisition, Detection, Survey
-from widelane.gnss.formats.rinex_reader import NavigationFile
-from widelane.gnss.messages.broadcast import for_signal
+from widelane.gnss.acquisition.acquisition import Acquisition
+from widelane.gnss.acquisition.detection import Detection
+from widelane.gnss.acquisition.grid import Survey
 from widelane.gnss.navigation.coarse import CoarseSolution, linearise, solve_coarse
 from widelane.gnss.navigation.fix import Fix, Observation
 from widelane.gnss.orbits.earth import Position
-from widelane.gnss.orbits.ephemeris import Ephemeris, Orbits, best_ephemerides
+from widelane.gnss.orbits.ephemeris import Ephemeris, Orbits, best_ephemerides, for_signal
+from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.orbits.time import WEEK_S, gps_seconds, utc_of
 from widelane.gnss.snapshot.collective import best_match
 
@@ -71,7 +72,7 @@ class Snapshot:
         """From up to 100 ms of [element, sample]. Five `detections` give the velocity too."""
         acquisition, signal = self._acquisition, self._signal
         rows = [row[: self._samples] for row in as_rows(streams, acquisition.elements)]
-        survey = acquisition._survey(rows)
+        survey = acquisition.grid.survey(rows)
         if survey is None:
             return None
         rates_mps = self._linearise(self._ephemerides, self._near, self._gps_s)[1][:, 3]
@@ -117,9 +118,9 @@ class Snapshot:
     def _scores(self, survey: Survey, expected_hz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The log-likelihood of each [satellite, lag], and the Doppler that gives it."""
         acquisition = self._acquisition
-        reach = math.ceil(acquisition.max_doppler_hz / acquisition._bin_hz) + _MOTION_BINS
-        tried_hz = expected_hz[:, None] + acquisition._bin_hz * np.arange(-reach, reach + 1)
-        power = partial(acquisition._map, survey)
+        reach = math.ceil(acquisition.max_doppler_hz / acquisition.grid.bin_hz) + _MOTION_BINS
+        tried_hz = expected_hz[:, None] + acquisition.grid.bin_hz * np.arange(-reach, reach + 1)
+        power = partial(acquisition.grid.power_map, survey)
         maps = np.array(
             [_likelihood(power(e.prn, hz)) for e, hz in zip(self._ephemerides, tried_hz)]
         )
@@ -147,12 +148,12 @@ class Snapshot:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """When each code starts, its C/N0 and its range's noise, from the samples' whole band."""
         signal, coarse = self._signal, self._acquisition
-        fine = coarse._at_full_rate()
-        survey, measured = fine._survey(rows), []
+        fine = coarse.grid.at_full_rate()
+        survey, measured = fine.survey(rows), []
         assert survey is not None
-        reach = round(_FINE_REACH_CELLS * _FINE_CELLS / coarse._cells)
+        reach = round(_FINE_REACH_CELLS * _FINE_CELLS / coarse.grid.cells)
         for prn, doppler_hz, share in zip(prns, dopplers_hz, shares):
-            power = fine._map(survey, prn, doppler_hz + coarse._bin_hz / 2 * np.arange(-1, 2))
+            power = fine.power_map(survey, prn, doppler_hz + fine.bin_hz / 2 * np.arange(-1, 2))
             lags = round(share * _FINE_CELLS) + np.arange(-reach, reach + 1)
             smooth = np.fft.irfft(np.fft.rfft(power), _FINE_CELLS) * (_FINE_CELLS / power.shape[1])
             near = smooth[:, lags % _FINE_CELLS]

@@ -1,6 +1,7 @@
 """Looks over the array twice a second: reports threats, calibrates, and guides the beams."""
 
 import logging
+import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,9 +12,17 @@ from widelane.array.geometry import check_positions, steering_vectors
 from widelane.array.subspace import Subspaces
 from widelane.dsp.rows import Gatherer, Rows
 from widelane.errors import InputError
-from widelane.gnss.acquisition.acquisition import Search
+from widelane.gnss.acquisition.detection import Search
 from widelane.gnss.navigation.navigator import Navigator
-from widelane.gnss.steering.priors import Calibration, Guide, Learner, guided, is_sound
+from widelane.gnss.signals.identity import SatelliteId
+from widelane.gnss.steering.learner import Learner
+from widelane.gnss.steering.priors import (
+    Calibration,
+    PriorState,
+    SteeringPrior,
+    better_steering,
+    is_well_measured,
+)
 from widelane.gnss.steering.table import SteeringTable
 from widelane.gnss.steering.threats import (
     JammerReport,
@@ -22,16 +31,30 @@ from widelane.gnss.steering.threats import (
     report_jammers,
     spoofed_prns,
 )
-from widelane.gnss.tracking.bank import INTERVAL_BLOCKS, CorrelatorBank, Satellite
+from widelane.gnss.tracking.bank import INTERVAL_BLOCKS, CorrelatorBank
+from widelane.gnss.tracking.satellite import Satellite
 
-_CLIP_TEST_BLOCKS = 2
+_CLIP_TEST_BLOCKS = 2  # of each interval; the test sorts its samples, so it takes few
 _WARNING_INTERVAL_S = 600.0
 _log = logging.getLogger("widelane")
 
 
 @dataclass(frozen=True)
 class Status:
-    """The receiver after `sample` samples; docs/messages.md defines the fields."""
+    """The state of the receiver and of its surroundings.
+
+    Attributes:
+        sample: How many samples it had taken, counting those of gaps.
+        time_s: The same in seconds.
+        satellites: Those that are tracked, and in a Receiver those that were and have been lost.
+        jammers: Strongest first.
+        spoofed_prns: Satellites that all come from one direction.
+        clipped: The share of the worst element's values that the converter clips.
+        blanked: The share of the samples that were silenced as pulses.
+        channel_delays_s: Each channel's delay, if a space-time filter aligns them.
+        calibration: The channels' gains, once the elements' positions have given them.
+        steering_table: "unchecked", "aligned" or "rejected", if there is a table.
+    """
 
     sample: int
     time_s: float
@@ -46,7 +69,7 @@ class Status:
 
 
 class Monitor:
-    """Without a `navigator` it only reports. The other settings are a Receiver's."""
+    """Watches a bank. Without a `navigator` it only reports. The settings are a Receiver's."""
 
     def __init__(
         self,
@@ -63,24 +86,27 @@ class Monitor:
         if self._positions_m is not None:
             if (count := len(self._positions_m)) != bank.elements:
                 raise InputError(f"there are {count} positions for {bank.elements} elements")
-            self._finder = DirectionFinder(self._positions_m, carrier_hz=bank.signal.carrier_hz)
+            self._finder = DirectionFinder(self._positions_m, carrier_hz=bank.band.centre_hz)
         for table in (steering_table, learn_steering):
             if table is not None:
                 table.check_matches("the steering table", bank.elements, bank.signal)
         self._learner = None if learn_steering is None else Learner(learn_steering)
-        self._stored = Guide("the steering table is not used, as it does not fit the satellites")
-        self._geometry = Guide(
+        self._stored = SteeringPrior(
+            "the steering table is not used, as it does not fit the satellites"
+        )
+        self._geometry = SteeringPrior(
             "the array is not calibrated, as its positions do not fit the satellites: check their "
             "order, and which way it faces"
         )
-        self._run = 0
-        self._space = Subspaces(np.zeros((bank.elements, bank.elements)))
+        self._run = 0  # of the table, from which the stored vectors are taken
+        self._space = Subspaces(np.zeros((bank.elements, bank.elements)))  # at the last report
         self._excerpt = Gatherer(_CLIP_TEST_BLOCKS * bank.block_samples)
         self._warned_s: dict[str, float] = {}
-        self._idle: list[int] = []
+        self._idle_elements: list[int] = []
 
     @property
     def needs_navigation(self) -> bool:
+        """Whether the navigator has to be up to date before each report."""
         return any(each is not None for each in (self._finder, self._table, self._learner))
 
     @property
@@ -94,35 +120,38 @@ class Monitor:
             self._excerpt.fill(rows)
 
     def report(self, tracked: list[Satellite]) -> Status:
+        """Look at the bank as it is now, check the priors, learn, and warn of what is wrong."""
         bank = self._bank
         time_s, covariance = bank.position / bank.rate_hz, bank.covariance()
-        received = self._space = space = Subspaces(covariance)
+        # The beams see what the filter leaves. Jammers are reported as the antennas receive them.
+        received = self._space = Subspaces(covariance)
         if bank.filter:
             received = Subspaces(bank.filter.input_covariance() * bank.block_samples, covariance)
-            discount_residue(received, space)
-        sound = list(filter(is_sound, tracked))
-        spoofed = spoofed_prns([s.prn for s in sound], np.array([s.steering for s in sound]), space)
-        self._consult(time_s)
-        for guide in (self._stored, self._geometry):
-            guide.check([s for s in sound if s.prn not in spoofed], received)
+            discount_residue(received, self._space)
+        measured = list(filter(is_well_measured, tracked))
+        spoofed = spoofed_prns(measured, self._space)
+        self._update_models(time_s)
+        genuine = [each for each in measured if each.prn not in spoofed]
+        self._stored.check(genuine, received)
+        self._geometry.check(genuine, received)
         status = Status(
-            bank.position,
-            time_s,
-            tracked,
-            report_jammers(received, self._finder, self._geometry.gains),
-            spoofed,
-            clipped_share(self._excerpt.take()),
+            sample=bank.position,
+            time_s=time_s,
+            satellites=tracked,
+            jammers=report_jammers(received, self._finder, self._geometry.gains),
+            spoofed_prns=spoofed,
+            clipped=clipped_share(self._excerpt.take()),
             calibration=self._geometry.calibration(),
-            steering_table=None if self._table is None else self._stored.state,
+            steering_table=None if self._table is None else self._stored.state.value,
         )
         if bank.filter:
             blanked = bank.filter.blanked_samples / (INTERVAL_BLOCKS * bank.block_samples)
             delays_s = (bank.filter.alignment.delays / bank.rate_hz).tolist()
-            aligned = bank.filter.taps > 2
             status = replace(
-                status, blanked=blanked, channel_delays_s=delays_s if aligned else None
+                status, blanked=blanked, channel_delays_s=delays_s if bank.filter.aligns else None
             )
-        if self._learner and not (status.jammers or spoofed or status.clipped):
+        is_clean = not (status.jammers or spoofed or status.clipped)
+        if self._learner and is_clean:
             self._learner.observe(time_s, tracked)
         if self._navigator and self._navigator.has_fixed:
             self.commit()
@@ -134,63 +163,72 @@ class Monitor:
         if self._learner and self._navigator and self._navigator.origin_s is not None:
             self._learner.commit(self._navigator.origin_s, self._navigator.ephemerides)
 
-    def predictions(self) -> dict[int, np.ndarray]:
-        """Steering vectors from the models that fit. A table knows the antennas, so it wins."""
+    def predictions(self) -> dict[SatelliteId, np.ndarray]:
+        """Steering vectors from the priors that fit. A table knows the antennas, so it wins."""
         return self._geometry.steering() | self._stored.steering()
 
     def steer(self, tracked: list[Satellite], spoofed: list[int]) -> None:
+        """Point the bank's beams by the priors, where that is better than their own steering."""
         predictions = self.predictions()
         for satellite in tracked:
-            if satellite.prn in predictions and satellite.prn not in spoofed:
-                steering = guided(satellite, predictions[satellite.prn], self._space)
-                if steering is not None:
-                    self._bank.set_steering(satellite.prn, steering)
+            predicted = predictions.get(satellite.satellite_id)
+            if predicted is None or satellite.prn in spoofed:
+                continue
+            steering = better_steering(satellite, predicted, self._space)
+            if steering is not None:
+                self._bank.set_steering(satellite.prn, steering)
 
     def aimed(self, searches: list[Search]) -> list[Search]:
         """Searches of one beam for the satellites of `searches` whose direction may be known."""
-        if self._bank.position == 0:
-            self._consult(0.0)
+        if self._bank.position == 0:  # there has been no report yet
+            self._update_models(0.0)
         # An unchecked table may still be right, and a search that it misleads finds nothing.
-        guesses = self._stored.models if self._stored.state == "unchecked" else {}
+        guesses = self._stored.models if self._stored.state is PriorState.UNCHECKED else {}
         known = {**guesses, **self.predictions()}
-        return [Search([p], s.near_hz, known[p]) for s in searches for p in s.prns if p in known]
+        return [
+            Search([satellite], near_hz=search.near_hz, steering=known[satellite])
+            for search in searches
+            for satellite in search.satellites
+            if satellite in known
+        ]
 
-    def _consult(self, time_s: float) -> None:
+    def _update_models(self, time_s: float) -> None:
+        """Give each prior the vectors for where the satellites now are."""
         navigator = self._navigator
         if navigator and self._table is not None and navigator.origin_s is not None:
             run, self._stored.models = self._table.lookup(navigator.origin_s + time_s)
-            if run != self._run:
+            if run != self._run:  # each run has channel phases of its own
                 self._run = run
                 self._stored.restart()
         if navigator and self._positions_m is not None:
-            prns, *angles_deg = navigator.sky(time_s)
-            carrier_hz = self._bank.signal.carrier_hz
-            vectors = steering_vectors(self._positions_m, *angles_deg, carrier_hz=carrier_hz)
-            self._geometry.models = dict(zip(prns, vectors))
+            satellites, azimuth_deg, elevation_deg = navigator.sky(time_s)
+            vectors = steering_vectors(
+                self._positions_m, azimuth_deg, elevation_deg, carrier_hz=self._bank.band.centre_hz
+            )
+            self._geometry.models = dict(zip(satellites, vectors))
 
     def _warn(self, status: Status) -> None:
-        def due(topic: str) -> bool:
-            if status.time_s < self._warned_s.get(topic, -np.inf) + _WARNING_INTERVAL_S:
-                return False
-            self._warned_s[topic] = status.time_s
-            return True
-
         idle = sorted(set(range(self._bank.elements)) - set(self._space.live.tolist()))
-        if idle != self._idle and 0 < len(idle) < self._bank.elements:
-            self._idle = idle
+        if idle != self._idle_elements and 0 < len(idle) < self._bank.elements:
+            self._idle_elements = idle
             _log.warning(
                 "element %s (counting from 0) is silent or repeats another, and is left out",
                 ", ".join(map(str, idle)),
             )
-        if status.clipped and due("clipping"):
-            _log.warning(
+        if status.clipped:
+            self._warn_now_and_then(
                 "the ADC clips %.2g%% of the samples at %.1f s, which spoils nulls: lower the gain",
                 100 * status.clipped,
                 status.time_s,
             )
-        if status.spoofed_prns and due("spoofing"):
-            _log.warning(
+        if status.spoofed_prns:
+            self._warn_now_and_then(
                 "PRN %s all come from one direction at %.1f s, as from a spoofer or a repeater",
                 ", ".join(map(str, status.spoofed_prns)),
                 status.time_s,
             )
+
+    def _warn_now_and_then(self, template: str, detail: object, time_s: float) -> None:
+        if time_s >= self._warned_s.get(template, -math.inf) + _WARNING_INTERVAL_S:
+            self._warned_s[template] = time_s
+            _log.warning(template, detail, time_s)

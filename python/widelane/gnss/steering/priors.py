@@ -1,30 +1,37 @@
-"""Steering from what is known beforehand: a stored table, or the array's geometry."""
+"""Steering priors: what a stored table, or the array's geometry, says the vectors should be."""
 
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 
 import numpy as np
 
 from widelane.array.calibration import GainFit
 from widelane.array.subspace import Subspaces
-from widelane.gnss.orbits.ephemeris import Ephemeris
-from widelane.gnss.steering.table import SteeringTable, repeat_period_s
-from widelane.gnss.tracking.bank import Satellite
+from widelane.gnss.signals.identity import SatelliteId
+from widelane.gnss.tracking.satellite import Satellite
 
+# A misfit is the share of the satellites' power that a prior does not explain.
 _WORST_MISFIT = 0.1  # half a decibel
-_AS_GOOD = 0.02
-_SOUND_DBHZ = 38.0
+_AS_GOOD_MISFIT = 0.02  # a tenth of a decibel
+# From this C/N0 and age, a channel has averaged its steering vector to an SNR of over 30 dB.
+_STRONG_DBHZ = 38.0
 _SETTLED_S = 0.4
-_WORTH_CHANGING = 0.1
-_ENTRY_INTERVAL_S = 10.0
-_MOST_WAITING = 360
+_WORTH_CHANGING = 0.1  # of a vector's length; less would gain under 0.05 dB, and stall the GPU
+_LARGEST_GAIN_DB = 200  # a dead channel is reported this far down
 _log = logging.getLogger("widelane")
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """Each channel against the first live one. `misfit` is the share of power not explained."""
+    """The radio's channels, as the satellites show them.
+
+    Attributes:
+        gain_db: Each channel's gain against the first live one.
+        phase_deg: Its phase against that one.
+        misfit: The share of the satellites' power that these and the geometry do not explain.
+    """
 
     gain_db: list[float]
     phase_deg: list[float]
@@ -36,75 +43,104 @@ def beam_gain_db(
 ) -> np.ndarray:
     """A beam's gain over one element, towards ideal steering vectors [..., element]."""
     if calibration:
-        gain_db, phase = np.clip(calibration.gain_db, -200, 200), np.radians(calibration.phase_deg)
-        weights = weights * 10 ** (gain_db / 20) * np.exp(-1j * phase)
-    gain = (
-        np.abs(np.einsum("...e,e", responses, weights.conj())) ** 2 / np.vdot(weights, weights).real
-    )
-    return 10 * np.log10(gain + 1e-9)
+        gain_db = np.clip(calibration.gain_db, -_LARGEST_GAIN_DB, _LARGEST_GAIN_DB)
+        weights = weights * 10 ** (gain_db / 20) * np.exp(-1j * np.radians(calibration.phase_deg))
+    power = np.abs(np.einsum("...e,e", responses, weights.conj())) ** 2
+    return 10 * np.log10(power / np.vdot(weights, weights).real + 1e-9)
 
 
-def is_sound(satellite: Satellite) -> bool:
-    """Whether its steering vector has been measured well."""
-    settled = satellite.locked and satellite.tracked_s >= _SETTLED_S
-    return settled and satellite.cn0_dbhz >= _SOUND_DBHZ
+def is_well_measured(satellite: Satellite) -> bool:
+    """Whether its steering vector is good enough to judge a prior by, or to be stored."""
+    return _is_strong(satellite) and satellite.tracked_s >= _SETTLED_S
 
 
-class Guide:
+def _is_strong(satellite: Satellite) -> bool:
+    return satellite.locked and satellite.cn0_dbhz >= _STRONG_DBHZ
+
+
+class PriorState(StrEnum):
+    """How a prior has fared against the satellites. The values are those of Status."""
+
+    UNCHECKED = "unchecked"
+    ALIGNED = "aligned"
+    REJECTED = "rejected"
+
+
+class SteeringPrior:
     """Holds a model's vectors against the tracked satellites, and finds the gains between them.
 
-    `state` is "unchecked", "aligned" or "rejected", and `gains` is None unless aligned.
+    Attributes:
+        models: The vectors that the model gives for now, which its owner keeps up to date.
+        gains: The complex gain of each channel that makes them fit, or None unless aligned.
     """
 
-    def __init__(self, rejection: str) -> None:
-        self.state = "unchecked"
+    def __init__(self, warning: str) -> None:
+        """`warning` is logged the first time that the model is rejected."""
+        self.state = PriorState.UNCHECKED
+        self.models: Mapping[SatelliteId, np.ndarray] = {}
         self.gains: np.ndarray | None = None
-        self.models: Mapping[int, np.ndarray] = {}
         self._misfit = 0.0
-        self._free = 0  # directions without jammers when the gains were found
-        self._rejection = rejection
+        self._free_dimensions = 0  # those without jammers when the gains were found
+        self._warning, self._has_warned = warning, False
 
     def restart(self) -> None:
-        self.state, self.gains = "unchecked", None
+        self.state, self.gains = PriorState.UNCHECKED, None
 
-    def check(self, tracked: Sequence[Satellite], space: Subspaces) -> None:
-        known = [s for s in tracked if s.prn in self.models and is_sound(s)]
+    def check(self, satellites: Sequence[Satellite], space: Subspaces) -> None:
+        """Fit the gains anew to well-measured satellites, and accept or reject the model."""
+        known = [each for each in satellites if each.satellite_id in self.models]
         if not known:
             return
-        models = np.array([self.models[s.prn] for s in known])
-        fit = GainFit(models, np.array([s.steering for s in known]), space)
+        models = np.array([self.models[each.satellite_id] for each in known])
+        fit = GainFit(models, np.array([each.steering for each in known]), space)
         gains = fit.best()
-        if self.gains is not None and fit.equations:
-            # Gains found under a clearer sky are kept for as long as they fit about as well.
-            as_good = gains is None or fit.misfit(self.gains) < fit.misfit(gains) + _AS_GOOD
-            if gains is None or (as_good and space.free < self._free):
-                gains = self.gains
+        if self._keeps_gains(fit, gains, space):
+            gains = self.gains
+        elif gains is not None:
+            self._free_dimensions = space.free
         if gains is None:
             return
-        if gains is not self.gains:
-            self._free = space.free
-        self._misfit = fit.misfit(gains)
-        self.state = "aligned" if self._misfit <= _WORST_MISFIT else "rejected"
-        self.gains = gains if self.state == "aligned" else None
-        if self.gains is None and self._rejection:
-            _log.warning("%s (%.0f%% of their power is off)", self._rejection, 100 * self._misfit)
-            self._rejection = ""
 
-    def steering(self) -> dict[int, np.ndarray]:
-        gains = self.gains
-        return {} if gains is None else {prn: v * gains for prn, v in self.models.items()}
+        self._misfit = fit.misfit(gains)
+        if self._misfit <= _WORST_MISFIT:
+            self.state, self.gains = PriorState.ALIGNED, gains
+            return
+        self.state, self.gains = PriorState.REJECTED, None
+        if not self._has_warned:
+            self._has_warned = True
+            _log.warning("%s (%.0f%% of their power is off)", self._warning, 100 * self._misfit)
+
+    def steering(self) -> dict[SatelliteId, np.ndarray]:
+        """The vectors that it predicts, which are none unless it is aligned."""
+        if self.gains is None:
+            return {}
+        return {satellite: model * self.gains for satellite, model in self.models.items()}
 
     def calibration(self) -> Calibration | None:
         if self.gains is None:
             return None
         sizes = np.abs(self.gains)
-        gain_db = 20 * np.log10(np.maximum(sizes / sizes[sizes > 0][0], 1e-10))
-        phase_deg = np.degrees(np.angle(self.gains))
-        return Calibration(gain_db.tolist(), phase_deg.tolist(), max(self._misfit, 0.0))
+        relative = np.maximum(sizes / sizes[sizes > 0][0], 10 ** (-_LARGEST_GAIN_DB / 20))
+        return Calibration(
+            gain_db=(20 * np.log10(relative)).tolist(),
+            phase_deg=np.degrees(np.angle(self.gains)).tolist(),
+            misfit=max(self._misfit, 0.0),
+        )
+
+    def _keeps_gains(self, fit: GainFit, new_gains: np.ndarray | None, space: Subspaces) -> bool:
+        """Gains found under a clearer sky are kept for as long as they fit about as well."""
+        if self.gains is None or not fit.equations:
+            return False
+        if new_gains is None:
+            return True
+        is_as_good = fit.misfit(self.gains) < fit.misfit(new_gains) + _AS_GOOD_MISFIT
+        return is_as_good and space.free < self._free_dimensions
 
 
-def guided(satellite: Satellite, predicted: np.ndarray, space: Subspaces) -> np.ndarray | None:
-    """A better steering vector, if there is one.
+def better_steering(
+    satellite: Satellite, predicted: np.ndarray, space: Subspaces
+) -> np.ndarray | None:
+    """A steering vector that is better than the satellite's own, if the prediction gives one.
 
     A weak satellite takes the prediction. A strong one keeps what it can measure, and takes only
     the part that jammers hide.
@@ -114,31 +150,6 @@ def guided(satellite: Satellite, predicted: np.ndarray, space: Subspaces) -> np.
     if not response:
         return None
     change = predicted * (np.vdot(satellite.weights, own) / response) - own
-    if satellite.locked and satellite.cn0_dbhz >= _SOUND_DBHZ:
+    if _is_strong(satellite):
         change = space.along_jammers(change)
     return own + change if np.linalg.norm(change) > _WORTH_CHANGING * np.linalg.norm(own) else None
-
-
-class Learner:
-    """Adds to a table while the sky is clean. Vectors wait until their time is known."""
-
-    def __init__(self, table: SteeringTable) -> None:
-        self._table, self._run = table, table.new_run()
-        self.entries = 0
-        self._waiting: list[tuple[float, dict[int, np.ndarray]]] = []
-        self._last_s = dict.fromkeys(table.repeat_s, -_ENTRY_INTERVAL_S)
-
-    def observe(self, time_s: float, tracked: Sequence[Satellite]) -> None:
-        due = (s for s in tracked if time_s - self._last_s[s.prn] >= _ENTRY_INTERVAL_S)
-        if vectors := {s.prn: s.steering for s in due if is_sound(s)}:
-            self._last_s.update(dict.fromkeys(vectors, time_s))
-            self._waiting = [*self._waiting[-_MOST_WAITING:], (time_s, vectors)]
-
-    def commit(self, origin_s: float, ephemerides: Mapping[int, Ephemeris]) -> None:
-        """`origin_s` is the GPS time of the first sample."""
-        self._table.repeat_s.update({prn: repeat_period_s(e) for prn, e in ephemerides.items()})
-        for time_s, vectors in self._waiting:
-            for prn, vector in vectors.items():
-                self._table.add(prn, origin_s + time_s, vector, run=self._run)
-            self.entries += len(vectors)
-        self._waiting = []

@@ -8,17 +8,31 @@ import numpy as np
 from widelane.array.direction import DirectionFinder
 from widelane.array.subspace import Subspaces
 from widelane.dsp.rows import Rows
+from widelane.gnss.tracking.satellite import Satellite
 
 _OWN_RESIDUE = 10**-2.5  # what unequal channels can leave of a jammer in other directions
-_SAME_SIGNATURE = 0.98
-_LEAST_SPOOFED = 4
-_FINEST_COARSE_STEP = 1 / 24  # of the rail; a converter of five bits or fewer is meant to clip
-_LEAST_CLIPPED = 8
+
+# Spoofing. Two signatures are alike if their squared correlation passes a bound. With two free
+# directions a signature is a point on a sphere, and chance meetings are common, so it is stricter.
+_ALIKE = 0.98
+_ALIKE_IN_TWO_DIMENSIONS = _ALIKE**0.1
+_LEAST_SPOOFED = 4  # a false fix needs as many
+
+# Clipping.
+_LEAST_CLIPPED = 8  # values on the rail; fewer can be chance
+_PILE_UP = 3  # times the values on the level below, which would hold more if nothing clipped
+_MOST_COARSE_LEVELS = 24  # above zero; a converter of five bits or fewer is meant to clip
 
 
 @dataclass(frozen=True)
 class JammerReport:
-    """J/N is per element, in the code's band. A direction needs a calibrated array."""
+    """A jammer that the array sees.
+
+    Attributes:
+        jn_db: Its power over the noise's, for one element and in the code's band.
+        azimuth_deg: Where it is, once the array is calibrated.
+        elevation_deg: Likewise.
+    """
 
     jn_db: float
     azimuth_deg: float | None = None
@@ -37,6 +51,7 @@ def discount_residue(received: Subspaces, filtered: Subspaces) -> None:
 
 
 def _comparable(space: Subspaces) -> int:
+    """How many wavefronts are too strong to be a residue of the strongest."""
     return int(np.count_nonzero(space.ratios > _OWN_RESIDUE * space.ratios.max(initial=0)))
 
 
@@ -46,7 +61,9 @@ def report_jammers(
     """Strongest first."""
     powers_db = space.powers_db()
     if finder and gains is not None:
-        for count in sorted({space.jammers, min(_comparable(space), space.jammers)}, reverse=True):
+        # If not all can be located, the strong ones may still be.
+        strong = min(_comparable(space), space.jammers)
+        for count in sorted({space.jammers, strong}, reverse=True):
             if found := finder.find(space, count, gains):
                 located = [JammerReport(float(db), float(az), float(el)) for az, el, db in found]
                 located.sort(key=lambda report: -report.jn_db)
@@ -54,29 +71,33 @@ def report_jammers(
     return [JammerReport(db) for db in powers_db]
 
 
-def spoofed_prns(prns: Sequence[int], steering: np.ndarray, space: Subspaces) -> list[int]:
+def spoofed_prns(satellites: Sequence[Satellite], space: Subspaces) -> list[int]:
     """The largest group that shares a signature, if it is four or more and a third of all."""
-    if len(prns) < _LEAST_SPOOFED or space.free < 2:
+    if len(satellites) < _LEAST_SPOOFED or space.free < 2:
         return []
-    vectors = space.equalised(steering)
+    vectors = space.equalised(np.array([each.steering for each in satellites]))
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300)
-    # With two free directions a signature is a point on a sphere, and chance meetings are common.
-    bound = _SAME_SIGNATURE if space.free > 2 else _SAME_SIGNATURE**0.1
+    bound = _ALIKE if space.free > 2 else _ALIKE_IN_TWO_DIMENSIONS
     alike = np.abs(vectors @ vectors.conj().T) ** 2 > bound
     group = np.flatnonzero(alike[alike.sum(axis=1).argmax()])
-    return [prns[i] for i in group] if len(group) >= max(_LEAST_SPOOFED, len(prns) / 3) else []
+    if len(group) < max(_LEAST_SPOOFED, len(satellites) / 3):
+        return []
+    return [satellites[index].prn for index in group]
 
 
 def clipped_share(rows: Rows) -> float:
     """The share of the worst element's values that lie on a rail, whatever the converter's size."""
-    worst = 0.0
-    for row in rows:
-        values = row.ravel() if row.ndim == 2 else row.view(np.float32)
-        rail = values.max(initial=0)
-        on_rail = np.count_nonzero(values == rail)
-        if rail > 0 and on_rail >= _LEAST_CLIPPED:
-            below = values[values < rail].max(initial=0)
-            piled_up = on_rail > 3 * np.count_nonzero(values == below)
-            fine = len(np.unique(values[values > 0])) * _FINEST_COARSE_STEP > 1
-            worst = max(worst, 2 * on_rail / len(values) if piled_up and fine else 0)
-    return min(worst, 1.0)
+    return min(max(map(_share_on_rails, rows), default=0.0), 1.0)
+
+
+def _share_on_rails(row: np.ndarray) -> float:
+    """The upper rail is counted, and the lower taken to hold as many."""
+    values = row.ravel() if row.ndim == 2 else row.view(np.float32)
+    rail = values.max(initial=0)
+    on_rail = np.count_nonzero(values == rail)
+    if not rail > 0 or on_rail < _LEAST_CLIPPED:
+        return 0.0
+    level_below = values[values < rail].max(initial=0)
+    is_piled_up = on_rail > _PILE_UP * np.count_nonzero(values == level_below)
+    is_fine = len(np.unique(values[values > 0])) > _MOST_COARSE_LEVELS
+    return 2 * on_rail / len(values) if is_piled_up and is_fine else 0.0

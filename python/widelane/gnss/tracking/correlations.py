@@ -6,11 +6,16 @@ import numpy as np
 
 import _widelane
 from widelane.errors import InputError
-from widelane.gnss.frontend.spacetime import MAX_TAPS
-from widelane.gnss.signals.signal import PRNS
+from widelane.gnss.signals.identity import PRNS_OF, System
+from widelane.settings.gnss import TAPS
 
-LAGS = 3
+LAGS = 3  # early, prompt and late
 RECORD: np.dtype = _widelane.gnss.RECORD
+
+# What a true record can hold. The space-time filter's lag may put it before the first sample.
+_FIRST_SAMPLE, _LAST_SAMPLE = -TAPS.high, 2**53 - 1
+_LAST_PERIOD = 2**48 - 1  # thousands of years
+_REAL_FIELDS = ("fraction", "carrier_cycles", "doppler_hz", "cn0_dbhz", "data", "beam")
 
 
 def record_bytes(records: np.ndarray) -> np.ndarray:
@@ -18,12 +23,19 @@ def record_bytes(records: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(records).view(np.uint8).reshape(records.size, RECORD.itemsize)
 
 
+def bytes_as_records(rows: np.ndarray) -> np.ndarray:
+    """The reverse of record_bytes()."""
+    return rows.view(RECORD)[:, 0]
+
+
 @dataclass(frozen=True)
 class Correlations:
-    """The code periods that ended before `end_sample`, in time order for each satellite.
+    """A batch of code periods of all channels, in time order for each satellite.
 
-    `records` has the fields that docs/messages.md lists. `elements[record, element]` holds early,
-    prompt and late.
+    Attributes:
+        records: One for each period, with the fields that docs/messages.md lists.
+        elements: [record, element, lag]: each element's own early, prompt and late.
+        end_sample: All periods that ended before this sample have now been reported.
     """
 
     records: np.ndarray
@@ -32,29 +44,46 @@ class Correlations:
 
     @staticmethod
     def dtype(elements: int) -> np.dtype:
-        """The layout of packed(): a record's fields, then `elements`."""
+        """The layout of packed(): a record's fields, then `elements`.
+
+        Args:
+            elements: The number of antenna elements.
+        """
         return np.dtype([*RECORD.descr, ("elements", "<c8", (elements, LAGS))])
 
     def packed(self) -> np.ndarray:
+        """The batch as one structured array, which is the payload of a `correlations` message."""
         count, elements, _ = self.elements.shape
-        sums = self.elements.view(np.uint8).reshape(count, elements * LAGS * 8)
+        row_bytes = elements * LAGS * self.elements.itemsize
+        sums = self.elements.view(np.uint8).reshape(count, row_bytes)
         return np.hstack([record_bytes(self.records), sums]).view(self.dtype(elements))[:, 0]
 
     @classmethod
     def unpack(cls, payload: bytes, elements: int, end_sample: int) -> "Correlations":
-        """The reverse of packed(), for bytes that may not be ours."""
+        """The reverse of packed(). It raises InputError for bytes that no bank could have made.
+
+        Args:
+            payload: The bytes of packed().
+            elements: The number of antenna elements.
+            end_sample: That of the batch.
+        """
         dtype = cls.dtype(elements)
         if len(payload) % dtype.itemsize:
             raise InputError(f"{len(payload)} bytes are not whole records of {dtype.itemsize}")
         rows = np.frombuffer(payload, np.uint8).reshape(-1, dtype.itemsize)
-        records = rows[:, : RECORD.itemsize].copy().view(RECORD)[:, 0]
-        valid = (records["prn"] >= PRNS[0]) & (records["prn"] <= PRNS[-1])
-        valid &= (records["sample"] >= -MAX_TAPS) & (records["sample"] <= end_sample)
-        valid &= (records["period"] >= 0) & (records["period"] < 2**48)
-        for name in ("fraction", "carrier_cycles", "doppler_hz", "cn0_dbhz", "data"):
-            valid &= np.isfinite(records[name])
-        if not (
-            valid.all() and np.isfinite(records["beam"]).all() and -MAX_TAPS <= end_sample < 2**53
-        ):
+        records = bytes_as_records(rows[:, : RECORD.itemsize].copy())
+        prns = PRNS_OF[System.GPS]
+        is_plausible = (
+            _FIRST_SAMPLE <= end_sample <= _LAST_SAMPLE
+            and _all_within(records["prn"], prns[0], prns[-1])
+            and _all_within(records["sample"], _FIRST_SAMPLE, end_sample)
+            and _all_within(records["period"], 0, _LAST_PERIOD)
+            and all(np.isfinite(records[name]).all() for name in _REAL_FIELDS)
+        )
+        if not is_plausible:
             raise InputError("its records are damaged")
         return cls(records, np.frombuffer(payload, dtype)["elements"], end_sample)
+
+
+def _all_within(values: np.ndarray, low: int, high: int) -> bool:
+    return bool(np.all((values >= low) & (values <= high)))

@@ -1,27 +1,41 @@
 """Decides which channels to give up, and what to search for next."""
 
-from widelane.gnss.acquisition.acquisition import Search
-from widelane.gnss.signals.signal import PRNS
-from widelane.gnss.tracking.bank import Satellite
+from typing import NamedTuple
 
-_COAST_S = 2.0
-_DOUBT_S = 0.1
-_PULL_IN_S = 0.9
-_REMEMBER_S = 60.0
+from widelane.gnss.acquisition.detection import Search
+from widelane.gnss.signals.identity import SatelliteId
+from widelane.gnss.signals.signal import Signal
+from widelane.gnss.tracking.satellite import Satellite
+
+# Channels are looked at every half second.
+_COAST_S = 2.0  # out of lock for this long, a channel is given up
+_PULL_IN_S = 0.9  # one that has never locked is given up at the second look
+_DOUBT_S = 0.1  # the span of the kernel's lock test
+
+_REMEMBER_S = 60.0  # a satellite's Doppler changes by under 1 Hz a second, so it stays in its bin
 _SWEEP_S = 30.0
 _FIRST_RETRY_S = 1.0
 _LONGEST_RETRY_S = 4.0
-_ENOUGH_SATELLITES = 5
+_ENOUGH_SATELLITES = 5  # for a fix, and one to check it
+
+
+def has_ever_locked(satellite: Satellite) -> bool:
+    return satellite.unlocked_s < satellite.tracked_s
 
 
 def is_lost(satellite: Satellite) -> bool:
-    never_locked = satellite.unlocked_s == satellite.tracked_s
-    return satellite.unlocked_s >= (_PULL_IN_S if never_locked else _COAST_S)
+    """Whether its channel should be given up."""
+    return satellite.unlocked_s >= (_COAST_S if has_ever_locked(satellite) else _PULL_IN_S)
 
 
 def is_coasting(satellite: Satellite) -> bool:
     """Whether to seek it already, as its signal may have moved rather than faded."""
-    return _DOUBT_S <= satellite.unlocked_s < satellite.tracked_s
+    return has_ever_locked(satellite) and satellite.unlocked_s >= _DOUBT_S
+
+
+class _LastLock(NamedTuple):
+    time_s: float
+    doppler_hz: float
 
 
 class SearchPlan:
@@ -30,24 +44,35 @@ class SearchPlan:
     The whole sky is swept every 30 s, and sooner while there are too few satellites.
     """
 
-    def __init__(self) -> None:
-        self._seen: dict[int, tuple[float, float]] = {}  # when last locked, and the Doppler then
+    def __init__(self, signal: Signal) -> None:
+        self._all = [signal.satellite_id(prn) for prn in signal.prns]
+        self._last_locks: dict[SatelliteId, _LastLock] = {}
         self._swept_s = -_SWEEP_S
-        self._retry_s = _FIRST_RETRY_S / 2
+        self._retry_s = _FIRST_RETRY_S / 2  # the first sweep doubles it
 
     def sweep_soon(self) -> None:
         self._swept_s = -_SWEEP_S
 
     def due(self, time_s: float, tracked: list[Satellite]) -> list[Search]:
-        locked = {s.prn: (time_s, s.doppler_hz) for s in tracked if s.locked}
-        self._seen.update(locked)
-        missing = sorted(set(PRNS) - {s.prn for s in tracked if not is_coasting(s)})
-        short = len(locked) < _ENOUGH_SATELLITES
-        if not short:
-            self._retry_s = _FIRST_RETRY_S
-        if missing and time_s - self._swept_s >= (self._retry_s if short else _SWEEP_S):
+        """The searches to make now, given the channels that are being kept."""
+        locked = [each for each in tracked if each.locked]
+        for each in locked:
+            self._last_locks[each.satellite_id] = _LastLock(time_s, each.doppler_hz)
+        held = {each.satellite_id for each in tracked if not is_coasting(each)}
+        missing = [satellite for satellite in self._all if satellite not in held]
+
+        if len(locked) < _ENOUGH_SATELLITES:
+            sweep_interval_s = self._retry_s
+        else:
+            sweep_interval_s, self._retry_s = _SWEEP_S, _FIRST_RETRY_S
+        if missing and time_s - self._swept_s >= sweep_interval_s:
             self._swept_s = time_s
             self._retry_s = min(2 * self._retry_s, _LONGEST_RETRY_S)
             return [Search(missing)]
-        recent = [p for p in missing if p in self._seen and time_s - self._seen[p][0] < _REMEMBER_S]
-        return [Search([prn], self._seen[prn][1]) for prn in recent]
+
+        searches = []
+        for satellite in missing:
+            last = self._last_locks.get(satellite)
+            if last and time_s - last.time_s < _REMEMBER_S:
+                searches.append(Search([satellite], near_hz=last.doppler_hz))
+        return searches

@@ -15,11 +15,13 @@ from widelane.dsp.rows import Rows
 from widelane.gnss.frontend.spacetime import HISTORY
 from widelane.gnss.frontend.spacetime_gpu import GpuFilter
 from widelane.gnss.tracking.correlations import RECORD, Correlations
-from widelane.gnss.tracking.track_cpu import Tables
+from widelane.gnss.tracking.tables import Tables
 
 _THREADS = 512
 _CLUSTER = 8  # multiprocessors that share a satellite with a long code
-_SLOTS = 4  # enough work in flight to cover the host while it navigates
+_FIRST_WITH_CLUSTERS = 90  # the compute capability
+_GROUP = 4  # elements whose running sums are interleaved, as kGroup in track.cu
+_BUFFERS = 4  # enough work in flight to cover the host while it navigates
 _STAGES = ("sum_sc16", "sum_fc32", "block_statistics", "solve_blocks", "track_channels")
 
 
@@ -27,7 +29,7 @@ def _bytes(array: np.ndarray) -> np.ndarray:
     return array.reshape(-1).view(np.uint8)
 
 
-class _Slot:
+class _Batch:
     """The memory of one batch in flight."""
 
     def __init__(self, tables: Tables, columns: int) -> None:
@@ -52,6 +54,8 @@ class _Slot:
 
 
 class GpuTracker:
+    """A Tracker that keeps copies of the tables on the device, and several batches in flight."""
+
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
         self._uploader = Copier()
@@ -61,13 +65,13 @@ class GpuTracker:
         )
         self._history = cupy.zeros(tables.window.nbytes, np.uint8)
         self._damaged = cupy.zeros(tables.batch_blocks, np.int32)
-        self._groups = -(-tables.elements // 4)
+        self._groups = -(-tables.elements // _GROUP)
         n = tables.elements
-        columns = n if n < 3 else 4 * self._groups
-        self._free = deque(_Slot(tables, columns) for _ in range(_SLOTS))  # filled from the left
-        self._flying: deque[_Slot] = deque()
-        clustered = tables.setup["codes"] > 1 and int(cupy.cuda.Device().compute_capability) >= 90
-        cluster = _CLUSTER if clustered else 1
+        columns = n if n < 3 else _GROUP * self._groups
+        self._free = deque(_Batch(tables, columns) for _ in range(_BUFFERS))  # filled from the left
+        self._flying: deque[_Batch] = deque()
+        has_clusters = int(cupy.cuda.Device().compute_capability) >= _FIRST_WITH_CLUSTERS
+        cluster = _CLUSTER if has_clusters and tables.setup["short_runs"] else 1
         sizes = {
             "ELEMENTS": n,
             "CODES": tables.setup["codes"],
@@ -89,22 +93,22 @@ class GpuTracker:
         tables, count = self._tables, len(rows[0])
         sample_bytes = rows[0].nbytes // count
         self._sc16 = sample_bytes == 4
-        batch = tables.batch_blocks * tables.block_samples
+        pitch = tables.batch_blocks * tables.block_samples
         ready = self.drain() if count < tables.block_samples else []
         done = 0
         while done < count:
             if not self._free:
                 ready.append(self._land())
-            slot = self._free[0]
-            if slot.count == 0:
-                slot.first_sample = first_sample + done
-            taken = min(count - done, batch - slot.count)
+            batch = self._free[0]
+            if batch.count == 0:
+                batch.first_sample = first_sample + done
+            taken = min(count - done, pitch - batch.count)
             for element, row in enumerate(rows):
-                address = slot.samples.data.ptr + (element * batch + slot.count) * sample_bytes
+                address = batch.samples.data.ptr + (element * pitch + batch.count) * sample_bytes
                 self._uploader.upload(row[done : done + taken], address, lock=lock_pages)
-            slot.count += taken
+            batch.count += taken
             done += taken
-            if slot.count == batch:
+            if batch.count == pitch:
                 self._launch()
         while self._flying and self._flying[0].done.done:
             ready.append(self._land())
@@ -127,13 +131,14 @@ class GpuTracker:
         return self._tables.setup, self._tables.channels, self._tables.edges, self._tables.signs
 
     def _launch(self) -> None:
-        tables, slot = self._tables, self._free.popleft()
+        """Queue the kernels of the batch that was being filled, and the copies of its results."""
+        tables, batch = self._tables, self._free.popleft()
         sum_sc16, sum_fc32, block_statistics, solve_blocks, track_channels = self._kernels
-        length = np.int32(min(slot.count, tables.block_samples))
-        slot.blocks = slot.count // int(length)
-        blocks = np.int32(slot.blocks)
+        length = np.int32(min(batch.count, tables.block_samples))
+        batch.blocks = batch.count // int(length)
+        blocks = np.int32(batch.blocks)
         pitch = np.int64(tables.batch_blocks * tables.block_samples)
-        statistics, history = slot.device["statistics"], self._history
+        statistics, history = batch.device["statistics"], self._history
         if self._stale:
             self._stale = False
             targets = self._setup, self._channels, self._edges, self._signs
@@ -143,23 +148,23 @@ class GpuTracker:
         self._summing.wait_event(self._uploader.stream.record())
         with self._summing as stream:
             statistics.data.copy_from_device_async(history.data, history.size, stream)
-            samples, sc16 = slot.samples, self._sc16
+            samples, sc16 = batch.samples, self._sc16
             if self._filter:
-                sizes = slot.blocks, int(length)
-                samples = self._filter.process(samples, sc16, *sizes, slot.device["filter"])
+                sizes = batch.blocks, int(length)
+                samples = self._filter.process(samples, sc16, *sizes, batch.device["filter"])
             (sum_sc16 if sc16 and not self._filter else sum_fc32)(
-                (slot.blocks, self._groups),
+                (batch.blocks, self._groups),
                 (_THREADS,),
-                (samples, pitch, length, slot.running, self._damaged),
+                (samples, pitch, length, batch.running, self._damaged),
             )
             block_statistics(
-                (slot.blocks,),
+                (batch.blocks,),
                 (_THREADS,),
-                (self._setup, slot.running, length, self._damaged, statistics),
+                (self._setup, batch.running, length, self._damaged, statistics),
             )
-            newest = statistics.data + slot.blocks * history.size // HISTORY
+            newest = statistics.data + batch.blocks * history.size // HISTORY
             history.data.copy_from_device_async(newest, history.size, stream)
-            solve_blocks((slot.blocks,), (1,), (self._setup, statistics, blocks, slot.solutions))
+            solve_blocks((batch.blocks,), (1,), (self._setup, statistics, blocks, batch.solutions))
 
         self._tracking.wait_event(self._summing.record())
         with self._tracking as stream:
@@ -167,23 +172,26 @@ class GpuTracker:
                 self._tracking_grid,
                 (_THREADS,),
                 (
-                    self._setup, slot.running, slot.solutions, length, blocks,
-                    np.int64(slot.first_sample), self._edges, self._signs, self._channels,
-                    slot.device["records"], slot.device["sums"],
+                    self._setup, batch.running, batch.solutions, length, blocks,
+                    np.int64(batch.first_sample), self._edges, self._signs, self._channels,
+                    batch.device["records"], batch.device["sums"],
                 ),
             )  # fmt: skip
-            for name, source in {**slot.device, "channels": self._channels}.items():
-                source.data.copy_to_host_async(slot.host[name].ctypes.data, source.size, stream)
-            slot.done.record(stream)
-        self._flying.append(slot)
+            for name, source in {**batch.device, "channels": self._channels}.items():
+                source.data.copy_to_host_async(batch.host[name].ctypes.data, source.size, stream)
+            batch.done.record(stream)
+        self._flying.append(batch)
 
     def _land(self) -> Correlations:
-        slot = self._flying.popleft()
-        slot.done.synchronize()
-        _bytes(self._tables.channels)[:] = _bytes(slot.host["channels"])
-        statistics = slot.host["statistics"][: HISTORY + slot.blocks]
+        """Wait for the oldest batch in flight, and free its memory for another."""
+        batch = self._flying.popleft()
+        batch.done.synchronize()
+        _bytes(self._tables.channels)[:] = _bytes(batch.host["channels"])
+        statistics = batch.host["statistics"][: HISTORY + batch.blocks]
         if self._tables.filter:
-            self._tables.filter.collect(slot.host["filter"][: HISTORY + slot.blocks])
-        end_sample, slot.count = slot.first_sample + slot.count, 0
-        self._free.append(slot)
-        return self._tables.collect(slot.host["records"], slot.host["sums"], statistics, end_sample)
+            self._tables.filter.collect(batch.host["filter"][: HISTORY + batch.blocks])
+        end_sample, batch.count = batch.first_sample + batch.count, 0
+        self._free.append(batch)
+        return self._tables.collect(
+            batch.host["records"], batch.host["sums"], statistics, end_sample
+        )

@@ -1,0 +1,134 @@
+// What happens at the end of each code period, in three steps: aim_beam(), close_period() and
+// review_period(). Only the second needs the period's correlations and holds up the next period's,
+// so the GPU takes the other two while it correlates.
+#pragma once
+
+#include "widelane/gnss/beams.h"
+#include "widelane/gnss/loops.h"
+
+namespace widelane::gnss {
+
+constexpr float kCodeDelayPeriods = 200;  // of the running means in Channel::code_delays
+// A channel with no signal must not wander to where its periods outnumber the records. These are
+// well beyond any true signal: twice the widest search, and 15 km/s of C/A code against carrier.
+constexpr double kLargestDopplerHz = 2e5;
+constexpr double kLargestCodeDriftChips = 0.05;
+
+// What the three steps hand on to each other.
+struct Closing {
+  Complex128 solved[kMaxElements];  // R^-1 times the steering vector
+  Complex128 prompts[kMaxElements], beam[kLags], data;
+  double amplitude, period_s;
+};
+
+// Forms the weights for the period that is about to close.
+WIDELANE_SHARED void aim_beam(const Setup& setup, int n, const Complex128* covariance,
+                              const Complex128* inverse, Channel& channel, Closing& closing) {
+  if (channel.interrupted) return;
+  array::multiply(inverse, channel.steering, n, closing.solved);
+  const bool has_steering = array::dot(channel.steering, closing.solved, n).re > 0;
+  if (!has_steering) {  // steering at one element alone is power inversion
+    channel.steering[array::first_live(inverse, n)] = {1, 0};
+    array::multiply(inverse, channel.steering, n, closing.solved);
+  }
+  closing.amplitude = form_weights(setup, n, covariance, inverse, closing.solved, channel);
+}
+
+// Runs a code discriminator on each element alone, for the space-time filter to align them by.
+WIDELANE_SHARED void measure_code_delays(int n, Channel& channel) {
+  for (int i = 0; i < n; ++i) {
+    const Complex64* sums = channel.sums + i * kLags;
+    const float late = (sums[kLate].re - sums[kEarly].re) * sums[kPrompt].re +
+                       (sums[kLate].im - sums[kEarly].im) * sums[kPrompt].im;
+    channel.code_delays[i] += (late / 2 - channel.code_delays[i]) / kCodeDelayPeriods;
+  }
+}
+
+// The beam's prompt of the data code beside a pilot, turned so that the symbol is its real part.
+// It clears the data's sums for the next period.
+WIDELANE_SHARED Complex128 take_data_prompt(const Setup& setup, int n, Complex128 pilot_prompt,
+                                            Channel& channel) {
+  Complex128 data{0, 0};
+  for (int i = 0; i < n; ++i) {
+    data = data + conj(channel.weights[i]) * widen(channel.data_sums[i]);
+    channel.data_sums[i] = {0, 0};
+  }
+  if (!(power(pilot_prompt) > 0)) return {0, 0};
+  // The carrier that both codes were correlated with holds the pilot's secondary code.
+  const Int64 secondary = setup.tracked_secondary ^ setup.data_secondary;
+  const double sign = is_inverted(setup, secondary, channel.period) ? -1 : 1;
+  return data * (conj(setup.data_phase) * sign);
+}
+
+// Steers the loops by channel.sums, and starts the next period.
+WIDELANE_SHARED void close_period(const Setup& setup, int n, Channel& channel, Closing& closing) {
+  const double samples = setup.code_chips * channel.samples_per_chip;
+  const double period_s = samples / setup.rate_hz;
+  closing.period_s = period_s;
+  channel.start += samples;
+  channel.carrier_cycles += channel.doppler_hz * period_s;
+
+  Complex128 beam[kLags] = {};
+  double advance_chips = channel.code_drift_chips;
+  if (!channel.interrupted) {
+    double amplitude = closing.amplitude;
+    for (int i = 0; i < n; ++i) {
+      closing.prompts[i] = widen(channel.sums[i * kLags + kPrompt]);
+      if (!(amplitude > 0)) continue;
+      for (int lag = 0; lag < kLags; ++lag) {
+        beam[lag] = beam[lag] + conj(channel.weights[i]) * widen(channel.sums[i * kLags + lag]);
+      }
+    }
+    if (setup.aligns) measure_code_delays(n, channel);
+    // The first steering vector has an arbitrary scale, and so has the amplitude drawn from it.
+    if (channel.updates == 0) {
+      amplitude = sqrt(greater(power(beam[kPrompt]) - 1, kLeastFirstSnr));
+      closing.amplitude = amplitude;
+    }
+    channel.carrier_cycles += steer_carrier(setup, period_s, beam[kPrompt], amplitude, channel);
+    advance_chips = steer_code(setup, period_s, beam, amplitude, channel);
+  }
+  for (int lag = 0; lag < kLags; ++lag) closing.beam[lag] = beam[lag];
+  closing.data = beam[kPrompt];
+  if (has_pilot(setup)) closing.data = take_data_prompt(setup, n, beam[kPrompt], channel);
+
+  ++channel.period;
+  channel.doppler_hz = clamp(channel.doppler_hz, -kLargestDopplerHz, kLargestDopplerHz);
+  channel.code_drift_chips =
+      clamp(channel.code_drift_chips, -kLargestCodeDriftChips, kLargestCodeDriftChips);
+  const double chip_rate_hz = setup.chip_rate_hz * (1 + channel.doppler_hz / setup.carrier_hz);
+  channel.samples_per_chip = setup.rate_hz / chip_rate_hz * (1 - advance_chips / setup.code_chips);
+}
+
+// Learns from the period just closed, and records it. `first_sample` is the current block's.
+WIDELANE_SHARED void review_period(const Setup& setup, int n, const Complex128* inverse,
+                                   Int64 first_sample, const Closing& closing, Channel& channel,
+                                   Record& record) {
+  const Complex128* beam = closing.beam;
+  if (!channel.interrupted) {
+    const double snr = closing.amplitude * closing.amplitude;
+    learn_steering(setup, n, closing.period_s, closing.prompts, inverse, closing.solved, channel);
+    test_lock(beam[kPrompt], snr, channel);
+    channel.cn0_dbhz = cn0_dbhz(snr, setup.code_chips, closing.period_s);
+    // The first period's phase error has been taken out whole, which leaves its prompt real.
+    channel.last_prompt = channel.updates ? beam[kPrompt] : Complex128{closing.amplitude, 0};
+    ++channel.updates;
+  }
+  const bool locked = channel.locked && !channel.interrupted;
+  channel.unlocked_periods = locked ? 0 : channel.unlocked_periods + 1;
+  channel.interrupted = 0;
+
+  const double whole_samples = floor(channel.start);
+  record.period = channel.period - 1;
+  record.sample = first_sample + Int64(whole_samples);
+  record.fraction = channel.start - whole_samples;
+  record.carrier_cycles = channel.carrier_cycles;
+  record.doppler_hz = float(channel.doppler_hz);
+  record.cn0_dbhz = float(channel.cn0_dbhz);
+  record.prn = channel.prn;
+  record.locked = locked;
+  for (int lag = 0; lag < kLags; ++lag) record.beam[lag] = narrow(beam[lag]);
+  record.data = narrow(closing.data);
+}
+
+}  // namespace widelane::gnss

@@ -1,0 +1,48 @@
+"""Finds each detection's carrier to a few hertz, from the prompts of successive code periods."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+import _widelane
+from widelane.gnss.signals.signal import Signal
+
+_CARRIER_BINS = 512  # 2 Hz apart, for periods of a millisecond
+_LEAST_COHERENT = 0.3  # of the power; the least that a true pilot is taken to keep
+
+
+class Carriers(NamedTuple):
+    """One row for each detection."""
+
+    cycles_per_period: np.ndarray  # the carrier that is left in its prompts
+    replicas: np.ndarray  # [period]: what takes that carrier, and the changes of sign, off them
+    overlay_phases: np.ndarray  # the first period's place in the secondary code
+    is_genuine: np.ndarray
+
+
+def fit_carriers(prompts: np.ndarray, signal: Signal, threads: int) -> Carriers:
+    """`prompts` is [detection, period], of one beam each."""
+    if signal.tracked.secondary_code:
+        return _fit_with_secondary_code(prompts, signal)
+    cycles, signs = _widelane.gnss.fit_carriers(prompts, signal.data.periods_per_symbol, threads)
+    count = len(prompts)
+    return Carriers(cycles, _replicas(cycles, signs), np.zeros(count, int), np.ones(count, bool))
+
+
+def _fit_with_secondary_code(prompts: np.ndarray, signal: Signal) -> Carriers:
+    """Try each place in the secondary code, and keep the one that leaves the purest tone."""
+    periods = np.arange(signal.pattern_periods)[:, None] + np.arange(prompts.shape[1])
+    signs = signal.tracked.secondary_signs(periods)
+    spectra = np.abs(np.fft.fft(prompts[:, None] * signs, _CARRIER_BINS))
+    places, bins = np.divmod(spectra.reshape(len(prompts), -1).argmax(axis=1), _CARRIER_BINS)
+    cycles = np.fft.fftfreq(_CARRIER_BINS, 1)[bins]
+    replicas = _replicas(cycles, signs[places])
+    # A strong satellite's cross-correlation does not follow the secondary code as a pilot does.
+    coherent_power = np.abs(np.mean(prompts * replicas, axis=1)) ** 2
+    coherence = coherent_power / np.mean(np.abs(prompts) ** 2, axis=1)
+    return Carriers(cycles, replicas, places, coherence > _LEAST_COHERENT)
+
+
+def _replicas(cycles_per_period: np.ndarray, signs: np.ndarray) -> np.ndarray:
+    periods = np.arange(signs.shape[1])
+    return signs * np.exp(-2j * np.pi * cycles_per_period[:, None] * periods)

@@ -1,0 +1,167 @@
+"""Correlates samples with codes at every lag and many Dopplers, by FFT.
+
+The samples are first summed into cells, the same number in each code period whatever the rate.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import _widelane
+from widelane.device import Device
+from widelane.dsp.rows import Rows
+from widelane.errors import InputError
+from widelane.gnss.acquisition.nulling import Nulling
+from widelane.gnss.acquisition.search import CpuSearch, GpuSearch
+from widelane.gnss.frontend.band import Band
+from widelane.gnss.frontend.spacetime import SpaceTime, filter_once
+from widelane.gnss.signals.signal import Signal
+
+_CELLS_PER_CHIP = 1.5  # or more, to make a length that transforms fast: 2,048 or 15,360
+_CELL_MULTIPLE = 1024
+_BATCH_BYTES = 64 << 20  # of spectra at once
+_TINY = 1e-30  # anything less is silence
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Samples made ready for a search."""
+
+    cells: np.ndarray  # [element, period, cell], on the host
+    nulling: Nulling
+    nulled: Any  # [beam, period, cell], on the device: the beams in which jammers are nulled
+
+
+class SearchGrid:
+    """The lags and Doppler bins of a search for one signal, and the power at each.
+
+    Codes are passed as their spectra, from codes(). A lag is in cells.
+    """
+
+    def __init__(
+        self,
+        band: Band,
+        signal: Signal,
+        *,
+        filter: SpaceTime | None,
+        device: Device,
+        threads: int,
+        cells: int | None = None,
+    ) -> None:
+        self._band, self._signal, self._filter = band, signal, filter
+        self._device, self._threads = device, threads
+        self._search = GpuSearch() if device.is_gpu else CpuSearch(threads)
+        self.period_samples = band.rate_hz * signal.period_s
+        least_cells = _CELLS_PER_CHIP * signal.code_chips
+        self.cells = cells or _CELL_MULTIPLE * math.ceil(least_cells / _CELL_MULTIPLE)
+        self.bin_hz = 0.5 / signal.period_s  # half a bin off loses 0.9 dB
+        self._harmonics = device.xp.asarray(np.fft.fftfreq(self.cells, 1 / self.cells))
+        self._codes = device.xp.asarray(np.stack([self._code_spectrum(prn) for prn in signal.prns]))
+
+    def at_full_rate(self) -> "SearchGrid":
+        """The same search with about a cell for each sample."""
+        cells = _CELL_MULTIPLE * round(self.period_samples / _CELL_MULTIPLE)
+        return SearchGrid(
+            self._band,
+            self._signal,
+            filter=self._filter,
+            device=self._device,
+            threads=self._threads,
+            cells=max(cells, self.cells),
+        )
+
+    def codes(self, prns: list[int]) -> Any:
+        """The conjugate spectra [code, frequency] of the tracked codes, on the device."""
+        return self._codes[self._device.xp.asarray([self._signal.prns.index(p) for p in prns])]
+
+    def survey(self, rows: Rows, most_periods: int | None = None) -> Survey | None:
+        """Sum whole code periods into cells, and null their jammers. None for silence."""
+        periods = int((len(rows[0]) + 0.5) / self.period_samples)
+        if periods == 0:
+            raise InputError(f"{len(rows[0])} samples are less than one code period")
+        if most_periods is not None:
+            periods = min(periods, most_periods)
+        if self._filter:
+            rows = filter_once(self._filter.setup, rows, self._band.block_samples, self._threads)
+        cell_samples = self.period_samples / self.cells
+        cells = _widelane.dsp.integrate(rows, cell_samples, periods * self.cells, self._threads)
+        cells -= cells.mean(axis=1, keepdims=True)
+        largest = np.abs(cells.view(np.float32)).max()
+        if largest < _TINY:
+            return None
+        cells *= np.float32(1 / largest)
+        nulling = Nulling(self._prompt_covariance(cells))
+        if not len(nulling.combiner):
+            return None
+        cells = cells.reshape(-1, periods, self.cells)
+        return Survey(cells, nulling, self.form_beams(cells, nulling.combiner))
+
+    def form_beams(self, cells: np.ndarray, combiner: np.ndarray) -> Any:
+        """`combiner` [beam, element] times the elements' cells, on the device."""
+        beams = np.empty((len(combiner), cells[0].size), np.complex64)
+        weights = np.ascontiguousarray(combiner.conj(), np.complex64)
+        _widelane.array.beamform(list(cells.reshape(len(cells), -1)), weights, list(beams))
+        return self._device.xp.asarray(beams).reshape(-1, *cells.shape[1:])
+
+    def power(self, beams: Any, codes: Any, dopplers_hz: np.ndarray) -> Any:
+        """[code, Doppler, lag], summed over beams and periods, on the device."""
+        power = self._device.xp.empty((len(codes), len(dopplers_hz), self.cells), np.float32)
+        for batch in self._batches(beams, len(dopplers_hz)):
+            spectra = self._spectra(beams, dopplers_hz[batch])
+            rows = spectra.reshape(len(spectra), -1, self.cells)
+            power[:, batch] = self._search.power(rows, codes)
+        # A CW jammer lifts whole bins, so each is scaled to a mean of one.
+        power /= power.mean(axis=2, keepdims=True) + np.float32(_TINY)
+        return power
+
+    def power_map(self, survey: Survey, prn: int, dopplers_hz: np.ndarray) -> np.ndarray:
+        """One satellite's power [Doppler, lag] in the nulled beams, on the host."""
+        return self._device.to_host(self.power(survey.nulled, self.codes([prn]), dopplers_hz)[0])
+
+    def prompts(
+        self, cells: Any, codes: Any, dopplers_hz: np.ndarray, lags: np.ndarray
+    ) -> np.ndarray:
+        """[code, element, period], each code at its own Doppler and lag, on the host."""
+        xp = self._device.xp
+        delays = xp.exp(2j * np.pi / self.cells * xp.asarray(lags)[:, None] * self._harmonics)
+        replicas = (codes * delays).astype(np.complex64)[:, None, None]
+        prompts = []
+        for batch in self._batches(cells, len(lags)):
+            products = self._spectra(cells, dopplers_hz[batch]) * replicas[batch]
+            prompts.append(self._device.to_host(products.sum(axis=3)))
+        # The carrier has been removed within each period. This removes it from one to the next.
+        time_s = np.arange(cells.shape[1]) * self._signal.period_s
+        return np.concatenate(prompts) * np.exp(-2j * np.pi * dopplers_hz[:, None, None] * time_s)
+
+    def _code_spectrum(self, prn: int) -> np.ndarray:
+        chips = self._signal.code_chips
+        integral = np.concatenate([[0], np.cumsum(self._signal.code(prn))])
+        cell_edges = np.linspace(0, chips, self.cells + 1)
+        cells = np.diff(np.interp(cell_edges, np.arange(chips + 1), integral))
+        return (np.fft.fft(cells).conj() / chips).astype(np.complex64)
+
+    def _prompt_covariance(self, cells: np.ndarray) -> np.ndarray:
+        """From pairs of cells, which are about a chip long."""
+        chips = cells[:, 0::2] + cells[:, 1::2]
+        exact = chips.astype(complex)  # float32 sums would lose the noise under a strong jammer
+        return exact @ exact.conj().T * (self.cells / 2 / chips.shape[1])
+
+    def _spectra(self, cells: Any, dopplers_hz: np.ndarray) -> Any:
+        """[row, period, cell] to [Doppler, row, period, frequency], the code's drift removed."""
+        xp, signal = self._device.xp, self._signal
+        dopplers = xp.asarray(dopplers_hz)[:, None]
+        time_s = xp.arange(self.cells) * (signal.period_s / self.cells)
+        carrier = xp.exp(-2j * np.pi * dopplers * time_s).astype(np.complex64)
+        spectra = self._search.transform(cells * carrier[:, None, None])
+        # In each period the code gains the same share of a period as the Doppler is of the carrier.
+        turn_per_period = -2 * np.pi / signal.carrier_hz * dopplers * self._harmonics
+        periods = xp.arange(cells.shape[1], dtype=np.float32)
+        angle = turn_per_period.astype(np.float32)[:, None] * periods[:, None]
+        spectra *= (xp.cos(angle) + 1j * xp.sin(angle))[:, None]
+        return spectra
+
+    def _batches(self, cells: Any, count: int) -> list[slice]:
+        step = max(min(self._search.bins_at_once, _BATCH_BYTES // cells.nbytes), 1)
+        return [slice(first, first + step) for first in range(0, count, step)]

@@ -1,0 +1,122 @@
+"""Sorts the correlator's records to their satellites' observers, up to one instant at a time."""
+
+import logging
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from widelane.errors import InputError
+from widelane.gnss.messages.fields import Frame
+from widelane.gnss.messages.framer import Framer
+from widelane.gnss.navigation.breaks import BreakDetector
+from widelane.gnss.navigation.epoch import Reading
+from widelane.gnss.navigation.observer import Observer
+from widelane.gnss.signals.identity import SatelliteId
+from widelane.gnss.signals.signal import Signal
+from widelane.gnss.tracking.correlations import RECORD, bytes_as_records, record_bytes
+
+_SETTLING_S = 10.0  # of the code loops after a break: several of their time constants
+_log = logging.getLogger("widelane")
+
+
+class ChannelReading(NamedTuple):
+    """A reading, with the framer that knows or may learn when its period was sent."""
+
+    framer: Framer
+    reading: Reading
+
+
+class Channels:
+    """The navigator's view of the tracking channels. A break in the samples makes it start again.
+
+    Attributes:
+        observers: One for each satellite that has sent records since the last break.
+        break_s: When the last break was, from the first sample.
+    """
+
+    def __init__(self, signal: Signal, rate_hz: float) -> None:
+        self.observers: dict[SatelliteId, Observer] = {}
+        self.break_s = -math.inf
+        self._signal, self._rate_hz = signal, rate_hz
+        self._detector = BreakDetector(rate_hz * signal.period_s, signal.period_s)
+        self._waiting = [record_bytes(np.empty(0, RECORD))]
+        self._inspected = 0  # the detector has seen the records before this sample
+
+    def add(self, records: np.ndarray) -> None:
+        """Keep records until advance() reaches them."""
+        if records.dtype != RECORD or records.ndim != 1:
+            raise InputError("records must be those of a Correlations")
+        self._waiting.append(record_bytes(records).copy())
+
+    def next_sample(self, latest: int) -> int:
+        """The sample of the first record that advance() has left waiting, or else `latest`."""
+        return int(bytes_as_records(self._waiting[0])["sample"].min(initial=latest))
+
+    def advance(
+        self, end_sample: int, look_ahead: int, time_s: float
+    ) -> list[tuple[SatelliteId, Frame]]:
+        """Pass on the records before `end_sample`, and return the frames that they complete.
+
+        The next `look_ahead` samples are inspected too, as a break shows only some time after it.
+        """
+        rows = np.concatenate(self._waiting)
+        samples = bytes_as_records(rows)["sample"].copy()
+        broken_at = self._find_break(rows, samples, end_sample + look_ahead)
+        if broken_at is not None:
+            self._start_again(time_s)
+            rows, samples = rows[samples >= broken_at], samples[samples >= broken_at]
+        is_due = samples < end_sample
+        self._waiting = [rows[~is_due]]
+
+        frames = []
+        for run in _unbroken_runs(rows, np.flatnonzero(is_due)):
+            prn, period = run["prn"].item(0), run["period"].item(0)
+            satellite = SatelliteId(self._signal.system, prn)
+            observer = self.observers.get(satellite)
+            if observer is None or not observer.continues_with(run[0]):
+                observer = Observer(self._signal, prn, period, self._rate_hz)
+                self.observers[satellite] = observer
+            frames += [(satellite, frame) for frame in observer.process(run)]
+        if any(observer.framer.slipped for observer in self.observers.values()):
+            self._start_again(time_s)
+        return frames
+
+    def read(
+        self, time_s: float, sample: int, fraction: float
+    ) -> dict[SatelliteId, ChannelReading]:
+        """The good channels at the instant that advance() has reached, in order of satellite."""
+        is_settling = time_s < self.break_s + _SETTLING_S
+        readings = {}
+        for satellite, observer in sorted(self.observers.items()):
+            if reading := observer.read(sample, fraction, is_settling):
+                readings[satellite] = ChannelReading(observer.framer, reading)
+        return readings
+
+    def _find_break(self, rows: np.ndarray, samples: np.ndarray, end_sample: int) -> int | None:
+        is_new = (samples >= self._inspected) & (samples < end_sample)
+        self._inspected = max(end_sample, self._inspected)
+        new_records = bytes_as_records(rows.take(np.flatnonzero(is_new), axis=0))
+        return self._detector.find(new_records, self._inspected)
+
+    def _start_again(self, time_s: float) -> None:
+        if time_s - self.break_s > _SETTLING_S:
+            _log.warning(
+                "the signals break off near %.0f s, as when samples are dropped without a tag; "
+                "there is no fix until the time is found again",
+                time_s,
+            )
+        self.observers, self.break_s = {}, time_s
+
+
+def _unbroken_runs(rows: np.ndarray, chosen: np.ndarray) -> Iterator[np.ndarray]:
+    """The chosen records, cut into runs of one satellite's consecutive periods."""
+    if not len(chosen):
+        return
+    prns = bytes_as_records(rows)["prn"][chosen].astype(np.uint8)  # bytes sort in linear time
+    records = bytes_as_records(rows.take(chosen[np.argsort(prns, kind="stable")], axis=0))
+    ends_run = (np.diff(records["prn"]) != 0) | (np.diff(records["period"]) != 1)
+    for first, end in pairwise([0, *(np.flatnonzero(ends_run) + 1), len(records)]):
+        yield records[first:end]

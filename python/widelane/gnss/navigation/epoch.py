@@ -1,0 +1,96 @@
+"""What the channels measure at one instant, and what an estimator makes of it.
+
+An Epoch needs no position, so it exists whether or not a fix follows from it.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from widelane.array.geometry import LIGHT_MPS
+from widelane.gnss.orbits.atmosphere import Ionosphere
+from widelane.gnss.orbits.earth import Position
+from widelane.gnss.orbits.ephemeris import Ephemeris
+from widelane.gnss.signals.identity import SatelliteId
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """A channel at one instant, before it is known when its signal was sent."""
+
+    period: int  # the number of the code period that is arriving
+    into_period_s: float  # how much of it has arrived, by the satellite's clock
+    doppler_hz: float
+    carrier_cycles: float  # the Doppler's integral since the channel started
+    cn0_dbhz: float
+    lock_s: float  # for how long the carrier's phase has been unbroken
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A reading with its time of transmission, and the orbit that goes with it."""
+
+    reading: Reading
+    transmit_ms: int  # when the arriving code period left, from the GPS epoch
+    ephemeris: Ephemeris
+
+    def pseudorange_m(self, clock_ms: int) -> float:
+        """Against a receiver's clock that reads `clock_ms` from the GPS epoch."""
+        return LIGHT_MPS * ((clock_ms - self.transmit_ms) / 1000 - self.reading.into_period_s)
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """The measurements of one instant, at which a rough clock reads `clock_ms` of GPS time."""
+
+    clock_ms: int
+    measurements: dict[SatelliteId, Measurement]
+    ionosphere: Ionosphere | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class State:
+    """Where the receiver is, how it moves, and what its clock does."""
+
+    position: Position
+    velocity_enu_mps: np.ndarray
+    clock_bias_s: float
+    clock_drift: float
+    covariance_m2: np.ndarray
+
+
+@dataclass(frozen=True, kw_only=True)
+class Solution(State):
+    """The receiver's state at one epoch, and how well the measurements bear it out.
+
+    Attributes:
+        position: Where it is.
+        velocity_enu_mps: East, north and up; NaN without Dopplers.
+        clock_bias_s: The epoch's clock less GPS time.
+        clock_drift: The rate of that bias, in seconds a second.
+        covariance_m2: Of the errors in east, north, up and the clock's bias times the speed of
+            light, as the variances assumed for the ranges give it.
+        hdop: The horizontal dilution of precision.
+        pdop: The same in three dimensions.
+        used: For each measurement, whether it was used, and not masked or dropped as an outlier.
+        azimuth_deg: Of each measurement's satellite.
+        elevation_deg: Of each measurement's satellite.
+        residual_m: Each pseudorange less the one that the state predicts.
+    """
+
+    hdop: float
+    pdop: float
+    used: np.ndarray
+    azimuth_deg: np.ndarray
+    elevation_deg: np.ndarray
+    residual_m: np.ndarray
+
+
+class Estimator(Protocol):
+    """Turns epochs, given in order, into states. It may remember earlier ones."""
+
+    elevation_mask_deg: float
+
+    def estimate(self, epoch: Epoch) -> Solution | None:
+        """None if the epoch gives no state that can be trusted."""

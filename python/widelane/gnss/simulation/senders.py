@@ -1,0 +1,75 @@
+"""Each navigation message as a satellite sends it, by the name that signals give it."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from widelane.fec import ConvolutionalEncoder
+from widelane.gnss.messages import cnav, lnav
+from widelane.gnss.orbits.atmosphere import Ionosphere
+from widelane.gnss.orbits.ephemeris import Ephemeris
+from widelane.gnss.orbits.time import utc_of
+from widelane.gnss.simulation.constellation import at_epoch
+
+
+class Content(NamedTuple):
+    """What one satellite has to say."""
+
+    ephemeris: Ephemeris
+    ionosphere: Ionosphere
+    leap_s: int
+
+
+class Sender(Protocol):
+    """Frames are `frame_s` long, and are numbered from the GPS epoch."""
+
+    frame_s: int
+
+    def as_received(self, content: Content, gps_s: int) -> Content:
+        """The content as a receiver decodes it at about `gps_s`, rounded to the fields' steps."""
+
+    def symbols(self, frame: int, content_of: Callable[[int], Content]) -> np.ndarray:
+        """A frame's symbols as 0 and 1. `content_of` gives what any frame is to hold."""
+
+
+class LnavSender:
+    frame_s = lnav.SUBFRAME_S
+
+    def as_received(self, content: Content, gps_s: int) -> Content:
+        subframe = gps_s // self.frame_s
+        first = subframe - subframe % lnav.SUBFRAMES_PER_FRAME
+        sent = (lnav.write_subframe(first + i, *content) for i in range(lnav.SUBFRAMES_PER_FRAME))
+        frames = {frame.id: frame for frame in map(lnav.read_subframe, sent) if frame}
+        ephemeris = lnav.read_ephemeris(content.ephemeris.prn, frames, utc_of(gps_s))
+        page = lnav.read_ionosphere(frames[4])
+        assert ephemeris and page
+        return Content(ephemeris, *page)
+
+    def symbols(self, frame: int, content_of: Callable[[int], Content]) -> np.ndarray:
+        return lnav.words_to_bits(lnav.write_subframe(frame, *content_of(frame)))
+
+
+class CnavSender:
+    frame_s = cnav.MESSAGE_S
+
+    def as_received(self, content: Content, gps_s: int) -> Content:
+        toe = content.ephemeris.toe // cnav.TIME_STEP_S * cnav.TIME_STEP_S
+        content = content._replace(ephemeris=at_epoch(content.ephemeris, toe))
+        first = gps_s // self.frame_s
+        sent = (cnav.write_message(first + i, *content) for i in range(len(cnav.SCHEDULE)))
+        messages = {message.id: message for message in map(cnav.read_message, sent) if message}
+        ephemeris = cnav.read_ephemeris(content.ephemeris.prn, messages)
+        ionosphere = cnav.read_ionosphere(messages[30])
+        assert ephemeris and ionosphere
+        return Content(ephemeris, ionosphere, content.leap_s)
+
+    def symbols(self, frame: int, content_of: Callable[[int], Content]) -> np.ndarray:
+        # The encoder runs on from the message before.
+        both = [cnav.write_message(each, *content_of(each)) for each in (frame - 1, frame)]
+        bits = np.concatenate([cnav.message_to_bits(message) for message in both])
+        symbols = ConvolutionalEncoder(cnav.CODE).encode(bits)
+        return symbols[cnav.SYMBOLS_PER_BIT * cnav.MESSAGE_BITS :]
+
+
+SENDERS: dict[str, Sender] = {"LNAV": LnavSender(), "CNAV": CnavSender()}

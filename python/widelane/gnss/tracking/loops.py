@@ -1,0 +1,50 @@
+"""The settings of the tracking loops. The loops themselves run in the kernel, in loops.h."""
+
+from dataclasses import dataclass
+
+from widelane.gnss.signals.signal import Signal
+from widelane.settings.gnss import (
+    DLL_BANDWIDTH_HZ,
+    FLL_BANDWIDTH_HZ,
+    PLL_BANDWIDTH_HZ,
+    SPACING_CHIPS,
+    STEERING_TIME_S,
+)
+
+# Two samples are kept a little beyond a chip, as L5 at 20 Msps needs for its fast correlator.
+_WIDEST_SPACING_CHIPS = 1.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Loops:
+    """How quickly the channels follow their signals. Wider loops follow more, and are noisier.
+
+    Attributes:
+        pll_bandwidth_hz: Of the loop that tracks the carrier's phase.
+        fll_bandwidth_hz: Of the frequency loop that helps it to pull in.
+        dll_bandwidth_hz: Of the loop that tracks the code's delay, aided by the carrier.
+        spacing_chips: From the early correlator to the late one. By default it is two samples: on
+            L1 at least half a chip, and on L5 at most about one.
+        steering_time_s: The time over which each steering vector is averaged.
+    """
+
+    pll_bandwidth_hz: float = PLL_BANDWIDTH_HZ.default
+    fll_bandwidth_hz: float = FLL_BANDWIDTH_HZ.default
+    dll_bandwidth_hz: float = DLL_BANDWIDTH_HZ.default
+    spacing_chips: float | None = SPACING_CHIPS.default
+    steering_time_s: float = STEERING_TIME_S.default
+
+    def __post_init__(self) -> None:
+        PLL_BANDWIDTH_HZ.check(self.pll_bandwidth_hz)
+        FLL_BANDWIDTH_HZ.check(self.fll_bandwidth_hz)
+        DLL_BANDWIDTH_HZ.check(self.dll_bandwidth_hz)
+        STEERING_TIME_S.check(self.steering_time_s)
+        if self.spacing_chips is not None:
+            SPACING_CHIPS.check(self.spacing_chips)
+
+
+def default_spacing_chips(signal: Signal, rate_hz: float) -> float:
+    """The distance from the early correlator to the late one, unless the user gives it."""
+    two_samples = 2 * signal.chip_rate_hz / rate_hz
+    spacing_chips = max(signal.least_spacing_chips, two_samples)
+    return spacing_chips if spacing_chips < _WIDEST_SPACING_CHIPS else 1.0

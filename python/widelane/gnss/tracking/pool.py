@@ -1,0 +1,30 @@
+"""Which satellite each of the correlator bank's channels is given to."""
+
+from widelane.errors import InputError
+from widelane.gnss.signals.identity import SatelliteId
+
+
+class ChannelPool:
+    """Hands out slots in the kernel's tables. Any slot may hold any satellite, and several one."""
+
+    def __init__(self, size: int) -> None:
+        self._holders: list[SatelliteId | None] = [None] * size
+
+    def take(self, satellite: SatelliteId) -> int:
+        """Give a free slot to a satellite."""
+        if None not in self._holders:
+            raise InputError(f"all {len(self._holders)} channels are in use")
+        slot = self._holders.index(None)
+        self._holders[slot] = satellite
+        return slot
+
+    def free(self, slot: int) -> None:
+        self._holders[slot] = None
+
+    def slots_of(self, satellite: SatelliteId) -> list[int]:
+        return [slot for slot, holder in enumerate(self._holders) if holder == satellite]
+
+    def in_use(self) -> list[int]:
+        """The taken slots in order of satellite, so that no result depends on who got which."""
+        taken = [(holder, slot) for slot, holder in enumerate(self._holders) if holder]
+        return [slot for _, slot in sorted(taken)]

@@ -1,0 +1,72 @@
+"""A tracking channel's state, as the rest of the receiver and its users see it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from widelane.gnss.signals.identity import OfSatellite, System
+from widelane.gnss.signals.signal import Signal
+
+
+@dataclass(frozen=True)
+class Satellite(OfSatellite):
+    """A satellite that is being tracked.
+
+    Attributes:
+        prn: The satellite's number.
+        locked: Whether the carrier's phase is being followed.
+        doppler_hz: The carrier's offset, the receiver's oscillator error included.
+        cn0_dbhz: In the satellite's beam. Jammers and other satellites count as noise.
+        element_cn0_dbhz: The same for each element alone.
+        steering: How the signal reaches each element, scaled to an RMS of one.
+        weights: The beam's weights, scaled likewise.
+        tracked_s: How long ago the channel was started.
+        unlocked_s: How long it has been out of lock, or 0.
+        system: The satellite's system.
+    """
+
+    prn: int
+    locked: bool
+    doppler_hz: float
+    cn0_dbhz: float
+    element_cn0_dbhz: list[float]
+    steering: np.ndarray
+    weights: np.ndarray
+    tracked_s: float
+    unlocked_s: float
+    system: System = System.GPS
+
+
+def describe(channels: np.ndarray, covariance: np.ndarray, signal: Signal) -> list[Satellite]:
+    """The kernel's channels as satellites. `covariance` is that of the elements' prompts."""
+    elements = len(covariance)
+    steering, noise = channels["steering"][:, :elements], covariance.diagonal().real
+    element_snr = np.abs(steering) ** 2 / np.where(noise > 0, noise, np.inf)
+    element_snr[channels["updates"] == 0] = 0  # a given steering vector has no true scale yet
+    element_cn0_dbhz = signal.cn0_dbhz(element_snr).tolist()
+    steering, weights = unit_rms(steering), unit_rms(channels["weights"][:, :elements])
+    tracked_periods = (channels["period"] - channels["first_period"]).tolist()
+    unlocked_periods = channels["unlocked_periods"].tolist()
+    dopplers_hz, cn0_dbhz = channels["doppler_hz"].tolist(), channels["cn0_dbhz"].tolist()
+    return [
+        Satellite(
+            system=signal.system,
+            prn=prn,
+            locked=tracked_periods[i] > 0 and unlocked_periods[i] == 0,
+            doppler_hz=dopplers_hz[i],
+            cn0_dbhz=cn0_dbhz[i],
+            element_cn0_dbhz=element_cn0_dbhz[i],
+            steering=steering[i],
+            weights=weights[i],
+            tracked_s=tracked_periods[i] * signal.period_s,
+            unlocked_s=unlocked_periods[i] * signal.period_s,
+        )
+        for i, prn in enumerate(channels["prn"].tolist())
+    ]
+
+
+def unit_rms(vectors: np.ndarray) -> np.ndarray:
+    """Each row scaled to an RMS of one, unless it is zero."""
+    rms = np.linalg.norm(vectors, axis=1, keepdims=True) / math.sqrt(vectors.shape[1])
+    return vectors / np.where(rms > 0, rms, 1)
