@@ -18,10 +18,12 @@ from widelane.stream import Program, repeat
 from widelane.wifi import Receiver, Transmitter
 from widelane.wifi.capture import with_fcs
 from widelane.wifi.receive import receiver
-from widelane.wifi.standard import RATES
-from widelane.wifi.transmit import frame_at
+from widelane.wifi.standard import FFT_SIZE, RATES, USED_CARRIERS
+from widelane.wifi.transmit import frame_at, frame_input
 
-_SIFS, _POWER, _FRAMES = 320, 52 / 64**2, 100
+_SIFS = 320  # samples between frames
+_POWER = USED_CARRIERS / FFT_SIZE**2  # of a Transmitter's samples
+_FRAMES = 100
 _FADED_FRAMES = 1000
 _PASSES = {"without the vectorizer": {"vectorize": False}, "without tables": {"tables": False}}
 
@@ -36,9 +38,8 @@ def _air(mbps: int, size: int, snr_db: float, count: int = _FRAMES) -> np.ndarra
 
 def _off_tune_in_noise(samples: np.ndarray, snr_db: float, rng: np.random.Generator) -> np.ndarray:
     samples *= np.exp(2j * np.pi * 50e3 / 20e6 * np.arange(len(samples)))
-    samples += (
-        rng.normal(size=2 * len(samples)).view(complex) * (_POWER / 2 / 10 ** (snr_db / 10)) ** 0.5
-    )
+    sigma = (_POWER / 2 / 10 ** (snr_db / 10)) ** 0.5
+    samples += rng.normal(size=2 * len(samples)).view(complex) * sigma
     return samples
 
 
@@ -120,10 +121,11 @@ def phy(folder: Path) -> Iterator[Row]:
     os.environ["XDG_CACHE_HOME"] = str(folder)
     for name, most in (("cold", 15), ("cached", 0.5)):
         began_s = time.perf_counter()
-        engine = Receiver()
+        Program(receiver)
         yield Row(
             f"Compiling the receiver, {name}", time.perf_counter() - began_s, "s", at_most=most
         )
+    engine = Receiver()
     for mbps, least in ((6, 60), (54, 30)):
         samples = _air(mbps, 1500, 30)
         require(sum(frame.fcs_ok for frame in engine.process(samples)) == _FRAMES, "the receiver")
@@ -144,7 +146,7 @@ def phy(folder: Path) -> Iterator[Row]:
     psdu, transmitter = bytes(range(250)) * 6, Transmitter()
     seconds = median_s(partial(transmitter.modulate, psdu, 54), 1001)
     yield Row("Transmitter, 54 Mbit/s", 8e-6 * len(psdu) / seconds, "Mbit/s", at_least=250)
-    items = np.frombuffer(b"\1\xdc\5" + psdu, np.uint8)
+    items = frame_input(psdu, seed=1)
     for name, passes in {"its program alone": {}, **_PASSES}.items():
         work = partial(
             Program(repeat(frame_at(RATES[-1])), interruptible=False, **passes).process, items

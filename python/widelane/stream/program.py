@@ -1,5 +1,6 @@
 """Runs a stream program on arrays."""
 
+import copy
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -87,15 +88,22 @@ class Program:
                 _optimised(unit, vectorize=vectorize, tables=tables) for unit in self._units
             ]
             self._codes = [Code(emit(unit)) for unit in self._units]
-        self._later_threads = [ThreadPoolExecutor(1, "stage") for _ in self._units[1:]]
         loops = (loop for unit in self._units for loop in ir.find_all(unit.body, ir.Loop))
         self._needs_watching = interruptible and any(map(ir.may_spin, loops))
-        self._side_thread = ThreadPoolExecutor(1, "program")
-        self._runners: list[Runner] = []
         self.reset()
+
+    def fresh_copy(self) -> "Program":
+        """Another program with the same code, at its start. It takes no time to compile."""
+        other = copy.copy(self)
+        other.reset()
+        return other
 
     def reset(self) -> None:
         """Go back to the start, and forget any fault."""
+        # All that differs between copies is made here. A thread starts only when it is given work.
+        self._later_threads = [ThreadPoolExecutor(1, "stage") for _ in self._units[1:]]
+        self._side_thread = ThreadPoolExecutor(1, "program")
+        self._runners: list[Runner]
         if self._codes is None:
             self._runners = [Interpreter(unit) for unit in self._units]
         else:

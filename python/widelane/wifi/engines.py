@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from widelane.wifi.standard import (
     RATES,
     SCRAMBLER_PERIOD,
     USED_CARRIERS,
+    Rate,
     rate_of,
 )
 from widelane.wifi.synchronise import BLOCK, LARGEST_SAMPLE
@@ -38,6 +40,17 @@ _LEAST_SNR = 1e-10  # added before taking the logarithm, since the estimate can 
 def _oversampling(rate_hz: float) -> float:
     checked_hz = check_range("the sample rate", rate_hz, SAMPLE_RATE.low, SAMPLE_RATE.high)
     return checked_hz / CHANNEL_RATE_HZ
+
+
+@cache
+def _compiled_transmitter(rate: Rate) -> Program:
+    """This is never run itself: each engine runs a copy, and so only the first waits for it."""
+    return Program(repeat(frame_at(rate)), interruptible=False)
+
+
+@cache
+def _compiled_receiver() -> Program:
+    return Program(receiver, interruptible=False)
 
 
 def gain_for(rms: float) -> np.float32:
@@ -69,7 +82,7 @@ class Transmitter:
             mbps: The data rate in Mbit/s.
         """
         if mbps not in self._programs:
-            self._programs[mbps] = Program(repeat(frame_at(rate_of(mbps))), interruptible=False)
+            self._programs[mbps] = _compiled_transmitter(rate_of(mbps)).fresh_copy()
         return self._programs[mbps]
 
     def modulate(self, psdu: bytes, mbps: float, *, seed: int | None = None) -> np.ndarray:
@@ -135,7 +148,7 @@ class Receiver:
 
     def __init__(self, *, rate_hz: float = SAMPLE_RATE.default) -> None:
         self._oversampling = _oversampling(rate_hz)
-        self._program = Program(receiver, interruptible=False)
+        self._program = _compiled_receiver().fresh_copy()
         self.device = choose_device("cpu", gpu_is_faster=False)
         edges = _PASS_HZ / rate_hz, _STOP_HZ / rate_hz
         self._resampler = Resampler(self._oversampling, *edges, self.device)

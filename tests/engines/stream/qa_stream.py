@@ -371,6 +371,37 @@ def test_wrong_compositions(stage, words):
         Program(stage())
 
 
+def test_a_fresh_copy_starts_at_the_start_and_keeps_its_own_state(make):
+    program = make(scrambler() | scrambler() | scrambler())
+    first = program.process(BITS[:100]).output
+    other = program.fresh_copy()
+    expected = other.process(BITS).output
+    assert np.array_equal(expected, make(scrambler()).process(BITS).output)
+    assert np.array_equal(np.r_[first, program.process(BITS[100:]).output], expected)
+
+
+def test_the_cache_goes_by_a_programs_code_and_not_by_its_file(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    text = """from widelane.stream import *
+def look_up(x: int) -> int:
+    return {}[x]
+program = map(look_up)"""
+    # The second lies elsewhere, and the third differs from it only in a constant.
+    for folder, blank_lines, table, files in (
+        ("a", 0, [5, 6], 1),
+        ("b", 9, [5, 6], 1),
+        ("b", 9, [5, 7], 2),
+    ):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        path = tmp_path / folder / f"user{table[1]}.py"
+        path.write_text("\n" * blank_lines + text.format(table))
+        program = Program(runpy.run_path(str(path))["program"])
+        assert program.process([0, 1]).output.tolist() == table
+        assert len(list((tmp_path / "widelane").iterdir())) == files
+        with pytest.raises(ProgramError, match=f"{folder}/{path.name}:{blank_lines + 3}: "):
+            program.process([2])
+
+
 def test_the_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     expected = Program(scrambler()).process(BITS).output

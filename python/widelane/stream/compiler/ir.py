@@ -6,7 +6,7 @@ The interpreter defines its meaning. Nodes never change, and are told apart by i
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from widelane.stream.language.types import INT, MOST_ITEMS, Array, Scalar
@@ -66,6 +66,7 @@ class View(Node):
 
 
 Body = tuple[Node, ...]
+_LEAVES = (Const, Var)
 
 
 @dataclass(frozen=True, eq=False)
@@ -218,12 +219,16 @@ def walk(tree: Any) -> Iterator[Any]:
     stack = [tree]
     while stack:
         item = stack.pop()
-        if isinstance(item, tuple):
+        if isinstance(item, _LEAVES):
+            yield item
+        elif isinstance(item, Op):  # the most common by far, so it is worth a short cut
+            yield item
+            stack += reversed(item.args)
+        elif isinstance(item, tuple):
             stack += reversed(item)
         elif isinstance(item, Node):
             yield item
-            if not isinstance(item, Const | Var):
-                stack += reversed(vars(item).values())
+            stack += reversed(vars(item).values())
 
 
 def rewrite(tree: Any, change: Callable[[Any], Any]) -> Any:
@@ -240,8 +245,8 @@ def rewrite(tree: Any, change: Callable[[Any], Any]) -> Any:
     if not isinstance(tree, Node):
         return tree
     node: Any = tree
-    if not isinstance(node, Const | Var):
-        node = replace(node, **{key: rewrite(value, change) for key, value in vars(node).items()})
+    if not isinstance(node, _LEAVES):
+        node = type(node)(*[rewrite(field, change) for field in vars(node).values()])
     return change(node)
 
 

@@ -48,7 +48,7 @@ class Scalar:
 
     def _as_integer(self, value: Any) -> int:
         """Integers wrap. A real goes toward zero, and saturates at 64 bits before it wraps."""
-        if isinstance(value, float | np.floating):
+        if isinstance(value, (float, np.floating)):
             most = 2**64 - 1 if self is uint64 else 2**63 - 1
             value = 0 if np.isnan(value) else min(max(float(value), -(2**63)), most)
         least = -(1 << (self.bits - 1)) if self.kind == "i" else 0
@@ -72,7 +72,7 @@ class Scalar:
         """The type as it travels in a stream or goes to C, where reals have 32 bits."""
         return {FLOAT: FLOAT32, COMPLEX: COMPLEX64}.get(self, self)
 
-    @property
+    @cached_property
     def is_integer(self) -> bool:
         return self.kind in "iu"
 
