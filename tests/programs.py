@@ -157,7 +157,8 @@ class Writer:
         head = "while True:"
         if is_computer:
             head = rng.choice(["for _ in range(12):", "for _ in range(1 + k % 40):", head])
-            body += ["if b % 11 == 3:", "    break"] * (head == "while True:")
+            if head == "while True:":
+                body += ["if b % 11 == 3:", "    break"]
         lines = [
             "a = k",
             "b: uint8 = 5",
@@ -170,7 +171,9 @@ class Writer:
             "row = array(int16, 5)",
         ]
         lines += self.emit(target) if rng.random() < 0.15 else []
-        lines += [head, *(f"    {line}" for line in body), *["return a + b"] * is_computer]
+        lines += [head, *(f"    {line}" for line in body)]
+        if is_computer:
+            lines.append("return a + b")
         self.definitions.append(
             f"@{'computer' if is_computer else 'transformer'}\n"
             f"def {name}(io: Stream[{source}, {target}], k: int = {rng.randrange(50)}) -> "

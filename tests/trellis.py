@@ -1,8 +1,11 @@
 """Plain references for convolutional codes: a shift register, and a whole-block Viterbi decoder."""
 
+from functools import cache
+
 import numpy as np
 
 
+@cache
 def output_table(code):
     """[register contents, output], with the newest input in the top bit."""
     contents = range(1 << code.constraint)
@@ -17,13 +20,12 @@ def sent_mask(code, steps):
 
 def encode(code, bits, mode="streaming"):
     memory = code.constraint - 1
-    before = (
-        np.take(bits, range(-memory, 0), mode="wrap") if mode == "tail-biting" else [0] * memory
-    )
-    padded = np.concatenate([before, bits, [0] * memory * (mode == "terminated")]).astype(int)
-    contents = np.lib.stride_tricks.sliding_window_view(padded, memory + 1) @ (
-        1 << np.arange(memory + 1)
-    )
+    before = [0] * memory
+    if mode == "tail-biting":
+        before = np.take(bits, range(-memory, 0), mode="wrap")
+    tail = [0] * memory if mode == "terminated" else []
+    padded = np.concatenate([before, bits, tail]).astype(int)
+    contents = np.correlate(padded, 1 << np.arange(memory + 1), "valid")
     return output_table(code)[contents].ravel()[sent_mask(code, len(contents))].astype(np.uint8)
 
 
@@ -37,19 +39,26 @@ def depuncture(code, values, steps):
 def viterbi(code, soft, *, known_start=False, known_end=False):
     """The most likely bits for [row, step, output], in float64. Ties go to the older bit's zero."""
     rows, steps, _ = soft.shape
-    states, table = 1 << (code.constraint - 1), output_table(code).T.astype(float)
-    metrics = np.zeros((rows, states))
-    metrics[:, 1:] = np.inf if known_start else 0
-    choices = np.empty((steps, rows, states), bool)
+    states = 1 << (code.constraint - 1)
+    # A label is one of the patterns of outputs that a branch can send.
+    labels, label_of = np.unique(output_table(code), axis=0, return_inverse=True)
+    costs = -np.einsum("lo,rso->slr", labels.astype(float), soft, order="C")  # [step, label, row]
+    # The two branches into each state, by the oldest bit of the register's contents.
+    contents = 2 * np.arange(states) + [[0], [1]]
+    from_state, label = contents % states, label_of.ravel()[contents]
+    metrics = np.zeros((states, rows))
+    metrics[1:] = np.inf if known_start else 0
+    choices = np.empty((steps, states, rows), bool)
     for step in range(steps):
-        paths = np.tile(metrics, 2) - soft[:, step] @ table
-        choices[step] = paths[:, 1::2] < paths[:, 0::2]
-        metrics = np.minimum(paths[:, 0::2], paths[:, 1::2])
-    state = np.zeros(rows, int) if known_end else metrics.argmin(axis=1)
+        paths = metrics.take(from_state, axis=0)
+        paths += costs[step].take(label, axis=0)
+        np.less(paths[1], paths[0], out=choices[step])
+        np.minimum(paths[0], paths[1], out=metrics)
+    state = np.zeros(rows, int) if known_end else metrics.argmin(axis=0)
     bits = np.empty((rows, steps), np.uint8)
     for step in reversed(range(steps)):
         bits[:, step] = state >= states // 2
-        state = 2 * state % states + choices[step, np.arange(rows), state]
+        state = 2 * state % states + choices[step, state, np.arange(rows)]
     return bits
 
 

@@ -29,7 +29,7 @@ def ours(mode, constraint, polynomials):
 
 
 def data(sink):
-    return np.array(sink.data(), np.uint8)
+    return np.frombuffer(bytes(sink.data()), np.uint8)
 
 
 @pytest.mark.parametrize("mode", GR_MODES)
@@ -81,7 +81,7 @@ def test_the_dvbt_presets_are_gr_dtv_s(rate):
     np.testing.assert_array_equal(coded[: len(cells)], cells)
 
 
-@pytest.mark.parametrize("count", [1, 1000, 1_000_001])
+@pytest.mark.parametrize("count", [1, 1000, pytest.param(1_000_001, marks=pytest.mark.slow)])
 def test_a_stream_arrives_whole_with_its_tags(device, count):
     payload = np.packbits(random_bits(0, 8 * count))
     settings = {"code": "802.11-2/3", "output_type": "packed", "input_type": "packed"}

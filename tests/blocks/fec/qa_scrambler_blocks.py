@@ -65,9 +65,8 @@ def test_tags_and_messages_reset_at_their_bit(caplog):
     tags = [tag(5, "reset", to_pmt({"bit": 3, "seed": 9})), tag(9, "reset", to_pmt({"bit": 8}))]
     messages = [*JUNK[2:], {"seed": 0}, {"bit": -1}, {"bit": 20_000_005, "seed": 77}, {"bit": 1001}]
     block = widelane.scrambler(preset="802.11", packing="packed", reset_tag="reset")
-    bits = np.unpackbits(
-        np.uint8(through(items, block, tags=tags, messages=("reset", messages)).data())
-    )
+    sink = through(items, block, tags=tags, messages=("reset", messages))
+    bits = np.unpackbits(np.frombuffer(bytes(sink.data()), np.uint8))
     for start, stop, seed in [
         (0, 43, 127),
         (43, 1001, 9),

@@ -52,16 +52,18 @@ FAULTY = {
 
 
 @pytest.mark.parametrize("name", FAULTY)
-@pytest.mark.parametrize("good", [0, 1, 1000, 4099])
-def test_output_before_a_fault_is_kept(name, good):
-    items = np.random.default_rng(good).integers(1, 100, good + 500).astype(np.uint8)
-    items[good : good + 6] = 0
-    results = []
-    for program in (Program(FAULTY[name]()), Program(FAULTY[name](), interpret=True)):
-        with pytest.raises(ProgramError, match="division by zero") as caught:
-            program.process(items)
-        results.append((caught.value.result.output.tolist(), caught.value.result.controls))
-    assert results[0] == results[1] and len(results[0][0]) >= good // 10
+def test_output_before_a_fault_is_kept(name):
+    programs = Program(FAULTY[name]()), Program(FAULTY[name](), interpret=True)
+    for good in (0, 1, 1000, 4099):
+        items = np.random.default_rng(good).integers(1, 100, good + 500).astype(np.uint8)
+        items[good : good + 6] = 0
+        results = []
+        for program in programs:
+            program.reset()
+            with pytest.raises(ProgramError, match="division by zero") as caught:
+                program.process(items)
+            results.append((caught.value.result.output.tolist(), caught.value.result.controls))
+        assert results[0] == results[1] and len(results[0][0]) >= good // 10, good
 
 
 def test_the_block_passes_on_what_came_before_a_fault():
@@ -106,6 +108,7 @@ def test_ctrl_c_ends_an_endless_loop(stage):
         program.process([1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_output", [True, False])
 def test_stop_ends_an_endless_loop(has_output):
     graph = gr.top_block()

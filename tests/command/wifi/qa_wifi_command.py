@@ -25,6 +25,7 @@ def save(path, packets, link=105, writer=dpkt.pcap.Writer):
     return path
 
 
+@pytest.mark.slow
 def test_a_real_capture_to_pcap_and_on_the_air_again(data, tmp_path):
     samples = data.parent / "wifi" / "openofdm" / "conducted_dot11a_48mbps.ci16"
     options = (

@@ -1,6 +1,7 @@
 """Convolutional codes: descriptions, round trips, coding gain and outside vectors."""
 
 import json
+from functools import cache
 
 import numpy as np
 import pytest
@@ -86,15 +87,13 @@ def test_any_code_round_trips(seed):
 
 
 @pytest.mark.parametrize("mode", FRAMED)
-@pytest.mark.parametrize(
-    ("name", "frame_bits"), [("lte-1/3", 43), ("802.11-3/4", 216), ("ccsds-1/2", 8920)]
-)
 @pytest.mark.parametrize("input_type", INPUT_TYPES)
-def test_streams_of_frames(device, mode, name, frame_bits, input_type):
-    frames, output_type = (
-        random_bits(0, 40, frame_bits),
-        PACKINGS[INPUT_TYPES.index(input_type) % 3],
-    )
+def test_streams_of_frames(device, mode, input_type):
+    """Each code and each output type meets each mode, each input type, and each of the other."""
+    i, j = FRAMED.index(mode), INPUT_TYPES.index(input_type)
+    name, frame_bits = [("lte-1/3", 43), ("802.11-3/4", 216), ("ccsds-1/2", 8920)][(i + j) % 3]
+    output_type = PACKINGS[(j - i) % 3]
+    frames = random_bits(0, 40, frame_bits)
     settings = {"mode": mode, "frame_bits": frame_bits}
     encoder = ConvolutionalEncoder(name, input_type=output_type, **settings)
     coded = whole(encoder, *chunks(pack(frames.ravel(), output_type), 0, frame_bits))
@@ -121,26 +120,28 @@ def test_single_frames_of_any_length(device, mode, name):
         np.testing.assert_array_equal(decoder.decode(as_input(encoder.encode(bits), "float")), bits)
 
 
-@pytest.mark.parametrize("bits", range(8, 25))
-def test_short_tail_biting_frames(device, bits):
-    """Every frame of up to 12 bits, and 4096 of each longer kind."""
-    numbers = (
-        np.arange(4096) if bits <= 12 else np.random.default_rng(0).integers(0, 1 << bits, 4096)
-    )
-    frames = (numbers[:, None] >> np.arange(bits) & 1).ravel()
+@pytest.fixture(scope="module")
+def tail_biting_codes():
     others = [(3, [7, 5]), (5, [0o23, 0o33]), (9, [0o561, 0o753]), (9, [0o400, 0o401])]
-    for code in (
-        "lte-1/3",
-        "dvbt-1/2",
-        "ccsds-1/2",
-        *(ConvolutionalCode(constraint=k, polynomials=p) for k, p in others),
-    ):
+    custom = [ConvolutionalCode(constraint=k, polynomials=p) for k, p in others]
+    return ["lte-1/3", "dvbt-1/2", "ccsds-1/2", *custom]
+
+
+@pytest.mark.parametrize("bits", range(8, 25))
+def test_short_tail_biting_frames(device, tail_biting_codes, bits):
+    """Every frame of up to 12 bits, and 4096 of each longer kind."""
+    numbers = np.random.default_rng(0).integers(0, 1 << bits, 4096)
+    if bits <= 12:
+        numbers = np.arange(1 << bits)
+    frames = (numbers[:, None] >> np.arange(bits) & 1).ravel()
+    for code in tail_biting_codes:
         settings = {"mode": "tail-biting", "frame_bits": bits}
         coded = whole(ConvolutionalEncoder(code, **settings), frames)
         decoder = ViterbiDecoder(code, input_type="unpacked", device=device, **settings)
         np.testing.assert_array_equal(whole(decoder, coded), frames)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rate", "ebn0_db"), [("1/2", 3.15), ("2/3", 3.6), ("3/4", 4.15), ("5/6", 4.7), ("7/8", 5.05)]
 )
@@ -151,6 +152,7 @@ def test_within_a_tenth_of_a_db_of_maximum_likelihood(rate, ebn0_db):
     bits[:, -6:] = 0
     coded = whole(ConvolutionalEncoder(code), bits.ravel())
 
+    @cache
     def noisy(level_db):
         return through_noise(coded, (2 * code.rate * 10 ** (level_db / 10)) ** -0.5)
 

@@ -12,24 +12,26 @@ from widelane.fec import PACKINGS, Scrambler
 from widelane.fec.bits import pack
 
 
-def register(bits, action, taps, seed, delay, period, resets):
-    out, since = [], 0
-    past = None
+def register(bits, *, action, taps, seed, delay, period, resets):
+    """Bit t of `past` entered t steps ago. `resets` has a new seed, or 0, for some of the bits."""
+    tap_mask = sum(1 << t for t in taps)
+    out, past, since_reset = [], seed, 0
     for n, bit in enumerate(bits.tolist()):
-        if past is None or n in resets or since == period > 0:
+        if n in resets or since_reset == period > 0:
             seed = resets.get(n) or seed
-            past, since = [seed >> i & 1 for i in range(32)], 0
-        feedback = sum(past[t - 1] for t in taps) & 1
-        past = [
-            {"add": feedback, "scramble": bit ^ feedback, "descramble": bit}[action],
-            *past[:32],
-        ]
-        out.append(
-            {"add": bit ^ past[delay], "scramble": past[delay], "descramble": bit ^ feedback}[
-                action
-            ]
-        )
-        since += 1
+            past, since_reset = seed, 0
+        past = (past << 1) & 0x1FFFFFFFF
+        feedback = (past & tap_mask).bit_count() & 1
+        if action == "add":
+            past |= feedback
+            out.append(bit ^ (past >> delay & 1))
+        elif action == "scramble":
+            past |= bit ^ feedback
+            out.append(past >> delay & 1)
+        else:
+            past |= bit
+            out.append(bit ^ feedback)
+        since_reset += 1
     return np.array(out, np.uint8)
 
 
@@ -53,12 +55,11 @@ def test_any_register_with_resets_at_any_bit(packing, action, degree):
         )
         for bit, new in resets.items():
             engine.reset(bit=bit, seed=new or None)
-        out = np.concatenate(
-            [engine.process(part) for part in chunks(pack(bits, packing), period, 300)]
+        out = [engine.process(part) for part in chunks(pack(bits, packing), period, 300)]
+        expected = register(
+            bits, action=action, taps=taps, seed=seed, delay=delay, period=period, resets=resets
         )
-        np.testing.assert_array_equal(
-            out, pack(register(bits, action, taps, seed, delay, period, resets), packing)
-        )
+        np.testing.assert_array_equal(np.concatenate(out), pack(expected, packing))
 
 
 def test_a_descrambler_synchronises_itself():

@@ -143,7 +143,13 @@ def same(a, b):
     return a.dtype == b.dtype and np.array_equal(a, b, equal_nan=a.dtype.kind == "f")
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("WIDELANE_RANDOM_PROGRAMS", 40))))
+RANDOM_PROGRAMS, QUICK_PROGRAMS = int(os.environ.get("WIDELANE_RANDOM_PROGRAMS", 40)), 8
+SLOW_SEEDS = [
+    pytest.param(seed, marks=pytest.mark.slow) for seed in range(QUICK_PROGRAMS, RANDOM_PROGRAMS)
+]
+
+
+@pytest.mark.parametrize("seed", [*range(QUICK_PROGRAMS), *SLOW_SEEDS][:RANDOM_PROGRAMS])
 def test_random_programs(tmp_path, seed):
     text, kind = random_program(seed)
     stage, rng = load(tmp_path, text), np.random.default_rng(seed)

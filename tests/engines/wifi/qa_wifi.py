@@ -102,7 +102,7 @@ def test_annex_g_at_every_stage(data, transmitter):
 
 
 def test_outside_captures(data, receive):
-    folder, real, found = data.parent / "wifi", 0, 0
+    folder, real_frames_found = data.parent / "wifi", []
     for entry in json.loads((folder / "MANIFEST.json").read_text())["files"]:
         if not entry["file"].endswith(("ci16", "cf32")):
             continue
@@ -120,11 +120,9 @@ def test_outside_captures(data, receive):
             ]
             is_found = matches == [(truth["psdu_hex"], truth["rate_mbps"], True)]
             assert is_found or entry["kind"] != "synthetic", entry["file"]
-            real, found = (
-                real + (entry["kind"] != "synthetic"),
-                found + (is_found and entry["kind"] != "synthetic"),
-            )
-    assert real == 222 and found >= 220
+            if entry["kind"] != "synthetic":
+                real_frames_found.append(is_found)
+    assert len(real_frames_found) == 222 and sum(real_frames_found) >= 220
 
 
 @pytest.mark.parametrize("mbps", [rate.mbps for rate in RATES])
@@ -244,6 +242,7 @@ def test_other_rates_in_any_chunks(rate_hz):
     assert [frame.start_sample for frame in whole] == [frame.start_sample for frame in cut]
 
 
+@pytest.mark.slow
 def test_the_interpreter_receives_the_same(transmitter):
     samples = np.pad(air([transmitter.modulate(psdus(1, 20)[0], 48)], gap=50), (0, 64))
     ours, theirs = (Program(receiver_stage, interpret=i).process(samples) for i in (False, True))

@@ -1,5 +1,7 @@
 """The coding kernels against plain arithmetic, on every back end."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -22,6 +24,7 @@ CODES = {
 }
 
 
+@cache
 def make(name, puncture="1"):
     constraint, polynomials = CODES[name]
     return ConvolutionalCode(constraint=constraint, polynomials=polynomials, puncture=puncture)
@@ -45,8 +48,9 @@ def hard_cases(code, steps):
     return np.array(rows, np.int8)
 
 
-@pytest.mark.parametrize("name", CODES)
-def test_every_window_is_decoded_exactly(backend, name):
+@cache
+def decoded_windows(name):
+    """Hard cases with their layout, and the bits and the two counts that they should give."""
     code, segment, overlap, steps = make(name), 96, 32, 4 * 96 + 41
     layout = Layout(
         segment=segment,
@@ -56,24 +60,27 @@ def test_every_window_is_decoded_exactly(backend, name):
         received=5 * segment + 2 * overlap,
     )
     soft = hard_cases(code, layout.received)
-    decoder, packed = (
-        WindowDecoder(code, backend, 0, 2),
-        np.empty((len(soft), layout.span // 8), np.uint8),
-    )
-    decoder.run([(soft, layout, packed)])
-
     values = np.maximum(soft, -127).reshape(len(soft), -1, code.outputs).astype(float)
-    compared = wrong = 0
+    segments, compared, wrong = [], 0, 0
     for start in range(0, steps, segment):
         window = values[:, start : start + segment + 2 * overlap]
         bits = viterbi(code, window)
-        np.testing.assert_array_equal(
-            np.unpackbits(packed, axis=1)[:, start : start + segment], bits[:, overlap:-overlap]
-        )
+        segments.append(bits[:, overlap:-overlap])
         signs = np.array([encode(code, row) for row in bits]).reshape(window.shape) * 2.0 - 1
         agreement = (signs * window)[:, overlap : overlap + min(segment, steps - start)]
-        compared, wrong = compared + np.sum(agreement != 0), wrong + np.sum(agreement < 0)
-    assert (decoder.compared, decoder.wrong) == (compared, wrong)
+        compared += np.sum(agreement != 0)
+        wrong += np.sum(agreement < 0)
+    return soft, layout, np.hstack(segments), (compared, wrong)
+
+
+@pytest.mark.parametrize("name", CODES)
+def test_every_window_is_decoded_exactly(backend, name):
+    soft, layout, bits, counts = decoded_windows(name)
+    decoder = WindowDecoder(make(name), backend, segment=0, threads=2)
+    packed = np.empty((len(soft), layout.span // 8), np.uint8)
+    decoder.run([(soft.copy(), layout, packed)])
+    np.testing.assert_array_equal(np.unpackbits(packed, axis=1), bits)
+    assert (decoder.compared, decoder.wrong) == counts
 
 
 def test_the_standard_code_fits_sixteen_bits():
@@ -111,14 +118,19 @@ def test_depuncturing_at_every_length(backend, name, pattern):
         np.testing.assert_array_equal(staged, expected.reshape(3, -1))
 
 
-@pytest.mark.parametrize("mode", ["terminated", "truncated", "tail-biting"])
-@pytest.mark.parametrize("name", CODES)
-def test_encoding_at_every_length(cpu_target, name, mode):
+@cache
+def encoded_frames(name, mode):
     code = make(name, "1110111" if len(CODES[name][1]) > 2 else "1")
-    encoder = ConvolutionalEncoder(code, mode=mode)
-    for count in (*range(1, 35), 301):
-        bits = random_bits(count, count)
-        np.testing.assert_array_equal(encoder.encode(bits), encode(code, bits, mode))
+    frames = [random_bits(count, count) for count in (*range(1, 35), 301)]
+    return code, frames, [encode(code, bits, mode).tolist() for bits in frames]
+
+
+@pytest.mark.parametrize("name", CODES)
+def test_encoding_at_every_length(cpu_target, name):
+    for mode in ("terminated", "truncated", "tail-biting"):
+        code, frames, expected = encoded_frames(name, mode)
+        encoder = ConvolutionalEncoder(code, mode=mode)
+        assert [encoder.encode(bits).tolist() for bits in frames] == expected, mode
 
 
 def test_quantising(cpu_target):
