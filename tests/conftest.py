@@ -4,11 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import _widelane
-from support import PAPER_ARGUMENTS, ROOT, rms, widelane_json
+from support import PAPER_ARGUMENTS, ROOT, widelane_json
 from widelane.device import choose_device, gpu_problem
 
 CUDA = pytest.param("cuda", marks=pytest.mark.gpu)
@@ -81,31 +80,6 @@ def tart(data, tmp_path):
         return tmp_path / "tart.sigmf-meta"
 
     return write
-
-
-@pytest.fixture
-def gr_dtv(data, tmp_path):
-    """Modulates packets with gr-dtv, through the tool that comes with the outside data."""
-
-    def modulate(packets, p, cell_id=None):
-        tool, paths = (
-            data.parent.parent / "tools" / "dvbt_reference.py",
-            [tmp_path / "sent.ts", tmp_path / "sent.cf32"],
-        )
-        paths[0].write_bytes(bytes(packets))
-        options = [
-            f"--mode={p.mode}",
-            f"--guard={p.guard}",
-            f"--constellation={p.constellation}",
-            f"--rate={p.code_rate}",
-        ]
-        options += [] if cell_id is None else [f"--cell-id={cell_id}"]
-        subprocess.run([sys.executable, tool, "tx", *paths, *options], check=True)
-        signal = np.fromfile(paths[1], np.complex64)
-        paths[1].unlink()
-        return signal / np.float32(rms(signal))
-
-    return modulate
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,14 @@
 The receiver's other judge is gr-dtv. This one adds hierarchical modes, and needs no outside tool.
 """
 
-from functools import cache
+import importlib.util
+import math
+import os
+import sys
+import tempfile
+from fractions import Fraction
+from functools import cache, lru_cache
+from pathlib import Path
 
 import numpy as np
 import scipy.fft
@@ -15,6 +22,9 @@ from widelane.dvbt.standard.parameters import ALPHAS, CODE_RATES, CONSTELLATIONS
 from widelane.fec import ConvolutionalCode, ConvolutionalEncoder, Scrambler
 
 RATE_HZ = 64e6 / 7
+# Tests usually take enough combinations to meet every value, or every pair of values that interact.
+# With this set they take all, and also measure the sensitivities that docs/dvbt.md gives.
+FULL_SWEEP = bool(os.environ.get("WIDELANE_DVBT_SWEEP"))
 
 
 def random_packets(count, seed=0):
@@ -27,6 +37,7 @@ def random_packets(count, seed=0):
 
 @cache
 def _products():
+    """The multiplication table of GF(256)."""
     table, multiple = np.zeros((256, 256), int), np.arange(256)
     for bit in range(8):
         table ^= multiple[:, None] * (np.arange(256) >> bit & 1)
@@ -39,46 +50,78 @@ def reed_solomon(packets):
     for _ in range(16):
         generator = np.pad(generator, (0, 1)) ^ np.pad(times[root, generator], (1, 0))
         root = times[root, 2]
-    rest = np.pad(packets, [(0, 0), (0, 16)])
+    rest, multiples = np.pad(packets.T, [(0, 16), (0, 0)]), times[generator]
     for i in range(188):
-        rest[:, i : i + 17] ^= times[:, generator][rest[:, i]]
-    return np.hstack([packets, rest[:, 188:]])
+        rest[i : i + 17] ^= multiples.take(rest[i], axis=1)
+    return np.hstack([packets, rest[188:].T])
 
 
 def interleave(words):
-    flat = words.ravel()
-    source = np.arange(len(flat)) - np.arange(len(flat)) % 12 * 204
+    """The outer interleaver, which starts full of random bytes."""
     earlier = np.random.default_rng(1).integers(0, 256, 11 * 204, np.uint8)
-    return np.concatenate([flat, earlier])[source]
+    stream = np.concatenate([earlier, words.ravel()])
+    out = np.empty(words.size, np.uint8)
+    for branch in range(12):
+        out[branch::12] = stream[(11 - branch) * 204 :][branch : words.size : 12]
+    return out
 
 
 def outer_code(packets):
-    return reed_solomon(
-        Scrambler("dvb-ts", packing="packed").process(packets.ravel()).reshape(-1, 188)
-    )
+    dispersed = Scrambler("dvb-ts", packing="packed").process(packets.ravel())
+    return reed_solomon(dispersed.reshape(-1, 188))
 
 
 def tps_signs(p, frame, cell_id):
-    def field(value, width):
-        return f"{value:0{width}b}"
-
-    s = ["0011010111101110", "1100101000010001"][frame % 2] + field(
-        23 if cell_id is None else 31, 6
-    )
-    s += (
-        field(frame % 4, 2)
-        + field(CONSTELLATIONS.index(p.constellation), 2)
-        + field(ALPHAS.index(p.hierarchy), 3)
-    )
-    s += field(CODE_RATES.index(p.code_rate), 3) + field(
-        CODE_RATES.index(p.lp_code_rate or "1/2"), 3
-    )
-    s += field(list(GUARDS).index(p.guard), 2) + field(p.mode == "8k", 2)
-    s += field((cell_id or 0) >> 8 * (1 - frame % 2) & 255, 8) + "000000"
-    rest = int(s, 2) << 14
+    """The sign of the TPS cells in each of a frame's 68 symbols."""
+    cell_id_byte = (cell_id or 0) & 255 if frame % 2 else (cell_id or 0) >> 8
+    values_and_widths = [
+        (23 if cell_id is None else 31, 6),
+        (frame % 4, 2),
+        (CONSTELLATIONS.index(p.constellation), 2),
+        (ALPHAS.index(p.hierarchy), 3),
+        (CODE_RATES.index(p.code_rate), 3),
+        (CODE_RATES.index(p.lp_code_rate or "1/2"), 3),
+        (list(GUARDS).index(p.guard), 2),
+        (list(MODES).index(p.mode), 2),
+        (cell_id_byte, 8),
+        (0, 6),
+    ]
+    bits = ["0011010111101110", "1100101000010001"][frame % 2]
+    bits += "".join(f"{value:0{width}b}" for value, width in values_and_widths)
+    parity = int(bits, 2) << 14
     for bit in range(66, 13, -1):
-        rest ^= (rest >> bit & 1) * 0b100001101110111 << bit - 14
-    return np.cumprod([1 - 2 * int(bit) for bit in "0" + s + field(rest, 14)])
+        if parity >> bit & 1:
+            parity ^= 0b100001101110111 << bit - 14
+    return np.cumprod([1 - 2 * int(bit) for bit in f"0{bits}{parity:014b}"])
+
+
+def _cell_bits(p, cells, seed, packets):
+    """[bit of the cell, cell] after the bit interleaver, and the packets of each stream."""
+    streams = [(p.code_rate, 0, p.cell_bits)]
+    if p.hierarchy:
+        streams = [(p.code_rate, 0, 2), (p.lp_code_rate, 2, p.cell_bits - 2)]
+    lanes, sent = np.empty((p.cell_bits, cells), np.uint8), []
+    for rate, first, width in streams:
+        count = int(cells * width * ConvolutionalCode.preset(f"dvbt-{rate}").rate) // 1632 + 1
+        sent.append(random_packets(count, seed + first) if packets is None else packets[:count])
+        encoder = ConvolutionalEncoder(f"dvbt-{rate}", input_type="packed")
+        coded = encoder.process(interleave(outer_code(sent[-1])))
+        for i in range(width):
+            lanes[first + i // (width // 2) + 2 * (i % (width // 2))] = coded[i::width][:cells]
+    for lane, shift in zip(lanes, (0, 63, 105, 42, 21, 84)):
+        lane[:] = np.roll(lane.reshape(-1, 126), -shift, axis=1).ravel()
+    return lanes, sent
+
+
+def _constellation(p):
+    """The point for each word, whose bit i is the standard's y(i)."""
+    y = [np.arange(1 << p.cell_bits) >> i & 1 for i in range(p.cell_bits)]
+    levels = np.array({2: [0], 4: [2, 0], 6: [6, 4, 0, 2]}[p.cell_bits]) + max(p.hierarchy, 1)
+    real, imaginary = (
+        (1 - 2 * y[axis]) * levels[sum(bit << i for i, bit in enumerate(y[axis + 2 :: 2][::-1]))]
+        for axis in (0, 1)
+    )
+    return ((real + 1j * imaginary) / np.sqrt(2 * np.mean(levels**2))).astype(np.complex64)
 
 
 def modulate(p, symbols, *, seed=0, cell_id=None, packets=None, announce=None):
@@ -86,50 +129,63 @@ def modulate(p, symbols, *, seed=0, cell_id=None, packets=None, announce=None):
 
     The last superframe's TPS names the parameters `announce`, if they are given.
     """
-    frame, v = frame_of(p.mode), p.cell_bits
-    streams = (
-        [(p.code_rate, 0, 2), (p.lp_code_rate, 2, v - 2)] if p.hierarchy else [(p.code_rate, 0, v)]
-    )
-    lanes, sent = np.empty((v, symbols * frame.cells), np.uint8), []
-    for rate, first, width in streams:
-        count = (
-            int(lanes.shape[1] * width * ConvolutionalCode.preset(f"dvbt-{rate}").rate) // 1632 + 1
-        )
-        sent.append(random_packets(count, seed + first) if packets is None else packets[:count])
-        coded = ConvolutionalEncoder(f"dvbt-{rate}", input_type="packed").process(
-            interleave(outer_code(sent[-1]))
-        )
-        for i in range(width):
-            lanes[first + i // (width // 2) + 2 * (i % (width // 2))] = coded[i::width][
-                : lanes.shape[1]
-            ]
-    y = [
-        np.roll(lane.reshape(-1, 126), -shift, axis=1).ravel()
-        for lane, shift in zip(lanes, (0, 63, 105, 42, 21, 84))
-    ]
-    inward = np.array({2: [0], 4: [2, 0], 6: [6, 4, 0, 2]}[v]) + max(p.hierarchy, 1)
-    axes = [
-        (1 - 2.0 * y[a]) * inward[sum(bit << i for i, bit in enumerate(y[a + 2 :: 2][::-1]))]
-        for a in (0, 1)
-    ]
-    words = ((axes[0] + 1j * axes[1]) / np.sqrt(2 * np.mean(inward**2))).reshape(symbols, -1)
+    frame = frame_of(p.mode)
+    lanes, sent = _cell_bits(p, symbols * frame.cells, seed, packets)
+    words = sum(lane << i for i, lane in enumerate(lanes)).reshape(symbols, -1)
+    interleaved = np.empty_like(words)
+    interleaved[0::2, frame.symbol_permutation] = words[0::2]
+    interleaved[1::2] = words[1::2][:, frame.symbol_permutation]
 
-    cells = np.empty_like(words)
-    cells[0::2, frame.symbol_permutation] = words[0::2]
-    cells[1::2] = words[1::2][:, frame.symbol_permutation]
-    carriers = np.tile(frame.pilot_values.astype(np.complex64), (symbols, 1))
+    # A cell is an index into the points, which are followed by those of the pilots and of TPS.
+    points = np.r_[_constellation(p), 4 / 3, -4 / 3, 1, -1].astype(np.complex64)
+    pilots = np.where(frame.pilot_values > 0, len(points) - 4, len(points) - 3).astype(np.uint8)
+    cells = np.tile(pilots, (symbols, 1))
     for phase in range(4):
-        carriers[phase::4, frame.is_data[phase]] = cells[phase::4]
+        cells[phase::4, frame.is_data[phase]] = interleaved[phase::4]
     named = [
         announce if announce and 68 * n >= symbols - 272 else p for n in range(symbols // 68 + 1)
     ]
     signs = np.concatenate([tps_signs(each, n, cell_id) for n, each in enumerate(named)])
-    carriers[:, frame.tps] *= 0.75 * signs[:symbols, None]
-    bins = np.zeros((symbols, frame.size), np.complex64)
-    bins[:, np.arange(frame.carriers) - frame.carriers // 2] = carriers
-    useful = scipy.fft.ifft(bins)
+    is_positive = signs[:symbols, None] * frame.pilot_values[frame.tps] > 0
+    cells[:, frame.tps] = np.where(is_positive, len(points) - 2, len(points) - 1)
+
+    bins, half = np.zeros((symbols, frame.size), np.complex64), frame.carriers // 2
+    bins[:, -half:], bins[:, : half + 1] = points[cells[:, :half]], points[cells[:, half:]]
+    useful = scipy.fft.ifft(bins, overwrite_x=True)
     signal = np.hstack([useful[:, -frame.size // GUARDS[p.guard] :], useful]).ravel()
-    return signal / np.float32(np.sqrt(np.mean(np.abs(signal) ** 2))), sent
+    return _at_unit_power(signal), sent
+
+
+@lru_cache(4)
+def clean(parameters, symbols=144, seed=0):
+    """A signal without hierarchy, and its packets. Tests share it, so it is read-only."""
+    signal, (sent,) = modulate(parameters, symbols, seed=seed)
+    signal.flags.writeable = False
+    return signal, sent
+
+
+def _at_unit_power(signal):
+    signal *= np.float32(1 / np.sqrt(2 * np.mean(np.square(signal.view(np.float32)))))
+    return signal
+
+
+@cache
+def _reference_tool(path):
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    tool = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(tool)
+    return tool
+
+
+def gr_dtv(data, packets, p, cell_id=None):
+    """Modulate packets with gr-dtv, through the tool that comes with the outside `data`."""
+    tool = _reference_tool(data.parent.parent / "tools" / "dvbt_reference.py")
+    profile = tool.Profile(p.mode, p.constellation, p.code_rate, p.guard, cell_id)
+    with tempfile.TemporaryDirectory() as folder:
+        stream, samples = Path(folder, "sent.ts"), Path(folder, "sent.cf32")
+        stream.write_bytes(bytes(packets))
+        tool.modulate(stream, samples, profile)
+        return _at_unit_power(np.fromfile(samples, np.complex64))
 
 
 def symbol_samples(p):
@@ -137,16 +193,19 @@ def symbol_samples(p):
 
 
 def resampled(signal, ratio):
-    """Band-limited, at `ratio` times the rate to within 1 ppm or so."""
-    old = scipy.fft.next_fast_len(len(signal) + 4096)
+    """Band-limited, at `ratio` times the rate to within 1 ppm or so.
+
+    It is several times as fast if the ratio is a fraction with small prime factors.
+    """
+    fraction = Fraction(ratio).limit_denominator(10_000)
+    unit = fraction.denominator if math.isclose(fraction, ratio, rel_tol=1e-12) else 1
+    old = unit * scipy.fft.next_fast_len(math.ceil((len(signal) + 4096) / unit))
     new = round(old * ratio)
-    spectrum, out, half = (
-        scipy.fft.fft(signal, old),
-        np.zeros(new, np.complex64),
-        min(old, new) // 2,
-    )
+    spectrum, half = scipy.fft.fft(signal, old), min(old, new) // 2
+    out = np.zeros(new, np.complex64)
     out[:half], out[-half:] = spectrum[:half], spectrum[-half:]
-    return scipy.fft.ifft(out)[: round(len(signal) * ratio)] * np.float32(new / old)
+    out = scipy.fft.ifft(out, overwrite_x=True)
+    return out[: round(len(signal) * ratio)] * np.float32(new / old)
 
 
 def _phasors(cycles):
@@ -154,17 +213,28 @@ def _phasors(cycles):
     return as_complex(np.stack([np.cos(angle), np.sin(angle)], axis=-1))
 
 
+def _ramp_factors(cycles_per_step, count):
+    """Two short arrays whose outer product, flattened, starts with a tone of `count` values."""
+    row = 1024
+    coarse = _phasors(cycles_per_step * np.arange(0, count, row))
+    return coarse, _phasors(cycles_per_step * np.arange(row))
+
+
 def turned(signal, offset_hz, rate_hz=RATE_HZ):
-    return signal * _phasors(offset_hz / rate_hz * np.arange(len(signal)))
+    tone = np.outer(*_ramp_factors(offset_hz / rate_hz, len(signal))).ravel()
+    return signal * tone[: len(signal)]
 
 
 def with_paths(signal, paths):
     """Each path is a complex gain and a delay in seconds. The power stays one."""
     size = scipy.fft.next_fast_len(len(signal) + 4096)
-    frequencies = scipy.fft.fftfreq(size, 1 / RATE_HZ)
-    response = sum(gain * _phasors(-delay_s * frequencies) for gain, delay_s in paths)
-    out = scipy.fft.ifft(scipy.fft.fft(signal, size) * response)[: len(signal)].astype(np.complex64)
-    return out / np.float32(np.sqrt(np.mean(np.abs(out) ** 2)))
+    gains, delays_s = map(np.array, zip(*paths))
+    cycles_per_bin = -delays_s * RATE_HZ / size
+    coarse, fine = map(np.array, zip(*(_ramp_factors(each, size) for each in cycles_per_bin)))
+    at_lowest_bin = (gains * _phasors(-(size // 2) * cycles_per_bin)).astype(np.complex64)
+    response = scipy.fft.ifftshift(((coarse.T * at_lowest_bin) @ fine).ravel()[:size])
+    out = scipy.fft.ifft(scipy.fft.fft(signal, size) * response, overwrite_x=True)
+    return _at_unit_power(out[: len(signal)].astype(np.complex64))
 
 
 @cache
@@ -193,18 +263,17 @@ def with_bursts(signal, length_s, every_s, level_db, rate_hz=RATE_HZ):
 
 
 def receive(*pieces, rate_hz=RATE_HZ, device="cpu", **settings):
+    """The packets and the statuses of a receiver that is given all the pieces."""
     receiver = Receiver(rate_hz=rate_hz, device=device, **settings)
-    results = [*map(receiver.process, pieces), receiver.flush()]
-    return np.concatenate([packets for packets, _ in results]), [
-        s for _, each in results for s in each
-    ]
+    packets, statuses = zip(*map(receiver.process, pieces), receiver.flush())
+    return np.concatenate(packets), [status for each in statuses for status in each]
 
 
 def numbers(packets, sent):
     """Of the packets that are not flagged, each of which must be exactly one that was sent."""
-    clean = packets[packets[:, 1] < 0x80]
-    found = clean[:, 4:8].copy().view(">u4").ravel().astype(int)
-    assert found.max(initial=0) < len(sent) and np.array_equal(clean, sent[found])
+    good = packets[packets[:, 1] < 0x80]
+    found = good[:, 4:8].copy().view(">u4").ravel().astype(int)
+    assert found.max(initial=0) < len(sent) and np.array_equal(good, sent[found])
     return found
 
 

@@ -25,8 +25,8 @@ def collect(graph, block):
 
 def test_two_receivers_do_not_disturb_each_other(device):
     (first, (sent,)), (second, (_, low)) = (
-        modulate(PLAIN, 300, cell_id=7),
-        modulate(LAYERED, 900, seed=3),
+        modulate(PLAIN, 170, cell_id=7),
+        modulate(LAYERED, 500, seed=3),
     )
     first, second = noisy(first, 20), as_pairs(1000 * resampled(noisy(second, 26), 10 / 8))
     graph = gr.top_block()

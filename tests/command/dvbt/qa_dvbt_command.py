@@ -8,7 +8,17 @@ import numpy as np
 import pytest
 
 from support import COMMAND, as_pairs, complex_noise, widelane, widelane_json
-from television import RATE_HZ, assert_whole, modulate, noisy, numbers, placed, resampled, turned
+from television import (
+    RATE_HZ,
+    assert_whole,
+    gr_dtv,
+    modulate,
+    noisy,
+    numbers,
+    placed,
+    resampled,
+    turned,
+)
 from widelane.dvbt import Parameters
 from widelane.recording import write_sigmf
 
@@ -21,6 +31,15 @@ def recording(tmp_path_factory):
     path = tmp_path_factory.mktemp("dvbt") / "on air.ci16"
     as_pairs(2000 * turned(resampled(noisy(signal, 15), 10e6 / RATE_HZ), -41e3, 10e6)).tofile(path)
     return path, sent
+
+
+@pytest.fixture(scope="module")
+def short_recording(tmp_path_factory):
+    """Just enough signal to give packets."""
+    signal, _ = modulate(Parameters("2k", "1/32", "64qam", "2/3"), 76)
+    path = tmp_path_factory.mktemp("dvbt") / "short.ci16"
+    as_pairs(2000 * resampled(noisy(signal, 25), 10e6 / RATE_HZ)).tofile(path)
+    return path
 
 
 def packets_of(content):
@@ -72,47 +91,29 @@ def test_a_pipe_carries_nothing_but_packets(recording):
     assert_whole(packets_of(done.stdout), recording[1])
 
 
-def test_sigmf_with_the_channel_off_centre(tmp_path):
-    signal, (sent,) = modulate(Parameters("2k", "1/32", "qpsk", "7/8"), 300)
-    samples = turned(resampled(signal, 20e6 / 8e6), 5e6, 20e6) / np.float32(8)
-    write_sigmf(tmp_path / "wide", [[as_pairs(32768 * samples)]], rate_hz=20e6, frequency_hz=200e6)
-    done = widelane(
-        "dvbt",
-        "receive",
-        tmp_path / "wide.sigmf-meta",
-        "--if",
-        "5M",
-        "--bandwidth",
-        "7 MHz",
-        "-o",
-        tmp_path / "out.ts",
-        "--jsonl",
-    )
-    events = [json.loads(line) for line in done.stdout.splitlines()]
-    assert (events[0]["event"], events[0]["locked"], events[-1]["event"]) == (
-        "status",
-        True,
-        "result",
-    )
-    assert_whole(packets_of((tmp_path / "out.ts").read_bytes()), sent)
-
-
+@pytest.mark.slow
 def test_the_strongest_channel_is_taken_and_if_takes_another(tmp_path):
     parameters = Parameters("2k", "1/8", "qpsk", "1/2")
     (strong, (sent,)), (weak, (other,)) = (modulate(parameters, 272, seed=n) for n in (0, 1))
-    samples = placed(strong, 8e6, 20e6, 4.5e6) + placed(weak, 8e6, 20e6, -3.5e6) / 2
-    noisy(np.delete(samples, slice(400_000, 500_000)), 20, 20e6).tofile(tmp_path / "air")
-    command = "dvbt", "receive", tmp_path / "air", "--format=fc32", "--rate=20M", "-o"
+    samples = placed(strong, 7e6, 20e6, 4.5e6) + placed(weak, 7e6, 20e6, -3.5e6) / 2
+    samples = noisy(np.delete(samples, slice(450_000, 560_000)), 20, 20e6)
+    write_sigmf(tmp_path / "air", [[as_pairs(4000 * samples)]], rate_hz=20e6, frequency_hz=200e6)
+    command = "dvbt", "receive", tmp_path / "air.sigmf-meta", "-o"
+
     done = widelane(*command, tmp_path / "a.ts")
     packets = packets_of((tmp_path / "a.ts").read_bytes())
     assert len(numbers(packets, sent)) > 200 and "--if=-3.500M takes it" in done.stdout
-    result = widelane_json(*command, tmp_path / "b.ts", "--if=-3.500M")
+
+    done = widelane(*command, tmp_path / "b.ts", "--if=-3.500M", "--bandwidth", "7 MHz", "--jsonl")
+    first, *_, result = map(json.loads, done.stdout.splitlines())
+    assert (first["event"], first["locked"], result["event"]) == ("status", True, "result")
     found = numbers(packets_of((tmp_path / "b.ts").read_bytes()), other)
+    assert done.returncode == 0 and found[0] == 0 and found[-1] >= len(other) - 15
     assert result["lost"] > 10 and result["packets"] + result["lost"] == found[-1] + 1
 
 
 def test_noise_says_what_to_check_and_keeps_the_old_file(tmp_path):
-    as_pairs(100 * complex_noise(0, 2_000_000)).tofile(tmp_path / "noise")
+    as_pairs(100 * complex_noise(0, 200_000)).tofile(tmp_path / "noise")
     (tmp_path / "out.ts").write_text("precious")
     done = widelane(
         "dvbt",
@@ -130,6 +131,7 @@ def test_noise_says_what_to_check_and_keeps_the_old_file(tmp_path):
     assert (tmp_path / "out.ts").read_text() == "precious" and (tmp_path / "a.png").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "status", "cause"),
     [
@@ -143,13 +145,14 @@ def test_noise_says_what_to_check_and_keeps_the_old_file(tmp_path):
         (["-o", "/dev/full"], 3, "No space left"),
     ],
 )
-def test_each_failure_names_its_cause(recording, tmp_path, options, status, cause):
-    done = widelane("dvbt", "receive", recording[0], *RAW, "-o", "out.ts", *options, cwd=tmp_path)
+def test_each_failure_names_its_cause(short_recording, tmp_path, options, status, cause):
+    command = "dvbt", "receive", short_recording, *RAW, "-o", "out.ts"
+    done = widelane(*command, *options, cwd=tmp_path)
     assert done.returncode == status and cause in done.stderr and "Traceback" not in done.stderr
 
 
-def test_the_input_is_never_the_output(recording):
-    done = widelane("dvbt", "receive", recording[0], *RAW, "-o", recording[0])
+def test_the_input_is_never_the_output(short_recording):
+    done = widelane("dvbt", "receive", short_recording, *RAW, "-o", short_recording)
     assert done.returncode == 2 and "already an input" in done.stderr
 
 
@@ -161,13 +164,14 @@ def test_a_closed_player_ends_it(recording):
         assert process.wait(20) == 3 and b"standard output" in process.stderr.read()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("ffprobe"), reason="ffprobe is not installed")
-def test_a_real_video_comes_through_gr_dtv(gr_dtv, tmp_path):
-    film = "-f lavfi -i testsrc=duration=2:size=320x240:rate=25 -f lavfi -i sine=duration=2 "
+def test_a_real_video_comes_through_gr_dtv(data, tmp_path):
+    film = "-f lavfi -i testsrc=duration=0.48:size=320x240:rate=25 -f lavfi -i sine=duration=0.48 "
     film += "-g 10 -muxrate 4976471 -f mpegts -"
     sent = subprocess.check_output(["ffmpeg", "-v", "error", *film.split()])
     padding = (b"\x47\x1f\xff\x10" + bytes(184)) * 64
-    noisy(gr_dtv(sent + padding, Parameters("8k", "1/4", "qpsk", "1/2")), 6).tofile(
+    noisy(gr_dtv(data, sent + padding, Parameters("8k", "1/4", "qpsk", "1/2")), 6).tofile(
         tmp_path / "air"
     )
     widelane_json(
@@ -194,6 +198,6 @@ def test_a_real_video_comes_through_gr_dtv(gr_dtv, tmp_path):
     assert (video["codec_name"], video["width"], video["nb_read_frames"], audio["codec_name"]) == (
         "mpeg2video",
         320,
-        "50",
+        "12",
         "mp2",
     )

@@ -1,7 +1,6 @@
 """The DVB-T receiver with far echoes, impulses, channels off centre and outages."""
 
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 import pytest
@@ -10,6 +9,8 @@ from support import complex_noise
 from television import (
     RATE_HZ,
     assert_whole,
+    clean,
+    gr_dtv,
     modulate,
     noisy,
     numbers,
@@ -25,12 +26,6 @@ from widelane.dvbt.standard.frame import GUARDS, MODES
 
 AMATEUR = Parameters("2k", "1/32", "qpsk", "1/2")
 PLAIN = Parameters("2k", "1/8", "16qam", "3/4")
-
-
-@lru_cache(3)
-def clean(parameters, symbols=144, seed=0):
-    signal, (sent,) = modulate(parameters, symbols, seed=seed)
-    return signal, sent
 
 
 def least_mer_db(statuses):
@@ -106,10 +101,11 @@ def test_impulses_cost_no_packets(device, length_us, every_ms, level_db):
     assert least_mer_db(statuses) > (25 if length_us >= 1 and level_db >= 30 else 23)
 
 
-def test_an_impulse_in_the_first_symbol_costs_no_packets(device, gr_dtv):
+@pytest.mark.slow
+def test_an_impulse_in_the_first_symbol_costs_no_packets(data, device):
     parameters = Parameters("8k", "1/32", "64qam", "2/3")
-    sent = clean(parameters)[1]
-    signal = noisy(gr_dtv(sent, parameters), 26)
+    sent = clean(parameters, 80)[1]
+    signal = noisy(gr_dtv(data, sent, parameters), 26)
     expected = receive(signal, device=device)[0]
     assert_whole(expected, sent, missing=100)
     for seed in range(8):
@@ -118,11 +114,11 @@ def test_an_impulse_in_the_first_symbol_costs_no_packets(device, gr_dtv):
         assert np.array_equal(receive(samples, device=device)[0], expected), seed
 
 
-def test_a_peak_of_the_signal_itself_is_kept(device, gr_dtv):
+def test_a_peak_of_the_signal_itself_is_kept(data, device):
     """gr-dtv starts with an empty interleaver, so its first symbols are mostly one peak."""
     parameters = Parameters("2k", "1/8", "64qam", "3/4")
     sent = clean(parameters)[1]
-    packets, _ = receive(noisy(gr_dtv(sent, parameters), 28), device=device)
+    packets, _ = receive(noisy(gr_dtv(data, sent, parameters), 28), device=device)
     assert_whole(packets, sent, missing=60)
 
 
@@ -166,6 +162,7 @@ def test_any_width_anywhere_with_a_clock_20_ppm_off(
     assert last.offset_hz == pytest.approx(offset_hz, abs=10)
 
 
+@pytest.mark.slow
 def test_a_channel_that_is_a_small_part_of_the_band(device):
     signal, sent = clean(AMATEUR, 76)
     samples = noisy(placed(signal, 35e3, 2.56e6, -526e3), 8, 2.56e6, 35e3)
@@ -214,6 +211,7 @@ def test_the_strongest_of_several_unless_another_is_named(device):
     assert_whole(packets, sent_in_the_middle)
 
 
+@pytest.mark.slow
 def test_a_row_of_narrow_channels_that_come_on_later(device):
     gains = 0.8, 0.7, 0.9, 1, 0.6, 0.8
     signals = [clean(AMATEUR, 140, seed=int(gain == 1))[0] * np.float32(gain) for gain in gains]
