@@ -248,6 +248,19 @@ def test_lost_packets_are_counted(device, kind, symbols):
     assert last.lost == found[-1] + 1 - len(packets)
 
 
+@pytest.mark.parametrize("guard", ["1/32", "1/4"])
+def test_a_cut_of_a_third_of_a_symbol_costs_only_the_packets_around_it(device, guard):
+    """The pilots do not show it. Unseen, it would also cost the batch's earlier symbols."""
+    parameters = Parameters("2k", guard, "16qam", "2/3")
+    signal, sent = clean(parameters, 300)
+    for symbols in (160.2, 165.7):
+        at = int(symbols * symbol_samples(parameters))
+        samples = noisy(np.delete(signal, slice(at, at + 683)), 18)
+        found = numbers(receive(samples, bandwidth_hz=8e6, device=device)[0], sent)
+        # The interleaver spreads the loss over about 17 packets, and never sends its last 12.
+        assert len(found) >= len(sent) - 12 - 20
+
+
 def test_an_outage_that_lasts_to_the_end_is_counted(device):
     signal, sent = clean(PLAIN, 700)
     samples = noisy(np.pad(signal[:500_000], (0, len(signal) - 500_000)), 20)

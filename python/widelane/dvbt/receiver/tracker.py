@@ -185,7 +185,7 @@ class Tracker:
                 if signal_start != 0:
                     self._skip_to_signal(signal_start, rows)
                     return None
-            gap = _first_run(~matches, _MISMATCHES_OF_A_GAP)
+            gap = _first_gap(symbols, matches)
             if gap is not None:
                 # The first value to fail compares the first bad symbol with the fourth before it.
                 symbols, coherence = symbols.first(gap + PILOT_PHASES), coherence[:gap]
@@ -309,6 +309,14 @@ def _full_batch_size(front: FrontEnd, symbol_samples: float) -> int:
         samples = min(front.rate_hz * _CPU_BATCH_S, _CPU_BATCH_SAMPLES)
     symbols = max(int(samples / symbol_samples), _LEAST_FULL_BATCH)
     return symbols - symbols % PILOT_PHASES
+
+
+def _first_gap(symbols: Symbols, matches: np.ndarray) -> int | None:
+    """The first value of the symbols' coherence that a gap spoils, or None if there is no gap."""
+    gap = _first_run(~matches, _MISMATCHES_OF_A_GAP)
+    before_it = symbols if gap is None else symbols.first(gap + PILOT_PHASES)
+    slip = before_it.slip_of_a_third()
+    return gap if slip is None else slip
 
 
 def _first_run(flags: np.ndarray, length: int) -> int | None:

@@ -27,6 +27,12 @@ PRODUCTS = np.dtype(
 # then -0.5 on a clean signal, where it should be 1, and noise draws both values towards 0. The
 # limit lies between -0.5 and 0, so that noise alone seldom passes for a slip.
 _LEAST_TPS_AGREEMENT = -0.15
+# After such a slip a window may straddle two symbols, and then 2K's 17 TPS carriers are too noisy
+# to be judged one symbol at a time. So the four symbols that it affects are also judged together.
+# In simulation their mean reaches about 0.4 in the direction of ±120°. That of a steady signal
+# stays under 0.05, even for QPSK 1/2 in the Rayleigh channel, near the least C/N that decodes.
+_LEAST_SLIP_EVIDENCE = 0.25
+_THIRD_OF_A_TURN = np.exp(2j * np.pi / 3)
 _TINY = 1e-30  # keeps silence from dividing by zero
 
 
@@ -71,10 +77,29 @@ class Symbols:
         continual = np.abs(products["continual"]) / (products["continual_size"] + _TINY)
         scattered = np.abs(products["scattered"]) / (products["scattered_size"] + _TINY)
         # Pilots lie on multiples of three, so only TPS carriers show a slip of a third of a symbol.
-        one_above, two_above = (products["thirds"] / (products["thirds_size"] + _TINY)).T
-        tps_agrees = (one_above * two_above.conj()).real > _LEAST_TPS_AGREEMENT
+        tps_agrees = self._tps_agreement().real > _LEAST_TPS_AGREEMENT
         return np.minimum(continual, scattered) * tps_agrees
+
+    def slip_of_a_third(self) -> int | None:
+        """The first value of coherence() that a slip of a third of a symbol affects, if any."""
+        agreement = self._tps_agreement()
+        if len(agreement) < PILOT_PHASES:
+            return None
+        means = np.convolve(agreement, np.full(PILOT_PHASES, 1 / PILOT_PHASES), "valid")
+        evidence = np.maximum((means * _THIRD_OF_A_TURN).real, (means / _THIRD_OF_A_TURN).real)
+        slips = np.flatnonzero(evidence > np.maximum(means.real, _LEAST_SLIP_EVIDENCE))
+        if not len(slips):
+            return None
+        # Means that take in only part of the slip may pass too, so the best nearby is taken.
+        first = int(slips[0])
+        return first + int(evidence[first : first + PILOT_PHASES].argmax())
 
     def tps_bits(self) -> np.ndarray:
         """Each row's TPS bit, which is 1 if the TPS carriers changed sign against the pilots."""
         return (self.products["tps"] * self.products["rotation"].conj()).real < 0
+
+    def _tps_agreement(self) -> np.ndarray:
+        """How one set of TPS carriers turns over four rows, against how the other set does."""
+        products = self.products[PILOT_PHASES:]
+        one_above, two_above = (products["thirds"] / (products["thirds_size"] + _TINY)).T
+        return one_above * two_above.conj()
