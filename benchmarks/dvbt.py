@@ -17,13 +17,15 @@ from widelane.device.transfer import page_locked
 from widelane.dvbt import Receiver
 
 RATE_HZ = 64e6 / 7
-SUPERFRAME, SUPERFRAME_PACKETS = 272 * 8448, 4032
+SUPERFRAME_SYMBOLS, SUPERFRAME_PACKETS = 272, 4032
+SUPERFRAME = SUPERFRAME_SYMBOLS * (8192 + 256)  # samples
+_CALL_SUPERFRAMES = 8  # that the engine is given at a time
 SUPERFRAME_S = SUPERFRAME / RATE_HZ
 _DATA = Path(os.environ.get("WIDELANE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 _TOOL = _DATA.parent / "tools" / "dvbt_reference.py"
 
 
-def _superframe(folder: Path) -> tuple[np.ndarray, np.ndarray]:
+def superframe_and_packets(folder: Path) -> tuple[np.ndarray, np.ndarray]:
     """From gr-dtv. Its packets repeat, so it can follow itself without a seam."""
     if not _TOOL.exists():
         sys.exit(f"{_TOOL} is missing; set WIDELANE_TEST_DATA")
@@ -41,38 +43,45 @@ def _check(received: np.ndarray, sent: np.ndarray, superframes: int) -> None:
     require(whole and np.array_equal(received, np.resize(sent, received.shape)), "the receiver")
 
 
+def _speed(receiver: Receiver, samples: np.ndarray, calls: int, sent: np.ndarray) -> float:
+    """Times real time, for `samples` given that many times."""
+    began_s = time.perf_counter()
+    parts = [receiver.process(samples)[0] for _ in range(calls)]
+    parts.append(receiver.flush()[0])
+    elapsed_s = time.perf_counter() - began_s
+    _check(np.concatenate(parts), sent, _CALL_SUPERFRAMES * calls)
+    return _CALL_SUPERFRAMES * calls * SUPERFRAME_S / elapsed_s
+
+
 def engine(folder: Path) -> Iterator[Row]:
     """From a cold start, in a warm process. The stages are timed in a run of their own."""
-    signal, sent = _superframe(folder)
-    for device, calls in {"cpu": 3, **({} if gpu_problem() else {"cuda": 30})}.items():
-        samples = (page_locked if device == "cuda" else np.empty)((8, SUPERFRAME), np.complex64)
+    signal, sent = superframe_and_packets(folder)
+    for device in ["cpu"] if gpu_problem() else ["cpu", "cuda"]:
+        on_gpu = device == "cuda"
+        calls = 30 if on_gpu else 3
+        allocate = page_locked if on_gpu else np.empty
+        samples = allocate((_CALL_SUPERFRAMES, SUPERFRAME), np.complex64)
         samples[:] = signal
-        speeds = []
-        for run in range(5):
-            receiver = Receiver(rate_hz=RATE_HZ, device=device)
-            stopwatch, began_s = receiver.demodulator.stopwatch, time.perf_counter()
-            if run == 4:
-                stopwatch.start()
-            parts = [receiver.process(samples.ravel())[0] for _ in range(calls)] + [
-                receiver.flush()[0]
-            ]
-            speeds.append(8 * calls * SUPERFRAME_S / (time.perf_counter() - began_s))
-            _check(np.concatenate(parts), sent, 8 * calls)
-        target = 50 if device == "cuda" else None
-        yield Row(
-            f"Engine, {receiver.device}",
-            float(np.median(speeds[1:4])),
-            "x real time",
-            at_least=target,
+        _warm_up, *speeds = (
+            _speed(Receiver(rate_hz=RATE_HZ, device=device), samples.ravel(), calls, sent)
+            for _ in range(4)
         )
+        receiver = Receiver(rate_hz=RATE_HZ, device=device)
+        stopwatch = receiver.demodulator.stopwatch
+        stopwatch.start()
+        _speed(receiver, samples.ravel(), calls, sent)
+
+        name, target = f"Engine, {receiver.device}", 50 if on_gpu else None
+        yield Row(name, float(np.median(speeds)), "x real time", at_least=target)
+        symbols = SUPERFRAME_SYMBOLS * _CALL_SUPERFRAMES * calls
         for stage, seconds in stopwatch.seconds.items():
             share = seconds / sum(stopwatch.seconds.values())
-            yield Row(f"  {stage} ({share:.0%})", 1e6 * seconds / (272 * 8 * calls), "us a symbol")
+            yield Row(f"  {stage} ({share:.0%})", 1e6 * seconds / symbols, "us a symbol")
 
 
 def command(folder: Path) -> Iterator[Row]:
     """The whole command, start-up included, on a cached file; the median of three runs."""
-    signal, sent = _superframe(folder)
+    signal, sent = superframe_and_packets(folder)
     path, output = folder / "samples", folder / "received.ts"
     ours = [sys.executable, "-m", "widelane_cli", "dvbt", "receive", path, "-o", output, "--json"]
     ours += ["--format=fc32", f"--rate={RATE_HZ}", "--device=cpu"]
@@ -80,9 +89,8 @@ def command(folder: Path) -> Iterator[Row]:
         with path.open("wb") as file:
             file.writelines([signal.data] * superframes)
         duration_s = superframes * SUPERFRAME_S
-        text, cpu_s, megabytes = sorted(
-            (measured(ours, folder) for _ in range(3)), key=itemgetter(1)
-        )[1]
+        runs = sorted((measured(ours, folder) for _ in range(3)), key=itemgetter(1))
+        text, cpu_s, megabytes = runs[1]
         require(json.loads(text)["uncorrectable"] == 0, "the command")
         _check(np.fromfile(output, np.uint8).reshape(-1, 188), sent, superframes)
         yield Row(

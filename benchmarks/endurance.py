@@ -94,7 +94,7 @@ def _gps() -> _Stream:
 
 
 def _television(folder: Path) -> _Stream:
-    samples, packets = dvbt._superframe(folder)
+    samples, packets = dvbt.superframe_and_packets(folder)
 
     def count(duration_s: float) -> int:
         return round(duration_s / dvbt.SUPERFRAME_S)
