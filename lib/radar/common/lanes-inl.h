@@ -25,7 +25,8 @@ HWY_INLINE V all(float value) { return hn::Set(D(), value); }
 HWY_INLINE V get(const float* from) { return hn::Load(D(), from); }
 HWY_INLINE void put(V value, float* to) { hn::Store(value, D(), to); }
 
-// Two samples for every fourth point, in the 128 bits that hold that point's lane.
+// Loads samples[index] and the one after it for every fourth point, into the 128 bits that hold
+// that point's lane.
 template <class Tag = D>
 HWY_INLINE hn::Vec<Tag> pairs(const Complex64* samples, const uint32_t* index) {
   constexpr int kOwn = hn::MaxLanes(Tag());
@@ -37,7 +38,8 @@ HWY_INLINE hn::Vec<Tag> pairs(const Complex64* samples, const uint32_t* index) {
   }
 }
 
-// Of four such vectors: the real and imaginary parts of the first sample, then of the second.
+// Turns four such vectors, for the points from 0, 1, 2 and 3 on, into vectors over all the points:
+// the real and imaginary parts of the first sample, and then those of the second.
 HWY_INLINE void transpose(V& a, V& b, V& c, V& d) {
   const V ac = hn::InterleaveLower(D(), a, c), bd = hn::InterleaveLower(D(), b, d);
   const V ca = hn::InterleaveUpper(D(), a, c), db = hn::InterleaveUpper(D(), b, d);

@@ -6,6 +6,7 @@ namespace widelane {
 namespace {
 using namespace radar;
 
+// Takes in the line of sweeps at one x, as take_in() describes.
 bool take_line(const py::bytes& record, const py::array& scan, const py::array& background,
                const py::array& gains, float x_weight, const py::array& y_weights, int x,
                const py::array& out) {
@@ -14,17 +15,17 @@ bool take_line(const py::bytes& record, const py::array& scan, const py::array& 
   require(out.ndim() == 2 && out.shape(1) >= intake.frequencies, "the rows are too short");
   const size_t size = size_t(intake.x_points) * intake.y_points * intake.frequencies;
   const Complex64* in = memory<const Complex64>(scan, size);
-  const Complex64* less =
+  const Complex64* subtracted =
       memory<const Complex64>(background, intake.background_is_scan ? size : intake.frequencies);
   const Complex64* own_gains = memory<const Complex64>(gains, intake.frequencies);
   const float* weights = memory<const float>(y_weights, intake.y_points);
   const int stride = out.shape(1);
   Complex64* to = memory<Complex64>(out, size_t(intake.y_points) * stride);
   py::gil_scoped_release released;
-  return take_in(intake, in, less, own_gains, x_weight, weights, x, to, stride);
+  return take_in(intake, in, subtracted, own_gains, x_weight, weights, x, to, stride);
 }
 
-// With fewer than four frequencies the result is in depth already.
+// With too few frequencies to interpolate, the result is in depth already.
 void migrate_rows(const py::bytes& record, const py::array& rows, const py::array& laterals,
                   const py::array& pivots, const py::array& weights, const py::array& out) {
   const auto stolt = from_bytes<Stolt>(record);
@@ -36,7 +37,8 @@ void migrate_rows(const py::bytes& record, const py::array& rows, const py::arra
   const Complex64* table = memory<const Complex64>(weights, stolt.last_q - stolt.first_q + 1);
   Complex64* to = memory<Complex64>(out, size_t(count) * stolt.bins);
   py::gil_scoped_release released;
-  if (stolt.frequencies < 4) return focus(stolt, in, stride, own_laterals, count, to);
+  if (stolt.frequencies < kLeastToInterpolate)
+    return focus(stolt, in, stride, own_laterals, count, to);
   migrate(stolt, in, stride, own_laterals, count, own_pivots, table, to);
 }
 

@@ -20,50 +20,52 @@ using dsp::HWY_NAMESPACE::rotate;
 using widelane::HWY_NAMESPACE::load_some;
 using widelane::HWY_NAMESPACE::store_some;
 
-constexpr int kRows = kLanes / 2;  // solved side by side
+constexpr int kRows = kLanes / 2;  // whose splines are solved side by side
 constexpr int kChunk = 64;         // points whose places are found together
 
 // One frequency of each of those rows.
 using Column = float __attribute__((vector_size(8 * kRows), aligned(4)));
 
+constexpr int in_whole_vectors(int count) { return (count + kLanes - 1) / kLanes * kLanes; }
+
 bool take_line(const Intake& intake, const Complex64* scan, const Complex64* background,
                const Complex64* gains, float x_weight, const float* y_weights, int x,
                Complex64* out, int stride) {
   const int values = 2 * intake.frequencies;
-  V total = all(0);
+  V nan_if_bad = all(0);  // A square times zero is zero, unless that square is not finite.
   for (int y = 0; y < intake.y_points; ++y, out += stride) {
     const Int64 sweep = intake.sweep(x, y);
-    const float *in = &scan[sweep].re, *less = &background[intake.background_is_scan * sweep].re;
+    const float *in = &scan[sweep].re, *subtracted = &background[intake.background_for(sweep)].re;
     const float weight = x_weight * y_weights[y];
     const V weights = hn::OddEven(all(intake.conjugate ? -weight : weight), all(weight));
     for (int i = 0; i < values; i += kLanes) {
       const V raw = load_some(D(), in + i, values - i);
       const V gain = load_some(D(), &gains->re + i, values - i);
-      const V v = hn::Mul(hn::Sub(raw, load_some(D(), less + i, values - i)), weights);
+      const V v = hn::Mul(hn::Sub(raw, load_some(D(), subtracted + i, values - i)), weights);
       store_some(rotate(D(), v, hn::DupEven(gain), hn::DupOdd(gain)), D(), &out->re + i,
                  values - i);
-      total = hn::Add(total, hn::Mul(hn::Mul(raw, raw), all(0)));
+      nan_if_bad = hn::Add(nan_if_bad, hn::Mul(hn::Mul(raw, raw), all(0)));
     }
     if (intake.falling) std::reverse(out, out + intake.frequencies);
   }
-  return hn::GetLane(hn::SumOfLanes(D(), total)) == 0;
+  return hn::GetLane(hn::SumOfLanes(D(), nan_if_bad)) == 0;
 }
 
 // Moves a row's waves to the reference plane, and zeroes the evanescent ones.
 HWY_INLINE void compensate(const Stolt stolt, const Complex64* row, double lateral,
                            Complex64* out) {
-  HWY_ALIGN float cosines[kChunk], sines[kChunk], gates[kChunk];
+  HWY_ALIGN float cosines[kChunk], sines[kChunk], squares[kChunk];  // `cosines` first holds turns
   for (int start = 0; start < stolt.frequencies; start += kChunk) {
     const int count = std::min(kChunk, stolt.frequencies - start);
-    const int padded = (count + kLanes - 1) / kLanes * kLanes;
+    const int padded = in_whole_vectors(count);
     for (int i = 0; i < padded; ++i) {
       const double square = depth_wavenumber_squared(stolt, lateral, start + i);
-      cosines[i] = turns(square, stolt.distance_m), gates[i] = square;
+      cosines[i] = turns(square, stolt.distance_m), squares[i] = square;
     }
     for (int i = 0; i < count; i += kLanes) {
       V cosine, sine;
       phasor(D(), get(cosines + i), cosine, sine);
-      const auto travels = hn::Gt(get(gates + i), all(0));
+      const auto travels = hn::Gt(get(squares + i), all(0));
       put(hn::IfThenElseZero(travels, cosine), cosines + i);
       put(hn::IfThenElseZero(travels, sine), sines + i);
     }
@@ -74,6 +76,7 @@ HWY_INLINE void compensate(const Stolt stolt, const Complex64* row, double later
   }
 }
 
+// Evaluates a row's spline at each depth wavenumber that it covers, and adds that to its bin.
 // `spline` starts at coefficient -1.
 HWY_INLINE void evaluate(const Stolt stolt, const Complex64* spline, double lateral,
                          const Complex64* weights, Complex64* out) {
@@ -81,11 +84,11 @@ HWY_INLINE void evaluate(const Stolt stolt, const Complex64* spline, double late
   int first, last;
   covered(stolt, lateral, first, last);
   HWY_ALIGN uint32_t cells[kChunk];
-  HWY_ALIGN float re[kChunk], im[kChunk];
+  HWY_ALIGN float re[kChunk], im[kChunk];  // `re` first holds the fractions
   for (int count; first <= last; first += count) {
     const int bin = first % stolt.bins;
     count = std::min({kChunk, last + 1 - first, stolt.bins - bin});
-    const int padded = (count + kLanes - 1) / kLanes * kLanes;
+    const int padded = in_whole_vectors(count);
     for (int i = 0; i < padded; ++i) {
       int cell;
       locate(stolt, lateral, first + i, cell, re[i]);
@@ -93,6 +96,7 @@ HWY_INLINE void evaluate(const Stolt stolt, const Complex64* spline, double late
     }
     for (int i = 0; i < count; i += kLanes) {
       const V t = get(re + i), u = hn::Sub(all(1), t), tt = hn::Mul(t, t), uu = hn::Mul(u, u);
+      // These are the four cubic B-splines, times 6.
       const V basis[] = {hn::Mul(uu, u), hn::MulAdd(hn::MulSub(t, all(3), all(6)), tt, all(4)),
                          hn::MulAdd(hn::MulSub(u, all(3), all(6)), uu, all(4)), hn::Mul(tt, t)};
       V sum_re = all(0), sum_im = all(0);
@@ -108,8 +112,8 @@ HWY_INLINE void evaluate(const Stolt stolt, const Complex64* spline, double late
     const Complex64* own = weights + (first - stolt.first_q);
     for (int i = 0; i < count; ++i) {
       const Complex64 w = own[i];
-      out[bin + i].re += re[i] * w.re - im[i] * w.im,
-          out[bin + i].im += re[i] * w.im + im[i] * w.re;
+      out[bin + i].re += re[i] * w.re - im[i] * w.im;
+      out[bin + i].im += re[i] * w.im + im[i] * w.re;
     }
   }
 }
@@ -137,16 +141,18 @@ void migrate_rows(const Stolt& stolt, const Complex64* rows, int stride, const d
 
 void focus_rows(const Stolt& stolt, const Complex64* rows, int stride, const double* laterals,
                 int count, Complex64* out) {
-  const Stolt own = stolt;
+  const Stolt own = stolt;  // The compiler knows that no output overlaps this copy.
   std::fill_n(out, Int64(count) * own.bins, Complex64{});
   HWY_ALIGN float cosines[kChunk], sines[kChunk];
   for (int row = 0; row < count; ++row, out += own.bins) {
     for (int frequency = 0; frequency < own.frequencies; ++frequency) {
       const double square = depth_wavenumber_squared(own, laterals[row], frequency);
       const Complex64 v = rows[Int64(row) * stride + frequency];
-      for (int start = 0; square > 0 && start < own.bins; start += kChunk) {
+      const bool travels = square > 0;
+      if (!travels) continue;
+      for (int start = 0; start < own.bins; start += kChunk) {
         const int size = std::min(kChunk, own.bins - start);
-        for (int i = 0; i < (size + kLanes - 1) / kLanes * kLanes; ++i) {
+        for (int i = 0; i < in_whole_vectors(size); ++i) {
           cosines[i] = turns(square, own.first_depth_m + (start + i) * own.depth_step_m);
         }
         for (int i = 0; i < size; i += kLanes) {

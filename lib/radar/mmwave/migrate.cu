@@ -13,6 +13,7 @@ __device__ __forceinline__ float2 times(float2 a, float2 b) {
   return {a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x};
 }
 
+// The phasor that moves a wave over a distance, or zero if the wave is evanescent.
 __device__ __forceinline__ float2 wave(double wavenumber_squared, double distance_m) {
   float2 result{};
   if (wavenumber_squared > 0) {
@@ -21,7 +22,8 @@ __device__ __forceinline__ float2 wave(double wavenumber_squared, double distanc
   return result;
 }
 
-// `lines` values of x from `first_x`, as [padded y, x, frequency]; a grid row is one y.
+// Takes in the lines from `first_x` on, as take_in() in migrate.h does, and writes them as
+// [padded y, x, frequency]. A row of the grid is one y, with `count` values.
 extern "C" __global__ void take_in(Int64 count, const Intake intake, const float2* scan,
                                    const float2* background, const float2* gains,
                                    const float* x_weights, const float* y_weights, int first_x,
@@ -34,10 +36,11 @@ extern "C" __global__ void take_in(Int64 count, const Intake intake, const float
     const int frequency = intake.falling ? intake.frequencies - 1 - slot : slot;
     const Int64 sweep = intake.sweep(x, y);
     const float2 raw = scan[sweep + frequency];
-    const float2 less = background[intake.background_is_scan * sweep + frequency];
+    const float2 subtracted = background[intake.background_for(sweep) + frequency];
     if (!isfinite(raw.x * raw.x) || !isfinite(raw.y * raw.y)) *damaged = 1;
     const float weight = x_weights[x] * y_weights[y];
-    v = times({(raw.x - less.x) * weight, (raw.y - less.y) * (intake.conjugate ? -weight : weight)},
+    v = times({(raw.x - subtracted.x) * weight,
+               (raw.y - subtracted.y) * (intake.conjugate ? -weight : weight)},
               gains[frequency]);
   }
   out[y * count + i] = v;
@@ -61,6 +64,7 @@ extern "C" __global__ void migrate(const Stolt stolt, const float2* rows, const 
     solve_spline(&splines[threadIdx.x / 2 * pitch + 1].x + threadIdx.x % 2, 2, n, pivots);
   }
   __syncthreads();
+  // A warp takes a row, and each of its threads the depth wavenumbers that land in one bin.
   for (int row = threadIdx.x / 32; row < size; row += blockDim.x / 32) {
     const double lateral = laterals[start + row];
     int first, last;
@@ -74,6 +78,7 @@ extern "C" __global__ void migrate(const Stolt stolt, const float2* rows, const 
         float t;
         locate(stolt, lateral, q, cell, t);
         const float u = 1 - t;
+        // These are the four cubic B-splines, times 6.
         const float basis[] = {u * u * u, (3 * t - 6) * t * t + 4, (3 * u - 6) * u * u + 4,
                                t * t * t};
         float2 value{};
@@ -90,7 +95,7 @@ extern "C" __global__ void migrate(const Stolt stolt, const float2* rows, const 
   }
 }
 
-// Rows of frequencies straight to rows of depths.
+// For too few frequencies to interpolate, sums each row's waves at each depth.
 extern "C" __global__ void focus(Int64 count, const Stolt stolt, const float2* rows,
                                  const double* laterals, float2* out) {
   const Int64 i = Int64(blockIdx.x) * blockDim.x + threadIdx.x, row = i / stolt.bins;

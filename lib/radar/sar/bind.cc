@@ -8,7 +8,7 @@ namespace widelane {
 namespace {
 using namespace radar;
 
-// Pulses are rows of float64, and images rows of bytes.
+// The structs in an array that has one in each row. Pulses come as float64, and images as bytes.
 template <class Record, class Item>
 const Record* records(const py::array& array) {
   require(array.ndim() == 2 && array.shape(1) * sizeof(Item) == sizeof(Record),
@@ -21,6 +21,7 @@ py::array as_rows(const std::vector<Polar>& images) {
                               reinterpret_cast<const uint8_t*>(images.data()));
 }
 
+// For each pulse, whether it may reach the tile.
 py::array reaching(const py::array& pulses, int bins, const py::bytes& beam,
                    const py::bytes& tile) {
   const Pulse* first = records<Pulse, double>(pulses);
@@ -32,7 +33,7 @@ py::array reaching(const py::array& pulses, int bins, const py::bytes& beam,
   return result;
 }
 
-// The images; each step as (kind, first, count, most ranges, most beams); the workspace; the costs.
+// Returns the fields of projector.py's Plan, with each step as those of its Step.
 py::tuple plan(const py::array& pulses, int bins, const py::bytes& beam, const py::bytes& tile,
                const py::bytes& factoring) {
   const Plan made =
@@ -41,17 +42,22 @@ py::tuple plan(const py::array& pulses, int bins, const py::bytes& beam, const p
   py::list steps;
   for (const Step& step : made.steps) {
     int ranges = 0, beams = 0;
-    for (int i = step.first; step.kind != kProjectPulses && i < step.first + step.count; ++i) {
-      ranges = std::max(ranges, made.images[i].ranges);
-      beams = std::max(beams, made.images[i].beams);
+    if (step.kind != kProjectPulses) {
+      for (int i = step.first; i < step.first + step.count; ++i) {
+        ranges = std::max(ranges, made.images[i].ranges);
+        beams = std::max(beams, made.images[i].beams);
+      }
     }
     steps.append(py::make_tuple(step.kind, step.first, step.count, ranges, beams));
   }
-  return py::make_tuple(as_rows(made.images), steps, made.samples, made.cost, made.hindered);
+  return py::make_tuple(as_rows(made.images), steps, made.samples, made.cost, made.hindered_cost);
 }
 
-// For each centre, an image of the pulses before `middle` and one of the rest, on one lattice and
-// not yet in the workspace. Also each lattice's steps and axis, or zeros if there is no such image.
+// Lays out the patches that autofocus compares: about each centre, an image of the pulses before
+// `middle` and one of the rest, on one lattice and not yet in the workspace.
+//
+// Returns all the earlier images and then all the later ones. It also returns a row for each
+// lattice, with its steps in cosine and range and its axis, or zeros if there is no such lattice.
 py::tuple patch_pairs(const py::array& pulses, int first, int middle, int stop,
                       const py::array& centres, const py::bytes& sampling, const py::bytes& beam,
                       int beams, int ranges) {
@@ -61,18 +67,19 @@ py::tuple patch_pairs(const py::array& pulses, int first, int middle, int stop,
   require(0 <= first && first < middle && middle < stop && stop <= pulses.shape(0),
           "a subaperture lies outside the pulses");
   std::vector<Polar> images(2 * count);
-  py::array_t<double> lattices({count, size_t(5)});
+  constexpr size_t kLatticeValues = 5;
+  py::array_t<double> lattices({count, kLatticeValues});
   for (size_t i = 0; i < count; ++i) {
     const auto pair = survey(all + first, stop - first, {{points[i]}, 0},
                              from_bytes<Sampling>(sampling), from_bytes<Beam>(beam));
-    const Pair step = pair ? pair->step : Pair{};
+    const RangeCosine step = pair ? pair->step : RangeCosine{};
     const Vec3 axis = pair ? pair->frame.axis : Vec3{};
-    const double lattice[] = {step.cosine, step.range, axis.x, axis.y, axis.z};
-    std::copy_n(lattice, 5, lattices.mutable_data(i));
+    const double lattice[kLatticeValues] = {step.cosine, step.range, axis.x, axis.y, axis.z};
+    std::copy_n(lattice, kLatticeValues, lattices.mutable_data(i));
     images[i].from_pulses = images[count + i].from_pulses = true;
     if (!pair) continue;
-    const Pair corner{pair->low.range - step.range * (ranges / 2),
-                      pair->low.cosine - step.cosine * (beams / 2)};
+    const RangeCosine corner{pair->low.range - step.range * (ranges / 2),
+                             pair->low.cosine - step.cosine * (beams / 2)};
     Polar image = lay_out(*pair, points[i], corner, ranges, beams);
     image.from_pulses = true;
     images[i] = images[count + i] = image;
@@ -82,6 +89,7 @@ py::tuple patch_pairs(const py::array& pulses, int first, int middle, int stop,
   return py::make_tuple(as_rows(images), lattices);
 }
 
+// Runs one Step of a plan. The tile, its heights and its image are needed only to project.
 void run_step(int kind, int first, int count, const py::array& pulses, const py::array& profiles,
               const py::bytes& beam, const py::array& images, const py::array& workspace,
               const py::bytes& interpolator, const py::bytes& tile_bytes,
@@ -119,7 +127,7 @@ void run_step(int kind, int first, int count, const py::array& pulses, const py:
   project(sources, kind == kProjectPulses, first, count, tile, own_heights, out, threads);
 }
 
-// `shifts` has a row of beams and ranges for each candidate.
+// The focus criterion at each of `shifts`, which are rows of beams and ranges.
 py::array criteria(const py::array& minus, const py::array& plus, int border,
                    const py::array& shifts) {
   require(minus.ndim() == 3, "patches must be [patch, beam, range]");
@@ -129,6 +137,7 @@ py::array criteria(const py::array& minus, const py::array& plus, int border,
                        int(minus.shape(1)),
                        int(minus.shape(2)),
                        border};
+  // The widest vector holds 8 samples.
   require(std::min(pair.beams, pair.ranges) > 2 * border && (pair.ranges - 2 * border) % 8 == 0,
           "the ranges inside the border must be a multiple of 8");
   const double* shift = memory<const double>(shifts, 0);
@@ -140,8 +149,9 @@ py::array criteria(const py::array& minus, const py::array& plus, int border,
   double* out = result.mutable_data();
   {
     py::gil_scoped_release released;
-    for (Int64 i = 0; i < count; ++i)
+    for (Int64 i = 0; i < count; ++i) {
       out[i] = focus_criterion(pair, shift[2 * i], shift[2 * i + 1]);
+    }
   }
   return result;
 }

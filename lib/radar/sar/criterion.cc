@@ -13,7 +13,7 @@ using V = hn::Vec<D>;
 
 // The Lagrange cubic through the four samples around a shift.
 struct Cubic {
-  int first;
+  int first;  // the offset of the first of them
   float weights[4];
 
   explicit Cubic(double shift) : first(int(floor(shift)) - 1) {
@@ -31,9 +31,9 @@ struct Cubic {
 // Walks down a column of one vector's width, so that each row is interpolated in range only once.
 struct Column {
   const float* row;
-  int stride;
-  const Cubic &along, &across;
-  V a, b, c;
+  int stride;                   // in floats
+  const Cubic &along, &across;  // in range, and across the beams
+  V a, b, c;                    // the three rows before
 
   HWY_INLINE Column(const Complex64* start, int ranges, const Cubic& along, const Cubic& across)
       : row(&start[across.first * ranges + along.first].re),
@@ -43,6 +43,7 @@ struct Column {
     a = next_row(), b = next_row(), c = next_row();
   }
 
+  // The next row, shifted in range. Neighbouring samples are two floats apart.
   HWY_INLINE V next_row() {
     const float* at = row;
     row += stride;
@@ -70,7 +71,8 @@ double criterion(const PatchPair& pair, double beam_shift, double range_shift) {
       Column plus(pair.plus + start, pair.ranges, ahead[0], ahead[1]);
       for (int beam = pair.border; beam < pair.beams - pair.border; ++beam) {
         const V squares = plus.next_squares();
-        sum = hn::MulAdd(minus.next_squares(), hn::Add(squares, hn::Reverse2(D(), squares)), sum);
+        const V powers = hn::Add(squares, hn::Reverse2(D(), squares));  // in both lanes of a pair
+        sum = hn::MulAdd(minus.next_squares(), powers, sum);
       }
     }
     total += hn::GetLane(hn::SumOfLanes(D(), sum));

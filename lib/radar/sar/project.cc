@@ -36,18 +36,19 @@ void add_images(const Sources& sources, int first, int count, Vec3 reference, co
   const auto add = interpolator.taps == 2   ? add_image<kPolar, 2>
                    : interpolator.taps == 4 ? add_image<kPolar, 4>
                                             : add_image<kPolar, 6>;
-  for (const Polar* image = sources.images + first; count--; ++image) {
+  for (const Polar* image = sources.images + first; image < sources.images + first + count;
+       ++image) {
     add(sight_of(*image, interpolator.taps, reference, target), *image, reference.z, interpolator,
         sources.workspace, points);
   }
 }
 
-// The beams from `beam` on that fit in a block, at every range.
+// Forms a strip of a subaperture image, one block high, from the row `beam` on.
 void form_strip(const Sources& sources, const Polar& image, int beam) {
   Points points;
   const int rows = std::min(kHeight, image.beams - beam);
   points.count = rows * kWidth;
-  const Polar own = image;  // which the compiler can tell from the points
+  const Polar own = image;  // The compiler knows that no point overlaps this copy.
   for (int range = 0; range < image.ranges; range += kWidth) {
     for (int row = 0; row < rows; ++row) {
       const float du = own.first_du + (beam + row) * own.step_cosine;
@@ -59,8 +60,8 @@ void form_strip(const Sources& sources, const Polar& image, int beam) {
         points.re[i] = points.im[i] = 0;
       }
     }
-    (image.from_pulses ? add_pulses<true> : add_images<true>)(sources, image.first, image.count,
-                                                              image.anchor, &image, points);
+    const auto add = image.from_pulses ? add_pulses<true> : add_images<true>;
+    add(sources, image.first, image.count, image.anchor, &image, points);
     for (int row = 0; row < rows; ++row) {
       Complex64* out = sources.workspace + image.offset + Int64(beam + row) * image.ranges + range;
       for (int column = 0; column < kWidth; ++column) {
@@ -70,6 +71,7 @@ void form_strip(const Sources& sources, const Polar& image, int beam) {
   }
 }
 
+// Adds some sources to the block of pixels at (left, top). Its rows are always computed whole.
 void project_block(const Sources& sources, bool from_pulses, int first, int count, const Tile& tile,
                    const float* heights, Complex64* image, int left, int top) {
   Points points;
@@ -87,8 +89,10 @@ void project_block(const Sources& sources, bool from_pulses, int first, int coun
       points.re[start + column] = image[at + column].re;
       points.im[start + column] = image[at + column].im;
     }
-    for (int column = 0; heights && column < columns; ++column) {
-      points.z[start + column] = heights[at + column] - middle_z;
+    if (heights) {
+      for (int column = 0; column < columns; ++column) {
+        points.z[start + column] = heights[at + column] - middle_z;
+      }
     }
     for (int column = 0; column < kWidth; ++column) {
       const float x = (column - kWidth / 2) * step_x, z = points.z[start + column];
@@ -96,8 +100,8 @@ void project_block(const Sources& sources, bool from_pulses, int first, int coun
       points.w[start + column] = x * x + y * y + z * z;
     }
   }
-  (from_pulses ? add_pulses<false> : add_images<false>)(sources, first, count, middle, nullptr,
-                                                        points);
+  const auto add = from_pulses ? add_pulses<false> : add_images<false>;
+  add(sources, first, count, middle, nullptr, points);
   for (int row = 0; row < rows; ++row) {
     Complex64* out = image + tile.offset + (top + row) * tile.stride + left;
     for (int column = 0; column < columns; ++column) {
@@ -106,6 +110,7 @@ void project_block(const Sources& sources, bool from_pulses, int first, int coun
   }
 }
 
+// Adds some sources to a strip of the tile, one block high, from the row `top` on.
 void project_strip(const Sources& sources, bool from_pulses, int first, int count, const Tile& tile,
                    const float* heights, Complex64* image, int top) {
   constexpr int kBatch = 64;  // sources, of which neighbouring blocks read much the same part
@@ -129,7 +134,8 @@ using HWY_NAMESPACE::kHeight;
 
 void form_subimages(const Sources& sources, int first, int count, int threads) {
   std::vector<std::pair<const Polar*, int>> strips;
-  for (const Polar* image = sources.images + first; count--; ++image) {
+  for (const Polar* image = sources.images + first; image < sources.images + first + count;
+       ++image) {
     for (int beam = 0; beam < image->beams; beam += kHeight) strips.emplace_back(image, beam);
   }
   parallel_for(strips.size(), threads, [&](int item, int) {

@@ -9,12 +9,13 @@
 using namespace widelane;
 using namespace widelane::radar;
 
-// Defined: TAPS, or 0 if the sources are pulses; POLAR, if the target is no tile; BEAM.
+// The host defines these three for each variant. Sight, in geometry.h, explains the other symbols.
+//   TAPS   the interpolator's, if the sources are subaperture images, or 0 if they are pulses
+//   POLAR  1 if the points are a subaperture image's samples, or 0 if they are pixels
+//   BEAM   1 if the pulses are weighted by an antenna's beam
 constexpr int kPoints = 4;
 constexpr int kThreads = 256;
 constexpr int kBatch = TAPS ? 32 : 128;  // sources whose sights are found together
-constexpr float kMagic = 12582912.f;     // leaves a whole number in the low bits
-constexpr unsigned kMagicBits = 0x4b400000u;
 
 // A warp covers 2^warp_shift columns, and a block 2^block_shift.
 struct Layout {
@@ -22,6 +23,7 @@ struct Layout {
 
   __device__ int width() const { return 1 << block_shift; }
   __device__ int height() const { return kThreads * kPoints >> block_shift; }
+  // The column and row in the block of one of this thread's points.
   __device__ int2 place(int point) const {
     const int lane = threadIdx.x & 31, cell = (threadIdx.x >> 5) + point * (kThreads / 32);
     const int shift = block_shift - warp_shift;
@@ -30,7 +32,7 @@ struct Layout {
   }
 };
 
-// NVRTC has no header for these.
+// Two half-precision values. NVRTC has no header for them, so the operations are in PTX.
 using Half2 = unsigned;
 
 __device__ __forceinline__ Half2 pack(float low, float high) {
@@ -53,7 +55,7 @@ __device__ __forceinline__ float2 unpack(Half2 pair) {
   return result;
 }
 
-// value * weights[tap] + sum. Two weights share one conversion.
+// Returns value * weights[tap] + sum. Two neighbouring weights share one conversion.
 __device__ __forceinline__ Half2 times(Half2 value, const float* weights, int tap, Half2 sum = 0) {
   const Half2 two = pack(weights[tap & ~1], weights[tap | 1]);
   Half2 weight;
@@ -72,23 +74,26 @@ using Sample = Half2;
 using Sample = float2;
 #endif
 
+// A point's offset and its w, and its sum so far.
 struct Point {
   float x, y, z, w;
   float2 sum;
 };
 
-// The floor of `value` plus `add`, at most `last`. A negative one comes out as `last`.
+// Splits `value` into a fraction and its floor, which is returned plus `add` as an index of at most
+// `last`. A negative one comes out as `last`, where a profile has zeros.
 __device__ __forceinline__ unsigned split(float value, int add, int last, float& fraction) {
-  const float shifted = __fadd_rd(value, kMagic);
-  fraction = value - (shifted - kMagic);
-  return min(__float_as_uint(shifted) + (add - kMagicBits), unsigned(last));
+  const float shifted = __fadd_rd(value, kToLowBits);
+  fraction = value - (shifted - kToLowBits);
+  return min(__float_as_uint(shifted) + (add - kToLowBitsAsInteger), unsigned(last));
 }
 
 #if TAPS
 __device__ __forceinline__ void tap_weights(const Interpolator& interpolator, float fraction,
                                             float* weights) {
   constexpr int kHalf = TAPS / 2;
-  const float s = (TAPS == 2 && interpolator.snap ? rintf(fraction) : fraction) - 0.5f, ss = s * s;
+  const float s = (TAPS == 2 && interpolator.takes_nearest ? rintf(fraction) : fraction) - 0.5f,
+              ss = s * s;
 #pragma unroll
   for (int i = 0; i < kHalf; ++i) {
     float even = interpolator.even[i][kHalf - 1], odd = interpolator.odd[i][kHalf - 1];
@@ -111,10 +116,10 @@ struct Sources {
   Interpolator interpolator;
 };
 
-// Here m is halved, with a pixel's w, and phases are in radians.
+// This kernel works with half of m, and so with half of a pixel's w, and with phases in radians.
 __device__ __forceinline__ Sight rescaled(Sight sight) {
   constexpr float kTurn = 2 * kPi;
-  sight.mx /= 2, sight.my /= 2, sight.mz /= 2, sight.mw /= 2;
+  sight.m_per_x /= 2, sight.m_per_y /= 2, sight.m_per_z /= 2, sight.m_per_w /= 2;
   sight.cycles *= kTurn, sight.cycles_per_m *= kTurn, sight.cycles_per_dr *= kTurn;
   return sight;
 }
@@ -122,8 +127,9 @@ __device__ __forceinline__ Sight rescaled(Sight sight) {
 __device__ __forceinline__ void add_source(const Sources& sources, const Sight& sight,
                                            const Sample* samples, float gain, Point& point) {
   const float half_m =
-      fmaf(point.x, sight.mx,
-           fmaf(point.y, sight.my, POLAR ? point.w * sight.mw : fmaf(point.z, sight.mz, point.w)));
+      fmaf(point.x, sight.m_per_x,
+           fmaf(point.y, sight.m_per_y,
+                POLAR ? point.w * sight.m_per_w : fmaf(point.z, sight.m_per_z, point.w)));
   const float s = POLAR ? sight.range + point.w : sight.range;
   // A rough difference, and one Newton step on x^2 + 2 s x = m, which has no cancellation. The
   // first term is a little large, so that a pixel at the antenna itself gives no NaN.
@@ -137,7 +143,9 @@ __device__ __forceinline__ void add_source(const Sources& sources, const Sight& 
   if (POLAR) angle += point.w * sight.cycles_per_dr;
   const float bin = farther * sight.bins_per_m + sight.bin;
 #if TAPS || BEAM
-  const float along = point.x * sight.ax + point.y * sight.ay + (POLAR ? -0.f : point.z * sight.az);
+  // Adding a negative zero changes nothing, so the compiler drops it.
+  const float along =
+      point.x * sight.axis_x + point.y * sight.axis_y + (POLAR ? -0.f : point.z * sight.axis_z);
   const float cosine_change = (along - farther * sight.cosine) * inverse;
 #endif
 
@@ -170,7 +178,7 @@ __device__ __forceinline__ void add_source(const Sources& sources, const Sight& 
 #if BEAM
   const float t = __saturatef((float(sources.beam.edge) - fabsf(cosine_change + sight.beam)) *
                               float(1 / sources.beam.taper));
-  gain = t * t * (3 - 2 * t);
+  gain = t * t * (3 - 2 * t);  // the cubic that starts and ends level
 #endif
 #endif
   value.x *= gain, value.y *= gain;
@@ -180,6 +188,7 @@ __device__ __forceinline__ void add_source(const Sources& sources, const Sight& 
   point.sum.y = fmaf(value.x, sine, fmaf(value.y, cosine, point.sum.y));
 }
 
+// The block's threads first find one source's Sight each, and then all use them all.
 __device__ __forceinline__ void add_sources(const Sources& sources, int first, int count,
                                             Vec3 reference, const Polar* target,
                                             Point (&points)[kPoints]) {
@@ -200,6 +209,7 @@ __device__ __forceinline__ void add_sources(const Sources& sources, int first, i
       for (int p = 0; p < kPoints; ++p) {
         float gain = 1;
 #if TAPS && !POLAR
+        // A pixel weights each plane's image by its own height.
         const Polar& image = sources.images[start + n];
         gain = image.gain * *sources.unit;
 #pragma unroll 1
@@ -215,7 +225,8 @@ __device__ __forceinline__ void add_sources(const Sources& sources, int first, i
 }
 
 #if POLAR
-// The grid is (range blocks, beam blocks, images), large enough for each image.
+// Forms the images from `first` on. The grid is (range blocks, beam blocks, images), large enough
+// for each image.
 extern "C" __global__ void __launch_bounds__(kThreads, 4)
     run(const Sources sources, const Layout layout, int first, Half2* workspace) {
   const Polar& image = sources.images[first + blockIdx.z];
@@ -242,13 +253,14 @@ extern "C" __global__ void __launch_bounds__(kThreads, 4)
   }
 }
 #else
+// Adds `count` sources to the pixels of a tile. The grid is (column blocks, row blocks).
 extern "C" __global__ void __launch_bounds__(kThreads, 4)
     run(const Sources sources, const Layout layout, int first, int count, const Tile tile,
         const float* heights, float2* image) {
   const int width = layout.width(), height = layout.height();
   const int left = blockIdx.x * width, top = blockIdx.y * height;
   const Vec3 middle = block_middle(tile, heights, left, top, width, height);
-  const auto pixel = [&](int2 at) {
+  const auto pixel = [&](int2 at) {  // its index, or -1 outside the tile
     const bool inside = left + at.x < tile.columns && top + at.y < tile.rows;
     return inside ? tile.offset + (top + at.y) * tile.stride + left + at.x : -1;
   };

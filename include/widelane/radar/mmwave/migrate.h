@@ -12,11 +12,12 @@ bool take_in(const Intake& intake, const Complex64* scan, const Complex64* backg
              const Complex64* gains, float x_weight, const float* y_weights, int x, Complex64* out,
              int stride);
 
-// Rows of frequencies to rows of `bins` depth wavenumbers, times weights[q - first_q].
+// Resamples `count` rows of frequencies into rows of `bins` depth wavenumbers, each times
+// weights[q - first_q]. `laterals` has a value for each row.
 void migrate(const Stolt& stolt, const Complex64* rows, int stride, const double* laterals,
              int count, const float* pivots, const Complex64* weights, Complex64* out);
 
-// Rows of frequencies straight to rows of `bins` depths.
+// For too few frequencies to interpolate, sums each row's waves at each of `bins` depths.
 void focus(const Stolt& stolt, const Complex64* rows, int stride, const double* laterals, int count,
            Complex64* out);
 

@@ -9,25 +9,35 @@
 namespace widelane::radar {
 
 constexpr int kMostFrequencies = 6001;  // a row must fit in a GPU block's shared memory
+constexpr int kLeastToInterpolate = 4;  // frequencies, for a cubic spline
 
-// A scan [x, y, frequency] on its way to the transform.
+// The axis along which every other line was recorded backwards, if any.
+constexpr int kSerpentineX = 1, kSerpentineY = 2;
+
+// How a scan [x, y, frequency] was recorded.
 struct Intake {
   int x_points, y_points, frequencies;
-  int conjugate, falling;
-  int serpentine;  // 1 or 2 if every other line along x or y was recorded backwards
-  int background_is_scan;
+  int conjugate, falling;  // the samples have the other sign of phase; the frequencies fall
+  int serpentine;
+  int background_is_scan;  // and not one sweep for all points
 
+  // Where the sweep of a point starts in the scan.
   WIDELANE_SHARED Int64 sweep(int x, int y) const {
-    const int own_x = serpentine == 1 && y % 2 ? x_points - 1 - x : x;
-    const int own_y = serpentine == 2 && x % 2 ? y_points - 1 - y : y;
+    const int own_x = serpentine == kSerpentineX && y % 2 ? x_points - 1 - x : x;
+    const int own_y = serpentine == kSerpentineY && x % 2 ? y_points - 1 - y : y;
     return (Int64(own_x) * y_points + own_y) * frequencies;
   }
+
+  // Where the background starts for the sweep that starts there.
+  WIDELANE_SHARED Int64 background_for(Int64 sweep) const { return background_is_scan ? sweep : 0; }
 };
 
-// Depth wavenumber q is q * depth_step. It lands in bin q mod bins, which samples depth exactly.
+// Stolt interpolation resamples a row from even frequencies onto even depth wavenumbers.
+// Depth wavenumber number q is q * q_step. It lands in bin q mod bins, which samples depth exactly.
 struct Stolt {
-  double first, step;  // of the frequencies
-  double depth_step, distance_m;
+  double first, step;  // of the wavenumbers at the frequencies
+  double q_step;
+  double distance_m;                   // of the reference plane
   double first_depth_m, depth_step_m;  // for too few frequencies to interpolate
   int frequencies, bins;
   int first_q, last_q;  // what the table of weights covers
@@ -38,26 +48,29 @@ WIDELANE_SHARED double depth_wavenumber_squared(const Stolt& stolt, double later
   return k * k - lateral;
 }
 
-// The part of a turn that a wave goes through, which is all that float32 can hold.
+// The turns that a wave goes through over a distance, less the whole ones, which float32 has no
+// room for.
 WIDELANE_SHARED float turns(double wavenumber_squared, double distance_m) {
-  constexpr double kRounder = 6755399441055744.0;
+  constexpr double kRounder = 6755399441055744.0;  // 1.5 * 2^52, whose sums are whole numbers
   const double cycles = sqrt(fabs(wavenumber_squared)) * distance_m;
   return cycles - ((cycles + kRounder) - kRounder);
 }
 
-// The depth wavenumbers that a row's band covers; none if first > last.
+// Finds the numbers q that a row's band covers. There are none if first > last.
 WIDELANE_SHARED void covered(const Stolt& stolt, double lateral, int& first, int& last) {
+  constexpr double kSlack = 1e-7;  // so that rounding loses no q at the very edge of the band
   const double low = depth_wavenumber_squared(stolt, lateral, 0);
   const double high = depth_wavenumber_squared(stolt, lateral, stolt.frequencies - 1);
-  first = greater(ceil(sqrt(greater(low, 0)) / stolt.depth_step - 1e-7), stolt.first_q);
-  last = lesser(floor(sqrt(greater(high, 0)) / stolt.depth_step + 1e-7), stolt.last_q);
+  first = greater(ceil(sqrt(greater(low, 0)) / stolt.q_step - kSlack), stolt.first_q);
+  last = lesser(floor(sqrt(greater(high, 0)) / stolt.q_step + kSlack), stolt.last_q);
 }
 
-// Where q lies among the frequencies.
+// Finds where q lies among the frequencies: a fraction of the way from number `cell` to the next.
 WIDELANE_SHARED void locate(const Stolt& stolt, double lateral, int q, int& cell, float& fraction) {
-  const double depth = q * stolt.depth_step;
+  const double depth = q * stolt.q_step;
   const double place = (sqrt(depth * depth + lateral) - stolt.first) * (1 / stolt.step);
-  cell = int(place), cell = cell < 0 ? 0 : cell;
+  cell = int(place);
+  cell = cell < 0 ? 0 : cell;
   cell = cell > stolt.frequencies - 2 ? stolt.frequencies - 2 : cell;
   fraction = place - cell;
 }
@@ -72,6 +85,7 @@ WIDELANE_SHARED void solve_spline(T* c, int stride, int n, const float* pivots) 
   T value = (s1 * 8.f - s0 - at(2)) * (1.f / 36);
   const T last = (t1 * 8.f - t0 - at(n - 3)) * (1.f / 36);
   at(1) = value;
+  // Eliminate forwards, substitute backwards, and then extend each end by two.
   for (int i = 2; i < n - 2; ++i) at(i) = value = (at(i) - value) * pivots[i];
   at(n - 2) = value = last;
   for (int i = n - 3; i >= 2; --i) at(i) = value = at(i) - value * pivots[i];

@@ -7,6 +7,7 @@ namespace widelane::radar {
 
 constexpr int kRangeMultiple = 32;  // of the row length of a subaperture image
 
+// The tables that a plan's steps index into. The subaperture images' samples are in `workspace`.
 struct Sources {
   const Pulse* pulses;
   const Complex64* profiles;  // [pulse, bin]
