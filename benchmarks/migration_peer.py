@@ -7,6 +7,7 @@ import scipy.fft
 from scipy.interpolate import CubicSpline
 
 LIGHT_MPS = 299_792_458.0
+_EDGE_SLACK = 1e-7  # of a step, so that rounding loses no wavenumber at the very edge of the band
 
 
 def _wavenumbers(frequencies_hz: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, int, float]:
@@ -18,6 +19,7 @@ def _wavenumbers(frequencies_hz: np.ndarray, z: np.ndarray) -> tuple[np.ndarray,
 
 
 def _lateral(padded: tuple[int, int], steps_m: tuple[float, float]) -> np.ndarray:
+    """kx² + ky² for each row."""
     kx, ky = (2 * np.pi * np.fft.fftfreq(n, step) for n, step in zip(padded, steps_m))
     return np.add.outer(kx**2, ky**2)
 
@@ -33,18 +35,23 @@ def by_rows(
     """In float64, with a CubicSpline for each row and a plain sum for each depth."""
     k, _, step = _wavenumbers(frequencies_hz, z)
     kz = step * np.arange(1, int(k[-1] / step) + 2)
+    rows = scipy.fft.fft2(scan.astype(complex), padded, (0, 1)).reshape(-1, len(k))
+    # Rows with the same lateral wavenumber are read at the same places, so they go together.
+    laterals, groups = np.unique(_lateral(padded, steps_m).ravel(), return_inverse=True)
+    wanted = np.sqrt(kz**2 + laterals[:, None])
+    inside = (wanted > k[0] - _EDGE_SLACK * step) & (wanted < k[-1] + _EDGE_SLACK * step)
+    is_used = inside.any(axis=0)
+    kz, wanted, inside = kz[is_used], wanted[:, is_used], inside[:, is_used]
     to_depths = np.exp(1j * np.outer(kz, z - distance_m)) * step / (k[1] - k[0]) / len(k)
-    spectra = scipy.fft.fft2(scan.astype(complex), padded, (0, 1))
-    focused = np.empty((*padded, len(z)), complex)
-    for x, laterals in enumerate(_lateral(padded, steps_m)):
-        even = np.zeros((len(laterals), len(kz)), complex)
-        for y, lateral in enumerate(laterals):
-            waves = np.exp(1j * distance_m * np.sqrt(np.abs(k**2 - lateral))) * (k**2 > lateral)
-            wanted = np.sqrt(kz**2 + lateral)
-            inside = (wanted > k[0] - 1e-7 * step) & (wanted < k[-1] + 1e-7 * step)
-            even[y, inside] = CubicSpline(k, spectra[x, y] * waves)(wanted[inside])
-        focused[x] = even @ to_depths
-    return scipy.fft.ifft2(focused, axes=(0, 1))[: scan.shape[0], : scan.shape[1]]
+    focused = np.empty((len(rows), len(z)), complex)
+    for group, lateral in enumerate(laterals):
+        members, covered = groups == group, inside[group]
+        travels = k**2 > lateral
+        waves = np.where(travels, np.exp(1j * distance_m * np.sqrt(np.abs(k**2 - lateral))), 0)
+        splines = CubicSpline(k, rows[members] * waves, axis=1)
+        focused[members] = splines(wanted[group, covered]) @ to_depths[covered]
+    volume = scipy.fft.ifft2(focused.reshape(*padded, -1), axes=(0, 1))
+    return volume[: scan.shape[0], : scan.shape[1]]
 
 
 def batched(
@@ -64,7 +71,9 @@ def batched(
     polynomials = CubicSpline(k, rows, axis=1).c
     q = np.arange(max(int(max(squares.min(), 0) ** 0.5 / step), 1), int(k[-1] / step) + 2)
     wanted = np.sqrt((q * step) ** 2 + lateral)
-    row, column = np.nonzero((wanted > k[0] - 1e-7 * step) & (wanted < k[-1] + 1e-7 * step))
+    row, column = np.nonzero(
+        (wanted > k[0] - _EDGE_SLACK * step) & (wanted < k[-1] + _EDGE_SLACK * step)
+    )
     wanted = wanted[row, column]
     cell = ((wanted - k[0]) / (k[1] - k[0])).astype(int).clip(0, len(k) - 2)
     (a, b, c, d), t = polynomials[:, cell, row], wanted - k[cell]
@@ -102,7 +111,7 @@ class Planned:
         self._first = max(int(max(float(squares.min()), 0) ** 0.5 / step), 1)
         kz = step * xp.arange(self._first, int(k[-1] / step) + 2)
         places = (xp.sqrt(kz**2 + lateral) - k[0]) / (k[1] - k[0])
-        inside = (places > -1e-7) & (places < len(k) - 1 + 1e-7)
+        inside = (places > -_EDGE_SLACK) & (places < len(k) - 1 + _EDGE_SLACK)
         cells = places.astype(int).clip(0, len(k) - 2)
         self._index = cells + len(k) * xp.arange(len(cells))[:, None]
         self._t = (places - cells).astype("f")

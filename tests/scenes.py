@@ -1,16 +1,36 @@
-"""Radar scenes, and plain float64 references for their images."""
+"""Radar scenes, plain float64 references for their images, and the imaging commands."""
+
+import io
+import json
+from contextlib import redirect_stdout
 
 import numpy as np
 
 from support import complex_noise
 from widelane.radar import Grid, PhaseHistory, SarImager, SteppedFrequency
 from widelane.radar.sar.simulator import straight_path
+from widelane_cli.entry import widelane_command
 
 LIGHT_MPS = 299_792_458.0
 GOTCHA_SPAN = (-51.2, 51.2, 0.2)
 
 
+def command_text(*arguments):
+    """What a command prints. It runs in this process, which saves loading SciPy each time.
+
+    So it raises its errors, which only a real process turns into an exit status.
+    """
+    with redirect_stdout(io.StringIO()) as printed:
+        assert widelane_command.main(list(map(str, arguments)), standalone_mode=False) == 0
+    return printed.getvalue()
+
+
+def command_json(*arguments):
+    return json.loads(command_text(*arguments, "--json"))
+
+
 def ser_db(values, reference):
+    """The signal-to-error ratio."""
     error = np.sum(np.abs(values - reference) ** 2, dtype=float)
     return 10 * np.log10(np.sum(np.abs(reference) ** 2, dtype=float) / max(error, 1e-100))
 
@@ -34,16 +54,16 @@ def side_looking(pulses, range_m=3000.0, step_m=0.4):
 
 
 def matched_sum(history, points, gains=1.0):
-    """Of stepped frequencies at [point, 3], with no interpolation."""
-    waveform, total = history.waveform, np.zeros(len(points), complex)
-    frequencies_hz = waveform.first_hz + waveform.step_hz * np.arange(history.length)
-    gains = np.broadcast_to(gains, (history.pulses, len(points)))
-    for n, pulse in enumerate(history.read(0, history.pulses)):
-        ranges_m = np.linalg.norm(points - history.positions_m[n], axis=1) - history.reference_m[n]
-        total += gains[n] * (
-            np.exp(np.outer(ranges_m, 4j * np.pi / LIGHT_MPS * frequencies_hz)) @ pulse
-        )
-    return total
+    """The exact image of stepped frequencies at [point, 3], with `gains` [pulse, point].
+
+    Over even frequencies, a pulse's sum is a polynomial in the phasor of one step.
+    """
+    ranges_m = np.linalg.norm(points - history.positions_m[:, None], axis=2)
+    per_hz = 4j * np.pi / LIGHT_MPS * (ranges_m - history.reference_m[:, None])
+    samples = history.read(0, history.pulses).astype(complex)
+    steps = np.exp(per_hz * history.waveform.step_hz)
+    sums = np.polynomial.polynomial.polyval(steps, samples.T[..., None], tensor=False)
+    return np.sum(gains * sums * np.exp(per_hz * history.waveform.first_hz), axis=0)
 
 
 def some_pixels(grid, count, seed=0):

@@ -7,8 +7,8 @@ from gnuradio import blocks, gr, widelane
 from gnuradio.widelane.radar.messages import image_pdu, read_image, reals, waveform_pmt
 
 from flowgraphs import JUNK, Listener, Sender, run, tag
-from scenes import GOTCHA_SPAN, RAIL_HZ, clutter, form, rail, ser_db, side_looking
-from support import as_pairs, complex_noise, widelane_json
+from scenes import GOTCHA_SPAN, RAIL_HZ, clutter, command_json, form, rail, ser_db, side_looking
+from support import as_pairs, complex_noise
 from widelane import InputError
 from widelane.radar import Grid, Image, PhaseHistory, Track, write_history
 
@@ -54,8 +54,8 @@ def chain(*stages):
 
 
 def test_simulator_to_sink_gives_the_commands_image(tmp_path, device):
-    widelane_json("sar", "simulate", tmp_path / "six.npz")
-    widelane_json(
+    command_json("sar", "simulate", tmp_path / "six.npz")
+    command_json(
         "sar", "form", tmp_path / "six.npz", "-o", tmp_path / "command.npz", "--device", device
     )
     graph, sink = gr.top_block(), widelane.image_sink(tmp_path / "$graph$.png")

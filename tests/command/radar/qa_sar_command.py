@@ -5,14 +5,30 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from scenes import RAIL_HZ, clutter, form, rail, scatterer_errors_m, side_looking
-from support import COMMAND, widelane, widelane_json
+from scenes import (
+    RAIL_HZ,
+    clutter,
+    command_json,
+    command_text,
+    corrected,
+    form,
+    in_memory,
+    peak_near,
+    rail,
+    scatterer_errors_m,
+    side_looking,
+)
+from support import COMMAND, widelane
+from widelane import InputError
 from widelane.radar import (
+    Correction,
     Grid,
+    PhaseHistory,
     SarImager,
     SarSimulator,
     SteppedFrequency,
@@ -21,6 +37,11 @@ from widelane.radar import (
 )
 
 GRID = "--grid=-9:9:0.3,-9:9:0.3"
+
+
+@pytest.fixture(autouse=True)
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture
@@ -33,7 +54,7 @@ def test_gotcha(gotcha, tmp_path, device):
     paths, truth = gotcha
     grid, out = "--grid=-51.2:51.2:0.2,-51.2:51.2:0.2", tmp_path / "out.npz"
     options = "--window", "none", "--device", device, "--plot", tmp_path / "out.png"
-    result = widelane_json("sar", "form", *paths, "-o", out, grid, *options)
+    result = command_json("sar", "form", *paths, "-o", out, grid, *options)
     assert abs(result["entropy"] - truth["entropy"]) < 0.03 and result["device"].startswith(device)
     file = np.load(out)
     assert file["x"] == pytest.approx((np.arange(512) - 256) * 0.2)
@@ -41,20 +62,38 @@ def test_gotcha(gotcha, tmp_path, device):
     assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_simulate_then_focus(tmp_path, device):
-    scene = widelane_json(
-        "sar", "simulate", tmp_path / "six", "--path-error", 4, "--device", device
-    )
-    assert len(scene["targets"]) == 6
-    arguments = "--autofocus", "--grid=1600:1700:1,-100:280:0.75", "--jsonl", "--device", device
-    done = widelane("sar", "form", tmp_path / "six", "-o", tmp_path / "out.npz", *arguments)
-    *steps, result = map(json.loads, done.stdout.splitlines())
-    assert steps[-1]["done"] > 0.9 and 2.5 < result["autofocus"]["path_peak_m"] < 5
-    file = np.load(tmp_path / "out.npz")
-    assert np.abs(file["image"]).max() > 0.85 * 1024 and file["path_correction_m"].shape == (
-        1024,
-        3,
-    )
+def about(history, target):
+    """Only the 160 range bins about a target, which are much quicker to compress."""
+    range_m = np.hypot(target.x_m, history.positions_m[0, 2])
+    first = int(range_m - history.waveform.nearest_m) - 30
+    waveform = replace(history.waveform, nearest_m=history.waveform.nearest_m + first)
+    return PhaseHistory(history.samples[:, first : first + 160], history.positions_m, waveform)
+
+
+@pytest.mark.slow
+def test_simulate_then_focus_six_targets(device):
+    errors = "--path-error=8", "--noise=0.1", "--seed=2"
+    assert len(command_json("sar", "simulate", "six", *errors, "--device", device)["targets"]) == 6
+    options = "--autofocus", "--grid=1310:1990:1,-270:270:0.75", "--jsonl", "--device", device
+    text = command_text("sar", "form", "six", "-o", "out.npz", *options)
+    *steps, result = map(json.loads, text.splitlines())
+    assert steps[-1]["done"] > 0.9 and 5 < result["autofocus"]["path_peak_m"] < 10
+    file = np.load("out.npz")
+    assert np.abs(file["image"]).max() > 0.85 * 1024
+    assert file["path_correction_m"].shape == (1024, 3)
+
+    truth, history = SarSimulator(path_error_m=8, seed=2), in_memory(open_history("six"))
+    correction = Correction(file["path_correction_m"], file["phase_correction_rad"], np.nan)
+    focused = corrected(history, correction)
+    for target in truth.targets:
+        assert peak_near(about(history, target), target.x_m, target.y_m, 4)[0] < 0.3 * 1024
+        height, place = peak_near(about(focused, target), target.x_m, target.y_m, 2)
+        assert abs(20 * np.log10(height / 1024)) < 0.5
+        assert np.abs(place - (target.x_m, target.y_m)).max() < 0.5
+    # Only the error along the line of sight can be seen.
+    looks = np.array([1650, 0, 0]) - history.positions_m
+    left_m = focused.positions_m - truth.true_positions_m
+    assert np.std(np.sum(left_m * looks, axis=1) / np.linalg.norm(looks, axis=1)) < 0.1
 
 
 def test_options_reach_the_engine(small, tmp_path):
@@ -63,7 +102,7 @@ def test_options_reach_the_engine(small, tmp_path):
     options = "--merge-base 2 --interpolation CUBIC --window hann --aperture-window taylor "
     options += "--beamwidth 1 --squint 0.1 --tile 40 --memory 1GiB --conjugate --threads 2"
     out, more = tmp_path / "out.npz", ["--heights", tmp_path / "map.npy", "--device", "cpu"]
-    widelane_json("sar", "form", small, "-o", out, GRID, *options.split(), *more)
+    command_json("sar", "form", small, "-o", out, GRID, *options.split(), *more)
     expected = form(
         open_history(small).conjugated(),
         Grid((-9, 9, 0.3), (-9, 9, 0.3), heights_m),
@@ -82,7 +121,6 @@ def test_options_reach_the_engine(small, tmp_path):
     ("arguments", "words"),
     [
         ([], "needs --grid"),
-        (["--grid=0:1,0:1:1"], "not START:STOP:STEP"),
         (["--grid=900:910:1,0:1:1"], "outside the range swath"),
         (["--grid=0:9000:1,0:9000:1", "--memory", "1G"], "648 MB, and the memory cap"),
         ([GRID, "--plot", "out.npz"], "already an input or another output"),
@@ -90,8 +128,16 @@ def test_options_reach_the_engine(small, tmp_path):
 )
 def test_a_refused_run_leaves_the_old_output(small, tmp_path, arguments, words):
     (tmp_path / "out.npz").write_text("old")
-    done = widelane("sar", "form", small, "-o", "out.npz", *arguments, cwd=tmp_path)
-    assert done.returncode == 2 and words in done.stderr and "Traceback" not in done.stderr
+    with pytest.raises(InputError, match=words):
+        command_text("sar", "form", small, "-o", "out.npz", *arguments)
+    assert (tmp_path / "out.npz").read_text() == "old" and len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_malformed_option_is_bad_input(small, tmp_path):
+    (tmp_path / "out.npz").write_text("old")
+    done = widelane("sar", "form", small, "-o", "out.npz", "--grid=0:1,0:1:1")
+    assert done.returncode == 2 and "not START:STOP:STEP" in done.stderr
+    assert "Traceback" not in done.stderr
     assert (tmp_path / "out.npz").read_text() == "old" and len(list(tmp_path.iterdir())) == 2
 
 
@@ -118,6 +164,7 @@ def peak_bytes(*arguments):
     return 1024 * int(subprocess.check_output(command).split()[-1])
 
 
+@pytest.mark.slow
 def test_input_four_times_the_memory_cap(small, tmp_path):
     path, cap = side_looking(4096, step_m=0.02), 32e6
     simulator = SarSimulator(
@@ -137,6 +184,7 @@ def test_input_four_times_the_memory_cap(small, tmp_path):
     assert np.load(out)["image"][100, 480] == pytest.approx(4096 * 4096, rel=0.02)
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_image_though_a_worker_dies(tmp_path):
     distributed = pytest.importorskip("distributed")
     write_history(tmp_path / "a.npz", clutter(side_looking(400)))
@@ -161,7 +209,7 @@ def test_a_cluster_gives_the_same_image_though_a_worker_dies(tmp_path):
         image = SarImager(grid, scheduler=address, **settings).form(history, kill_one)
         assert len(shares) == 25 and np.array_equal(image.values, expected)
         options = "--grid=-16:16:0.1,-16:16:0.1", "--tile=64", "--memory=4M", "--scheduler", address
-        widelane_json("sar", "form", "a.npz", "-o", "out.npz", *options, cwd=tmp_path)
+        command_json("sar", "form", "a.npz", "-o", "out.npz", *options)
         assert np.array_equal(np.load(tmp_path / "out.npz")["image"], expected)
 
 
@@ -170,10 +218,10 @@ def test_a_rail_says_what_it_found(tmp_path):
     history.samples *= np.exp(-2j * np.pi * RAIL_HZ * 2e-9)
     write_history(tmp_path / "rail.npz", history)
     options = "--grid=-0.3:0.3:0.01,0.2:0.8:0.02", "--delay-ns", "2", "--autofocus"
-    done = widelane("sar", "form", "rail.npz", "-o", "out.npz", *options, cwd=tmp_path)
+    text = command_text("sar", "form", "rail.npz", "-o", "out.npz", *options)
     for words in "x = 0.1 m, y = 0.5 m", "removed a constant echo, +18", "left as it is":
-        assert words in done.stdout
+        assert words in text
     write_history(tmp_path / "empty.npz", rail([], echo=history.samples[0]))
     options = *options[:3], "--background", "empty.npz"
-    result = widelane_json("sar", "form", "rail.npz", "-o", "out.npz", *options, cwd=tmp_path)
+    result = command_json("sar", "form", "rail.npz", "-o", "out.npz", *options)
     assert result["peak_m"] == pytest.approx([0.1, 0.5]) and result["removed_echo"] is None

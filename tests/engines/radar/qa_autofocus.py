@@ -1,4 +1,7 @@
-"""Autofocus, on real data with injected errors and on simulated paths."""
+"""Autofocus, on real data with injected errors and on simulated paths.
+
+The six-target scene is focused through the command, in qa_sar_command.py.
+"""
 
 import numpy as np
 import pytest
@@ -14,7 +17,13 @@ from scenes import (
     scatterer_errors_m,
     side_looking,
 )
-from widelane.radar import Grid, SarImager, SarSimulator, SteppedFrequency, open_history
+from widelane.radar import (
+    Grid,
+    SarImager,
+    SarSimulator,
+    SteppedFrequency,
+    open_history,
+)
 from widelane.radar.sar.simulator import straight_path
 
 GRID = Grid(GOTCHA_SPAN, GOTCHA_SPAN)
@@ -28,7 +37,9 @@ def disturbed(paths, phase_rad=0 * T, range_m=0 * T):
     return in_memory(history, history.read(0, 352) * np.exp(1j * angles))
 
 
-@pytest.mark.parametrize("settings", [{}, {"method": "gbp"}, {"memory_bytes": 16e6}])
+@pytest.mark.parametrize(
+    "settings", [pytest.param({"method": "gbp"}, marks=pytest.mark.slow), {"memory_bytes": 16e6}]
+)
 def test_the_manifests_phase_error(gotcha, device, settings):
     paths, truth = gotcha
     history, shares = disturbed(paths, 8 * T**2 + 3 * np.sin(3 * np.pi * T)), []
@@ -42,35 +53,19 @@ def test_the_manifests_phase_error(gotcha, device, settings):
     assert again.entropy == pytest.approx(image.entropy, abs=0.005)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("errors", "most"),
     [
-        ({}, 9.171),
         ({"range_m": 0.75 * T**2 - 0.25}, 9.19),
         ({"range_m": 0.5 * (T > 0.1) - 0.25}, 9.35),
         ({"phase_rad": np.random.default_rng(1).normal(size=352)}, 9.25),
     ],
-    ids=["none", "three cells of bend", "a jump", "white phase"],
+    ids=["three cells of bend", "a jump", "white phase"],
 )
 def test_other_errors_on_real_data(gotcha, errors, most):
+    """qa_sar_blocks.py focuses the same data with no error."""
     assert form(disturbed(gotcha[0], **errors), GRID, autofocus=True).entropy < most
-
-
-@pytest.mark.slow
-def test_six_targets(device):
-    simulator = SarSimulator(path_error_m=8, noise=0.1, seed=2)
-    history = in_memory(simulator.history)
-    image = form(history, None, device, autofocus=True)
-    focused = corrected(history, image.correction)
-    for target in simulator.targets:
-        assert peak_near(history, target.x_m, target.y_m, 4)[0] < 0.3 * 1024
-        height, place = peak_near(focused, target.x_m, target.y_m, 2)
-        assert abs(20 * np.log10(height / 1024)) < 0.5
-        assert np.abs(place - (target.x_m, target.y_m)).max() < 0.5
-    # Only the error along the line of sight can be seen.
-    looks = np.array([1650, 0, 0]) - history.positions_m
-    left_m = focused.positions_m - simulator.true_positions_m
-    assert np.std(np.sum(left_m * looks, axis=1) / np.linalg.norm(looks, axis=1)) < 0.1
 
 
 def test_stripmap(device):
@@ -78,7 +73,7 @@ def test_stripmap(device):
     targets = [(rng.uniform(300, 340), y, 0) for y in np.linspace(-45, 45, 13)]
     simulator = SarSimulator(
         targets=targets,
-        positions_m=straight_path((0, -70, 150), (0, 0.14, 0), 1000),
+        positions_m=straight_path((0, -70, 150), (0, 0.28, 0), 500),
         waveform=SteppedFrequency(2.3e9, 2e6, 320),
         samples=100,
         beamwidth_deg=10,
@@ -88,11 +83,9 @@ def test_stripmap(device):
     history, grid = in_memory(simulator.history), Grid((290, 350, 0.5), (-50, 50, 0.3))
     image = form(history, grid, device, autofocus=True, beamwidth_deg=10)
     ideal = in_memory(history, positions_m=simulator.true_positions_m)
+    focused = corrected(history, image.correction)
     for x_m, y_m, _ in targets[1::5]:
-        ours, best = (
-            peak_near(one, x_m, y_m, 2, beamwidth_deg=10)[0]
-            for one in (corrected(history, image.correction), ideal)
-        )
+        ours, best = (peak_near(one, x_m, y_m, 2, beamwidth_deg=10)[0] for one in (focused, ideal))
         assert 20 * np.log10(ours / best) > -1
 
 

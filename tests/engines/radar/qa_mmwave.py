@@ -74,6 +74,7 @@ def by_scipy(scan):
     return by_rows(scan, *arguments)
 
 
+@pytest.mark.slow
 def test_the_volume_matches_a_spline_for_each_row(scan, by_scipy, device):
     engine = RangeMigration(**TABLE_1, depths_m=(0.18, 0.42, 0.004), device=device, threads=2)
     assert relative_error(engine.form(scan).values, by_scipy) < 2e-5

@@ -1,11 +1,26 @@
 """Range migration against a float64 CubicSpline for each row, on every back end."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
+import _widelane
 from migration_peer import LIGHT_MPS, by_rows
 from support import complex_noise, relative_error
 from widelane.radar import RangeMigration
+from widelane.settings.mmwave import FREQUENCIES
+
+
+@cache
+def reference(shape, steps_m, band_hz, z, padded):
+    """Made once for all back ends."""
+    frequencies_hz = np.linspace(*band_hz, shape[2])
+    return by_rows(complex_noise(0, *shape), steps_m, frequencies_hz, 0.3, np.array(z), padded)
+
+
+def test_the_declared_limit_is_the_kernels():
+    assert FREQUENCIES.high == _widelane.migration.MOST_FREQUENCIES
 
 
 @pytest.mark.parametrize(
@@ -31,7 +46,7 @@ def test_stolt(backend, shape, steps_m, band_hz, depths_m):
         background="none",
         device=backend.kind,
     )
-    expected = by_rows(scan, steps_m, frequencies_hz, 0.3, engine.axes["z"], engine.padded)
+    expected = reference(shape, steps_m, band_hz, tuple(engine.axes["z"]), engine.padded)
     assert relative_error(engine.form(scan).values, expected) < 1e-5
 
 
