@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 
+import click
 import numpy as np
 import pytest
 
@@ -19,8 +20,10 @@ from television import (
     resampled,
     turned,
 )
+from widelane import InputError
 from widelane.dvbt import Parameters
 from widelane.recording import write_sigmf
+from widelane_cli.dvbt.commands import dvbt
 
 RAW = ["--format", "sc16", "--rate", "10M"]
 
@@ -112,6 +115,7 @@ def test_the_strongest_channel_is_taken_and_if_takes_another(tmp_path):
     assert result["lost"] > 10 and result["packets"] + result["lost"] == found[-1] + 1
 
 
+@pytest.mark.slow
 def test_noise_says_what_to_check_and_keeps_the_old_file(tmp_path):
     as_pairs(100 * complex_noise(0, 200_000)).tofile(tmp_path / "noise")
     (tmp_path / "out.ts").write_text("precious")
@@ -131,29 +135,53 @@ def test_noise_says_what_to_check_and_keeps_the_old_file(tmp_path):
     assert (tmp_path / "out.ts").read_text() == "precious" and (tmp_path / "a.png").exists()
 
 
-@pytest.mark.slow
+def receive_here(path, *options):
+    """The command's exit status, from this process. Bad input, which is status 2, is raised."""
+    arguments = ["receive", str(path), *RAW, "-o", "out.ts", *options]
+    return dvbt.main(arguments, standalone_mode=False)
+
+
 @pytest.mark.parametrize(
-    ("options", "status", "cause"),
+    ("options", "cause"),
     [
-        (["--rate=6M", "--bandwidth=8M"], 2, "too low for a channel of 8 MHz"),
-        (["--format=cs8"], 1, "no DVB-T signal of 0.0391 to 10.2 MHz"),
-        (["--bandwidth=5M", "--if=1M"], 1, "no DVB-T signal of 5 MHz at --if 1M"),
-        (["--stream=lp"], 1, "not hierarchical"),
-        (["--channels=2"], 2, "one channel"),
-        (["-o", "-", "--json"], 2, "cannot be used with"),
-        (["-o", "missing/out.ts"], 2, "cannot write"),
-        (["-o", "/dev/full"], 3, "No space left"),
+        (["--rate=6M", "--bandwidth=8M"], "too low for a channel of 8 MHz"),
+        (["--channels=2"], "one channel"),
+        (["-o", "-", "--json"], "cannot be used with"),
+        (["-o", "missing/out.ts"], "cannot write"),
     ],
 )
-def test_each_failure_names_its_cause(short_recording, tmp_path, options, status, cause):
-    command = "dvbt", "receive", short_recording, *RAW, "-o", "out.ts"
-    done = widelane(*command, *options, cwd=tmp_path)
-    assert done.returncode == status and cause in done.stderr and "Traceback" not in done.stderr
+def test_bad_options_name_their_cause(short_recording, tmp_path, monkeypatch, options, cause):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises((InputError, click.UsageError), match=cause):
+        receive_here(short_recording, *options)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--format=cs8"], "no DVB-T signal of 0.0391 to 10.2 MHz"),
+        (["--bandwidth=5M", "--if=1M"], "no DVB-T signal of 5 MHz at --if 1M"),
+        (["--stream=lp"], "not hierarchical"),
+    ],
+)
+def test_options_that_give_no_packets_name_their_cause(
+    short_recording, tmp_path, monkeypatch, capsys, caplog, options, cause
+):
+    monkeypatch.chdir(tmp_path)
+    assert receive_here(short_recording, *options) == 1
+    assert cause in capsys.readouterr().err + caplog.text
+
+
+def test_a_full_disk_is_named(short_recording):
+    done = widelane("dvbt", "receive", short_recording, *RAW, "-o", "/dev/full")
+    assert done.returncode == 3 and "No space left" in done.stderr
+    assert "Traceback" not in done.stderr
 
 
 def test_the_input_is_never_the_output(short_recording):
     done = widelane("dvbt", "receive", short_recording, *RAW, "-o", short_recording)
     assert done.returncode == 2 and "already an input" in done.stderr
+    assert "Traceback" not in done.stderr
 
 
 def test_a_closed_player_ends_it(recording):

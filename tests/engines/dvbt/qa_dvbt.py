@@ -174,10 +174,11 @@ FILLINGS = ["cut out", "zeros", "noise"]
 
 
 def gap_cases():
-    """Every pair of a length, a filling and a mode is met, and the guards take turns."""
-    for (g, gap), (f, filling) in itertools.product(enumerate(GAPS), enumerate(FILLINGS)):
-        mode = "8k" if (g + g // 3) % 3 == f else "2k"
-        yield mode, GUARDS[g % 4], gap, filling
+    """Every length and every filling meets both modes, and the guards take turns."""
+    for (index, gap), mode in itertools.product(enumerate(GAPS), ["2k", "8k"]):
+        turn = index if mode == "2k" else index + 1
+        for filling in FILLINGS if FULL_SWEEP else [FILLINGS[turn % 3]]:
+            yield mode, GUARDS[index % 4], gap, filling
 
 
 @pytest.mark.slow
@@ -224,7 +225,7 @@ def test_a_change_of_parameters(device, change, cut):
 @pytest.mark.slow
 @pytest.mark.parametrize("lead", [1000, 100_000, 700_000, 5_000_001])
 def test_a_signal_that_starts_late_and_ends_early(device, lead):
-    signal, sent = clean(SMALL, 700)
+    signal, sent = clean(SMALL, 700 if lead > 500_000 else 300)  # the search's hops grow
     samples = noisy(np.pad(signal, (lead, 400_000)), 18)
     packets, statuses = receive(samples, device=device)
     assert_whole(packets[packets[:, 1] < 0x80], sent, first=8, missing=20)

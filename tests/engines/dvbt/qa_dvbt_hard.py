@@ -233,7 +233,7 @@ def test_a_fade_does_not_change_the_channel(device):
 @pytest.mark.parametrize("symbols", [0.3, 4, 37.6, 68, 250])
 @pytest.mark.parametrize("kind", ["dropped", "silent", "drowned"])
 def test_lost_packets_are_counted(device, kind, symbols):
-    signal, sent = clean(PLAIN, 700)
+    signal, sent = clean(PLAIN, 700 if symbols > 68 else 430)  # a whole frame follows the gap
     gap = slice(460_000, 460_000 + round(symbols * symbol_samples(PLAIN)))
     samples = signal.copy()
     if kind == "dropped":

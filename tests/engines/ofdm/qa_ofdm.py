@@ -10,6 +10,11 @@ from widelane.ofdm import OfdmTransform
 SIZES = [1, 7, 64, 128, 256, 512, 1000, 1024, 2048, 4096, 8192, 32768]
 
 
+def transform(size, **settings):
+    """Timing FFTW's plans would take most of these tests' time, so only one size has it done."""
+    return OfdmTransform(size, repeatable=size != 2048, **settings)
+
+
 def relative_error(values, truth):
     return np.linalg.norm(values - truth) / np.linalg.norm(truth)
 
@@ -28,9 +33,7 @@ def test_plain(device, size, forward):
         if forward
         else np.fft.ifft(symbols.astype(complex)) * size
     )
-    error = relative_error(
-        OfdmTransform(size, forward=forward, device=device).process(symbols), truth
-    )
+    error = relative_error(transform(size, forward=forward, device=device).process(symbols), truth)
     print(f"relative error {error:.1e}")
     assert error < 1e-6
 
@@ -39,7 +42,7 @@ def test_plain(device, size, forward):
 def test_every_forward_step(backend, size):
     guard, window, carriers = size // 4, np.hamming(size), some_carriers(size)
     symbols = complex_noise(0, 41, guard + size)
-    engine = OfdmTransform(
+    engine = transform(
         size,
         guard=guard,
         window=window,
@@ -72,7 +75,7 @@ def test_every_inverse_step(device, size):
     spectra = np.zeros((41, size), complex)
     spectra[:, carriers] = cells * window
     truth = (np.fft.ifft(spectra) * size)[:, np.arange(-guard, size)]
-    engine = OfdmTransform(
+    engine = transform(
         size, forward=False, guard=guard, window=window, carriers=carriers, device=device
     )
     assert max(relative_error(engine.process(cells), truth) for _ in range(2)) < 1e-6
