@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from gps import CORES, PLACE, RATE, START
-from measure import Row, require
+from measure import Row, devices, require
 from widelane.device import gpu_problem
 from widelane.device.transfer import page_locked
 from widelane.gnss import JAMMER_KINDS, Fix, Jammer, Receiver, Simulator
@@ -58,13 +58,12 @@ def _timed(
     title: str, sky: Simulator, targets: tuple[float, float], **settings: Any
 ) -> Iterator[Row]:
     """A cold start on one core and on the GPU, and the fixes of the last 15 s."""
-    devices = ["cpu"] if gpu_problem() else ["cpu", "cuda"]
     if not gpu_problem():  # compiles the kernels
         Receiver(rate_hz=RATE, elements=4, device="cuda", **settings).process(
             _sky(signal=sky.signal).read(RATE // 5)
         )
-    receivers = [Receiver(rate_hz=RATE, elements=4, device=d, **settings) for d in devices]
-    spent_s, events = [0.0] * len(devices), [list[Any]() for _ in devices]
+    receivers = [Receiver(rate_hz=RATE, elements=4, device=d, **settings) for d in devices()]
+    spent_s, events = [0.0] * len(receivers), [list[Any]() for _ in receivers]
     for _ in range(SECONDS):
         samples = _next_second(sky)
         for index, receiver in enumerate(receivers):
@@ -72,7 +71,8 @@ def _timed(
             events[index] += receiver.process(samples)
             receiver.bank.satellites()  # waits for the GPU, which must not work off the clock
             spent_s[index] += time.perf_counter() - began_s
-    for receiver, seconds, seen, target in zip(receivers, spent_s, events, targets):
+    for receiver, seconds, seen in zip(receivers, spent_s, events):
+        target = targets[1] if receiver.device.is_gpu else targets[0]
         fixes = [e for e in seen if isinstance(e, Fix) and SECONDS - 16 < e.time_s < SECONDS]
         require(len(fixes) == 15, f"{title}, which lost its fix")
         name = f"{title}, {receiver.device}"

@@ -11,8 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from measure import Row, measured, require
-from widelane.device import gpu_problem
+from measure import Row, devices, measured, require
 from widelane.device.transfer import page_locked
 from widelane.dvbt import Receiver
 
@@ -38,7 +37,7 @@ def superframe_and_packets(folder: Path) -> tuple[np.ndarray, np.ndarray]:
     return np.fromfile(folder / "three", np.complex64)[SUPERFRAME : 2 * SUPERFRAME], packets
 
 
-def _check(received: np.ndarray, sent: np.ndarray, superframes: int) -> None:
+def check_packets(received: np.ndarray, sent: np.ndarray, superframes: int) -> None:
     whole = len(received) > superframes * SUPERFRAME_PACKETS - 16
     require(whole and np.array_equal(received, np.resize(sent, received.shape)), "the receiver")
 
@@ -49,34 +48,58 @@ def _speed(receiver: Receiver, samples: np.ndarray, calls: int, sent: np.ndarray
     parts = [receiver.process(samples)[0] for _ in range(calls)]
     parts.append(receiver.flush()[0])
     elapsed_s = time.perf_counter() - began_s
-    _check(np.concatenate(parts), sent, _CALL_SUPERFRAMES * calls)
+    check_packets(np.concatenate(parts), sent, _CALL_SUPERFRAMES * calls)
     return _CALL_SUPERFRAMES * calls * SUPERFRAME_S / elapsed_s
+
+
+def _median_speed(device: str, samples: np.ndarray, calls: int, sent: np.ndarray) -> float:
+    """Of three new receivers, after one that warms the process up."""
+    speeds = [
+        _speed(Receiver(rate_hz=RATE_HZ, device=device), samples, calls, sent) for _ in range(4)
+    ]
+    return float(np.median(speeds[1:]))
+
+
+def _with_bursts(signal: np.ndarray, interval_s: float) -> np.ndarray:
+    """Add 10 µs of noise, 20 dB over the signal, in each interval."""
+    rng, length = np.random.default_rng(0), round(10e-6 * RATE_HZ)
+    amplitude = 10 * np.sqrt(np.mean(np.abs(signal) ** 2) / 2)
+    result, interval = signal.copy(), round(interval_s * RATE_HZ)
+    for first in range(interval // 2, len(signal) - length, interval):
+        result[first : first + length] += amplitude * rng.normal(size=2 * length).view(complex)
+    return result
 
 
 def engine(folder: Path) -> Iterator[Row]:
     """From a cold start, in a warm process. The stages are timed in a run of their own."""
-    signal, sent = superframe_and_packets(folder)
-    for device in ["cpu"] if gpu_problem() else ["cpu", "cuda"]:
+    clean, sent = superframe_and_packets(folder)
+    faulty = {
+        "an echo past the guard, 35 us late at -15 dB": clean + 0.178 * np.roll(clean, 320),
+        "a burst in each 10 ms": _with_bursts(clean, 10e-3),
+        "a burst in each millisecond": _with_bursts(clean, 1e-3),
+    }
+    for device in devices():
         on_gpu = device == "cuda"
         calls = 30 if on_gpu else 3
         allocate = page_locked if on_gpu else np.empty
         samples = allocate((_CALL_SUPERFRAMES, SUPERFRAME), np.complex64)
-        samples[:] = signal
-        _warm_up, *speeds = (
-            _speed(Receiver(rate_hz=RATE_HZ, device=device), samples.ravel(), calls, sent)
-            for _ in range(4)
-        )
+        samples[:] = clean
+        speed = _median_speed(device, samples.ravel(), calls, sent)
         receiver = Receiver(rate_hz=RATE_HZ, device=device)
         stopwatch = receiver.demodulator.stopwatch
         stopwatch.start()
         _speed(receiver, samples.ravel(), calls, sent)
 
         name, target = f"Engine, {receiver.device}", 50 if on_gpu else None
-        yield Row(name, float(np.median(speeds)), "x real time", at_least=target)
+        yield Row(name, speed, "x real time", at_least=target)
         symbols = SUPERFRAME_SYMBOLS * _CALL_SUPERFRAMES * calls
         for stage, seconds in stopwatch.seconds.items():
             share = seconds / sum(stopwatch.seconds.values())
             yield Row(f"  {stage} ({share:.0%})", 1e6 * seconds / symbols, "us a symbol")
+        for fault, signal in faulty.items():
+            samples[:] = signal
+            speed = _median_speed(device, samples.ravel(), calls // 3, sent)
+            yield Row(f"  with {fault}", speed, "x real time")
 
 
 def command(folder: Path) -> Iterator[Row]:
@@ -92,7 +115,7 @@ def command(folder: Path) -> Iterator[Row]:
         runs = sorted((measured(ours, folder) for _ in range(3)), key=itemgetter(1))
         text, cpu_s, megabytes = runs[1]
         require(json.loads(text)["uncorrectable"] == 0, "the command")
-        _check(np.fromfile(output, np.uint8).reshape(-1, 188), sent, superframes)
+        check_packets(np.fromfile(output, np.uint8).reshape(-1, 188), sent, superframes)
         yield Row(
             f"Command, {duration_s:.0f} s of signal", cpu_s / duration_s, "CPU s/s", at_most=0.25
         )

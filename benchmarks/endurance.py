@@ -113,7 +113,7 @@ def _television(folder: Path) -> _Stream:
 
 
 def _wireless() -> _Stream:
-    samples = wifi._air(54, 1500, 30, _WIFI_FRAMES)
+    samples = wifi.frames_on_air(54, 1500, 30, _WIFI_FRAMES)
 
     def count(duration_s: float) -> int:
         return round(duration_s * 20e6 / len(samples))
@@ -155,7 +155,7 @@ def tenfold(folder: Path) -> Iterator[Row]:
 
         yield from _growth(f"{stream.name}, {stream.usual_s} s", receive)
 
-    scene = sar._scene(1)
+    scene = sar.six_targets(1)
 
     def form(times: int) -> tuple[str, float, float]:
         samples, path_m = (np.tile(a, (8 * times, 1)) for a in (scene.samples, scene.positions_m))

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 import _widelane
-from measure import Row, measured
+from measure import Row, command_wall_s, devices, measured
 from peer import gnss_sdr_command
 from widelane.device import gpu_problem
 from widelane.device.transfer import page_locked
@@ -26,19 +26,13 @@ ARRAY_S, ANTENNA_S, PIECE_S = 40, 60, 2
 PLACE = Position(37.4275, -122.1697, 30.0)
 START = datetime.fromisoformat("2026-06-01T12:00:10Z")
 CORES = len(os.sched_getaffinity(0))
-COMMAND = [
-    sys.executable,
-    "-m",
-    "widelane_cli",
-    "gps",
-    "receive",
-    "--format=sc16",
-    f"--rate={RATE}",
-]
+ARGUMENTS = ["gps", "receive", "--format=sc16", f"--rate={RATE}"]
+WIDELANE = [sys.executable, "-m", "widelane_cli"]
+COMMAND = [*WIDELANE, *ARGUMENTS]
 
 
-def _sky(elements: int) -> Simulator:
-    return Simulator(rate_hz=RATE, position=PLACE, array=elements, start=START, threads=CORES)
+def _sky(elements: int, rate_hz: int = RATE) -> Simulator:
+    return Simulator(rate_hz=rate_hz, position=PLACE, array=elements, start=START, threads=CORES)
 
 
 def _check(fixes: list[dict[str, Any]], duration_s: int) -> None:
@@ -117,7 +111,9 @@ def array(folder: Path) -> Iterator[Row]:
                 os.fsync(file.fileno())  # or the writing would overlap the next timing
     yield from (engine.row() for engine in engines)
 
-    for device in ["cpu"] if gpu_problem() else ["cpu", "cuda"]:
+    for device in devices():
+        wall_s = command_wall_s([*ARGUMENTS, *paths], folder, device)
+        yield Row(f"Whole command, {device}", ARRAY_S / wall_s, "x real time")
         runs = [
             measured([*COMMAND, *paths, "--json", f"--device={device}"], folder) for _ in range(3)
         ]
@@ -139,17 +135,21 @@ def array(folder: Path) -> Iterator[Row]:
 def antenna(folder: Path) -> Iterator[Row]:
     """The whole command on one antenna, beside gnss-sdr on the same file."""
     path = folder / "antenna"
-    with path.open("wb") as file:
-        for piece in _sky(1).pieces(ANTENNA_S * RATE):
-            file.write(piece.tobytes())
-    output, ours_s, _ = measured([*COMMAND, path, "--json", "--device=cpu"], folder)
-    _check(json.loads(output)["fixes"], ANTENNA_S)
-    yield Row(f"One antenna, {ANTENNA_S} s, widelane", ours_s, "CPU s")
-    if not shutil.which("gnss-sdr"):
-        print("gnss-sdr is not installed, so there is no peer to compare with")
-        return
-    log, theirs_s, _ = measured(gnss_sdr_command(path, rate_hz=RATE, folder=folder), folder)
-    if "Position at" not in log:
-        raise RuntimeError("gnss-sdr got no fix")
-    yield Row(f"One antenna, {ANTENNA_S} s, gnss-sdr", theirs_s, "CPU s")
-    yield Row("gnss-sdr's CPU time over ours", theirs_s / ours_s, "x", at_least=10)
+    for rate_hz in (4_000_000, RATE):
+        name = f"One antenna, {ANTENNA_S} s at {rate_hz / 1e6:g} Msps"
+        with path.open("wb") as file:
+            for piece in _sky(1, rate_hz).pieces(ANTENNA_S * rate_hz):
+                file.write(piece.tobytes())
+        options = ["--format=sc16", f"--rate={rate_hz}", "--json", "--device=cpu"]
+        output, ours_s, _ = measured([*WIDELANE, "gps", "receive", path, *options], folder)
+        _check(json.loads(output)["fixes"], ANTENNA_S)
+        yield Row(f"{name}, widelane", ours_s, "CPU s")
+        if not shutil.which("gnss-sdr"):
+            print("gnss-sdr is not installed, so there is no peer to compare with")
+            continue
+        log, theirs_s, _ = measured(gnss_sdr_command(path, rate_hz=rate_hz, folder=folder), folder)
+        if "Position at" not in log:
+            raise RuntimeError("gnss-sdr got no fix")
+        yield Row(f"{name}, gnss-sdr", theirs_s, "CPU s")
+        least = 10 if rate_hz == RATE else None
+        yield Row("  its CPU time over ours", theirs_s / ours_s, "x", at_least=least)

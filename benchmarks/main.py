@@ -11,6 +11,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # "one core" must mean one
 
 import antijam
 import coding
+import commands
 import dvbt
 import endurance
 import gps
@@ -23,6 +24,7 @@ import wifi
 from widelane.device import choose_device, gpu_problem
 
 BENCHMARKS = {
+    "commands": commands.commands,
     "acquisition": gps.acquisition,
     "array": gps.array,
     "antenna": gps.antenna,

@@ -1,6 +1,7 @@
 """What the benchmarks share: a line of the report, and ways to time work."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from typing import Any
 import numpy as np
 from gnuradio import blocks, gr  # type: ignore[attr-defined]
 
+from widelane.device import gpu_problem
 from widelane.device.transfer import Copier
 
 # A child forked from this process would inherit its peak memory, so a small one stands between.
@@ -72,6 +74,22 @@ def measured(
     require(process.returncode == 0, f"{command}, which failed")
     output, cpu_s, megabytes = json.loads(printed)
     return output, cpu_s, megabytes
+
+
+def devices() -> list[str]:
+    """The back ends that this machine has."""
+    return ["cpu"] if gpu_problem() else ["cpu", "cuda"]
+
+
+def command_wall_s(arguments: list[Any], folder: Path, device: str) -> float:
+    """The wall time of `widelane` with these arguments: the median of three runs after a first.
+
+    On the CPU the whole process is held to one core, the threads that read its files included.
+    """
+    command = [sys.executable, "-m", "widelane_cli", *map(str, arguments), f"--device={device}"]
+    if device == "cpu":
+        command = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0))), *command]
+    return median_s(lambda: subprocess.run(command, cwd=folder, capture_output=True, check=True), 3)
 
 
 def require(condition: Any, what: str) -> None:

@@ -23,7 +23,7 @@ _SIDES = 128, 192, 256, 320
 _STATED: dict[str, Any] = {"padding": 1, "background": "none", "serpentine": "none"}
 
 
-def _scan(side: int) -> np.ndarray:
+def scan_of(side: int) -> np.ndarray:
     return NearFieldSimulator(targets=_TARGETS, points=(side, side), noise=0.1, device="cpu").scan()
 
 
@@ -41,8 +41,23 @@ def _check(volume: Any, expected: Any) -> None:
     require(float(abs(volume - expected).max() / abs(expected).max()) < 1e-4, "range migration")
 
 
+def form_command(folder: Path, scan: np.ndarray) -> list[str]:
+    """Write a scan into `folder`, and return the arguments that image it there."""
+    with (folder / "scan.npz").open("wb") as file:
+        write_scan(file, scan, step_m=_STEPS_M, frequencies_hz=_BAND_HZ, distance_m=0.3)
+    return ["mmwave", "form", "scan.npz", "-o", "out.npz", "--depths={}:{}:{}".format(*_DEPTHS_M)]
+
+
+def check_volume_file(folder: Path) -> None:
+    """That of form_command() must hold what the engine makes of the 161 x 161 scan."""
+    engine = _engine(161, "cpu")
+    expected = np.empty(engine.shape, np.complex64)
+    engine.form_into(scan_of(161), expected)
+    _check(np.load(folder / "out.npz")["image"], expected)
+
+
 def cpu(folder: Path) -> Iterator[Row]:
-    scan, engine = _scan(161), _engine(161, "cpu")
+    scan, engine = scan_of(161), _engine(161, "cpu")
     volume = np.empty(engine.shape, np.complex64)
     ours_s = median_s(partial(engine.form_into, scan, volume))
     yield Row("161 x 161 x 201 to 256 depths, one core", ours_s * 1e3, "ms")
@@ -59,18 +74,14 @@ def cpu(folder: Path) -> Iterator[Row]:
         yield Row("  ours over that", theirs_s / ours_s, "x", at_least=least)
 
     def megabytes(values: np.ndarray) -> float:
-        with (folder / "scan.npz").open("wb") as file:
-            write_scan(file, values, step_m=_STEPS_M, frequencies_hz=_BAND_HZ, distance_m=0.3)
-        options = "-o", "out.npz", "--device=cpu", "--depths={}:{}:{}".format(*_DEPTHS_M)
-        return measured(
-            [sys.executable, "-m", "widelane_cli", "mmwave", "form", "scan.npz", *options], folder
-        )[2]
+        arguments = [*form_command(folder, values), "--device=cpu"]
+        return measured([sys.executable, "-m", "widelane_cli", *arguments], folder)[2]
 
     used = (megabytes(scan) - megabytes(scan[:2, :2])) * 1e6 / (scan.nbytes + volume.nbytes)
     yield Row("  the command's memory over input plus output", used, "x", at_most=4)
     for side in _SIDES:
         engine = _engine(side, "cpu")
-        work = partial(engine.form_into, _scan(side), np.empty(engine.shape, np.complex64))
+        work = partial(engine.form_into, scan_of(side), np.empty(engine.shape, np.complex64))
         seconds = median_s(work, 3)
         yield Row(
             "{0} x {0} in {1} x {2}, one core".format(side, *engine.padded), seconds * 1e3, "ms"
@@ -87,7 +98,7 @@ def gpu(_: Path) -> Iterator[Row]:
         with cupy.cuda.using_allocator(pool.malloc):
             engine, is_main = _engine(side, "cuda"), side == 161
             scan, volume = (page_locked(s, np.complex64) for s in (engine.scan_shape, engine.shape))
-            scan[:] = _scan(side)
+            scan[:] = scan_of(side)
             copied_s = median_s(partial(engine.form_into, scan, volume), 21)
         used = pool.total_bytes() / (scan.nbytes + volume.nbytes)
         resident = cupy.asarray(scan), cupy.empty(engine.shape, np.complex64)

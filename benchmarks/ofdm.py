@@ -9,7 +9,7 @@ import numpy as np
 from gnuradio import fft as gr_fft  # type: ignore[attr-defined]
 from gnuradio import widelane
 
-from measure import Row, bus_s, flow, median_s, require
+from measure import Row, bus_s, devices, flow, median_s, require
 from widelane.device import gpu_problem
 from widelane.device.transfer import page_locked
 from widelane.ofdm import OfdmTransform
@@ -43,7 +43,7 @@ def _flowgraphs(size: int, symbols: np.ndarray, path: Path) -> Iterator[Row]:
     """Forward and shifted, with no window, from a null source, by the wall clock."""
     truth = np.fft.fftshift(np.fft.fft(symbols), axes=1)
     blocks = {"fft_vcc": gr_fft.fft_vcc, "fft_vcc, given large buffers": _with_large_buffers}
-    for device in ["cpu"] if gpu_problem() else ["cpu", "cuda"]:
+    for device in devices():
         blocks[device] = partial(widelane.ofdm_fft, device=device)
     times = {}
     for name, block in blocks.items():

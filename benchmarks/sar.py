@@ -32,7 +32,7 @@ def _ser_db(values: Any, reference: Any) -> float:
     return 10 * np.log10(float((abs(reference) ** 2).sum() / (abs(values - reference) ** 2).sum()))
 
 
-def _scene(scale: int) -> PhaseHistory:
+def six_targets(scale: int) -> PhaseHistory:
     """The six-target scene, `scale` times finer, in clutter that fills the band."""
     waveform = Compressed(300e6 * scale, 120e6 * scale, 1 / scale, 1500.0)
     path = straight_path((0, -383.625, 1000), (0, 0.75 / scale, 0), 1024 * scale)
@@ -159,7 +159,7 @@ def _compare(name: str, history: PhaseHistory, device: str, has_peer: bool) -> I
 
 
 def cpu(_: Path) -> Iterator[Row]:
-    history = _scene(1)
+    history = six_targets(1)
     yield from _compare("1024 x 1001, one core", history, "cpu", bool(find_spec("torchbp")))
     cores = len(os.sched_getaffinity(0))
     for method in ("gbp", "ffbp"):
@@ -175,5 +175,5 @@ def cpu(_: Path) -> Iterator[Row]:
 
 def gpu(_: Path) -> Iterator[Row]:
     if not gpu_problem():
-        yield from _compare("4096 x 4096, GPU", _scene(4), "cuda", bool(find_spec("torchbp")))
+        yield from _compare("4096 x 4096, GPU", six_targets(4), "cuda", bool(find_spec("torchbp")))
         yield from _compare("X-band spotlight, GPU", _spotlight(4096), "cuda", False)

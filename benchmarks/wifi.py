@@ -28,7 +28,7 @@ _FADED_FRAMES = 1000
 _PASSES = {"without the vectorizer": {"vectorize": False}, "without tables": {"tables": False}}
 
 
-def _air(mbps: int, size: int, snr_db: float, count: int = _FRAMES) -> np.ndarray:
+def frames_on_air(mbps: int, size: int, snr_db: float, count: int = _FRAMES) -> np.ndarray:
     """Frames a SIFS apart, 50 kHz off tune."""
     rng, transmitter = np.random.default_rng(0), Transmitter()
     frames = (transmitter.modulate(with_fcs(rng.bytes(size - 4)), mbps) for _ in range(count))
@@ -127,7 +127,7 @@ def phy(folder: Path) -> Iterator[Row]:
         )
     engine = Receiver()
     for mbps, least in ((6, 60), (54, 30)):
-        samples = _air(mbps, 1500, 30)
+        samples = frames_on_air(mbps, 1500, 30)
         require(sum(frame.fcs_ok for frame in engine.process(samples)) == _FRAMES, "the receiver")
         rate = len(samples) / median_s(partial(engine.process, samples)) / 1e6
         yield Row(f"Receiver, {mbps} Mbit/s", rate, "Msps", at_least=least)
@@ -155,6 +155,11 @@ def phy(folder: Path) -> Iterator[Row]:
 
     for mbps, start_db, most in ((6, 1.0, 4.5), (54, 18.0, 21)):
         for snr_db in np.arange(start_db, most + 3, 0.25):
-            if sum(frame.fcs_ok for frame in engine.process(_air(mbps, 1000, snr_db, 400))) >= 360:
+            if (
+                sum(
+                    frame.fcs_ok for frame in engine.process(frames_on_air(mbps, 1000, snr_db, 400))
+                )
+                >= 360
+            ):
                 break
         yield Row(f"SNR for 10% frame loss, {mbps} Mbit/s", snr_db, "dB", at_most=most)

@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import re
+from enum import Enum
 
 import pytest
 
@@ -10,6 +11,7 @@ PACKAGES = ["gnuradio.widelane"] + [
     f"widelane.{area}"
     for area in "array device dvbt fec gnss ofdm radar recording stream wifi".split()  # noqa: SIM905
 ]
+SCHEDULER_METHODS = {"start", "stop", "work"}  # GNU Radio calls these, and users do not
 
 
 def is_ours(thing):
@@ -25,12 +27,17 @@ def public_callables(package):
             yield name, thing
         if inspect.isclass(thing):
             for method_name, method in inspect.getmembers(thing, inspect.isroutine):
-                if is_ours(method) and not method_name.startswith("_"):
+                is_for_users = not method_name.startswith("_") and not (
+                    package == "gnuradio.widelane" and method_name in SCHEDULER_METHODS
+                )
+                if is_ours(method) and is_for_users:
                     yield f"{name}.{method_name}", method
 
 
 def arguments_of(thing):
-    if inspect.isclass(thing) and not inspect.isfunction(thing.__init__):
+    if inspect.isclass(thing) and (
+        issubclass(thing, Enum) or not inspect.isfunction(thing.__init__)
+    ):
         return getattr(thing, "_fields", ())  # an enumeration, an error, or a named tuple
     return [name for name in inspect.signature(thing).parameters if name != "self"]
 
