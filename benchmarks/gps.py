@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 import _widelane
-from measure import Row, command_wall_s, devices, measured
-from peer import gnss_sdr_command
+import peer
+from measure import Row, command_wall_s, devices, measured, require
 from widelane.device import gpu_problem
 from widelane.device.transfer import page_locked
 from widelane.gnss import Acquisition, Fix, Position, Receiver, Simulator
@@ -137,9 +137,7 @@ def antenna(folder: Path) -> Iterator[Row]:
     path = folder / "antenna"
     for rate_hz in (4_000_000, RATE):
         name = f"One antenna, {ANTENNA_S} s at {rate_hz / 1e6:g} Msps"
-        with path.open("wb") as file:
-            for piece in _sky(1, rate_hz).pieces(ANTENNA_S * rate_hz):
-                file.write(piece.tobytes())
+        peer.write_samples(path, _sky(1, rate_hz), ANTENNA_S)
         options = ["--format=sc16", f"--rate={rate_hz}", "--json", "--device=cpu"]
         output, ours_s, _ = measured([*WIDELANE, "gps", "receive", path, *options], folder)
         _check(json.loads(output)["fixes"], ANTENNA_S)
@@ -147,9 +145,38 @@ def antenna(folder: Path) -> Iterator[Row]:
         if not shutil.which("gnss-sdr"):
             print("gnss-sdr is not installed, so there is no peer to compare with")
             continue
-        log, theirs_s, _ = measured(gnss_sdr_command(path, rate_hz=rate_hz, folder=folder), folder)
+        command = peer.gnss_sdr_command(path, rate_hz=rate_hz, folder=folder)
+        log, theirs_s, _ = measured(command, folder)
         if "Position at" not in log:
             raise RuntimeError("gnss-sdr got no fix")
         yield Row(f"{name}, gnss-sdr", theirs_s, "CPU s")
         least = 10 if rate_hz == RATE else None
         yield Row("  its CPU time over ours", theirs_s / ours_s, "x", at_least=least)
+
+
+def l5_peer(folder: Path) -> Iterator[Row]:
+    """gnss-sdr judges the simulator's L5 by the position that it finds in 38 s of it.
+
+    The sky avoids two of its faults: the satellites are ones that it can track with its wrong
+    codes, and their TGD, which it applies with the wrong sign, is zero. A third remains. It takes
+    the ionosphere's delay to be that of L1, which puts it a few metres too high.
+    """
+    if not shutil.which("gnss-sdr"):
+        print("gnss-sdr is not installed, so there is no peer to judge L5")
+        return
+    # It takes the clock from the messages before an orbit, so message 30 has to come first.
+    path, start = folder / "samples", datetime.fromisoformat("2026-06-01T11:59:55Z")
+    sky = peer.l5_sky(PLACE, start, count=len(peer.L5_PRNS), tgd=False)
+    peer.write_samples(path, sky, 38)
+    log = peer.run_gnss_sdr(path, rate_hz=sky.rate_hz, signal="l5", prns=peer.L5_PRNS)
+    errors_m = peer.errors_enu_m(log, PLACE)
+    require(len(errors_m) >= 5, f"gnss-sdr on L5, which gave {len(errors_m)} fixes")
+    east_m, north_m, up_m = errors_m.mean(axis=0)
+    decoded = peer.compare_l5_orbits(folder, sky.sky.ephemerides)
+    yield Row("gnss-sdr on L5, orbits and clocks decoded", len(decoded), f"of {len(peer.L5_PRNS)}")
+    yield Row("  fixes", len(errors_m), "")
+    yield Row("  horizontal error of their mean", np.hypot(east_m, north_m), "m")
+    yield Row("  its height error", up_m, "m")
+    is_right = np.hypot(east_m, north_m) < 1 and abs(up_m) < 4
+    # Its acquisition may start a channel at a false frequency, so not every orbit has to come.
+    require(is_right and len(decoded) >= 4 and not any(decoded.values()), "gnss-sdr on L5")

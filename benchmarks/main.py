@@ -30,6 +30,7 @@ BENCHMARKS = {
     "antenna": gps.antenna,
     "taps": antijam.taps,
     "l5": antijam.l5,
+    "l5-peer": gps.l5_peer,
     "jamming": antijam.limits,
     "paced": station.paced,
     "viterbi": coding.viterbi,

@@ -1,22 +1,90 @@
-"""Runs a correlator bank on a simulation, and holds its measurements against the truth."""
+"""A simulation's truth: as records for navigation, and to hold a bank's measurements against."""
 
 import numpy as np
 
-from widelane.gnss import Acquisition, CorrelatorBank
+from support import complex_noise
+from widelane.gnss import Acquisition, CorrelatorBank, NavigationFile, Navigator
 from widelane.gnss.orbits.time import gps_seconds
+from widelane.gnss.signals.signal import overlay_signs
+from widelane.gnss.tracking.correlations import RECORD
 
+ALL_PRNS = range(1, 33)
 LIGHT_MPS = 299_792_458.0
 DELAYS_S = [0, 20e-9, 5e-9, 12e-9]
 PHASES_DEG = [0, 50, -120, 170]
 
 
-def track(sky, seconds, **settings):
-    """The bank and all its records, from a cold start."""
+def assistance(sky):
+    """A navigation file with the orbits that a simulator broadcasts at its start."""
+    return NavigationFile(sky.sky.ephemerides, sky.sky.ionosphere)
+
+
+def true_records(sky, seconds, *, clock_drift=0.0, horizon_deg=5.0, cn0_dbhz=45.0):
+    """What a bank in perfect lock would report of a simulator, made without any samples.
+
+    Only the prompts have noise. A satellite has records while it is above the horizon.
+    """
+    start_s, signal = gps_seconds(sky.start), sky.signal
+    whole_s, part_s = int(start_s), sky.start.microsecond / 1e6
+    knots_s = np.arange(0, seconds + 2, 0.125)  # from `whole_s`; GPS seconds hold these exactly
+    code_s, carrier_s, _, elevation = sky.sky.paths(whole_s + knots_s)
+    sent_ms = np.arange(round(1000 * (seconds + 1))) - 200  # when each period began to leave
+    amplitude, rng = np.sqrt(10 ** (cn0_dbhz / 10) * signal.period_s), np.random.default_rng(0)
+    channels = []
+    for index, prn in enumerate(sky.sky.prns):
+        true_s = np.interp((sent_ms + 1) / 1000, knots_s - code_s[:, index], knots_s, left=-1)
+        time_s = (true_s - part_s) * (1 + clock_drift)  # of each period's end, by the radio's clock
+        is_up = np.interp(true_s, knots_s, elevation[:, index]) > np.radians(horizon_deg)
+        seen = is_up & (time_s > signal.period_s) & (time_s < seconds)
+        if not seen.any():
+            continue
+        delay_s = np.interp(true_s, knots_s, carrier_s[:, index]) + time_s - (true_s - part_s)
+        cycles = -signal.carrier_hz * (delay_s - delay_s[seen][0])
+        tracked, *data = sky.sky.symbols(1000 * whole_s + sent_ms[0], len(sent_ms), [index])[:, 0]
+        first_ms = sent_ms[seen][0]
+        if data:  # The bank takes the overlays off, and counts its periods in step with them.
+            tracked, signs = 1, data[0] * overlay_signs(signal.data_overlay)[sent_ms % 20]
+            first_ms -= first_ms % 20
+        else:  # A Costas loop locks either way up.
+            tracked = signs = tracked * rng.choice([-1, 1])
+        noise = complex_noise(prn, len(sent_ms))
+
+        records = np.zeros(np.count_nonzero(seen), RECORD)
+        records["period"] = sent_ms[seen] - first_ms
+        records["sample"], records["fraction"] = np.divmod(time_s[seen] * sky.rate_hz, 1)
+        records["carrier_cycles"] = cycles[seen]
+        records["doppler_hz"] = np.gradient(cycles[seen], time_s[seen])
+        records["cn0_dbhz"], records["prn"], records["locked"] = cn0_dbhz, prn, True
+        records["beam"] = np.outer((amplitude * tracked + noise)[seen], [0.75, 1, 0.75])
+        records["data"] = (amplitude * signs + noise)[seen]
+        channels.append(records)
+    return channels
+
+
+def navigate(sky, channels, seconds, **settings):
+    """The fixes of a Navigator that is given so many seconds of each channel's records."""
+    navigator = Navigator(rate_hz=sky.rate_hz, signal=sky.signal, **settings)
+    edges = np.round(np.append(np.arange(0, seconds), seconds) * sky.rate_hz).astype(int)
+    places = [np.searchsorted(records["sample"], edges) for records in channels]
+    fixes = []
+    for index, end_sample in enumerate(edges[1:].tolist()):
+        batch = [records[at[index] : at[index + 1]] for records, at in zip(channels, places)]
+        fixes += navigator.process(np.concatenate(batch), end_sample)
+    return fixes + navigator.flush()
+
+
+def in_view(sky):
+    """The PRNs of a simulator's satellites, for a search that need not try the others."""
+    return [satellite.prn for satellite in sky.satellites]
+
+
+def track(sky, seconds, prns=ALL_PRNS, **settings):
+    """The bank and all its records, from a cold start that searches for `prns`."""
     shared = {"rate_hz": sky.rate_hz, "elements": sky.elements, "signal": sky.signal}
     shared |= {"device": "cpu", **settings}
     acquisition, bank = Acquisition(**shared), CorrelatorBank(**shared)
     first = sky.read(acquisition.samples)
-    for found in acquisition.search(first):
+    for found in acquisition.search(first, prns=prns):
         bank.add(
             found.prn,
             **{k: v for k, v in vars(found).items() if k not in ("prn", "system", "cn0_dbhz")},
