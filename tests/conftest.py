@@ -1,13 +1,15 @@
+import fcntl
 import json
 import os
-import subprocess
+import runpy
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 import _widelane
-from support import PAPER_ARGUMENTS, ROOT, widelane_json
+from support import PAPER_ARGUMENTS, ROOT, json_here
 from widelane.device import choose_device, gpu_problem
 
 CUDA = pytest.param("cuda", marks=pytest.mark.gpu)
@@ -76,24 +78,48 @@ def tart(data, tmp_path):
 
     def write(*arguments):
         tool = data.parent.parent / "tools" / "tart_array.py"
-        subprocess.run([sys.executable, tool, tmp_path / "tart", *map(str, arguments)], check=True)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(sys, "argv", list(map(str, [tool, tmp_path / "tart", *arguments])))
+            runpy.run_path(str(tool), run_name="__main__")
         return tmp_path / "tart.sigmf-meta"
 
     return write
 
 
+def simulated_once(tmp_path_factory, name, arguments):
+    """Yields a recording and the simulator's report. All of xdist's workers share one copy.
+
+    The first to need it writes it while the others wait, and the last to finish deletes it.
+    """
+    root = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        root = root.parent  # Each worker's own folder lies in that of the run.
+    base, report = root / name / "sky", root / f"{name}.json"
+    with (root / f"{name}.users").open("w") as users, (root / f"{name}.maker").open("w") as maker:
+        fcntl.flock(users, fcntl.LOCK_SH)
+        fcntl.flock(maker, fcntl.LOCK_EX)
+        try:
+            if not report.exists():
+                base.parent.mkdir(exist_ok=True)
+                truth = json_here("gps", "simulate", base, *arguments, "--overwrite")
+                report.write_text(json.dumps(truth))
+        finally:
+            fcntl.flock(maker, fcntl.LOCK_UN)
+        yield base.with_suffix(".sigmf-meta"), json.loads(report.read_text())
+        with suppress(BlockingIOError):  # Another worker still uses it.
+            fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            report.unlink(missing_ok=True)
+            base.with_suffix(".sigmf-data").unlink(missing_ok=True)
+
+
 @pytest.fixture(scope="session")
 def paper(tmp_path_factory):
     """The paper's experiment as a file, with the simulator's report."""
-    base = tmp_path_factory.mktemp("paper") / "sky"
-    truth = widelane_json("gps", "simulate", base, *PAPER_ARGUMENTS)
-    yield base.with_suffix(".sigmf-meta"), truth
-    base.with_suffix(".sigmf-data").unlink()
+    yield from simulated_once(tmp_path_factory, "paper", PAPER_ARGUMENTS)
 
 
 @pytest.fixture(scope="session")
 def short(tmp_path_factory):
     """A fifth of a second of clean sky on four elements, with the simulator's report."""
-    base = tmp_path_factory.mktemp("short") / "sky"
     arguments = ["--duration", "0.2003", "--rate", "4M", "--position=-33.9,151.2,40"]
-    return base.with_suffix(".sigmf-meta"), widelane_json("gps", "simulate", base, *arguments)
+    yield from simulated_once(tmp_path_factory, "short", arguments)

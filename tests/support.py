@@ -1,14 +1,24 @@
 """What tests of several layers share."""
 
+import gc
+import io
 import json
+import logging
+import os
 import subprocess
 import sys
+import tempfile
+from contextlib import ExitStack, chdir, redirect_stderr, redirect_stdout
 from datetime import datetime
 from pathlib import Path
 
+import click
 import numpy as np
 
+from widelane import InputError
 from widelane.gnss import Fix, Position, Receiver, Simulator, Status
+from widelane_cli.common.output import LogHandler
+from widelane_cli.entry import BAD_INPUT, widelane_command
 
 ROOT = Path(__file__).resolve().parent.parent
 HERE = Position(37.4275, -122.1697, 30.0)
@@ -41,6 +51,44 @@ def patient_command(*statements):
 
 def widelane_json(*arguments, status=0, **options):
     done = widelane(*arguments, "--json", **options)
+    assert done.returncode == status, done.stderr
+    return json.loads(done.stdout)
+
+
+def widelane_here(*arguments, cwd="."):
+    """As widelane(), but in this process, which saves half a second of imports.
+
+    It suits any test that is not about signals, standard input or how the process ends.
+    """
+    arguments, errors = list(map(str, arguments)), io.StringIO()
+    log, handler = logging.getLogger("widelane"), LogHandler()
+    with tempfile.TemporaryFile("w+") as printed:
+        with ExitStack() as undo:
+            undo.enter_context(chdir(cwd))
+            original = os.dup(1)
+            undo.callback(os.close, original)
+            undo.callback(os.dup2, original, 1)
+            os.dup2(printed.fileno(), 1)
+            undo.enter_context(redirect_stdout(undo.enter_context(os.fdopen(os.dup(1), "w"))))
+            undo.enter_context(redirect_stderr(errors))
+            undo.callback(log.setLevel, log.level)
+            undo.callback(log.removeHandler, handler)
+            log.setLevel(logging.INFO)
+            log.addHandler(handler)
+            try:
+                status = widelane_command.main(arguments, "widelane", standalone_mode=False) or 0
+            except (InputError, click.ClickException) as error:
+                cause = error if isinstance(error, InputError) else error.format_message()
+                status = BAD_INPUT
+                print(f"widelane: {cause}", file=errors)
+        gc.collect()  # Files count as inputs for as long as the blocks that read them live.
+        printed.seek(0)
+        return subprocess.CompletedProcess(arguments, status, printed.read(), errors.getvalue())
+
+
+def json_here(*arguments, status=0, **options):
+    """As widelane_json(), but in this process."""
+    done = widelane_here(*arguments, "--json", **options)
     assert done.returncode == status, done.stderr
     return json.loads(done.stdout)
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from support import widelane, widelane_json
+from support import json_here, widelane_here
 from widelane import InputError
 from widelane.gnss import Echo, Gap, Jammer, read_scenario
 
@@ -75,7 +75,7 @@ def test_a_bad_scenario_names_the_cause(tmp_path, old, new, cause):
 
 def test_a_scenario_through_five_taps(device, tmp_path):
     (tmp_path / "s.toml").write_text(SCENARIO)
-    made = widelane_json(
+    made = json_here(
         *("gps", "simulate", tmp_path / "sky", PLACE, "--duration=0.7", "--rate=10M"),
         *("--scenario", tmp_path / "s.toml", "--device", device),
     )
@@ -85,7 +85,7 @@ def test_a_scenario_through_five_taps(device, tmp_path):
         (0, 0),
         (1_000_000, 1_020_000),
     ]
-    result = widelane_json(
+    result = json_here(
         "gps", "receive", tmp_path / "sky.sigmf-meta", "--taps=5", "--device", device
     )
     assert len(result["satellites"]) >= 10
@@ -96,12 +96,12 @@ def test_a_scenario_through_five_taps(device, tmp_path):
 def test_a_table_is_learned_and_used_the_next_day(tmp_path):
     table, sky = tmp_path / "roof table", tmp_path / "sky.sigmf-meta"
     simulate = "gps", "simulate", sky, PLACE, "--duration=0.6", "--rate=2.5M"
-    widelane_json(*simulate, "--time=2026-12-26T08:00:00")
-    widelane_json("gps", "receive", sky, "--learn-steering", table)
+    json_here(*simulate, "--time=2026-12-26T08:00:00")
+    json_here("gps", "receive", sky, "--learn-steering", table)
     learned = table.read_bytes()
     later = "--time=2026-12-27T07:55:55", "--phase-errors-deg=9,80,-70,160"
-    widelane_json(*simulate, *later, "--jammer=noise,40,10,10")
-    done = widelane(
+    json_here(*simulate, *later, "--jammer=noise,40,10,10")
+    done = widelane_here(
         "gps", "receive", sky, "--json", "--steering-table", table, "--learn-steering", table
     )
     result = json.loads(done.stdout)
@@ -110,21 +110,21 @@ def test_a_table_is_learned_and_used_the_next_day(tmp_path):
 
     table.write_bytes(learned[:-30])
     for option in ("--steering-table", "--learn-steering"):
-        done = widelane("gps", "receive", sky, option, table)
+        done = widelane_here("gps", "receive", sky, option, table)
         assert done.returncode == 2 and "roof table is damaged" in done.stderr
     assert table.read_bytes() == learned[:-30]
-    done = widelane("gps", "receive", sky, "--learn-steering", tmp_path / "no" / "table")
+    done = widelane_here("gps", "receive", sky, "--learn-steering", tmp_path / "no" / "table")
     assert done.returncode == 2 and "folder is missing" in done.stderr
 
 
 def test_l5_is_simulated_and_acquired(tmp_path):
     sky = tmp_path / "sky.sigmf-meta"
     options = PLACE, "--duration=0.02", "--elements=1", "--signal=l5"
-    truth = widelane_json("gps", "simulate", sky, *options)["satellites"]
-    found = widelane_json("gps", "acquire", sky, "--signal=L5")["satellites"]
+    truth = json_here("gps", "simulate", sky, *options)["satellites"]
+    found = json_here("gps", "acquire", sky, "--signal=L5")["satellites"]
     assert [s["prn"] for s in found] == [s["prn"] for s in truth]
     for ours, true in zip(found, truth):
         assert ours["doppler_hz"] == pytest.approx(true["doppler_hz"], abs=10)
         assert ours["code_phase_chips"] == pytest.approx(true["code_phase_chips"], abs=0.25)
-    done = widelane("gps", "acquire", sky)
+    done = widelane_here("gps", "acquire", sky)
     assert done.returncode == 2 and "MHz" in done.stderr

@@ -15,9 +15,11 @@ from support import (
     ROOT,
     code_error_chips,
     error_m,
+    json_here,
     patient_command,
     rms,
     widelane,
+    widelane_here,
     widelane_json,
 )
 from widelane.device import gpu_problem
@@ -43,7 +45,7 @@ def test_simulate_and_acquire_agree(short, tmp_path, device):
     path, truth = short
     assert truth["position"] == {"lat_deg": -33.9, "lon_deg": 151.2, "height_m": 40}
     assert truth["samples"] == len(pairs(short)) == 801_200 and len(truth["satellites"]) == 12
-    result = widelane_json("gps", "acquire", path, "--plot", tmp_path / "a.png", "--device", device)
+    result = json_here("gps", "acquire", path, "--plot", tmp_path / "a.png", "--device", device)
     assert prns(result) == prns(truth) and result["device"].startswith(f"{device}:")
     for found, satellite in zip(result["satellites"], truth["satellites"]):
         assert code_error_chips(found["code_phase_chips"], satellite["code_phase_chips"]) < 0.1
@@ -63,7 +65,7 @@ def test_receive_writes_everything(paper, tmp_path):
         "--array",
         tmp_path / "array.csv",
     )
-    result = widelane_json("gps", "receive", paper[0], *outputs)
+    result = json_here("gps", "receive", paper[0], *outputs)
     assert result["samples"] == paper[1]["samples"] and result["elapsed_s"] > 0
     assert len(locked(result)) == 11 and len(result["jammers"]) == 1
     assert rms([error_m(fix) for fix in result["fixes"] if fix["time_s"] > PAPER_JAMMER_S]) < 2
@@ -85,11 +87,11 @@ def test_every_kind_of_input_gives_the_same_result(short, tmp_path):
     files = [tmp_path / f"element {n}" for n in range(4)]
     for n, file in enumerate(files):
         samples[:, n].tofile(file)
-    expected = widelane_json("gps", "receive", short[0])
+    expected = json_here("gps", "receive", short[0])
     assert locked(expected) == prns(short[1]) and expected["fixes"] == []
     with short[0].with_suffix(".sigmf-data").open("rb") as stream:
         piped = widelane_json("gps", "receive", "-", *RAW, "--channels", 4, stdin=stream)
-    separate = widelane_json(
+    separate = json_here(
         "gps", "receive", *files, "--format", "CI16_LE", "--rate", "4 Msps", "--threads", 2
     )
     for result in (piped, separate):
@@ -97,20 +99,29 @@ def test_every_kind_of_input_gives_the_same_result(short, tmp_path):
 
 
 def test_text_and_jsonl(short, tmp_path):
-    text = widelane("gps", "receive", short[0], "--plot", tmp_path / "r.png").stdout.splitlines()
+    text = widelane_here(
+        "gps", "receive", short[0], "--plot", tmp_path / "r.png"
+    ).stdout.splitlines()
     assert text[0].split()[:2] == ["PRN", "locked"] and len(text) == 13
     events = [
         json.loads(line)
-        for line in widelane("gps", "receive", short[0], "--jsonl").stdout.splitlines()
+        for line in widelane_here("gps", "receive", short[0], "--jsonl").stdout.splitlines()
     ]
     assert [event["event"] for event in events] == ["status", "result"]
 
 
 @pytest.mark.parametrize(
-    "wrong", ["--rate 5M", "--format cf32_le", "--format cu8", "--if 1M", "--channels 3"]
+    ("run", "wrong"),
+    [
+        (widelane, "--format cf32_le"),
+        *(
+            pytest.param(widelane_here, wrong, marks=pytest.mark.slow)
+            for wrong in ("--rate 5M", "--format cu8", "--if 1M", "--channels 3")
+        ),
+    ],
 )
-def test_a_wrong_setting_finds_nothing_and_says_what_to_check(short, wrong):
-    done = widelane("gps", "receive", short[0], *wrong.split(), "--json")
+def test_a_wrong_setting_finds_nothing_and_says_what_to_check(short, run, wrong):
+    done = run("gps", "receive", short[0], *wrong.split(), "--json")
     assert done.returncode == 1 and json.loads(done.stdout)["satellites"] == []
     assert "check --rate, --format" in done.stderr and "Traceback" not in done.stderr
 
@@ -120,7 +131,7 @@ def test_truncated_unequal_and_nan_files_still_give_the_satellites(short, tmp_pa
     floats[::5000] = np.nan
     (tmp_path / "a").write_bytes(floats[:, 0].tobytes())
     (tmp_path / "b").write_bytes(floats[:700_001, 1].tobytes()[:-3])
-    done = widelane(
+    done = widelane_here(
         "gps",
         "receive",
         tmp_path / "a",
@@ -147,6 +158,9 @@ def test_truncated_unequal_and_nan_files_still_give_the_satellites(short, tmp_pa
         (("receive", "zeros", *RAW, "--rate", "1M"), "2.046 to 65 Msps"),
         (("receive", "zeros", *RAW, "--rate", "fast"), "not a frequency"),
         (("receive", "zeros", *RAW, "--channels", "25"), "1 to 24"),
+        (("receive", "zeros", *RAW, "--taps", "16"), "1 to 15"),
+        (("receive", "zeros", *RAW, "--max-doppler", "0.2M"), "0 to 100000"),
+        (("receive", "zeros", *RAW, "--rinex-interval", "5"), "--rinex-interval is used only"),
         (("receive", "zeros", *RAW, "--json", "--jsonl"), "together"),
         (("receive", "zeros", *RAW, "--nmea", "zeros"), "already an input"),
         (("receive", "zeros", *RAW, "--plot", "no/such.png"), "cannot write"),
@@ -163,7 +177,11 @@ def test_bad_input_is_one_sentence(tmp_path, arguments, cause):
     files = {"empty": b"", "tiny": bytes(400), "zeros": bytes(10**6), "array": b"0 0 0\n1 0 0\n"}
     for name, content in files.items():
         (tmp_path / name).write_bytes(content)
-    done = widelane("gps", *arguments, cwd=tmp_path, input="")
+    # One error of the engine's and one of click's go through a whole process.
+    if {"-", "fast"} & set(arguments):
+        done = widelane("gps", *arguments, cwd=tmp_path, input="")
+    else:
+        done = widelane_here("gps", *arguments, cwd=tmp_path)
     assert (done.returncode, done.stdout) == (2, "")
     (error,) = (line for line in done.stderr.splitlines() if "widelane: using c" not in line)
     assert cause in error
@@ -172,7 +190,7 @@ def test_bad_input_is_one_sentence(tmp_path, arguments, cause):
 
 @pytest.mark.skipif(not gpu_problem(), reason="this machine has a GPU")
 def test_cuda_without_a_gpu_says_why(short):
-    done = widelane("gps", "receive", short[0], "--device", "cuda")
+    done = widelane_here("gps", "receive", short[0], "--device", "cuda")
     assert done.returncode == 2 and gpu_problem() in done.stderr
 
 
@@ -220,6 +238,7 @@ def test_doctor_names_a_broken_gnuradio(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_doctor_fix_links_the_blocks(tmp_path):
     if subprocess.call([sys.executable, "-c", "import gnuradio.grc"], stderr=subprocess.DEVNULL):
         pytest.skip("this GNU Radio has no Companion")

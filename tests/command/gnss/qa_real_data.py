@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from support import code_error_chips, manifest_case, widelane, widelane_json
+from support import code_error_chips, json_here, manifest_case, widelane_here
 
 pytestmark = pytest.mark.slow
 SINGLE_ANTENNAS = {
@@ -20,7 +20,7 @@ def tart_prns(data):
 
 
 def receive(path, device):
-    satellites = widelane_json("gps", "receive", path, "--device", device)["satellites"]
+    satellites = json_here("gps", "receive", path, "--device", device)["satellites"]
     return satellites, {s["prn"] for s in satellites if s["locked"]}
 
 
@@ -57,9 +57,7 @@ def test_array_under_a_jammer(data, tart, device, elements, target):
 
 
 def test_one_jammed_element_gives_nothing(tart):
-    result = widelane_json(
-        "gps", "receive", tart("--jam-from", 27), "--beamformer", "none", status=1
-    )
+    result = json_here("gps", "receive", tart("--jam-from", 27), "--beamformer", "none", status=1)
     assert result["satellites"] == []
 
 
@@ -68,7 +66,7 @@ def test_single_antennas(data, device, name):
     case = manifest_case(data, name)
     arguments = data / case["files"][0]["file"], *SINGLE_ANTENNAS[name].split(), "--device", device
     found, tracked = (
-        {s["prn"]: s for s in widelane_json("gps", command, *arguments)["satellites"]}
+        {s["prn"]: s for s in json_here("gps", command, *arguments)["satellites"]}
         for command in ("acquire", "receive")
     )
     truths = case["truth"]["present"]
@@ -105,7 +103,7 @@ def ion_truth(data, name, signal):
 def test_a_search_is_tried_again_behind_a_bad_start(data, ion):
     """The first 25 ms of this recording have dropped samples."""
     name = "150408_125245_UTC.xml"
-    found = {each["prn"] for each in widelane_json("gps", "acquire", ion / name)["satellites"]}
+    found = {each["prn"] for each in json_here("gps", "acquire", ion / name)["satellites"]}
     assert found >= {truth["prn"] for truth in ion_truth(data, name, "l1ca")}
 
 
@@ -121,7 +119,7 @@ def test_a_search_is_tried_again_behind_a_bad_start(data, ion):
 )
 def test_only_an_ion_metadata_file(data, ion, name, signal, stream):
     options = ["--signal", signal] if signal == "l5" else []
-    done = widelane("gps", "receive", ion / name, *options, "--json")
+    done = widelane_here("gps", "receive", ion / name, *options, "--json")
     assert done.returncode == 0 and f"reading stream {stream}," in done.stderr, done.stderr
     locked = {s["prn"]: s for s in json.loads(done.stdout)["satellites"] if s["locked"]}
     truths = ion_truth(data, name, signal)

@@ -8,7 +8,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from support import HERE, PAPER_START, receive, widelane
+from support import HERE, PAPER_START, receive, widelane_here
 from widelane.gnss import (
     Jammer,
     NavigationFile,
@@ -35,7 +35,9 @@ def rnx2rtkp(folder, *arguments):
 
 def test_a_single_point_solution(paper, tmp_path):
     folder = tmp_path / "my station"
-    done = widelane("gps", "receive", paper[0], "--jsonl", "--rinex", folder, "--marker", "Roof 2")
+    done = widelane_here(
+        "gps", "receive", paper[0], "--jsonl", "--rinex", folder, "--marker", "Roof 2"
+    )
     assert done.returncode == 0, done.stderr
     fixes = [e for e in map(json.loads, done.stdout.splitlines()) if e["event"] == "fix"]
     observations, orbits = sorted(folder.iterdir())
@@ -53,6 +55,7 @@ def test_a_single_point_solution(paper, tmp_path):
 
 
 def test_a_baseline_with_a_jammer_at_one_end(tmp_path):
+    """Ten seconds from an assisted start, of which the last 18 epochs are jammed."""
     shared = {"rate_hz": 2.5e6, "start": parse_utc(PAPER_START), "device": "cpu"}
     sky = Simulator(position=HERE, **shared).sky
     shared["navigation"] = NavigationFile(sky.ephemerides, sky.ionosphere)
@@ -63,15 +66,15 @@ def test_a_baseline_with_a_jammer_at_one_end(tmp_path):
             seed=1,
             clock_drift=3e-7,
             phase_errors_deg=[70, 50, -120, 170],
-            jammers=[Jammer("noise", 60, 120, 5, start_s=32)],
+            jammers=[Jammer("noise", 60, 120, 5, start_s=5.6)],
             **shared,
         ),
         "base": Simulator(position=HERE, seed=2, clock_drift=-1e-7, **shared),
     }
     paths = {}
     for name, simulator in ends.items():
-        fixes, _ = receive(simulator.pieces(125_000_000), rate_hz=2.5e6, start=shared["start"])
-        with closing(RinexWriter(tmp_path, marker=name)) as writer:
+        fixes, _ = receive(simulator.pieces(25_100_000), fix_interval_s=0.25, **shared)
+        with closing(RinexWriter(tmp_path, marker=name, interval_s=0.25)) as writer:
             for fix in fixes:
                 writer.add(fix.epoch_ms, fix.position, fix.observations, fix.navigation)
         paths[name] = writer.paths

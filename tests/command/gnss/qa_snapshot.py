@@ -5,7 +5,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from support import HERE, error_m, manifest_case, widelane, widelane_json
+from support import HERE, error_m, json_here, manifest_case, widelane_here
 from widelane.gnss import (
     Acquisition,
     Jammer,
@@ -53,7 +53,7 @@ def test_what_a_snapshot_lacks_is_named(short, data):
         (["--near=1,2,3"], "only with --nav"),
         ([*nav, "--near=1,2,3"], "2022"),
     ):
-        done = widelane("gps", "acquire", short[0], *arguments)
+        done = widelane_here("gps", "acquire", short[0], *arguments)
         assert done.returncode == 2 and cause in done.stderr
 
 
@@ -63,7 +63,7 @@ def test_an_aircraft(data):
     truth, (samples, orbits) = case["truth"], (data / each["file"] for each in case["files"])
     where = Position.from_ecef(np.array(truth["ecef_m"]))
     start = utc_of(truth["gps_week"] * WEEK_S + truth["tow"] + 2)
-    fix = widelane_json(
+    fix = json_here(
         *("gps", "acquire", samples, "--format=ri2", "--rate=20.48M", "--if", case["IF"]),
         *("--nav", orbits, "--time", start.isoformat()),
         "--near={},{},{}".format(*vars(moved(where, 10e3, 2)).values()),

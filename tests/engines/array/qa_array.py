@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import _widelane
 from support import complex_noise, rms
 from widelane import InputError
 from widelane.array import (
@@ -12,11 +13,16 @@ from widelane.array import (
     read_array,
     steering_vectors,
 )
+from widelane.settings.gnss import ELEMENTS, TAPS
 
 L1_HZ = 1575.42e6
 SQUARE = default_array(4, carrier_hz=L1_HZ)
 WANTED, JAMMER, SECOND = steering_vectors(SQUARE, [10, 120, 250], [60, 5, 20], carrier_hz=L1_HZ)
 R = np.eye(4) + 1e4 * np.outer(JAMMER, JAMMER.conj())
+
+
+def test_the_declared_limits_are_those_of_the_kernels():
+    assert (ELEMENTS.high, TAPS.high) == (_widelane.MAX_ELEMENTS, _widelane.gnss.MAX_TAPS)
 
 
 def test_the_default_array_is_a_half_wavelength_square():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from support import HERE, error_m, locked, manifest_case, receive, rms
-from truth import errors, track
+from truth import assistance, errors, in_view, navigate, track, true_records
 from widelane import InputError
 from widelane.gnss import L5, Acquisition, Jammer, Receiver, Simulator
 from widelane.gnss.messages import cnav
@@ -62,10 +62,10 @@ def test_the_framer_decodes_at_27_dbhz(step, sign):
     assert framer.transmit_ms(13) == first_ms % (1000 * WEEK_S)
 
 
-@pytest.mark.parametrize("taps", [1, 5])
+@pytest.mark.parametrize("taps", [1, pytest.param(5, marks=pytest.mark.slow)])
 def test_the_pilot_is_tracked_without_a_half_cycle_doubt(device, taps):
     sky = simulator(jammers=[Jammer("noise", 55, 40, 10, 0.05)], satellites=6)
-    bank, records = track(sky, 0.45, taps=taps, device=device)
+    bank, records = track(sky, 0.45, taps=taps, device=device, prns=in_view(sky))
     assert [s.prn for s in bank.satellites() if s.locked] == [s.prn for s in sky.satellites]
     first = sky.positions_m[0] * sky.signal.carrier_hz / 299_792_458
     for satellite in sky.satellites:
@@ -77,19 +77,33 @@ def test_the_pilot_is_tracked_without_a_half_cycle_doubt(device, taps):
         assert np.abs(own["data"].real).mean() == pytest.approx(own["beam"][:, 1].real.mean(), 0.1)
 
 
-@pytest.mark.slow
-def test_l5_alone_gives_a_fix(device):
-    sky = simulator(rate_hz=12.5e6, array=1, satellites=8, clock_drift=5e-7)
-    fixes, _ = receive(
-        sky.pieces(290_000_000), rate_hz=12.5e6, elements=1, signal="l5", device=device
-    )
+def check_l5_fixes(fixes):
     print(f"first fix at {fixes[0].time_s} s; {rms([error_m(fix) for fix in fixes]):.2f} m RMS")
-    assert [fix.time_s for fix in fixes] == [20, 21, 22, 23] and max(map(error_m, fixes)) < 3
-    assert abs((fixes[0].utc - START).total_seconds() - 20) < 1e-4 and fixes[0].satellites == 8
+    assert max(map(error_m, fixes)) < 3 and fixes[0].satellites == 8
+    assert abs((fixes[0].utc - START).total_seconds() - fixes[0].time_s) < 1e-4
     assert np.abs(fixes[-1].velocity_enu_mps).max() < 0.2
     assert fixes[-1].clock_drift == pytest.approx(5e-7, abs=1e-9)
 
 
+def test_cnav_alone_gives_a_fix():
+    sky = simulator(satellites=8)
+    fixes = navigate(sky, true_records(sky, 23.2, clock_drift=5e-7), 23.2)
+    assert [fix.time_s for fix in fixes] == [20, 21, 22, 23]
+    check_l5_fixes(fixes)
+
+
+@pytest.mark.slow
+def test_l5_samples_give_a_fix(device):
+    """The orbits are given, and the time comes from the first words of a message."""
+    sky = simulator(rate_hz=12.5e6, array=1, satellites=8, clock_drift=5e-7)
+    l1 = simulator(signal="l1ca", satellites=8)  # A navigation file has the group delays of L1.
+    settings = {"signal": "l5", "start": START, "navigation": assistance(l1), "device": device}
+    fixes, _ = receive(sky.pieces(round(4.2 * 12.5e6)), rate_hz=12.5e6, elements=1, **settings)
+    assert len(fixes) >= 2
+    check_l5_fixes(fixes)
+
+
+@pytest.mark.slow
 def test_real_satellites(device, data):
     case = manifest_case(data, "jrc_l1_l5")
     words = np.fromfile(next(data.rglob("150408_125245_UTC.dat")), "<u2")[125_000:]

@@ -18,8 +18,17 @@ from support import (
     rms,
     split,
 )
+from truth import assistance, navigate, true_records
 from widelane import InputError
-from widelane.gnss import JAMMER_KINDS, CorrelatorBank, Jammer, Position, Receiver, Simulator
+from widelane.gnss import (
+    BEAMFORMERS,
+    JAMMER_KINDS,
+    CorrelatorBank,
+    Jammer,
+    Position,
+    Receiver,
+    Simulator,
+)
 from widelane.gnss.orbits.time import gps_seconds
 from widelane.recording import Reader, open_recording
 from widelane.utc import parse_utc
@@ -123,22 +132,17 @@ def test_cpu_and_gpu_agree(paper):
 
 
 @pytest.mark.parametrize(
-    ("utc", "first_s"),
-    [
-        ("2026-06-01T12:00:12.1", 36),
-        pytest.param("2026-06-06T23:59:12.1", 48, marks=pytest.mark.slow),
-    ],
+    ("utc", "first_s"), [("2026-06-01T12:00:12.1", 36), ("2026-06-06T23:59:12.1", 48)]
 )
-def test_the_worst_start_under_jamming(device, utc, first_s):
-    """Subframe 1 has just begun, and the jammer is already on.
+def test_the_worst_start(utc, first_s):
+    """Subframe 1 has just begun.
 
     In the second case the week ends with that frame, and the next has new ephemerides.
     """
     where, start = Position(-33.9, 151.2, 40), parse_utc(utc)
-    target = sky(position=where, start=start).satellites[0]
-    jammer = Jammer("cdma", 40, target.azimuth_deg, target.elevation_deg)
-    simulator = sky(position=where, start=start, jammers=[jammer], clock_drift=2e-7)
-    fixes, _ = receive(seconds(simulator, first_s + 2), rate_hz=RATE_HZ, start=start, device=device)
+    simulator = sky(position=where, start=start)
+    records = true_records(simulator, first_s + 2, clock_drift=2e-7)
+    fixes = navigate(simulator, records, first_s + 2, start=start)
     assert [fix.time_s - first_s for fix in fixes] == pytest.approx([0, 0.9, 1.9])
     for fix in fixes:
         assert error_m(fix, where) < 5
@@ -150,39 +154,60 @@ def test_the_worst_start_under_jamming(device, utc, first_s):
         assert fix.clock_drift == pytest.approx(2e-7, abs=1e-9)
 
 
+def test_a_fix_from_a_start_under_jamming(device):
+    """The jammer lies in the direction of a satellite, and the radio's clock drifts."""
+    where, start = Position(-33.9, 151.2, 40), parse_utc("2026-06-01T12:00:12.1")
+    target = sky(position=where, start=start).satellites[0]
+    jammer = Jammer("cdma", 40, target.azimuth_deg, target.elevation_deg)
+    simulator = sky(position=where, start=start, jammers=[jammer], clock_drift=2e-7)
+    settings = {"start": start, "navigation": assistance(simulator), "device": device}
+    fixes, statuses = receive(seconds(simulator, 4), rate_hz=RATE_HZ, **settings)
+    assert all(locked(status) == prns(simulator) - {target.prn} for status in statuses)
+    assert len(fixes) >= 2
+    for fix in fixes:
+        assert error_m(fix, where) < 5
+        assert fix.clock_bias_s == pytest.approx(2e-7 * fix.time_s, abs=2e-8)
+        assert fix.clock_drift == pytest.approx(2e-7, abs=1e-9)
+
+
 def test_outages_gaps_and_reacquisition(device):
-    jammer = Jammer("noise", 60, 0, 0, start_s=22.2, stop_s=26.2)
-    simulator = sky(array=1, start=parse_utc("2026-06-01T12:00:10"), jammers=[jammer])
-    receiver = Receiver(rate_hz=RATE_HZ, elements=1, device=device)
-    events = [e for piece in seconds(simulator, 31.3) for e in receiver.process(piece)]
+    start, jammer = parse_utc("2026-06-01T12:00:10"), Jammer("noise", 60, 0, 0, 3.2, 7.2)
+    simulator = sky(array=1, start=start, jammers=[jammer])
+    receiver = Receiver(
+        rate_hz=RATE_HZ, elements=1, start=start, navigation=assistance(simulator), device=device
+    )
+    events = [e for piece in seconds(simulator, 12.3) for e in receiver.process(piece)]
     events += receiver.skip(simulator.read(751_234).shape[1])
     events += [e for piece in seconds(simulator, 2) for e in receiver.process(piece)]
     fixes, statuses = split(events + receiver.flush())
-    assert not locked(next(s for s in statuses if s.time_s == 25))
+    assert not locked(next(s for s in statuses if s.time_s == 6))
     assert locked(statuses[-1]) == prns(simulator)
     times = [fix.time_s for fix in fixes]
-    assert (
-        times[:2] == [21, 22]
-        and times[-5:] == [29, 30, 31, 32, 33]
-        and not {24, 25, 26} & set(times)
-    )
+    assert times[:2] == [2, 3] and times[-5:] == [10, 11, 12, 13, 14]
+    assert not {5, 6, 7} & set(times)
     assert max(map(error_m, fixes)) < 15
 
 
 @pytest.mark.parametrize("kind", JAMMER_KINDS)
-@pytest.mark.parametrize("beamformer", ["mvdr", "applebaum", "power-inversion", "none"])
-def test_each_beamformer_under_each_jammer(device, beamformer, kind):
+def test_each_beamformer_under_each_jammer(device, kind):
+    """For each jammer, one beamformer runs in the whole receiver and the others in a bank."""
     simulator = sky(jammers=[Jammer(kind, 60, 20, 5, 0.6)], phase_errors_deg=[0, 40, 170, -90])
-    _, statuses = receive(
-        seconds(simulator, 1.6), rate_hz=RATE_HZ, beamformer=beamformer, device=device
-    )
-    assert locked(statuses[0]) == prns(simulator)
-    count = len(locked(statuses[-1]))
-    assert (
-        count == 0
-        if beamformer == "none"
-        else count >= (9 if beamformer == "power-inversion" else 11)
-    )
+    samples = simulator.read(round(1.6 * RATE_HZ))
+    for index, beamformer in enumerate(BEAMFORMERS):
+        if index == JAMMER_KINDS.index(kind) % len(BEAMFORMERS):
+            _, statuses = receive([samples], rate_hz=RATE_HZ, beamformer=beamformer, device=device)
+            before, after = locked(statuses[0]), locked(statuses[-1])
+        else:
+            bank, states = started_bank(simulator, device, beamformer=beamformer), []
+            for piece in np.split(samples, [round(0.5 * RATE_HZ)], axis=1):
+                bank.process(piece)
+                states.append({s.prn for s in bank.satellites() if s.locked})
+            before, after = states
+        assert before == prns(simulator), beamformer
+        if beamformer == "none":
+            assert not after
+        else:
+            assert len(after) >= (9 if beamformer == "power-inversion" else 11), beamformer
 
 
 @pytest.mark.parametrize("js_db", [35, 40, 50])
@@ -233,11 +258,16 @@ def test_weights_can_be_overridden_and_released(device):
     assert gains == pytest.approx([6, 0, 6], abs=0.5)
 
 
-@pytest.mark.parametrize("fault", ["dead", "duplicated", "nan", "only noise"])
-@pytest.mark.parametrize("element", [0, 2])
-def test_a_faulty_element(device, fault, element, caplog):
+@pytest.fixture(scope="module")
+def jammed_sky():
     simulator = sky(jammers=[Jammer("noise", 45, 20, 5)])
-    x = as_complex(simulator.read(1_500_000))
+    return simulator, simulator.read(1_500_000)
+
+
+@pytest.mark.parametrize("fault", ["dead", "duplicated", "nan", "only noise"])
+@pytest.mark.parametrize("element", [pytest.param(2, marks=pytest.mark.slow), 0])
+def test_a_faulty_element(device, jammed_sky, fault, element, caplog):
+    simulator, x = jammed_sky[0], as_complex(jammed_sky[1])
     noise = 100 * complex_noise(0, x.shape[1])
     x[element] = {"dead": 0, "duplicated": x[1], "nan": np.nan, "only noise": noise}[fault]
     _, statuses = receive([x], rate_hz=RATE_HZ, device=device)

@@ -7,22 +7,20 @@ import numpy as np
 import pytest
 
 from support import HERE, error_m, locked, receive, split
-from widelane.gnss import Gap, Jammer, NavigationFile, Position, Receiver, Simulator
+from truth import assistance, navigate, track, true_records
+from widelane.gnss import Gap, Jammer, Navigator, Position, Receiver, Simulator
 from widelane.gnss.orbits.time import WEEK_S, gps_seconds
 from widelane.utc import parse_utc
 
 RATE_HZ = 2.5e6
 START = parse_utc("2026-06-01T12:00:10")
+RADIO_CLOCK_S = int(START.timestamp()) + Fraction(123_456, 10**9)
 NEAR = Position(HERE.lat_deg + 0.2, HERE.lon_deg - 0.2, 0)
 
 
 def sky(**settings):
     shared = {"rate_hz": RATE_HZ, "position": HERE, "start": START, "array": 1, "device": "cpu"}
     return Simulator(**shared | settings)
-
-
-def assistance(simulator):
-    return NavigationFile(simulator.sky.ephemerides, simulator.sky.ionosphere)
 
 
 def seconds(simulator, duration_s):
@@ -70,25 +68,20 @@ LENGTHS_S = (0.001, 0.0013372, 0.02, 0.1372816, 1.0)
 
 
 def test_tagged_gaps_are_coasted_across(device):
-    gaps = [Gap(6.13 + 3.07 * n, length_s) for n, length_s in enumerate(LENGTHS_S)]
+    gaps = [Gap(3.13 + 1.07 * n, length_s) for n, length_s in enumerate(LENGTHS_S)]
     jammer = Jammer("noise", 50, 20, 5)
-    assert max(through_gaps(gaps, True, 22, device, array=4, jammers=[jammer])) < 2
+    assert max(through_gaps(gaps, True, 9, device, array=4, jammers=[jammer])) < 0.9
 
 
 @pytest.mark.slow
 def test_untagged_gaps_give_no_wrong_fix(device, caplog):
-    gaps = [Gap(6.13 + 11.07 * n, length_s) for n, length_s in enumerate(LENGTHS_S)]
-    assert max(through_gaps(gaps, False, 62, device)) < 10
+    gaps = [Gap(3.13 + 4.07 * n, length_s) for n, length_s in enumerate(LENGTHS_S)]
+    assert max(through_gaps(gaps, False, 24, device)) < 3.5
     assert "dropped without a tag" in caplog.text
 
 
-def test_time_from_one_satellite_under_jamming(device):
+def check_time_from_one_satellite(fixes):
     """The radio's clock is 123.456 µs ahead at first, and gains 50 ns a second."""
-    jammer = Jammer("noise", 40, 20, 5)
-    simulator = sky(array=4, satellites=1, jammers=[jammer], clock_drift=5e-8)
-    receiver = Receiver(rate_hz=RATE_HZ, elements=4, fixed_position=HERE, device=device)
-    receiver.set_radio_clock(int(START.timestamp()) + Fraction(123_456, 10**9))
-    fixes, _ = split([e for piece in seconds(simulator, 32) for e in receiver.process(piece)])
     fixes = [fix for fix in fixes if fix.ionosphere_corrected]
     errors_ns = [1e9 * fix.clock_bias_s - 123_456 - 50 * fix.time_s for fix in fixes]
     print(f"within {np.abs(errors_ns).max():.1f} ns")
@@ -96,12 +89,37 @@ def test_time_from_one_satellite_under_jamming(device):
     assert np.abs(errors_ns).max() < 20
 
 
-def test_a_wrong_fixed_position_gives_no_time(caplog):
+def test_time_from_one_satellite_under_jamming(device):
+    jammer = Jammer("noise", 40, 20, 5)
+    simulator = sky(array=4, satellites=1, jammers=[jammer], clock_drift=5e-8)
+    settings = {"fixed_position": HERE, "navigation": assistance(simulator), "device": device}
+    receiver = Receiver(rate_hz=RATE_HZ, elements=4, **settings)
+    receiver.set_radio_clock(RADIO_CLOCK_S)
+    fixes, _ = split([e for piece in seconds(simulator, 8.1) for e in receiver.process(piece)])
+    check_time_from_one_satellite(fixes)
+
+
+def test_time_from_one_satellite_without_assistance():
+    simulator = sky(satellites=1)
+    (records,) = true_records(simulator, 32, clock_drift=5e-8)
+    navigator = Navigator(rate_hz=RATE_HZ, fixed_position=HERE)
+    navigator.set_radio_clock(RADIO_CLOCK_S, 0)
+    check_time_from_one_satellite(navigator.process(records, round(32 * RATE_HZ)))
+
+
+@pytest.fixture(scope="module")
+def tracked():
+    """A simulator, and each channel's records from 16 s of its samples."""
     simulator = sky()
+    _, records = track(simulator, 16)
+    return simulator, [records[records["prn"] == s.prn] for s in simulator.satellites]
+
+
+def test_a_wrong_fixed_position_gives_no_time(tracked, caplog):
     wrong = Position(HERE.lat_deg + 0.01, HERE.lon_deg, HERE.height_m)
-    settings = {"start": START, "navigation": assistance(simulator), "fixed_position": wrong}
-    fixes, _ = receive(seconds(simulator, 10), rate_hz=RATE_HZ, elements=1, **settings)
-    assert not fixes and "do not fit the fixed position" in caplog.text
+    settings = {"start": START, "navigation": assistance(tracked[0]), "fixed_position": wrong}
+    assert not navigate(*tracked, 10, **settings)
+    assert "do not fit the fixed position" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -112,21 +130,19 @@ def test_a_wrong_fixed_position_gives_no_time(caplog):
         ({"start": START - timedelta(seconds=2), "near": NEAR}, 4),
     ],
 )
-def test_assistance_gives_a_fast_start(settings, within_s):
-    simulator = sky()
-    settings = settings | {"navigation": assistance(simulator)}
-    fixes, _ = receive(seconds(simulator, within_s), rate_hz=RATE_HZ, elements=1, **settings)
+def test_assistance_gives_a_fast_start(tracked, settings, within_s):
+    fixes = navigate(*tracked, within_s, navigation=assistance(tracked[0]), **settings)
     print(f"the first fix is at {fixes[0].time_s:.0f} s")
     assert all(error_m(fix) < 15 and abs(true_s(fix) - fix.time_s) < 1e-7 for fix in fixes)
 
 
-@pytest.mark.slow
 def test_a_moving_sky_with_new_ephemerides_at_the_end_of_a_week():
     start = parse_utc("2026-06-06T23:59:02")  # 40 s before the week ends
     simulator = sky(start=start, seed=10, horizon_deg=17)  # one rises and one sets
-    fixes, statuses = receive(seconds(simulator, 130), rate_hz=RATE_HZ, elements=1, start=start)
-    first, last = locked(statuses[2]), locked(statuses[-1])
-    (risen,), (gone,) = last - first, first - last
+    channels = true_records(simulator, 130, horizon_deg=17)
+    fixes = navigate(simulator, channels, 130, start=start)
+    (risen,) = (each["prn"][0] for each in channels if each["sample"][0] > RATE_HZ)
+    (gone,) = (each["prn"][0] for each in channels if each["sample"][-1] < 129 * RATE_HZ)
     assert [round(fix.time_s) for fix in fixes] == list(range(round(fixes[0].time_s), 131))
     assert {fix.gps_week for fix in fixes} == {2421, 2422}
     assert all(error_m(f) < 15 and abs(true_s(f, start) - f.time_s) < 1e-7 for f in fixes)
@@ -134,3 +150,17 @@ def test_a_moving_sky_with_new_ephemerides_at_the_end_of_a_week():
     assert before - after == {gone} and after - before == {risen}
     heard = [e for fix in fixes if fix.navigation for e in fix.navigation.ephemerides]
     assert all(len({e.iode for e in heard if e.prn == prn}) == 2 for prn in before & after)
+
+
+@pytest.mark.slow
+def test_the_receiver_drops_a_setting_satellite_and_finds_a_rising_one():
+    """The week ends after 7 s, PRN 20 rises after 10 s, and PRN 17 sets after 15 s."""
+    start = parse_utc("2026-06-06T23:59:35")
+    simulator = sky(start=start, seed=10, horizon_deg=17.2)
+    settings = {"start": start, "navigation": assistance(simulator)}
+    fixes, statuses = receive(seconds(simulator, 31.1), rate_hz=RATE_HZ, elements=1, **settings)
+    first, last = locked(statuses[2]), locked(statuses[-1])
+    assert (first - last, last - first) == ({17}, {20})
+    assert [round(fix.time_s) for fix in fixes] == list(range(round(fixes[0].time_s), 32))
+    assert {fix.gps_week for fix in fixes} == {2421, 2422}
+    assert all(error_m(f) < 15 and abs(true_s(f, start) - f.time_s) < 1e-7 for f in fixes)

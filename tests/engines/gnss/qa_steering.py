@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from support import HERE, PAPER_START, locked, receive, split
-from truth import DELAYS_S, PHASES_DEG, angle_deg
+from truth import DELAYS_S, PHASES_DEG, angle_deg, assistance
 from widelane import InputError
 from widelane.array import default_array
 from widelane.gnss import L1CA, Echo, Jammer, Receiver, Simulator, SteeringTable
@@ -22,9 +22,17 @@ G01, G02, G07 = (L1CA.satellite_id(prn) for prn in (1, 2, 7))
 SQUARE = default_array(4, carrier_hz=L1CA.carrier_hz)
 
 
+def record(seconds, start=TODAY, **settings):
+    sky = Simulator(rate_hz=RATE_HZ, position=HERE, start=start, **settings)
+    return list(sky.pieces(int(seconds * RATE_HZ)))
+
+
+def replay(pieces, start=TODAY, **settings):
+    return receive(pieces, rate_hz=RATE_HZ, start=start, **settings)[1]
+
+
 def run(seconds, start=TODAY, sky=None, **settings):
-    sky = Simulator(rate_hz=RATE_HZ, position=HERE, start=start, **sky or {})
-    return receive(sky.pieces(int(seconds * RATE_HZ)), rate_hz=RATE_HZ, start=start, **settings)[1]
+    return replay(record(seconds, start, **sky or {}), start, **settings)
 
 
 @pytest.fixture(scope="module")
@@ -35,11 +43,11 @@ def saved(tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("phases_deg", [0, PHASES_DEG])
+@pytest.mark.parametrize("phases_deg", [pytest.param(0, marks=pytest.mark.slow), PHASES_DEG])
 def test_yesterdays_table_starts_under_a_jammer(device, saved, phases_deg):
-    sky = {"jammers": [Jammer("cdma", 40, 120, 35)], "phase_errors_deg": phases_deg}
-    live = run(2, sky=sky, device=device)[-1]
-    statuses = run(2, sky=sky, device=device, steering_table=SteeringTable.load(saved))
+    pieces = record(2, jammers=[Jammer("cdma", 40, 120, 35)], phase_errors_deg=phases_deg)
+    live = replay(pieces, device=device)[-1]
+    statuses = replay(pieces, device=device, steering_table=SteeringTable.load(saved))
     stored = {s.prn: s.cn0_dbhz for s in statuses[-1].satellites if s.locked}
     loss_db = max(s.cn0_dbhz - stored[s.prn] for s in live.satellites if s.locked)
     print(f"{len(stored)} satellites, at most {loss_db:.2f} dB under live steering")
@@ -48,18 +56,18 @@ def test_yesterdays_table_starts_under_a_jammer(device, saved, phases_deg):
 
 
 def test_a_realigned_table_finds_what_a_blind_search_cannot(saved):
-    sky = {"cn0_dbhz": [45, 30.5] * 6, "phase_errors_deg": PHASES_DEG}
+    pieces = record(1.6, cn0_dbhz=[45, 30.5] * 6, phase_errors_deg=PHASES_DEG)
     blind, guided = (
-        locked(run(1.6, sky=sky, steering_table=table)[-1])
+        locked(replay(pieces, steering_table=table)[-1])
         for table in (None, SteeringTable.load(saved))
     )
     assert len(blind) <= 8 and len(guided) >= len(blind) + 3
 
 
 def test_a_table_of_another_array_is_rejected(saved, caplog):
-    sky = {"array": SQUARE[[1, 0, 2, 3]], "jammers": [Jammer("noise", 50, 120, 10)]}
+    pieces = record(1.1, array=SQUARE[[1, 0, 2, 3]], jammers=[Jammer("noise", 50, 120, 10)])
     plain, guided = (
-        run(1.1, sky=sky, steering_table=t)[-1] for t in (None, SteeringTable.load(saved))
+        replay(pieces, steering_table=t)[-1] for t in (None, SteeringTable.load(saved))
     )
     assert guided.steering_table == "rejected" and "steering table is not used" in caplog.text
     assert [s.cn0_dbhz for s in guided.satellites] == [s.cn0_dbhz for s in plain.satellites]
@@ -166,14 +174,17 @@ def test_a_failed_save_keeps_the_old_table(saved, monkeypatch):
     assert zipfile.is_zipfile(saved)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(("taps", "from_cold"), [(1, False), (5, True)])
+@pytest.mark.parametrize(
+    ("taps", "from_cold"), [(1, False), pytest.param(5, True, marks=pytest.mark.slow)]
+)
 def test_it_calibrates_itself_and_locates_jammers(device, taps, from_cold):
     rng = np.random.default_rng(taps)
     phases_deg, gains_db = rng.uniform(-180, 180, 4), rng.uniform(-2, 2, 4)
     jammers = [
-        Jammer("noise", 55, 100, 30, 0 if from_cold else 21.2, azimuth_rate_dps=10),
-        Jammer("cw", 50, 60, 70, 23.2),
+        Jammer(
+            "noise", 55, 280 if from_cold else 100, 30, 0 if from_cold else 3.2, azimuth_rate_dps=10
+        ),
+        Jammer("cw", 50, 60, 70, 5.2),
     ]
     sky = Simulator(
         rate_hz=RATE_HZ,
@@ -185,13 +196,14 @@ def test_it_calibrates_itself_and_locates_jammers(device, taps, from_cold):
         delay_errors_s=DELAYS_S if taps > 1 else 0,
     )
     settings = {"rate_hz": RATE_HZ, "positions_m": SQUARE, "taps": taps, "device": device}
-    statuses = receive(sky.pieces(int(25 * RATE_HZ)), **settings)[1]
+    settings |= {"start": TODAY, "navigation": assistance(sky)}  # for a first fix after 2 s
+    statuses = receive(sky.pieces(int(7 * RATE_HZ)), **settings)[1]
     found = statuses[-1].calibration
     assert found.gain_db == pytest.approx(list(gains_db - gains_db[0]), abs=0.3)
     turns = np.exp(1j * np.radians(found.phase_deg - phases_deg + phases_deg[0]))
     assert np.degrees(np.abs(np.angle(turns))).max() < 2
     worst_deg = 0
-    for status in statuses[42:]:
+    for status in statuses[6:]:
         active = [jammer for jammer in jammers if jammer.start_s < status.time_s]
         assert len(status.jammers) == len(active) and not status.spoofed_prns
         for report, jammer in zip(status.jammers, active):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from support import HERE, locked, receive, rms
-from truth import DELAYS_S, LIGHT_MPS, PHASES_DEG, angle_deg, errors, track
+from truth import DELAYS_S, LIGHT_MPS, PHASES_DEG, angle_deg, errors, in_view, track
 from widelane import InputError
 from widelane.dsp.filters import lowpass
 from widelane.gnss import Jammer, Receiver, Simulator
@@ -26,7 +26,7 @@ def sixth_best(bank):
 @pytest.mark.slow
 def test_two_jammers_at_85_db_bias_neither_code_nor_carrier(device):
     sky = mismatched(pair(85, 1.6003))
-    bank, records = track(sky, 3.5, taps=5, device=device)
+    bank, records = track(sky, 3.5, in_view(sky), taps=5, device=device)
     strong = [s.prn for s in bank.satellites() if s.locked and s.cn0_dbhz >= 40]
     code_m, cycles = zip(*(errors(sky, records, prn, 1.0) for prn in strong))
     bias_m = np.array([each[-40:].mean() for each in code_m]) - np.mean(DELAYS_S) * LIGHT_MPS
@@ -41,8 +41,10 @@ def test_two_jammers_at_85_db_bias_neither_code_nor_carrier(device):
 
 
 def test_a_cold_start_at_70_db_needs_the_taps(device):
-    assert sixth_best(track(mismatched(pair(70)), 0.2, taps=5, device=device)[0]) > 47
-    assert sixth_best(track(mismatched(pair(70)), 0.2, device=device)[0]) < 40
+    for taps, is_enough in ((5, True), (1, False)):
+        sky = mismatched(pair(70))
+        cn0_dbhz = sixth_best(track(sky, 0.2, in_view(sky), taps=taps, device=device)[0])
+        assert cn0_dbhz > 47 if is_enough else cn0_dbhz < 40
 
 
 def test_taps_cost_nothing_behind_a_narrow_front_end():
@@ -63,7 +65,7 @@ def test_blanking_saves_a_single_antenna(device):
     assert not locked(receive([samples], **settings)[1][-1])
 
 
-@pytest.mark.parametrize("taps", [1, 5])
+@pytest.mark.parametrize("taps", [1, pytest.param(5, marks=pytest.mark.slow)])
 def test_a_jammer_that_moves_and_switches_costs_no_slip(device, taps):
     moving = {"azimuth_rate_dps": 9.0, "elevation_rate_dps": 6.0}
     jammers = [
@@ -72,7 +74,7 @@ def test_a_jammer_that_moves_and_switches_costs_no_slip(device, taps):
         Jammer("noise", 60, 114, 39, 2.6504, 3.5, **moving),
     ]
     sky = mismatched(jammers, 4e6, delay_errors_s=DELAYS_S if taps > 1 else 0)
-    _, records = track(sky, 4, taps=taps, device=device)
+    _, records = track(sky, 4, in_view(sky), taps=taps, device=device)
     places = [j.direction_deg(t) for j in jammers for t in (j.start_s, j.stop_s)]
     far = [
         s.prn
