@@ -5,7 +5,6 @@ import numpy as np
 from support import complex_noise
 from widelane.gnss import Acquisition, CorrelatorBank, NavigationFile, Navigator
 from widelane.gnss.orbits.time import gps_seconds
-from widelane.gnss.signals.signal import overlay_signs
 from widelane.gnss.tracking.correlations import RECORD
 
 ALL_PRNS = range(1, 33)
@@ -42,9 +41,9 @@ def true_records(sky, seconds, *, clock_drift=0.0, horizon_deg=5.0, cn0_dbhz=45.
         cycles = -signal.carrier_hz * (delay_s - delay_s[seen][0])
         tracked, *data = sky.sky.symbols(1000 * whole_s + sent_ms[0], len(sent_ms), [index])[:, 0]
         first_ms = sent_ms[seen][0]
-        if data:  # The bank takes the overlays off, and counts its periods in step with them.
-            tracked, signs = 1, data[0] * overlay_signs(signal.data_overlay)[sent_ms % 20]
-            first_ms -= first_ms % 20
+        if data:  # The bank takes the secondary codes off, and counts its periods in step with them.
+            tracked, signs = 1, data[0] * signal.data.secondary_signs(sent_ms)
+            first_ms -= first_ms % signal.pattern_periods
         else:  # A Costas loop locks either way up.
             tracked = signs = tracked * rng.choice([-1, 1])
         noise = complex_noise(prn, len(sent_ms))

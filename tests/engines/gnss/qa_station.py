@@ -115,6 +115,19 @@ def tracked():
     return simulator, [records[records["prn"] == s.prn] for s in simulator.satellites]
 
 
+def test_a_bank_reports_what_the_true_records_hold(tracked):
+    """The long tests of navigation take the true records in place of a bank's."""
+    simulator, channels = tracked
+    for measured, true in zip(channels, true_records(simulator, 16), strict=True):
+        measured = measured[measured["sample"] > 2 * RATE_HZ][:10_000]
+        first = np.abs(true["sample"] - measured["sample"][0]).argmin()
+        true = true[first : first + 10_000]
+        late_samples = measured["sample"] - true["sample"] + measured["fraction"] - true["fraction"]
+        assert np.array_equal(measured["prn"], true["prn"]) and np.abs(late_samples).max() < 0.1
+        assert np.std(measured["carrier_cycles"] - true["carrier_cycles"]) < 0.02
+        assert abs(np.mean(np.sign(measured["data"].real * true["data"].real))) > 0.999
+
+
 def test_a_wrong_fixed_position_gives_no_time(tracked, caplog):
     wrong = Position(HERE.lat_deg + 0.01, HERE.lon_deg, HERE.height_m)
     settings = {"start": START, "navigation": assistance(tracked[0]), "fixed_position": wrong}
