@@ -41,7 +41,7 @@ def true_records(sky, seconds, *, clock_drift=0.0, horizon_deg=5.0, cn0_dbhz=45.
         cycles = -signal.carrier_hz * (delay_s - delay_s[seen][0])
         tracked, *data = sky.sky.symbols(1000 * whole_s + sent_ms[0], len(sent_ms), [index])[:, 0]
         first_ms = sent_ms[seen][0]
-        if data:  # The bank takes the secondary codes off, and counts its periods in step with them.
+        if data:  # The bank removes the secondary codes, and counts its periods from their start.
             tracked, signs = 1, data[0] * signal.data.secondary_signs(sent_ms)
             first_ms -= first_ms % signal.pattern_periods
         else:  # A Costas loop locks either way up.
