@@ -19,8 +19,9 @@ from widelane.gnss.signals.gps import L1CA, L5
 from widelane.gnss.signals.identity import SatelliteId, System
 from widelane.gnss.signals.signal import Component, Signal
 from widelane.gnss.simulation.jammers import JAMMER_KINDS, Jammer
+from widelane.gnss.simulation.satellites import SatelliteTruth
 from widelane.gnss.simulation.scenario import Echo, Gap, read_scenario
-from widelane.gnss.simulation.simulator import SatelliteTruth, Simulator
+from widelane.gnss.simulation.simulator import Simulator
 from widelane.gnss.snapshot.snapshot import Snapshot
 from widelane.gnss.steering.monitor import Status
 from widelane.gnss.steering.priors import Calibration

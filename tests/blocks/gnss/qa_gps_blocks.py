@@ -100,7 +100,7 @@ def test_correlator_bank_obeys_messages(device, caplog):
         (second.prn, True),
     ]
     steering = heard["steering"].values[-1]
-    truth = SKY._response(first.azimuth_deg, first.elevation_deg)[1] / 100
+    truth = SKY.antenna.response(first.azimuth_deg, first.elevation_deg).gains / 100
     assert steering["ids"] == [first.prn, second.prn]
     assert abs(np.vdot(truth, steering["vectors"][:4])) / 4 > 0.995
 

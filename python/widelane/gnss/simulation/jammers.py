@@ -1,35 +1,42 @@
 """Jammers: a waveform each, sent to every element through that element's true delay."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from widelane.device import Device
 from widelane.dsp.filters import lowpass
-from widelane.dsp.streams import add_filtered, fill_noise
+from widelane.dsp.streams import add_filtered
 from widelane.errors import InputError, check_choice, check_range
 from widelane.gnss.signals.signal import Signal
-from widelane.gnss.simulation.synthesis import RAY, add_emitters
+from widelane.gnss.simulation.antenna import Antenna
+from widelane.gnss.simulation.waveforms import PASSBAND, WAVEFORMS
 
-JAMMER_KINDS = ("cw", "chirp", "cdma", "noise", "pulsed")
-REFERENCE_CN0_DBHZ = 45.0
+JAMMER_KINDS = tuple(WAVEFORMS)
+REFERENCE_CN0_DBHZ = 45.0  # of the satellite that J/S is measured against
+
+# The low-pass filter that delays a waveform by a fraction of a sample. Its cutoff, in cycles a
+# sample, lies midway between PASSBAND and half the rate, where its stop band starts.
+_CUTOFF = 0.44
 _HALF_LENGTH = 24
-_CUTOFF, _PASSBAND = 0.44, 0.38  # cycles a sample; the stop band starts at half the rate
-_OFFSETS_HZ = {"cw": 20_300.0, "cdma": 1_700.0}
-_CDMA_PRN = 35  # a Gold code of the same family, which no satellite uses
-_CHIRP_PERIOD_S, _CHIRP_BANDWIDTH_HZ = 9.1e-6, 2e6
-_PULSE_PERIOD_S, _PULSE_DUTY = 1.3e-3, 0.1
 
 
 @dataclass(frozen=True)
 class Jammer:
-    """J/S is the mean power at each element over that of a 45 dB-Hz satellite.
+    """A source of interference for the Simulator.
 
-    `offset_hz` tunes `cw` and `cdma`, by default to 20.3 and 1.7 kHz from the carrier. The
-    rates, in degrees a second, move it from `start_s` on.
+    Attributes:
+        kind: Its waveform: "cw", "chirp", "cdma", "noise" or "pulsed".
+        js_db: J/S: its mean power at each element over that of a 45 dB-Hz satellite.
+        azimuth_deg: Clockwise from north, at `start_s`.
+        elevation_deg: Above the horizon, at `start_s`.
+        start_s: When it is switched on, from the first sample.
+        stop_s: When it is switched off.
+        offset_hz: Tunes "cw" and "cdma", by default to 20.3 and 1.7 kHz above the carrier.
+        azimuth_rate_dps: How fast its azimuth grows, in degrees a second.
+        elevation_rate_dps: How fast its elevation grows.
     """
 
     kind: str
@@ -51,11 +58,16 @@ class Jammer:
         check_range("the jammer's stop in seconds", self.stop_s, self.start_s, math.inf)
         check_range("azimuth_rate_dps", self.azimuth_rate_dps, -100, 100)
         check_range("elevation_rate_dps", self.elevation_rate_dps, -100, 100)
-        if self.offset_hz is not None and self.kind not in _OFFSETS_HZ:
+        is_tunable = WAVEFORMS[self.kind].default_offset_hz is not None
+        if self.offset_hz is not None and not is_tunable:
             raise InputError(f"a {self.kind} jammer takes no frequency offset")
 
     def direction_deg(self, time_s: float) -> tuple[float, float]:
-        """Azimuth and elevation; past the zenith, the elevation goes on rising."""
+        """Its azimuth and elevation. Past the zenith, the elevation goes on rising.
+
+        Args:
+            time_s: The time from the first sample.
+        """
         moved_s = time_s - self.start_s
         return (
             self.azimuth_deg + self.azimuth_rate_dps * moved_s,
@@ -63,18 +75,31 @@ class Jammer:
         )
 
     def power(self, rate_hz: float) -> float:
-        """Mean power over that of the noise in a sample."""
+        """Its mean power over that of the noise in a sample.
+
+        Args:
+            rate_hz: The sample rate, which is the noise's bandwidth.
+        """
         return 10 ** ((self.js_db + REFERENCE_CN0_DBHZ) / 10) / rate_hz
 
     def peak_power(self, rate_hz: float) -> float:
-        return self.power(rate_hz) / (_PULSE_DUTY if self.kind == "pulsed" else 1)
+        """As power(), but during a pulse.
+
+        Args:
+            rate_hz: The sample rate, which is the noise's bandwidth.
+        """
+        return self.power(rate_hz) / WAVEFORMS[self.kind].duty
+
+
+class _Filters(NamedTuple):
+    """What takes a waveform to the elements from one direction."""
+
+    taps: Any  # [element, tap], on the device
+    gains: list[complex]
 
 
 class JammerPath:
-    """One jammer's part of consecutive frames.
-
-    `response` gives the elements' delays and gains for a direction; no delay exceeds `reach_s`.
-    """
+    """Adds one jammer to consecutive frames."""
 
     def __init__(
         self,
@@ -82,106 +107,76 @@ class JammerPath:
         *,
         rate_hz: float,
         signal: Signal,
-        response: Callable[[float, float], tuple[np.ndarray, np.ndarray]],
-        reach_s: float,
+        antenna: Antenna,
         seed: tuple[int, ...],
         device: Device,
     ) -> None:
-        self._jammer, self._rate_hz, self._seed, self._device = jammer, rate_hz, seed, device
-        self._signal, self._response = signal, response
-        offset_hz = (
-            _OFFSETS_HZ.get(jammer.kind, 0.0) if jammer.offset_hz is None else jammer.offset_hz
+        self._jammer, self._rate_hz, self._antenna = jammer, rate_hz, antenna
+        self._xp = device.xp
+        self._waveform = WAVEFORMS[jammer.kind](
+            rate_hz=rate_hz,
+            offset_cycles=_offset_hz(jammer, rate_hz) / rate_hz,
+            signal=signal,
+            seed=seed,
+            device=device,
         )
-        edge_hz = _PASSBAND * rate_hz
-        self._step = (
-            check_range("the jammer's offset in Hz", offset_hz, -edge_hz, edge_hz) / rate_hz
-        )
-        self._padding = math.ceil(reach_s * rate_hz)
-        self._taps, self._gains = self._aim(round(jammer.start_s * rate_hz))
-        self._tail = device.xp.zeros(self._taps.shape[1] - 1, np.complex64)
+        self._padding_taps = math.ceil(antenna.longest_delay_s * rate_hz)
+        self._filters_at_start = self._filters_at(round(jammer.start_s * rate_hz))
+        # The end of the last frame's waveform, which is still in the filters.
+        self._tail = self._xp.zeros(self._filters_at_start.taps.shape[1] - 1, np.complex64)
 
-    def _aim(self, sample: int) -> tuple[Any, np.ndarray]:
-        jammer, rate_hz = self._jammer, self._rate_hz
-        delays_s, gains = self._response(*jammer.direction_deg(sample / rate_hz))
-        taps = np.array(
-            [lowpass(_CUTOFF, _HALF_LENGTH, d, self._padding) for d in delays_s * rate_hz]
-        )
-        kept = float(np.sum(taps[0] ** 2)) if jammer.kind in ("noise", "pulsed") else 1.0
-        return self._device.xp.asarray(taps), gains * math.sqrt(jammer.peak_power(rate_hz) / kept)
+    def add(self, frame: Any, segment_starts: np.ndarray) -> None:
+        """Add to a frame [element, sample], whose segments start at those samples."""
+        jammer, first, count = self._jammer, int(segment_starts[0]), frame.shape[1]
 
-    def add(self, frame: Any, first: int, segments: int) -> None:
-        """Add to [element, sample], which starts at sample `first`."""
-        xp, count = self._device.xp, frame.shape[1]
-        on, off = (
-            int(min(max(time_s * self._rate_hz - first, 0), count))
-            for time_s in (self._jammer.start_s, self._jammer.stop_s)
-        )
+        def place_in_frame(time_s: float) -> int:
+            return int(min(max(time_s * self._rate_hz - first, 0), count))
+
+        on, off = place_in_frame(jammer.start_s), place_in_frame(jammer.stop_s)
         if on == off and not self._tail.any():
             return
-        joined = xp.zeros(len(self._tail) + count, np.complex64)
-        joined[: len(self._tail)] = self._tail
-        waveform = joined[len(self._tail) :]
-        self._generate(waveform, first, segments)
-        waveform[:on] = waveform[off:] = 0
-        self._tail = joined[count:].copy()
-        if not (self._jammer.azimuth_rate_dps or self._jammer.elevation_rate_dps):
-            for row, taps, gain in zip(frame, self._taps, self._gains.tolist()):
-                add_filtered(joined, taps, gain, row)
-            return
-        # Gains that moved in steps would splash over the whole band.
-        (all_taps, before), (_, after) = self._aim(first), self._aim(first + count)
-        ramp = xp.arange(count, dtype=np.float32) / np.float32(count)
-        for row, taps, old, new in zip(frame, all_taps, before.tolist(), after.tolist()):
-            part = xp.zeros_like(row)
-            add_filtered(joined, taps, old, part)
-            row += part
-            part *= ramp
-            part *= np.complex64(new / old - 1)
-            row += part
+        sent = self._xp.zeros(len(self._tail) + count, np.complex64)
+        sent[: len(self._tail)] = self._tail
+        fresh = sent[len(self._tail) :]
+        self._waveform.fill(fresh, segment_starts)
+        fresh[:on] = fresh[off:] = 0
+        self._tail = sent[count:].copy()
 
-    def _generate(self, out: Any, first: int, segments: int) -> None:
-        xp, kind = self._device.xp, self._jammer.kind
-        if kind == "cdma":
-            self._spread(out, first, segments)
+        if jammer.azimuth_rate_dps or jammer.elevation_rate_dps:
+            self._add_moving(sent, frame, first)
             return
-        if kind in ("noise", "pulsed"):
-            fill_noise(out, 1.0, *self._seed, first)
-        if kind == "noise":
-            return
-        samples = first + xp.arange(len(out))
-        if kind == "pulsed":
-            period = round(_PULSE_PERIOD_S * self._rate_hz)
-            out *= samples % period < round(_PULSE_DUTY * period)
-            return
-        time_s = samples / self._rate_hz
-        if kind == "cw":
-            cycles = time_s * (self._step * self._rate_hz) % 1
-        else:
-            sweep = time_s % _CHIRP_PERIOD_S
-            bandwidth_hz = min(_CHIRP_BANDWIDTH_HZ, 2 * _PASSBAND * self._rate_hz)
-            cycles = bandwidth_hz / 2 * sweep * (sweep / _CHIRP_PERIOD_S - 1)
-        angle = (2 * np.pi * cycles).astype(np.float32)
-        out.real, out.imag = xp.cos(angle), xp.sin(angle)
+        filters = self._filters_at_start
+        for row, taps, gain in zip(frame, filters.taps, filters.gains):
+            add_filtered(sent, taps, gain, row)
 
-    def _spread(self, out: Any, first: int, segments: int) -> None:
-        signal = self._signal
-        chip_step = signal.chip_rate_hz / self._rate_hz
-        starts = first + np.arange(segments)[:, None] * (len(out) // segments)
-        period = int(first * chip_step // signal.code_chips)
-        rays = np.empty((segments, 1), RAY)
-        rays["chip"] = np.maximum(starts * chip_step - period * signal.code_chips, 0)
-        rays["chip_step"], rays["cycle_step"] = chip_step, self._step
-        rays["cycles"] = starts * self._step % 1
-        bits = (period + np.arange(segments + 3)) // signal.pattern_periods
-        data = {
-            b: np.random.SeedSequence([*self._seed, b]).generate_state(1)[0] & 1 for b in set(bits)
-        }
-        add_emitters(
-            self._device,
-            out[None],
-            rays=rays,
-            codes=signal.code(_CDMA_PRN)[None],
-            symbols=np.array([[1 - 2 * int(data[bit]) for bit in bits]]),
-            delays_chips=np.zeros((1, 1)),
-            gains=np.ones((1, 1)),
-        )
+    def _add_moving(self, sent: Any, frame: Any, first: int) -> None:
+        """The gains glide across the frame, as steps would splash over the whole band."""
+        count = frame.shape[1]
+        before, after = self._filters_at(first), self._filters_at(first + count)
+        ramp = self._xp.arange(count, dtype=np.float32) / np.float32(count)
+        for row, taps, old_gain, new_gain in zip(frame, before.taps, before.gains, after.gains):
+            received = self._xp.zeros_like(row)
+            add_filtered(sent, taps, old_gain, received)
+            row += received
+            # The same memory now takes what the change of gain adds.
+            received *= ramp
+            received *= np.complex64(new_gain / old_gain - 1)
+            row += received
+
+    def _filters_at(self, sample: int) -> _Filters:
+        jammer, rate_hz = self._jammer, self._rate_hz
+        response = self._antenna.response(*jammer.direction_deg(sample / rate_hz))
+        delays = response.delays_s * rate_hz
+        taps = np.array([lowpass(_CUTOFF, _HALF_LENGTH, d, self._padding_taps) for d in delays])
+        passed_share = float(np.sum(taps[0] ** 2)) if self._waveform.is_white else 1.0
+        gains = response.gains * math.sqrt(jammer.peak_power(rate_hz) / passed_share)
+        return _Filters(self._xp.asarray(taps), gains.tolist())
+
+
+def _offset_hz(jammer: Jammer, rate_hz: float) -> float:
+    """The jammer's offset from the carrier, which must lie in the filter's passband."""
+    offset_hz = jammer.offset_hz
+    if offset_hz is None:
+        offset_hz = WAVEFORMS[jammer.kind].default_offset_hz or 0.0
+    edge_hz = PASSBAND * rate_hz
+    return check_range("the jammer's offset in Hz", offset_hz, -edge_hz, edge_hz)

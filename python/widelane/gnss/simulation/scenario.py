@@ -10,12 +10,21 @@ from widelane.errors import InputError, check_range
 from widelane.gnss.signals.identity import check_prn
 from widelane.gnss.simulation.jammers import Jammer
 
-MAX_ECHO_M = 3e5
+MAX_ECHO_M = 3e5  # a millisecond of flight, after which the codes repeat
 
 
 @dataclass(frozen=True, kw_only=True)
 class Echo:
-    """A late copy of one satellite from another direction. Without `prn`, a repeater of all."""
+    """A late copy of the satellites' signals from another direction: a reflection or a repeater.
+
+    Attributes:
+        delay_m: How much longer its path is than the direct one.
+        gain_db: Its power over that of the direct signal.
+        azimuth_deg: Where it comes from, clockwise from north.
+        elevation_deg: Where it comes from, above the horizon.
+        prn: The one satellite that is reflected, which must be in view at the start. With None,
+            all are repeated.
+    """
 
     delay_m: float
     gain_db: float
@@ -34,7 +43,12 @@ class Echo:
 
 @dataclass(frozen=True)
 class Gap:
-    """Samples that the radio drops."""
+    """Samples that the radio drops.
+
+    Attributes:
+        start_s: The time of the first that is dropped, from the recording's first sample.
+        duration_s: How long the gap lasts.
+    """
 
     start_s: float
     duration_s: float
@@ -43,21 +57,36 @@ class Gap:
         check_range("a gap's start_s", self.start_s, 0, 1e6)
         check_range("a gap's duration_s", self.duration_s, 0, 1e6)
 
+    def samples(self, rate_hz: float) -> range:
+        """The indices of the dropped samples.
 
-_TABLES: dict[str, tuple[str, Any]] = {
+        Args:
+            rate_hz: The sample rate.
+        """
+        end_s = self.start_s + self.duration_s
+        return range(round(self.start_s * rate_hz), round(end_s * rate_hz))
+
+
+# The keys of a file: those that take one number or a list, those that take one number, and those
+# of tables, each with the Simulator's argument and the class of its entries.
+_LIST_KEYS = ("cn0_dbhz", "gain_errors_db", "phase_errors_deg", "delay_errors_ns")
+_NUMBER_KEYS = ("satellites", "horizon_deg", "clock_drift", "adc_bits", "noise_counts")
+_TABLE_KEYS: dict[str, tuple[str, Any]] = {
     "jammer": ("jammers", Jammer),
     "echo": ("echoes", Echo),
     "gap": ("gaps", Gap),
 }
-_LISTS = ("cn0_dbhz", "gain_errors_db", "phase_errors_deg", "delay_errors_ns")
-_NUMBERS = ("satellites", "horizon_deg", "clock_drift", "adc_bits", "noise_counts")
 
 
 def read_scenario(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """Keyword arguments for Simulator; docs/gps-simulator.md gives the format."""
+    """Read a scenario, and return it as keyword arguments for Simulator.
+
+    Args:
+        path: A TOML file, with the keys that docs/gps-simulator.md lists.
+    """
     try:
         document = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-        return dict(_setting(name, value) for name, value in document.items())
+        return dict(_as_argument(key, value) for key, value in document.items())
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except tomllib.TOMLDecodeError as error:
@@ -68,32 +97,39 @@ def read_scenario(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise InputError(f"{path}: {error}") from error
 
 
-def _setting(name: str, value: Any) -> tuple[str, Any]:
+def _as_argument(key: str, value: Any) -> tuple[str, Any]:
+    """The name and value of the Simulator's argument that a key of the file sets."""
     values = value if isinstance(value, list) else [value]
-    if name in _TABLES:
-        keyword, kind = _TABLES[name]
-        return keyword, [_entry(name, kind, each) for each in values]
-    if name == "delay_errors_ns":
-        return "delay_errors_s", [_number(name, each) * 1e-9 for each in values]
-    if name in _LISTS:
-        return name, [_number(name, each) for each in values]
-    if name in _NUMBERS:
-        return name, _number(name, value)
-    raise InputError(f"{name!r} is none of {', '.join([*_LISTS, *_NUMBERS, *_TABLES])}")
+    if key in _TABLE_KEYS:
+        argument, entry_class = _TABLE_KEYS[key]
+        return argument, [_read_table(key, entry_class, table) for table in values]
+    if key == "delay_errors_ns":
+        return "delay_errors_s", [_number(key, each) * 1e-9 for each in values]
+    if key in _LIST_KEYS:
+        return key, [_number(key, each) for each in values]
+    if key in _NUMBER_KEYS:
+        return key, _number(key, value)
+    raise InputError(f"{key!r} is none of {', '.join([*_LIST_KEYS, *_NUMBER_KEYS, *_TABLE_KEYS])}")
 
 
-def _number(name: str, value: Any) -> Any:
-    if type(value) not in (int, float):
-        raise InputError(f"{name} must be a number, not {value!r}")
+def _number(key: str, value: Any) -> Any:
+    if type(value) not in (int, float):  # isinstance() would take true and false too
+        raise InputError(f"{key} must be a number, not {value!r}")
     return value
 
 
-def _entry(name: str, kind: Any, table: Any) -> Any:
+def _read_table(name: str, entry_class: Any, table: Any) -> Any:
+    """A Jammer, an Echo or a Gap, from a table that has its fields as keys."""
     if not isinstance(table, dict):
         raise InputError(f"each {name} needs a [[{name}]] table")
-    required = {field.name: field.default is MISSING for field in fields(kind)}
-    if unknown := sorted(table.keys() - required.keys()):
-        raise InputError(f"[[{name}]] has no {unknown[0]!r}; it takes {', '.join(required)}")
-    if missing := [key for key, needed in required.items() if needed and key not in table]:
+    known = [field.name for field in fields(entry_class)]
+    required = [field.name for field in fields(entry_class) if field.default is MISSING]
+    if unknown := sorted(table.keys() - known):
+        raise InputError(f"[[{name}]] has no {unknown[0]!r}; it takes {', '.join(known)}")
+    if missing := [key for key in required if key not in table]:
         raise InputError(f"[[{name}]] needs {', '.join(missing)}")
-    return kind(**{k: str(v).lower() if k == "kind" else _number(k, v) for k, v in table.items()})
+    values = {
+        key: str(value).lower() if key == "kind" else _number(key, value)
+        for key, value in table.items()
+    }
+    return entry_class(**values)

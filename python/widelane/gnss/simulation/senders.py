@@ -12,6 +12,9 @@ from widelane.gnss.orbits.ephemeris import Ephemeris
 from widelane.gnss.orbits.time import utc_of
 from widelane.gnss.simulation.constellation import at_epoch
 
+_LNAV_IONOSPHERE_SUBFRAME = 4  # IS-GPS-200, 20.3.3.5.1.7
+_CNAV_IONOSPHERE_MESSAGE = 30  # IS-GPS-705, 20.3.3.3
+
 
 class Content(NamedTuple):
     """What one satellite has to say."""
@@ -22,7 +25,7 @@ class Content(NamedTuple):
 
 
 class Sender(Protocol):
-    """Frames are `frame_s` long, and are numbered from the GPS epoch."""
+    """Writes one navigation message. Its frames last `frame_s`, and count from the GPS epoch."""
 
     frame_s: int
 
@@ -34,6 +37,8 @@ class Sender(Protocol):
 
 
 class LnavSender:
+    """The Sender of LNAV, whose subframes it takes as its frames."""
+
     frame_s = lnav.SUBFRAME_S
 
     def as_received(self, content: Content, gps_s: int) -> Content:
@@ -42,30 +47,34 @@ class LnavSender:
         sent = (lnav.write_subframe(first + i, *content) for i in range(lnav.SUBFRAMES_PER_FRAME))
         frames = {frame.id: frame for frame in map(lnav.read_subframe, sent) if frame}
         ephemeris = lnav.read_ephemeris(content.ephemeris.prn, frames, utc_of(gps_s))
-        page = lnav.read_ionosphere(frames[4])
+        page = lnav.read_ionosphere(frames[_LNAV_IONOSPHERE_SUBFRAME])
         assert ephemeris and page
-        return Content(ephemeris, *page)
+        ionosphere, leap_s = page
+        return Content(ephemeris, ionosphere, leap_s)
 
     def symbols(self, frame: int, content_of: Callable[[int], Content]) -> np.ndarray:
         return lnav.words_to_bits(lnav.write_subframe(frame, *content_of(frame)))
 
 
 class CnavSender:
+    """The Sender of CNAV, whose messages it takes as its frames."""
+
     frame_s = cnav.MESSAGE_S
 
     def as_received(self, content: Content, gps_s: int) -> Content:
+        # CNAV counts its reference times in coarser steps than LNAV does.
         toe = content.ephemeris.toe // cnav.TIME_STEP_S * cnav.TIME_STEP_S
         content = content._replace(ephemeris=at_epoch(content.ephemeris, toe))
         first = gps_s // self.frame_s
         sent = (cnav.write_message(first + i, *content) for i in range(len(cnav.SCHEDULE)))
         messages = {message.id: message for message in map(cnav.read_message, sent) if message}
         ephemeris = cnav.read_ephemeris(content.ephemeris.prn, messages)
-        ionosphere = cnav.read_ionosphere(messages[30])
+        ionosphere = cnav.read_ionosphere(messages[_CNAV_IONOSPHERE_MESSAGE])
         assert ephemeris and ionosphere
         return Content(ephemeris, ionosphere, content.leap_s)
 
     def symbols(self, frame: int, content_of: Callable[[int], Content]) -> np.ndarray:
-        # The encoder runs on from the message before.
+        # The encoder is never reset, so the message before is encoded too, and then dropped.
         both = [cnav.write_message(each, *content_of(each)) for each in (frame - 1, frame)]
         bits = np.concatenate([cnav.message_to_bits(message) for message in both])
         symbols = ConvolutionalEncoder(cnav.CODE).encode(bits)

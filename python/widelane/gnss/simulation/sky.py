@@ -18,120 +18,169 @@ from widelane.gnss.signals.signal import Signal
 from widelane.gnss.simulation.constellation import at_epoch, built_in, look_angles
 from widelane.gnss.simulation.senders import SENDERS, Content
 
-_ISSUE_S = 7200  # new ephemerides are sent from each even hour
-_BLEND_S = 60.0
+_BUILT_IN_SATELLITES = 12  # in view at the start, unless a number is given
+_ISSUE_S = 7200  # new ephemerides are sent from each even hour (IS-GPS-200, 20.3.4.4)
+_ISSUE_NUMBERS = 256  # IODE has eight bits
+_GLIDE_S = 60.0  # from one issue's ranges to the next's, as a step would break the loops' lock
+_CACHED_ISSUES = 3  # the present one, and those on either side
+_CACHED_FRAMES = 4  # of each satellite
 _TYPICAL_IONOSPHERE = Ionosphere((1.2e-8, 1.5e-8, -6e-8, -6e-8), (9.8e4, 6.6e4, -1.3e5, -3.3e5))
 
 
 class _Issue(NamedTuple):
+    """What all satellites broadcast for two hours. Issues are numbered from the GPS epoch."""
+
     ephemerides: list[Ephemeris]
     orbits: Orbits
 
 
 class Sky:
-    """The truth is exactly what is broadcast: orbits, clocks and ionosphere, to the last bit.
+    """The true orbits, clocks and ionosphere, which are what is broadcast, to the last bit.
 
-    After a change of ephemerides it glides from the old to the new in a minute. `ephemerides` are
-    of the satellites in view at the start. Those that may rise later follow them in `prns`, unless
-    a `count` is given.
+    `ephemerides` are those of the satellites in view at the start. `prns` lists the same
+    satellites, and then those that may rise later; other methods index satellites in that order.
+
+    Args:
+        where: The place from which the sky is seen.
+        start: The time of the first sample.
+        signal: The signal that the satellites send.
+        navigation: Their orbits, or None for the built-in constellation.
+        count: How many satellites there are, of which the highest are taken, and then no other
+            rises. None takes all.
+        horizon_deg: The elevation above which a satellite is in view.
+        rng: Chooses the built-in constellation.
     """
 
     def __init__(
         self,
+        *,
         where: Position,
         start: datetime,
+        signal: Signal,
         navigation: NavigationFile | None,
         count: int | None,
         horizon_deg: float,
         rng: np.random.Generator,
-        signal: Signal,
     ) -> None:
-        self._where, self._signal, self._navigation = where, signal, navigation
-        self._sender = SENDERS[signal.message]
-        self._leap_s = leap_seconds(start)
-        gps_s = gps_seconds(start)
+        self.signal, self.horizon_deg = signal, horizon_deg
+        self.ionosphere = (navigation and navigation.ionosphere) or _TYPICAL_IONOSPHERE
+        self._where, self._sender = where, SENDERS[signal.message]
+        self._filed = navigation.ephemerides if navigation else []
+        self._start_s, self._leap_s = gps_seconds(start), leap_seconds(start)
+        self._first_issue = int(self._start_s // _ISSUE_S)
+
         if navigation is None:
-            known = built_in(where, gps_s, count or 12, rng)[:count]
+            known = built_in(where, self._start_s, count or _BUILT_IN_SATELLITES, rng)[:count]
         else:
-            known = [for_signal(e, signal) for e in best_ephemerides(navigation.ephemerides, gps_s)]
-        elevation = np.degrees(look_angles(known, where, gps_s)[1])
-        seen = sorted(np.argsort(-elevation)[: np.count_nonzero(elevation > horizon_deg)][:count])
-        if not seen:
+            known = self._best_filed(self._start_s)
+        in_view = self._highest_in_view(known, count)
+        if not in_view:
             raise InputError(
                 f"{'the navigation file' if navigation else 'the sky'} has no satellite in view at "
                 f"{start:%Y-%m-%dT%H:%M:%S}: choose a time that it covers, or a lower horizon"
             )
-        self._originals = [known[index] for index in seen]
-        if count is None:
-            self._originals += self._others(known)
+        may_rise = self._not_in_view(known, in_view) if count is None else []
+        self._originals = in_view + may_rise  # before the message's fields round them
         self.prns = [ephemeris.prn for ephemeris in self._originals]
-        self.ionosphere = (navigation and navigation.ionosphere) or _TYPICAL_IONOSPHERE
-        self._start_s, self._first_issue = gps_s, int(gps_s // _ISSUE_S)
-        self._issue = lru_cache(3)(self._make_issue)
-        self.ephemerides = self._issue(self._first_issue).ephemerides[: len(seen)]
-        self._signs = lru_cache(4 * len(self.prns))(self._frame_signs)
 
-    def _others(self, known: list[Ephemeris]) -> list[Ephemeris]:
-        """A receiver's own navigation file has a satellite only from when it rose."""
-        others = {e.prn: e for e in known}
-        for e in self._navigation.ephemerides if self._navigation else ():
-            if not e.health and e.toe > max(each.toe for each in known):
-                others.setdefault(e.prn, for_signal(e, self._signal))
-        taken = {ephemeris.prn for ephemeris in self._originals}
-        return [ephemeris for prn, ephemeris in others.items() if prn not in taken]
-
-    def _make_issue(self, number: int) -> _Issue:
-        wanted, sent_s = self._originals, max(number * _ISSUE_S, self._start_s)
-        if number > self._first_issue:
-            toe, later = float((number + 1) * _ISSUE_S), number - self._first_issue
-            pool = self._navigation.ephemerides if self._navigation else []
-            filed = {e.prn: for_signal(e, self._signal) for e in best_ephemerides(pool, toe)}
-            wanted = [
-                filed.get(e.prn)
-                or replace(at_epoch(e, toe), iode=(iode := (e.iode + later) % 256), iodc=iode)
-                for e in wanted
-            ]
-        ephemerides = [self._as_broadcast(ephemeris, int(sent_s)) for ephemeris in wanted]
-        return _Issue(ephemerides, Orbits(ephemerides))
-
-    def _as_broadcast(self, ephemeris: Ephemeris, gps_s: int) -> Ephemeris:
-        sent = Content(ephemeris, self.ionosphere, self._leap_s)
-        received = self._sender.as_received(sent, gps_s)
-        self.ionosphere = received.ionosphere
-        return received.ephemeris
+        self._issue = lru_cache(_CACHED_ISSUES)(self._make_issue)
+        self._frame_signs = lru_cache(_CACHED_FRAMES * len(self.prns))(self._make_frame_signs)
+        self.ephemerides = self._issue(self._first_issue).ephemerides[: len(in_view)]
 
     def paths(self, gps_s: np.ndarray) -> Paths:
-        """Of the satellites in `prns`, for times that span less than two hours."""
+        """The paths of all satellites, at times that span less than two hours."""
 
-        def trace(number: int) -> Paths:
-            orbits = self._issue(number).orbits
-            return trace_paths(orbits, self._where, gps_s, self.ionosphere, self._signal)
+        def trace(issue: int) -> Paths:
+            orbits = self._issue(issue).orbits
+            return trace_paths(orbits, self._where, gps_s, self.ionosphere, self.signal)
 
-        number = max(int(gps_s.max() // _ISSUE_S), self._first_issue)
-        share = np.clip((gps_s[:, None] - number * _ISSUE_S) / _BLEND_S, 0, 1)
-        new = trace(number)
-        if number == self._first_issue or share.min() == 1:
+        issue = self._issue_at(gps_s.max())
+        new = trace(issue)
+        new_share = np.clip((gps_s[:, None] - issue * _ISSUE_S) / _GLIDE_S, 0, 1)
+        if issue == self._first_issue or new_share.min() == 1:
             return new
-        old = trace(number - 1)
-        code_s, carrier_s = (was + share * (now - was) for was, now in zip(old[:2], new[:2]))
-        return new._replace(code_s=code_s, carrier_s=carrier_s)
+        old = trace(issue - 1)
+        return new._replace(
+            code_s=old.code_s + new_share * (new.code_s - old.code_s),
+            carrier_s=old.carrier_s + new_share * (new.carrier_s - old.carrier_s),
+        )
 
     def symbols(self, first_ms: int, count: int, satellites: list[int]) -> np.ndarray:
-        """[code, satellite, period]: the signs of Signal.codes(), from `first_ms` of GPS time."""
-        signal, frame_ms = self._signal, 1000 * self._sender.frame_s
-        start_ms = first_ms + signal.period_ms * np.arange(count)
-        frames = range(start_ms[0] // frame_ms, start_ms[-1] // frame_ms + 1)
-        signs = np.hstack([[self._signs(frame, each) for each in satellites] for frame in frames])
-        periods = (start_ms - frames[0] * frame_ms) // signal.period_ms
-        data = signs[:, periods // signal.data.periods_per_symbol]
+        """The sign of each code period, as [component, satellite, period].
+
+        Args:
+            first_ms: When the first period is sent, from the GPS epoch.
+            count: The number of periods.
+            satellites: Indices in `prns`.
+        """
+        signal, frame_ms = self.signal, 1000 * self._sender.frame_s
+        starts_ms = first_ms + signal.period_ms * np.arange(count)
+        frames = range(starts_ms[0] // frame_ms, starts_ms[-1] // frame_ms + 1)
+        message = np.hstack(
+            [[self._frame_signs(frame, each) for each in satellites] for frame in frames]
+        )
+        periods = (starts_ms - frames[0] * frame_ms) // signal.period_ms  # from the first frame
+        data = message[:, periods // signal.data.periods_per_symbol]
         data = data * signal.data.secondary_signs(periods)
         if signal.pilot is None:
             return data[None]
-        return np.stack([np.broadcast_to(signal.pilot.secondary_signs(periods), data.shape), data])
+        pilot = np.broadcast_to(signal.pilot.secondary_signs(periods), data.shape)
+        return np.stack([pilot, data])
 
-    def _frame_signs(self, frame: int, satellite: int) -> np.ndarray:
-        def content_of(frame: int) -> Content:
-            issue = self._issue(max(frame * self._sender.frame_s // _ISSUE_S, self._first_issue))
+    def _best_filed(self, gps_s: float) -> list[Ephemeris]:
+        return [for_signal(each, self.signal) for each in best_ephemerides(self._filed, gps_s)]
+
+    def _highest_in_view(self, known: list[Ephemeris], most: int | None) -> list[Ephemeris]:
+        """They keep the order that they have in `known`."""
+        elevations_deg = np.degrees(look_angles(known, self._where, self._start_s)[1])
+        above_horizon = np.count_nonzero(elevations_deg > self.horizon_deg)
+        highest_first = np.argsort(-elevations_deg)[:above_horizon]
+        return [known[index] for index in sorted(highest_first[:most])]
+
+    def _not_in_view(self, known: list[Ephemeris], in_view: list[Ephemeris]) -> list[Ephemeris]:
+        """The rest of `known`, and the satellites that the file has only for later times.
+
+        A receiver's own navigation file has a satellite only from when it rose.
+        """
+        others = {each.satellite_id: each for each in known}
+        latest_toe = max(each.toe for each in known)
+        for filed in self._filed:
+            if filed.health == 0 and filed.toe > latest_toe:
+                others.setdefault(filed.satellite_id, for_signal(filed, self.signal))
+        for each in in_view:
+            del others[each.satellite_id]
+        return list(others.values())
+
+    def _issue_at(self, gps_s: float) -> int:
+        return max(int(gps_s // _ISSUE_S), self._first_issue)
+
+    def _make_issue(self, issue: int) -> _Issue:
+        exact = self._originals if issue <= self._first_issue else self._renewed(issue)
+        sent_s = int(max(issue * _ISSUE_S, self._start_s))
+        ephemerides = []
+        for ephemeris in exact:
+            sent = Content(ephemeris, self.ionosphere, self._leap_s)
+            received = self._sender.as_received(sent, sent_s)
+            ephemerides.append(received.ephemeris)
+            self.ionosphere = received.ionosphere  # only the first rounding changes it
+        return _Issue(ephemerides, Orbits(ephemerides))
+
+    def _renewed(self, issue: int) -> list[Ephemeris]:
+        """Each satellite's later ephemeris from the file, or else its first one carried forward."""
+        toe = float((issue + 1) * _ISSUE_S)  # the middle of the four hours that it is fitted to
+        filed = {each.satellite_id: each for each in self._best_filed(toe)}
+
+        def carried_forward(original: Ephemeris) -> Ephemeris:
+            iode = (original.iode + issue - self._first_issue) % _ISSUE_NUMBERS
+            return replace(at_epoch(original, toe), iode=iode, iodc=iode)
+
+        return [filed.get(each.satellite_id) or carried_forward(each) for each in self._originals]
+
+    def _make_frame_signs(self, frame: int, satellite: int) -> np.ndarray:
+        """One frame of one satellite's message, as +1 and -1."""
+
+        def content_of(any_frame: int) -> Content:
+            issue = self._issue(self._issue_at(any_frame * self._sender.frame_s))
             return Content(issue.ephemerides[satellite], self.ionosphere, self._leap_s)
 
         return 1 - 2 * self._sender.symbols(frame, content_of).astype(np.float32)

@@ -8,7 +8,8 @@ import _widelane
 from widelane.device import Device
 from widelane.device.kernels import launch
 
-RAY: np.dtype = _widelane.gnss.RAY
+RAY: np.dtype = _widelane.gnss.RAY  # the Ray of synthesis.h
+SPARE_PERIODS = 3  # of symbols, as the last segment starts within one period and runs into the next
 
 
 def add_emitters(
@@ -22,17 +23,29 @@ def add_emitters(
     gains: np.ndarray,
     threads: int = 1,
 ) -> None:
-    """`out` is [element, sample] on the device; synthesis.h gives the other shapes."""
-    arrays: list[np.ndarray] = [
-        np.ascontiguousarray(array, dtype)
-        for array, dtype in zip(
-            (rays, codes, symbols, delays_chips, gains),
-            (RAY, *map(np.dtype, ("f4", "f4", "f8", "c8"))),
-        )
+    """Add each emitter's code, symbols and carrier to every element.
+
+    Args:
+        device: The back end.
+        out: [element, sample] on the device, a whole number of segments long.
+        rays: [segment, emitter]: the phases and rates of code and carrier at a segment's start.
+        codes: [emitter, chip], as +1 and -1.
+        symbols: [emitter, period]: the sign of each code period.
+        delays_chips: [emitter, element]: how late the code reaches each element.
+        gains: [emitter, element]: the complex amplitudes.
+        threads: Threads for the CPU.
+    """
+    tables: list[np.ndarray] = [
+        np.ascontiguousarray(rays, RAY),
+        np.ascontiguousarray(codes, np.float32),
+        np.ascontiguousarray(symbols, np.float32),
+        np.ascontiguousarray(delays_chips, np.float64),
+        np.ascontiguousarray(gains, np.complex64),
     ]
     if not device.is_gpu:
-        _widelane.gnss.add_emitters(*arrays, out, threads)
+        _widelane.gnss.add_emitters(*tables, out, threads)
         return
-    sizes = rays.shape[1], out.shape[1] // len(rays), codes.shape[1], symbols.shape[1]
-    arguments = *map(np.int32, sizes), *(device.xp.asarray(a.view(np.uint8)) for a in arrays), out
-    launch("gnss/synthesis.cu", "add_emitters", out.shape[1], *arguments, rows=len(out))
+    (segments, emitters), (elements, samples) = rays.shape, out.shape
+    sizes = map(np.int32, (emitters, samples // segments, codes.shape[1], symbols.shape[1]))
+    uploaded = [device.xp.asarray(table.view(np.uint8)) for table in tables]
+    launch("gnss/synthesis.cu", "add_emitters", samples, *sizes, *uploaded, out, rows=elements)

@@ -1,0 +1,167 @@
+"""The satellites' part of the samples: each one's direct path, and its echoes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from widelane.array.geometry import LIGHT_MPS
+from widelane.device import Device
+from widelane.errors import InputError
+from widelane.gnss.simulation.antenna import Antenna
+from widelane.gnss.simulation.delays import Delays, Geometry
+from widelane.gnss.simulation.scenario import Echo
+from widelane.gnss.simulation.sky import Sky
+from widelane.gnss.simulation.synthesis import RAY, SPARE_PERIODS, add_emitters
+
+
+@dataclass(frozen=True)
+class SatelliteTruth:
+    """A simulated satellite at the first sample, as a Detection would describe it.
+
+    Attributes:
+        prn: The satellite's number.
+        azimuth_deg: Clockwise from north.
+        elevation_deg: Above the horizon.
+        doppler_hz: The carrier's offset, with the oscillator's error in it.
+        code_phase_chips: How long after the first sample a code period starts.
+    """
+
+    prn: int
+    azimuth_deg: float
+    elevation_deg: float
+    doppler_hz: float
+    code_phase_chips: float
+
+
+class SatellitePaths:
+    """Every path from a satellite to the array: one direct from each, and then the echoes.
+
+    `cn0_dbhz` has a value for each satellite in view at the start. One that rises later has their
+    mean.
+    """
+
+    def __init__(
+        self,
+        sky: Sky,
+        delays: Delays,
+        *,
+        rate_hz: float,
+        cn0_dbhz: np.ndarray,
+        echoes: Sequence[Echo],
+    ) -> None:
+        self._sky, self._signal, self._delays, self._rate_hz = sky, sky.signal, delays, rate_hz
+        prns = sky.prns
+        sources, copies = _echo_paths(sky, echoes)
+        self._echo_azimuths_deg = [echo.azimuth_deg for echo in copies]
+        self._echo_elevations_deg = [echo.elevation_deg for echo in copies]
+
+        # These are all [path]. A source is a satellite's index in the sky.
+        self._sources = np.array([*range(len(prns)), *sources])
+        direct = np.zeros(len(prns))
+        self._extra_delays_s = np.append(direct, [echo.delay_m / LIGHT_MPS for echo in copies])
+        gains = 10 ** (np.append(direct, [echo.gain_db for echo in copies]) / 20)
+        cn0_dbhz = np.pad(cn0_dbhz, (0, len(prns) - len(cn0_dbhz)), "mean")
+        self._powers = 10 ** (cn0_dbhz[self._sources] / 10) / rate_hz * gains**2
+        codes = np.array([self._signal.codes(prns[source]) for source in self._sources])
+        self._codes = codes.swapaxes(0, 1)  # [component, path, chip]
+
+    def power_at_start(self) -> float:
+        """Of all that is in view at the first sample, over the power of the noise in a sample."""
+        is_in_view = self._sources < len(self._sky.ephemerides)
+        return self._powers[is_in_view].sum() * len(self._signal.components)
+
+    def truth(self) -> list[SatelliteTruth]:
+        """The satellites that are in view at the first sample."""
+        signal, first = self._signal, self._delays.at(np.zeros(1))
+        to_code_start_s = (first.code_s[0] - self._delays.fraction_s) % signal.period_s
+        return [
+            SatelliteTruth(
+                prn=ephemeris.prn,
+                azimuth_deg=float(first.azimuth_deg[index]),
+                elevation_deg=float(first.elevation_deg[index]),
+                doppler_hz=float(-signal.carrier_hz * first.carrier_rate[0, index]),
+                code_phase_chips=float(to_code_start_s[index] * signal.chip_rate_hz),
+            )
+            for index, ephemeris in enumerate(self._sky.ephemerides)
+        ]
+
+    def add(
+        self,
+        frame: Any,
+        segment_starts: np.ndarray,
+        *,
+        antenna: Antenna,
+        device: Device,
+        threads: int,
+    ) -> None:
+        """Add to a frame [element, sample], whose segments start at those samples."""
+        signal, time_s = self._signal, segment_starts / self._rate_hz
+        geometry = self._delays.at(time_s)
+        paths = np.flatnonzero(geometry.elevation_deg[self._sources] > self._sky.horizon_deg)
+        if not len(paths):
+            return
+        sources = self._sources[paths]
+
+        # When each segment's leading edge, half a sample before its first, left each satellite.
+        edge_s = self._delays.fraction_s + time_s - 0.5 / self._rate_hz
+        sent_s = edge_s[:, None] - (geometry.code_s[:, sources] + self._extra_delays_s[paths])
+        # The symbols start a period early, for the elements that a wave reaches late.
+        first_period = math.floor(1000 * sent_s.min()) // signal.period_ms - 1
+        last_period = math.ceil(1000 * sent_s.max()) // signal.period_ms
+        first_ms = first_period * signal.period_ms
+        symbols = self._sky.symbols(
+            first_ms=1000 * self._delays.origin_s + first_ms,
+            count=last_period - first_period + SPARE_PERIODS,
+            satellites=sources.tolist(),
+        )
+        rays = self._rays(geometry, paths, sent_s - first_ms / 1000)
+
+        response = antenna.response(
+            np.append(geometry.azimuth_deg, self._echo_azimuths_deg)[paths],
+            np.append(geometry.elevation_deg, self._echo_elevations_deg)[paths],
+        )
+        gains = response.gains * np.sqrt(self._powers[paths])[:, None]
+        for component, codes, signs in zip(signal.components, self._codes[:, paths], symbols):
+            add_emitters(
+                device,
+                frame,
+                rays=rays,
+                codes=codes,
+                symbols=signs,
+                delays_chips=response.delays_s * signal.chip_rate_hz,
+                gains=gains * component.phase,
+                threads=threads,
+            )
+
+    def _rays(self, geometry: Geometry, paths: np.ndarray, sent_s: np.ndarray) -> np.ndarray:
+        """[segment, path]. `sent_s` counts from the start of the first symbol."""
+        signal, sources = self._signal, self._sources[paths]
+        carrier_s = geometry.carrier_s[:, sources] + self._extra_delays_s[paths]
+        chip_rates_hz = (1 - geometry.code_rate[:, sources]) * signal.chip_rate_hz
+        dopplers_hz = -signal.carrier_hz * geometry.carrier_rate[:, sources]
+        rays = np.empty(sent_s.shape, RAY)
+        rays["chip"] = sent_s * signal.chip_rate_hz
+        rays["chip_step"] = chip_rates_hz / self._rate_hz
+        rays["cycles"] = -signal.carrier_hz * carrier_s % 1
+        rays["cycle_step"] = dopplers_hz / self._rate_hz
+        return rays
+
+
+def _echo_paths(sky: Sky, echoes: Sequence[Echo]) -> tuple[list[int], list[Echo]]:
+    """Each echoed path's satellite, as an index in the sky, and its Echo."""
+    in_view = [ephemeris.prn for ephemeris in sky.ephemerides]
+    sources: list[int] = []
+    copies: list[Echo] = []
+    for echo in echoes:
+        if echo.prn is None:
+            echoed = list(range(len(sky.prns)))
+        elif echo.prn in in_view:
+            echoed = [in_view.index(echo.prn)]
+        else:
+            raise InputError(f"an echo is of PRN {echo.prn}, and those in view are {in_view}")
+        sources += echoed
+        copies += [echo] * len(echoed)
+    return sources, copies
