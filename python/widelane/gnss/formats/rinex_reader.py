@@ -5,74 +5,90 @@ import gzip
 import io
 import logging
 import lzma
-import math
 import os
 import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from widelane.errors import InputError
+from widelane.gnss.formats import rinex_records
+from widelane.gnss.formats.rinex_records import INDENT, VERSION_2_INDENT
 from widelane.gnss.orbits.atmosphere import Ionosphere
 from widelane.gnss.orbits.ephemeris import Ephemeris
 from widelane.gnss.orbits.navigation_file import NavigationFile
-from widelane.gnss.orbits.time import EPOCH, WEEK_S, nearest
-from widelane.gnss.signals.identity import PRNS_OF, System
+from widelane.gnss.signals.identity import PRNS_OF
 
-# A record's values, four to a line; the first is the place of the epoch.
-_TERMS = """
-    -     af0     af1     af2
-    iode  crs     delta_n m0
-    cuc   e       cus     sqrt_a
-    toe   cic     omega0  cis
-    i0    crc     omega   omega_dot
-    idot  -       -       -
-    accuracy_m health tgd iodc
-""".split()  # noqa: SIM905
-_WIDTH = 19
-_RECORD_LINES = 8
+# Kinds of packing, by the bytes with which a file starts.
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open, b"BZh": bz2.open}
 _UNREAD_PACKING = {b"\x1f\x9d": "compress (.Z)", b"PK\x03\x04": "zip", b"\x28\xb5\x2f\xfd": "zstd"}
+
+_LONGEST_FIRST_LINE = 200  # so that a file of another kind is refused without being read
+_LABEL_COLUMN = 60  # of a line of the header
+# The header's ionosphere terms: their name in Ionosphere, their label in version 2, and the word
+# that starts their line in version 3.
+_IONOSPHERE_LINES = (("alpha", "ION ALPHA", "GPSA"), ("beta", "ION BETA", "GPSB"))
+_IONOSPHERE_TERMS, _IONOSPHERE_WIDTH = 4, 12  # in each of those lines
+
+# In version 4, a line before each record says what kind it is.
+_LNAV_LABEL = re.compile(r"> EPH G.. LNAV")
+_IONOSPHERE_LABEL = re.compile(r"> ION G.. (LNAV|CNVX)")
+_SATELLITE_OR_LABEL = re.compile(r"[A-Z][ \d]\d |> ")
+
 _LOST = "\0"  # a line that stands for bytes which a crash left as zeros
 _log = logging.getLogger("widelane")
 
-_Lines = list[tuple[int, str]]  # each with its number in the file
+
+class _Line(NamedTuple):
+    number: int  # in the file, from 1
+    text: str
+
+
+@dataclass
+class _Record:
+    """A line that starts in the margin, and the indented ones that follow it."""
+
+    first_line_number: int
+    lines: list[str]
 
 
 def read_navigation(path: str | os.PathLike[str]) -> NavigationFile:
-    """Read a file, which may be compressed. Damaged records are skipped with a warning.
+    """Read the GPS orbits of a RINEX navigation file. Damaged records are skipped with a warning.
 
     Other constellations' records are passed over, and so are GPS messages other than LNAV.
+
+    Args:
+        path: A file of version 2, 3 or 4, which may be compressed with gzip, bzip2 or xz.
     """
     contents = _Contents()
     version, lines = _read_lines(Path(path), contents)
-    end = next((i for i, (_, line) in enumerate(lines) if "END OF HEADER" in line), len(lines))
-    for number, line in lines[:end]:
-        with contents.skipping_damage(number):
-            contents.read_header_line(line)
-    label = ""  # in version 4, the line before a record says what kind it is
-    for number, record in _records(lines[end + 1 :], version):
-        with contents.skipping_damage(number):
-            contents.read_record(record, version, label)
-        label = record[0]
+    header, body = _split_header(lines)
+    for line in header:
+        with contents.skipping_damage(line.number):
+            contents.read_header_line(line.text)
+    previous = ""
+    for record in _split_records(body, version):
+        with contents.skipping_damage(record.first_line_number):
+            contents.read_record(record.lines, version, previous)
+        previous = record.lines[0]
 
+    damage = contents.damage
     if not contents.ephemerides:
-        if contents.damage:
-            raise InputError(f"{path} is damaged at {contents.damage[0]}")
+        if damage:
+            raise InputError(f"{path} is damaged at {damage[0]}")
         raise InputError(f"{path} holds no GPS ephemeris")
-    if contents.damage:
+    if damage:
         _log.warning(
             "%s: %d good ephemerides are read, and damage is skipped in %s at %s",
             path,
             len(contents.ephemerides),
-            "one place," if len(contents.damage) == 1 else f"{len(contents.damage)} places, first",
-            contents.damage[0],
+            "one place," if len(damage) == 1 else f"{len(damage)} places, first",
+            damage[0],
         )
-    ionosphere = Ionosphere(**contents.klobuchar) if len(contents.klobuchar) == 2 else None
-    return NavigationFile(contents.ephemerides, ionosphere, contents.leap_s)
+    return NavigationFile(contents.ephemerides, contents.ionosphere(), contents.leap_s)
 
 
 class _Contents:
@@ -80,74 +96,99 @@ class _Contents:
 
     def __init__(self) -> None:
         self.ephemerides: list[Ephemeris] = []
-        self.klobuchar: dict[str, tuple[float, ...]] = {}
         self.leap_s: int | None = None
         self.damage: list[str] = []
+        self._ionosphere_terms: dict[str, tuple[float, ...]] = {}
+
+    def ionosphere(self) -> Ionosphere | None:
+        terms = self._ionosphere_terms
+        return Ionosphere(**terms) if terms.keys() == {"alpha", "beta"} else None
 
     @contextmanager
-    def skipping_damage(self, number: int) -> Iterator[None]:
+    def skipping_damage(self, line_number: int) -> Iterator[None]:
         try:
             yield
         except (ValueError, OverflowError) as error:
-            self.damage.append(f"line {number}: {error}")
+            self.damage.append(f"line {line_number}: {error}")
 
     def read_header_line(self, line: str) -> None:
-        label = line[60:]
-        if label.startswith("LEAP SECONDS") and line[24:27] != "BDS":
+        label = line[_LABEL_COLUMN:]
+        is_of_beidou = line[24:27] == "BDS"  # whose time has fewer leap seconds
+        if label.startswith("LEAP SECONDS") and not is_of_beidou:
             self.leap_s = int(line[:6])
-        for name, old, new in (("alpha", "ION ALPHA", "GPSA"), ("beta", "ION BETA", "GPSB")):
-            if label.startswith(old) or (line.startswith(new) and "IONOSPHERIC" in line):
-                at = 5 if line.startswith(new) else 2
-                self.klobuchar[name] = tuple(_number(line[at + 12 * i :][:12]) for i in range(4))
+        for name, version_2_label, version_3_word in _IONOSPHERE_LINES:
+            if line.startswith(version_3_word) and "IONOSPHERIC" in line:
+                self._ionosphere_terms[name] = _header_terms(line, indent=5)
+            elif label.startswith(version_2_label):
+                self._ionosphere_terms[name] = _header_terms(line, indent=2)
 
-    def read_record(self, lines: list[str], version: int, label: str) -> None:
+    def read_record(self, lines: list[str], version: int, previous: str) -> None:
+        """`previous` is the first line of the record before, which in version 4 is the label."""
         first = lines[0]
         if first == _LOST:
             raise ValueError("its bytes are zeros")
-        if version == 4 and re.match(r"> ION G.. (LNAV|CNVX)", first):
-            terms = [_term(cell) for cell in _cells(lines[1:], indent=4)[1:9]]
-            if len(terms) < 8:
-                raise ValueError("the ionosphere record is cut short")
-            self.klobuchar = {"alpha": tuple(terms[:4]), "beta": tuple(terms[4:])}
-            return
-        if version > 2 and not re.match(r"[A-Z][ \d]\d |> ", first):
+        if version == 2:
+            self._read_ephemeris(lines, VERSION_2_INDENT)
+        elif not _SATELLITE_OR_LABEL.match(first):
             raise ValueError("the record names no satellite")
-        if version == 4 and _is_lnav_label(label) and not first.startswith("G"):
+        elif version == 4:
+            self._read_version_4(lines, label=previous)
+        elif first.startswith("G"):
+            self._read_ephemeris(lines, INDENT)
+
+    def _read_version_4(self, lines: list[str], label: str) -> None:
+        first = lines[0]
+        is_gps = first.startswith("G")
+        if _IONOSPHERE_LABEL.match(first):
+            self._read_ionosphere(lines[1:])
+        elif _LNAV_LABEL.match(label) and not is_gps:
             raise ValueError("the record before it is missing")
-        if version == 4 and _is_lnav_label(first) and len(lines) > 1:
+        elif _LNAV_LABEL.match(first) and len(lines) > 1:
             raise ValueError("the record has lost its first line")
-        if version > 2 and not first.startswith("G"):
-            return
-        if version == 4 and not label.startswith("> EPH"):
+        elif is_gps and not label.startswith("> EPH"):
             raise ValueError("the record does not say which message it is from")
-        if version < 4 or _is_lnav_label(label):
-            ephemeris = _record(lines, indent=3 if version == 2 else 4)
-            if ephemeris.prn in PRNS_OF[System.GPS]:
-                self.ephemerides.append(ephemeris)
+        elif _LNAV_LABEL.match(label):
+            self._read_ephemeris(lines, INDENT)
+
+    def _read_ionosphere(self, lines: list[str]) -> None:
+        count = _IONOSPHERE_TERMS
+        after_date = rinex_records.split_cells(lines, INDENT)[1:]
+        terms = tuple(map(rinex_records.read_cell, after_date[: 2 * count]))
+        if len(terms) < 2 * count:
+            raise ValueError("the ionosphere record is cut short")
+        self._ionosphere_terms = {"alpha": terms[:count], "beta": terms[count:]}
+
+    def _read_ephemeris(self, lines: list[str], indent: int) -> None:
+        ephemeris = rinex_records.read_ephemeris(lines, indent)
+        if ephemeris.prn in PRNS_OF[ephemeris.system]:
+            self.ephemerides.append(ephemeris)
 
 
-def _is_lnav_label(line: str) -> bool:
-    return bool(re.match(r"> EPH G.. LNAV", line))
+def _header_terms(line: str, *, indent: int) -> tuple[float, ...]:
+    starts = [indent + _IONOSPHERE_WIDTH * index for index in range(_IONOSPHERE_TERMS)]
+    return tuple(rinex_records.read_number(line[at : at + _IONOSPHERE_WIDTH]) for at in starts)
 
 
-def _read_lines(path: Path, contents: _Contents) -> tuple[int, _Lines]:
+def _read_lines(path: Path, contents: _Contents) -> tuple[int, list[_Line]]:
     """The major version, and the lines after the first that are not blank."""
-    lines: _Lines = []
+    lines: list[_Line] = []
     try:
         with path.open("rb") as stored, _as_text(stored, path) as file:
-            first = file.readline(200)
-            if "RINEX VERSION / TYPE" not in first or first[20:21] != "N":
+            first = file.readline(_LONGEST_FIRST_LINE)
+            is_navigation = first[20:21] == "N"
+            if "RINEX VERSION / TYPE" not in first or not is_navigation:
                 raise InputError(f"{path} is not a RINEX GPS or mixed navigation file")
             for number, line in enumerate(file, 2):
                 # Zeros swallow line ends too, and a good record may start right after them.
                 pieces = re.sub(r"\0+", f"\n{_LOST}\n", line).split("\n")
-                lines += [(number, piece.rstrip()) for piece in pieces if piece.strip()]
+                lines += [_Line(number, piece.rstrip()) for piece in pieces if piece.strip()]
     except EOFError as error:
         if not lines:
             raise InputError(f"cannot read {path}: {error}") from error
-        contents.damage.append(f"line {lines[-1][0]}: the compressed file is cut short")
+        contents.damage.append(f"line {lines[-1].number}: the compressed file is cut short")
     except (OSError, zlib.error, lzma.LZMAError) as error:
-        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', 0) or error}") from error
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"cannot read {path}: {reason}") from error
     version = first[:9].strip()
     if not version.startswith(("2", "3", "4")):
         raise InputError(f"{path} is RINEX {version}; versions 2, 3 and 4 are read")
@@ -155,59 +196,31 @@ def _read_lines(path: Path, contents: _Contents) -> tuple[int, _Lines]:
 
 
 def _as_text(stored: io.BufferedReader, path: Path) -> TextIO:
+    """The file, unpacked if its first bytes show that it is compressed."""
     head = stored.peek(8)
     for signature, name in _UNREAD_PACKING.items():
         if head.startswith(signature):
             raise InputError(f"{path} is packed with {name}: unpack it first")
-    unpacked = next((o(stored) for start, o in _OPENERS.items() if head.startswith(start)), stored)
+    unpacked = stored
+    for signature, opener in _OPENERS.items():
+        if head.startswith(signature):
+            unpacked = opener(stored)
     return io.TextIOWrapper(unpacked, encoding="utf-8-sig", errors="replace")
 
 
-def _records(body: _Lines, version: int) -> list[tuple[int, list[str]]]:
-    """Each record's first line number and its lines. All lines but the first are indented."""
-    margin = 2 if version == 2 else 3
-    records: list[tuple[int, list[str]]] = []
-    for number, line in body:
-        if line[:margin].strip() or not records:
-            records.append((number, []))
-        records[-1][1].append(line)
+def _split_header(lines: list[_Line]) -> tuple[list[_Line], list[_Line]]:
+    for index, line in enumerate(lines):
+        if "END OF HEADER" in line.text:
+            return lines[:index], lines[index + 1 :]
+    return lines, []
+
+
+def _split_records(body: list[_Line], version: int) -> list[_Record]:
+    satellite_width = (VERSION_2_INDENT if version == 2 else INDENT) - 1
+    records: list[_Record] = []
+    for line in body:
+        starts_in_margin = bool(line.text[:satellite_width].strip())
+        if starts_in_margin or not records:
+            records.append(_Record(line.number, []))
+        records[-1].lines.append(line.text)
     return records
-
-
-def _cells(lines: list[str], indent: int) -> list[str]:
-    return [line[indent + _WIDTH * i :][:_WIDTH] for line in lines for i in range(4)]
-
-
-def _term(cell: str) -> float:
-    """A record's number. One that stops short of its field's end must have its whole exponent."""
-    if len(cell) < _WIDTH and not re.search(r"[-+]\d\d$", cell):
-        raise ValueError("a line of the record is cut short")
-    return _number(cell)
-
-
-def _number(text: str) -> float:
-    try:
-        value = float(text.upper().replace("D", "E"))
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
-        raise ValueError(f"{text.strip()!r} is not a number")
-    return value
-
-
-def _record(lines: list[str], indent: int) -> Ephemeris:
-    if len(lines) != _RECORD_LINES:
-        raise ValueError(f"the record has {len(lines)} lines, not {_RECORD_LINES}")
-    cells = _cells(lines, indent)
-    terms: dict[str, Any] = {n: _term(cell) for n, cell in zip(_TERMS, cells) if n != "-"}
-    prn, year, month, day, hour, minute, second = map(
-        float, lines[0][indent - 3 : indent + _WIDTH].split()
-    )
-    if year < 100:
-        year += 1900 if year >= 80 else 2000
-    clock = datetime(int(year), int(month), int(day), int(hour), int(minute), tzinfo=UTC)
-    terms["toc"] = (clock - EPOCH).total_seconds() + second  # the file's dates are GPS time
-    terms["toe"] = nearest(terms["toe"], WEEK_S, terms["toc"])
-    if not (2530 <= terms["sqrt_a"] < 8192 and 0 <= terms["e"] < 0.5 and terms["i0"] != 0):
-        raise ValueError("the orbit is impossible")
-    return Ephemeris(prn=int(prn), **terms | {n: int(terms[n]) for n in ("iode", "iodc", "health")})
