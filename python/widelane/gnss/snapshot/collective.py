@@ -1,21 +1,29 @@
-"""Finds the place and time at which many satellites' weak correlations add up to the most."""
+"""Finds the place and time at which many satellites' weak correlations add up to the most.
+
+It is a branch and bound (Bissig, Eichelberger and Wattenhofer, 2017). The unknowns' whole range is
+one box, which is halved again and again. No point of a box scores more than the sum of each
+satellite's highest value within it, and only the boxes with the highest such bounds are kept.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-_BOXES = 8000  # kept at each halving
-_FINEST_CELLS = 0.6
-_DISTINCT_CELLS = 6.0
-_PRIOR_AT_EDGE = 3.0
+_KEPT_BOXES = 8000  # at each halving; more would be slower, and fewer might lose a weak match
+_FINEST_CELLS = 0.6  # the halving ends when no lag moves this far from a box's centre to a corner
+_DISTINCT_CELLS = 6.0  # another match has its lags this far away, on average: three C/A chips
+_PRIOR_AT_EDGE = 3.0  # the log-likelihood that an unknown loses at the end of its reach
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Match:
-    """`offsets` are those of the unknowns, and `lags` where each satellite then falls, in cells.
+    """The best values of the unknowns.
 
-    `lead` is by how much it outscores the best match elsewhere.
+    Attributes:
+        offsets: The unknowns.
+        lags: Where each satellite then falls, in cells.
+        lead: By how much it outscores the best match elsewhere.
     """
 
     offsets: np.ndarray
@@ -26,43 +34,57 @@ class Match:
 def best_match(
     scores: np.ndarray, lags: np.ndarray, slopes: np.ndarray, reach: Sequence[float]
 ) -> Match:
-    """Maximises the sum of log-likelihoods `scores[satellite, lag]`, by branch and bound.
+    """Maximise the sum of the satellites' scores, over the unknowns and a shift common to all.
 
-    A satellite falls at its lag, plus a shift common to all, plus `slopes[satellite, unknown]`
-    times the unknowns, which lie within `reach` of zero. A box of those scores no more than the sum
-    of each satellite's highest value within it (Bissig, Eichelberger and Wattenhofer, 2017).
+    Args:
+        scores: Log-likelihoods [satellite, lag]. Lags wrap around.
+        lags: Where each satellite falls when the unknowns and the shift are zero, in cells.
+        slopes: [satellite, unknown]: how far each unknown moves each lag.
+        reach: How far each unknown may lie from zero.
     """
-    count, cells = scores.shape
-    # Against the strongest satellite, the shift is just that one's lag.
-    anchor = int(scores.max(axis=1).argmax())
-    slopes = np.column_stack([slopes - slopes[anchor], np.ones(count)])
-    half = np.array([*reach, cells / 2])
-    stiffness = np.array([*(_PRIOR_AT_EDGE / half[:-1] ** 2), 0])
-    centres, rows = np.zeros((1, len(half))), cells * np.arange(count)
+    satellites, cells = scores.shape
+    # The shift is the last unknown. Against the strongest satellite, it is just that one's lag.
+    strongest = int(scores.max(axis=1).argmax())
+    slopes = np.column_stack([slopes - slopes[strongest], np.ones(satellites)])
+    half_sizes = np.array([*reach, cells / 2])  # which all boxes share
+    prior_weights = np.array([*(_PRIOR_AT_EDGE / half_sizes[:-1] ** 2), 0])
+    centres = np.zeros((1, len(half_sizes)))  # [box, unknown]
+    row_starts = cells * np.arange(satellites)
+
     while True:
-        extents = np.abs(slopes) * half
-        axis = int(extents.mean(axis=0).argmax())
-        is_last = extents.sum(axis=1).max() < _FINEST_CELLS
-        if not is_last:
-            half[axis] /= 2
-            step = half * (np.arange(len(half)) == axis)
+        half_spans = np.abs(slopes) * half_sizes  # [satellite, unknown], in cells
+        is_finest = half_spans.sum(axis=1).max() < _FINEST_CELLS
+        if not is_finest:
+            widest = int(half_spans.mean(axis=0).argmax())
+            half_sizes[widest] /= 2
+            step = np.zeros_like(half_sizes)
+            step[widest] = half_sizes[widest]
             centres = np.concatenate([centres - step, centres + step])
-        at = np.rint(lags + centres @ slopes.T).astype(np.int64) % cells
-        bounds = _highest_near(scores, np.abs(slopes) @ half).take(at + rows).sum(axis=1)
-        bounds -= np.maximum(np.abs(centres) - half, 0) ** 2 @ stiffness
-        if is_last:
+        centre_lags = np.rint(lags + centres @ slopes.T).astype(np.int64) % cells
+        highest = _highest_near(scores, radii=np.abs(slopes) @ half_sizes)
+        bounds = highest.take(centre_lags + row_starts).sum(axis=1)
+        least_offsets = np.maximum(np.abs(centres) - half_sizes, 0)
+        bounds -= least_offsets**2 @ prior_weights
+        if is_finest:
             break
-        if len(centres) > _BOXES:
-            centres = centres[np.argpartition(-bounds, _BOXES)[:_BOXES]]
+        if len(centres) > _KEPT_BOXES:
+            centres = centres[np.argpartition(-bounds, _KEPT_BOXES)[:_KEPT_BOXES]]
+
     best = int(bounds.argmax())
-    apart = np.abs((at - at[best] + cells // 2) % cells - cells // 2)
-    elsewhere = apart.mean(axis=1) > _DISTINCT_CELLS
-    lead = bounds[best] - bounds.max(where=elsewhere, initial=bounds.min())
-    return Match(centres[best, :-1], lags + slopes @ centres[best], float(lead))
+    cells_apart = np.abs((centre_lags - centre_lags[best] + cells // 2) % cells - cells // 2)
+    is_elsewhere = cells_apart.mean(axis=1) > _DISTINCT_CELLS
+    runner_up = bounds.max(where=is_elsewhere, initial=bounds.min())
+    return Match(
+        offsets=centres[best, :-1],
+        lags=lags + slopes @ centres[best],
+        lead=float(bounds[best] - runner_up),
+    )
 
 
 def _highest_near(scores: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    """Each score replaced by the highest within its satellite's radius, in cells."""
     from scipy.ndimage import maximum_filter1d
 
     widths = np.minimum(2 * np.rint(radii).astype(int) + 1, scores.shape[1])
-    return np.array([maximum_filter1d(row, n, mode="wrap") for row, n in zip(scores, widths)])
+    rows = [maximum_filter1d(row, width, mode="wrap") for row, width in zip(scores, widths)]
+    return np.array(rows)
