@@ -4,7 +4,7 @@ import json
 import os
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 
 import numpy as np
@@ -32,6 +32,17 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline_s
         time.sleep(0.005)
+
+
+@contextmanager
+def live(graph):
+    """Stops the flowgraph even if the test fails. Collecting a running one would hang Python."""
+    graph.start()
+    try:
+        yield
+    finally:
+        graph.stop()
+        graph.wait()
 
 
 def stored(path):
@@ -208,6 +219,7 @@ def test_rinex_runs_never_share_a_name(tmp_path, caplog):
     assert runs[0][0].read_text().count("MARKER NAME") == 1 and len(list(tmp_path.iterdir())) == 6
 
 
+@contextmanager
 def live_sar(tmp_path, pulses, **settings):
     """A flowgraph that has been given those pulses, and waits for more."""
     history = clutter(side_looking(pulses))
@@ -220,9 +232,9 @@ def live_sar(tmp_path, pulses, **settings):
     source._produce = lambda rows: max(produce(rows), 0)
     graph.connect(source, imager)
     graph.msg_connect(imager, "image", sink, "image")
-    graph.start()
-    wait_until(lambda: imager._pulse_count == pulses)
-    return graph, sink
+    with live(graph):
+        wait_until(lambda: imager._pulse_count == pulses)
+        yield graph, sink
 
 
 def image_of_all(tmp_path):
@@ -231,19 +243,16 @@ def image_of_all(tmp_path):
 
 
 def test_stopping_a_live_radar_writes_the_image_so_far(tmp_path):
-    graph, sink = live_sar(tmp_path, 90)
-    graph.lock()  # which must not end the frame
-    graph.unlock()
-    graph.stop()
-    graph.wait()
+    with live_sar(tmp_path, 90) as (graph, sink):
+        graph.lock()  # which must not end the frame
+        graph.unlock()
     assert sink.error is None
     assert np.array_equal(np.load(tmp_path / "live.npz")["image"], image_of_all(tmp_path))
 
 
 def test_part_of_a_frame_does_not_replace_a_whole_one(tmp_path):
-    graph, _ = live_sar(tmp_path, 90, frame_pulses=80)
-    graph.stop()
-    graph.wait()
+    with live_sar(tmp_path, 90, frame_pulses=80):
+        pass
     whole, part = (np.load(tmp_path / f"{name}.npz")["image"] for name in ("live", "live_partial"))
     np.testing.assert_allclose(whole + part, image_of_all(tmp_path), atol=np.abs(whole).max() / 100)
 
@@ -258,13 +267,11 @@ def test_stopping_a_scanner_writes_the_volume_so_far(tmp_path):
     graph.msg_connect(blocks.message_strobe(pmt.PMT_NIL, 100), "strobe", assembler, "sweeps")
     graph.msg_connect(assembler, "scan", imager, "scan")
     graph.msg_connect(imager, "image", sink, "image")
-    graph.start()
-    for sweep in complex_noise(0, 40, 8):
-        message = pmt.cons(pmt.make_dict(), pmt.init_c32vector(8, sweep.tolist()))
-        assembler._inlet.to_basic_block()._post(pmt.intern("sweeps"), message)
-    wait_until(lambda: assembler._assembler._count == 40)
-    graph.stop()
-    graph.wait()
+    with live(graph):
+        for sweep in complex_noise(0, 40, 8):
+            message = pmt.cons(pmt.make_dict(), pmt.init_c32vector(8, sweep.tolist()))
+            assembler._inlet.to_basic_block()._post(pmt.intern("sweeps"), message)
+        wait_until(lambda: [len(s.missing) for s in assembler._assembler.so_far()] == [64 - 40])
     assert np.load(tmp_path / "live.npz")["volume"].any()
 
 
