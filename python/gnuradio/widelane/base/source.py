@@ -57,17 +57,25 @@ class Source(Controlled, gr.sync_block):
         self._is_ending = True
 
     def start(self) -> bool:
+        """The scheduler calls this when the flowgraph starts, and at each unlock()."""
         running.add(self)
         self.set_output_multiple(1)
         return True
 
     def work(self, _: Rows, rows: Rows) -> int:
+        """The scheduler calls this for more items. Returns their count, or WORK_DONE.
+
+        Args:
+            _: The inputs, of which a source has none.
+            rows: The room in each output's buffer.
+        """
         with self._guard():
             self._make_changes()
             return WORK_DONE if self._is_ending else self._produce(rows)
         return WORK_DONE
 
     def stop(self) -> bool:
+        """The scheduler calls this when the stream ends, and at each stop() or lock()."""
         if self.detail().done():
             with self._guard():
                 self._close()
@@ -133,5 +141,6 @@ class SampleSource(Source):
         self._played, self._origin_s = 0, None
 
     def start(self) -> bool:
+        """The scheduler calls this when the flowgraph starts, and at each unlock()."""
         self._has_restarted = True
         return super().start()

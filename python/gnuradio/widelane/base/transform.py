@@ -44,6 +44,7 @@ class Transform(Controlled, gr.sync_block):
         """The flowgraph is stopping for any reason, and its buffers may be freed."""
 
     def start(self) -> bool:
+        """The scheduler calls this when the flowgraph starts, and at each unlock()."""
         running.add(self)
         self.set_output_multiple(1)
         if self._input_has_ended:
@@ -54,6 +55,12 @@ class Transform(Controlled, gr.sync_block):
         return True
 
     def work(self, inputs: Rows, outputs: Rows) -> int:
+        """The scheduler calls this for more items. Returns their count, or WORK_DONE.
+
+        Args:
+            inputs: The items waiting in the input's buffer.
+            outputs: The room in the output's buffer.
+        """
         if self.error is None:
             with self._guard():
                 self._make_changes()
@@ -63,6 +70,7 @@ class Transform(Controlled, gr.sync_block):
         return WORK_DONE
 
     def stop(self) -> bool:
+        """The scheduler calls this when the stream ends, and at each stop() or lock()."""
         self._input_has_ended = self.detail().done()
         with self._guard():
             self._pause()

@@ -19,7 +19,13 @@ _LONGEST_HEADER_BYTES = 1 << 20  # a WAV header that runs on beyond this is take
 
 
 def pipe_header_bytes(path: Path, head: bytes, ended: bool) -> int | None:
-    """The size of the header in a pipe's first bytes: 0 without one, None if more must come."""
+    """The size of the header in a pipe's first bytes: 0 without one, None if more must come.
+
+    Args:
+        path: The pipe's name, for messages.
+        head: All that has come from it so far.
+        ended: Whether no more will come.
+    """
     if len(head) < HEAD_BYTES and not ended:
         return None
     refuse_foreign(path, head)
@@ -37,7 +43,11 @@ def pipe_header_bytes(path: Path, head: bytes, ended: bool) -> int | None:
 
 
 def peek_standard_input(carrier_hz: float | None) -> Dataset:
-    """Standard input as its header describes it, if it has one."""
+    """Standard input as its header describes it, if it has one.
+
+    Args:
+        carrier_hz: The wanted carrier, which can show that a WAV header's frequency has wrapped.
+    """
     head = b""
     ended = os.isatty(0)  # no header will come from a terminal
     while pipe_header_bytes(STANDARD_INPUT, head, ended) is None:

@@ -19,7 +19,11 @@ def datasets(
 ) -> list[Dataset]:
     """The datasets that a path stands for. A file of no known kind is one raw dataset.
 
-    The settings are those that the user gave to open_recording().
+    Args:
+        path: The name that the user gave.
+        carrier_hz: The wanted carrier, which chooses among the bands of an ION recording.
+        if_hz: The user's IF. With it, an ION recording's only band need not hold the carrier.
+        skip_bytes: The user's bytes to skip. With any, a header need not be understood.
     """
     try:
         path = resolve(path)
