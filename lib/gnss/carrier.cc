@@ -1,46 +1,76 @@
+// Refines a detection's Doppler from its prompts, whose data bits are unknown, by trying every
+// frequency with every place of the bit edges.
 #include <algorithm>
 #include <vector>
 
 #include "widelane/gnss/search.h"
 
 namespace widelane::gnss {
+namespace {
 
-// Tries every turn with every place of the bit edges.
+// Across one cycle a period: steps of 3.9 Hz for periods of a millisecond.
+constexpr int kFrequencies = 256;
+
+// The prompts cut into bits. `running` is their running sum, and a bit starts at period `edge`.
+struct Bits {
+  const Complex128* running;
+  int periods, periods_per_bit, edge;
+
+  // Calls visit(sum of the bit's prompts, its first period, the one after its last).
+  template <class Visit>
+  void each(const Visit& visit) const {
+    for (int first = edge - periods_per_bit; first < periods; first += periods_per_bit) {
+      const int from = std::max(first, 0), to = std::min(first + periods_per_bit, periods);
+      visit(running[to] - running[from], from, to);
+    }
+  }
+
+  // The direction, of any length, along which the bits lie. They differ only in sign, so their
+  // squares share one phase, and this has half of it.
+  Complex128 axis() const {
+    Complex128 square{0, 0};
+    each([&](Complex128 bit, int, int) { square = square + bit * bit; });
+    const double size = sqrt(power(square));
+    // Both forms give that direction. Each is taken where it does not cancel.
+    return square.re >= 0 ? Complex128{size + square.re, square.im}
+                          : Complex128{square.im, size - square.re};
+  }
+
+  // The power of all bits together, each with the sign that it shows along the axis.
+  double coherent_power(Complex128 axis) const {
+    double sum = 0;
+    each([&](Complex128 bit, int, int) { sum += fabs((bit * conj(axis)).re); });
+    return sum * sum / (power(axis) + 1e-300);  // never zero
+  }
+};
+
+}  // namespace
+
 double fit_carrier(const Complex128* prompts, int periods, int periods_per_bit, double* signs) {
-  constexpr int kTurns = 256;
-  std::vector<Complex128> sums(periods + 1);
-  double best_fit = -1, best_turn = 0;
-  for (int t = 0; t < kTurns; ++t) {
-    const double turn = double(t < kTurns / 2 ? t : t - kTurns) / kTurns;
-    const Complex128 step{cos(2 * kPi * turn), -sin(2 * kPi * turn)};
+  std::vector<Complex128> running(periods + 1);
+  double best_power = -1, best_frequency = 0;
+  for (int step = 0; step < kFrequencies; ++step) {
+    const double frequency =
+        double(step < kFrequencies / 2 ? step : step - kFrequencies) / kFrequencies;
+    const Complex128 turn{cos(2 * kPi * frequency), -sin(2 * kPi * frequency)};
     Complex128 carrier{1, 0};
-    for (int p = 0; p < periods; ++p, carrier = carrier * step) {
-      sums[p + 1] = sums[p] + prompts[p] * carrier;
+    for (int p = 0; p < periods; ++p) {
+      running[p + 1] = running[p] + prompts[p] * carrier;
+      carrier = carrier * turn;
     }
     for (int edge = 0; edge < periods_per_bit; ++edge) {
-      const auto each_bit = [&](const auto& visit) {
-        for (int first = edge - periods_per_bit; first < periods; first += periods_per_bit) {
-          const int from = std::max(first, 0), to = std::min(first + periods_per_bit, periods);
-          visit(sums[to] - sums[from], from, to);
-        }
-      };
-      // Bits differ only in sign, so their squares share one phase. Halving it gives their axis.
-      Complex128 square{0, 0};
-      each_bit([&](Complex128 bit, int, int) { square = square + bit * bit; });
-      const double size = sqrt(power(square));
-      const Complex128 axis = square.re >= 0 ? Complex128{size + square.re, square.im}
-                                             : Complex128{square.im, size - square.re};
-      double fit = 0;
-      each_bit([&](Complex128 bit, int, int) { fit += fabs((bit * conj(axis)).re); });
-      fit = fit * fit / (power(axis) + 1e-300);
-      if (fit <= best_fit) continue;
-      best_fit = fit, best_turn = turn;
-      each_bit([&](Complex128 bit, int from, int to) {
+      const Bits bits{running.data(), periods, periods_per_bit, edge};
+      const Complex128 axis = bits.axis();
+      const double coherent_power = bits.coherent_power(axis);
+      if (coherent_power <= best_power) continue;
+      best_power = coherent_power;
+      best_frequency = frequency;
+      bits.each([&](Complex128 bit, int from, int to) {
         std::fill(signs + from, signs + to, (bit * conj(axis)).re < 0 ? -1 : 1);
       });
     }
   }
-  return best_turn;
+  return best_frequency;
 }
 
 }  // namespace widelane::gnss

@@ -2,6 +2,9 @@
 //
 // There are so many runs that each must cost less than in track.cc. Early and late lie one sample
 // from prompt, so they share its weights, and the carrier is held over a stretch of runs.
+//
+// A stretch is summed by parts: the running sum is read once at each run's end, and weighted by the
+// step that the code takes there. What is left over is its value at the stretch's two ends.
 #if defined(WIDELANE_GNSS_DENSE_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef WIDELANE_GNSS_DENSE_INL_H_
 #undef WIDELANE_GNSS_DENSE_INL_H_
@@ -15,7 +18,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace widelane::gnss::HWY_NAMESPACE {
 
-// Takes the block's mean out of a table, and zeroes the entry before its first.
+// Takes the block's mean out of a table. That brings its last entry to zero, and the entries on
+// either side are zeroed too, as early and late reach one sample beyond the block.
 template <class D>
 void remove_mean(D d, int length, float* table) {
   constexpr int kWidth = hn::MaxLanes(D());
@@ -27,22 +31,25 @@ void remove_mean(D d, int length, float* table) {
   for (int n : {-1, length, length + 1}) hn::Store(hn::Zero(d), d, table + n * kWidth);
 }
 
-// Up to kMost stretches of `each` runs. The edge that ends a run weights two entries of a table.
+// A part of a replica placed in the block, ready for every group of elements.
 struct Stretches {
-  static constexpr int kRuns = 512, kMost = 16, kRow = kRuns + 32;
+  static constexpr int kMost = 16;       // so that their carriers fill whole vectors
+  static constexpr int kMostRuns = 512;  // of all together, so that the arrays stay in the L1 cache
+  static constexpr int kRow = kMostRuns + 32;  // with room for whole vectors
 
-  Stretches(const Piece& piece, const float* edges, const float* signs, int runs, int each,
+  // Places `runs` runs, which start at `edges`. `width` is the floats in an entry of a table.
+  Stretches(const Piece& piece, const float* edges, const float* signs, int runs, int runs_each,
             int width) {
     const hn::ScalableTag<float> d;
     const hn::RebindToSigned<decltype(d)> di;
-    const auto place = [&](int k) {
+    const auto position = [&](int k) {
       const auto at = hn::MulAdd(hn::LoadU(d, edges + k), hn::Set(d, piece.samples_per_chip),
                                  hn::Set(d, piece.origin));
       return hn::Min(hn::Max(at, hn::Set(d, piece.low)), hn::Set(d, piece.high));
     };
-    first = hn::GetLane(place(0));
+    start = hn::GetLane(position(0));
     for (int k = 0; k < runs; k += hn::Lanes(d)) {
-      const auto at = place(k + 1), whole = hn::Floor(at), fraction = hn::Sub(at, whole);
+      const auto at = position(k + 1), whole = hn::Floor(at), fraction = hn::Sub(at, whole);
       const auto step = hn::Sub(hn::LoadU(d, signs + k), hn::LoadU(d, signs + k + 1));
       const auto share = hn::Mul(step, fraction);
       hn::Store(hn::ConvertTo(di, hn::Mul(whole, hn::Set(d, float(width)))), di, entries + k);
@@ -50,9 +57,11 @@ struct Stretches {
       hn::Store(share, d, above + k);
       hn::Store(hn::Sub(step, share), d, below + k);
     }
+    // The carrier at the middle of each stretch. Its phase is kept in `cosines` at first.
     for (int s = 0; s < kMost; ++s) {
-      const float middle = edges[std::min(s * each, runs)] + edges[std::min((s + 1) * each, runs)];
-      cosines[s] = piece.cycles + middle * (piece.cycles_per_chip / 2);
+      const float from = edges[std::min(s * runs_each, runs)];
+      const float to = edges[std::min((s + 1) * runs_each, runs)];
+      cosines[s] = piece.cycles + (from + to) * (piece.cycles_per_chip / 2);
     }
     for (int s = 0; s < kMost; s += hn::Lanes(d)) {
       hn::Vec<decltype(d)> cosine, sine;
@@ -62,43 +71,50 @@ struct Stretches {
     }
   }
 
+  // Each run ends `fractions` of the way from the table's entry at `entries` to the next. The
+  // code's step there is shared between the two as the weights `below` and `above`.
   alignas(64) int32_t entries[kRow];
-  alignas(64) float fractions[kRow], below[kRow], above[kRow], cosines[kMost], sines[kMost];
-  float first;  // the position at which the first run starts
+  alignas(64) float fractions[kRow], below[kRow], above[kRow];
+  alignas(64) float cosines[kMost], sines[kMost];
+  float start;  // the position at which the first run starts
 };
 
-// Adds a correlation's parts with the carrier's cosine and sine to sums[element * kCount].
+// Adds with_cos - j with_sin, a correlation with the conjugate carrier, to sums[element * kCount].
 template <int kCount, class D>
 HWY_INLINE void add_sums(D d, hn::Vec<D> with_cos, hn::Vec<D> with_sin, int elements,
                          Complex64* sums) {
   constexpr int kWidth = hn::MaxLanes(D());
-  alignas(32) float c[kWidth], n[kWidth];
-  hn::Store(with_cos, d, c);
-  hn::Store(with_sin, d, n);
+  alignas(32) float by_cos[kWidth], by_sin[kWidth];
+  hn::Store(with_cos, d, by_cos);
+  hn::Store(with_sin, d, by_sin);
   for (int e = 0; e < std::min(elements, kWidth / 2); ++e) {
-    sums[e * kCount].re += c[2 * e] + n[2 * e + 1];
-    sums[e * kCount].im += c[2 * e + 1] - n[2 * e];
+    sums[e * kCount].re += by_cos[2 * e] + by_sin[2 * e + 1];
+    sums[e * kCount].im += by_cos[2 * e + 1] - by_sin[2 * e];
   }
 }
 
-// Adds one group of elements' correlations to sums[element][lag]. The table has no mean.
+// Adds one group of elements' correlations to sums[element][lag], for kCount lags. The table
+// must have been through remove_mean().
 template <int kCount, class D>
 HWY_INLINE void correlate_stretches(D d, const float* table, const Stretches& laid,
-                                    const float* signs, int runs, int each, int elements,
+                                    const float* signs, int runs, int runs_each, int elements,
                                     Complex64* sums) {
-  constexpr int kWidth = hn::MaxLanes(D()), kApart = kCount == 1 ? 2 : 1;
+  constexpr int kWidth = hn::MaxLanes(D());
+  // One lag has too few sums for their additions to overlap, so alternate runs then have their own.
+  constexpr int kApart = kCount == 1 ? 2 : 1;
   using V = hn::Vec<D>;
-  table -= kCount / 2 * kWidth;
-  V boundary[kCount], with_cos[kCount], with_sin[kCount];
+  table -= kCount / 2 * kWidth;  // to the earliest lag
+  V boundary[kCount];  // the running sum where a stretch starts, times the code's sign there
+  V with_cos[kCount], with_sin[kCount];
   for (int lag = 0; lag < kCount; ++lag) {
-    const int whole = int(laid.first);
-    const V value = interpolate(d, table, (whole + lag) * kWidth, laid.first - whole);
+    const int whole = int(laid.start);
+    const V value = interpolate(d, table, (whole + lag) * kWidth, laid.start - whole);
     boundary[lag] = hn::Mul(value, hn::Set(d, signs[0]));
     with_cos[lag] = with_sin[lag] = hn::Zero(d);
   }
   for (int s = 0, k = 0; k < runs; ++s) {
-    const int end = std::min(k + each, runs);
-    V low[kApart][kCount], high[kApart][kCount];  // kept apart, so that additions overlap
+    const int end = std::min(k + runs_each, runs);
+    V low[kApart][kCount], high[kApart][kCount];
     for (int i = 0; i < kApart; ++i) {
       for (int lag = 0; lag < kCount; ++lag) low[i][lag] = high[i][lag] = hn::Zero(d);
     }
@@ -112,7 +128,10 @@ HWY_INLINE void correlate_stretches(D d, const float* table, const Stretches& la
       }
       ++k;
     };
-    while (k + 2 <= end) add_edge(0), add_edge(kApart - 1);
+    while (k + 2 <= end) {
+      add_edge(0);
+      add_edge(kApart - 1);
+    }
     if (k < end) add_edge(0);
     HWY_UNROLL(3)
     for (int lag = 0; lag < kCount; ++lag) {

@@ -1,7 +1,8 @@
 // A block's running sums, and the statistics drawn from them. Included once for each target.
 //
 // Elements are taken a group at a time, I and Q of each side by side in one vector. Entry n of a
-// group's table holds the sum of its first n samples, and one spare entry follows the last.
+// group's table holds the sum of its first n samples, and one spare entry follows the last, so that
+// interpolate() may be asked for the block's very end.
 #if defined(WIDELANE_GNSS_PREFIX_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef WIDELANE_GNSS_PREFIX_INL_H_
 #undef WIDELANE_GNSS_PREFIX_INL_H_
@@ -24,6 +25,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr size_t kTile = 64;             // samples transposed at a time
 constexpr size_t kPrefetchBytes = 2048;  // of each row, so that memory is read during the sums
+constexpr size_t kCacheLineBytes = 64;
 
 // Writes `count` samples of kRows rows side by side. Pair is an integer as wide as one sample.
 template <size_t kRows, class Pair>
@@ -58,18 +60,27 @@ HWY_INLINE size_t repair(float* values, size_t count) {
   return damaged;
 }
 
-// Fills one group's table and returns the number of damaged values.
+// Asks for the tile that lies kPrefetchBytes after the one at `row`.
+template <class Pair>
+HWY_INLINE void prefetch_tile(const Pair* row) {
+  for (size_t byte = 0; byte < kTile * sizeof(Pair); byte += kCacheLineBytes) {
+    hwy::Prefetch(reinterpret_cast<const char*>(row) + kPrefetchBytes + byte);
+  }
+}
+
+// Fills the table of the group that starts at `first_row`, from `length` samples at `offset`.
+// Returns the number of damaged values. Value is int16_t or float.
 template <class Value, class D>
 size_t running_sum(D d, const Rows& rows, size_t first_row, size_t offset, size_t length,
                    float* HWY_RESTRICT table) {
   constexpr size_t kWidth = hn::MaxLanes(D()), kRows = kWidth / 2;
   constexpr bool kInteger = std::is_same_v<Value, int16_t>;
   using Pair = std::conditional_t<kInteger, uint32_t, uint64_t>;
-  alignas(64) static constexpr Pair kSilence[kTile] = {};
+  alignas(64) static constexpr Pair kSilence[kTile] = {};  // for a group's rows past the last
   alignas(64) Value tile[kTile * kWidth] = {};
   const hn::RebindToSigned<D> di;
-  auto exact = hn::Zero(di);  // 65,536 full-scale samples fit
-  auto sum = hn::Zero(d);
+  auto exact = hn::Zero(di);  // the sum of int16 samples; kMaxBlockSamples of them fit
+  auto sum = hn::Zero(d);     // the sum of float samples
   size_t damaged = 0;
   hn::Store(sum, d, table);
   float* HWY_RESTRICT out = table + kWidth;
@@ -77,13 +88,10 @@ size_t running_sum(D d, const Rows& rows, size_t first_row, size_t offset, size_
     const size_t count = std::min(kTile, length - done);
     const Pair* source[kRows];
     for (size_t r = 0; r < kRows; ++r) {
-      source[r] = first_row + r < rows.size()
-                      ? reinterpret_cast<const Pair*>(rows.at<Value>(first_row + r, offset + done))
-                      : kSilence;
-      for (size_t byte = 0; byte < kTile * sizeof(Pair) && first_row + r < rows.size();
-           byte += 64) {
-        hwy::Prefetch(reinterpret_cast<const char*>(source[r]) + kPrefetchBytes + byte);
-      }
+      source[r] = kSilence;
+      if (first_row + r >= rows.size()) continue;
+      source[r] = reinterpret_cast<const Pair*>(rows.at<Value>(first_row + r, offset + done));
+      prefetch_tile(source[r]);
     }
     transpose<kRows>(source, count, reinterpret_cast<Pair*>(tile));
     if constexpr (kInteger) {
@@ -108,7 +116,7 @@ size_t running_sum(D d, const Rows& rows, size_t first_row, size_t offset, size_
       }
     }
   }
-  hn::Store(hn::Load(d, out - kWidth), d, out);
+  hn::Store(hn::Load(d, out - kWidth), d, out);  // the spare entry
   return damaged;
 }
 
@@ -120,7 +128,9 @@ HWY_INLINE hn::Vec<D> interpolate(D d, const float* table, size_t entry, float f
   return hn::MulAdd(hn::Set(d, fraction), hn::Sub(above, below), below);
 }
 
-// Sums over every `step`th chip of an imagined code, less the block's mean: [chip][stride] doubles.
+// Sums the samples, less the block's mean, over every `step`th chip of a code that starts with the
+// block. Their covariance is that of the interference as a correlator sees it. `out` is
+// [chip][stride].
 template <class D>
 void chip_sums(D d, const float* table, size_t length, float samples_per_chip, size_t chips,
                int step, size_t stride, double* HWY_RESTRICT out) {
@@ -128,18 +138,18 @@ void chip_sums(D d, const float* table, size_t length, float samples_per_chip, s
   const hn::CappedTag<double, kWidth> dd;
   const hn::Rebind<float, decltype(dd)> df;
   const auto total = hn::Load(d, table + length * kWidth);
-  const auto bias = hn::Mul(total, hn::Set(d, samples_per_chip / length));
-  const auto before = [&](int chip) {
+  const auto mean_sum = hn::Mul(total, hn::Set(d, samples_per_chip / length));
+  const auto sum_before = [&](int chip) {
     const float position = std::min(chip * samples_per_chip, float(length));
     const int whole = int(position);
     return interpolate(d, table, whole * kWidth, position - whole);
   };
   auto next = hn::Zero(d);
   for (size_t chip = 0; chip < chips; ++chip) {
-    const auto last = step == 1 ? next : before(chip * step);
-    next = before(chip * step + 1);
+    const auto last = step == 1 ? next : sum_before(chip * step);
+    next = sum_before(chip * step + 1);
     alignas(32) float sum[kWidth];
-    hn::Store(hn::Sub(hn::Sub(next, last), bias), d, sum);
+    hn::Store(hn::Sub(hn::Sub(next, last), mean_sum), d, sum);
     for (size_t i = 0; i < kWidth; i += hn::Lanes(dd)) {
       hn::StoreU(hn::PromoteTo(dd, hn::Load(df, sum + i)), dd, out + chip * stride + i);
     }
@@ -147,6 +157,8 @@ void chip_sums(D d, const float* table, size_t length, float samples_per_chip, s
 }
 
 // Sum of x x^H, in float64: a strong jammer leaves the noise in the last digits of a float32.
+// `x` is [chip][stride], with I and Q side by side. The real products are summed a tile at a time,
+// and each 2 by 2 square of a tile gives one complex entry of out[elements][elements].
 template <size_t kWidth>
 void outer_products(const double* x, size_t chips, size_t stride, int elements, Complex128* out) {
   const hn::CappedTag<double, kWidth> d;

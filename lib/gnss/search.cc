@@ -1,3 +1,4 @@
+// The steps on either side of the acquisition's inverse FFT, on the CPU.
 #include "widelane/gnss/search.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -12,6 +13,7 @@ HWY_BEFORE_NAMESPACE();
 namespace widelane::gnss::HWY_NAMESPACE {
 using namespace widelane::HWY_NAMESPACE;
 
+// A row is `values` floats, which alternate between real and imaginary parts.
 void multiply_values(const float* spectra, const float* code, size_t rows, size_t values,
                      float* out) {
   const hn::ScalableTag<float> d;
@@ -24,6 +26,8 @@ void multiply_values(const float* spectra, const float* code, size_t rows, size_
   }
 }
 
+// A row is `length` complex values. The squares of their two parts are summed over the rows apart,
+// so that lanes are shuffled only once.
 void power_values(const float* values, size_t rows, size_t length, float* sums) {
   const hn::ScalableTag<float> d;
   const size_t lanes = hn::Lanes(d);

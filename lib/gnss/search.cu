@@ -20,7 +20,8 @@ extern "C" __global__ void sum_power(Int64 size, const float2* values, int rows,
                                      float* sums) {
   const Int64 i = Int64(blockIdx.x) * blockDim.x + threadIdx.x;
   if (i >= size) return;
-  const float2* at = values + i / length * rows * length + i % length;
+  const Int64 group = i / length, lag = i % length;
+  const float2* at = values + group * rows * length + lag;
   float sum = 0;
 #pragma unroll 4
   for (int r = 0; r < rows; ++r, at += length) sum += at->x * at->x + at->y * at->y;

@@ -4,6 +4,7 @@
 using namespace widelane;
 using namespace widelane::gnss;
 
+// `count` is the samples of one element. Synthesis in synthesis.h gives the arrays' shapes.
 extern "C" __global__ void add_emitters(Int64 count, int emitters, int segment_samples,
                                         int code_chips, int symbol_count, const Ray* rays,
                                         const float* codes, const float* symbols,
@@ -11,24 +12,26 @@ extern "C" __global__ void add_emitters(Int64 count, int emitters, int segment_s
   const Int64 index = Int64(blockIdx.x) * blockDim.x + threadIdx.x;
   if (index >= count) return;
   const int n = index % segment_samples;
+  const unsigned element = blockIdx.y, elements = gridDim.y;
   float2 sum{0, 0};
-  for (int s = 0; s < emitters; ++s) {
-    const Ray ray = rays[index / segment_samples * emitters + s];
+  for (int emitter = 0; emitter < emitters; ++emitter) {
+    const Ray ray = rays[index / segment_samples * emitters + emitter];
     const auto signed_chip = [&](int chip) {
-      return codes[s * code_chips + chip % code_chips] *
-             symbols[s * symbol_count + min(chip / code_chips, symbol_count - 1)];
+      return codes[emitter * code_chips + chip % code_chips] *
+             symbols[emitter * symbol_count + min(chip / code_chips, symbol_count - 1)];
     };
-    const double position = ray.chip - delays[s * gridDim.y + blockIdx.y] + n * ray.chip_step;
+    const double position = ray.chip - delays[emitter * elements + element] + n * ray.chip_step;
     const int whole = int(position);
+    // The share of the sample that lies in the next chip.
     const float share = fmaxf(float(position - whole - 1) / float(ray.chip_step) + 1, 0);
     const float now = signed_chip(whole), value = now + share * (signed_chip(whole + 1) - now);
     const double cycles = ray.cycles + n * ray.cycle_step;
     float sine, cosine;
     sincospif(2 * float(cycles - floor(cycles)), &sine, &cosine);
-    const float2 gain = gains[s * gridDim.y + blockIdx.y];
+    const float2 gain = gains[emitter * elements + element];
     sum.x += value * (cosine * gain.x - sine * gain.y);
     sum.y += value * (sine * gain.x + cosine * gain.y);
   }
-  out[blockIdx.y * count + index].x += sum.x;
-  out[blockIdx.y * count + index].y += sum.y;
+  out[element * count + index].x += sum.x;
+  out[element * count + index].y += sum.y;
 }

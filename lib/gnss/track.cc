@@ -20,58 +20,69 @@
 HWY_BEFORE_NAMESPACE();
 namespace widelane::gnss::HWY_NAMESPACE {
 
-// One thread's working memory.
+constexpr int kTrackedCode = 0, kDataCode = 1;  // as in Setup
+
+// One thread's working memory, cut from the floats that scratch_floats() asks for.
 struct Scratch {
+  static constexpr size_t kLineFloats = kCacheLineBytes / sizeof(float);
+
+  // `width` is the floats in an entry of a table: I and Q of each element of a group.
   Scratch(const Setup& setup, int length, size_t width, float* memory)
       : columns(hwy::RoundUpTo(2 * setup.elements, width)),
-        group_floats(hwy::RoundUpTo((length + 3) * width, 16)),
-        row(hwy::RoundUpTo(setup.table_size, 16)) {
-    tables = memory + (-reinterpret_cast<uintptr_t>(memory) % 64) / sizeof(float) + 16;
-    cosines = tables + columns / width * group_floats;
+        // An entry for each sample, the first, the spare one, and the one before the next table.
+        table_floats(hwy::RoundUpTo((length + 3) * width, kLineFloats)),
+        row(hwy::RoundUpTo(setup.table_size, kLineFloats)) {
+    const size_t to_aligned = -reinterpret_cast<uintptr_t>(memory) % kCacheLineBytes;
+    tables = memory + to_aligned / sizeof(float) + kLineFloats;  // with an entry before the first
+    cosines = tables + columns / width * table_floats;
     sines = cosines + row;
     fractions = sines + row;
     entries = reinterpret_cast<int32_t*>(fractions + kLags * row);
     chips = reinterpret_cast<double*>(fractions + 2 * kLags * row);
   }
-  size_t columns, group_floats, row;
-  float *tables, *cosines, *sines;
-  float* fractions;  // [lag][row]
-  int32_t* entries;  // [lag][row]
-  double* chips;
+
+  size_t columns;  // I and Q of all elements, padded to whole groups
+  size_t table_floats, row;
+  float* tables;           // [group][table_floats]: the block's running sums
+  float *cosines, *sines;  // [row]: each run's carrier, times its sign
+  int32_t* entries;        // [lag][row]: the entry of a table after which each run starts
+  float* fractions;        // [lag][row]: how far after it, in samples
+  double* chips;           // [chip][columns]: the sums behind the covariance
 };
 
-// Places `runs` runs in the block: where each lag's edges fall, and each run's signed carrier.
-// `areas` gets each lag's correlation with a constant, which the block's mean is removed with.
+// Places `runs` runs in the block, for kCount lags: where each lag's edges fall, and the carrier at
+// each run's middle. `areas` gets each lag's correlation with a constant of one, so that the
+// block's mean can be taken out afterwards.
 template <int kCount>
 HWY_INLINE void lay_replica(const Piece& piece, const float* edges, const float* signs, int runs,
-                            int width, const Scratch& s, Complex64* areas) {
+                            int width, const Scratch& scratch, Complex64* areas) {
   const hn::ScalableTag<float> d;
   const hn::RebindToSigned<decltype(d)> di;
   using V = hn::Vec<decltype(d)>;
   const V low = hn::Set(d, piece.low), high = hn::Set(d, piece.high);
-  const V step = hn::Set(d, piece.samples_per_chip);
+  const V samples_per_chip = hn::Set(d, piece.samples_per_chip);
   V area_cos[kCount], area_sin[kCount];
   for (int lag = 0; lag < kCount; ++lag) area_cos[lag] = area_sin[lag] = hn::Zero(d);
   for (int k = 0; k <= runs; k += hn::Lanes(d)) {
-    const V first = hn::LoadU(d, edges + k), last = hn::LoadU(d, edges + k + 1);
-    const V cycles = hn::MulAdd(hn::Add(first, last), hn::Set(d, piece.cycles_per_chip / 2),
+    const V from_chip = hn::LoadU(d, edges + k), to_chip = hn::LoadU(d, edges + k + 1);
+    const V cycles = hn::MulAdd(hn::Add(from_chip, to_chip), hn::Set(d, piece.cycles_per_chip / 2),
                                 hn::Set(d, piece.cycles));
     V cosine, sine;
     dsp::HWY_NAMESPACE::phasor(d, cycles, cosine, sine);
     const V sign = hn::LoadU(d, signs + k);
     cosine = hn::Mul(cosine, sign);
     sine = hn::Mul(sine, sign);
-    hn::Store(cosine, d, s.cosines + k);
-    hn::Store(sine, d, s.sines + k);
+    hn::Store(cosine, d, scratch.cosines + k);
+    hn::Store(sine, d, scratch.sines + k);
     HWY_UNROLL(3)
     for (int lag = 0; lag < kCount; ++lag) {
       const V origin = hn::Set(d, piece.origin + (lag - kCount / 2) * piece.lag);
-      const V from = hn::Min(hn::Max(hn::MulAdd(first, step, origin), low), high);
-      const V to = hn::Min(hn::Max(hn::MulAdd(last, step, origin), low), high);
+      const V from = hn::Min(hn::Max(hn::MulAdd(from_chip, samples_per_chip, origin), low), high);
+      const V to = hn::Min(hn::Max(hn::MulAdd(to_chip, samples_per_chip, origin), low), high);
       const V whole = hn::Floor(from);
-      hn::Store(hn::Sub(from, whole), d, s.fractions + lag * s.row + k);
+      hn::Store(hn::Sub(from, whole), d, scratch.fractions + lag * scratch.row + k);
       hn::Store(hn::ConvertTo(di, hn::Mul(whole, hn::Set(d, float(width)))), di,
-                s.entries + lag * s.row + k);
+                scratch.entries + lag * scratch.row + k);
       area_cos[lag] = hn::MulAdd(hn::Sub(to, from), cosine, area_cos[lag]);
       area_sin[lag] = hn::MulAdd(hn::Sub(to, from), sine, area_sin[lag]);
     }
@@ -82,15 +93,17 @@ HWY_INLINE void lay_replica(const Piece& piece, const float* edges, const float*
   }
 }
 
-// Adds one group of elements' correlations with the laid replica to sums[element][lag].
+// Adds one group of elements' correlations with the laid replica to sums[element][lag]. A run's
+// samples sum to the difference of the running sum at its two ends.
 template <int kCount, class D>
-HWY_INLINE void correlate_group(D d, const float* table, int length, int runs, const Scratch& s,
-                                const Complex64* areas, int elements, Complex64* sums) {
+HWY_INLINE void correlate_group(D d, const float* table, int length, int runs,
+                                const Scratch& scratch, const Complex64* areas, int elements,
+                                Complex64* sums) {
   constexpr size_t kWidth = hn::MaxLanes(D());
   using V = hn::Vec<D>;
-  const int32_t* entries = s.entries;
-  const float *fractions = s.fractions, *cosines = s.cosines, *sines = s.sines;
-  const size_t row = s.row;
+  const int32_t* entries = scratch.entries;
+  const float *fractions = scratch.fractions, *cosines = scratch.cosines, *sines = scratch.sines;
+  const size_t row = scratch.row;
   const V minus_mean = hn::Mul(hn::Load(d, table + length * kWidth), hn::Set(d, -1.f / length));
   V last[kCount], with_cos[kCount], with_sin[kCount];
   for (int lag = 0; lag < kCount; ++lag) {
@@ -121,45 +134,67 @@ HWY_INLINE bool is_dense(const Setup& setup) {
   return setup.short_runs && std::abs(lag_samples - 1) < 1e-3;
 }
 
-template <int kCount, class D>
-void correlate_piece(D d, const TrackJob& job, int index, int code, const Piece& piece,
-                     const Scratch& s, Complex64* sums) {
-  constexpr int kWidth = hn::MaxLanes(D());
-  const Channel& channel = job.channels[index];
-  const float* edges = job.edges + (index * job.setup.codes + code) * job.setup.table_size;
-  const float* signs = job.signs + (index * job.setup.codes + code) * job.setup.table_size;
+// The runs of one code that a piece of a period needs.
+struct Runs {
+  const float *edges, *signs;
+  int count;
+};
+
+HWY_INLINE Runs runs_in_piece(const TrackJob& job, int slot, int code, const Piece& piece) {
+  const int row = (slot * job.setup.codes + code) * job.setup.table_size;
+  const float* edges = job.edges + row;
+  const float* edges_end = edges + job.channels[slot].runs[code];
   const auto run_at = [&](float position) {
     const float chip = (position - piece.origin) / piece.samples_per_chip;
-    return int(std::upper_bound(edges + 1, edges + channel.runs[code], chip) - edges) - 1;
+    return int(std::upper_bound(edges + 1, edges_end, chip) - edges) - 1;
   };
+  // Early and late reach beyond the piece's ends, and a sample more allows for rounding.
   const int first = run_at(piece.low - piece.lag - 1);
-  const int runs = run_at(piece.high + piece.lag + 1) + 1 - first;
-  if (is_dense(job.setup)) {
-    // Runs average two chips, and the carrier may turn a twentieth of a cycle in a stretch.
-    const int each = clamp(0.025 / (std::abs(piece.cycles_per_chip) + 1e-9), 1,
-                           Stretches::kRuns / Stretches::kMost);
-    for (int run = first; run < first + runs; run += each * Stretches::kMost) {
-      const int count = std::min(each * Stretches::kMost, first + runs - run);
-      const Stretches laid(piece, edges + run, signs + run, count, each, kWidth);
-      const float* table = s.tables;
-      for (int e = 0; e < job.setup.elements; e += kWidth / 2, table += s.group_floats) {
-        correlate_stretches<kCount>(d, table, laid, signs + run, count, each,
-                                    job.setup.elements - e, sums + e * kCount);
-      }
+  const int last = run_at(piece.high + piece.lag + 1);
+  return {edges + first, job.signs + row + first, last + 1 - first};
+}
+
+template <int kCount, class D>
+HWY_INLINE void correlate_dense(D d, const Setup& setup, const Piece& piece, const Runs& runs,
+                                const Scratch& scratch, Complex64* sums) {
+  constexpr int kWidth = hn::MaxLanes(D());
+  // The carrier is held over a stretch. Turning this far, it loses 0.04 dB.
+  constexpr double kLargestTurnCycles = 0.05;
+  constexpr double kMeanRunChips = 2;
+  const double cycles_per_chip = std::abs(piece.cycles_per_chip) + 1e-9;  // never zero
+  const int runs_each = clamp(kLargestTurnCycles / kMeanRunChips / cycles_per_chip, 1,
+                              Stretches::kMostRuns / Stretches::kMost);
+  const int runs_at_once = runs_each * Stretches::kMost;
+  for (int run = 0; run < runs.count; run += runs_at_once) {
+    const int count = std::min(runs_at_once, runs.count - run);
+    const Stretches laid(piece, runs.edges + run, runs.signs + run, count, runs_each, kWidth);
+    const float* table = scratch.tables;
+    for (int e = 0; e < setup.elements; e += kWidth / 2, table += scratch.table_floats) {
+      correlate_stretches<kCount>(d, table, laid, runs.signs + run, count, runs_each,
+                                  setup.elements - e, sums + e * kCount);
     }
-    return;
-  }
-  Complex64 areas[kCount];
-  lay_replica<kCount>(piece, edges + first, signs + first, runs, kWidth, s, areas);
-  const float* table = s.tables;
-  for (int e = 0; e < job.setup.elements; e += kWidth / 2, table += s.group_floats) {
-    correlate_group<kCount>(d, table, job.length, runs, s, areas, job.setup.elements - e,
-                            sums + e * kCount);
   }
 }
 
+// Adds a piece's correlations with one of a channel's codes to sums[element][lag].
+template <int kCount, class D>
+void correlate_piece(D d, const TrackJob& job, int slot, int code, const Piece& piece,
+                     const Scratch& scratch, Complex64* sums) {
+  constexpr int kWidth = hn::MaxLanes(D());
+  const Runs runs = runs_in_piece(job, slot, code, piece);
+  if (is_dense(job.setup)) return correlate_dense<kCount>(d, job.setup, piece, runs, scratch, sums);
+  Complex64 areas[kCount];
+  lay_replica<kCount>(piece, runs.edges, runs.signs, runs.count, kWidth, scratch, areas);
+  const float* table = scratch.tables;
+  for (int e = 0; e < job.setup.elements; e += kWidth / 2, table += scratch.table_floats) {
+    correlate_group<kCount>(d, table, job.length, runs.count, scratch, areas,
+                            job.setup.elements - e, sums + e * kCount);
+  }
+}
+
+// Forms a block's running sums in `scratch`, and its statistics.
 template <class D>
-void sum_block(D d, const Rows& rows, const TrackJob& job, int block, const Scratch& s,
+void sum_block(D d, const Rows& rows, const TrackJob& job, int block, const Scratch& scratch,
                Complex128* statistics) {
   constexpr size_t kWidth = hn::MaxLanes(D());
   const int n = job.setup.elements;
@@ -167,72 +202,99 @@ void sum_block(D d, const Rows& rows, const TrackJob& job, int block, const Scra
   const size_t chips = sampled_chips(job.setup, job.length);
   const size_t offset = size_t(block) * job.length;
   size_t damaged = 0;
-  float* table = s.tables;
-  for (size_t column = 0; column < s.columns; column += kWidth, table += s.group_floats) {
+  float* table = scratch.tables;
+  for (size_t column = 0; column < scratch.columns;
+       column += kWidth, table += scratch.table_floats) {
     damaged += rows.sc16 ? running_sum<int16_t>(d, rows, column / 2, offset, job.length, table)
                          : running_sum<float>(d, rows, column / 2, offset, job.length, table);
     if (is_dense(job.setup)) remove_mean(d, job.length, table);
-    chip_sums(d, table, job.length, float(samples_per_chip), chips, job.setup.chip_step, s.columns,
-              s.chips + column);
+    chip_sums(d, table, job.length, float(samples_per_chip), chips, job.setup.chip_step,
+              scratch.columns, scratch.chips + column);
   }
-  outer_products<kWidth>(s.chips, chips, s.columns, n, statistics);
-  bool live = false;
-  for (int i = 0; i < n; ++i) live |= statistics[i * n + i].re > 0;
-  statistics[n * n] = {live ? double(chips) : 0, double(damaged)};
+  outer_products<kWidth>(scratch.chips, chips, scratch.columns, n, statistics);
+  bool has_signal = false;
+  for (int i = 0; i < n; ++i) has_signal |= statistics[i * n + i].re > 0;
+  statistics[n * n] = {has_signal ? double(chips) : 0, double(damaged)};
 }
 
-// Threads take whole blocks, so that a block's running sums stay in one core's cache, and pass the
-// channels on like a baton: turns[0] counts the blocks with statistics, and turns[1 + c] the blocks
-// that channel c has been through.
+// Threads take whole blocks, so that a block's running sums stay in one core's cache. What must be
+// done in the blocks' order is passed from thread to thread like a baton.
+struct Turns {
+  Turn statistics;
+  std::vector<Turn> channels;
+};
+
+// What all channels share in one block.
+struct BlockState {
+  Int64 first_sample;
+  bool is_gap;  // all its samples are zero
+  Complex128 covariance[kMaxElements * kMaxElements], inverse[kMaxElements * kMaxElements];
+};
+
+// Takes one channel through a block, closing each period that ends in it.
 template <class D>
-void track_block(D d, const Rows& rows, const TrackJob& job, int block, const Scratch& s,
-                 Turn* turns) {
+HWY_INLINE void track_channel(D d, const TrackJob& job, int slot, const BlockState& block,
+                              const Scratch& scratch, Closing& closing) {
   const Setup& setup = job.setup;
   const int n = setup.elements;
-  Complex128* statistics = job.statistics + (kWindowBlocks - 1 + block) * statistics_size(n);
-  sum_block(d, rows, job, block, s, statistics);
-  turns[0].await(block);
-  turns[0].pass(block);
-  Complex128 covariance[kMaxElements * kMaxElements], inverse[kMaxElements * kMaxElements];
-  solve_window(statistics, n, setup.code_chips, covariance, inverse);
-  const bool gap = statistics[n * n].re == 0;
+  Channel& channel = job.channels[slot];
+  for (;;) {
+    const Piece piece = next_piece(setup, channel, job.length);
+    if (piece.high > piece.low) {
+      channel.interrupted |= block.is_gap;
+      correlate_piece<kLags>(d, job, slot, kTrackedCode, piece, scratch, channel.sums);
+      if (has_pilot(setup)) {
+        correlate_piece<1>(d, job, slot, kDataCode, piece, scratch, channel.data_sums);
+      }
+    }
+    if (!piece.closes || channel.records == setup.capacity) break;
+    const size_t record = size_t(slot) * setup.capacity + channel.records++;
+    aim_beam(setup, n, block.covariance, block.inverse, channel, closing);
+    close_period(setup, n, channel, closing);
+    review_period(setup, n, block.inverse, block.first_sample, closing, channel,
+                  job.records[record]);
+    std::copy_n(channel.sums, n * kLags, job.sums + record * n * kLags);
+    std::fill_n(channel.sums, n * kLags, Complex64{0, 0});
+  }
+  channel.start -= job.length;
+}
+
+template <class D>
+void track_block(D d, const Rows& rows, const TrackJob& job, int index, const Scratch& scratch,
+                 Turns& turns) {
+  const Setup& setup = job.setup;
+  const int n = setup.elements;
+  Complex128* statistics = job.statistics + (kWindowBlocks - 1 + index) * statistics_size(n);
+  sum_block(d, rows, job, index, scratch, statistics);
+  // The covariance needs the statistics of the blocks before this one too.
+  turns.statistics.await(index);
+  turns.statistics.pass(index);
+  BlockState block;
+  block.first_sample = job.first_sample + Int64(index) * job.length;
+  block.is_gap = statistics[n * n].re == 0;
+  solve_window(statistics, n, setup.code_chips, block.covariance, block.inverse);
 
   Closing closing{};
-  for (int index = 0; index < setup.channels; ++index) {
-    Channel& channel = job.channels[index];
-    if (channel.prn == 0) continue;
-    turns[1 + index].await(block);
-    for (;;) {
-      const Piece piece = next_piece(setup, channel, job.length);
-      if (piece.high > piece.low) {
-        channel.interrupted |= gap;
-        correlate_piece<kLags>(d, job, index, 0, piece, s, channel.sums);
-        if (has_pilot(setup)) correlate_piece<1>(d, job, index, 1, piece, s, channel.data_sums);
-      }
-      if (!piece.closes || channel.records == setup.capacity) break;
-      const size_t slot = size_t(index) * setup.capacity + channel.records++;
-      aim_beam(setup, n, covariance, inverse, channel, closing);
-      close_period(setup, n, channel, closing);
-      review_period(setup, n, inverse, job.first_sample + Int64(block) * job.length, closing,
-                    channel, job.records[slot]);
-      std::copy_n(channel.sums, n * kLags, job.sums + slot * n * kLags);
-      std::fill_n(channel.sums, n * kLags, Complex64{0, 0});
-    }
-    channel.start -= job.length;
-    turns[1 + index].pass(block);
+  for (int slot = 0; slot < setup.channels; ++slot) {
+    const bool is_free = job.channels[slot].prn == 0;
+    if (is_free) continue;
+    turns.channels[slot].await(index);
+    track_channel(d, job, slot, block, scratch, closing);
+    turns.channels[slot].pass(index);
   }
 }
 
 template <class D>
 void track_with(D d, const Rows& rows, const TrackJob& job) {
-  std::vector<Turn> turns(1 + job.setup.channels);
+  Turns turns{{}, std::vector<Turn>(job.setup.channels)};
   parallel_for(job.blocks, job.threads, [&](int block, int thread) {
     float* memory = job.scratch + thread * scratch_floats(job.setup, job.length);
     const Scratch scratch(job.setup, job.length, hn::Lanes(d), memory);
-    track_block(d, rows, job, block, scratch, turns.data());
+    track_block(d, rows, job, block, scratch, turns);
   });
 }
 
+// A group is two elements where there are no more, and otherwise up to four.
 void track_blocks(const Rows& rows, const TrackJob& job) {
   if (job.setup.elements <= 2) return track_with(hn::CappedTag<float, 4>(), rows, job);
   track_with(hn::CappedTag<float, 8>(), rows, job);
@@ -246,10 +308,15 @@ namespace widelane::gnss {
 
 HWY_EXPORT(track_blocks);
 
+// Enough for the arrays of Scratch on any target, each rounded up to cache lines of 16 floats.
 size_t scratch_floats(const Setup& setup, int length) {
   const size_t columns = hwy::RoundUpTo(2 * setup.elements, 8);
   const size_t chips = size_t(length * setup.chip_rate_hz / setup.rate_hz) + 2;
-  return columns * (length + 7 + 2 * chips) + (2 + 2 * kLags) * (setup.table_size + 16) + 32;
+  const size_t tables = columns * (length + 3 + 4);  // a line is at most four entries
+  const size_t chip_sums = 2 * columns * chips;      // doubles
+  const size_t replica = (2 + 2 * kLags) * (setup.table_size + 16);
+  const size_t before_tables = 2 * 16;
+  return before_tables + tables + replica + chip_sums;
 }
 
 void track(const Rows& rows, const TrackJob& job) { HWY_DYNAMIC_DISPATCH(track_blocks)(rows, job); }

@@ -10,7 +10,8 @@ using namespace widelane::gnss;
 constexpr int kGroup = ELEMENTS >= 3 ? 4 : ELEMENTS;  // elements that share a memory sector
 constexpr int kGroups = (ELEMENTS + kGroup - 1) / kGroup;
 constexpr int kMatrix = ELEMENTS * ELEMENTS;
-constexpr int kThreads = THREADS, kWarps = kThreads / 32;
+constexpr int kLanes = 32;  // of a warp
+constexpr int kThreads = THREADS, kWarps = kThreads / kLanes;
 constexpr unsigned kAllLanes = 0xffffffffu;
 
 // Running sums lie as [block][group][length + 2][kGroup].
@@ -32,6 +33,7 @@ __device__ __forceinline__ float2 block_mean(const float2* table, int length) {
   return {total.x / length, total.y / length};
 }
 
+// I or Q of a sample. A damaged value is counted, and read as zero.
 __device__ __forceinline__ int repaired(short value, int&) { return value; }
 
 __device__ __forceinline__ float repaired(float value, int& damaged) {
@@ -40,18 +42,19 @@ __device__ __forceinline__ float repaired(float value, int& damaged) {
   return 0;
 }
 
-// Grid (blocks, kGroups). A thread sums kEach consecutive samples of one element at a time.
+// Fills the tables. Grid (blocks, kGroups). In each round a thread sums kEach consecutive samples
+// of one element, its `member` of the group, and then adds the sum of all that came before them.
 template <class Sum, class Sample>
 __device__ void running_sums(const Sample* samples, Int64 pitch, int length, float2* tables,
                              int* damaged_values) {
   constexpr int kEach = 8;
   __shared__ Sum totals[kWarps][kGroup][2];
-  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, member = threadIdx.x % kGroup;
+  const int lane = threadIdx.x % kLanes, warp = threadIdx.x / kLanes, member = threadIdx.x % kGroup;
   const int element = blockIdx.y * kGroup + member;
   const Sample* row = samples + element * pitch + Int64(blockIdx.x) * length;
   float2* table = tables + table_at(blockIdx.x, element, length);
   if (threadIdx.x < kGroup) table[0] = {0, 0};
-  Sum carry_x = 0, carry_y = 0;
+  Sum carry_x = 0, carry_y = 0;  // the sum of the earlier rounds
   int damaged = 0;
   for (int base = 0; base <= length; base += kThreads / kGroup * kEach) {
     const int first = base + threadIdx.x / kGroup * kEach;
@@ -59,19 +62,32 @@ __device__ void running_sums(const Sample* samples, Int64 pitch, int length, flo
 #pragma unroll
     for (int i = 0; i < kEach; ++i) {
       const Sample v = element < ELEMENTS && first + i < length ? row[first + i] : Sample{0, 0};
-      x[i] = sum_x += repaired(v.x, damaged);
-      y[i] = sum_y += repaired(v.y, damaged);
+      sum_x += repaired(v.x, damaged);
+      sum_y += repaired(v.y, damaged);
+      x[i] = sum_x;
+      y[i] = sum_y;
     }
-    for (int step = kGroup; step < 32; step *= 2) {
+    // Add the sums of the warp's earlier lanes that have the same element.
+    for (int step = kGroup; step < kLanes; step *= 2) {
       const Sum up_x = __shfl_up_sync(kAllLanes, sum_x, step);
       const Sum up_y = __shfl_up_sync(kAllLanes, sum_y, step);
-      if (lane >= step) sum_x += up_x, sum_y += up_y;
+      if (lane >= step) {
+        sum_x += up_x;
+        sum_y += up_y;
+      }
     }
-    if (lane >= 32 - kGroup) totals[warp][member][0] = sum_x, totals[warp][member][1] = sum_y;
+    if (lane >= kLanes - kGroup) {
+      totals[warp][member][0] = sum_x;
+      totals[warp][member][1] = sum_y;
+    }
     __syncthreads();
+    // Add those of the earlier warps and rounds.
     Sum before_x = sum_x - x[kEach - 1], before_y = sum_y - y[kEach - 1];
     for (int w = 0; w < kWarps; ++w) {
-      if (w == warp) before_x += carry_x, before_y += carry_y;
+      if (w == warp) {
+        before_x += carry_x;
+        before_y += carry_y;
+      }
       carry_x += totals[w][member][0];
       carry_y += totals[w][member][1];
     }
@@ -97,13 +113,14 @@ extern "C" __global__ __launch_bounds__(kThreads) void sum_fc32(const float2* sa
   running_sums<float>(samples, pitch, length, tables, damaged_values);
 }
 
-// Grid (blocks). A warp sums one entry of the upper triangle at a time.
+// Each block's statistics, as channel.h lays them out. Grid (blocks). A warp sums one entry of the
+// upper triangle at a time.
 extern "C" __global__ __launch_bounds__(kThreads) void block_statistics(const Setup* setup,
                                                                         const float2* tables,
                                                                         int length,
                                                                         int* damaged_values,
                                                                         Complex128* statistics) {
-  const int chips = sampled_chips(*setup, length), lane = threadIdx.x % 32;
+  const int chips = sampled_chips(*setup, length), lane = threadIdx.x % kLanes;
   const float samples_per_chip = setup->rate_hz / setup->chip_rate_hz;
   Complex128* out = statistics + (kWindowBlocks - 1 + blockIdx.x) * statistics_size(ELEMENTS);
   const auto chip_sum = [&](int element, int chip) {
@@ -114,25 +131,31 @@ extern "C" __global__ __launch_bounds__(kThreads) void block_statistics(const Se
     const float2 to = interpolate(table, fminf((chip + 1) * samples_per_chip, length), mean);
     return Complex128{to.x - from.x, to.y - from.y};
   };
-  bool live = false;
-  for (int entry = threadIdx.x / 32; entry < kMatrix; entry += kWarps) {
+  bool has_signal = false;
+  for (int entry = threadIdx.x / kLanes; entry < kMatrix; entry += kWarps) {
     const int i = entry / ELEMENTS, j = entry % ELEMENTS;
     if (j < i) continue;
     Complex128 sum{0, 0};
-    for (int chip = lane; chip < chips; chip += 32) {
+    for (int chip = lane; chip < chips; chip += kLanes) {
       sum = sum + chip_sum(i, chip) * conj(chip_sum(j, chip));
     }
-    for (int step = 16; step; step /= 2) {
+    for (int step = kLanes / 2; step; step /= 2) {
       sum.re += __shfl_xor_sync(kAllLanes, sum.re, step);
       sum.im += __shfl_xor_sync(kAllLanes, sum.im, step);
     }
-    if (i == j) sum.im = 0, live |= sum.re > 0;
-    if (lane == 0) out[entry] = sum, out[j * ELEMENTS + i] = conj(sum);
+    if (i == j) {
+      sum.im = 0;
+      has_signal |= sum.re > 0;
+    }
+    if (lane == 0) {
+      out[entry] = sum;
+      out[j * ELEMENTS + i] = conj(sum);
+    }
   }
-  live = __syncthreads_or(live);
+  has_signal = __syncthreads_or(has_signal);
   if (threadIdx.x == 0) {
-    out[kMatrix] = {live ? double(chips) : 0, double(damaged_values[blockIdx.x])};
-    damaged_values[blockIdx.x] = 0;
+    out[kMatrix] = {has_signal ? double(chips) : 0, double(damaged_values[blockIdx.x])};
+    damaged_values[blockIdx.x] = 0;  // for the next batch
   }
 }
 
@@ -146,8 +169,9 @@ extern "C" __global__ void solve_blocks(const Setup* setup, const Complex128* st
                setup->code_chips, out, out + kMatrix);
 }
 
-// In track_channels the first warp runs the loops, while the others correlate.
-constexpr int kWorkers = kThreads - 32;
+// In track_channels the first warp runs the loops, while the other threads, the workers, correlate.
+// A row of their sums is [element][lag][I, Q] for the tracked code, then [element][I, Q] for data.
+constexpr int kWorkers = kThreads - kLanes;
 constexpr int kDataFloats = kGroups * kGroup * 2 * kLags;  // where the data code's sums start
 constexpr int kSumFloats = kDataFloats + (CODES - 1) * kGroups * kGroup * 2;
 
@@ -161,6 +185,7 @@ __device__ __forceinline__ void cluster_barrier() {
   asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
 }
 
+// The same place in the shared memory of another member of the cluster.
 __device__ __forceinline__ float* in_rank(float* shared, int rank) {
   asm("mapa.u64 %0, %0, %1;" : "+l"(shared) : "r"(rank));
   return shared;
@@ -180,14 +205,16 @@ __device__ __forceinline__ void correlate_piece(const Piece& piece, const float*
                                                 const float* signs, int runs, int slack,
                                                 int code_chips, const float2* tables, int block,
                                                 int length, float* partial) {
-  const int worker = threadIdx.x - 32, member = worker % kGroup;
+  const int worker = threadIdx.x - kLanes, member = worker % kGroup;
+  // Runs are nearly evenly spaced, which places the piece among them to within `slack`.
   const float runs_per_sample = __fdividef(runs, code_chips * piece.samples_per_chip);
   const int first = max(int((piece.low - piece.origin) * runs_per_sample) - slack, 0);
   const int last = min(int((piece.high - piece.origin) * runs_per_sample) + slack, runs);
+  // A run's sign times the conjugate carrier at its middle, or zero for one outside the piece.
   const auto replica = [&](int run) {
     const int inside = min(max(run, 0), runs);
-    const float middle = edges[inside] + edges[inside + 1];
-    const float cycles = fmaf(middle, piece.cycles_per_chip / 2, piece.cycles);
+    const float twice_middle = edges[inside] + edges[inside + 1];
+    const float cycles = fmaf(twice_middle, piece.cycles_per_chip / 2, piece.cycles);
     const float sign = run < first || run >= last ? 0 : signs[inside];
     float sine, cosine;
     __sincosf((cycles - rintf(cycles)) * float(2 * kPi), &sine, &cosine);
@@ -201,28 +228,30 @@ __device__ __forceinline__ void correlate_piece(const Piece& piece, const float*
     for (int edge = first + (blockIdx.x % kCluster * kWorkers + worker) / kGroup; edge <= last;
          edge += kCluster * kWorkers / kGroup) {
       const float2 before = replica(edge - 1), after = replica(edge);
-      const float re = before.x - after.x, im = before.y - after.y;
+      const float step_re = before.x - after.x, step_im = before.y - after.y;
 #pragma unroll
       for (int lag = 0; lag < kCount; ++lag) {
         const float origin = piece.origin + (lag - kCount / 2) * piece.lag;
         const float position = fmaf(edges[edge], piece.samples_per_chip, origin);
         const float2 v = interpolate(table, fminf(fmaxf(position, piece.low), piece.high), mean);
-        sums[2 * lag] += v.x * re - v.y * im;
-        sums[2 * lag + 1] += v.x * im + v.y * re;
+        sums[2 * lag] += v.x * step_re - v.y * step_im;
+        sums[2 * lag + 1] += v.x * step_im + v.y * step_re;
       }
     }
 #pragma unroll
     for (int i = 0; i < 2 * kCount; ++i) {
-      for (int step = 16; step >= kGroup; step /= 2) {
+      for (int step = kLanes / 2; step >= kGroup; step /= 2) {
         sums[i] += __shfl_xor_sync(kAllLanes, sums[i], step);
       }
-      if (worker % 32 < kGroup) {
-        partial[worker / 32 * kSumFloats + (group * kGroup + member) * 2 * kCount + i] = sums[i];
+      if (worker % kLanes < kGroup) {
+        partial[worker / kLanes * kSumFloats + (group * kGroup + member) * 2 * kCount + i] =
+            sums[i];
       }
     }
   }
 }
 
+// Copies `count` values with the first `threads` threads, eight bytes at a time.
 template <class T>
 __device__ __forceinline__ void copy_together(const T* from, int count, T* to,
                                               int threads = kThreads) {
@@ -238,40 +267,48 @@ __device__ __forceinline__ float column_sum(const float (&rows)[kRows][kSumFloat
   return sum;
 }
 
-// Grid (channels * kCluster).
+// Takes each channel through all blocks of the batch. Grid (channels * kCluster). A piece takes two
+// steps. First the workers correlate, while the lead thread reviews the period before and aims the
+// beam. Then the first warp gathers their sums, and the lead thread closes the period. All members
+// of a cluster do the same, and only the one of rank 0 writes the results.
 extern "C" __global__ CLUSTERED __launch_bounds__(kThreads) void track_channels(
     const Setup* setups, const float2* tables, const Complex128* solutions, int length, int blocks,
     Int64 first_sample, const float* all_edges, const float* all_signs, Channel* channels,
     Record* records, Complex64* sums) {
   __shared__ Setup setup;
   __shared__ Channel channel;
-  __shared__ Complex128 solution[2 * kMatrix];
+  __shared__ Complex128 solution[2 * kMatrix];  // the block's covariance, and then its inverse
   __shared__ Piece shared_piece;
   __shared__ Closing closing;
-  __shared__ float partial[kWorkers / 32][kSumFloats];
-  __shared__ float exchanged[2][kCluster][kSumFloats];  // the two take turns
-  __shared__ Record unwanted;
-  const int index = blockIdx.x / kCluster, rank = blockIdx.x % kCluster;
-  if (channels[index].prn == 0) return;
+  __shared__ float partial[kWorkers / kLanes][kSumFloats];
+  __shared__ float exchanged[2][kCluster][kSumFloats];  // the halves alternate, to save a barrier
+  __shared__ Record unwanted;                           // takes the records of the other ranks
+  const int slot = blockIdx.x / kCluster, rank = blockIdx.x % kCluster;
+  if (channels[slot].prn == 0) return;
   copy_together(setups, 1, &setup);
-  copy_together(channels + index, 1, &channel);
+  copy_together(channels + slot, 1, &channel);
   cluster_barrier();
-  const float* edges = all_edges + index * CODES * setup.table_size;
-  const float* signs = all_signs + index * CODES * setup.table_size;
-  const bool steers = threadIdx.x < 32, leads = threadIdx.x == 0;
+  const float* edges = all_edges + slot * CODES * setup.table_size;
+  const float* signs = all_signs + slot * CODES * setup.table_size;
+  const bool runs_loops = threadIdx.x < kLanes, is_lead = threadIdx.x == 0;
   const int runs = channel.runs[0], slack = channel.run_slack, chips = setup.code_chips;
+  const bool writes_results = rank == 0;
   float* channel_sums = reinterpret_cast<float*>(channel.sums);
-  int written = 0, turn = 0;
-  if (leads) shared_piece = next_piece(setup, channel, length);
+  int written = 0;  // records
+  int turn = 0;     // the half of `exchanged` that is in use
+  if (is_lead) shared_piece = next_piece(setup, channel, length);
 
   for (int block = 0; block < blocks; ++block) {
-    if (steers) copy_together(solutions + size_t(block) * 2 * kMatrix, 2 * kMatrix, solution, 32);
+    if (runs_loops) {
+      copy_together(solutions + size_t(block) * 2 * kMatrix, 2 * kMatrix, solution, kLanes);
+    }
+    // Every piece of a block but its first follows a period that has just been closed.
     for (bool closed = false;; closed = true) {
       __syncthreads();
       const Piece piece = shared_piece;
       const bool closes = piece.closes && written < setup.capacity;
-      const size_t slot = size_t(index) * setup.capacity + written;
-      if (!steers) {
+      const size_t record = size_t(slot) * setup.capacity + written;
+      if (!runs_loops) {
         correlate_piece<kLags>(piece, edges, signs, runs, slack, chips, tables, block, length,
                                partial[0]);
         if (CODES > 1) {
@@ -279,14 +316,14 @@ extern "C" __global__ CLUSTERED __launch_bounds__(kThreads) void track_channels(
                              channel.runs[1], slack, chips, tables, block, length,
                              partial[0] + kDataFloats);
         }
-      } else if (leads) {
+      } else if (is_lead) {
         if (closed) {
           review_period(setup, ELEMENTS, solution + kMatrix, first_sample + Int64(block) * length,
-                        closing, channel, rank ? unwanted : records[slot - 1]);
+                        closing, channel, writes_results ? records[record - 1] : unwanted);
         }
-        bool live = false;
-        for (int i = 0; i < ELEMENTS; ++i) live |= solution[i * ELEMENTS + i].re > 0;
-        channel.interrupted |= piece.high > piece.low && !live;
+        bool has_signal = false;
+        for (int i = 0; i < ELEMENTS; ++i) has_signal |= solution[i * ELEMENTS + i].re > 0;
+        channel.interrupted |= piece.high > piece.low && !has_signal;
         if (closes) aim_beam(setup, ELEMENTS, solution, solution + kMatrix, channel, closing);
       }
       __syncthreads();
@@ -298,20 +335,22 @@ extern "C" __global__ CLUSTERED __launch_bounds__(kThreads) void track_channels(
         }
         cluster_barrier();
       }
-      if (steers) {
+      if (runs_loops) {
         const auto total = [&](int i) {
           return kCluster > 1 ? column_sum(exchanged[turn], i) : column_sum(partial, i);
         };
         constexpr int kFloats = ELEMENTS * 2 * kLags;
-        for (int i = threadIdx.x; i < kFloats; i += 32) {
+        for (int i = threadIdx.x; i < kFloats; i += kLanes) {
           channel_sums[i] += total(i);
-          if (closes && !rank) reinterpret_cast<float*>(sums)[slot * kFloats + i] = channel_sums[i];
+          if (closes && writes_results) {
+            reinterpret_cast<float*>(sums)[record * kFloats + i] = channel_sums[i];
+          }
         }
-        for (int i = threadIdx.x; CODES > 1 && i < 2 * ELEMENTS; i += 32) {
+        for (int i = threadIdx.x; CODES > 1 && i < 2 * ELEMENTS; i += kLanes) {
           reinterpret_cast<float*>(channel.data_sums)[i] += total(kDataFloats + i);
         }
         __syncwarp();
-        if (leads) {
+        if (is_lead) {
           if (closes) {
             close_period(setup, ELEMENTS, channel, closing);
           } else {
@@ -320,13 +359,13 @@ extern "C" __global__ CLUSTERED __launch_bounds__(kThreads) void track_channels(
           shared_piece = next_piece(setup, channel, length);
         }
         __syncwarp();
-        for (int i = threadIdx.x; closes && i < kFloats; i += 32) channel_sums[i] = 0;
+        for (int i = threadIdx.x; closes && i < kFloats; i += kLanes) channel_sums[i] = 0;
       }
       if (!closes) break;
       ++written;
     }
   }
-  if (leads) channel.records = written;
+  if (is_lead) channel.records = written;
   __syncthreads();
-  if (!rank) copy_together(&channel, 1, channels + index);
+  if (writes_results) copy_together(&channel, 1, channels + slot);
 }

@@ -1,4 +1,5 @@
-// The acquisition's loops on the CPU.
+// The acquisition's loops on the CPU: the steps on either side of its inverse FFT, and the fit of a
+// found satellite's carrier.
 #pragma once
 
 #include "widelane/rows.h"
@@ -12,7 +13,8 @@ void multiply_rows(const Complex64* spectra, const Complex64* code, size_t rows,
 // sums[k] += sum over r of |values[r][k]|^2
 void add_power(const Complex64* values, size_t rows, size_t length, float* sums);
 
-// The carrier's turn in cycles a period, and each period's data sign, that best explain `prompts`.
+// Finds the carrier and the data bits that best explain one prompt for each of `periods`. Returns
+// the carrier's frequency in cycles a period, and sets each period's sign to +1 or -1.
 double fit_carrier(const Complex128* prompts, int periods, int periods_per_bit, double* signs);
 
 }  // namespace widelane::gnss

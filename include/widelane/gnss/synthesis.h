@@ -1,4 +1,4 @@
-// Spread-spectrum signals as an array receives them.
+// Spread-spectrum signals as an array receives them, for the simulator.
 #pragma once
 
 #include "widelane/portable.h"
@@ -8,10 +8,16 @@ namespace widelane::gnss {
 // One emitter during one segment, at its first sample. A sample is the mean of the chips that it
 // covers, from `chip` to `chip + chip_step`, so delays need not be whole samples.
 struct Ray {
-  double chip;  // counted from the first symbol, and at least the largest delay
-  double chip_step, cycles, cycle_step;
+  double chip;        // counted from the first symbol, and at least the largest delay
+  double chip_step;   // chips a sample, up to kLargestChipStep
+  double cycles;      // the carrier's phase
+  double cycle_step;  // cycles a sample
 };
 
+// Less than one, so that a sample covers two chips at most.
+constexpr double kLargestChipStep = 0.9;
+
+// A frame of samples, cut into segments over which rays are straight. The caller owns the memory.
 struct Synthesis {
   int elements, emitters, segments, segment_samples, code_chips, symbol_count;
   const Ray* rays;         // [segment][emitter]
@@ -23,7 +29,7 @@ struct Synthesis {
 };
 
 #ifndef __CUDACC__
-// Adds every emitter to job.out on the CPU. chip_step is at most 0.9.
+// Adds every emitter to job.out on the CPU.
 void add_emitters(const Synthesis& job, int threads);
 #endif
 

@@ -1,4 +1,4 @@
-// The correlator bank on the CPU.
+// The correlator bank on the CPU. track.cc explains the method.
 #pragma once
 
 #include "widelane/gnss/channel.h"
@@ -7,16 +7,17 @@
 namespace widelane::gnss {
 
 // Floats that a row of run edges or signs needs beyond one for each chip, for whole vectors.
+// That is two of the widest, and the edge that ends the last run.
 constexpr int kTablePadding = 33;
 
-// Everything is owned by the caller.
+// One call's consecutive blocks. The caller owns all the memory.
 struct TrackJob {
   Setup setup;
   int length;  // samples in a block
   int blocks;
   Int64 first_sample;
   const float* edges;      // [channel][code][table_size]: the chip at which each run starts
-  const float* signs;      // [channel][code][table_size]
+  const float* signs;      // [channel][code][table_size]: its chips' sign
   Channel* channels;       // [channel]
   Complex128* statistics;  // [kWindowBlocks - 1 + blocks][statistics_size], history first
   Record* records;         // [channel][capacity]
@@ -25,6 +26,7 @@ struct TrackJob {
   int threads;
 };
 
+// The working memory that each thread needs for blocks of `length` samples.
 size_t scratch_floats(const Setup& setup, int length);
 
 // Tracks every channel through `blocks` consecutive blocks. Threads do not change the result.
