@@ -5,26 +5,42 @@ import numpy as np
 from widelane.array.weights import invert
 
 _WEAKEST_DIMENSION = 0.05  # of the strongest; a nulled jammer's is far below
+_TINY = 1e-30  # keeps a steering vector of zeros from dividing by zero
 
 
 class Nulling:
-    """What the covariance says about where the jammers are not."""
+    """What the elements' covariance says about where the jammers are not.
+
+    Attributes:
+        inverse: Of the covariance, with zeros for dead and duplicate elements.
+        live: The number of the other elements.
+        combiner: [beam, element]: beams that together cover all directions but the jammers'.
+    """
 
     def __init__(self, covariance: np.ndarray) -> None:
         self.inverse = invert(covariance)
-        self._own = self.inverse.diagonal().real
-        self.live = np.count_nonzero(self._own)
+        # This is one over each element's power once the others have cancelled what they can.
+        self._diagonal = self.inverse.diagonal().real
+        self._is_live = self._diagonal > 0
+        self.live = np.count_nonzero(self._diagonal)
         # Power inversion about each element in turn. Unlike whitening, which leaves a jammer level
         # with the noise and its cross-correlation above weak satellites, this buries it.
-        inverted = self.inverse / np.sqrt(np.where(self._own > 0, self._own, np.inf))[:, None]
-        values, vectors = np.linalg.eigh(inverted @ covariance @ inverted.conj().T)
-        self.combiner = vectors[:, values > _WEAKEST_DIMENSION * values[-1]].conj().T @ inverted
+        beams = self.inverse / np.sqrt(np.where(self._is_live, self._diagonal, np.inf))[:, None]
+        # Each jammer leaves those beams one dimension fewer, which need not be searched.
+        powers, dimensions = np.linalg.eigh(beams @ covariance @ beams.conj().T)
+        is_kept = powers > _WEAKEST_DIMENSION * powers[-1]
+        self.combiner = dimensions[:, is_kept].conj().T @ beams
 
     def beam(self, steering: np.ndarray) -> np.ndarray:
-        """A combiner of one row."""
+        """The combiner for a known steering vector: one MVDR beam, with noise of unit power."""
         weights = self.inverse @ steering
-        return weights.conj()[None] / max(np.sqrt(np.vdot(steering, weights).real), 1e-30)
+        noise_rms = np.sqrt(np.vdot(steering, weights).real)
+        return weights.conj()[None] / max(noise_rms, _TINY)
 
     def without_jammers(self, vectors: np.ndarray) -> np.ndarray:
+        """Vectors [..., element], each element less what the others predict of it.
+
+        That takes out what jammers have added to measured steering vectors.
+        """
         solved = vectors @ self.inverse.T
-        return np.divide(solved, self._own, out=vectors.copy(), where=self._own > 0)
+        return np.divide(solved, self._diagonal, out=vectors.copy(), where=self._is_live)

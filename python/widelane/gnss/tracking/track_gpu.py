@@ -1,10 +1,13 @@
-"""The correlator bank's GPU back end.
+"""The correlator bank's GPU back end; track.cu has the kernels.
 
 Three stages overlap, each on its own stream: one batch is copied up while the running sums of the
 batch before are formed and the channels track the one before that.
 """
 
+import math
 from collections import deque
+from dataclasses import dataclass, fields
+from typing import Any
 
 import cupy
 import numpy as np
@@ -21,26 +24,38 @@ _THREADS = 512
 _CLUSTER = 8  # multiprocessors that share a satellite with a long code
 _FIRST_WITH_CLUSTERS = 90  # the compute capability
 _GROUP = 4  # elements whose running sums are interleaved, as kGroup in track.cu
-_BUFFERS = 4  # enough work in flight to cover the host while it navigates
-_STAGES = ("sum_sc16", "sum_fc32", "block_statistics", "solve_blocks", "track_channels")
+_BATCHES = 4  # enough work in flight to cover the host while it navigates
+_SC16_BYTES = 4
 
 
-def _bytes(array: np.ndarray) -> np.ndarray:
-    return array.reshape(-1).view(np.uint8)
+@dataclass(frozen=True)
+class _Kernels:
+    """Those of track.cu, by their names there."""
+
+    sum_sc16: Any
+    sum_fc32: Any
+    block_statistics: Any
+    solve_blocks: Any
+    track_channels: Any
 
 
 class _Batch:
-    """The memory of one batch in flight."""
+    """The memory of one batch of blocks, and how much of it is filled.
 
-    def __init__(self, tables: Tables, columns: int) -> None:
+    `device` has the bytes of each result, and `host` the page-locked array that it is copied to.
+    """
+
+    def __init__(self, tables: Tables) -> None:
         blocks, length, n = tables.batch_blocks, tables.block_samples, tables.elements
         self.samples = cupy.empty((n, blocks * length), np.complex64)  # or as many of sc16
-        self.running = cupy.empty(blocks * columns * (length + 2), np.complex64)
-        self.solutions = cupy.empty(blocks * 2 * n * n, np.complex128)
+        # One or two elements are a group of their own size, and more are padded to whole groups.
+        columns = n if n <= 2 else _GROUP * math.ceil(n / _GROUP)
+        self.running_sums = cupy.empty(blocks * columns * (length + 2), np.complex64)
+        self.solutions = cupy.empty(blocks * 2 * n * n, np.complex128)  # covariances and inverses
         self.host = {
             "records": page_locked(tables.record_shape, RECORD),
             "sums": page_locked(tables.sum_shape, np.complex64),
-            "statistics": page_locked((HISTORY + blocks, n * n + 1), np.complex128),
+            "statistics": page_locked((HISTORY + blocks, tables.window.shape[1]), np.complex128),
             "channels": page_locked(tables.channels.shape, tables.channels.dtype),
         }
         if tables.filter:
@@ -49,8 +64,10 @@ class _Batch:
         self.device = {
             name: cupy.zeros(array.nbytes, np.uint8) for name, array in self.host.items()
         }
-        self.done = cupy.cuda.Event(disable_timing=True)
-        self.first_sample = self.count = self.blocks = 0
+        self.finished = cupy.cuda.Event(disable_timing=True)
+        self.first_sample = 0
+        self.count = 0  # of samples
+        self.blocks = 0
 
 
 class GpuTracker:
@@ -58,60 +75,55 @@ class GpuTracker:
 
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
+        self._pitch = tables.batch_blocks * tables.block_samples  # a batch's samples of an element
         self._uploader = Copier()
         self._summing, self._tracking = borrow_stream(self), borrow_stream(self)
+        self._free = deque(_Batch(tables) for _ in range(_BATCHES))  # the first is being filled
+        self._in_flight: deque[_Batch] = deque()
+        self._is_sc16 = False
+
+        # The device's copies of the tables, and what one batch leaves for the next.
         self._setup, self._channels, self._edges, self._signs = (
-            cupy.empty(array.nbytes, np.uint8) for array in self._shared()
+            cupy.empty(array.nbytes, np.uint8) for array in self._host_tables()
         )
-        self._history = cupy.zeros(tables.window.nbytes, np.uint8)
+        self._copies_are_stale = True
+        self._window = cupy.zeros(tables.window.nbytes, np.uint8)
         self._damaged = cupy.zeros(tables.batch_blocks, np.int32)
-        self._groups = -(-tables.elements // _GROUP)
-        n = tables.elements
-        columns = n if n < 3 else _GROUP * self._groups
-        self._free = deque(_Batch(tables, columns) for _ in range(_BUFFERS))  # filled from the left
-        self._flying: deque[_Batch] = deque()
+
         has_clusters = int(cupy.cuda.Device().compute_capability) >= _FIRST_WITH_CLUSTERS
         cluster = _CLUSTER if has_clusters and tables.setup["short_runs"] else 1
-        sizes = {
-            "ELEMENTS": n,
-            "CODES": tables.setup["codes"],
-            "THREADS": _THREADS,
-            "CLUSTER": cluster,
-        }
-        defines = [f"{name}={value}" for name, value in sizes.items()]
-        self._kernels = [kernel("gnss/track.cu", name, *defines) for name in _STAGES]
+        self._kernels = _compile(tables, cluster)
         self._tracking_grid = (len(tables.channels) * cluster,)
         self._filter = tables.filter and GpuFilter(
             tables.filter, tables.batch_blocks, tables.block_samples
         )
-        self._sc16 = False
-        self._stale = True
         cupy.cuda.get_current_stream().synchronize()  # our streams do not wait for the zeroing
 
     def feed(self, rows: Rows, first_sample: int, lock_pages: bool) -> list[Correlations]:
         """Queue whole blocks, or one short last block, and return the batches that are ready."""
-        tables, count = self._tables, len(rows[0])
+        count = len(rows[0])
         sample_bytes = rows[0].nbytes // count
-        self._sc16 = sample_bytes == 4
-        pitch = tables.batch_blocks * tables.block_samples
-        ready = self.drain() if count < tables.block_samples else []
+        self._is_sc16 = sample_bytes == _SC16_BYTES
+        # A batch's blocks are all of one length, so a short one needs a batch of its own.
+        ready = self.drain() if count < self._tables.block_samples else []
         done = 0
         while done < count:
             if not self._free:
-                ready.append(self._land())
+                ready.append(self._finish_oldest())
             batch = self._free[0]
             if batch.count == 0:
                 batch.first_sample = first_sample + done
-            taken = min(count - done, pitch - batch.count)
+            taken = min(count - done, self._pitch - batch.count)
             for element, row in enumerate(rows):
-                address = batch.samples.data.ptr + (element * pitch + batch.count) * sample_bytes
+                offset = (element * self._pitch + batch.count) * sample_bytes
+                address = batch.samples.data.ptr + offset
                 self._uploader.upload(row[done : done + taken], address, lock=lock_pages)
             batch.count += taken
             done += taken
-            if batch.count == pitch:
+            if batch.count == self._pitch:
                 self._launch()
-        while self._flying and self._flying[0].done.done:
-            ready.append(self._land())
+        while self._in_flight and self._in_flight[0].finished.done:
+            ready.append(self._finish_oldest())
         self._uploader.stream.synchronize()  # the caller may now reuse its rows
         return ready
 
@@ -119,79 +131,114 @@ class GpuTracker:
         """Finish all that is queued, which brings the tables up to date."""
         if self._free and self._free[0].count:
             self._launch()
-        return [self._land() for _ in range(len(self._flying))]
+        return [self._finish_oldest() for _ in range(len(self._in_flight))]
 
     def tables_changed(self) -> None:
-        self._stale = True
+        """They are copied up again before the next batch."""
+        self._copies_are_stale = True
 
     def release(self) -> None:
+        """Unlock the pages that feed() has locked."""
         self._uploader.release()
 
-    def _shared(self) -> tuple[np.ndarray, ...]:
+    def _host_tables(self) -> tuple[np.ndarray, ...]:
         return self._tables.setup, self._tables.channels, self._tables.edges, self._tables.signs
 
     def _launch(self) -> None:
         """Queue the kernels of the batch that was being filled, and the copies of its results."""
-        tables, batch = self._tables, self._free.popleft()
-        sum_sc16, sum_fc32, block_statistics, solve_blocks, track_channels = self._kernels
-        length = np.int32(min(batch.count, tables.block_samples))
-        batch.blocks = batch.count // int(length)
-        blocks = np.int32(batch.blocks)
-        pitch = np.int64(tables.batch_blocks * tables.block_samples)
-        statistics, history = batch.device["statistics"], self._history
-        if self._stale:
-            self._stale = False
-            targets = self._setup, self._channels, self._edges, self._signs
-            for array, target in zip(self._shared(), targets):
-                self._uploader.upload(_bytes(array), target.data.ptr)
+        batch = self._free.popleft()
+        length = min(batch.count, self._tables.block_samples)
+        batch.blocks = batch.count // length
+        if self._copies_are_stale:
+            self._copies_are_stale = False
+            copies = self._setup, self._channels, self._edges, self._signs
+            for array, copy in zip(self._host_tables(), copies):
+                self._uploader.upload(_bytes(array), copy.data.ptr)
 
         self._summing.wait_event(self._uploader.stream.record())
         with self._summing as stream:
-            statistics.data.copy_from_device_async(history.data, history.size, stream)
-            samples, sc16 = batch.samples, self._sc16
-            if self._filter:
-                sizes = batch.blocks, int(length)
-                samples = self._filter.process(samples, sc16, *sizes, batch.device["filter"])
-            (sum_sc16 if sc16 and not self._filter else sum_fc32)(
-                (batch.blocks, self._groups),
-                (_THREADS,),
-                (samples, pitch, length, batch.running, self._damaged),
-            )
-            block_statistics(
-                (batch.blocks,),
-                (_THREADS,),
-                (self._setup, batch.running, length, self._damaged, statistics),
-            )
-            newest = statistics.data + batch.blocks * history.size // HISTORY
-            history.data.copy_from_device_async(newest, history.size, stream)
-            solve_blocks((batch.blocks,), (1,), (self._setup, statistics, blocks, batch.solutions))
-
+            self._queue_sums(batch, length, stream)
         self._tracking.wait_event(self._summing.record())
         with self._tracking as stream:
-            track_channels(
-                self._tracking_grid,
-                (_THREADS,),
-                (
-                    self._setup, batch.running, batch.solutions, length, blocks,
-                    np.int64(batch.first_sample), self._edges, self._signs, self._channels,
-                    batch.device["records"], batch.device["sums"],
-                ),
-            )  # fmt: skip
-            for name, source in {**batch.device, "channels": self._channels}.items():
-                source.data.copy_to_host_async(batch.host[name].ctypes.data, source.size, stream)
-            batch.done.record(stream)
-        self._flying.append(batch)
+            self._queue_tracking(batch, length, stream)
+        self._in_flight.append(batch)
 
-    def _land(self) -> Correlations:
-        """Wait for the oldest batch in flight, and free its memory for another."""
-        batch = self._flying.popleft()
-        batch.done.synchronize()
-        _bytes(self._tables.channels)[:] = _bytes(batch.host["channels"])
-        statistics = batch.host["statistics"][: HISTORY + batch.blocks]
-        if self._tables.filter:
-            self._tables.filter.collect(batch.host["filter"][: HISTORY + batch.blocks])
-        end_sample, batch.count = batch.first_sample + batch.count, 0
-        self._free.append(batch)
-        return self._tables.collect(
-            batch.host["records"], batch.host["sums"], statistics, end_sample
+    def _queue_sums(self, batch: _Batch, length: int, stream: Any) -> None:
+        """What no channel's loops affect: the filter, the running sums and the covariances."""
+        kernels, window, statistics = self._kernels, self._window, batch.device["statistics"]
+        statistics.data.copy_from_device_async(window.data, window.size, stream)
+        samples, is_sc16 = batch.samples, self._is_sc16
+        if self._filter:
+            samples = self._filter.process(
+                samples, is_sc16, batch.blocks, length, statistics=batch.device["filter"]
+            )
+            is_sc16 = False
+        sum_samples = kernels.sum_sc16 if is_sc16 else kernels.sum_fc32
+        sum_samples(
+            (batch.blocks, math.ceil(self._tables.elements / _GROUP)),
+            (_THREADS,),
+            (samples, np.int64(self._pitch), np.int32(length), batch.running_sums, self._damaged),
         )
+        kernels.block_statistics(
+            (batch.blocks,),
+            (_THREADS,),
+            (self._setup, batch.running_sums, np.int32(length), self._damaged, statistics),
+        )
+        block_bytes = window.size // HISTORY
+        newest = statistics.data + batch.blocks * block_bytes
+        window.data.copy_from_device_async(newest, window.size, stream)
+        kernels.solve_blocks(
+            (batch.blocks,),
+            (1,),
+            (self._setup, statistics, np.int32(batch.blocks), batch.solutions),
+        )
+
+    def _queue_tracking(self, batch: _Batch, length: int, stream: Any) -> None:
+        """The channels, and then the copies of all results to the host."""
+        arguments = (
+            self._setup,
+            batch.running_sums,
+            batch.solutions,
+            np.int32(length),
+            np.int32(batch.blocks),
+            np.int64(batch.first_sample),
+            self._edges,
+            self._signs,
+            self._channels,
+            batch.device["records"],
+            batch.device["sums"],
+        )
+        self._kernels.track_channels(self._tracking_grid, (_THREADS,), arguments)
+        results = {**batch.device, "channels": self._channels}  # all batches share the channels
+        for name, source in results.items():
+            source.data.copy_to_host_async(batch.host[name].ctypes.data, source.size, stream)
+        batch.finished.record(stream)
+
+    def _finish_oldest(self) -> Correlations:
+        """Wait for the oldest batch in flight, and free its memory for another."""
+        tables, batch = self._tables, self._in_flight.popleft()
+        batch.finished.synchronize()
+        results, filled = batch.host, HISTORY + batch.blocks
+        _bytes(tables.channels)[:] = _bytes(results["channels"])
+        if tables.filter:
+            tables.filter.collect(results["filter"][:filled])
+        end_sample = batch.first_sample + batch.count
+        batch.count = 0
+        self._free.append(batch)
+        return tables.collect(
+            results["records"], results["sums"], results["statistics"][:filled], end_sample
+        )
+
+
+def _compile(tables: Tables, cluster: int) -> _Kernels:
+    defines = (
+        f"ELEMENTS={tables.elements}",
+        f"CODES={tables.setup['codes']}",
+        f"THREADS={_THREADS}",
+        f"CLUSTER={cluster}",
+    )
+    return _Kernels(*(kernel("gnss/track.cu", each.name, *defines) for each in fields(_Kernels)))
+
+
+def _bytes(array: np.ndarray) -> np.ndarray:
+    return array.reshape(-1).view(np.uint8)
