@@ -1,6 +1,7 @@
 """The search, synthesis and correlation kernels against sample-by-sample float64 NumPy."""
 
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -59,7 +60,9 @@ def plain_correlation(x, rate_hz, code, before, after, half_spacing, stepped):
     """[element, lag] of the period between two records, with one product for each sample."""
     start, end = (record["sample"] + record["fraction"] for record in (before, after))
     per_chip = (end - start) / len(code)
-    chip = (np.arange(x.shape[1]) - 0.5 - start) / per_chip
+    first = max(int(start) - 1, 0)  # the replica is zero outside the period
+    x = x[:, first : int(end) + 3]
+    chip = (first + np.arange(x.shape[1]) - 0.5 - start) / per_chip
     at = np.arange(len(code)) + 0.5
     if stepped:  # the carrier is held over each run of equal chips
         edges = np.flatnonzero(np.diff(code, prepend=0, append=0))
@@ -73,6 +76,14 @@ def plain_correlation(x, rate_hz, code, before, after, half_spacing, stepped):
         for lead in (half_spacing, 0, -half_spacing)
     ]
     return x @ np.array(replicas).T
+
+
+@cache
+def recording(duration_s, **settings):
+    """An odd number of samples with a DC offset, and a satellite with a high Doppler in them."""
+    simulator = Simulator(position=HERE, device="cpu", **settings)
+    pairs = simulator.read(int(simulator.rate_hz * duration_s) | 1) + np.int16(37)
+    return pairs, min(simulator.satellites, key=lambda s: abs(s.doppler_hz - 3000))
 
 
 def track(backend, samples, satellite, **settings):
@@ -99,9 +110,7 @@ def track(backend, samples, satellite, **settings):
     ],
 )
 def test_correlations_and_covariance(backend, rate_hz, elements, floats):
-    simulator = Simulator(rate_hz=rate_hz, position=HERE, array=elements, device="cpu")
-    pairs = simulator.read(int(rate_hz * 0.00671) | 1) + np.int16(37)  # with a DC offset
-    satellite = min(simulator.satellites, key=lambda s: abs(s.doppler_hz - 3000))
+    pairs, satellite = recording(0.00671, rate_hz=rate_hz, array=elements)
     bank, records, sums = track(
         backend, as_complex(pairs) if floats else pairs, satellite, rate_hz=rate_hz
     )
@@ -131,11 +140,7 @@ def test_correlations_and_covariance(backend, rate_hz, elements, floats):
 )
 def test_l5_correlations(backend, rate_hz, elements, drift):
     settings = {"rate_hz": rate_hz, "signal": L5}
-    simulator = Simulator(
-        position=HERE, array=elements, clock_drift=drift, device="cpu", **settings
-    )
-    pairs = simulator.read(int(rate_hz * 0.00471) | 1) + np.int16(37)
-    satellite = min(simulator.satellites, key=lambda s: abs(s.doppler_hz - 3000))
+    pairs, satellite = recording(0.00471, array=elements, clock_drift=drift, **settings)
     bank, records, sums = track(backend, pairs, satellite, **settings)
     x = without_block_means(as_complex(pairs), bank.block_samples)
     half_spacing = min(10.23e6 / rate_hz, 0.5 if rate_hz < 18e6 else 1)
@@ -148,10 +153,7 @@ def test_l5_correlations(backend, rate_hz, elements, drift):
 
 
 def test_beams_are_the_weighted_sum_of_the_elements(backend):
-    simulator = Simulator(rate_hz=4e6, position=HERE, device="cpu")
-    bank, records, sums = track(
-        backend, simulator.read(200_000), simulator.satellites[0], rate_hz=4e6
-    )
+    bank, records, sums = track(backend, *recording(0.05, rate_hz=4e6), rate_hz=4e6)
     ratio = records[-1]["beam"] / (bank.satellites()[0].weights.conj() @ sums[-1])
     np.testing.assert_allclose(ratio, abs(ratio[1]), rtol=1e-4)
 
@@ -168,7 +170,9 @@ def test_the_carrier_is_fitted_through_data_bits(periods):
         assert abs(signs @ bits) == periods
 
 
-def test_a_longer_code(backend):
+@pytest.fixture(scope="module")
+def longer_code():
+    """A signal, 60 ms of it on two elements at 25 Msps, and its RMS on each."""
     code = np.random.default_rng(0).choice([-1, 1], 10230).astype(np.float32)
     signal = replace(L5, data=Component(code=lambda prn: code), pilot=None)
     n = np.arange(25_000 * 60)
@@ -177,14 +181,17 @@ def test_a_longer_code(backend):
         2j * np.pi * 900 / 25e6 * n
     )
     samples = (0.03 * clean + complex_noise(0, 2, len(n))).astype(np.complex64)
+    return signal, samples, rms(0.03 * clean)
+
+
+def test_a_longer_code(backend, longer_code):
+    signal, samples, signal_rms = longer_code
     bank = CorrelatorBank(rate_hz=25e6, elements=2, signal=signal, device=backend.kind)
     bank.add(1, doppler_hz=900, code_phase_chips=1000)
     bank.process(samples)
     (satellite,) = bank.satellites()
     assert satellite.locked
-    assert satellite.cn0_dbhz == pytest.approx(
-        10 * np.log10(2 * rms(0.03 * clean) ** 2 * 25e6), abs=1
-    )
+    assert satellite.cn0_dbhz == pytest.approx(10 * np.log10(2 * signal_rms**2 * 25e6), abs=1)
 
 
 def test_the_records_have_the_documented_layout():

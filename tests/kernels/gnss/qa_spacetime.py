@@ -1,5 +1,7 @@
 """The space-time filter's kernels against NumPy."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -74,14 +76,21 @@ def reference(x, state):
     return weights @ delayed.reshape(n * taps, -1), sums[-1]
 
 
+@cache
+def worked_example(elements, taps):
+    """The filter, its input in both types, and what reference() makes of them."""
+    state, pairs = make(elements, taps), jammed(elements)
+    if state.aligns:
+        state.setup["delays"][:elements] = np.linspace(-0.2, 0.3, elements)
+    floats = as_complex(pairs) / np.float32(32768)
+    return state, pairs, floats, *reference(floats.astype(complex), state)
+
+
 @pytest.mark.parametrize("sc16", [True, False])
 @pytest.mark.parametrize(("elements", "taps"), [(1, 15), (2, 1), (3, 4), (4, 5), (7, 3), (24, 5)])
 def test_output_matches_the_definition(backend, elements, taps, sc16):
-    state, pairs = make(elements, taps), jammed(elements)
-    state.setup["delays"][:elements] = np.linspace(-0.2, 0.3, elements) * (taps > 2)
-    x = as_complex(pairs) / np.float32(32768)
-    out, statistics = filtered(backend, state, pairs if sc16 else x)
-    expected, products = reference(x.astype(complex), state)
+    state, pairs, floats, expected, products = worked_example(elements, taps)
+    out, statistics = filtered(backend, state, pairs if sc16 else floats)
     assert relative_error(statistics[:-2], products.ravel()) < 1e-6
     assert relative_error(out[:, -LENGTH:], expected) < 1e-4
 
