@@ -47,7 +47,7 @@ def test_a_new_signal_needs_only_its_description(device):
     navigation = NavigationFile(orbits, sky.sky.ionosphere)
     receiver = Receiver(elements=1, navigation=navigation, **shared)
     events = [event for piece in sky.pieces(12_600_000) for event in receiver.process(piece)]
-    fixes = [event for event in events if isinstance(event, Fix)]
+    fixes = [event for event in events + receiver.flush() if isinstance(event, Fix)]
     assert fixes and fixes[-1].satellites == 6 and error_m(fixes[-1]) < 10
     assert abs((fixes[-1].utc - start).total_seconds() - fixes[-1].time_s) < 1e-5
 

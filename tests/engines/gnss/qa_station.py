@@ -95,7 +95,8 @@ def test_time_from_one_satellite_under_jamming(device):
     settings = {"fixed_position": HERE, "navigation": assistance(simulator), "device": device}
     receiver = Receiver(rate_hz=RATE_HZ, elements=4, **settings)
     receiver.set_radio_clock(RADIO_CLOCK_S)
-    fixes, _ = split([e for piece in seconds(simulator, 8.1) for e in receiver.process(piece)])
+    events = [event for piece in seconds(simulator, 8.1) for event in receiver.process(piece)]
+    fixes, _ = split(events + receiver.flush())
     check_time_from_one_satellite(fixes)
 
 
