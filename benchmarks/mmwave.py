@@ -53,7 +53,7 @@ def check_volume_file(folder: Path) -> None:
     engine = _engine(161, "cpu")
     expected = np.empty(engine.shape, np.complex64)
     engine.form_into(scan_of(161), expected)
-    _check(np.load(folder / "out.npz")["image"], expected)
+    _check(np.load(folder / "out.npz")["volume"], expected)
 
 
 def cpu(folder: Path) -> Iterator[Row]:
