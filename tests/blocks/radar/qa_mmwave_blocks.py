@@ -1,5 +1,7 @@
 """The near-field blocks in flowgraphs."""
 
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -138,3 +140,26 @@ def test_a_slow_sink_holds_back_the_scanner(tmp_path, monkeypatch):
     graph.msg_connect(imager, "image", sink, "image")
     run(graph)
     assert sink.images == 30 and max(waiting[10:]) <= 2
+
+
+HOLES_THEN_A_SCAN = """
+import os
+from gnuradio import blocks, gr, widelane
+
+def resident_mb():
+    return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+graph, assembler = gr.top_block(), widelane.scan_assembler(points=(3, 4), frequencies=5)
+graph.connect(blocks.vector_source_c([1] * 60, False, 5), assembler)
+pieces = [b"x" * 100_000 for _ in range(2000)]
+pieces = pieces[19::20]  # These split 190 MB of freed heap into holes.
+before_mb = resident_mb()
+graph.run()
+print(before_mb - resident_mb())
+"""
+
+
+def test_a_scan_returns_freed_memory_to_the_system():
+    """Scans and volumes leave such holes, which would add up over a long run."""
+    returned_mb = subprocess.check_output([sys.executable, "-c", HOLES_THEN_A_SCAN])
+    assert float(returned_mb) > 150

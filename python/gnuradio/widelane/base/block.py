@@ -16,6 +16,7 @@ import numpy as np
 import pmt
 from gnuradio import gr  # type: ignore[attr-defined]
 from gnuradio.widelane.base.control import Controlled, Handlers
+from gnuradio.widelane.base.heap import release_freed_memory
 from gnuradio.widelane.base.inlet import Inlet
 from gnuradio.widelane.base.lifetime import running
 from gnuradio.widelane.base.message_ports import MessagePorts, end_block
@@ -58,7 +59,7 @@ class Block(Controlled, gr.hier_block2):
         rate_check: For a block that is told its input's sample rate.
     """
 
-    _sets_the_pace = False  # the _wait_for_readers() of a sender waits for this block
+    _sets_the_pace = False  # the _publish_large() of a sender waits for this block
     _takes_last_messages = False  # when stopped, it first handles what our other blocks still send
 
     def __init__(
@@ -146,9 +147,14 @@ class Block(Controlled, gr.hier_block2):
         if self._message_ports.has_readers(port):
             self._message_ports.send(port, convert(value))
 
-    def _wait_for_readers(self, port: str) -> None:
-        """Call this before sending a large message, as GNU Radio's message queues have no bound."""
+    def _publish_large(self, port: str, value: Any, convert: Callable[[Any], Pmt]) -> None:
+        """_publish() a scan or an image, so that memory does not grow with their number.
+
+        It first waits for busy readers, since GNU Radio's message queues have no bound.
+        """
         self._message_ports.wait_for_readers(port)
+        self._publish(port, value, convert)
+        release_freed_memory()
 
     # What the scheduler calls, through the inlet.
 

@@ -261,8 +261,9 @@ class sar_backprojection(Block):
     def _send(self, frames: list[SarFrame]) -> None:
         for frame in frames:
             if frame.final:
-                self._wait_for_readers("image")
-            self._publish("image", frame, _frame_pdu)
+                self._publish_large("image", frame, _frame_pdu)
+            else:
+                self._publish("image", frame, _frame_pdu)
 
 
 def _place_tag_values(key: str, value: Pmt, pulse: int) -> np.ndarray:

@@ -220,8 +220,7 @@ class scan_assembler(Block):
                     len(scan.missing),
                     scan.missing[0].tolist(),
                 )
-            self._wait_for_readers("scan")
-            self._publish("scan", scan, _scan_pdu)
+            self._publish_large("scan", scan, _scan_pdu)
 
 
 def _scan_pdu(scan: Scan) -> Pmt:
@@ -321,8 +320,7 @@ class range_migration_imager(Block):
         passed_on = {key: fields.integer(key) for key in ("frame", "missing") if key in fields}
         passed_on |= {key: fields.flag(key) for key in ("final", "stopped") if key in fields}
         image = self._engine.form(values.reshape(shape))
-        self._wait_for_readers("image")
-        self._publish("image", image, lambda image: image_pdu(image, **passed_on))
+        self._publish_large("image", image, lambda image: image_pdu(image, **passed_on))
 
 
 def _from_file(given: Any, *, if_empty: Any, words: Sequence[str] = ()) -> Any:
