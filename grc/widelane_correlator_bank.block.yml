@@ -28,7 +28,7 @@ parameters:
 - id: taps
   label: Taps
   dtype: int
-  default: '1'
+  default: '0'
 - id: blanking
   label: Pulse Blanking
   dtype: enum
@@ -97,9 +97,9 @@ outputs:
 
 asserts:
 - ${ 1 <= elements <= 24 }
-- ${ 2.046e6 <= rate_hz <= 65e6 }
+- ${ 2e6 <= rate_hz <= 100e6 }
 - ${ signal != "l5" or rate_hz >= 12.276e6 }
-- ${ 1 <= taps <= 15 and elements * taps <= 128 }
+- ${ 0 <= taps <= 15 and elements * taps <= 128 }
 - ${ 1 <= pll_bandwidth_hz <= 100 }
 - ${ 0.01 <= dll_bandwidth_hz <= 20 }
 - ${ 1 <= threads <= 256 }
@@ -150,9 +150,9 @@ documentation: |-
 
   Parameters:
     Elements: From 1 to 24.
-    Sample Rate (Hz): From 2.046 to 65 Msps; L5 needs 12.276 or more.
-    Taps: Of the space-time filter. 5 nulls wideband jammers far deeper than 1 when the channels
-      differ in delay.
+    Sample Rate (Hz): From 2 to 100 Msps; L5 needs 12.276 or more.
+    Taps: Of the space-time filter, which nulls wideband jammers when the channels differ in delay.
+      With 0 it is switched on when it helps, and 1 is no filter.
     Pulse Blanking: Silences pulses that stand 6 dB over the rest of their millisecond.
     Beamformer: MVDR forms a beam for each satellite and nulls jammers. Applebaum iterates towards
       the same weights. Power inversion only nulls.

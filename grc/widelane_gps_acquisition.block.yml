@@ -28,7 +28,7 @@ parameters:
 - id: taps
   label: Taps
   dtype: int
-  default: '1'
+  default: '0'
 - id: blanking
   label: Pulse Blanking
   dtype: enum
@@ -95,9 +95,9 @@ outputs:
 
 asserts:
 - ${ 1 <= elements <= 24 }
-- ${ 2.046e6 <= rate_hz <= 65e6 }
+- ${ 2e6 <= rate_hz <= 100e6 }
 - ${ signal != "l5" or rate_hz >= 12.276e6 }
-- ${ 1 <= taps <= 15 and elements * taps <= 128 }
+- ${ 0 <= taps <= 15 and elements * taps <= 128 }
 - ${ 0 <= max_doppler_hz <= 100e3 }
 - ${ 1 <= threads <= 256 }
 - ${ duration_s == 0 or 0.001 <= duration_s <= 0.2 }
@@ -143,11 +143,11 @@ documentation: |-
 
   Parameters:
     Elements: From 1 to 24.
-    Sample Rate (Hz): From 2.046 to 65 Msps; L5 needs 12.276 or more.
-    Taps: Of the space-time filter. 5 nulls wideband jammers far deeper than 1 when the channels
-      differ in delay.
+    Sample Rate (Hz): From 2 to 100 Msps; L5 needs 12.276 or more.
+    Taps: Of the space-time filter, which nulls wideband jammers when the channels differ in delay.
+      With 0 it is switched on when it helps, and 1 is no filter.
     Pulse Blanking: Silences pulses that stand 6 dB over the rest of their millisecond.
-    Max Doppler (Hz): Either side of the carrier. Add 1600 Hz for each ppm of oscillator error.
+    Max Doppler (Hz): Either side of the carrier, at first. The search widens by itself.
     Search Length (s): Longer finds weaker satellites. 0 means 20 ms, or 40 ms for one or two
       elements.
     Repeat Every (s): 0 searches once.

@@ -111,7 +111,7 @@ outputs:
 
 asserts:
 - ${ 1 <= elements <= 24 }
-- ${ 2.046e6 <= rate_hz <= 65e6 }
+- ${ 2e6 <= rate_hz <= 100e6 }
 - ${ signal != "l5" or rate_hz >= 12.276e6 }
 - ${ len(position) == 3 and -90 <= position[0] <= 90 }
 - ${ 0 <= duration_s <= 1e9 }
@@ -161,7 +161,7 @@ documentation: |-
 
   Parameters:
     Elements: From 1 to 24.
-    Sample Rate (Hz): From 2.046 to 65 Msps; L5 needs 12.276 or more.
+    Sample Rate (Hz): From 2 to 100 Msps; L5 needs 12.276 or more.
     Duration (s): 0 runs for ever.
     Jammers: A list of (kind, J/S in dB, azimuth, elevation[, start s[, stop s]]), such as
       [('noise', 60, 120, 10, 35)]. Kinds are cw, chirp, cdma, noise and pulsed. J/S is against a

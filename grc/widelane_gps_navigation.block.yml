@@ -64,7 +64,7 @@ outputs:
   optional: true
 
 asserts:
-- ${ 2.046e6 <= rate_hz <= 65e6 }
+- ${ 2e6 <= rate_hz <= 100e6 }
 - ${ signal != "l5" or rate_hz >= 12.276e6 }
 - ${ 0.01 <= fix_interval_s <= 3600 }
 - ${ -90 <= elevation_mask_deg <= 90 }
@@ -102,7 +102,7 @@ documentation: |-
     nmea: a PDU with the GGA, RMC, GSA and GSV sentences of each fix.
 
   Parameters:
-    Sample Rate (Hz): From 2.046 to 65 Msps; L5 needs 12.276 or more.
+    Sample Rate (Hz): From 2 to 100 Msps; L5 needs 12.276 or more.
     Fix Interval (s): After the first, fixes fall on its multiples in GPS time.
     Elevation Mask (deg): Lower satellites are tracked but left out of the fix.
     Start Time (UTC): ISO time of the first sample, if no rx_time tag gives it. It settles

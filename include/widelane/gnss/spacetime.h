@@ -15,7 +15,7 @@
 
 namespace widelane::gnss {
 
-constexpr int kMaxBlockSamples = 65536;  // as many full-scale int16 samples sum within 32 bits
+constexpr int kMaxBlockSamples = 102400;  // a millisecond at the highest sample rate
 constexpr int kSegment = 32;  // samples that are blanked together: one for each lane of a warp
 // A snapshot is the sum over one chip at every tap. A block gives at most this many, which is about
 // one for each chip of a C/A code.

@@ -23,8 +23,8 @@ from widelane.gnss.simulation.satellites import SatelliteTruth
 from widelane.gnss.simulation.scenario import Echo, Gap, read_scenario
 from widelane.gnss.simulation.simulator import Simulator
 from widelane.gnss.snapshot.snapshot import Snapshot
-from widelane.gnss.steering.monitor import Status
 from widelane.gnss.steering.priors import Calibration
+from widelane.gnss.steering.status import Status
 from widelane.gnss.steering.table import SteeringTable
 from widelane.gnss.steering.threats import JammerReport
 from widelane.gnss.tracking.bank import BEAMFORMERS, CorrelatorBank

@@ -1,8 +1,8 @@
-"""The settings of the GPS receiver, its parts, its outputs and its simulator."""
+"""The settings of the GPS receiver, its parts and its outputs."""
 
 from dataclasses import replace
 
-from widelane.settings import array, recording
+from widelane.settings import array
 from widelane.settings.kinds import Choice, Count, Number
 
 # The samples
@@ -16,18 +16,18 @@ SIGNAL = Choice(
 )
 RATE_HZ = Number(
     name="rate_hz",
-    description="The sample rate. L1 C/A needs 2.046 Msps or more, and L5 12.276 Msps.",
+    description="The sample rate. L1 C/A needs 2 Msps or more, and L5 12.276 Msps.",
     unit="Hz",
     default=None,
-    low=2.046e6,  # two samples for each C/A chip
-    high=65e6,  # a millisecond of full-scale sc16 samples must sum within 32 bits
+    low=2e6,  # about the width of the C/A code's main lobe
+    high=100e6,  # a millisecond must fit the kernels' kMaxBlockSamples
 )
 TAPS = Count(
     name="taps",
-    description="Taps of the space-time filter on each element; 5 suits wideband jammers, and 1 "
-    "is no filter.",
-    default=1,
-    low=1,
+    description="Taps of the space-time filter on each element. With 0 it is switched on when it "
+    "helps, and 1 is no filter.",
+    default=0,
+    low=0,
     high=15,  # the kernels' kMaxTaps
 )
 
@@ -35,8 +35,8 @@ TAPS = Count(
 
 MAX_DOPPLER_HZ = Number(
     name="max_doppler_hz",
-    description="Search this far either side of the carrier; allow 1.6 kHz more for each ppm of "
-    "oscillator error.",
+    description="How far either side of the carrier to search first. The search widens by itself "
+    "while it finds too little.",
     unit="Hz",
     default=5000.0,
     low=0,
@@ -149,89 +149,4 @@ SHOWN_PRN = Count(
     default=0,
     low=0,
     high=32,
-)
-
-# The simulator
-
-# What `gps simulate` takes unless it is given a rate.
-SIMULATED_RATES_HZ = {"l1ca": 4e6, "l5": 20e6}
-SIMULATED_DURATION_S = replace(
-    recording.DURATION_S, description="How much signal the simulator block plays; 0 has no end."
-)
-CN0_DBHZ = Number(
-    name="cn0_dbhz",
-    description="The C/N0 at one element, for all satellites or for each.",
-    unit="dB-Hz",
-    default=45.0,
-    low=-50,
-    high=100,
-)
-GAIN_ERRORS_DB = Number(
-    name="gain_errors_db",
-    description="The gain error of all elements, or of each.",
-    unit="dB",
-    default=0.0,
-    low=-200,
-    high=60,
-)
-PHASE_ERRORS_DEG = Number(
-    name="phase_errors_deg",
-    description="The phase error of all elements, or of each.",
-    unit="deg",
-    default=0.0,
-    low=-720,
-    high=720,
-)
-DELAY_ERRORS_S = Number(
-    name="delay_errors_s",
-    description="The delay error of all elements, or of each.",
-    unit="s",
-    default=0.0,
-    low=-1e-5,
-    high=1e-5,
-)
-CLOCK_DRIFT = Number(
-    name="clock_drift",
-    description="The fractional error of the receiver's one oscillator.",
-    default=0.0,
-    low=-6e-5,
-    high=6e-5,
-)
-ADC_BITS = Count(
-    name="adc_bits",
-    description="The converter clips at this size.",
-    default=16,
-    low=2,
-    high=16,
-)
-NOISE_COUNTS = Number(
-    name="noise_counts",
-    description="The noise's complex RMS in steps of the converter. By default it is as high as "
-    "the jammers allow without clipping, up to 100.",
-    unit="ADC steps",
-    default=None,
-    low=0.01,
-    high=1e6,
-)
-HORIZON_DEG = Number(
-    name="horizon_deg",
-    description="The elevation at which satellites rise and set.",
-    unit="deg",
-    default=5.0,
-    low=0,
-    high=85,
-)
-SATELLITES = Count(
-    name="satellites",
-    description="How many satellites are simulated; by default, all that are in view.",
-    default=None,
-    low=1,
-    high=32,
-)
-SEED = Count(
-    name="seed",
-    description="Chooses the constellation and the noise.",
-    default=0,
-    low=0,
-    high=2**63,
 )

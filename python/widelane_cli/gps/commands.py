@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from widelane.settings import gnss as settings
+from widelane.settings import gnss_simulator as simulated
 from widelane.settings.kinds import Setting
 from widelane_cli.common.options import (
     FILE,
@@ -61,7 +62,7 @@ _search_options = grouped(
     _signal_option,
     setting_option("--taps", settings.TAPS),
     click.option(
-        "--blanking/--no-blanking", default=None, help="Silence pulses (on if --taps is over 1)."
+        "--blanking/--no-blanking", default=None, help="Silence pulses (by default, if any come)."
     ),
     setting_option("--max-doppler", settings.MAX_DOPPLER_HZ),
     _nav_option,
@@ -71,7 +72,7 @@ _search_options = grouped(
     click.option("--near", type=POSITION, help="Roughly where; within 100 km for a snapshot."),
 )
 _USUAL_RATES = ", ".join(
-    f"{rate_hz / 1e6:g}M for {signal}" for signal, rate_hz in settings.SIMULATED_RATES_HZ.items()
+    f"{rate_hz / 1e6:g}M for {signal}" for signal, rate_hz in simulated.SIMULATED_RATES_HZ.items()
 )
 
 
@@ -104,13 +105,13 @@ def gps() -> None:
 @click.option(
     "--scenario", type=FILE, help="TOML: jammers that stop or move, element errors, echoes, gaps."
 )
-@_optional("--cn0", settings.CN0_DBHZ, type=NUMBERS)
-@_optional("--gain-errors-db", settings.GAIN_ERRORS_DB, type=NUMBERS)
-@_optional("--phase-errors-deg", settings.PHASE_ERRORS_DEG, type=NUMBERS)
-@click.option("--delay-errors-ns", type=NUMBERS, help=settings.DELAY_ERRORS_S.description)
-@_optional("--adc-bits", settings.ADC_BITS)
-@_optional("--noise-counts", settings.NOISE_COUNTS, metavar="STEPS")
-@setting_option("--seed", settings.SEED)
+@_optional("--cn0", simulated.CN0_DBHZ, type=NUMBERS)
+@_optional("--gain-errors-db", simulated.GAIN_ERRORS_DB, type=NUMBERS)
+@_optional("--phase-errors-deg", simulated.PHASE_ERRORS_DEG, type=NUMBERS)
+@click.option("--delay-errors-ns", type=NUMBERS, help=simulated.DELAY_ERRORS_S.description)
+@_optional("--adc-bits", simulated.ADC_BITS)
+@_optional("--noise-counts", simulated.NOISE_COUNTS, metavar="STEPS")
+@setting_option("--seed", simulated.SEED)
 @overwrite_option
 @common_options
 def simulate(**options: Any) -> int:

@@ -13,7 +13,8 @@ from widelane.files import check_room
 from widelane.gnss import Simulator, read_navigation, read_scenario
 from widelane.gnss.orbits.ephemeris import VALID_S
 from widelane.recording import write_sigmf
-from widelane.settings.gnss import ELEMENTS, SIMULATED_RATES_HZ
+from widelane.settings.gnss import ELEMENTS
+from widelane.settings.gnss_simulator import SIMULATED_RATES_HZ
 from widelane_cli.common.destinations import check_outputs, check_recording_output, picture_file
 from widelane_cli.common.output import Output, progress, table
 

@@ -222,7 +222,7 @@ def test_bad_settings_stop_a_flowgraph(environment, tmp_path):
     (tmp_path / "bad.grc").write_text(yaml.safe_dump(graph))
     compiled = widelane("grcc", "bad.grc", cwd=tmp_path, env=environment)
     assert compiled.returncode != 0
-    assert "2.046e6 <= rate_hz" in compiled.stdout and "catastrophic" in compiled.stdout
+    assert "2e6 <= rate_hz" in compiled.stdout and "catastrophic" in compiled.stdout
 
 
 def test_graphs_of_every_choice_and_of_radar_messages_make_their_blocks(run):

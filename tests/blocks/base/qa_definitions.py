@@ -18,7 +18,7 @@ SETTINGS_OF = {
     "array": "array",
     "coding": "fec",
     "dvbt": "dvbt",
-    "gps": "gnss",
+    "gps": "gnss gnss_simulator",
     "io": "recording",
     "ofdm": "ofdm",
     "radar.mmwave": "mmwave radar",

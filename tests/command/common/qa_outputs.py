@@ -145,7 +145,7 @@ def test_permissions_are_kept(tmp_path, mode):
 
 def test_the_least_rate_is_allowed(folder):
     assert frequency("2.046M") == frequency("2046k") == frequency("0.002046 GHz") == 2_046_000
-    assert L1CA.check_rate(2.046 * 1e6) == 2_046_000
+    assert L1CA.check_rate(2e6 - 1e-9) == 2_000_000
     assert command(f"gps simulate sky {SKY} --rate 2.046M") == 0
 
 

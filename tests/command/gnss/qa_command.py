@@ -155,7 +155,7 @@ def test_truncated_unequal_and_nan_files_still_give_the_satellites(short, tmp_pa
         (("receive", "-", *RAW), "no samples"),
         (("acquire", "tiny", *RAW), "less than one code period"),
         (("receive", "zeros"), "--format"),
-        (("receive", "zeros", *RAW, "--rate", "1M"), "2.046 to 65 Msps"),
+        (("receive", "zeros", *RAW, "--rate", "1M"), "2 to 100 Msps"),
         (("receive", "zeros", *RAW, "--rate", "fast"), "not a frequency"),
         (("receive", "zeros", *RAW, "--channels", "25"), "1 to 24"),
         (("receive", "zeros", *RAW, "--taps", "16"), "1 to 15"),

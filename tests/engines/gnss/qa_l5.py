@@ -122,7 +122,7 @@ def test_real_satellites(device, data):
 
 
 def test_refusals():
-    with pytest.raises(InputError, match=r"from 12\.276 to 65 Msps"):
+    with pytest.raises(InputError, match=r"from 12\.276 to 100 Msps"):
         Receiver(rate_hz=10e6, elements=1, signal="l5")
     with pytest.raises(InputError, match="signal"):
         Receiver(rate_hz=20e6, elements=1, signal="l2c")

@@ -25,7 +25,8 @@ from widelane.gnss import (
 from widelane.gnss.messages.formats import FORMATS
 from widelane.gnss.simulation.senders import SENDERS
 from widelane.gnss.tracking.pool import ChannelPool
-from widelane.settings.gnss import SIGNAL, SIMULATED_RATES_HZ
+from widelane.settings.gnss import SIGNAL
+from widelane.settings.gnss_simulator import SIMULATED_RATES_HZ
 
 G05, G07 = SatelliteId(System.GPS, 5), SatelliteId(System.GPS, 7)
 

@@ -303,6 +303,6 @@ def test_bad_samples_and_settings_are_named():
     ):
         with pytest.raises(InputError, match=cause):
             receiver.process(streams)
-    for settings in ({"rate_hz": 2e6}, {"elements": 25}, {"beamformer": "x"}, {"device": "gpu"}):
+    for settings in ({"rate_hz": 1e6}, {"elements": 25}, {"beamformer": "x"}, {"device": "gpu"}):
         with pytest.raises(InputError, match="must be"):
             Receiver(**{"rate_hz": RATE_HZ, "elements": 2, **settings})

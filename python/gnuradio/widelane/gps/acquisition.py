@@ -35,8 +35,8 @@ class gps_acquisition(TimedBlock):
         rate_hz: The sample rate.
         elements: The number of input streams.
         sample_type: Their items: "fc32" or "sc16".
-        taps: The taps of a space-time filter against wideband jammers; 1 is no filter.
-        blanking: Whether to silence pulses. By default, it does if there is a filter.
+        taps: Of the space-time filter against wideband jammers; 0 is automatic, and 1 is none.
+        blanking: Whether to silence pulses. By default that is done when there are any.
         signal: "l1ca" or "l5".
         max_doppler_hz: How far to search either side of the carrier.
         duration_s: How much signal a search sums: by default 20 ms, or 40 ms for one or two

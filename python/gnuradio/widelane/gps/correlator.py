@@ -47,8 +47,8 @@ class correlator_bank(TrackingBlock):
         elements: The number of input streams.
         sample_type: Their items: "fc32" or "sc16".
         beamformer: "mvdr", "applebaum", "power-inversion", or "none" for the first element alone.
-        taps: The taps of a space-time filter against wideband jammers; 1 is no filter.
-        blanking: Whether to silence pulses. By default, it does if there is a filter.
+        taps: Of the space-time filter against wideband jammers; 0 is automatic, and 1 is none.
+        blanking: Whether to silence pulses. By default that is done when there are any.
         signal: "l1ca" or "l5".
         pll_bandwidth_hz: The noise bandwidth of the carrier loops.
         dll_bandwidth_hz: The noise bandwidth of the code loops.

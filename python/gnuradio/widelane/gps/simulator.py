@@ -18,15 +18,14 @@ from widelane.gnss import Jammer, Position, Simulator, read_scenario
 from widelane.recording.captures import unix_seconds
 from widelane.safeguards import declare_inputs
 from widelane.settings.common import DEVICE, SAMPLE_TYPE
-from widelane.settings.gnss import (
+from widelane.settings.gnss import ELEMENTS, SIGNAL
+from widelane.settings.gnss_simulator import (
     ADC_BITS,
     CN0_DBHZ,
     DELAY_ERRORS_S,
-    ELEMENTS,
     GAIN_ERRORS_DB,
     PHASE_ERRORS_DEG,
     SEED,
-    SIGNAL,
     SIMULATED_DURATION_S,
 )
 

@@ -121,6 +121,7 @@ def make_filter(band: Band, signal: Signal, taps: int, blanking: bool | None) ->
 
     With `blanking` as None, pulses are blanked if there is more than one tap.
     """
+    taps = TAPS.check(taps) or 1
     has_taps = taps != 1
     if blanking is None:
         blanking = has_taps

@@ -24,7 +24,11 @@ class Reading:
     doppler_hz: float
     carrier_cycles: float  # the Doppler's integral since the channel started
     cn0_dbhz: float
-    lock_s: float  # for how long the carrier's phase has been unbroken
+    lock_s: float  # for how long the carrier's phase has been unbroken; 0 if it is not followed
+    # The deviations of the errors that the channel itself sees, such as noise and echoes. None
+    # leaves them to be judged by the C/N0.
+    range_sigma_m: float | None = None
+    doppler_sigma_hz: float | None = None
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,8 @@ from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.signals.identity import SatelliteId
 from widelane.gnss.signals.signal import Signal
-from widelane.gnss.steering.monitor import Monitor, Status
+from widelane.gnss.steering.monitor import Monitor
+from widelane.gnss.steering.status import Status
 from widelane.gnss.steering.table import SteeringTable
 from widelane.gnss.tracking.bank import INTERVAL_BLOCKS, MOST_SAMPLES, CorrelatorBank
 from widelane.gnss.tracking.correlations import Correlations
@@ -53,8 +54,8 @@ class Receiver:
         rate_hz: The sample rate.
         elements: The number of antenna elements.
         beamformer: "mvdr", "applebaum", "power-inversion", or "none" for the first element alone.
-        taps: More than one puts a space-time filter in front, against wideband jammers.
-        blanking: Whether to silence pulses. By default that is done if there is such a filter.
+        taps: Of the space-time filter against wideband jammers; 0 is automatic, and 1 is none.
+        blanking: Whether to silence pulses. By default that is done when there are any.
         positions_m: Each element's east, north and up. With them the array calibrates itself, and
             locates jammers.
         steering_table: Vectors learned earlier, which guide the beams for as long as they fit.

@@ -67,7 +67,7 @@ L1CA = Signal(
     data=Component(code=_ca_code, periods_per_symbol=20),
     message="LNAV",
     rinex_code="1C",
-    least_samples_per_chip=2.0,
+    least_samples_per_chip=2 / 1.023,  # 2 Msps, the lowest rate of many cheap radios
     least_spacing_chips=0.5,
 )
 L5 = Signal(

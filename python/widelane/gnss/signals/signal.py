@@ -153,8 +153,8 @@ class Signal:
         Args:
             rate_hz: The sample rate.
         """
-        least_hz = self.least_samples_per_chip * self.chip_rate_hz
-        if math.isclose(rate_hz, least_hz):  # Companion's 2.046M is 2045999.9999999998
+        least_hz = float(round(self.least_samples_per_chip * self.chip_rate_hz))
+        if math.isclose(rate_hz, least_hz):  # Companion's 12.276M may be a hair short
             return least_hz
         if not least_hz <= rate_hz <= RATE_HZ.high:
             raise InputError(

@@ -24,19 +24,18 @@ from widelane.gnss.simulation.satellites import SatellitePaths
 from widelane.gnss.simulation.scenario import Echo, Gap
 from widelane.gnss.simulation.sky import Sky
 from widelane.settings.common import DEVICE, THREADS
-from widelane.settings.gnss import (
+from widelane.settings.gnss import ELEMENTS, SIGNAL
+from widelane.settings.gnss_simulator import (
     ADC_BITS,
     CLOCK_DRIFT,
     CN0_DBHZ,
     DELAY_ERRORS_S,
-    ELEMENTS,
     GAIN_ERRORS_DB,
     HORIZON_DEG,
     NOISE_COUNTS,
     PHASE_ERRORS_DEG,
     SATELLITES,
     SEED,
-    SIGNAL,
 )
 from widelane.settings.kinds import Number
 from widelane.utc import as_utc

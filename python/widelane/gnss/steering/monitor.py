@@ -2,7 +2,7 @@
 
 import logging
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,15 +17,14 @@ from widelane.gnss.navigation.navigator import Navigator
 from widelane.gnss.signals.identity import SatelliteId
 from widelane.gnss.steering.learner import Learner
 from widelane.gnss.steering.priors import (
-    Calibration,
     PriorState,
     SteeringPrior,
     better_steering,
     is_well_measured,
 )
+from widelane.gnss.steering.status import Status
 from widelane.gnss.steering.table import SteeringTable
 from widelane.gnss.steering.threats import (
-    JammerReport,
     clipped_share,
     discount_residue,
     report_jammers,
@@ -37,35 +36,6 @@ from widelane.gnss.tracking.satellite import Satellite
 _CLIP_TEST_BLOCKS = 2  # of each interval; the test sorts its samples, so it takes few
 _WARNING_INTERVAL_S = 600.0
 _log = logging.getLogger("widelane")
-
-
-@dataclass(frozen=True)
-class Status:
-    """The state of the receiver and of its surroundings.
-
-    Attributes:
-        sample: How many samples it had taken, counting those of gaps.
-        time_s: The same in seconds.
-        satellites: Those that are tracked, and in a Receiver those that were and have been lost.
-        jammers: Strongest first.
-        spoofed_prns: Satellites that all come from one direction.
-        clipped: The share of the worst element's values that the converter clips.
-        blanked: The share of the samples that were silenced as pulses.
-        channel_delays_s: Each channel's delay, if a space-time filter aligns them.
-        calibration: The channels' gains, once the elements' positions have given them.
-        steering_table: "unchecked", "aligned" or "rejected", if there is a table.
-    """
-
-    sample: int
-    time_s: float
-    satellites: list[Satellite] = field(default_factory=list)
-    jammers: list[JammerReport] = field(default_factory=list)
-    spoofed_prns: list[int] = field(default_factory=list)
-    clipped: float = 0.0
-    blanked: float = 0.0
-    channel_delays_s: list[float] | None = None
-    calibration: Calibration | None = None
-    steering_table: str | None = None
 
 
 class Monitor:

@@ -16,7 +16,7 @@ from widelane.gnss.frontend.spacetime import make_filter
 from widelane.gnss.signals.catalogue import as_signal
 from widelane.gnss.signals.signal import Signal
 from widelane.gnss.tracking.correlations import Correlations
-from widelane.gnss.tracking.loops import Loops, default_spacing_chips
+from widelane.gnss.tracking.loops import Loops, default_spacing_chips, write_loops
 from widelane.gnss.tracking.satellite import Satellite, describe, unit_rms
 from widelane.gnss.tracking.tables import Tables
 from widelane.gnss.tracking.track_cpu import CpuTracker
@@ -67,8 +67,8 @@ class CorrelatorBank:
         rate_hz: The sample rate.
         elements: The number of antenna elements.
         beamformer: "mvdr", "applebaum", "power-inversion", or "none" for the first element alone.
-        taps: More than one puts a space-time filter in front, against wideband jammers.
-        blanking: Whether to silence pulses. By default that is done if there is such a filter.
+        taps: Of the space-time filter against wideband jammers; 0 is automatic, and 1 is none.
+        blanking: Whether to silence pulses. By default that is done when there are any.
         loops: The settings of the tracking loops, if not the default ones.
         signal: The signal to track, or its name.
         device: "auto", "cpu" or "cuda".
@@ -127,12 +127,7 @@ class CorrelatorBank:
             loops: Their new settings.
         """
         spacing_chips = loops.spacing_chips or default_spacing_chips(self.signal, self.rate_hz)
-        setup = self._editable().setup
-        setup["pll_bandwidth_hz"] = loops.pll_bandwidth_hz
-        setup["fll_bandwidth_hz"] = loops.fll_bandwidth_hz
-        setup["dll_bandwidth_hz"] = loops.dll_bandwidth_hz
-        setup["steering_time_s"] = loops.steering_time_s
-        setup["half_spacing_chips"] = spacing_chips / 2
+        write_loops(self._editable().setup, loops, spacing_chips)
         if self.filter:
             samples_per_chip = self.rate_hz / self.signal.chip_rate_hz
             self.filter.setup["half_spacing"] = spacing_chips / 2 * samples_per_chip

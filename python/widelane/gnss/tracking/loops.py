@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from widelane.gnss.signals.signal import Signal
 from widelane.settings.gnss import (
     DLL_BANDWIDTH_HZ,
@@ -48,3 +50,12 @@ def default_spacing_chips(signal: Signal, rate_hz: float) -> float:
     two_samples = 2 * signal.chip_rate_hz / rate_hz
     spacing_chips = max(signal.least_spacing_chips, two_samples)
     return spacing_chips if spacing_chips < _WIDEST_SPACING_CHIPS else 1.0
+
+
+def write_loops(setup: np.ndarray, loops: Loops, spacing_chips: float) -> None:
+    """Put the loops' settings into the kernels' Setup."""
+    setup["pll_bandwidth_hz"] = loops.pll_bandwidth_hz
+    setup["fll_bandwidth_hz"] = loops.fll_bandwidth_hz
+    setup["dll_bandwidth_hz"] = loops.dll_bandwidth_hz
+    setup["steering_time_s"] = loops.steering_time_s
+    setup["half_spacing_chips"] = spacing_chips / 2

@@ -1,0 +1,73 @@
+// The kernels of the correlator bank, as Python sees them.
+#include "bindings.h"
+
+#include "widelane/gnss/spacetime.h"
+#include "widelane/gnss/track.h"
+
+namespace widelane {
+namespace {
+using namespace gnss;
+
+void track_blocks(const py::array& setups, const std::vector<py::array>& samples, int length,
+                  Int64 first_sample, const py::array& edges, const py::array& signs,
+                  const py::array& channels, const py::array& statistics, const py::array& records,
+                  const py::array& sums, const py::array& scratch, int threads) {
+  const Setup setup = *memory<const Setup>(setups, 1);
+  const Rows rows = to_rows(samples);
+  const size_t n = rows.size(), slots = size_t(setup.channels) * setup.capacity;
+  require(int(n) == setup.elements && n <= kMaxElements, "wrong number of elements");
+  require(length > 0 && length <= kMaxBlockSamples && rows.samples % length == 0,
+          "wrong block length");
+  require(setup.table_size >= setup.code_chips + kTablePadding && threads > 0, "wrong setup");
+  require(setup.codes > 0 && setup.codes <= 2 && setup.chip_step > 0, "wrong setup");
+  require(setup.pattern_periods > 0 && setup.pattern_periods <= kMaxPatternPeriods,
+          "the secondary code is too long");
+  const int blocks = rows.samples / length;
+  const size_t replica_floats = setup.channels * setup.codes * setup.table_size;
+  TrackJob job;
+  job.setup = setup;
+  job.length = length;
+  job.blocks = blocks;
+  job.first_sample = first_sample;
+  job.edges = memory<const float>(edges, replica_floats);
+  job.signs = memory<const float>(signs, replica_floats);
+  job.channels = memory<Channel>(channels, setup.channels);
+  job.statistics =
+      memory<Complex128>(statistics, (kWindowBlocks - 1 + blocks) * statistics_size(n));
+  job.records = memory<Record>(records, slots);
+  job.sums = memory<Complex64>(sums, slots * n * kLags);
+  job.scratch = memory<float>(scratch, threads * scratch_floats(setup, length));
+  job.threads = threads;
+  py::gil_scoped_release released;
+  track(rows, job);
+}
+
+void bind_tracking(py::module_& module) {
+  PYBIND11_NUMPY_DTYPE(Setup, rate_hz, elements, aligns, chip_rate_hz, carrier_hz, data_phase,
+                       tracked_secondary, data_secondary, pattern_periods, codes, code_chips,
+                       chip_step, short_runs, method, pll_bandwidth_hz, fll_bandwidth_hz,
+                       dll_bandwidth_hz, half_spacing_chips, steering_time_s, channels, table_size,
+                       capacity);
+  PYBIND11_NUMPY_DTYPE(Channel, prn, runs, run_slack, fixed_weights, locked, interrupted, records,
+                       first_period, period, updates, unlocked_periods, start, samples_per_chip,
+                       carrier_cycles, doppler_hz, code_drift_chips, steering_periods, cn0_dbhz,
+                       phase_lock, continuity, scatter, last_prompt, steering, weights, sums,
+                       code_delays, data_sums);
+  PYBIND11_NUMPY_DTYPE(Record, period, sample, fraction, carrier_cycles, doppler_hz, cn0_dbhz, prn,
+                       locked, beam, data);
+  module.attr("SETUP") = py::dtype::of<Setup>();
+  module.attr("CHANNEL") = py::dtype::of<Channel>();
+  module.attr("RECORD") = py::dtype::of<Record>();
+  module.attr("WINDOW_BLOCKS") = kWindowBlocks;
+  module.attr("TABLE_PADDING") = kTablePadding;
+  module.def("scratch_floats", [](const py::array& setup, int length) {
+    return scratch_floats(*memory<const Setup>(setup, 1), length);
+  });
+  module.def("track", track_blocks, py::arg("setup"), py::arg("samples"), py::arg("length"),
+             py::arg("first_sample"), py::arg("edges"), py::arg("signs"), py::arg("channels"),
+             py::arg("statistics"), py::arg("records"), py::arg("sums"), py::arg("scratch"),
+             py::arg("threads"));
+}
+
+}  // namespace
+}  // namespace widelane

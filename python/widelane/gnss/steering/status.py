@@ -1,0 +1,36 @@
+"""What the receiver reports of itself twice a second."""
+
+from dataclasses import dataclass, field
+
+from widelane.gnss.steering.priors import Calibration
+from widelane.gnss.steering.threats import JammerReport
+from widelane.gnss.tracking.satellite import Satellite
+
+
+@dataclass(frozen=True)
+class Status:
+    """The state of the receiver and of its surroundings.
+
+    Attributes:
+        sample: How many samples it had taken, counting those of gaps.
+        time_s: The same in seconds.
+        satellites: Those that are tracked, and in a Receiver those that were and have been lost.
+        jammers: Strongest first.
+        spoofed_prns: Satellites that all come from one direction.
+        clipped: The share of the worst element's values that the converter clips.
+        blanked: The share of the samples that were silenced as pulses.
+        channel_delays_s: Each channel's delay, if a space-time filter aligns them.
+        calibration: The channels' gains, once the elements' positions have given them.
+        steering_table: "unchecked", "aligned" or "rejected", if there is a table.
+    """
+
+    sample: int
+    time_s: float
+    satellites: list[Satellite] = field(default_factory=list)
+    jammers: list[JammerReport] = field(default_factory=list)
+    spoofed_prns: list[int] = field(default_factory=list)
+    clipped: float = 0.0
+    blanked: float = 0.0
+    channel_delays_s: list[float] | None = None
+    calibration: Calibration | None = None
+    steering_table: str | None = None

@@ -1,0 +1,89 @@
+"""The settings of the GPS simulator."""
+
+from dataclasses import replace
+
+from widelane.settings import recording
+from widelane.settings.kinds import Count, Number
+
+# What `gps simulate` takes unless it is given a rate.
+SIMULATED_RATES_HZ = {"l1ca": 4e6, "l5": 20e6}
+SIMULATED_DURATION_S = replace(
+    recording.DURATION_S, description="How much signal the simulator block plays; 0 has no end."
+)
+CN0_DBHZ = Number(
+    name="cn0_dbhz",
+    description="The C/N0 at one element, for all satellites or for each.",
+    unit="dB-Hz",
+    default=45.0,
+    low=-50,
+    high=100,
+)
+GAIN_ERRORS_DB = Number(
+    name="gain_errors_db",
+    description="The gain error of all elements, or of each.",
+    unit="dB",
+    default=0.0,
+    low=-200,
+    high=60,
+)
+PHASE_ERRORS_DEG = Number(
+    name="phase_errors_deg",
+    description="The phase error of all elements, or of each.",
+    unit="deg",
+    default=0.0,
+    low=-720,
+    high=720,
+)
+DELAY_ERRORS_S = Number(
+    name="delay_errors_s",
+    description="The delay error of all elements, or of each.",
+    unit="s",
+    default=0.0,
+    low=-1e-5,
+    high=1e-5,
+)
+CLOCK_DRIFT = Number(
+    name="clock_drift",
+    description="The fractional error of the receiver's one oscillator.",
+    default=0.0,
+    low=-6e-5,
+    high=6e-5,
+)
+ADC_BITS = Count(
+    name="adc_bits",
+    description="The converter clips at this size.",
+    default=16,
+    low=2,
+    high=16,
+)
+NOISE_COUNTS = Number(
+    name="noise_counts",
+    description="The noise's complex RMS in steps of the converter. By default it is as high as "
+    "the jammers allow without clipping, up to 100.",
+    unit="ADC steps",
+    default=None,
+    low=0.01,
+    high=1e6,
+)
+HORIZON_DEG = Number(
+    name="horizon_deg",
+    description="The elevation at which satellites rise and set.",
+    unit="deg",
+    default=5.0,
+    low=0,
+    high=85,
+)
+SATELLITES = Count(
+    name="satellites",
+    description="How many satellites are simulated; by default, all that are in view.",
+    default=None,
+    low=1,
+    high=32,
+)
+SEED = Count(
+    name="seed",
+    description="Chooses the constellation and the noise.",
+    default=0,
+    low=0,
+    high=2**63,
+)
