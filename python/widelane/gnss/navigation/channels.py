@@ -19,6 +19,7 @@ from widelane.gnss.signals.signal import Signal
 from widelane.gnss.tracking.correlations import RECORD, bytes_as_records, record_bytes
 
 _SETTLING_S = 10.0  # of the code loops after a break: several of their time constants
+_NO_RECORDS = np.empty(0, RECORD)
 _log = logging.getLogger("widelane")
 
 
@@ -42,7 +43,7 @@ class Channels:
         self.break_s = -math.inf
         self._signal, self._rate_hz = signal, rate_hz
         self._detector = BreakDetector(rate_hz * signal.period_s, signal.period_s)
-        self._waiting = [record_bytes(np.empty(0, RECORD))]
+        self._waiting = [record_bytes(_NO_RECORDS)]
         self._inspected = 0  # the detector has seen the records before this sample
 
     def add(self, records: np.ndarray) -> None:
@@ -89,11 +90,22 @@ class Channels:
     ) -> dict[SatelliteId, ChannelReading]:
         """The good channels at the instant that advance() has reached, in order of satellite."""
         is_settling = time_s < self.break_s + _SETTLING_S
+        ahead = self._records_ahead()
         readings = {}
         for satellite, observer in sorted(self.observers.items()):
-            if reading := observer.read(sample, fraction, is_settling):
+            records = ahead.get(satellite.number, _NO_RECORDS)
+            if reading := observer.read(sample, fraction, is_settling, ahead=records):
                 readings[satellite] = ChannelReading(observer.framer, reading)
         return readings
+
+    def _records_ahead(self) -> dict[int, np.ndarray]:
+        """By PRN, the first run of consecutive periods that waits within the look-ahead."""
+        rows = self._waiting[0]
+        is_ahead = bytes_as_records(rows)["sample"] < self._inspected
+        ahead: dict[int, np.ndarray] = {}
+        for run in _unbroken_runs(rows, np.flatnonzero(is_ahead)):
+            ahead.setdefault(run["prn"].item(0), run)
+        return ahead
 
     def _find_break(self, rows: np.ndarray, samples: np.ndarray, end_sample: int) -> int | None:
         is_new = (samples >= self._inspected) & (samples < end_sample)

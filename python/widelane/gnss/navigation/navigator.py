@@ -30,7 +30,7 @@ from widelane.settings.gnss import ELEVATION_MASK_DEG, FIX_INTERVAL_S, SIGNAL
 
 _FLIGHT_SPREAD_MS = 25  # from the zenith to the horizon is 19 ms, and satellites' clocks add 2
 _PREDICT_FOR_S = 120.0  # after a fix, for which it may still time a new channel
-_LOOK_AHEAD_S = 0.02  # for a break just before the epoch to show
+_LOOK_AHEAD_S = 0.05  # for a break just before the epoch to show, and for Dopplers without lag
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,7 @@ class Navigator:
         self._estimator: Estimator = LeastSquares(self._signal, self._fixed_position)
         self.set_elevation_mask(elevation_mask_deg)
         self._end_sample = 0
+        self._look_ahead = round(_LOOK_AHEAD_S * self._rate_hz)
         self._last: _LastFix | None = None
 
     def set_elevation_mask(self, elevation_mask_deg: float) -> None:
@@ -136,7 +137,7 @@ class Navigator:
     def process(self, records: np.ndarray, end_sample: int) -> list[Fix]:
         """Take a batch of records, and return the fixes that are ready.
 
-        A fix waits for the 20 ms after it.
+        A fix waits for the 50 ms after it.
 
         Args:
             records: Those of a Correlations, in time order for each satellite.
@@ -144,14 +145,14 @@ class Navigator:
         """
         self._channels.add(records)
         self._end_sample = end_sample
-        return self._advance(look_ahead=round(_LOOK_AHEAD_S * self._rate_hz))
+        return self._advance(wait=self._look_ahead)
 
     def flush(self) -> list[Fix]:
         """Finish the input, and return the fixes that were waiting."""
-        return self._advance(look_ahead=0)
+        return self._advance(wait=0)
 
-    def _advance(self, look_ahead: int) -> list[Fix]:
-        """Take every epoch whose records, and those of `look_ahead` samples more, have come."""
+    def _advance(self, wait: int) -> list[Fix]:
+        """Take every epoch whose records, and those of `wait` samples more, have come."""
         clock, channels = self._clock, self._channels
         fixes: list[Fix] = []
         while True:
@@ -159,8 +160,9 @@ class Navigator:
             time_s = clock.time_s(elapsed_ms)
             whole, fraction = divmod(time_s * self._rate_hz, 1)
             sample = int(whole)
-            if sample + look_ahead > self._end_sample:
+            if sample + wait > self._end_sample:
                 return fixes
+            look_ahead = min(self._look_ahead, self._end_sample - sample)
             clock.elapsed_ms = elapsed_ms
             # A period that ends within a sample of the epoch may not have been reported yet.
             for satellite, frame in channels.advance(sample - 1, look_ahead, time_s):
@@ -173,7 +175,7 @@ class Navigator:
                 fixes.append(fix)
 
             # A long gap has very many epochs without records.
-            next_sample = channels.next_sample(self._end_sample - look_ahead)
+            next_sample = channels.next_sample(self._end_sample - wait)
             clock.skip_towards(1000 * next_sample / self._rate_hz)
 
     def _time_channels(

@@ -60,7 +60,9 @@ class Observer:
         self._was_inverted = self.framer.inverted
         return frames
 
-    def read(self, sample: int, fraction: float, is_settling: bool) -> Reading | None:
+    def read(
+        self, sample: int, fraction: float, is_settling: bool, *, ahead: np.ndarray
+    ) -> Reading | None:
         """The measurement at an instant just after the last record, if the channel is good.
 
         While the code loop is settling, what remains of its error is measured and taken off.
