@@ -22,12 +22,12 @@ void synthesise(const py::array& rays, const py::array& codes, const py::array& 
   job.rays = memory<const Ray>(rays, segments * emitters);
   job.codes = memory<const float>(codes, emitters * codes.shape(1));
   job.symbols = memory<const float>(symbols, emitters * symbols.shape(1));
-  job.delays = memory<const double>(delays, emitters * elements);
-  job.gains = memory<const Complex64>(gains, emitters * elements);
+  job.delays = memory<const double>(delays, segments * emitters * elements);
+  job.gains = memory<const Complex64>(gains, segments * emitters * elements);
   job.out = memory<Complex64>(out, out.size());
   for (int i = 0; i < segments * emitters; ++i) {
     const Ray& ray = job.rays[i];
-    const double* own_delays = job.delays + i % emitters * elements;
+    const double* own_delays = job.delays + i * elements;
     require(ray.chip_step > 0 && ray.chip_step <= kLargestChipStep, "too few samples a chip");
     for (int e = 0; e < elements; ++e) require(ray.chip >= own_delays[e], "delay is too long");
   }

@@ -22,8 +22,9 @@ constexpr int kSpareChips = 40;  // beyond a segment's last, for the whole vecto
 
 // The signed chips that one emitter sends during one segment, for all elements.
 struct Chips {
-  Chips(const Synthesis& job, int emitter, const Ray& ray) {
-    const double* delays = job.delays + emitter * job.elements;
+  Chips(const Synthesis& job, int segment, int emitter) {
+    const Ray& ray = job.rays[segment * job.emitters + emitter];
+    const double* delays = job.delays + (segment * job.emitters + emitter) * job.elements;
     const auto [least, most] = std::minmax_element(delays, delays + job.elements);
     first = int(ray.chip - *most);
     const int last = int(ray.chip - *least + ray.chip_step * job.segment_samples);
@@ -90,7 +91,7 @@ void add_segment(const Synthesis& job, int segment) {
   const Ray* rays = job.rays + segment * job.emitters;
   std::vector<Chips> chips;
   for (int emitter = 0; emitter < job.emitters; ++emitter) {
-    chips.emplace_back(job, emitter, rays[emitter]);
+    chips.emplace_back(job, segment, emitter);
   }
   for (int first = 0; first < job.segment_samples; first += kTile) {
     const int count = std::min(kTile, job.segment_samples - first);
@@ -101,7 +102,7 @@ void add_segment(const Synthesis& job, int segment) {
       const Ray& ray = rays[emitter];
       make_carrier(ray, first, count, cosines, sines);
       for (int e = 0; e < job.elements; ++e) {
-        const int path = emitter * job.elements + e;
+        const int path = (segment * job.emitters + emitter) * job.elements + e;
         const double chip = ray.chip - job.delays[path] - chips[emitter].first;
         add_tile(chips[emitter].values.data(), chip + first * ray.chip_step, ray.chip_step,
                  job.gains[path], count, cosines, sines, sums[e][0], sums[e][1]);

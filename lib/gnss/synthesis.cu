@@ -15,12 +15,13 @@ extern "C" __global__ void add_emitters(Int64 count, int emitters, int segment_s
   const unsigned element = blockIdx.y, elements = gridDim.y;
   float2 sum{0, 0};
   for (int emitter = 0; emitter < emitters; ++emitter) {
-    const Ray ray = rays[index / segment_samples * emitters + emitter];
+    const Int64 row = index / segment_samples * emitters + emitter;
+    const Ray ray = rays[row];
     const auto signed_chip = [&](int chip) {
       return codes[emitter * code_chips + chip % code_chips] *
              symbols[emitter * symbol_count + min(chip / code_chips, symbol_count - 1)];
     };
-    const double position = ray.chip - delays[emitter * elements + element] + n * ray.chip_step;
+    const double position = ray.chip - delays[row * elements + element] + n * ray.chip_step;
     const int whole = int(position);
     // The share of the sample that lies in the next chip.
     const float share = fmaxf(float(position - whole - 1) / float(ray.chip_step) + 1, 0);
@@ -28,7 +29,7 @@ extern "C" __global__ void add_emitters(Int64 count, int emitters, int segment_s
     const double cycles = ray.cycles + n * ray.cycle_step;
     float sine, cosine;
     sincospif(2 * float(cycles - floor(cycles)), &sine, &cosine);
-    const float2 gain = gains[emitter * elements + element];
+    const float2 gain = gains[row * elements + element];
     sum.x += value * (cosine * gain.x - sine * gain.y);
     sum.y += value * (sine * gain.x + cosine * gain.y);
   }

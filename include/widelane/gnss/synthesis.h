@@ -23,8 +23,8 @@ struct Synthesis {
   const Ray* rays;         // [segment][emitter]
   const float* codes;      // [emitter][code_chips]
   const float* symbols;    // [emitter][symbol_count], one a code period
-  const double* delays;    // [emitter][element], in chips
-  const Complex64* gains;  // [emitter][element]
+  const double* delays;    // [segment][emitter][element], in chips
+  const Complex64* gains;  // [segment][emitter][element]
   Complex64* out;          // [element][segments * segment_samples]
 };
 

@@ -19,6 +19,9 @@ from widelane.gnss.signals.gps import L1CA, L5
 from widelane.gnss.signals.identity import SatelliteId, System
 from widelane.gnss.signals.signal import Component, Signal
 from widelane.gnss.simulation.jammers import JAMMER_KINDS, Jammer
+from widelane.gnss.simulation.motion.platform import ReceiverTruth
+from widelane.gnss.simulation.motion.turn import Turn
+from widelane.gnss.simulation.radio.oscillator import Oscillator
 from widelane.gnss.simulation.satellites import SatelliteTruth
 from widelane.gnss.simulation.scenario import Echo, Gap, read_scenario
 from widelane.gnss.simulation.simulator import Simulator
@@ -55,8 +58,10 @@ __all__ = [
     "NavigationFile",
     "Navigator",
     "Observation",
+    "Oscillator",
     "Position",
     "Receiver",
+    "ReceiverTruth",
     "RinexWriter",
     "Satellite",
     "SatelliteId",
@@ -68,6 +73,7 @@ __all__ = [
     "Status",
     "SteeringTable",
     "System",
+    "Turn",
     "best_ephemerides",
     "nmea_sentences",
     "read_navigation",

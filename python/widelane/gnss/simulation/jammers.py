@@ -2,16 +2,18 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from widelane.array.geometry import arrival_delays_s
 from widelane.device import Device
 from widelane.dsp.filters import lowpass
 from widelane.dsp.streams import add_filtered
 from widelane.errors import InputError, check_choice, check_range
 from widelane.gnss.signals.signal import Signal
-from widelane.gnss.simulation.antenna import Antenna
+from widelane.gnss.simulation.motion.platform import Platform
+from widelane.gnss.simulation.radio.antenna import Antenna, Response
 from widelane.gnss.simulation.waveforms import PASSBAND, WAVEFORMS
 
 JAMMER_KINDS = tuple(WAVEFORMS)
@@ -62,11 +64,11 @@ class Jammer:
         if self.offset_hz is not None and not is_tunable:
             raise InputError(f"a {self.kind} jammer takes no frequency offset")
 
-    def direction_deg(self, time_s: float) -> tuple[float, float]:
+    def direction_deg(self, time_s: Any) -> tuple[Any, Any]:
         """Its azimuth and elevation. Past the zenith, the elevation goes on rising.
 
         Args:
-            time_s: The time from the first sample.
+            time_s: The time from the first sample, or an array of them.
         """
         moved_s = time_s - self.start_s
         return (
@@ -91,13 +93,6 @@ class Jammer:
         return self.power(rate_hz) / WAVEFORMS[self.kind].duty
 
 
-class _Filters(NamedTuple):
-    """What takes a waveform to the elements from one direction."""
-
-    taps: Any  # [element, tap], on the device
-    gains: list[complex]
-
-
 class JammerPath:
     """Adds one jammer to consecutive frames."""
 
@@ -108,11 +103,12 @@ class JammerPath:
         rate_hz: float,
         signal: Signal,
         antenna: Antenna,
+        platform: Platform,
         seed: tuple[int, ...],
         device: Device,
     ) -> None:
         self._jammer, self._rate_hz, self._antenna = jammer, rate_hz, antenna
-        self._xp = device.xp
+        self._platform, self._xp = platform, device.xp
         self._waveform = WAVEFORMS[jammer.kind](
             rate_hz=rate_hz,
             offset_cycles=_offset_hz(jammer, rate_hz) / rate_hz,
@@ -121,9 +117,14 @@ class JammerPath:
             device=device,
         )
         self._padding_taps = math.ceil(antenna.longest_delay_s * rate_hz)
-        self._filters_at_start = self._filters_at(round(jammer.start_s * rate_hz))
+        at_start = self._response(np.array([jammer.start_s]))
+        taps = self._taps(at_start.delays_s[0])
+        passed_share = float(np.sum(taps[0] ** 2)) if self._waveform.is_white else 1.0
+        self._amplitude = math.sqrt(jammer.peak_power(rate_hz) / passed_share)
+        self._taps_at_start = self._xp.asarray(taps)
+        self._gains_at_start = (at_start.gains[0] * self._amplitude).tolist()
         # The end of the last frame's waveform, which is still in the filters.
-        self._tail = self._xp.zeros(self._filters_at_start.taps.shape[1] - 1, np.complex64)
+        self._tail = self._xp.zeros(taps.shape[1] - 1, np.complex64)
 
     def add(self, frame: Any, segment_starts: np.ndarray) -> None:
         """Add to a frame [element, sample], whose segments start at those samples."""
@@ -140,37 +141,68 @@ class JammerPath:
         fresh = sent[len(self._tail) :]
         self._waveform.fill(fresh, segment_starts)
         fresh[:on] = fresh[off:] = 0
+        edges_s = np.append(segment_starts, first + count) / self._rate_hz
+        is_carried = self._platform.trajectory is not None
+        if is_carried or self._platform.clock.wanders:
+            self._shift_carrier(fresh, edges_s)
         self._tail = sent[count:].copy()
 
-        if jammer.azimuth_rate_dps or jammer.elevation_rate_dps:
-            self._add_moving(sent, frame, first)
+        if is_carried or jammer.azimuth_rate_dps or jammer.elevation_rate_dps:
+            self._add_moving(sent, frame, edges_s)
             return
-        filters = self._filters_at_start
-        for row, taps, gain in zip(frame, filters.taps, filters.gains):
+        for row, taps, gain in zip(frame, self._taps_at_start, self._gains_at_start):
             add_filtered(sent, taps, gain, row)
 
-    def _add_moving(self, sent: Any, frame: Any, first: int) -> None:
-        """The gains glide across the frame, as steps would splash over the whole band."""
-        count = frame.shape[1]
-        before, after = self._filters_at(first), self._filters_at(first + count)
-        ramp = self._xp.arange(count, dtype=np.float32) / np.float32(count)
-        for row, taps, old_gain, new_gain in zip(frame, before.taps, before.gains, after.gains):
-            received = self._xp.zeros_like(row)
-            add_filtered(sent, taps, old_gain, received)
-            row += received
-            # The same memory now takes what the change of gain adds.
+    def _shift_carrier(self, fresh: Any, edges_s: np.ndarray) -> None:
+        """Give the waveform the oscillator's noise, and the Doppler shift of the array's motion."""
+        jammer, platform, xp = self._jammer, self._platform, self._xp
+        moved_m = platform.moved_enu_m(edges_s)
+        delays_s = arrival_delays_s(moved_m, jammer.azimuth_deg, jammer.elevation_deg)
+        cycles = -self._antenna.carrier_hz * (delays_s + platform.clock.wander_s(edges_s))
+        firsts = (2 * np.pi * (cycles[:-1] % 1)).astype(np.float32)
+        steps = (2 * np.pi * np.diff(cycles)).astype(np.float32)
+        angles = self._glide(firsts, steps, len(fresh))
+        phasors = xp.empty_like(fresh)
+        phasors.real, phasors.imag = xp.cos(angles), xp.sin(angles)
+        fresh *= phasors
+
+    def _add_moving(self, sent: Any, frame: Any, edges_s: np.ndarray) -> None:
+        """The response glides from sample to sample, as steps would splash over the whole band.
+
+        The gains are exact at each segment's edges. The delays, which change far more slowly, are
+        exact at the frame's.
+        """
+        xp, count = self._xp, frame.shape[1]
+        response = self._response(edges_s)
+        first_taps, last_taps = self._taps(response.delays_s[0]), self._taps(response.delays_s[-1])
+        changes = xp.asarray(last_taps - first_taps)
+        gains = (response.gains.T * self._amplitude).astype(np.complex64)
+        ramp = xp.arange(count, dtype=np.float32) / np.float32(count)
+        for row, taps, change, gain in zip(frame, xp.asarray(first_taps), changes, gains):
+            received = xp.zeros_like(row)
+            add_filtered(sent, change, 1, received)
             received *= ramp
-            received *= np.complex64(new_gain / old_gain - 1)
+            add_filtered(sent, taps, 1, received)
+            received *= self._glide(gain[:-1], np.diff(gain), count)
             row += received
 
-    def _filters_at(self, sample: int) -> _Filters:
-        jammer, rate_hz = self._jammer, self._rate_hz
-        response = self._antenna.response(*jammer.direction_deg(sample / rate_hz))
-        delays = response.delays_s * rate_hz
-        taps = np.array([lowpass(_CUTOFF, _HALF_LENGTH, d, self._padding_taps) for d in delays])
-        passed_share = float(np.sum(taps[0] ** 2)) if self._waveform.is_white else 1.0
-        gains = response.gains * math.sqrt(jammer.peak_power(rate_hz) / passed_share)
-        return _Filters(self._xp.asarray(taps), gains.tolist())
+    def _glide(self, firsts: np.ndarray, steps: np.ndarray, count: int) -> Any:
+        """A frame's `count` values, which start each segment at `firsts` and grow by `steps`."""
+        xp, length = self._xp, count // len(firsts)
+        ramp = xp.arange(length, dtype=np.float32) / np.float32(length)
+        values = xp.asarray(steps)[:, None] * ramp
+        values += xp.asarray(firsts)[:, None]
+        return values.ravel()
+
+    def _response(self, time_s: np.ndarray) -> Response:
+        azimuth_deg, elevation_deg = self._jammer.direction_deg(time_s)
+        heading_deg = self._platform.heading_deg(time_s)
+        return self._antenna.response(azimuth_deg - heading_deg, elevation_deg)
+
+    def _taps(self, delays_s: np.ndarray) -> np.ndarray:
+        """[element, tap], which give the waveform those delays."""
+        delays = delays_s * self._rate_hz
+        return np.array([lowpass(_CUTOFF, _HALF_LENGTH, d, self._padding_taps) for d in delays])
 
 
 def _offset_hz(jammer: Jammer, rate_hz: float) -> float:

@@ -10,8 +10,9 @@ import numpy as np
 from widelane.array.geometry import LIGHT_MPS
 from widelane.device import Device
 from widelane.errors import InputError
-from widelane.gnss.simulation.antenna import Antenna
 from widelane.gnss.simulation.delays import Delays, Geometry
+from widelane.gnss.simulation.motion.platform import Platform
+from widelane.gnss.simulation.radio.antenna import Antenna
 from widelane.gnss.simulation.scenario import Echo
 from widelane.gnss.simulation.sky import Sky
 from widelane.gnss.simulation.synthesis import RAY, SPARE_PERIODS, add_emitters
@@ -47,12 +48,14 @@ class SatellitePaths:
         self,
         sky: Sky,
         delays: Delays,
+        platform: Platform,
         *,
         rate_hz: float,
         cn0_dbhz: np.ndarray,
         echoes: Sequence[Echo],
     ) -> None:
         self._sky, self._signal, self._delays, self._rate_hz = sky, sky.signal, delays, rate_hz
+        self._platform = platform
         prns = sky.prns
         sources, copies = _echo_paths(sky, echoes)
         self._echo_azimuths_deg = [echo.azimuth_deg for echo in copies]
@@ -75,7 +78,8 @@ class SatellitePaths:
 
     def truth(self) -> list[SatelliteTruth]:
         """The satellites that are in view at the first sample."""
-        signal, first = self._signal, self._delays.at(np.zeros(1))
+        signal = self._signal
+        first = self._delays.at(np.zeros(1), signal.period_s)
         to_code_start_s = (first.code_s[0] - self._delays.fraction_s) % signal.period_s
         return [
             SatelliteTruth(
@@ -99,7 +103,8 @@ class SatellitePaths:
     ) -> None:
         """Add to a frame [element, sample], whose segments start at those samples."""
         signal, time_s = self._signal, segment_starts / self._rate_hz
-        geometry = self._delays.at(time_s)
+        segment_s = frame.shape[1] / len(segment_starts) / self._rate_hz
+        geometry = self._delays.at(time_s, segment_s)
         paths = np.flatnonzero(geometry.elevation_deg[self._sources] > self._sky.horizon_deg)
         if not len(paths):
             return
@@ -119,10 +124,12 @@ class SatellitePaths:
         )
         rays = self._rays(geometry, paths, sent_s - first_ms / 1000)
 
-        response = antenna.response(
-            np.append(geometry.azimuth_deg, self._echo_azimuths_deg)[paths],
-            np.append(geometry.elevation_deg, self._echo_elevations_deg)[paths],
-        )
+        azimuths_deg = np.append(geometry.azimuth_deg, self._echo_azimuths_deg)[paths]
+        elevations_deg = np.append(geometry.elevation_deg, self._echo_elevations_deg)[paths]
+        if self._platform.trajectory is not None:  # Each segment then has a response of its own.
+            headings_deg = self._platform.heading_deg(time_s + segment_s / 2)
+            azimuths_deg = azimuths_deg - headings_deg[:, None]
+        response = antenna.response(azimuths_deg, elevations_deg)
         gains = response.gains * np.sqrt(self._powers[paths])[:, None]
         for component, codes, signs in zip(signal.components, self._codes[:, paths], symbols):
             add_emitters(

@@ -1,4 +1,4 @@
-"""GPS as a fixed antenna array receives it, jammers and converter included."""
+"""GPS as an antenna array receives it, jammers and converter included."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -17,9 +17,13 @@ from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.orbits.time import utc_of
 from widelane.gnss.signals.catalogue import as_signal
 from widelane.gnss.signals.signal import Signal
-from widelane.gnss.simulation.antenna import Antenna
 from widelane.gnss.simulation.delays import Delays
 from widelane.gnss.simulation.jammers import Jammer, JammerPath
+from widelane.gnss.simulation.motion.platform import Platform, ReceiverTruth
+from widelane.gnss.simulation.motion.trajectory import Trajectory
+from widelane.gnss.simulation.motion.turn import Turn
+from widelane.gnss.simulation.radio.antenna import Antenna
+from widelane.gnss.simulation.radio.oscillator import Clock, Oscillator
 from widelane.gnss.simulation.satellites import SatellitePaths
 from widelane.gnss.simulation.scenario import Echo, Gap
 from widelane.gnss.simulation.sky import Sky
@@ -53,18 +57,20 @@ _LEAST_NOISE_COUNTS = 1.5  # rounding then adds 0.3 dB to the noise
 _MOST_NOISE_COUNTS = 100.0
 
 _GPU_WINS_FROM_SPS = 40e6  # of all elements together
-_NOISE_STREAM, _JAMMER_STREAM = 0, 1  # added to the seed, so that the two are independent
+# Added to the seed, so that the three are independent.
+_NOISE_STREAM, _JAMMER_STREAM, _CLOCK_STREAM = 0, 1, 2
 
 
 class Simulator:
     """Makes `sc16` samples of a known sky, the same for the same settings however they are read.
 
     `satellites` lists a SatelliteTruth for each satellite in view at the first sample, `sky` has
-    their orbits, and `antenna` has the array's true response.
+    their orbits, and `antenna` has the array's true response. truth() tells where the array is.
 
     Args:
         rate_hz: The sample rate.
-        position: Where the array stands.
+        position: Where the array stands, or where a Turn starts.
+        path: How the array moves. It turns with the heading, so that its own north faces forward.
         array: A number of elements, or their positions [element, east north up] in metres.
         jammers: The jammers; set_jammers() replaces them.
         echoes: Reflections of satellites, and repeaters.
@@ -81,6 +87,7 @@ class Simulator:
         phase_errors_deg: The phase error of all elements, or of each.
         delay_errors_s: The delay error of all elements, or of each.
         clock_drift: The fractional error of the receiver's one oscillator.
+        oscillator: That oscillator's noise.
         adc_bits: The size at which the converter clips.
         noise_counts: The noise's complex RMS in steps of the converter. By default it is as high
             as the jammers allow without clipping, up to 100.
@@ -93,7 +100,8 @@ class Simulator:
         self,
         *,
         rate_hz: float,
-        position: Position,
+        position: Position | None = None,
+        path: Turn | Trajectory | None = None,
         array: int | ArrayLike = ELEMENTS.default,
         jammers: Sequence[Jammer] = (),
         echoes: Sequence[Echo] = (),
@@ -108,6 +116,7 @@ class Simulator:
         phase_errors_deg: ArrayLike = PHASE_ERRORS_DEG.default,
         delay_errors_s: ArrayLike = DELAY_ERRORS_S.default,
         clock_drift: float = CLOCK_DRIFT.default,
+        oscillator: Oscillator | None = None,
         adc_bits: int = ADC_BITS.default,
         noise_counts: float | None = NOISE_COUNTS.default,
         seed: int = SEED.default,
@@ -116,7 +125,7 @@ class Simulator:
     ) -> None:
         self.signal = as_signal(signal)
         self.rate_hz = self.signal.check_rate(rate_hz)
-        self.position = position.checked()
+        self.position, trajectory = _start_and_trajectory(position, path)
         self.positions_m = _element_positions_m(array, self.signal)
         self.elements = len(self.positions_m)
         self.start = _start_time(start, navigation)
@@ -126,8 +135,13 @@ class Simulator:
         gpu_is_faster = self.elements * rate_hz >= _GPU_WINS_FROM_SPS
         self.device = choose_device(device, gpu_is_faster=gpu_is_faster)
 
+        clock = Clock(
+            CLOCK_DRIFT.check(clock_drift), oscillator or Oscillator(), (self._seed, _CLOCK_STREAM)
+        )
+        self._platform = Platform(self.position, trajectory, clock)
         self.sky = Sky(
             where=self.position,
+            trajectory=trajectory,
             start=self.start,
             signal=self.signal,
             navigation=navigation,
@@ -137,7 +151,8 @@ class Simulator:
         )
         self._satellite_paths = SatellitePaths(
             self.sky,
-            Delays(self.sky, self.start, CLOCK_DRIFT.check(clock_drift)),
+            Delays(self.sky, self.start, self._platform),
+            self._platform,
             rate_hz=self.rate_hz,
             cn0_dbhz=_one_for_each(CN0_DBHZ, cn0_dbhz, len(self.sky.ephemerides)),
             echoes=echoes,
@@ -175,12 +190,21 @@ class Simulator:
                 rate_hz=self.rate_hz,
                 signal=self.signal,
                 antenna=self.antenna,
+                platform=self._platform,
                 seed=(self._seed, _JAMMER_STREAM, index),
                 device=self.device,
             )
             for index, jammer in enumerate(jammers)
         ]
         self.jammers = list(jammers)
+
+    def truth(self, time_s: float) -> ReceiverTruth:
+        """The array's true position, velocity and heading, and its clock's error.
+
+        Args:
+            time_s: A sample's index over the rate, counting the samples that gaps leave out.
+        """
+        return self._platform.truth(time_s)
 
     def read(self, count: int) -> np.ndarray:
         """The next samples, as int16 [element, sample, I and Q].
@@ -243,6 +267,18 @@ class Simulator:
         quantise(frame, self._adc_bits, samples)
         self._next_frame_sample += count
         return self.device.to_host(samples)
+
+
+def _start_and_trajectory(
+    position: Position | None, path: Turn | Trajectory | None
+) -> tuple[Position, Trajectory | None]:
+    if isinstance(path, Trajectory):
+        if position is not None:
+            raise InputError("this path has its own positions, so give no position beside it")
+        return path.position(0.0).checked(), path
+    if position is None:
+        raise InputError("the simulator needs a position, or a path that has its own")
+    return position.checked(), None if path is None else path.starting_at(position)
 
 
 def _element_positions_m(array: int | ArrayLike, signal: Signal) -> np.ndarray:

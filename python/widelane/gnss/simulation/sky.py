@@ -16,6 +16,7 @@ from widelane.gnss.orbits.paths import Paths, trace_paths
 from widelane.gnss.orbits.time import gps_seconds, leap_seconds
 from widelane.gnss.signals.signal import Signal
 from widelane.gnss.simulation.constellation import at_epoch, built_in, look_angles
+from widelane.gnss.simulation.motion.trajectory import Trajectory
 from widelane.gnss.simulation.senders import SENDERS, Content
 
 _BUILT_IN_SATELLITES = 12  # in view at the start, unless a number is given
@@ -41,7 +42,8 @@ class Sky:
     satellites, and then those that may rise later; other methods index satellites in that order.
 
     Args:
-        where: The place from which the sky is seen.
+        where: The place from which the sky is seen at the start.
+        trajectory: How that place moves, or None.
         start: The time of the first sample.
         signal: The signal that the satellites send.
         navigation: Their orbits, or None for the built-in constellation.
@@ -55,6 +57,7 @@ class Sky:
         self,
         *,
         where: Position,
+        trajectory: Trajectory | None,
         start: datetime,
         signal: Signal,
         navigation: NavigationFile | None,
@@ -65,6 +68,7 @@ class Sky:
         self.signal, self.horizon_deg = signal, horizon_deg
         self.ionosphere = (navigation and navigation.ionosphere) or _TYPICAL_IONOSPHERE
         self._where, self._sender = where, SENDERS[signal.message]
+        self._trajectory = trajectory
         self._filed = navigation.ephemerides if navigation else []
         self._start_s, self._leap_s = gps_seconds(start), leap_seconds(start)
         self._first_issue = int(self._start_s // _ISSUE_S)
@@ -88,11 +92,19 @@ class Sky:
         self.ephemerides = self._issue(self._first_issue).ephemerides[: len(in_view)]
 
     def paths(self, gps_s: np.ndarray) -> Paths:
-        """The paths of all satellites, at times that span less than two hours."""
+        """The paths of all satellites to the array, at times that span less than two hours."""
+        if self._trajectory is None:
+            return self._paths_to(self._where, gps_s)
+        each_time = [
+            self._paths_to(self._trajectory.position(when_s - self._start_s), np.array([when_s]))
+            for when_s in gps_s
+        ]
+        return Paths(*map(np.concatenate, zip(*each_time)))
 
+    def _paths_to(self, where: Position, gps_s: np.ndarray) -> Paths:
         def trace(issue: int) -> Paths:
             orbits = self._issue(issue).orbits
-            return trace_paths(orbits, self._where, gps_s, self.ionosphere, self.signal)
+            return trace_paths(orbits, where, gps_s, self.ionosphere, self.signal)
 
         issue = self._issue_at(gps_s.max())
         new = trace(issue)

@@ -31,21 +31,23 @@ def add_emitters(
         rays: [segment, emitter]: the phases and rates of code and carrier at a segment's start.
         codes: [emitter, chip], as +1 and -1.
         symbols: [emitter, period]: the sign of each code period.
-        delays_chips: [emitter, element]: how late the code reaches each element.
-        gains: [emitter, element]: the complex amplitudes.
+        delays_chips: [segment, emitter, element]: how late the code reaches each element. If that
+            does not change, [emitter, element] will do.
+        gains: The complex amplitudes, likewise.
         threads: Threads for the CPU.
     """
+    (segments, emitters), (elements, samples) = rays.shape, out.shape
+    each_path = (segments, emitters, elements)
     tables: list[np.ndarray] = [
         np.ascontiguousarray(rays, RAY),
         np.ascontiguousarray(codes, np.float32),
         np.ascontiguousarray(symbols, np.float32),
-        np.ascontiguousarray(delays_chips, np.float64),
-        np.ascontiguousarray(gains, np.complex64),
+        np.ascontiguousarray(np.broadcast_to(delays_chips, each_path), np.float64),
+        np.ascontiguousarray(np.broadcast_to(gains, each_path), np.complex64),
     ]
     if not device.is_gpu:
         _widelane.gnss.add_emitters(*tables, out, threads)
         return
-    (segments, emitters), (elements, samples) = rays.shape, out.shape
     sizes = map(np.int32, (emitters, samples // segments, codes.shape[1], symbols.shape[1]))
     uploaded = [device.xp.asarray(table.view(np.uint8)) for table in tables]
     launch("gnss/synthesis.cu", "add_emitters", samples, *sizes, *uploaded, out, rows=elements)

@@ -44,7 +44,7 @@ class Antenna:
         return float(np.max(from_origin_s + np.abs(self.delay_errors_s)))
 
     def response(self, azimuth_deg: ArrayLike, elevation_deg: ArrayLike) -> Response:
-        """The response to plane waves from one direction, or from several."""
+        """The response to plane waves from one direction or several, in the array's own frame."""
         arrival_s = arrival_delays_s(self.positions_m, azimuth_deg, elevation_deg)
         arrival_phases = np.exp(-2j * np.pi * self.carrier_hz * arrival_s)
         channel_gains = self.noise_counts * np.exp(1j * np.radians(self.phase_errors_deg))

@@ -1,0 +1,1 @@
+"""Where the simulated array is at each moment, and which way it faces."""

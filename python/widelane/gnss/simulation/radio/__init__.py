@@ -1,0 +1,1 @@
+"""The simulated receiving hardware: its antenna, its oscillator and its front end."""
