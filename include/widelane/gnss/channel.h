@@ -21,6 +21,7 @@ struct Setup {
   Complex128 data_phase;                    // of the data's carrier against the pilot's
   Int64 tracked_secondary, data_secondary;  // bit p % pattern_periods inverts period p
   int pattern_periods, codes, code_chips;
+  int symbol_periods;  // in one data symbol of the tracked code; a pilot has none
   int chip_step;   // the covariance takes one chip in this many
   int short_runs;  // whether chips are so fast that a block holds thousands of runs
 
@@ -35,16 +36,73 @@ struct Setup {
   int capacity;    // records that one channel may write in one call
 };
 
+// How well a channel holds its signal: the values of `locked`.
+enum Lock : int { kUnlocked, kPhaseLock, kFrequencyLock };
+
+// Products of each prompt with the conjugates of those just before it. Noise adds nothing to their
+// mean, so their size shows a signal and their angle its frequency, with or without phase lock.
+struct Pairs {
+  Complex128 products;
+  double weight;       // how many there are
+  double lag_periods;  // the sum of how far apart each two prompts lie
+};
+
+// The code periods that are summed coherently for one step of the loops; see integration.h.
+struct Integration {
+  Complex128 beam[kLags];
+  double amplitude;  // the sum of those expected of the prompts
+  Pairs pairs;
+  int periods;
+};
+
+// Where the data symbols start, found from the energy of a sum that slides over one symbol.
+struct SymbolEdges {
+  Complex128 sliding_sum;
+  Complex64 prompts[kMaxPatternPeriods];  // the last symbol's, by period modulo symbol_periods
+  float energies[kMaxPatternPeriods];     // running means, by the period with which the sum ends
+  int symbols;                            // that have gone into them
+  int known, last_period;                 // of a symbol, modulo symbol_periods
+};
+
+// The state of carrier_loop.h, beyond the phase and the Doppler.
+struct CarrierLoop {
+  double rate_hz_s;         // of the Doppler
+  double steady_rate_hz_s;  // its mean in phase lock, or what navigation expects
+  double widening;          // of the bandwidth under stress, as a share of the calm one
+  double mean_error_rad;
+  // What the frequency loop has gathered since its last step.
+  Pairs pairs;
+  double information, gathered_s;
+  double correction_hz;  // its step, which is taken when the next period closes
+};
+
+// The state of steering.h, beyond the steering vector.
+struct Learning {
+  // Summed over an integration: the signal, and what is left of each element without it.
+  Complex128 symbols, residuals[kMaxElements];
+  Complex128 mean_step[kMaxElements];
+  double lag;             // the share of the signal's power that the vector misses by lagging
+  double strength_steps;  // how many integrations' worth of evidence its length holds
+  double surprise;        // the mean error of that length, in deviations
+};
+
+// The running means behind the tests of lock.h.
+struct LockTests {
+  double phase, presence, scatter;
+  double steps;  // the integrations in the first two
+};
+
 // One slot of the pool of channels.
 struct Channel {
   int prn;        // the satellite, for the records; 0 marks a free slot
   int runs[2];    // stretches of equal chips in each code
   int run_slack;  // how far a run's number can lie from that of evenly spaced runs
-  int fixed_weights, locked;
+  int fixed_weights;
+  int locked;       // a Lock
   int interrupted;  // this period overlaps a block with no signal in it
   int records;      // written in this call
   Int64 first_period, period;
-  Int64 updates;  // periods that have steered the loops
+  Int64 updates;  // periods that had samples
   Int64 unlocked_periods;
 
   double start;  // of this code period, in samples from the first sample of the current block
@@ -55,8 +113,14 @@ struct Channel {
 
   double steering_periods;  // how many periods' worth of evidence `steering` holds
   double cn0_dbhz;
-  double phase_lock, continuity, scatter;  // running means behind the lock tests
   Complex128 last_prompt;
+  Pairs earlier;  // the prompts that the next is paired with, as if it were 1
+  Integration integration;
+  SymbolEdges edges;
+  CarrierLoop carrier;
+  Learning learning;
+  LockTests tests;
+
   Complex128 steering[kMaxElements];  // the satellite's part of each element's prompt
   Complex128 weights[kMaxElements];
   Complex64 sums[kMaxElements * kLags];  // of this period so far, [element][lag]

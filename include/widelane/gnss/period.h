@@ -4,7 +4,11 @@
 #pragma once
 
 #include "widelane/gnss/beams.h"
-#include "widelane/gnss/loops.h"
+#include "widelane/gnss/carrier_loop.h"
+#include "widelane/gnss/code_loop.h"
+#include "widelane/gnss/integration.h"
+#include "widelane/gnss/lock.h"
+#include "widelane/gnss/steering.h"
 
 namespace widelane::gnss {
 
@@ -18,7 +22,11 @@ constexpr double kLargestCodeDriftChips = 0.05;
 struct Closing {
   Complex128 solved[kMaxElements];  // R^-1 times the steering vector
   Complex128 prompts[kMaxElements], beam[kLags], data;
+  double best_snr;  // of an MVDR beam: the steering vector times `solved`
   double amplitude, period_s;
+  int sum_periods;  // how many the integration should have
+  bool ends_symbol, ends_integration;
+  Step step;  // that integration, if it has ended
 };
 
 // Forms the weights for the period that is about to close.
@@ -26,12 +34,17 @@ WIDELANE_SHARED void aim_beam(const Setup& setup, int n, const Complex128* covar
                               const Complex128* inverse, Channel& channel, Closing& closing) {
   if (channel.interrupted) return;
   array::multiply(inverse, channel.steering, n, closing.solved);
-  const bool has_steering = array::dot(channel.steering, closing.solved, n).re > 0;
-  if (!has_steering) {  // steering at one element alone is power inversion
+  closing.best_snr = array::dot(channel.steering, closing.solved, n).re;
+  if (!(closing.best_snr > 0)) {  // with no steering, that of one element alone is power inversion
     channel.steering[array::first_live(inverse, n)] = {1, 0};
     array::multiply(inverse, channel.steering, n, closing.solved);
+    closing.best_snr = array::dot(channel.steering, closing.solved, n).re;
   }
   closing.amplitude = form_weights(setup, n, covariance, inverse, closing.solved, channel);
+  closing.sum_periods = periods_to_sum(setup, channel, closing.amplitude * closing.amplitude);
+  closing.ends_symbol = closing.sum_periods > 1 && ends_symbol(setup, channel);
+  closing.ends_integration =
+      closing.ends_symbol || channel.integration.periods + 1 >= closing.sum_periods;
 }
 
 // Runs a code discriminator on each element alone, for the space-time filter to align them by.
@@ -60,13 +73,15 @@ WIDELANE_SHARED Complex128 take_data_prompt(const Setup& setup, int n, Complex12
   return data * (conj(setup.data_phase) * sign);
 }
 
-// Steers the loops by channel.sums, and starts the next period.
+// Adds channel.sums to the integration, steers the loops if that ends, and starts the next period.
 WIDELANE_SHARED void close_period(const Setup& setup, int n, Channel& channel, Closing& closing) {
   const double samples = setup.code_chips * channel.samples_per_chip;
   const double period_s = samples / setup.rate_hz;
   closing.period_s = period_s;
   channel.start += samples;
   channel.carrier_cycles += channel.doppler_hz * period_s;
+  channel.doppler_hz += channel.carrier.rate_hz_s * period_s + channel.carrier.correction_hz;
+  channel.carrier.correction_hz = 0;
 
   Complex128 beam[kLags] = {};
   double advance_chips = channel.code_drift_chips;
@@ -85,8 +100,16 @@ WIDELANE_SHARED void close_period(const Setup& setup, int n, Channel& channel, C
       amplitude = sqrt(greater(power(beam[kPrompt]) - 1, kLeastFirstSnr));
       closing.amplitude = amplitude;
     }
-    channel.carrier_cycles += steer_carrier(setup, period_s, beam[kPrompt], amplitude, channel);
-    advance_chips = steer_code(setup, period_s, beam, amplitude, channel);
+    Integration& sum = channel.integration;
+    for (int lag = 0; lag < kLags; ++lag) sum.beam[lag] = sum.beam[lag] + beam[lag];
+    sum.amplitude += amplitude;
+    ++sum.periods;
+    if (closing.ends_integration) {
+      const Step step = finish_integration(sum, period_s);
+      steer_phase(setup, step, channel);
+      advance_chips += steer_code(setup, step, channel);
+      closing.step = step;
+    }
   }
   for (int lag = 0; lag < kLags; ++lag) closing.beam[lag] = beam[lag];
   closing.data = beam[kPrompt];
@@ -100,21 +123,54 @@ WIDELANE_SHARED void close_period(const Setup& setup, int n, Channel& channel, C
   channel.samples_per_chip = setup.rate_hz / chip_rate_hz * (1 - advance_chips / setup.code_chips);
 }
 
+WIDELANE_SHARED void start_integration(int n, Channel& channel) {
+  channel.integration = {};
+  channel.learning.symbols = {0, 0};
+  for (int i = 0; i < n; ++i) channel.learning.residuals[i] = {0, 0};
+}
+
+// What need not be done before the next period can be correlated.
+WIDELANE_SHARED void learn_from_period(const Setup& setup, int n, const Complex128* inverse,
+                                       const Closing& closing, Channel& channel) {
+  // The first period's phase error has been taken out whole, which leaves its prompt real.
+  const Complex128 prompt =
+      channel.updates ? closing.beam[kPrompt] : Complex128{closing.amplitude, 0};
+  pair_prompt(prompt, closing.sum_periods, closing.ends_symbol, channel);
+  measure_scatter(prompt, channel);
+  if (!has_pilot(setup) && setup.symbol_periods > 1) {
+    find_edges(setup.symbol_periods, channel.period - 1, prompt, channel.edges);
+  }
+  const bool can_learn = closing.best_snr > 0;
+  if (can_learn) {
+    gather_residuals(n, closing.prompts, inverse, closing.solved, closing.best_snr, channel);
+  }
+  if (closing.ends_integration) {
+    const Step& step = closing.step;
+    if (can_learn) {
+      learn_steering(setup, n, step.periods, closing.period_s, closing.best_snr, inverse, channel);
+    }
+    test_lock(step, channel.integration.pairs, channel);
+    steady_rate(step, channel);
+    gather_frequency(setup, step, channel.integration.pairs, channel);
+    start_integration(n, channel);
+  }
+  const double snr = closing.amplitude * closing.amplitude;
+  channel.cn0_dbhz = cn0_dbhz(snr, setup.code_chips, closing.period_s);
+  ++channel.updates;
+}
+
 // Learns from the period just closed, and records it. `first_sample` is the current block's.
 WIDELANE_SHARED void review_period(const Setup& setup, int n, const Complex128* inverse,
                                    Int64 first_sample, const Closing& closing, Channel& channel,
                                    Record& record) {
   const Complex128* beam = closing.beam;
-  if (!channel.interrupted) {
-    const double snr = closing.amplitude * closing.amplitude;
-    learn_steering(setup, n, closing.period_s, closing.prompts, inverse, closing.solved, channel);
-    test_lock(beam[kPrompt], snr, channel);
-    channel.cn0_dbhz = cn0_dbhz(snr, setup.code_chips, closing.period_s);
-    // The first period's phase error has been taken out whole, which leaves its prompt real.
-    channel.last_prompt = channel.updates ? beam[kPrompt] : Complex128{closing.amplitude, 0};
-    ++channel.updates;
+  if (channel.interrupted) {
+    start_integration(n, channel);
+    channel.earlier = {};
+  } else {
+    learn_from_period(setup, n, inverse, closing, channel);
   }
-  const bool locked = channel.locked && !channel.interrupted;
+  const int locked = channel.interrupted ? kUnlocked : channel.locked;
   channel.unlocked_periods = locked ? 0 : channel.unlocked_periods + 1;
   channel.interrupted = 0;
 
