@@ -111,7 +111,7 @@ def test_an_install(tmp_path, caches, short, install):
     code += "print(a.__file__, b.__file__, c.__file__, sep='\\n')"
     files = place.run(place.python, "-c", code).splitlines()
     assert all(file.startswith(str(place.packages)) for file in files)
-    for name in ("gnss/track.cu", "widelane/gnss/loops.h"):
+    for name in ("gnss/track.cu", "widelane/gnss/period.h"):
         assert (place.packages / "_widelane_cuda" / name).exists()
     code = "from widelane.installed import own_or_example; print(own_or_example('packets.py'))"
     assert place.run(place.python, "-c", code).startswith(str(tmp_path / "venv/share"))

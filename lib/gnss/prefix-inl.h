@@ -79,8 +79,8 @@ size_t running_sum(D d, const Rows& rows, size_t first_row, size_t offset, size_
   alignas(64) static constexpr Pair kSilence[kTile] = {};  // for a group's rows past the last
   alignas(64) Value tile[kTile * kWidth] = {};
   const hn::RebindToSigned<D> di;
-  auto exact = hn::Zero(di);  // the sum of int16 samples; kMaxBlockSamples of them fit
-  auto sum = hn::Zero(d);     // the sum of float samples
+  auto exact = hn::Zero(di);  // the sum of int16 samples
+  auto sum = hn::Zero(d);     // the sum of float samples, or of too many int16 ones
   size_t damaged = 0;
   hn::Store(sum, d, table);
   float* HWY_RESTRICT out = table + kWidth;
@@ -96,10 +96,19 @@ size_t running_sum(D d, const Rows& rows, size_t first_row, size_t offset, size_
     transpose<kRows>(source, count, reinterpret_cast<Pair*>(tile));
     if constexpr (kInteger) {
       const hn::Rebind<int16_t, D> d16;
-      HWY_UNROLL(4)
-      for (size_t i = 0; i < count; ++i, out += kWidth) {
-        exact = hn::Add(exact, hn::PromoteTo(di, hn::Load(d16, tile + i * kWidth)));
-        hn::Store(hn::ConvertTo(d, exact), d, out);
+      if (length <= kMostExactSamples) {
+        HWY_UNROLL(4)
+        for (size_t i = 0; i < count; ++i, out += kWidth) {
+          exact = hn::Add(exact, hn::PromoteTo(di, hn::Load(d16, tile + i * kWidth)));
+          hn::Store(hn::ConvertTo(d, exact), d, out);
+        }
+      } else {
+        exact = hn::Zero(di);  // of this tile alone
+        for (size_t i = 0; i < count; ++i, out += kWidth) {
+          exact = hn::Add(exact, hn::PromoteTo(di, hn::Load(d16, tile + i * kWidth)));
+          hn::Store(hn::Add(sum, hn::ConvertTo(d, exact)), d, out);
+        }
+        sum = hn::Add(sum, hn::ConvertTo(d, exact));
       }
     } else {
       damaged += repair(tile, count * kWidth);

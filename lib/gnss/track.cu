@@ -104,7 +104,11 @@ __device__ void running_sums(const Sample* samples, Int64 pitch, int length, flo
 extern "C" __global__ __launch_bounds__(kThreads) void sum_sc16(const short2* samples, Int64 pitch,
                                                                 int length, float2* tables,
                                                                 int* damaged_values) {
-  running_sums<int>(samples, pitch, length, tables, damaged_values);  // exact
+  if (length <= kMostExactSamples) {
+    running_sums<int>(samples, pitch, length, tables, damaged_values);
+  } else {
+    running_sums<float>(samples, pitch, length, tables, damaged_values);
+  }
 }
 
 extern "C" __global__ __launch_bounds__(kThreads) void sum_fc32(const float2* samples, Int64 pitch,

@@ -51,6 +51,17 @@ WIDELANE_SHARED double adapt_bandwidth(const Setup& setup, const Step& step, dou
   return lesser(calm_hz * (1 + loop.widening), widest_hz);
 }
 
+// The noise in the loop's rate goes with the square of the bandwidth. A loop that narrows, as it
+// does at once in a fade, could not take a wider one's noise out again, so that is done here.
+WIDELANE_SHARED void set_bandwidth(double bandwidth_hz, CarrierLoop& loop) {
+  if (bandwidth_hz < loop.bandwidth_hz) {
+    const double ratio = bandwidth_hz / loop.bandwidth_hz;
+    const double apart_hz_s = loop.rate_hz_s - loop.steady_rate_hz_s;
+    loop.rate_hz_s = loop.steady_rate_hz_s + apart_hz_s * ratio * ratio;
+  }
+  loop.bandwidth_hz = bandwidth_hz;
+}
+
 // Corrects the carrier's phase, its Doppler and the Doppler's rate.
 WIDELANE_SHARED void steer_phase(const Setup& setup, const Step& step, Channel& channel) {
   const Complex128 prompt = step.beam[kPrompt];
@@ -65,8 +76,8 @@ WIDELANE_SHARED void steer_phase(const Setup& setup, const Step& step, Channel& 
   const double bit = has_pilot(setup) ? 1 : tanhf(float(2 * step.amplitude * prompt.re));
   const double error_rad =
       clamp(prompt.im * bit / step.amplitude, -kLargestPhaseError, kLargestPhaseError);
-  const double natural =
-      adapt_bandwidth(setup, step, error_rad, loop) * (1 / kPllBandwidthPerNatural);
+  set_bandwidth(adapt_bandwidth(setup, step, error_rad, loop), loop);
+  const double natural = loop.bandwidth_hz * (1 / kPllBandwidthPerNatural);
   const double gain = natural * step.duration_s, error = error_rad * (1 / (2 * kPi));
   loop.rate_hz_s += natural * natural * gain * error;
   channel.doppler_hz += kPllDopplerGain * natural * gain * error;
@@ -96,6 +107,7 @@ WIDELANE_SHARED void steady_rate(const Step& step, Channel& channel) {
 constexpr double kFllGainPerBandwidth = 4;  // a first-order loop's gain, one over its time constant
 constexpr double kLongestGatherS = 1;
 constexpr double kUnlockedTurnSigmas = 2.5;
+constexpr double kChanceTurnSigmas = 2;  // a turn that has only just passed is mostly noise
 constexpr double kLockedTurnSigmas = 5;  // a Costas loop also locks half its step rate away
 // Noise alone gives the products a power of at most their weight, and this many times that once in
 // a million.
@@ -121,8 +133,12 @@ WIDELANE_SHARED void gather_frequency(const Setup& setup, const Step& step, cons
   if (may_step && shows_signal) {
     const double turn_rad = atan2f(all.products.im, all.products.re) * all.weight / all.lag_periods;
     const double sigmas = has_phase ? kLockedTurnSigmas : kUnlockedTurnSigmas;
-    const bool is_off = turn_rad * turn_rad * loop.information > sigmas * sigmas;
-    if (is_off) loop.correction_hz = turn_rad / (2 * kPi) * step.periods / step.duration_s;
+    const double squared_sigmas = turn_rad * turn_rad * loop.information;
+    const bool is_off = squared_sigmas > sigmas * sigmas;
+    if (is_off) {
+      const double trust = 1 - kChanceTurnSigmas * kChanceTurnSigmas / squared_sigmas;
+      loop.correction_hz = trust * turn_rad / (2 * kPi) * step.periods / step.duration_s;
+    }
     // An alias turns by half a cycle a step, which this much information would have shown.
     const bool is_cleared = has_phase && loop.information > sigmas * sigmas * periods_squared;
     starts_again |= is_off || is_cleared;

@@ -8,6 +8,8 @@ namespace widelane::gnss {
 constexpr int kEarly = 0, kPrompt = 1, kLate = 2, kLags = 3;
 constexpr int kWindowBlocks = 8;  // blocks whose covariances are summed for one solve
 constexpr int kMaxPatternPeriods = 63;
+// So many int16 samples can be summed in 32 bits. Longer blocks are summed as floats.
+constexpr int kMostExactSamples = 65536;
 
 // What all channels of a bank share.
 struct Setup {
@@ -68,7 +70,8 @@ struct SymbolEdges {
 struct CarrierLoop {
   double rate_hz_s;         // of the Doppler
   double steady_rate_hz_s;  // its mean in phase lock, or what navigation expects
-  double widening;          // of the bandwidth under stress, as a share of the calm one
+  double bandwidth_hz;
+  double widening;  // of the bandwidth under stress, as a share of the calm one
   double mean_error_rad;
   // What the frequency loop has gathered since its last step.
   Pairs pairs;

@@ -13,7 +13,7 @@ from widelane.settings.gnss import RATE_HZ
 
 L1_HZ = 1575.42e6
 
-# These two are as in cn0_dbhz() of loops.h, which gives their reasons.
+# These two are as in cn0_dbhz() of lock.h, which gives their reasons.
 _POWER_IN_CHIP_SUM = 2 / 3
 _LEAST_NOISE_SHARE = 0.1
 

@@ -1,4 +1,4 @@
-"""The settings of the tracking loops. The loops themselves run in the kernel, in loops.h."""
+"""The settings of the tracking loops, which run in the kernel: carrier_loop.h and code_loop.h."""
 
 from dataclasses import dataclass
 

@@ -41,6 +41,7 @@ def _make_setup(band: Band, signal: Signal, batch_blocks: int, aligns: bool) -> 
     setup["short_runs"] = signal.chip_rate_hz >= _SHORT_RUNS_FROM_HZ
     setup["codes"] = len(signal.components)
     setup["pattern_periods"] = signal.pattern_periods
+    setup["symbol_periods"] = signal.tracked.periods_per_symbol
     setup["tracked_secondary"] = _secondary_bits(signal.tracked, signal.pattern_periods)
     setup["data_secondary"] = _secondary_bits(signal.data, signal.pattern_periods)
     setup["data_phase"] = signal.data.phase
