@@ -23,7 +23,7 @@ from widelane.gnss.simulation.motion.platform import ReceiverTruth
 from widelane.gnss.simulation.motion.turn import Turn
 from widelane.gnss.simulation.radio.oscillator import Oscillator
 from widelane.gnss.simulation.satellites import SatelliteTruth
-from widelane.gnss.simulation.scenario import Echo, Gap, read_scenario
+from widelane.gnss.simulation.scenario import Echo, Fade, Gap, read_scenario
 from widelane.gnss.simulation.simulator import Simulator
 from widelane.gnss.snapshot.snapshot import Snapshot
 from widelane.gnss.steering.priors import Calibration
@@ -49,6 +49,7 @@ __all__ = [
     "Detection",
     "Echo",
     "Ephemeris",
+    "Fade",
     "Fix",
     "Gap",
     "Ionosphere",

@@ -18,6 +18,30 @@ CN0_DBHZ = Number(
     low=-50,
     high=100,
 )
+HORIZON_LOSS_DB = Number(
+    name="horizon_loss_db",
+    description="How much weaker a satellite is at the horizon than overhead.",
+    unit="dB",
+    default=0.0,
+    low=0,
+    high=60,
+)
+PATTERN_RIPPLE_DB = Number(
+    name="pattern_ripple_db",
+    description="The RMS by which each element's own pattern varies over the sky.",
+    unit="dB",
+    default=0.0,
+    low=0,
+    high=6,
+)
+COUPLING_DB = Number(
+    name="coupling_db",
+    description="What an element picks up from another half a wavelength away; by default nothing.",
+    unit="dB",
+    default=None,
+    low=-100,
+    high=-6,
+)
 GAIN_ERRORS_DB = Number(
     name="gain_errors_db",
     description="The gain error of all elements, or of each.",
@@ -41,6 +65,44 @@ DELAY_ERRORS_S = Number(
     default=0.0,
     low=-1e-5,
     high=1e-5,
+)
+SAMPLE_OFFSETS = Count(
+    name="sample_offsets",
+    description="How many samples each channel misses at the start.",
+    default=0,
+    low=0,
+    high=2_000_000,
+)
+BANDWIDTH_HZ = Number(
+    name="bandwidth_hz",
+    description="The width of the front end's filter, up to the sample rate; by default none.",
+    unit="Hz",
+    default=None,
+    low=1e6,
+    high=100e6,
+)
+DC_OFFSETS = Number(
+    name="dc_offsets",
+    description="The DC offset of all channels, or of each, over the noise's RMS.",
+    default=0.0,
+    low=0,
+    high=1000,
+)
+IQ_GAIN_ERRORS_DB = Number(
+    name="iq_gain_errors_db",
+    description="How much stronger Q is than I, in all channels or in each.",
+    unit="dB",
+    default=0.0,
+    low=-6,
+    high=6,
+)
+IQ_PHASE_ERRORS_DEG = Number(
+    name="iq_phase_errors_deg",
+    description="How far Q leans towards I, in all channels or in each.",
+    unit="deg",
+    default=0.0,
+    low=-45,
+    high=45,
 )
 CLOCK_DRIFT = Number(
     name="clock_drift",

@@ -14,15 +14,15 @@ from widelane.errors import InputError, check_choice, check_range
 from widelane.gnss.signals.signal import Signal
 from widelane.gnss.simulation.motion.platform import Platform
 from widelane.gnss.simulation.radio.antenna import Antenna, Response
-from widelane.gnss.simulation.waveforms import PASSBAND, WAVEFORMS
+from widelane.gnss.simulation.waveforms import CUTOFF, PASSBAND, WAVEFORMS, Chirp
 
 JAMMER_KINDS = tuple(WAVEFORMS)
 REFERENCE_CN0_DBHZ = 45.0  # of the satellite that J/S is measured against
 
-# The low-pass filter that delays a waveform by a fraction of a sample. Its cutoff, in cycles a
-# sample, lies midway between PASSBAND and half the rate, where its stop band starts.
-_CUTOFF = 0.44
-_HALF_LENGTH = 24
+_HALF_LENGTH = 24  # of the low-pass filter that delays a waveform by a fraction of a sample
+_SHORTEST_PERIOD_S = 1e-6
+_LONGEST_SWEEP_S = 2e-3  # a wide chirp's table then takes 130 MB at the highest rate
+_WIDEST_SWEEP_HZ = 200e6
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class Jammer:
     """A source of interference for the Simulator.
 
     Attributes:
-        kind: Its waveform: "cw", "chirp", "cdma", "noise" or "pulsed".
-        js_db: J/S: its mean power at each element over that of a 45 dB-Hz satellite.
+        kind: Its waveform: "cw", "chirp", "cdma", "noise", "pulsed" or "wide_chirp".
+        js_db: J/S: its mean power in each element's sampled band over that of a 45 dB-Hz satellite.
         azimuth_deg: Clockwise from north, at `start_s`.
         elevation_deg: Above the horizon, at `start_s`.
         start_s: When it is switched on, from the first sample.
@@ -39,6 +39,10 @@ class Jammer:
         offset_hz: Tunes "cw" and "cdma", by default to 20.3 and 1.7 kHz above the carrier.
         azimuth_rate_dps: How fast its azimuth grows, in degrees a second.
         elevation_rate_dps: How fast its elevation grows.
+        period_s: How often "chirp", "wide_chirp" and "pulsed" repeat; by default every 9.1 µs,
+            11.3 µs and 1.3 ms.
+        sweep_hz: How far "chirp" and "wide_chirp" sweep; by default 2 and 20 MHz. Only a
+            "wide_chirp" may leave the sampled band.
     """
 
     kind: str
@@ -50,6 +54,8 @@ class Jammer:
     offset_hz: float | None = None
     azimuth_rate_dps: float = 0.0
     elevation_rate_dps: float = 0.0
+    period_s: float | None = None
+    sweep_hz: float | None = None
 
     def __post_init__(self) -> None:
         check_choice("the jammer kind", self.kind, JAMMER_KINDS)
@@ -60,9 +66,18 @@ class Jammer:
         check_range("the jammer's stop in seconds", self.stop_s, self.start_s, math.inf)
         check_range("azimuth_rate_dps", self.azimuth_rate_dps, -100, 100)
         check_range("elevation_rate_dps", self.elevation_rate_dps, -100, 100)
-        is_tunable = WAVEFORMS[self.kind].default_offset_hz is not None
-        if self.offset_hz is not None and not is_tunable:
+        waveform = WAVEFORMS[self.kind]
+        if self.offset_hz is not None and waveform.default_offset_hz is None:
             raise InputError(f"a {self.kind} jammer takes no frequency offset")
+        if self.period_s is not None:
+            if waveform.default_period_s is None:
+                raise InputError(f"a {self.kind} jammer takes no period_s")
+            longest_s = _LONGEST_SWEEP_S if issubclass(waveform, Chirp) else 1e3
+            check_range("the jammer's period_s", self.period_s, _SHORTEST_PERIOD_S, longest_s)
+        if self.sweep_hz is not None:
+            if waveform.default_sweep_hz is None:
+                raise InputError(f"a {self.kind} jammer takes no sweep_hz")
+            check_range("the jammer's sweep_hz", self.sweep_hz, 1e3, _WIDEST_SWEEP_HZ)
 
     def direction_deg(self, time_s: Any) -> tuple[Any, Any]:
         """Its azimuth and elevation. Past the zenith, the elevation goes on rising.
@@ -90,7 +105,7 @@ class Jammer:
         Args:
             rate_hz: The sample rate, which is the noise's bandwidth.
         """
-        return self.power(rate_hz) / WAVEFORMS[self.kind].duty
+        return self.power(rate_hz) / WAVEFORMS[self.kind].duty(_sweep_hz(self, rate_hz), rate_hz)
 
 
 class JammerPath:
@@ -109,9 +124,12 @@ class JammerPath:
     ) -> None:
         self._jammer, self._rate_hz, self._antenna = jammer, rate_hz, antenna
         self._platform, self._xp = platform, device.xp
-        self._waveform = WAVEFORMS[jammer.kind](
+        kind = WAVEFORMS[jammer.kind]
+        self._waveform = kind(
             rate_hz=rate_hz,
             offset_cycles=_offset_hz(jammer, rate_hz) / rate_hz,
+            period_s=jammer.period_s or kind.default_period_s or math.inf,
+            sweep_hz=_sweep_hz(jammer, rate_hz),
             signal=signal,
             seed=seed,
             device=device,
@@ -119,7 +137,7 @@ class JammerPath:
         self._padding_taps = math.ceil(antenna.longest_delay_s * rate_hz)
         at_start = self._response(np.array([jammer.start_s]))
         taps = self._taps(at_start.delays_s[0])
-        passed_share = float(np.sum(taps[0] ** 2)) if self._waveform.is_white else 1.0
+        passed_share = self._waveform.passed_share(taps[0])
         self._amplitude = math.sqrt(jammer.peak_power(rate_hz) / passed_share)
         self._taps_at_start = self._xp.asarray(taps)
         self._gains_at_start = (at_start.gains[0] * self._amplitude).tolist()
@@ -158,7 +176,8 @@ class JammerPath:
         jammer, platform, xp = self._jammer, self._platform, self._xp
         moved_m = platform.moved_enu_m(edges_s)
         delays_s = arrival_delays_s(moved_m, jammer.azimuth_deg, jammer.elevation_deg)
-        cycles = -self._antenna.carrier_hz * (delays_s + platform.clock.wander_s(edges_s))
+        carrier_hz = self._antenna.elements.carrier_hz
+        cycles = -carrier_hz * (delays_s + platform.clock.wander_s(edges_s))
         firsts = (2 * np.pi * (cycles[:-1] % 1)).astype(np.float32)
         steps = (2 * np.pi * np.diff(cycles)).astype(np.float32)
         angles = self._glide(firsts, steps, len(fresh))
@@ -202,7 +221,7 @@ class JammerPath:
     def _taps(self, delays_s: np.ndarray) -> np.ndarray:
         """[element, tap], which give the waveform those delays."""
         delays = delays_s * self._rate_hz
-        return np.array([lowpass(_CUTOFF, _HALF_LENGTH, d, self._padding_taps) for d in delays])
+        return np.array([lowpass(CUTOFF, _HALF_LENGTH, d, self._padding_taps) for d in delays])
 
 
 def _offset_hz(jammer: Jammer, rate_hz: float) -> float:
@@ -212,3 +231,16 @@ def _offset_hz(jammer: Jammer, rate_hz: float) -> float:
         offset_hz = WAVEFORMS[jammer.kind].default_offset_hz or 0.0
     edge_hz = PASSBAND * rate_hz
     return check_range("the jammer's offset in Hz", offset_hz, -edge_hz, edge_hz)
+
+
+def _sweep_hz(jammer: Jammer, rate_hz: float) -> float:
+    """How far the jammer sweeps, which for a plain chirp must lie in the filter's passband."""
+    sweep_hz = jammer.sweep_hz or WAVEFORMS[jammer.kind].default_sweep_hz or 0.0
+    passband_hz = 2 * PASSBAND * rate_hz
+    if jammer.kind != "chirp" or sweep_hz <= passband_hz:
+        return sweep_hz
+    if jammer.sweep_hz is None:
+        return passband_hz
+    raise InputError(
+        f"at this rate a chirp can sweep {passband_hz / 1e6:g} MHz: for more, take a wide_chirp"
+    )

@@ -13,7 +13,7 @@ from widelane.errors import InputError
 from widelane.gnss.simulation.delays import Delays, Geometry
 from widelane.gnss.simulation.motion.platform import Platform
 from widelane.gnss.simulation.radio.antenna import Antenna
-from widelane.gnss.simulation.scenario import Echo
+from widelane.gnss.simulation.scenario import Echo, Fade
 from widelane.gnss.simulation.sky import Sky
 from widelane.gnss.simulation.synthesis import RAY, SPARE_PERIODS, add_emitters
 
@@ -28,6 +28,7 @@ class SatelliteTruth:
         elevation_deg: Above the horizon.
         doppler_hz: The carrier's offset, with the oscillator's error in it.
         code_phase_chips: How long after the first sample a code period starts.
+        cn0_dbhz: The C/N0 at an ideal element, with the losses by elevation and by fading.
     """
 
     prn: int
@@ -35,13 +36,14 @@ class SatelliteTruth:
     elevation_deg: float
     doppler_hz: float
     code_phase_chips: float
+    cn0_dbhz: float
 
 
 class SatellitePaths:
     """Every path from a satellite to the array: one direct from each, and then the echoes.
 
     `cn0_dbhz` has a value for each satellite in view at the start. One that rises later has their
-    mean.
+    mean. They lose `horizon_loss_db` times one less the sine of the elevation.
     """
 
     def __init__(
@@ -52,10 +54,13 @@ class SatellitePaths:
         *,
         rate_hz: float,
         cn0_dbhz: np.ndarray,
+        horizon_loss_db: float,
+        fades: Sequence[Fade],
         echoes: Sequence[Echo],
     ) -> None:
         self._sky, self._signal, self._delays, self._rate_hz = sky, sky.signal, delays, rate_hz
-        self._platform = platform
+        self._platform, self._horizon_loss_db = platform, horizon_loss_db
+        self._fades = [(fade, _satellites_of(sky, fade.prn, "a fade")) for fade in fades]
         prns = sky.prns
         sources, copies = _echo_paths(sky, echoes)
         self._echo_azimuths_deg = [echo.azimuth_deg for echo in copies]
@@ -66,8 +71,8 @@ class SatellitePaths:
         direct = np.zeros(len(prns))
         self._extra_delays_s = np.append(direct, [echo.delay_m / LIGHT_MPS for echo in copies])
         gains = 10 ** (np.append(direct, [echo.gain_db for echo in copies]) / 20)
-        cn0_dbhz = np.pad(cn0_dbhz, (0, len(prns) - len(cn0_dbhz)), "mean")
-        self._powers = 10 ** (cn0_dbhz[self._sources] / 10) / rate_hz * gains**2
+        self._cn0_dbhz = np.pad(cn0_dbhz, (0, len(prns) - len(cn0_dbhz)), "mean")
+        self._powers = 10 ** (self._cn0_dbhz[self._sources] / 10) / rate_hz * gains**2
         codes = np.array([self._signal.codes(prns[source]) for source in self._sources])
         self._codes = codes.swapaxes(0, 1)  # [component, path, chip]
 
@@ -81,6 +86,7 @@ class SatellitePaths:
         signal = self._signal
         first = self._delays.at(np.zeros(1), signal.period_s)
         to_code_start_s = (first.code_s[0] - self._delays.fraction_s) % signal.period_s
+        cn0_dbhz = self._cn0_dbhz - self._losses_db(np.zeros(1), first)[0]
         return [
             SatelliteTruth(
                 prn=ephemeris.prn,
@@ -88,9 +94,18 @@ class SatellitePaths:
                 elevation_deg=float(first.elevation_deg[index]),
                 doppler_hz=float(-signal.carrier_hz * first.carrier_rate[0, index]),
                 code_phase_chips=float(to_code_start_s[index] * signal.chip_rate_hz),
+                cn0_dbhz=float(cn0_dbhz[index]),
             )
             for index, ephemeris in enumerate(self._sky.ephemerides)
         ]
+
+    def cn0_dbhz(self, time_s: float) -> dict[int, float]:
+        """The C/N0 of each satellite that is in view at a time, by PRN."""
+        times_s = np.array([time_s], float)
+        geometry = self._delays.at(times_s, self._signal.period_s)
+        cn0_dbhz = self._cn0_dbhz - self._losses_db(times_s, geometry)[0]
+        in_view = np.flatnonzero(geometry.elevation_deg > self._sky.horizon_deg)
+        return {self._sky.prns[index]: float(cn0_dbhz[index]) for index in in_view}
 
     def add(
         self,
@@ -130,7 +145,9 @@ class SatellitePaths:
             headings_deg = self._platform.heading_deg(time_s + segment_s / 2)
             azimuths_deg = azimuths_deg - headings_deg[:, None]
         response = antenna.response(azimuths_deg, elevations_deg)
-        gains = response.gains * np.sqrt(self._powers[paths])[:, None]
+        losses_db = self._losses_db(time_s + segment_s / 2, geometry)[:, sources]
+        amplitudes = np.sqrt(self._powers[paths]) * 10 ** (-losses_db / 20)
+        gains = response.gains * amplitudes[..., None]
         for component, codes, signs in zip(signal.components, self._codes[:, paths], symbols):
             add_emitters(
                 device,
@@ -142,6 +159,14 @@ class SatellitePaths:
                 gains=gains * component.phase,
                 threads=threads,
             )
+
+    def _losses_db(self, time_s: np.ndarray, geometry: Geometry) -> np.ndarray:
+        """[time, satellite]: how far each is below its `cn0_dbhz`."""
+        by_elevation_db = self._horizon_loss_db * (1 - np.sin(np.radians(geometry.elevation_deg)))
+        losses_db = np.tile(by_elevation_db, (len(time_s), 1))
+        for fade, satellites in self._fades:
+            losses_db[:, satellites] += fade.losses_db(time_s)[:, None]
+        return losses_db
 
     def _rays(self, geometry: Geometry, paths: np.ndarray, sent_s: np.ndarray) -> np.ndarray:
         """[segment, path]. `sent_s` counts from the start of the first symbol."""
@@ -157,18 +182,22 @@ class SatellitePaths:
         return rays
 
 
+def _satellites_of(sky: Sky, prn: int | None, what: str) -> list[int]:
+    """The index in the sky of the PRN that `what` names, or of every satellite."""
+    if prn is None:
+        return list(range(len(sky.prns)))
+    in_view = [ephemeris.prn for ephemeris in sky.ephemerides]
+    if prn not in in_view:
+        raise InputError(f"{what} is of PRN {prn}, and those in view are {in_view}")
+    return [in_view.index(prn)]
+
+
 def _echo_paths(sky: Sky, echoes: Sequence[Echo]) -> tuple[list[int], list[Echo]]:
     """Each echoed path's satellite, as an index in the sky, and its Echo."""
-    in_view = [ephemeris.prn for ephemeris in sky.ephemerides]
     sources: list[int] = []
     copies: list[Echo] = []
     for echo in echoes:
-        if echo.prn is None:
-            echoed = list(range(len(sky.prns)))
-        elif echo.prn in in_view:
-            echoed = [in_view.index(echo.prn)]
-        else:
-            raise InputError(f"an echo is of PRN {echo.prn}, and those in view are {in_view}")
+        echoed = _satellites_of(sky, echo.prn, "an echo")
         sources += echoed
         copies += [echo] * len(echoed)
     return sources, copies

@@ -1,10 +1,13 @@
 """What a simulation can hold beyond its options, and the TOML file that describes it."""
 
+import math
 import os
 import tomllib
 from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from widelane.errors import InputError, check_range
 from widelane.gnss.signals.identity import check_prn
@@ -39,6 +42,45 @@ class Echo:
         check_range("an echo's elevation_deg", self.elevation_deg, -90, 90)
         if self.prn is not None:
             check_prn(self.prn)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fade:
+    """A loss of signal for a time, as under trees or behind a building. Fades add up in dB.
+
+    Attributes:
+        loss_db: How much weaker the signal and its echoes become. A blockage is 60 or more.
+        start_s: When the loss starts to grow, from the first sample.
+        stop_s: When it starts to go away.
+        ramp_s: How long it takes to grow, and to go away, at a steady rate in dB.
+        prn: The one satellite that fades. With None, all do.
+    """
+
+    loss_db: float
+    start_s: float = 0.0
+    stop_s: float = math.inf
+    ramp_s: float = 0.0
+    prn: int | None = None
+
+    def __post_init__(self) -> None:
+        check_range("a fade's loss_db", self.loss_db, 0, 200)
+        check_range("a fade's start_s", self.start_s, 0, 1e6)
+        check_range("a fade's stop_s", self.stop_s, self.start_s, math.inf)
+        check_range("a fade's ramp_s", self.ramp_s, 0, 1e6)
+        if self.prn is not None:
+            check_prn(self.prn)
+
+    def losses_db(self, time_s: np.ndarray) -> np.ndarray:
+        """The loss at each of some times.
+
+        Args:
+            time_s: The times from the first sample.
+        """
+        if not self.ramp_s:
+            return self.loss_db * ((self.start_s <= time_s) & (time_s < self.stop_s))
+        growing_s = np.clip(np.minimum(time_s, self.stop_s) - self.start_s, 0, self.ramp_s)
+        shrinking_s = np.maximum(time_s - self.stop_s, 0)
+        return self.loss_db * np.maximum(growing_s - shrinking_s, 0) / self.ramp_s
 
 
 @dataclass(frozen=True)

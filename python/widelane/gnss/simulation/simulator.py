@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 from widelane.array.geometry import check_positions, default_array
 from widelane.device import choose_device
 from widelane.device.choice import check_threads
-from widelane.dsp.streams import fill_noise, quantise
+from widelane.dsp.streams import fill_noise
 from widelane.errors import InputError
 from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.navigation_file import NavigationFile
@@ -23,25 +24,35 @@ from widelane.gnss.simulation.motion.platform import Platform, ReceiverTruth
 from widelane.gnss.simulation.motion.trajectory import Trajectory
 from widelane.gnss.simulation.motion.turn import Turn
 from widelane.gnss.simulation.radio.antenna import Antenna
+from widelane.gnss.simulation.radio.elements import Elements
+from widelane.gnss.simulation.radio.front_end import FrontEnd
 from widelane.gnss.simulation.radio.oscillator import Clock, Oscillator
 from widelane.gnss.simulation.satellites import SatellitePaths
-from widelane.gnss.simulation.scenario import Echo, Gap
+from widelane.gnss.simulation.scenario import Echo, Fade, Gap
 from widelane.gnss.simulation.sky import Sky
 from widelane.settings.common import DEVICE, THREADS
 from widelane.settings.gnss import ELEMENTS, SIGNAL
 from widelane.settings.gnss_simulator import (
     ADC_BITS,
+    BANDWIDTH_HZ,
     CLOCK_DRIFT,
     CN0_DBHZ,
+    COUPLING_DB,
+    DC_OFFSETS,
     DELAY_ERRORS_S,
     GAIN_ERRORS_DB,
     HORIZON_DEG,
+    HORIZON_LOSS_DB,
+    IQ_GAIN_ERRORS_DB,
+    IQ_PHASE_ERRORS_DEG,
     NOISE_COUNTS,
+    PATTERN_RIPPLE_DB,
     PHASE_ERRORS_DEG,
+    SAMPLE_OFFSETS,
     SATELLITES,
     SEED,
 )
-from widelane.settings.kinds import Number
+from widelane.settings.kinds import Count, Number
 from widelane.utc import as_utc
 
 DEFAULT_START = datetime(2026, 6, 1, 12, tzinfo=UTC)
@@ -57,8 +68,8 @@ _LEAST_NOISE_COUNTS = 1.5  # rounding then adds 0.3 dB to the noise
 _MOST_NOISE_COUNTS = 100.0
 
 _GPU_WINS_FROM_SPS = 40e6  # of all elements together
-# Added to the seed, so that the three are independent.
-_NOISE_STREAM, _JAMMER_STREAM, _CLOCK_STREAM = 0, 1, 2
+# Added to the seed, so that these are independent.
+_NOISE_STREAM, _JAMMER_STREAM, _CLOCK_STREAM, _PATTERN_STREAM, _DC_STREAM = range(5)
 
 
 class Simulator:
@@ -74,6 +85,7 @@ class Simulator:
         array: A number of elements, or their positions [element, east north up] in metres.
         jammers: The jammers; set_jammers() replaces them.
         echoes: Reflections of satellites, and repeaters.
+        fades: Times at which satellites are weaker, or blocked.
         gaps: Stretches of samples that the radio drops.
         signal: The signal that the satellites send, or its name.
         start: The time of the first sample. By default it is the middle of `navigation`, or else
@@ -83,15 +95,26 @@ class Simulator:
         horizon_deg: The elevation at which satellites rise and set.
         cn0_dbhz: The C/N0 at one element, for all satellites or for each. A pilot and its data
             each have this much.
+        horizon_loss_db: How much weaker a satellite is at the horizon than overhead, where it has
+            `cn0_dbhz`. The loss falls with the sine of the elevation.
+        pattern_ripple_db: The RMS by which each element's own pattern varies over the sky. Each dB
+            comes with 6.6 degrees of phase.
+        coupling_db: What an element picks up from another half a wavelength away, such as -20.
         gain_errors_db: The gain error of all elements, or of each.
         phase_errors_deg: The phase error of all elements, or of each.
         delay_errors_s: The delay error of all elements, or of each.
+        sample_offsets: How many samples each channel misses at the start, as radios do that do not
+            start together. All that such a channel receives comes that much earlier in its stream.
+        bandwidth_hz: The width of the front end's filter between its -6 dB points, or None.
+        dc_offsets: The DC offset of all channels, or of each, over the noise's RMS.
+        iq_gain_errors_db: How much stronger Q is than I, in all channels or in each.
+        iq_phase_errors_deg: How far Q leans towards I, likewise.
         clock_drift: The fractional error of the receiver's one oscillator.
         oscillator: That oscillator's noise.
         adc_bits: The size at which the converter clips.
-        noise_counts: The noise's complex RMS in steps of the converter. By default it is as high
-            as the jammers allow without clipping, up to 100.
-        seed: Chooses the built-in constellation and the noise.
+        noise_counts: The noise's complex RMS in steps of the converter, before any filter. By
+            default it is as high as the jammers allow without clipping, up to 100.
+        seed: Chooses the built-in constellation, the noise, the patterns and the phases of DC.
         device: "auto", "cpu" or "cuda".
         threads: Threads for the CPU kernels.
     """
@@ -105,6 +128,7 @@ class Simulator:
         array: int | ArrayLike = ELEMENTS.default,
         jammers: Sequence[Jammer] = (),
         echoes: Sequence[Echo] = (),
+        fades: Sequence[Fade] = (),
         gaps: Sequence[Gap] = (),
         signal: Signal | str = SIGNAL.default,
         start: datetime | None = None,
@@ -112,9 +136,17 @@ class Simulator:
         satellites: int | None = SATELLITES.default,
         horizon_deg: float = HORIZON_DEG.default,
         cn0_dbhz: ArrayLike = CN0_DBHZ.default,
+        horizon_loss_db: float = HORIZON_LOSS_DB.default,
+        pattern_ripple_db: float = PATTERN_RIPPLE_DB.default,
+        coupling_db: float | None = COUPLING_DB.default,
         gain_errors_db: ArrayLike = GAIN_ERRORS_DB.default,
         phase_errors_deg: ArrayLike = PHASE_ERRORS_DEG.default,
         delay_errors_s: ArrayLike = DELAY_ERRORS_S.default,
+        sample_offsets: ArrayLike = SAMPLE_OFFSETS.default,
+        bandwidth_hz: float | None = BANDWIDTH_HZ.default,
+        dc_offsets: ArrayLike = DC_OFFSETS.default,
+        iq_gain_errors_db: ArrayLike = IQ_GAIN_ERRORS_DB.default,
+        iq_phase_errors_deg: ArrayLike = IQ_PHASE_ERRORS_DEG.default,
         clock_drift: float = CLOCK_DRIFT.default,
         oscillator: Oscillator | None = None,
         adc_bits: int = ADC_BITS.default,
@@ -155,19 +187,41 @@ class Simulator:
             self._platform,
             rate_hz=self.rate_hz,
             cn0_dbhz=_one_for_each(CN0_DBHZ, cn0_dbhz, len(self.sky.ephemerides)),
+            horizon_loss_db=HORIZON_LOSS_DB.check(horizon_loss_db),
+            fades=fades,
             echoes=echoes,
         )
         self.satellites = self._satellite_paths.truth()
 
-        gains = 10 ** (_one_for_each(GAIN_ERRORS_DB, gain_errors_db, self.elements) / 20)
-        if noise_counts is None:
-            noise_counts = self._unclipped_noise_counts(jammers, gains.max())
-        self.antenna = Antenna(
+        def each_channel(setting: Number[float] | Count[int], values: ArrayLike) -> np.ndarray:
+            return _one_for_each(setting, values, self.elements)
+
+        elements = Elements(
             positions_m=self.positions_m,
             carrier_hz=self.signal.carrier_hz,
+            ripple_db=PATTERN_RIPPLE_DB.check(pattern_ripple_db),
+            coupling_db=None if coupling_db is None else COUPLING_DB.check(coupling_db),
+            rng=np.random.default_rng([self._seed, _PATTERN_STREAM]),
+        )
+        gains = 10 ** (each_channel(GAIN_ERRORS_DB, gain_errors_db) / 20)
+        dc_sizes = each_channel(DC_OFFSETS, dc_offsets)
+        if noise_counts is None:
+            noise_counts = self._unclipped_noise_counts(jammers, elements, gains, dc_sizes)
+        self.antenna = Antenna(
+            elements=elements,
             noise_counts=gains * NOISE_COUNTS.check(noise_counts),
-            phase_errors_deg=_one_for_each(PHASE_ERRORS_DEG, phase_errors_deg, self.elements),
-            delay_errors_s=_one_for_each(DELAY_ERRORS_S, delay_errors_s, self.elements),
+            phase_errors_deg=each_channel(PHASE_ERRORS_DEG, phase_errors_deg),
+            delay_errors_s=each_channel(DELAY_ERRORS_S, delay_errors_s),
+        )
+        dc_cycles = np.random.default_rng([self._seed, _DC_STREAM]).random(self.elements)
+        self._front_end = FrontEnd(
+            bandwidth=_cycles_per_sample(bandwidth_hz, self.rate_hz),
+            iq_gain_errors_db=each_channel(IQ_GAIN_ERRORS_DB, iq_gain_errors_db),
+            iq_phase_errors_deg=each_channel(IQ_PHASE_ERRORS_DEG, iq_phase_errors_deg),
+            dc_counts=dc_sizes * self.antenna.noise_counts * np.exp(2j * np.pi * dc_cycles),
+            adc_bits=self._adc_bits,
+            sample_offsets=each_channel(SAMPLE_OFFSETS, sample_offsets),
+            device=self.device,
         )
         self.set_jammers(jammers)
 
@@ -176,6 +230,7 @@ class Simulator:
         segments = _FRAME_VALUES // (self.elements * self._segment_samples)
         self._segments = min(max(segments, _FEWEST_SEGMENTS), _MOST_SEGMENTS)
         self._next_frame_sample = 0
+        self._next_read_sample = 0
         self._unread = np.empty((self.elements, 0, 2), np.int16)  # the end of the last frame
 
     def set_jammers(self, jammers: Sequence[Jammer]) -> None:
@@ -206,6 +261,14 @@ class Simulator:
         """
         return self._platform.truth(time_s)
 
+    def cn0_dbhz(self, time_s: float) -> dict[int, float]:
+        """The C/N0 at an ideal element of each satellite that is then in view, by PRN.
+
+        Args:
+            time_s: A sample's index over the rate, counting the samples that gaps leave out.
+        """
+        return self._satellite_paths.cn0_dbhz(time_s)
+
     def read(self, count: int) -> np.ndarray:
         """The next samples, as int16 [element, sample, I and Q].
 
@@ -230,28 +293,31 @@ class Simulator:
             count: How many samples in all, counting those that gaps leave out.
         """
         while count > 0:
-            if not self._unread.size:
-                self._unread = self._make_frame()
-            first = self._next_frame_sample - self._unread.shape[1]
+            while not self._unread.size:
+                self._unread = self._front_end.process(self._make_frame())
+            first = self._next_read_sample
             # A piece ends at the edge of a gap, so it lies wholly inside one or wholly outside.
             edges = [edge for gap in self._gaps for edge in (gap.start, gap.stop)]
             most = min([count, *(edge - first for edge in edges if edge > first)])
             piece, self._unread = self._unread[:, :most], self._unread[:, most:]
             count -= piece.shape[1]
+            self._next_read_sample += piece.shape[1]
             is_dropped = any(gap.start <= first < gap.stop for gap in self._gaps)
             if not is_dropped:
                 yield first, piece
 
-    def _unclipped_noise_counts(self, jammers: Sequence[Jammer], highest_gain: float) -> float:
+    def _unclipped_noise_counts(
+        self, jammers: Sequence[Jammer], elements: Elements, gains: np.ndarray, dc_sizes: np.ndarray
+    ) -> float:
         """The noise's level at which all that is received just fits the converter."""
-        power = 1 + self._satellite_paths.power_at_start()  # over that of the noise
+        power = self._satellite_paths.power_at_start()  # over that of the noise
         power += sum(jammer.peak_power(self.rate_hz) for jammer in jammers)
-        full_scale = 2 ** (self._adc_bits - 1)
-        counts = full_scale / (_HEADROOM_RMS * highest_gain * math.sqrt(power))
+        peak = _HEADROOM_RMS * math.sqrt(1 + power * elements.highest_gain() ** 2) + dc_sizes.max()
+        counts = 2 ** (self._adc_bits - 1) / (gains.max() * peak)
         return min(max(counts, _LEAST_NOISE_COUNTS), _MOST_NOISE_COUNTS)
 
-    def _make_frame(self) -> np.ndarray:
-        """Noise, satellites and jammers, summed and put through the converter."""
+    def _make_frame(self) -> Any:
+        """The sum of noise, satellites and jammers, as [element, sample] on the device."""
         xp, first = self.device.xp, self._next_frame_sample
         count = self._segments * self._segment_samples
         frame = xp.empty((self.elements, count), np.complex64)
@@ -263,10 +329,8 @@ class Simulator:
         )
         for path in self._jammer_paths:
             path.add(frame, segment_starts)
-        samples = xp.empty((self.elements, count, 2), np.int16)
-        quantise(frame, self._adc_bits, samples)
         self._next_frame_sample += count
-        return self.device.to_host(samples)
+        return frame
 
 
 def _start_and_trajectory(
@@ -293,7 +357,15 @@ def _start_time(start: datetime | None, navigation: NavigationFile | None) -> da
     return as_utc(start or DEFAULT_START)
 
 
-def _one_for_each(setting: Number[float], values: ArrayLike, count: int) -> np.ndarray:
+def _cycles_per_sample(bandwidth_hz: float | None, rate_hz: float) -> float | None:
+    if bandwidth_hz is None:
+        return None
+    if BANDWIDTH_HZ.check(bandwidth_hz) > rate_hz:
+        raise InputError(f"bandwidth_hz is {bandwidth_hz:g}, more than the rate of {rate_hz:g}")
+    return bandwidth_hz / rate_hz
+
+
+def _one_for_each(setting: Number[float] | Count[int], values: ArrayLike, count: int) -> np.ndarray:
     """Check a setting that is one value or `count` of them, and return `count`."""
     given = np.asarray(values, float).ravel()
     if len(given) not in (1, count):
