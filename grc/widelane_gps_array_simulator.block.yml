@@ -150,7 +150,7 @@ templates:
   - set_jammers(${jammers})
 
 documentation: |-
-  Makes GPS L1 C/A or L5 as a fixed array receives it: true orbits, atmosphere and navigation
+  Makes GPS L1 C/A or L5 as an array receives it: true orbits, atmosphere and navigation
   message, noise, jammers and a clipping converter. It runs as fast as it can.
 
   Input:
@@ -164,14 +164,15 @@ documentation: |-
     Sample Rate (Hz): From 2 to 100 Msps; L5 needs 12.276 or more.
     Duration (s): 0 runs for ever.
     Jammers: A list of (kind, J/S in dB, azimuth, elevation[, start s[, stop s]]), such as
-      [('noise', 60, 120, 10, 35)]. Kinds are cw, chirp, cdma, noise and pulsed. J/S is against a
-      45 dB-Hz satellite.
+      [('noise', 60, 120, 10, 35)]. Kinds are cw, chirp, wide_chirp, cdma, noise and pulsed. J/S is
+      against a 45 dB-Hz satellite.
     C/N0 (dB-Hz): One value, or one for each satellite.
     Element Positions (m): A list of (east, north, up). With none, a ring with half-wavelength
       spacing.
     Start Time (UTC): ISO time of the first sample.
     RINEX Navigation File: With none, 12 satellites are in view at the start, wherever the array is.
-    Scenario File: TOML with moving jammers, echoes, gaps and element errors.
+    Scenario File: TOML with a path or a turn, the radio's faults, moving jammers, echoes, fades
+      and gaps.
     Device: Automatic takes the GPU only where it is faster.
     Gain Errors (dB): Like the phase and delay errors, one value for each element.
     Noise (ADC steps): 0 sets the gain so that the first jammers do not clip. Jammers changed

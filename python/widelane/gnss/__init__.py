@@ -19,8 +19,10 @@ from widelane.gnss.signals.gps import L1CA, L5
 from widelane.gnss.signals.identity import SatelliteId, System
 from widelane.gnss.signals.signal import Component, Signal
 from widelane.gnss.simulation.jammers import JAMMER_KINDS, Jammer
+from widelane.gnss.simulation.motion.path_file import read_path
 from widelane.gnss.simulation.motion.platform import ReceiverTruth
 from widelane.gnss.simulation.motion.turn import Turn
+from widelane.gnss.simulation.motion.waypoints import Waypoints
 from widelane.gnss.simulation.radio.oscillator import Oscillator
 from widelane.gnss.simulation.satellites import SatelliteTruth
 from widelane.gnss.simulation.scenario import Echo, Fade, Gap, read_scenario
@@ -75,9 +77,11 @@ __all__ = [
     "SteeringTable",
     "System",
     "Turn",
+    "Waypoints",
     "best_ephemerides",
     "nmea_sentences",
     "read_navigation",
+    "read_path",
     "read_scenario",
     "solve_position",
 ]

@@ -42,6 +42,15 @@ def _jammer(text: str) -> Any:
     return Jammer(kind.strip().lower(), *numbers(rest))
 
 
+def _turn(text: str) -> Any:
+    """Read the value of --turn."""
+    from widelane.gnss import Turn
+
+    if text.count(",") not in (1, 2, 3):
+        raise ValueError("give MPS,DPS[,START_S[,HEADING]], such as 25,90,5")
+    return Turn(*numbers(text))
+
+
 def _optional(flag: str, setting: Setting, **overrides: Any) -> Callable[[Any], Any]:
     """The option of a setting that has another source too, so it is None unless it is given."""
     text = setting.description
@@ -91,19 +100,25 @@ def gps() -> None:
     settings.ELEMENTS,
     help=f"The number of elements ({settings.ELEMENTS.default}, or those of --array).",
 )
-@click.option("--position", type=POSITION, required=True, help="Height is above the ellipsoid.")
+@click.option("--position", type=POSITION, help="Where the array is; height is ellipsoidal.")
+@click.option("--path", type=FILE, help="Move along this CSV or NMEA path, in place of --position.")
+@click.option(
+    "--turn",
+    type=Parsed("MPS,DPS[,START_S[,HEADING]]", _turn),
+    help="Move from --position at this speed, and turn at this many degrees a second.",
+)
 @click.option(
     "--jammer",
     "jammers",
     type=Parsed("KIND,JS_DB,AZ,EL[,START_S]", _jammer),
     multiple=True,
-    help="A cw, chirp, cdma, noise or pulsed jammer; may be repeated.",
+    help="A cw, chirp, wide_chirp, cdma, noise or pulsed jammer; may be repeated.",
 )
 @_nav_option
 @click.option("--time", type=TIME, help="UTC at the first sample.")
 @_array_option
 @click.option(
-    "--scenario", type=FILE, help="TOML: jammers that stop or move, element errors, echoes, gaps."
+    "--scenario", type=FILE, help="TOML: the radio's faults, moving jammers, echoes, fades, gaps."
 )
 @_optional("--cn0", simulated.CN0_DBHZ, type=NUMBERS)
 @_optional("--gain-errors-db", simulated.GAIN_ERRORS_DB, type=NUMBERS)

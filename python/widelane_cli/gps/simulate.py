@@ -10,7 +10,7 @@ from widelane import InputError
 from widelane.array import read_array
 from widelane.errors import check_range
 from widelane.files import check_room
-from widelane.gnss import Simulator, read_navigation, read_scenario
+from widelane.gnss import Simulator, Waypoints, read_navigation, read_path, read_scenario
 from widelane.gnss.orbits.ephemeris import VALID_S
 from widelane.recording import write_sigmf
 from widelane.settings.gnss import ELEMENTS
@@ -29,9 +29,12 @@ def run(options: dict[str, Any]) -> int:
     output = Output(options["as_json"], options["jsonl"])
     duration_s = check_range("the duration in seconds", options["duration"], _SHORTEST_S, VALID_S)
     meta_path, data_path = check_recording_output(options["out"], overwrite=options["overwrite"])
-    inputs = [options["nav"], options["array"], options["scenario"]]
+    scenario = _scenario(options)
+    path = scenario.get("path")
+    path_file = path.file if isinstance(path, Waypoints) else None
+    inputs = [options["nav"], options["array"], options["scenario"], path_file]
     check_outputs(inputs, {"a picture": options["plot"]}, [meta_path, data_path])
-    simulator = _make_simulator(options)
+    simulator = _make_simulator(options, scenario)
     check_room(
         data_path, round(duration_s * simulator.rate_hz) * simulator.elements * _SAMPLE_BYTES
     )
@@ -65,9 +68,10 @@ def run(options: dict[str, Any]) -> int:
     return 0
 
 
-def _make_simulator(options: dict[str, Any]) -> Simulator:
+def _make_simulator(options: dict[str, Any], scenario: dict[str, Any]) -> Simulator:
     array = _array(options)
-    scenario = _scenario(options)
+    if options["position"] is None and not isinstance(scenario.get("path"), Waypoints):
+        raise InputError("give --position, or a --path")
     rate_hz = options["rate_hz"]
     return Simulator(
         rate_hz=SIMULATED_RATES_HZ[options["signal"]] if rate_hz is None else rate_hz,
@@ -99,6 +103,12 @@ def _scenario(options: dict[str, Any]) -> dict[str, Any]:
     scenario = read_scenario(options["scenario"]) if options["scenario"] else {}
     scenario["jammers"] = [*options["jammers"], *scenario.get("jammers", [])]
     scenario |= {name: options[name] for name in _SCENARIO_OPTIONS if options[name] is not None}
+    if options["path"] and options["turn"]:
+        raise InputError("give --path or --turn, not both")
+    if options["path"]:
+        scenario["path"] = read_path(options["path"])
+    if options["turn"]:
+        scenario["path"] = options["turn"]
     if options["delay_errors_ns"] is not None:
         scenario["delay_errors_s"] = np.array(options["delay_errors_ns"]) * 1e-9
     return scenario

@@ -108,7 +108,7 @@ def test_clipping_gives_a_warning(caplog, bits, counts, clips, sc16):
 
 
 @pytest.mark.parametrize(
-    ("elements", "taps", "cause"), [(4, 0, "taps"), (4, 16, "taps"), (24, 6, "5 taps at most")]
+    ("elements", "taps", "cause"), [(4, -1, "taps"), (4, 16, "taps"), (24, 6, "5 taps at most")]
 )
 def test_refusals(elements, taps, cause):
     with pytest.raises(InputError, match=cause):

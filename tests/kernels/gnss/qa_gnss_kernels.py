@@ -107,6 +107,7 @@ def track(backend, samples, satellite, **settings):
         (5.003e6, 7, False),
         (3.001e6, 24, True),
         (65e6, 1, False),
+        (100e6, 2, False),
     ],
 )
 def test_correlations_and_covariance(backend, rate_hz, elements, floats):

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from widelane import InputError
 from widelane.dsp.rows import SC16_FULL_SCALE, Rows, cut, sample_dtype
-from widelane.gnss import Jammer, Position, Simulator, read_scenario
+from widelane.gnss import Jammer, Position, Simulator, Waypoints, read_scenario
 from widelane.recording.captures import unix_seconds
 from widelane.safeguards import declare_inputs
 from widelane.settings.common import DEVICE, SAMPLE_TYPE
@@ -50,7 +50,7 @@ def _copy_samples(piece: np.ndarray, rows: Rows) -> None:
 
 
 class gps_array_simulator(SampleSource):
-    """Simulates a fixed array under the GPS sky and jammers, with one output for each element.
+    """Simulates an array under the GPS sky and jammers, with one output for each element.
 
     Like a USRP, it puts an `rx_time` tag on the first sample and after each gap.
 
@@ -62,8 +62,8 @@ class gps_array_simulator(SampleSource):
         duration_s: How much signal to play; 0 has no end.
         jammers: Each is a Jammer, or (kind, J/S, azimuth, elevation[, start[, stop]]).
         signal: "l1ca" or "l5".
-        scenario_file: A TOML scenario. What it sets replaces the arguments here, except that its
-            jammers are added to them.
+        scenario_file: A TOML scenario, which can also move the array. What it sets replaces the
+            arguments here, except that its jammers are added to them.
         positions_m: [element, east north up]. By default, a ring at half a wavelength's spacing.
         start: UTC at the first sample.
         navigation_file: A RINEX navigation file, whose orbits replace the built-in constellation.
@@ -128,6 +128,9 @@ class gps_array_simulator(SampleSource):
             scenario = read_scenario(scenario_file)
             self._arguments["jammers"] += scenario.pop("jammers", [])
             self._arguments |= scenario
+        path, path_file = self._arguments.get("path"), None
+        if isinstance(path, Waypoints):
+            self._arguments["position"], path_file = None, path.file
         self._begin()
         if self.simulator.elements != elements:
             raise InputError(
@@ -137,7 +140,7 @@ class gps_array_simulator(SampleSource):
         super().__init__(
             "GPS Array Simulator", sample_dtype(sample_type), elements, self.simulator.rate_hz
         )
-        declare_inputs(self, [scenario_file, navigation_file])
+        declare_inputs(self, [scenario_file, navigation_file, path_file])
 
     def set_jammers(self, jammers: Sequence[Jammer | Sequence[Any]]) -> None:
         """Replace all the jammers while running. The converter's gain stays as it is.

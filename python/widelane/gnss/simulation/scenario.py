@@ -12,6 +12,9 @@ import numpy as np
 from widelane.errors import InputError, check_range
 from widelane.gnss.signals.identity import check_prn
 from widelane.gnss.simulation.jammers import Jammer
+from widelane.gnss.simulation.motion.path_file import read_path
+from widelane.gnss.simulation.motion.turn import Turn
+from widelane.gnss.simulation.radio.oscillator import Oscillator
 
 MAX_ECHO_M = 3e5  # a millisecond of flight, after which the codes repeat
 
@@ -110,14 +113,26 @@ class Gap:
 
 
 # The keys of a file: those that take one number or a list, those that take one number, and those
-# of tables, each with the Simulator's argument and the class of its entries.
-_LIST_KEYS = ("cn0_dbhz", "gain_errors_db", "phase_errors_deg", "delay_errors_ns")
-_NUMBER_KEYS = ("satellites", "horizon_deg", "clock_drift", "adc_bits", "noise_counts")
+# of one table or of many, each with the Simulator's argument and the class of its entries.
+_LIST_KEYS = (
+    *("cn0_dbhz", "gain_errors_db", "phase_errors_deg", "delay_errors_ns", "sample_offsets"),
+    *("dc_offsets", "iq_gain_errors_db", "iq_phase_errors_deg"),
+)
+_NUMBER_KEYS = (
+    *("satellites", "horizon_deg", "horizon_loss_db", "pattern_ripple_db", "coupling_db"),
+    *("bandwidth_hz", "clock_drift", "adc_bits", "noise_counts"),
+)
+_SINGLE_TABLE_KEYS: dict[str, tuple[str, Any]] = {
+    "turn": ("path", Turn),
+    "oscillator": ("oscillator", Oscillator),
+}
 _TABLE_KEYS: dict[str, tuple[str, Any]] = {
     "jammer": ("jammers", Jammer),
     "echo": ("echoes", Echo),
+    "fade": ("fades", Fade),
     "gap": ("gaps", Gap),
 }
+_KEYS = (*_LIST_KEYS, *_NUMBER_KEYS, "path", *_SINGLE_TABLE_KEYS, *_TABLE_KEYS)
 
 
 def read_scenario(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -128,7 +143,10 @@ def read_scenario(path: str | os.PathLike[str]) -> dict[str, Any]:
     """
     try:
         document = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-        return dict(_as_argument(key, value) for key, value in document.items())
+        if "path" in document and "turn" in document:
+            raise InputError("give a path or a [turn], not both")
+        folder = Path(path).parent
+        return dict(_as_argument(key, value, folder) for key, value in document.items())
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except tomllib.TOMLDecodeError as error:
@@ -139,19 +157,28 @@ def read_scenario(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise InputError(f"{path}: {error}") from error
 
 
-def _as_argument(key: str, value: Any) -> tuple[str, Any]:
-    """The name and value of the Simulator's argument that a key of the file sets."""
+def _as_argument(key: str, value: Any, folder: Path) -> tuple[str, Any]:
+    """The name and value of the Simulator's argument that a key of a file in `folder` sets."""
     values = value if isinstance(value, list) else [value]
     if key in _TABLE_KEYS:
         argument, entry_class = _TABLE_KEYS[key]
         return argument, [_read_table(key, entry_class, table) for table in values]
+    if key in _SINGLE_TABLE_KEYS:
+        argument, entry_class = _SINGLE_TABLE_KEYS[key]
+        if not isinstance(value, dict):
+            raise InputError(f"{key} needs one [{key}] table")
+        return argument, _read_table(key, entry_class, value)
+    if key == "path":
+        if not isinstance(value, str):
+            raise InputError(f"path must be a file's name in quotes, not {value!r}")
+        return key, read_path(folder / value)
     if key == "delay_errors_ns":
         return "delay_errors_s", [_number(key, each) * 1e-9 for each in values]
     if key in _LIST_KEYS:
         return key, [_number(key, each) for each in values]
     if key in _NUMBER_KEYS:
         return key, _number(key, value)
-    raise InputError(f"{key!r} is none of {', '.join([*_LIST_KEYS, *_NUMBER_KEYS, *_TABLE_KEYS])}")
+    raise InputError(f"{key!r} is none of {', '.join(_KEYS)}")
 
 
 def _number(key: str, value: Any) -> Any:
@@ -161,15 +188,16 @@ def _number(key: str, value: Any) -> Any:
 
 
 def _read_table(name: str, entry_class: Any, table: Any) -> Any:
-    """A Jammer, an Echo or a Gap, from a table that has its fields as keys."""
+    """A Jammer, an Echo or the like, from a table that has its fields as keys."""
     if not isinstance(table, dict):
         raise InputError(f"each {name} needs a [[{name}]] table")
+    title = f"[{name}]" if name in _SINGLE_TABLE_KEYS else f"[[{name}]]"
     known = [field.name for field in fields(entry_class)]
     required = [field.name for field in fields(entry_class) if field.default is MISSING]
     if unknown := sorted(table.keys() - known):
-        raise InputError(f"[[{name}]] has no {unknown[0]!r}; it takes {', '.join(known)}")
+        raise InputError(f"{title} has no {unknown[0]!r}; it takes {', '.join(known)}")
     if missing := [key for key in required if key not in table]:
-        raise InputError(f"[[{name}]] needs {', '.join(missing)}")
+        raise InputError(f"{title} needs {', '.join(missing)}")
     values = {
         key: str(value).lower() if key == "kind" else _number(key, value)
         for key, value in table.items()

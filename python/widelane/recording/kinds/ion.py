@@ -16,7 +16,7 @@ from widelane.recording.kinds.ion_xml import Document, count, frequency_hz, text
 _SUFFIXES = (".sdrx", ".smfx", ".xml")
 _START = re.compile(rb"(\xef\xbb\xbf)?\s*<(\?xml\s|metadata[\s>])")
 _MOST_BYTES = 1 << 24  # of metadata that are read, in case a file of samples is taken for it
-_HIGHEST_RATE_HZ = 65e6  # the GNSS receiver's; front ends for the whole of E5 sample faster
+_HIGHEST_RATE_HZ = 65e6  # front ends for the whole of E5 sample faster, which gains no signal here
 _LARGEST_COUNT = 2**32 - 1
 _LARGEST_OFFSET = 2**62
 # L1, B1I, E6, B3, L2, E5b, E5 and L5, which are whole multiples of 1.023 MHz.
