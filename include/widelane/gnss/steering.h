@@ -38,6 +38,8 @@ WIDELANE_SHARED double updated_snr(double snr, double measured, int periods, Cha
   double trust = snr * snr / (snr * snr + kHalfTrustSnrSquared);
   if (fabs(learning.surprise) > kSurpriseOfJump) {
     learning.strength_steps = kStepsAfterJump;
+    // What the lock tests have seen of the old signal says nothing of the new.
+    channel.tests.steps = lesser(channel.tests.steps, 2 * kStepsAfterJump);
     if (measured > snr) trust = 1;
   }
   const double error = lesser(measured - snr, kLargestPowerRise * (snr + 1));

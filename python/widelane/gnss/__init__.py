@@ -6,7 +6,7 @@ from widelane.gnss.formats.nmea import nmea_sentences
 from widelane.gnss.formats.rinex_reader import read_navigation
 from widelane.gnss.formats.rinex_writer import RinexWriter
 from widelane.gnss.navigation.epoch import Solution
-from widelane.gnss.navigation.fix import Fix, Observation
+from widelane.gnss.navigation.fix import Fix, Observation, Observed
 from widelane.gnss.navigation.navigator import Navigator
 from widelane.gnss.navigation.solver import solve_position
 from widelane.gnss.orbits.atmosphere import Ionosphere
@@ -61,6 +61,7 @@ __all__ = [
     "NavigationFile",
     "Navigator",
     "Observation",
+    "Observed",
     "Oscillator",
     "Position",
     "Receiver",

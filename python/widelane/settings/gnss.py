@@ -95,7 +95,7 @@ DLL_BANDWIDTH_HZ = Number(
 SPACING_CHIPS = Number(
     name="spacing_chips",
     description="The distance from the early correlator to the late one. By default it is two "
-    "samples: on L1 at least half a chip, and on L5 at most about one.",
+    "samples: on L1 at least a fifth of a chip, and on L5 at most about one.",
     unit="chips",
     default=None,
     low=0.05,

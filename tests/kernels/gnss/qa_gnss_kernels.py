@@ -118,7 +118,7 @@ def test_correlations_and_covariance(backend, rate_hz, elements, floats):
 
     assert pairs.shape[1] - records[-1]["sample"] < bank.block_samples + 2
     x = without_block_means(as_complex(pairs), bank.block_samples)
-    half_spacing = max(0.25, 1.023e6 / rate_hz)
+    half_spacing = max(0.1, 1.023e6 / rate_hz)
     assert len(records) >= 5
     for (before, after), result in zip(pairwise(records), sums[1:]):
         arguments = x, rate_hz, L1CA.code(satellite.prn), before, after, half_spacing

@@ -86,7 +86,7 @@ class Broadcast:
         changed = {
             satellite: self.ephemerides[satellite]
             for satellite in satellites
-            if self.ephemerides[satellite] != self._told_ephemerides.get(satellite)
+            if self.ephemerides.get(satellite) != self._told_ephemerides.get(satellite)
         }
         terms = self.ionosphere, self.leap_s
         if not changed and terms == self._told_terms:

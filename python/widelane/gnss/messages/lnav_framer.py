@@ -34,6 +34,12 @@ def _words(text: bytes) -> list[int]:
     return [int(text[i : i + WORD_BITS], 2) for i in range(0, len(text), WORD_BITS)]
 
 
+def _has_one_preamble(text: bytes) -> bool:
+    """Ten good words that start within a subframe also hold the next one's true preamble."""
+    preambles = find_preambles(text, PREAMBLE_TEXT, WORD_BITS)
+    return sum(each.start % WORD_BITS == 0 for each in preambles) == 1
+
+
 def _start_ms(frame: Frame) -> int:
     return 1000 * SUBFRAME_S * frame.count
 
@@ -145,9 +151,8 @@ class LnavFramer(Framer):
             frame = read_subframe(_words(text))
             if frame is None:
                 continue
-            accepted = self._accept(
-                frame, self._origin_for(self._period_of(start), _start_ms(frame))
-            )
+            origin_ms = self._origin_for(self._period_of(start), _start_ms(frame))
+            accepted = self._accept(frame, origin_ms, is_certain=_has_one_preamble(text))
             found += accepted
             last_word_period = self._period_of(start + SUBFRAME_BITS - WORD_BITS)
             if accepted and last_word_period > self._steady_from:
@@ -155,8 +160,10 @@ class LnavFramer(Framer):
         self._bits = self._bits[1 - SUBFRAME_BITS :]
         return found
 
-    def _accept(self, frame: Frame, origin_ms: int) -> list[Frame]:
-        """A data word can look like a preamble, so a time is believed only when two agree."""
+    def _accept(self, frame: Frame, origin_ms: int, *, is_certain: bool) -> list[Frame]:
+        """A data word can look like a preamble, so a doubtful time is believed when two agree."""
+        if is_certain and not self.has_time:
+            self._origin_ms = origin_ms
         if origin_ms == self._origin_ms:
             return [frame]
         if self._origin_ms is not None:

@@ -1,33 +1,53 @@
 """Notices samples that were dropped without a tag.
 
-After a drop of whole code periods every channel stays locked, and only the time is wrong. But each
-carrier has turned by its own Doppler, so most prompts leave the real axis, or vanish, at once.
+After most drops all signals vanish at once, as they also do under a bridge. After a drop of whole
+code periods every channel stays locked, and only the time is wrong. But each carrier has then
+turned by its own Doppler, in a step. Motion turns the carriers smoothly, and the oscillator turns
+them all alike, so neither passes for a drop.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-_WINDOWS = (1, 4, 16)  # periods over which disturbances are summed; the longer serve weak signals
-_STEADY_PERIODS = 150  # a channel counts once it has been locked for longer than its test takes
-_KEPT_PERIODS = _STEADY_PERIODS + 2 * _WINDOWS[-1]
+from widelane.gnss.tracking.correlations import PHASE_LOCK
 
-# A prompt's disturbance is twice the power by which it lies off the real axis, or short of it.
-_FADED = 0.6  # of its expected amplitude, below which a prompt counts as short
-_QUIET_MEAN = 1.3  # noise gives 1, and real oscillators a little more
-_SIGMAS = 7.0  # of all channels together: one false alarm in 1e12 windows
-# Half of the channels must each be disturbed by more than noise and a share of their SNR.
-_LEAST_DISTURBANCE = 1.5
-_LEAST_SHARE = 0.06  # which is a turn of 10 degrees
+_STEADY_PERIODS = 150  # a channel counts once it has been locked for longer than its test takes
+_KEPT_PERIODS = _STEADY_PERIODS + 300  # and the longest windows
+
+# Weak prompts are summed into bins. Longer ones would too often span a change of the data bit.
+_BIN_SNR = 3.0
+_LONGEST_BIN = 8
+
+# The signals have vanished if, over so many bins, they clearly have under this share of their power.
+_VANISH_WINDOWS = (1, 4, 16, 32)
+_VANISHED_SHARE = 0.3
+_VANISH_SIGMAS = 6.0
+
+# A turn is measured as the chord between squared prompts of unit size, which is at most 2.
+_CHORD_SIGMA = 0.35  # the windows before and after it are made long enough for this
+_LONGEST_TURN_WINDOW = 16
+_HARMLESS_CHORD = 0.6  # 17 degrees of carrier, which a jerk of 4 g stays under
+_LARGEST_COMMON_RAD = 1.0  # of the squared prompts; a poor oscillator stays under it
+_TURN_SQUARED_SIGMAS = 25.0  # of all channels together
+_TURNED_SHARE = 1 / 3  # of the channels
 
 # A jammer that starts or stops disturbs the prompts too, but it changes their strength. So a
-# channel counts only if that is the same as it was these many periods before.
-_SAME_SINCE = (24, 100)
-_SAME_DB = 1.0
+# channel counts only if that is the same as it was this many bins before, and across the windows.
+_SAME_BINS = 24
+_SAME_RATIO = 1.26  # 1 dB
 
 # Bounds that keep a damaged record from overflowing.
 _LARGEST_CN0_DBHZ = 100
-_LARGEST_DISTURBANCE = 1e9
+_LARGEST_PROMPT = 1e4
+
+
+class Breaks(NamedTuple):
+    """For each kind, a sample just after the last that was found, or None."""
+
+    turned_at: int | None = None  # samples were dropped
+    vanished_at: int | None = None  # they may have been
 
 
 class _Prompts(NamedTuple):
@@ -35,8 +55,17 @@ class _Prompts(NamedTuple):
 
     ticks: np.ndarray  # when each ended, in nominal code periods from the first sample
     prns: np.ndarray
-    disturbances: np.ndarray
-    cn0_dbhz: np.ndarray
+    values: np.ndarray
+    snr: np.ndarray  # as expected
+    has_phase: np.ndarray
+
+
+class _Bins(NamedTuple):
+    """Sums of prompts with unit noise, as [bin, channel]. A channel that is not steady has zeros."""
+
+    values: np.ndarray
+    snr: np.ndarray
+    has_phase: np.ndarray
 
 
 class BreakDetector:
@@ -44,90 +73,125 @@ class BreakDetector:
 
     def __init__(self, period_samples: float, period_s: float) -> None:
         self._period_samples, self._period_s = period_samples, period_s
-        self._kept = _Prompts(
-            *(np.empty(0, dtype) for dtype in (np.int64, np.int32, np.float32, np.float32))
-        )
+        dtypes = (np.int64, np.int32, np.complex64, np.float32, bool)
+        self._kept = _Prompts(*(np.empty(0, dtype) for dtype in dtypes))
         self._end_tick = 0
 
-    def find(self, records: np.ndarray, end_sample: int) -> int | None:
-        """Take the records up to `end_sample`; return a sample just after the last break."""
+    def find(self, records: np.ndarray, end_sample: int) -> Breaks:
+        """Take the records up to `end_sample`, and return the breaks that they show."""
         prompts = _Prompts(*map(np.concatenate, zip(self._kept, self._measure(records))))
         first_new_tick, self._end_tick = self._end_tick, int(end_sample / self._period_samples)
         is_recent = prompts.ticks >= self._end_tick - _KEPT_PERIODS
         self._kept = _Prompts(*(column[is_recent] for column in prompts))
         if not len(prompts.ticks):
-            return None
+            return Breaks()
 
         first_tick = int(prompts.ticks.min())
-        prompts = prompts._replace(ticks=prompts.ticks - first_tick)
-        first_new = max(first_new_tick - first_tick, 0)
-        if not _may_be_broken(prompts, first_new):
-            return None
-        broken = np.flatnonzero(self._broken_ticks(prompts))
-        if not len(broken) or broken[-1] < first_new:
-            return None
-        return round((first_tick + int(broken[-1]) + 1) * self._period_samples)
+        snr = max(float(np.median(prompts.snr[::97])), 1e-3)  # a sample of them will do
+        bin_periods = min(math.ceil(_BIN_SNR / snr), _LONGEST_BIN)
+        bins = _as_bins(prompts._replace(ticks=prompts.ticks - first_tick), bin_periods)
+
+        def last_new_sample(is_broken: np.ndarray) -> int | None:
+            end_ticks = first_tick + (np.flatnonzero(is_broken) + 1) * bin_periods
+            if not len(end_ticks) or end_ticks[-1] <= first_new_tick:
+                return None
+            return round(int(end_ticks[-1]) * self._period_samples)
+
+        turned = _have_turned(bins, snr * bin_periods)
+        return Breaks(last_new_sample(turned), last_new_sample(_have_vanished(bins)))
 
     def _measure(self, records: np.ndarray) -> _Prompts:
-        prompt, cn0_dbhz = records["beam"][:, 1], records["cn0_dbhz"]
-        root_cn0 = np.exp(np.minimum(cn0_dbhz, _LARGEST_CN0_DBHZ) * np.float32(np.log(10) / 20))
-        shortfall = np.maximum(_FADED * self._period_s**0.5 * root_cn0 - np.abs(prompt.real), 0)
-        with np.errstate(over="ignore"):
-            disturbances = np.minimum(2 * (prompt.imag**2 + shortfall**2), _LARGEST_DISTURBANCE)
+        cn0_dbhz = np.clip(records["cn0_dbhz"], 0, _LARGEST_CN0_DBHZ)
+        snr = np.exp(cn0_dbhz * np.float32(np.log(10) / 10)) * np.float32(self._period_s)
         ticks = (records["sample"] * (1 / self._period_samples)).astype(np.int64)
-        locked = records["locked"] != 0
-        return _Prompts(
-            ticks[locked], records["prn"][locked], disturbances[locked], cn0_dbhz[locked]
-        )
-
-    def _broken_ticks(self, prompts: _Prompts) -> np.ndarray:
-        """For each tick, whether a window that ends there shows a break."""
-        prns, columns = np.unique(prompts.prns, return_inverse=True)
-        present, disturbance, cn0_dbhz = np.zeros((3, prompts.ticks.max() + 1, len(prns)))
-        present[prompts.ticks, columns] = 1
-        disturbance[prompts.ticks, columns] = prompts.disturbances
-        cn0_dbhz[prompts.ticks, columns] = prompts.cn0_dbhz
-
-        # With Doppler, a channel now and then has no period that ends in a tick.
-        is_steady = _window_sums(present.cumsum(axis=0), _STEADY_PERIODS) >= _STEADY_PERIODS - 1
-        is_counted = is_steady & (present > 0)
-        for ticks in _SAME_SINCE:
-            is_counted &= np.abs(cn0_dbhz - np.roll(cn0_dbhz, ticks, axis=0)) < _SAME_DB
-        least = _LEAST_DISTURBANCE + _LEAST_SHARE * self._period_s * 10 ** (cn0_dbhz / 10)
-        running_sums = np.where(is_counted, disturbance, 0).cumsum(axis=0)
-        running_counts = is_counted.cumsum(axis=0)
-
-        steady_channels = is_steady.sum(axis=1)
-        broken = np.zeros(len(present), bool)
-        for width in _WINDOWS:
-            sums, counts = _window_sums(running_sums, width), _window_sums(running_counts, width)
-            disturbed_channels = np.sum(is_steady & (sums > width * least), axis=1)
-            half_are_disturbed = (2 * disturbed_channels >= steady_channels) & (steady_channels > 0)
-            broken |= half_are_disturbed & _exceeds_noise(sums.sum(axis=1), counts.sum(axis=1))
-        return broken
+        values, locks = records["beam"][:, 1], records["locked"]
+        is_kept = (locks != 0) & (np.abs(values) < _LARGEST_PROMPT)
+        columns = ticks, records["prn"], values, snr, locks == PHASE_LOCK
+        return _Prompts(*(column[is_kept] for column in columns))
 
 
-def _may_be_broken(prompts: _Prompts, first_new: int) -> bool:
-    """A quick test of all channels together, which spares the full one nearly always."""
-    running_sums = np.bincount(prompts.ticks, prompts.disturbances).cumsum()
-    running_counts = np.bincount(prompts.ticks).cumsum()
-    for width in _WINDOWS:
-        sums, counts = _window_sums(running_sums, width), _window_sums(running_counts, width)
-        if _exceeds_noise(sums[first_new:], counts[first_new:]).any():
-            return True
-    return False
+def _as_bins(prompts: _Prompts, periods: int) -> _Bins:
+    column_of_prn = np.cumsum(np.bincount(prompts.prns) > 0) - 1
+    shape = int(prompts.ticks.max()) + 1, int(column_of_prn[-1]) + 1
+    places = prompts.ticks * shape[1] + column_of_prn[prompts.prns]
+
+    def spread(column: np.ndarray) -> np.ndarray:
+        table = np.zeros(shape, column.dtype)
+        table.ravel()[places] = column
+        return table
+
+    def in_bins(table: np.ndarray) -> np.ndarray:
+        return table[: len(table) // periods * periods].reshape(-1, periods, shape[1])
+
+    snr = spread(prompts.snr)
+    # With Doppler, a channel now and then has no period that ends in a tick.
+    is_steady = _window_sums((snr > 0).astype(np.float32), _STEADY_PERIODS) >= _STEADY_PERIODS - 1
+    is_whole = in_bins(is_steady & (snr > 0)).all(axis=1)
+    return _Bins(
+        values=in_bins(spread(prompts.values)).sum(axis=1) * (is_whole * np.float32(periods**-0.5)),
+        snr=in_bins(snr).sum(axis=1) * is_whole,
+        has_phase=in_bins(spread(prompts.has_phase)).all(axis=1) & is_whole,
+    )
 
 
-def _window_sums(running: np.ndarray, width: int) -> np.ndarray:
-    """Sums of the last `width` rows, from running sums."""
-    sums = running.copy()
-    sums[width:] -= running[:-width]
-    return sums
+def _have_vanished(bins: _Bins) -> np.ndarray:
+    """For each bin, whether the signals are missing from a window that ends with it."""
+    weights = bins.snr / (bins.snr**2 + _BIN_SNR)  # strong channels count alike, and weak ones less
+    power = bins.values.real**2 + bins.values.imag**2
+    terms = weights * (power - 1), weights * bins.snr, weights**2 * (2 * bins.snr + 1)
+    totals = np.stack([term.sum(axis=1, dtype=float) for term in terms], axis=1)
+    vanished = np.zeros(len(totals), bool)
+    for width in _VANISH_WINDOWS:
+        found, expected, variance = _window_sums(totals, width).T
+        is_clear = (expected - found) ** 2 > _VANISH_SIGMAS**2 * variance + 1e-6
+        vanished |= is_clear & (found < _VANISHED_SHARE * expected)
+    return vanished
 
 
-def _exceeds_noise(total: np.ndarray, count: np.ndarray) -> np.ndarray:
-    """The cube root of a chi-squared mean is close to normal (Wilson and Hilferty)."""
-    count = np.maximum(count, 1)
-    variance = 2 / 9 / count
-    root = 1 - variance + _SIGMAS * np.sqrt(variance)
-    return total > _QUIET_MEAN * count * root * root * root
+def _have_turned(bins: _Bins, typical_snr: float) -> np.ndarray:
+    """For each bin, whether the carriers jumped just before a window that ends with it."""
+    width = min(math.ceil(_chord_variance(typical_snr) / _CHORD_SIGMA**2), _LONGEST_TURN_WINDOW)
+    snr = np.maximum(bins.snr, np.float32(1e-3))
+    after = _window_sums(bins.values**2 / snr, width) * np.float32(1 / width)
+    # One bin lies between the windows, as the drop cuts it in two.
+    before = _delayed(after, width + 1)
+    products = after * before.conj()
+    size = np.minimum(np.abs(after), np.abs(before))
+    is_counted = _delayed(bins.has_phase, width + 1) & (bins.snr > 0)
+
+    # Nearly always no channel has turned by half the harmless chord, and the rest is spared.
+    turned = np.zeros(len(snr), bool)
+    has_moved = is_counted & (np.abs(products.imag) > 0.3 * products.real)
+    rows = np.flatnonzero(has_moved.sum(axis=1) > (_TURNED_SHARE - 0.01) * is_counted.sum(axis=1))
+    is_counted, products, size = is_counted[rows], products[rows], size[rows]
+    for lag in (_SAME_BINS, 2 * width + 1):
+        ratio = snr[rows] / snr[np.maximum(rows - lag, 0)]
+        is_counted &= (ratio < _SAME_RATIO) & (ratio > 1 / _SAME_RATIO)
+
+    common = np.angle(np.sum(products * is_counted, axis=1, keepdims=True))
+    own = np.angle(products) - np.clip(common, -_LARGEST_COMMON_RAD, _LARGEST_COMMON_RAD)
+    chords = 2 * np.abs(np.sin(own / 2)) * np.minimum(size, 1)
+    excess = np.maximum(chords - _HARMLESS_CHORD, 0) * is_counted
+    squared_sigmas = excess**2 * width / _chord_variance(snr[rows])
+    channels = (bins.snr[rows] > 0).sum(axis=1)
+    least = np.maximum(_TURNED_SHARE * channels, np.minimum(channels, 2))
+    are_enough = (squared_sigmas > 1).sum(axis=1) >= least
+    turned[rows] = are_enough & (squared_sigmas.sum(axis=1) > _TURN_SQUARED_SIGMAS)
+    return turned
+
+
+def _chord_variance(snr: np.ndarray | float) -> np.ndarray | float:
+    """Of the chord between two single bins."""
+    return 2 * (2 * snr + 1) / snr**2
+
+
+def _window_sums(table: np.ndarray, width: int) -> np.ndarray:
+    """For each row, the sum of the `width` rows that end with it."""
+    running = table.cumsum(axis=0)
+    return running - _delayed(running, width)
+
+
+def _delayed(table: np.ndarray, rows: int) -> np.ndarray:
+    delayed = np.zeros_like(table)
+    delayed[rows:] = table[:-rows]
+    return delayed

@@ -3,22 +3,26 @@
 import logging
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from widelane.array.geometry import LIGHT_MPS
 from widelane.errors import InputError
 from widelane.gnss.messages.fields import Frame
 from widelane.gnss.messages.framer import Framer
-from widelane.gnss.navigation.breaks import BreakDetector
+from widelane.gnss.navigation.breaks import BreakDetector, Breaks
 from widelane.gnss.navigation.epoch import Reading
+from widelane.gnss.navigation.measures import choose_dopplers, echo_chips
 from widelane.gnss.navigation.observer import Observer
 from widelane.gnss.signals.identity import SatelliteId
 from widelane.gnss.signals.signal import Signal
 from widelane.gnss.tracking.correlations import RECORD, bytes_as_records, record_bytes
+from widelane.gnss.tracking.ghosts import may_be_ghosts
 
-_SETTLING_S = 10.0  # of the code loops after a break: several of their time constants
+_WARNING_INTERVAL_S = 10.0
 _NO_RECORDS = np.empty(0, RECORD)
 _log = logging.getLogger("widelane")
 
@@ -35,12 +39,12 @@ class Channels:
 
     Attributes:
         observers: One for each satellite that has sent records since the last break.
-        break_s: When the last break was, from the first sample.
+        break_s: When samples were last dropped, or may have been, from the first sample.
     """
 
     def __init__(self, signal: Signal, rate_hz: float) -> None:
         self.observers: dict[SatelliteId, Observer] = {}
-        self.break_s = -math.inf
+        self.break_s = self._warned_s = -math.inf
         self._signal, self._rate_hz = signal, rate_hz
         self._detector = BreakDetector(rate_hz * signal.period_s, signal.period_s)
         self._waiting = [record_bytes(_NO_RECORDS)]
@@ -65,13 +69,50 @@ class Channels:
         """
         rows = np.concatenate(self._waiting)
         samples = bytes_as_records(rows)["sample"].copy()
-        broken_at = self._find_break(rows, samples, end_sample + look_ahead)
-        if broken_at is not None:
+        turned_at, vanished_at = self._find_breaks(rows, samples, end_sample + look_ahead)
+        frames = []
+        if turned_at is not None:
+            frames += self._observe(rows, samples < turned_at)  # whole frames are still good
             self._start_again(time_s)
-            rows, samples = rows[samples >= broken_at], samples[samples >= broken_at]
-        is_due = samples < end_sample
-        self._waiting = [rows[~is_due]]
+            rows, samples = rows[samples >= turned_at], samples[samples >= turned_at]
+        frames += self._observe(rows, samples < end_sample)
+        self._waiting = [rows[samples >= end_sample]]
+        if vanished_at is not None:
+            self.break_s = time_s
+            for observer in self.observers.values():
+                observer.doubt(vanished_at)
+        if any(observer.framer.slipped for observer in self.observers.values()):
+            self._start_again(time_s)
+        return frames
 
+    def read(self, sample: int, fraction: float) -> dict[SatelliteId, ChannelReading]:
+        """The good channels at the instant that advance() has reached, in order of satellite."""
+        ahead = self._records_ahead()
+        sightings = {}
+        for satellite, observer in sorted(self.observers.items()):
+            records = ahead.get(satellite.number, _NO_RECORDS)
+            if sighting := observer.read(sample, fraction, ahead=records):
+                sightings[satellite] = sighting
+        dopplers = choose_dopplers([each.dopplers for each in sightings.values()])
+        echoes_chips = echo_chips([each.shape for each in sightings.values()])
+        chip_m = LIGHT_MPS / self._signal.chip_rate_hz
+        readings = [
+            replace(each.reading, doppler_hz=hz, doppler_sigma_hz=sigma_hz, echo_m=chip_m * chips)
+            for each, (hz, sigma_hz), chips in zip(sightings.values(), dopplers, echoes_chips)
+        ]
+        are_ghosts = may_be_ghosts(
+            [each.doppler_hz for each in readings],
+            [each.cn0_dbhz for each in readings],
+            [each.lock_s > 0 for each in readings],
+            self._signal.period_s,
+        )
+        return {
+            satellite: ChannelReading(self.observers[satellite].framer, reading)
+            for satellite, reading, is_ghost in zip(sightings, readings, are_ghosts)
+            if not is_ghost
+        }
+
+    def _observe(self, rows: np.ndarray, is_due: np.ndarray) -> list[tuple[SatelliteId, Frame]]:
         frames = []
         for run in _unbroken_runs(rows, np.flatnonzero(is_due)):
             prn, period = run["prn"].item(0), run["period"].item(0)
@@ -81,22 +122,7 @@ class Channels:
                 observer = Observer(self._signal, prn, period, self._rate_hz)
                 self.observers[satellite] = observer
             frames += [(satellite, frame) for frame in observer.process(run)]
-        if any(observer.framer.slipped for observer in self.observers.values()):
-            self._start_again(time_s)
         return frames
-
-    def read(
-        self, time_s: float, sample: int, fraction: float
-    ) -> dict[SatelliteId, ChannelReading]:
-        """The good channels at the instant that advance() has reached, in order of satellite."""
-        is_settling = time_s < self.break_s + _SETTLING_S
-        ahead = self._records_ahead()
-        readings = {}
-        for satellite, observer in sorted(self.observers.items()):
-            records = ahead.get(satellite.number, _NO_RECORDS)
-            if reading := observer.read(sample, fraction, is_settling, ahead=records):
-                readings[satellite] = ChannelReading(observer.framer, reading)
-        return readings
 
     def _records_ahead(self) -> dict[int, np.ndarray]:
         """By PRN, the first run of consecutive periods that waits within the look-ahead."""
@@ -107,14 +133,15 @@ class Channels:
             ahead.setdefault(run["prn"].item(0), run)
         return ahead
 
-    def _find_break(self, rows: np.ndarray, samples: np.ndarray, end_sample: int) -> int | None:
+    def _find_breaks(self, rows: np.ndarray, samples: np.ndarray, end_sample: int) -> Breaks:
         is_new = (samples >= self._inspected) & (samples < end_sample)
         self._inspected = max(end_sample, self._inspected)
         new_records = bytes_as_records(rows.take(np.flatnonzero(is_new), axis=0))
         return self._detector.find(new_records, self._inspected)
 
     def _start_again(self, time_s: float) -> None:
-        if time_s - self.break_s > _SETTLING_S:
+        if time_s - self._warned_s > _WARNING_INTERVAL_S:
+            self._warned_s = time_s
             _log.warning(
                 "the signals break off near %.0f s, as when samples are dropped without a tag; "
                 "there is no fix until the time is found again",

@@ -11,6 +11,7 @@ from widelane.utc import as_utc
 
 _LONGEST_STEP_MS = 1000  # records are decoded at least this often, however rare the fixes
 _LARGEST_BIAS_S = 0.6e-3  # a little over half a step, so that noise cannot step it to and fro
+_ROUGH_MS = 30  # one satellite tells the time to within this
 _PICOSECONDS = 10**12
 
 
@@ -20,7 +21,7 @@ class Clock:
     Attributes:
         elapsed_ms: The milliseconds from the first sample to the present epoch.
         origin_ms: What the receiver's clock read at the first sample, from the GPS epoch. It is
-            None until the first fix.
+            None until a satellite has told the time.
         radio_origin_s: The same by the radio's clock, if its date is known.
         date: That of `start`, else of the radio's clock if that is set to Unix time.
     """
@@ -65,6 +66,11 @@ class Clock:
     def set(self, now_ms: int) -> None:
         """Make the receiver's clock read `now_ms` at the present epoch."""
         self.origin_ms = now_ms - self.elapsed_ms
+
+    def set_roughly(self, now_ms: int) -> None:
+        """Set it, unless it already reads about that. The epochs then stay where they are."""
+        if self.origin_ms is None or abs(now_ms - self.now_ms) > _ROUGH_MS:
+            self.set(now_ms)
 
     def keep_near_gps_time(self, bias_s: float) -> float:
         """Step the receiver's clock if it is too far ahead or behind, and return its new bias."""

@@ -1,10 +1,9 @@
-"""What the channels measure at one instant, and what an estimator makes of it.
+"""What the channels measure at one instant, and what the filter makes of it.
 
 An Epoch needs no position, so it exists whether or not a fix follows from it.
 """
 
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
@@ -25,10 +24,12 @@ class Reading:
     carrier_cycles: float  # the Doppler's integral since the channel started
     cn0_dbhz: float
     lock_s: float  # for how long the carrier's phase has been unbroken; 0 if it is not followed
-    # The deviations of the errors that the channel itself sees, such as noise and echoes. None
-    # leaves them to be judged by the C/N0.
-    range_sigma_m: float | None = None
-    doppler_sigma_hz: float | None = None
+    doppler_sigma_hz: float = 0.1  # the deviation of that Doppler's noise
+    echo_m: float = 0.0  # about how far an echo may have pulled the code, by the peak's shape
+
+    def pseudorange_m(self, ago_ms: int) -> float:
+        """Against a clock by which the arriving period left `ago_ms` before."""
+        return LIGHT_MPS * (ago_ms / 1000 - self.into_period_s)
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,14 @@ class Measurement:
 
     def pseudorange_m(self, clock_ms: int) -> float:
         """Against a receiver's clock that reads `clock_ms` from the GPS epoch."""
-        return LIGHT_MPS * ((clock_ms - self.transmit_ms) / 1000 - self.reading.into_period_s)
+        return self.reading.pseudorange_m(clock_ms - self.transmit_ms)
 
 
 @dataclass(frozen=True)
 class Epoch:
     """The measurements of one instant, at which a rough clock reads `clock_ms` of GPS time."""
 
+    time_s: float  # from the first sample
     clock_ms: int
     measurements: dict[SatelliteId, Measurement]
     ionosphere: Ionosphere | None
@@ -81,6 +83,9 @@ class Solution(State):
         azimuth_deg: Of each measurement's satellite.
         elevation_deg: Of each measurement's satellite.
         residual_m: Each pseudorange less the one that the state predicts.
+        geometry: How each pseudorange grows with the receiver's ECEF x, y, z and clock.
+        noise: The covariance of those four, and then of their rates, in metres and seconds. It
+            holds only the errors that change from one epoch to the next.
     """
 
     hdop: float
@@ -89,12 +94,5 @@ class Solution(State):
     azimuth_deg: np.ndarray
     elevation_deg: np.ndarray
     residual_m: np.ndarray
-
-
-class Estimator(Protocol):
-    """Turns epochs, given in order, into states. It may remember earlier ones."""
-
-    elevation_mask_deg: float
-
-    def estimate(self, epoch: Epoch) -> Solution | None:
-        """None if the epoch gives no state that can be trusted."""
+    geometry: np.ndarray
+    noise: np.ndarray

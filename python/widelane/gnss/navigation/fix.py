@@ -11,15 +11,17 @@ from widelane.gnss.signals.identity import OfSatellite, System
 
 @dataclass(frozen=True)
 class Observation(OfSatellite):
-    """What was measured of one satellite at a fix.
+    """What was measured of one satellite at an epoch.
+
+    Without a fix it is not `used`, and its direction and residual are NaN.
 
     Attributes:
         prn: The satellite's number.
-        pseudorange_m: Against the clock of the fix's `epoch_ms`.
+        pseudorange_m: Against the clock of `epoch_ms`.
         doppler_hz: Positive for a satellite that approaches.
         carrier_cycles: The carrier's phase, which grows with range, as in RINEX.
         cn0_dbhz: In the satellite's beam.
-        lock_s: For how long that phase has been unbroken.
+        lock_s: For how long that phase has been unbroken; 0 while it is not followed.
         half_cycle_resolved: False while the phase may be half a cycle off.
         azimuth_deg: Clockwise from north.
         elevation_deg: Above the horizon.
@@ -40,6 +42,23 @@ class Observation(OfSatellite):
     residual_m: float
     used: bool
     system: System = System.GPS
+
+
+@dataclass(frozen=True)
+class Observed:
+    """What was measured at an epoch for which a fix was due, and there was none.
+
+    Attributes:
+        time_s: Seconds into the recording, counting its gaps.
+        observations: One for each satellite whose time of transmission is known.
+        epoch_ms: As in a Fix, but until there has been one it may be 30 ms from GPS time.
+        navigation: As in a Fix.
+    """
+
+    time_s: float
+    observations: list[Observation]
+    epoch_ms: int
+    navigation: NavigationFile | None = None
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
 """Correlator records to fixes, at epochs fixed by the samples alone.
 
 At each epoch the channels are read and given their times of transmission, which makes an Epoch.
-The estimator turns that into a state, which steers the receiver's clock and becomes a Fix.
+The filter turns that into a state, which steers the receiver's clock and becomes a Fix.
 """
 
+import math
 from dataclasses import dataclass, replace
 from datetime import datetime
 from fractions import Fraction
@@ -12,11 +13,12 @@ import numpy as np
 
 from widelane.gnss.messages.broadcast import Broadcast
 from widelane.gnss.navigation import timing
+from widelane.gnss.navigation.aiding import predict_carriers
 from widelane.gnss.navigation.channels import ChannelReading, Channels
 from widelane.gnss.navigation.clock import Clock
-from widelane.gnss.navigation.epoch import Epoch, Estimator, Measurement, Solution, State
-from widelane.gnss.navigation.fix import Fix, Observation
-from widelane.gnss.navigation.solver import LeastSquares
+from widelane.gnss.navigation.epoch import Epoch, Measurement, Reading, Solution, State
+from widelane.gnss.navigation.fix import Fix, Observation, Observed
+from widelane.gnss.navigation.kalman import KalmanFilter
 from widelane.gnss.orbits.atmosphere import Ionosphere
 from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.ephemeris import VALID_S, Ephemeris, Orbits
@@ -26,10 +28,12 @@ from widelane.gnss.orbits.time import WEEK_MS, WEEK_S, nearest, utc_of
 from widelane.gnss.signals.catalogue import as_signal
 from widelane.gnss.signals.identity import SatelliteId
 from widelane.gnss.signals.signal import Signal
+from widelane.gnss.tracking.aid import Aid, Carrier
 from widelane.settings.gnss import ELEVATION_MASK_DEG, FIX_INTERVAL_S, SIGNAL
 
 _FLIGHT_SPREAD_MS = 25  # from the zenith to the horizon is 19 ms, and satellites' clocks add 2
 _PREDICT_FOR_S = 120.0  # after a fix, for which it may still time a new channel
+_AID_FOR_S = 10.0  # and for which it may aid the channels
 _LOOK_AHEAD_S = 0.05  # for a break just before the epoch to show, and for Dopplers without lag
 
 
@@ -52,6 +56,7 @@ class Navigator:
         near: A rough position, which helps `navigation`.
         fixed_position: A known position. Only the time is then solved for, which one satellite
             gives.
+        observe: Whether to give an Observed in place of each fix that is due and cannot be had.
         signal: The signal that the records are of, or its name.
     """
 
@@ -65,6 +70,7 @@ class Navigator:
         navigation: NavigationFile | None = None,
         near: Position | None = None,
         fixed_position: Position | None = None,
+        observe: bool = False,
         signal: Signal | str = SIGNAL.default,
     ) -> None:
         self._signal = as_signal(signal)
@@ -74,7 +80,8 @@ class Navigator:
         self._near = self._fixed_position or (near and near.checked())
         self._channels = Channels(self._signal, self._rate_hz)
         self._broadcast = Broadcast(self._signal, navigation)
-        self._estimator: Estimator = LeastSquares(self._signal, self._fixed_position)
+        self._filter = KalmanFilter(self._signal, self._fixed_position)
+        self._observes = observe
         self.set_elevation_mask(elevation_mask_deg)
         self._end_sample = 0
         self._look_ahead = round(_LOOK_AHEAD_S * self._rate_hz)
@@ -86,7 +93,7 @@ class Navigator:
         Args:
             elevation_mask_deg: Lower satellites are left out of a fix.
         """
-        self._estimator.elevation_mask_deg = ELEVATION_MASK_DEG.check(elevation_mask_deg)
+        self._filter.elevation_mask_deg = ELEVATION_MASK_DEG.check(elevation_mask_deg)
 
     def set_radio_clock(self, clock_s: Fraction, sample: int) -> None:
         """Say what the radio's clock read at a sample. A fix's `clock_bias_s` is then against it.
@@ -134,7 +141,28 @@ class Navigator:
         up = np.flatnonzero(elevation_deg > 0)
         return [known[index].satellite_id for index in up], azimuth_deg[up], elevation_deg[up]
 
-    def process(self, records: np.ndarray, end_sample: int) -> list[Fix]:
+    def aids(self, time_s: float, carriers: dict[SatelliteId, Carrier]) -> dict[SatelliteId, Aid]:
+        """What the channels' carriers should be doing, as far as a recent fix tells.
+
+        Args:
+            time_s: When, from the first sample.
+            carriers: What they are doing then.
+        """
+        last = self._last
+        known = [self.ephemerides[each] for each in carriers if each in self.ephemerides]
+        if not (last and known) or time_s - last.time_s > _AID_FOR_S:
+            return {}
+        age_s = time_s - last.time_s
+        return predict_carriers(
+            carriers,
+            known,
+            state=last.state,
+            age_s=age_s,
+            gps_s=last.gps_s + age_s,
+            carrier_hz=self._signal.carrier_hz,
+        )
+
+    def process(self, records: np.ndarray, end_sample: int) -> list[Fix | Observed]:
         """Take a batch of records, and return the fixes that are ready.
 
         A fix waits for the 50 ms after it.
@@ -147,14 +175,14 @@ class Navigator:
         self._end_sample = end_sample
         return self._advance(wait=self._look_ahead)
 
-    def flush(self) -> list[Fix]:
+    def flush(self) -> list[Fix | Observed]:
         """Finish the input, and return the fixes that were waiting."""
         return self._advance(wait=0)
 
-    def _advance(self, wait: int) -> list[Fix]:
+    def _advance(self, wait: int) -> list[Fix | Observed]:
         """Take every epoch whose records, and those of `wait` samples more, have come."""
         clock, channels = self._clock, self._channels
-        fixes: list[Fix] = []
+        fixes: list[Fix | Observed] = []
         while True:
             elapsed_ms = clock.next_epoch_ms()
             time_s = clock.time_s(elapsed_ms)
@@ -168,15 +196,21 @@ class Navigator:
             for satellite, frame in channels.advance(sample - 1, look_ahead, time_s):
                 self._broadcast.read(satellite, frame, time_s, clock.date)
 
-            readings = self._time_channels(channels.read(time_s, sample, fraction), time_s)
-            epoch = self._form_epoch(readings)
-            solution = self._estimator.estimate(epoch) if epoch else None
-            if epoch and solution and (fix := self._follow(epoch, solution, time_s)):
-                fixes.append(fix)
+            if result := self._take_epoch(channels.read(sample, fraction), time_s):
+                fixes.append(result)
 
             # A long gap has very many epochs without records.
             next_sample = channels.next_sample(self._end_sample - wait)
             clock.skip_towards(1000 * next_sample / self._rate_hz)
+
+    def _take_epoch(
+        self, channels: dict[SatelliteId, ChannelReading], time_s: float
+    ) -> Fix | Observed | None:
+        epoch = self._form_epoch(self._time_channels(channels, time_s), time_s)
+        if epoch and (solution := self._filter.estimate(epoch)):
+            return self._follow(epoch, solution, time_s)
+        observed = self._observe_without_fix(channels, time_s)
+        return observed if self._observes else None
 
     def _time_channels(
         self, channels: dict[SatelliteId, ChannelReading], time_s: float
@@ -234,7 +268,9 @@ class Navigator:
         if gps_s is not None:
             self._broadcast.assist(gps_s)
 
-    def _form_epoch(self, channels: dict[SatelliteId, ChannelReading]) -> Epoch | None:
+    def _form_epoch(
+        self, channels: dict[SatelliteId, ChannelReading], time_s: float
+    ) -> Epoch | None:
         """From the timed channels that have a valid orbit and agree on the time, if any do."""
         timed = {}
         for satellite, (framer, reading) in channels.items():
@@ -245,23 +281,26 @@ class Navigator:
                     timed[satellite] = Measurement(reading, transmit_ms, ephemeris)
         if not timed:
             return None
-        median_ms = sorted(each.transmit_ms for each in timed.values())[len(timed) // 2]
-        agreeing = {
-            satellite: measurement
-            for satellite, measurement in timed.items()
-            if abs(measurement.transmit_ms - median_ms) <= _FLIGHT_SPREAD_MS
-        }
-        return Epoch(median_ms + round(1000 * TYPICAL_FLIGHT_S), agreeing, self.ionosphere)
+        clock_ms, agreeing = _agree_on_time({key: m.transmit_ms for key, m in timed.items()})
+        return Epoch(time_s, clock_ms, {each: timed[each] for each in agreeing}, self.ionosphere)
 
     def _follow(self, epoch: Epoch, solution: Solution, time_s: float) -> Fix | None:
         """Keep the receiver's clock to a solution, and return it as a fix if one is due."""
         clock = self._clock
         is_first = self._last is None or self._last.time_s <= self._channels.break_s
-        if is_first:
-            clock.set(epoch.clock_ms - round(1000 * solution.clock_bias_s))
+        clock.set_roughly(epoch.clock_ms - round(1000 * solution.clock_bias_s))
         bias_s = solution.clock_bias_s + (clock.now_ms - epoch.clock_ms) / 1000
         # Observing fixes each new carrier's whole cycles, so it is done at every epoch.
-        observations = self._observe(epoch, solution)
+        observations = [
+            replace(
+                self._observe(satellite, measurement.reading, measurement.transmit_ms),
+                azimuth_deg=solution.azimuth_deg.item(index),
+                elevation_deg=solution.elevation_deg.item(index),
+                residual_m=solution.residual_m.item(index),
+                used=solution.used.item(index),
+            )
+            for index, (satellite, measurement) in enumerate(epoch.measurements.items())
+        ]
         fix = None
         if is_first or clock.is_on_interval:
             fix = self._describe(solution, observations, time_s, bias_s)
@@ -270,29 +309,46 @@ class Navigator:
         self._last = _LastFix(time_s, gps_s, state)
         return fix
 
-    def _observe(self, epoch: Epoch, solution: Solution) -> list[Observation]:
-        """An epoch's measurements against the receiver's clock."""
-        now_ms, origin_ms = self._clock.now_ms, self._clock.origin_ms or 0
-        observations = []
-        for index, (satellite, measurement) in enumerate(epoch.measurements.items()):
-            observer, reading = self._channels.observers[satellite], measurement.reading
-            range_m = measurement.pseudorange_m(now_ms)
-            observation = Observation(
-                system=satellite.system,
-                prn=satellite.number,
-                pseudorange_m=range_m,
-                doppler_hz=reading.doppler_hz,
-                carrier_cycles=observer.phase_cycles(reading, range_m, origin_ms),
-                cn0_dbhz=reading.cn0_dbhz,
-                lock_s=reading.lock_s,
-                half_cycle_resolved=observer.framer.inverted is not None,
-                azimuth_deg=solution.azimuth_deg.item(index),
-                elevation_deg=solution.elevation_deg.item(index),
-                residual_m=solution.residual_m.item(index),
-                used=solution.used.item(index),
-            )
-            observations.append(observation)
-        return observations
+    def _observe_without_fix(
+        self, channels: dict[SatelliteId, ChannelReading], time_s: float
+    ) -> Observed | None:
+        """The channels that have their time, once an orbit or the date has told the week."""
+        orbits = [self.ephemerides[each] for each in channels if each in self.ephemerides]
+        rough_s = orbits[0].toe if orbits else self.origin_s
+        if rough_s is None:
+            return None
+        sent_ms = {
+            satellite: int(nearest(week_ms, WEEK_MS, 1000 * rough_s))
+            for satellite, (framer, reading) in channels.items()
+            if (week_ms := framer.transmit_ms(reading.period)) is not None
+        }
+        if not sent_ms:
+            return None
+        clock_ms, agreeing = _agree_on_time(sent_ms)
+        self._clock.set_roughly(clock_ms)
+        if not (self._clock.is_on_interval and self._observes):
+            return None
+        observations = [self._observe(s, channels[s].reading, sent_ms[s]) for s in agreeing]
+        return Observed(time_s, observations, self._clock.now_ms, self._broadcast.news(agreeing))
+
+    def _observe(self, satellite: SatelliteId, reading: Reading, transmit_ms: int) -> Observation:
+        """A reading against the receiver's clock, as it is without a fix."""
+        observer = self._channels.observers[satellite]
+        range_m = reading.pseudorange_m(self._clock.now_ms - transmit_ms)
+        return Observation(
+            system=satellite.system,
+            prn=satellite.number,
+            pseudorange_m=range_m,
+            doppler_hz=reading.doppler_hz,
+            carrier_cycles=observer.phase_cycles(reading, range_m, self._clock.origin_ms or 0),
+            cn0_dbhz=reading.cn0_dbhz,
+            lock_s=reading.lock_s,
+            half_cycle_resolved=observer.framer.inverted is not None,
+            azimuth_deg=math.nan,
+            elevation_deg=math.nan,
+            residual_m=math.nan,
+            used=False,
+        )
 
     def _describe(
         self, solution: Solution, observations: list[Observation], time_s: float, bias_s: float
@@ -324,3 +380,10 @@ class Navigator:
             epoch_ms=now_ms,
             navigation=self._broadcast.news(each.satellite_id for each in observations),
         )
+
+
+def _agree_on_time(transmit_ms: dict[SatelliteId, int]) -> tuple[int, list[SatelliteId]]:
+    """A rough time of arrival, and the satellites whose times of transmission fit it."""
+    median_ms = sorted(transmit_ms.values())[len(transmit_ms) // 2]
+    agreeing = [key for key, ms in transmit_ms.items() if abs(ms - median_ms) <= _FLIGHT_SPREAD_MS]
+    return median_ms + round(1000 * TYPICAL_FLIGHT_S), agreeing

@@ -1,18 +1,31 @@
 """One channel's records to code, carrier and Doppler measurements."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from widelane.array.geometry import LIGHT_MPS
 from widelane.gnss.messages.fields import Frame
 from widelane.gnss.messages.formats import FORMATS
+from widelane.gnss.navigation import measures
 from widelane.gnss.navigation.epoch import Reading
 from widelane.gnss.signals.signal import Signal
+from widelane.gnss.tracking.correlations import PHASE_LOCK, bytes_as_records, record_bytes
 
-_COAST_PERIODS = 500  # carrier-aided code drifts by less than a metre in this time
-_DOPPLER_PERIODS = 100  # the carrier's turn over these is far less noisy than the loop's frequency
-_LONGEST_GAP_PERIODS = 5000  # longer than any channel coasts before it is given up
+_KEPT_PERIODS = 1000  # the weakest signal takes these to prove that it is still there
+_PEAK_PERIODS = 200  # before the epoch, over which the correlation's peak is measured
+_DOPPLER_PERIODS = 50  # either side of the epoch
+_LEAST_PERIODS = 20
+_LONGEST_GAP_PERIODS = 5000  # longer than any channel coasts without records
 _STALE_PERIODS = 3  # a channel whose last record is older has been dropped
-_LINEAR_CHIPS = 0.1  # a code error that the discriminator measures truly
+
+
+class Sighting(NamedTuple):
+    """What one channel shows at an epoch. The other channels' help to make it a final Reading."""
+
+    reading: Reading
+    dopplers: measures.Dopplers
+    shape: measures.Shape | None
 
 
 class Observer:
@@ -23,8 +36,8 @@ class Observer:
         self._signal, self._rate_hz = signal, rate_hz
         self._next_period = first_period
         self._recent: np.ndarray | None = None  # the latest records, without a gap
-        self._last_locked = -_COAST_PERIODS - 1
-        self._last_unlocked = first_period - 1
+        self._last_unlocked = first_period - 1  # the last period without phase lock
+        self._doubted_from: int | None = None  # a sample
         self._was_inverted: bool | None = None
         self._whole_cycles: int | None = None
 
@@ -36,19 +49,23 @@ class Observer:
         since_s = int(record["sample"] - self._recent[-1]["sample"]) / self._rate_hz
         return abs(since_s / self._signal.period_s - skipped - 1) < 0.5
 
+    def doubt(self, sample: int) -> None:
+        """Give no reading until the prompts after `sample` show that the signal is still there."""
+        self._doubted_from = sample
+
     def process(self, records: np.ndarray) -> list[Frame]:
         """Take records of consecutive periods, and return the frames that they complete."""
-        periods, locked = records["period"], records["locked"] != 0
+        periods, has_phase = records["period"], records["locked"] == PHASE_LOCK
         prompts = records["data"].real
         skipped = int(periods[0]) - self._next_period
         if skipped:
             prompts = np.concatenate([np.zeros(skipped, np.float32), prompts])
         self._next_period = int(periods[-1]) + 1
-        self._remember(records, follows_on=not skipped)
-        if locked.any():
-            self._last_locked = int(periods[locked][-1])
-        if skipped or not locked.all():
-            self._last_unlocked = int(periods[~locked].max(initial=periods[0] - 1))
+        if not skipped and self._recent is not None and len(records) < _KEPT_PERIODS:
+            records = _joined(self._recent, records)
+        self._recent = records[-_KEPT_PERIODS:]
+        if skipped or not has_phase.all():
+            self._last_unlocked = int(periods[~has_phase].max(initial=periods[0] - 1))
             self._was_inverted = None
 
         frames = self.framer.process(prompts)
@@ -60,35 +77,43 @@ class Observer:
         self._was_inverted = self.framer.inverted
         return frames
 
-    def read(
-        self, sample: int, fraction: float, is_settling: bool, *, ahead: np.ndarray
-    ) -> Reading | None:
-        """The measurement at an instant just after the last record, if the channel is good.
+    def read(self, sample: int, fraction: float, *, ahead: np.ndarray) -> Sighting | None:
+        """The channel at an instant just after its last record, if it holds its signal.
 
-        While the code loop is settling, what remains of its error is measured and taken off.
+        `ahead` are the records that follow, if there are any yet.
         """
-        if self._recent is None or self._next_period - self._last_locked > _COAST_PERIODS:
-            return None
         signal, recent = self._signal, self._recent
+        if recent is None:
+            return None
         last_sample, last_fraction = recent["sample"].item(-1), recent["fraction"].item(-1)
         since_s = (sample - last_sample + fraction - last_fraction) / self._rate_hz
-        if since_s > _STALE_PERIODS * signal.period_s:
+        if since_s > _STALE_PERIODS * signal.period_s or not recent["locked"].item(-1):
             return None
-        doppler_hz = self._doppler_hz(recent)
-        into_period_s = since_s * (1 + doppler_hz / signal.carrier_hz)
-        if is_settling:
-            error_chips = _code_error_chips(recent["beam"])
-            if error_chips is None:
-                return None
-            into_period_s += error_chips / signal.chip_rate_hz
-        return Reading(
+        if len(ahead) and not self.continues_with(ahead[0]):
+            ahead = ahead[:0]
+        if self._doubted_from is not None and not self._is_proven(_joined(recent, ahead)):
+            return None
+
+        before = recent[-_PEAK_PERIODS:]
+        before = before[np.flatnonzero(before["locked"] == 0).max(initial=-1) + 1 :]
+        ahead = ahead[: np.flatnonzero(ahead["locked"] == 0).min(initial=_DOPPLER_PERIODS)]
+        around = _joined(before, ahead)
+        error_chips, shape = measures.measure_peak(around["beam"])
+        if len(around) < _LEAST_PERIODS or error_chips is None:
+            return None
+        first = max(len(around) - 2 * _DOPPLER_PERIODS - 1, 0)
+        period_s = signal.period_s / (1 + recent["doppler_hz"].item(-1) / signal.carrier_hz)
+        at_periods = len(before) - 1 - first + since_s / period_s
+        dopplers = measures.fit_dopplers(around[first:], at_periods, period_s)
+        reading = Reading(
             period=self._next_period,
-            into_period_s=into_period_s,
-            doppler_hz=doppler_hz,
-            carrier_cycles=recent["carrier_cycles"].item(-1) + doppler_hz * since_s,
+            into_period_s=since_s * signal.period_s / period_s + error_chips / signal.chip_rate_hz,
+            doppler_hz=dopplers.steady.hz,
+            carrier_cycles=recent["carrier_cycles"].item(-1) + dopplers.steady.hz * since_s,
             cn0_dbhz=recent["cn0_dbhz"].item(-1),
             lock_s=(self._next_period - 1 - self._last_unlocked) * signal.period_s,
         )
+        return Sighting(reading, dopplers, shape)
 
     def phase_cycles(self, reading: Reading, range_m: float, origin_ms: int) -> float:
         """The carrier phase by a clock that started at `origin_ms`, at first near the range."""
@@ -101,30 +126,14 @@ class Observer:
             self._whole_cycles = round(range_cycles - cycles) - clock_cycles
         return cycles + (self._whole_cycles + clock_cycles)
 
-    def _remember(self, records: np.ndarray, follows_on: bool) -> None:
-        if follows_on and self._recent is not None and len(records) <= _DOPPLER_PERIODS:
-            records = np.concatenate([self._recent, records])
-        self._recent = records[-_DOPPLER_PERIODS - 1 :]
-
-    def _doppler_hz(self, recent: np.ndarray) -> float:
-        if len(recent) <= _DOPPLER_PERIODS:
-            return recent["doppler_hz"].item(-1)
-        samples, fractions, cycles = recent["sample"], recent["fraction"], recent["carrier_cycles"]
-        span = samples.item(-1) - samples.item(0) + fractions.item(-1) - fractions.item(0)
-        return (cycles.item(-1) - cycles.item(0)) / (span / self._rate_hz)
+    def _is_proven(self, records: np.ndarray) -> bool:
+        """Whether the signal has shown itself since it was doubted, which ends the doubt."""
+        prompts = records["beam"][records["sample"] >= self._doubted_from, 1]
+        is_proven = any(measures.shows_signal(prompts[-count:]) for count in (50, _KEPT_PERIODS))
+        if is_proven:
+            self._doubted_from = None
+        return is_proven
 
 
-def _code_error_chips(beams: np.ndarray) -> float | None:
-    """How far the code loop lags, over records' [period, lag]. None if that cannot be measured."""
-    early, prompt, late = beams.astype(complex).T
-    noise = len(prompt)
-    power = np.vdot(prompt, prompt).real - noise
-    slope = np.vdot(prompt, early - late).real
-    if not (power > noise and abs(slope) < 2 * _LINEAR_CHIPS * power):
-        return None
-    # Within two deviations of zero it is noise, of which the loop has less. Beyond that it is
-    # shrunk towards zero, so that the correction sets in without a step.
-    variance = power * np.mean(np.abs(early - late) ** 2) / 2
-    if slope**2 <= 4 * variance:
-        return 0.0
-    return (slope - 4 * variance / slope) / (2 * power)
+def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return bytes_as_records(np.concatenate([record_bytes(first), record_bytes(second)]))

@@ -1,14 +1,14 @@
 """Position, velocity and time from pseudoranges and Dopplers, by weighted least squares."""
 
-import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from widelane.array.geometry import LIGHT_MPS
-from widelane.gnss.navigation.epoch import Epoch, Solution
+from widelane.gnss.navigation.epoch import Solution
+from widelane.gnss.navigation.weighing import gain_of, robust_weights
 from widelane.gnss.orbits.atmosphere import Ionosphere
 from widelane.gnss.orbits.earth import Position, turned_by_earth
 from widelane.gnss.orbits.ephemeris import Ephemeris, Orbits
@@ -31,48 +31,17 @@ _LEAST_SINE = 0.05  # of the elevation, so that the slant stops growing at 3 deg
 _IONOSPHERE_SHARE = 0.3  # of the broadcast model's delay
 _UNKNOWN_IONOSPHERE_M = 4.0  # on L1 at the zenith, without that model
 _LARGEST_OBLIQUITY = 3.0  # of the ionosphere, at the horizon
+_ECHO_M = 10.0  # what one adds that the channel has not seen
+
+# And of a Doppler.
+_TYPICAL_DOPPLER_SIGMA_HZ = 0.1
+_RATE_MPS = 0.01  # of the atmosphere's delay and the satellite's clock
+_BAD_RATE_MPS = 3.0  # in a fade, or while the satellite passes through a null
 
 # The iteration.
 _MOST_STEPS = 15  # from the Earth's centre it takes about six
 _ROUGHLY_KNOWN_M = 1e4  # until the steps are shorter, the sky overhead means nothing
 _CONVERGED_M = 3.0  # a step this long leaves millimetres of troposphere
-
-_MISFITS_TO_WARN = 5
-_log = logging.getLogger("widelane")
-
-
-class LeastSquares:
-    """An Estimator that solves each epoch alone. The last position only starts the iteration."""
-
-    def __init__(self, signal: Signal, fixed_position: Position | None) -> None:
-        self.elevation_mask_deg = ELEVATION_MASK_DEG.default
-        self._signal, self._fixed_position = signal, fixed_position
-        self._last_position: Position | None = None
-        self._misfits = 0  # epochs since the last solution that had satellites enough for one
-
-    def estimate(self, epoch: Epoch) -> Solution | None:
-        measurements = epoch.measurements.values()
-        solution = solve_position(
-            [each.ephemeris for each in measurements],
-            [each.pseudorange_m(epoch.clock_ms) for each in measurements],
-            receiver_gps_s=epoch.clock_ms / 1000,
-            dopplers_hz=[each.reading.doppler_hz for each in measurements],
-            cn0_dbhz=[each.reading.cn0_dbhz for each in measurements],
-            ionosphere=epoch.ionosphere,
-            elevation_mask_deg=self.elevation_mask_deg,
-            near=self._last_position,
-            fixed_position=self._fixed_position,
-            signal=self._signal,
-        )
-        if solution:
-            self._last_position, self._misfits = solution.position, 0
-        elif self._fixed_position and len(measurements) > 2:
-            self._misfits += 1
-            if self._misfits == _MISFITS_TO_WARN:
-                _log.warning(
-                    "the satellites do not fit the fixed position: check it, and its height"
-                )
-        return solution
 
 
 def solve_position(
@@ -81,7 +50,9 @@ def solve_position(
     *,
     receiver_gps_s: float,
     dopplers_hz: ArrayLike | None = None,
+    doppler_sigmas_hz: ArrayLike = _TYPICAL_DOPPLER_SIGMA_HZ,
     cn0_dbhz: ArrayLike = _TYPICAL_CN0_DBHZ,
+    echoes_m: ArrayLike = 0.0,
     ionosphere: Ionosphere | None = None,
     elevation_mask_deg: float = ELEVATION_MASK_DEG.default,
     near: Position | None = None,
@@ -90,15 +61,18 @@ def solve_position(
 ) -> Solution | None:
     """Solve one epoch for position, velocity and time.
 
-    Outliers are dropped while five satellites remain to check the rest. The result is None with
-    fewer than four satellites, a GDOP over 30, or a fault that cannot be isolated.
+    Outliers are dropped while five satellites remain to check the rest, and lesser misfits are
+    given less weight. The result is None with fewer than four satellites, a GDOP over 30, or a
+    fault that cannot be isolated.
 
     Args:
         ephemerides: One for each satellite.
         pseudoranges_m: Their pseudoranges, in the same order.
         receiver_gps_s: What the receiver's clock reads, in seconds from the GPS epoch.
         dopplers_hz: Their Dopplers, which give the velocity and the clock's drift.
-        cn0_dbhz: Their C/N0, or one for all, which weights them.
+        doppler_sigmas_hz: The deviations of those Dopplers, or one for all.
+        cn0_dbhz: Their C/N0, or one for all, which weights the pseudoranges.
+        echoes_m: About how far echoes may have pulled them, which weights them too.
         ionosphere: The broadcast model. Without it, the night-time delay is taken.
         elevation_mask_deg: Lower satellites are left out.
         near: Where to start the iteration, which saves a few steps.
@@ -118,6 +92,7 @@ def solve_position(
         satellites_m=track_m[1],
         ranges_m=ranges_m + LIGHT_MPS * clocks_s[1],
         thermal_m2=_THERMAL_M2_HZ / 10 ** (np.asarray(cn0_dbhz) / 10),
+        echo_m2=np.square(echoes_m),
         ionosphere=ionosphere,
         gps_s=receiver_gps_s,
         signal=signal,
@@ -128,6 +103,7 @@ def solve_position(
     fit = _fit_without_outliers(problem, start.ecef_m() if start else None)
     if fit is None or fit.slants is None:
         return None
+    slants, fit = fit.slants, _reweighed(fit, unknowns)
 
     where = fixed_position or Position.from_ecef(fit.receiver_m)
     to_local = np.eye(4)
@@ -138,13 +114,18 @@ def solve_position(
     if dilution.trace() > _MAX_GDOP**2 or not _LOWEST_M < where.height_m < _HIGHEST_M:
         return None
 
-    motion_mps = np.full(4, np.nan)
+    motion_mps, noise = np.full(4, np.nan), np.zeros((8, 8))
+    noise[:4, :4] = fit.gain * problem.thermal_m2 @ fit.gain.T
     if dopplers_hz is not None:
         velocities_mps = turned_by_earth(track_m[2] - track_m[0], fit.flight_s)
         expected_mps = -np.sum(velocities_mps * fit.geometry[:, :3], axis=1)
         expected_mps -= LIGHT_MPS * (clocks_s[2] - clocks_s[0])
-        observed_mps = np.asarray(dopplers_hz) * (-LIGHT_MPS / signal.carrier_hz)
-        motion_mps = fit.gain @ (observed_mps - expected_mps)
+        wavelength_m = LIGHT_MPS / signal.carrier_hz
+        misfits_mps = -wavelength_m * np.asarray(dopplers_hz) - expected_mps
+        sigmas_mps = wavelength_m * np.broadcast_to(doppler_sigmas_hz, misfits_mps.shape)
+        variances = sigmas_mps**2 + _RATE_MPS**2
+        gain, variances = _robust_gain(fit, unknowns, misfits_mps, variances, _BAD_RATE_MPS**2)
+        motion_mps, noise[4:, 4:] = gain @ misfits_mps, gain * variances @ gain.T
     local_gain = to_local @ fit.gain
     return Solution(
         position=where,
@@ -155,9 +136,11 @@ def solve_position(
         hdop=float(np.sqrt(local_dilution[:2].sum())),
         pdop=float(np.sqrt(local_dilution.sum())),
         used=fit.used,
-        azimuth_deg=np.degrees(fit.slants.azimuth),
-        elevation_deg=np.degrees(fit.slants.elevation),
+        azimuth_deg=np.degrees(slants.azimuth),
+        elevation_deg=np.degrees(slants.elevation),
         residual_m=fit.residual_m,
+        geometry=fit.geometry,
+        noise=noise,
     )
 
 
@@ -168,6 +151,7 @@ class _Problem:
     satellites_m: np.ndarray
     ranges_m: np.ndarray
     thermal_m2: np.ndarray
+    echo_m2: np.ndarray
     ionosphere: Ionosphere | None
     gps_s: float
     signal: Signal
@@ -214,6 +198,31 @@ def _fit_without_outliers(problem: _Problem, start_m: np.ndarray | None) -> _Fit
             break
         trusted[sigmas.argmax()] = False
     return None
+
+
+def _reweighed(fit: _Fit, unknowns: int) -> _Fit:
+    """The fit with less weight on the ranges that look as if they had an echo."""
+    gain, variance_m2 = _robust_gain(fit, unknowns, fit.residual_m, fit.variance_m2, _ECHO_M**2)
+    step_m = gain @ fit.residual_m
+    return replace(
+        fit,
+        receiver_m=fit.receiver_m + step_m[:3],
+        bias_m=fit.bias_m + step_m[3],
+        gain=gain,
+        variance_m2=variance_m2,
+        residual_m=fit.residual_m - fit.geometry @ step_m,
+    )
+
+
+def _robust_gain(
+    fit: _Fit, unknowns: int, misfits: np.ndarray, variances: np.ndarray, bad_variance: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """A gain like the fit's for other measurements of its satellites, and their variances."""
+    design = fit.geometry[fit.used, -unknowns:]
+    weights = robust_weights(design, misfits[fit.used], variances[fit.used], bad_variance)
+    gain, variances = np.zeros_like(fit.gain), variances.copy()
+    gain[-unknowns:, fit.used], variances[fit.used] = gain_of(design, weights), 1 / weights
+    return gain, variances
 
 
 def _iterate(problem: _Problem, start_m: np.ndarray | None, trusted: np.ndarray) -> _Fit | None:
@@ -270,7 +279,8 @@ def _step(
 
 def _variance_m2(problem: _Problem, slants: Slants) -> np.ndarray:
     slant = 1 / np.maximum(np.sin(slants.elevation), _LEAST_SINE)
-    variance_m2 = _BROADCAST_M**2 + (_ZENITH_M * slant) ** 2 + problem.thermal_m2
+    variance_m2 = _BROADCAST_M**2 + (_ZENITH_M * slant) ** 2
+    variance_m2 += problem.thermal_m2 + problem.echo_m2
     if problem.ionosphere is None:
         obliquity = np.minimum(slant, _LARGEST_OBLIQUITY)
         variance_m2 += (_UNKNOWN_IONOSPHERE_M * problem.signal.dispersion * obliquity) ** 2

@@ -17,7 +17,7 @@ from widelane.dsp.rows import Gatherer, Rows, Streams, as_rows, cut
 from widelane.errors import InputError, check_count
 from widelane.gnss.acquisition.acquisition import FEW_ELEMENTS_DURATION_S, Acquisition
 from widelane.gnss.acquisition.detection import Detection, Search
-from widelane.gnss.navigation.fix import Fix
+from widelane.gnss.navigation.fix import Fix, Observed
 from widelane.gnss.navigation.navigator import Navigator
 from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.navigation_file import NavigationFile
@@ -40,6 +40,8 @@ from widelane.settings.gnss import (
     SIGNAL,
     TAPS,
 )
+
+Event = Fix | Observed | Status
 
 
 class _BackgroundSearch(NamedTuple):
@@ -69,6 +71,7 @@ class Receiver:
         near: A rough position, which helps `navigation`.
         fixed_position: A known position. Only the time is then solved for, which one satellite
             gives.
+        observe: Whether to give an Observed in place of each fix that is due and cannot be had.
         live: Search on a worker instead of holding the samples up. Results then depend on how long
             a search takes; otherwise they depend on the samples alone.
         signal: The signal to receive, or its name.
@@ -95,6 +98,7 @@ class Receiver:
         navigation: NavigationFile | None = None,
         near: Position | None = None,
         fixed_position: Position | None = None,
+        observe: bool = False,
         live: bool = False,
         signal: Signal | str = SIGNAL.default,
         device: str = DEVICE.default,
@@ -131,6 +135,7 @@ class Receiver:
             navigation=navigation,
             near=near,
             fixed_position=fixed_position,
+            observe=observe,
             signal=signal,
         )
         self.monitor = Monitor(
@@ -153,9 +158,9 @@ class Receiver:
         self._background: _BackgroundSearch | None = None
 
         self._pending: list[Correlations | Status] = []  # in order, for _navigate()
-        self._events: list[Fix | Status] = []
+        self._events: list[Event] = []
 
-    def process(self, streams: Streams, *, lock_pages: bool = False) -> list[Fix | Status]:
+    def process(self, streams: Streams, *, lock_pages: bool = False) -> list[Event]:
         """Take the next samples. Return any fixes, and a status for each half second.
 
         Args:
@@ -181,7 +186,7 @@ class Receiver:
                 self._start_search()
         return self._take_events()
 
-    def skip(self, samples: int) -> list[Fix | Status]:
+    def skip(self, samples: int) -> list[Event]:
         """Coast across samples that never arrived, and return the events of that time.
 
         Args:
@@ -211,7 +216,7 @@ class Receiver:
         held_back = 0 if self._live else self._gatherer.count
         self.navigator.set_radio_clock(clock_s, self.bank.position + held_back)
 
-    def flush(self) -> list[Fix | Status]:
+    def flush(self) -> list[Event]:
         """Finish the input. The last event is the final status."""
         if self._gatherer.count > self.bank.block_samples:
             self._start_search()
@@ -225,7 +230,7 @@ class Receiver:
         return self._take_events()
 
     def _supervise(self, *, may_search: bool) -> None:
-        """Report, steer the beams, give up lost channels, and plan the next searches."""
+        """Report, steer the beams, aid channels or give them up, and plan the next searches."""
         self._next_supervision += self._interval
         self._pending += self.bank.drain()  # navigation can wait until the GPU has work again
         tracked = self.bank.satellites()
@@ -238,14 +243,32 @@ class Receiver:
             if untracked:
                 self._has_swept_with_priors = True
                 self._plan.sweep_soon()
-        for satellite in filter(is_lost, tracked):
+        aided = self._aid_channels() if may_search else set()
+        kept = []
+        for satellite in tracked:
+            if not is_lost(satellite, is_aided=satellite.satellite_id in aided):
+                kept.append(satellite)
+                continue
             self.bank.drop(satellite.prn)
             if has_ever_locked(satellite):
                 self._lost[satellite.satellite_id] = satellite
         if may_search and not self._background:
-            self._tracked = [satellite for satellite in tracked if not is_lost(satellite)]
+            self._tracked = kept
             self._searches = self._plan.due(self.bank.position / self.bank.rate_hz, self._tracked)
             self._searches += self.monitor.aimed(self._searches)
+
+    def _aid_channels(self) -> set[SatelliteId]:
+        """Send navigation's predictions to the channels without phase lock, and return those."""
+        carriers = self.bank.carriers()
+        in_need = {satellite for satellite, carrier in carriers.items() if not carrier.has_phase}
+        if not in_need:
+            return set()
+        self._navigate([])
+        aids = self.navigator.aids(self.bank.position / self.bank.rate_hz, carriers)
+        aided = in_need & aids.keys()
+        for satellite in aided:
+            self.bank.aid(satellite.number, aids[satellite])
+        return aided
 
     def _take_searches(self) -> tuple[Rows, list[Search]]:
         """The searches that were waiting, and the samples gathered for them."""
@@ -324,7 +347,7 @@ class Receiver:
         self._pending.append(replace(status, satellites=[known[key] for key in sorted(known)]))
         return status
 
-    def _take_events(self) -> list[Fix | Status]:
+    def _take_events(self) -> list[Event]:
         self._navigate([])
         events, self._events = self._events, []
         return events

@@ -68,7 +68,7 @@ L1CA = Signal(
     message="LNAV",
     rinex_code="1C",
     least_samples_per_chip=2 / 1.023,  # 2 Msps, the lowest rate of many cheap radios
-    least_spacing_chips=0.5,
+    least_spacing_chips=0.2,
 )
 L5 = Signal(
     name="l5",

@@ -14,7 +14,9 @@ from widelane.errors import InputError, check_count, check_range
 from widelane.gnss.frontend.band import Band
 from widelane.gnss.frontend.spacetime import make_filter
 from widelane.gnss.signals.catalogue import as_signal
+from widelane.gnss.signals.identity import SatelliteId
 from widelane.gnss.signals.signal import Signal
+from widelane.gnss.tracking.aid import Aid, Carrier, apply_aid, carrier_of
 from widelane.gnss.tracking.correlations import Correlations
 from widelane.gnss.tracking.loops import Loops, default_spacing_chips, write_loops
 from widelane.gnss.tracking.satellite import Satellite, describe, unit_rms
@@ -213,6 +215,24 @@ class CorrelatorBank:
             old, weights = channel["steering"][: self.elements], channel["weights"][: self.elements]
             if response := np.vdot(weights, new):
                 old[:] = new * (np.vdot(weights, old) / response)
+
+    def carriers(self) -> dict[SatelliteId, Carrier]:
+        """The state of each channel's carrier loop after the last whole block."""
+        self._ready += self._tracker.drain()
+        channels = self._tables.channels[self._tables.pool.in_use()]
+        return {self.signal.satellite_id(int(each["prn"])): carrier_of(each) for each in channels}
+
+    def aid(self, prn: int, aid: Aid) -> None:
+        """Tell a satellite's channel what its carrier should do while it cannot follow it.
+
+        Args:
+            prn: The satellite's number.
+            aid: The Doppler now, and its rate.
+        """
+        check_range("doppler_hz", aid.doppler_hz, -_LARGEST_DOPPLER_HZ, _LARGEST_DOPPLER_HZ)
+        check_range("rate_hz_s", aid.rate_hz_s, -_LARGEST_DOPPLER_HZ, _LARGEST_DOPPLER_HZ)
+        for channel in self._channels_of(prn):
+            apply_aid(aid, channel)
 
     def process(self, streams: Streams, *, lock_pages: bool = False) -> list[Correlations]:
         """Take the next samples, and return the batches that are ready.

@@ -10,6 +10,7 @@ from widelane.gnss.signals.identity import PRNS_OF, System
 from widelane.settings.gnss import TAPS
 
 LAGS = 3  # early, prompt and late
+PHASE_LOCK = 1  # a record's `locked`. It is 2 while only the frequency is followed, and else 0.
 RECORD: np.dtype = _widelane.gnss.RECORD
 
 # What a true record can hold. The space-time filter's lag may put it before the first sample.

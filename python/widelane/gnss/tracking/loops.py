@@ -26,7 +26,7 @@ class Loops:
         fll_bandwidth_hz: Of the frequency loop that helps it to pull in.
         dll_bandwidth_hz: Of the loop that tracks the code's delay, aided by the carrier.
         spacing_chips: From the early correlator to the late one. By default it is two samples: on
-            L1 at least half a chip, and on L5 at most about one.
+            L1 at least a fifth of a chip, and on L5 at most about one.
         steering_time_s: The time over which each steering vector is averaged.
     """
 

@@ -7,6 +7,10 @@ import numpy as np
 
 from widelane.gnss.signals.identity import OfSatellite, System
 from widelane.gnss.signals.signal import Signal
+from widelane.gnss.tracking.correlations import PHASE_LOCK
+from widelane.gnss.tracking.ghosts import may_be_ghosts
+
+_YOUNG_PERIODS = 5000
 
 
 @dataclass(frozen=True)
@@ -15,7 +19,7 @@ class Satellite(OfSatellite):
 
     Attributes:
         prn: The satellite's number.
-        locked: Whether the carrier's phase is being followed.
+        locked: Whether the signal is being followed: its phase, or if it is weak its frequency.
         doppler_hz: The carrier's offset, the receiver's oscillator error included.
         cn0_dbhz: In the satellite's beam. Jammers and other satellites count as noise.
         element_cn0_dbhz: The same for each element alone.
@@ -46,9 +50,14 @@ def describe(channels: np.ndarray, covariance: np.ndarray, signal: Signal) -> li
     element_snr[channels["updates"] == 0] = 0  # a given steering vector has no true scale yet
     element_cn0_dbhz = signal.cn0_dbhz(element_snr).tolist()
     steering, weights = unit_rms(steering), unit_rms(channels["weights"][:, :elements])
-    tracked_periods = (channels["period"] - channels["first_period"]).tolist()
-    unlocked_periods = channels["unlocked_periods"].tolist()
     dopplers_hz, cn0_dbhz = channels["doppler_hz"].tolist(), channels["cn0_dbhz"].tolist()
+    ages = channels["period"] - channels["first_period"]
+    # A young channel that may be a ghost counts as never having locked, and so is given up.
+    has_phase = channels["locked"] == PHASE_LOCK
+    is_ghost = may_be_ghosts(dopplers_hz, cn0_dbhz, has_phase, signal.period_s)
+    is_ghost &= ages < _YOUNG_PERIODS
+    tracked_periods = ages.tolist()
+    unlocked_periods = np.where(is_ghost, ages, channels["unlocked_periods"]).tolist()
     return [
         Satellite(
             system=signal.system,

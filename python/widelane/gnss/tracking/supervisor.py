@@ -9,6 +9,7 @@ from widelane.gnss.tracking.satellite import Satellite
 
 # Channels are looked at every half second.
 _COAST_S = 2.0  # out of lock for this long, a channel is given up
+_AIDED_COAST_S = 30.0  # unless navigation keeps it on its signal
 _PULL_IN_S = 0.9  # one that has never locked is given up at the second look
 _DOUBT_S = 0.1  # the span of the kernel's lock test
 
@@ -23,9 +24,11 @@ def has_ever_locked(satellite: Satellite) -> bool:
     return satellite.unlocked_s < satellite.tracked_s
 
 
-def is_lost(satellite: Satellite) -> bool:
+def is_lost(satellite: Satellite, *, is_aided: bool = False) -> bool:
     """Whether its channel should be given up."""
-    return satellite.unlocked_s >= (_COAST_S if has_ever_locked(satellite) else _PULL_IN_S)
+    if not has_ever_locked(satellite):
+        return satellite.unlocked_s >= _PULL_IN_S
+    return satellite.unlocked_s >= (_AIDED_COAST_S if is_aided else _COAST_S)
 
 
 def is_coasting(satellite: Satellite) -> bool:

@@ -1,0 +1,143 @@
+"""What a channel's records around an epoch show of its Doppler, its code error and any echo."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from widelane.gnss.tracking.correlations import PHASE_LOCK
+
+# Added to a squared prompt before its angle is taken. A weak prompt's angle is mostly noise, and
+# this leaves it out in favour of the loop's own phase.
+_PROMPT_DAMPING = 3.0
+_FREQUENCY_LOCK_SIGMA_HZ = 3.0
+_JERK_SQUARED_SIGMAS = 4.0  # the mean over the channels from which the quick Dopplers are taken
+
+_LINEAR_CHIPS = 0.1  # a code error that the discriminator measures truly
+_CODE_ERROR_SIGMAS = 4.0
+
+_LEAST_SHAPES = 4  # for their median to be that of a clean signal
+_SHAPE_SIGMAS = 3.0
+_SHAPE_SPREAD = 0.1  # the peaks of Gold codes differ in sharpness by 6% either way
+
+_PROOF_PERIODS = 10  # are summed coherently
+_PROOF_SIGMAS = 5.0
+_LEAST_PROOF = 0.4  # of the noise's power, which is not known much better than a tenth
+
+
+class Doppler(NamedTuple):
+    """A Doppler, and the deviation of its noise."""
+
+    hz: float
+    sigma_hz: float
+
+
+class Dopplers(NamedTuple):
+    """From two fits of the carrier's phase. The quick one follows a jerk, and is noisier."""
+
+    steady: Doppler
+    quick: Doppler
+
+
+class Shape(NamedTuple):
+    """The correlation's peak, in chips: how sharp it is, and as its imaginary part how twisted."""
+
+    chips: complex
+    sigma_chips: float
+
+
+def fit_dopplers(records: np.ndarray, at_periods: float, period_s: float) -> Dopplers:
+    """The Doppler `at_periods` after the end of the first record, of at least five.
+
+    The loop's phase plus the error that each prompt shows is the signal's own phase, which does not
+    lag however the loop does.
+    """
+    cycles, loop_hz = records["carrier_cycles"][:-1], records["doppler_hz"][:-1].astype(float)
+    prompts = records["beam"][1:, 1].astype(complex)
+    errors = np.angle(prompts**2 + _PROMPT_DAMPING) / (4 * np.pi)
+    phases = cycles - cycles[0] + loop_hz * (period_s / 2) + errors
+    count = len(phases)
+    basis, slopes = _polynomials(count)
+    terms = phases @ basis
+    shares = np.polynomial.polynomial.polyval(2 * at_periods / count - 1, slopes) / period_s
+
+    snr = 10 ** (min(records["cn0_dbhz"].item(-1), 100) / 10) * period_s
+    thermal = math.sqrt(2 * snr + 1) / (4 * math.pi * max(snr, 1e-3))
+    sigma = max(thermal, float(np.std(phases - basis @ terms)))
+    least_hz = 0.0 if np.all(records["locked"] == PHASE_LOCK) else _FREQUENCY_LOCK_SIGMA_HZ
+
+    def of_degree(degree: int) -> Doppler:
+        used = shares[: degree + 1]
+        sigma_hz = math.hypot(sigma * math.sqrt(used @ used), least_hz)
+        return Doppler(float(used @ terms[: degree + 1]), sigma_hz)
+
+    return Dopplers(steady=of_degree(2), quick=of_degree(3))
+
+
+@lru_cache(64)
+def _polynomials(count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Orthonormal ones up to the cubic, over so many periods' middles, which span -1 to 1.
+
+    They are given as values [period, degree], and as their slopes a period [power, degree].
+    """
+    places = (np.arange(count) + 0.5) * 2 / count - 1
+    basis, triangle = np.linalg.qr(np.vander(places, 4, increasing=True))
+    return basis, np.polynomial.polynomial.polyder(np.linalg.inv(triangle)) * 2 / count
+
+
+def choose_dopplers(channels: list[Dopplers]) -> list[Doppler]:
+    """The same fit for all channels, so that the oscillator's noise stays common to them."""
+    scores = [((quick.hz - steady.hz) / quick.sigma_hz) ** 2 for steady, quick in channels]
+    is_jerking = sum(scores) > _JERK_SQUARED_SIGMAS * len(scores)
+    return [each.quick if is_jerking else each.steady for each in channels]
+
+
+def measure_peak(beams: np.ndarray) -> tuple[float | None, Shape | None]:
+    """How many chips the code loop lags, and the peak's shape, over records' [period, lag].
+
+    The lag is None if it is too large to measure, and the shape if the signal is too weak.
+    """
+    early, prompt, late = beams.astype(complex).T
+    count = len(prompt)
+    power = np.vdot(prompt, prompt).real - count
+    if not power > count:
+        return 0.0, None
+    slopes, bends = early - late, prompt - (early + late) / 2
+    slope, bend = np.vdot(prompt, slopes) / power, np.vdot(prompt, bends).real / power
+    variance = np.vdot(slopes, slopes).real / (2 * count * power)
+    # The noise in the prompt is bent as the signal is, so it is counted with it.
+    shape = Shape(complex(bend * power / (power + count), slope.imag / 2), math.sqrt(variance) / 2)
+
+    # Near zero the lag is noise, of which the loop has less. Beyond that it is shrunk towards zero,
+    # so that the correction sets in without a step.
+    floor = _CODE_ERROR_SIGMAS**2 * variance
+    if slope.real**2 <= floor:
+        return 0.0, shape
+    error_chips = float(slope.real - floor / slope.real) / 2
+    return (error_chips if abs(error_chips) < _LINEAR_CHIPS else None), shape
+
+
+def echo_chips(shapes: list[Shape | None]) -> list[float]:
+    """About how far an echo may have pulled each code: as far as its peak differs from the rest."""
+    known = np.array([shape.chips for shape in shapes if shape])
+    if len(known) < _LEAST_SHAPES:
+        return [0.0] * len(shapes)
+    usual = complex(np.median(known.real), np.median(known.imag))
+
+    def excess(shape: Shape) -> float:
+        allowed = math.hypot(_SHAPE_SPREAD * usual.real, _SHAPE_SIGMAS * shape.sigma_chips)
+        return math.sqrt(max(abs(shape.chips - usual) ** 2 - allowed**2, 0))
+
+    return [excess(shape) if shape else 0.0 for shape in shapes]
+
+
+def shows_signal(prompts: np.ndarray) -> bool:
+    """Whether some prompts clearly hold more than noise."""
+    count = len(prompts) // _PROOF_PERIODS
+    if not count:
+        return False
+    sums = prompts[-count * _PROOF_PERIODS :].astype(complex).reshape(count, -1).sum(axis=1)
+    # Each sum's part is limited, so that the last of a strong signal proves nothing.
+    excess = np.minimum(np.abs(sums) ** 2 / _PROOF_PERIODS - 1, _PROOF_SIGMAS).mean()
+    return bool(excess > max(_PROOF_SIGMAS / math.sqrt(count), _LEAST_PROOF))

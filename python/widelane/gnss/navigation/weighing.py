@@ -1,0 +1,52 @@
+"""Least squares in which a measurement or two may be far worse than its variance says.
+
+An echo adds ten metres to a range, and a fade some hertz to a Doppler: too little to stand out as a
+fault, as the fit spreads it over the others. So every choice of up to two bad measurements is
+tried, and each measurement is weighed by how likely it is to be good.
+"""
+
+from functools import lru_cache
+from itertools import combinations
+
+import numpy as np
+
+_BAD_ODDS = 0.05  # that any one measurement is bad
+_FIT_PER_FREEDOM = 1.0  # with a chi-squared below this, all are taken to be good
+# All may be a little worse than their variances say, too: by these shares of a bad one's excess.
+_SHARES_OF_ALL = (0.0, 1e-3, 1e-2)
+
+
+def gain_of(design: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """[unknown, measurement]: how each measurement moves each unknown."""
+    weighted = design.T * weights
+    return np.linalg.solve(weighted @ design, weighted)
+
+
+def robust_weights(
+    design: np.ndarray, misfits: np.ndarray, variances: np.ndarray, bad_variance: float
+) -> np.ndarray:
+    """Weights in place of 1 / variances, where a bad measurement has `bad_variance` more."""
+    weights = 1 / variances
+    residuals = misfits - design @ (gain_of(design, weights) @ misfits)
+    freedom = design.shape[0] - design.shape[1]
+    if freedom < 1 or residuals**2 @ weights < _FIT_PER_FREEDOM * freedom:
+        return weights
+
+    shares = _choices(len(misfits))
+    tried = 1 / (variances + bad_variance * shares)  # [choice, measurement]
+    normals = (design.T * tried[:, None, :]) @ design
+    pulls = (tried * residuals) @ design
+    explained = np.sum(pulls * np.linalg.solve(normals, pulls[..., None])[..., 0], axis=1)
+    # Minus twice the logarithm of each choice's likelihood, with the unknowns integrated out.
+    costs = tried @ residuals**2 - explained + np.linalg.slogdet(normals)[1]
+    costs -= np.log(tried).sum(axis=1) + 2 * np.log(_BAD_ODDS) * (shares >= 1).sum(axis=1)
+    chances = np.exp((costs.min() - costs) / 2)
+    return chances @ tried / chances.sum()
+
+
+@lru_cache(32)
+def _choices(count: int) -> np.ndarray:
+    """[choice, measurement]: its share of a bad one's excess variance."""
+    chosen = [bad for size in range(3) for bad in combinations(range(count), size)]
+    is_bad = np.array([[index in bad for index in range(count)] for bad in chosen])
+    return np.concatenate([is_bad + share for share in _SHARES_OF_ALL])
