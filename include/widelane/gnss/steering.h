@@ -101,8 +101,10 @@ WIDELANE_SHARED void learn_steering(const Setup& setup, int n, int periods, doub
   const bool is_lagging = (learning.lag - kHarmlessLag) * snr > kLagOfNoise * n;
   if (is_lagging) channel.steering_periods *= kForgetWhenLagging;
 
-  // Turn slowly until the first element is real, so the carrier phase is that element's.
-  const double turn = -rate * a[0].im * sqrt(n / array::dot(a, a, n).re);
+  // Turn slowly until the first element is real, so the carrier phase is that element's. This does
+  // not speed up while the array turns, as it would then show in the Doppler.
+  const double calm_periods = lesser(channel.updates + kSettlePeriods, setup.steering_time_s / period_s);
+  const double turn = -lesser(rate, periods / calm_periods) * a[0].im * sqrt(n / array::dot(a, a, n).re);
   for (int i = 0; i < n; ++i) a[i] = a[i] * Complex128{1 - turn * turn / 2, turn};
 }
 

@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
 
 from widelane.device import choose_device
 from widelane.device.choice import check_threads
-from widelane.dsp.rows import Rows, Streams, as_rows
+from widelane.dsp.rows import Streams, as_rows
 from widelane.gnss.acquisition.carriers import fit_carriers
 from widelane.gnss.acquisition.detection import Detection, Search
 from widelane.gnss.acquisition.grid import SearchGrid, Survey
 from widelane.gnss.acquisition.nulling import Nulling
 from widelane.gnss.acquisition.peaks import Peaks, find_peaks
 from widelane.gnss.frontend.band import Band
-from widelane.gnss.frontend.spacetime import make_filter
+from widelane.gnss.frontend.defence import Defender
 from widelane.gnss.signals.catalogue import as_signal
 from widelane.gnss.signals.signal import Signal
 from widelane.settings.common import DEVICE, THREADS
@@ -70,19 +71,19 @@ class Acquisition:
         self.signal = as_signal(signal)
         band = Band.centred_on(self.signal, rate_hz=rate_hz, elements=elements)
         self.rate_hz, self.elements = band.rate_hz, band.elements
-        filter = make_filter(band, self.signal, taps, blanking)
         self.set_max_doppler(max_doppler_hz)
         if duration_s is None:
             duration_s = _ARRAY_DURATION_S if self.elements > 2 else FEW_ELEMENTS_DURATION_S
-        self._periods = round(SEARCH_DURATION_S.check(duration_s) / self.signal.period_s)
+        self.periods = round(SEARCH_DURATION_S.check(duration_s) / self.signal.period_s)
         self.device = choose_device(device, gpu_is_faster=True)
         self._threads = check_threads(threads)
         if self.device.is_gpu:  # the host still sums each element into cells
             self._threads = check_threads(self.elements)
+        defender = Defender(band, self.signal, taps=taps, blanking=blanking, threads=threads)
         self.grid = SearchGrid(
-            band, self.signal, filter=filter, device=self.device, threads=self._threads
+            band, self.signal, defender=defender, device=self.device, threads=self._threads
         )
-        self.samples = math.ceil(self._periods * self.grid.period_samples)
+        self.samples = math.ceil(self.periods * self.grid.period_samples)
         if self.device.is_gpu:
             self._rehearse()
 
@@ -104,33 +105,42 @@ class Acquisition:
         """
         prns = self.signal.prns if prns is None else prns
         wanted = [self.signal.satellite_id(prn) for prn in prns]
-        return self.search_each(as_rows(streams, self.elements), [Search(wanted)])
+        survey = self.grid.survey(as_rows(streams, self.elements), self.periods)
+        return self.without_ghosts(self.search_survey(survey, [Search(wanted)])) if survey else []
 
-    def search_each(
-        self, rows: Rows, searches: Sequence[Search], tracked: Sequence[Known] = ()
-    ) -> list[Detection]:
-        """Make several searches of the same samples.
+    def search_survey(self, survey: Survey, searches: Sequence[Search]) -> list[Detection]:
+        """Make several searches of the same samples. Ghosts are left in.
 
         Args:
-            rows: The samples of each element, as as_rows() gives them.
+            survey: The samples, as `grid` has made them ready.
             searches: What to seek. One is passed over if earlier ones have found all that it seeks.
-            tracked: The satellites that are already known, whose ghosts are left out.
         """
-        survey = self.grid.survey(rows, self._periods)
-        if survey is None:
-            return []
         cells = self.device.xp.asarray(survey.cells)
         detections: list[Detection] = []
         for search in searches:
             if not {each.satellite_id for each in detections}.issuperset(search.satellites):
                 detections += self._make_search(search, survey, cells)
+        return detections
+
+    def without_ghosts(
+        self, detections: list[Detection], tracked: Sequence[Known] = ()
+    ) -> list[Detection]:
+        """Those that are not the cross-correlation of a much stronger satellite.
+
+        Args:
+            detections: What was found in some samples.
+            tracked: Other satellites that are known to be in them.
+        """
         known = [*detections, *tracked]
         return [each for each in detections if not any(self._is_ghost(each, k) for k in known)]
 
     def _make_search(self, search: Search, survey: Survey, cells: Any) -> list[Detection]:
         """`cells` are the survey's, on the device."""
         grid, prns = self.grid, [satellite.number for satellite in search.satellites]
-        if search.near_hz is None:
+        if search.span_hz is not None:
+            low, high = np.divide(search.span_hz, grid.bin_hz)
+            dopplers_hz = grid.bin_hz * np.arange(round(low), round(high) + 1)
+        elif search.near_hz is None:
             dopplers_hz = self._bins_hz(self.max_doppler_hz)
         else:
             dopplers_hz = search.near_hz + self._bins_hz(grid.bin_hz)
@@ -140,8 +150,12 @@ class Acquisition:
             combiner = survey.nulling.beam(search.steering)
             beams = grid.form_beams(survey.cells, combiner)
 
-        power = grid.power(beams, grid.codes(prns), dopplers_hz)
-        peaks = find_peaks(power, dopplers_hz, grid.bin_hz, self.device)
+        periods = min(search.coherent_periods, beams.shape[1])
+        if periods == 1:
+            power = grid.power(beams, grid.codes(prns), dopplers_hz)
+        else:
+            power, dopplers_hz = grid.coherent_power(beams, grid.codes(prns), dopplers_hz, periods)
+        peaks = find_peaks(power, dopplers_hz, grid.bin_hz / periods, self.device)
         if not len(peaks.indices):
             return []
         prns = [prns[index] for index in peaks.indices]
@@ -150,7 +164,11 @@ class Acquisition:
             peaks, prompts = self._prompts_of_whole_periods(cells, codes, peaks, combiner)
         else:
             prompts = grid.prompts(cells, codes, peaks.dopplers_hz, peaks.lags)
-        return self._refine(prns, peaks, prompts, survey.nulling, combiner)
+        found = self._refine(prns, peaks, prompts, survey.nulling, combiner)
+        if search.is_guess and search.steering is not None:
+            (steering,) = _normalised(search.steering[None])
+            return [replace(each, steering=steering) for each in found]
+        return found
 
     def _bins_hz(self, reach_hz: float) -> np.ndarray:
         """The Doppler bins that cover `reach_hz` either side of zero."""
@@ -199,9 +217,7 @@ class Acquisition:
         steering = np.mean(prompts * carriers.replicas[:, None], axis=2)
         signal_and_noise = np.sum(steering.conj() @ nulling.inverse * steering, axis=1).real
         cn0_dbhz = signal.cn0_dbhz(signal_and_noise - nulling.live / periods)
-        steering = nulling.without_jammers(steering)
-        steering *= np.exp(-1j * np.angle(steering[:, :1]))
-        steering /= np.sqrt(np.mean(np.abs(steering) ** 2, axis=1, keepdims=True))
+        steering = _normalised(nulling.without_jammers(steering))
 
         phases_chips = peaks.lags % self.grid.cells * signal.code_chips / self.grid.cells
         # A cell starts half a sample before the time of its first sample.
@@ -231,8 +247,14 @@ class Acquisition:
     def _rehearse(self) -> None:
         """Load the GPU's kernels now, as a radio's buffers would overflow in the time it takes."""
         grid = self.grid
-        cells = self.device.xp.ones((self.elements, self._periods, grid.cells), np.complex64)
+        cells = self.device.xp.ones((self.elements, self.periods, grid.cells), np.complex64)
         codes = grid.codes(list(self.signal.prns))
         dopplers_hz = np.zeros_like(self._bins_hz(MAX_DOPPLER_HZ.default))
         find_peaks(grid.power(cells, codes, dopplers_hz), dopplers_hz, grid.bin_hz, self.device)
         grid.prompts(cells, codes[:2], np.zeros(2), np.zeros(2))
+
+
+def _normalised(steering: np.ndarray) -> np.ndarray:
+    """Each row with its first value real, and an RMS of one."""
+    steering = steering * np.exp(-1j * np.angle(steering[:, :1]))
+    return steering / np.sqrt(np.mean(np.abs(steering) ** 2, axis=1, keepdims=True))

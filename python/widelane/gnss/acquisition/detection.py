@@ -15,11 +15,17 @@ class Search:
         satellites: Which ones.
         near_hz: Search only within a bin of this Doppler. By default all Dopplers are searched.
         steering: Search only the beam towards this vector, which has the whole gain of the array.
+        is_guess: Whether that vector only picks a beam, which tracking is then to start from.
+        span_hz: The lowest and the highest Doppler, in place of the usual ones.
+        coherent_periods: How many code periods to sum before their power is taken.
     """
 
     satellites: list[SatelliteId]
     near_hz: float | None = None
     steering: np.ndarray | None = None
+    is_guess: bool = False
+    span_hz: tuple[float, float] | None = None
+    coherent_periods: int = 1
 
 
 @dataclass(frozen=True)

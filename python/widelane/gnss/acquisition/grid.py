@@ -11,12 +11,12 @@ import numpy as np
 
 import _widelane
 from widelane.device import Device
-from widelane.dsp.rows import Rows
+from widelane.dsp.rows import Rows, cut
 from widelane.errors import InputError
 from widelane.gnss.acquisition.nulling import Nulling
 from widelane.gnss.acquisition.search import CpuSearch, GpuSearch
 from widelane.gnss.frontend.band import Band
-from widelane.gnss.frontend.spacetime import SpaceTime, filter_once
+from widelane.gnss.frontend.defence import Defender
 from widelane.gnss.signals.signal import Signal
 
 _CELLS_PER_CHIP = 1.5  # or more, to make a length that transforms fast: 2,048 or 15,360
@@ -45,12 +45,12 @@ class SearchGrid:
         band: Band,
         signal: Signal,
         *,
-        filter: SpaceTime | None,
+        defender: Defender,
         device: Device,
         threads: int,
         cells: int | None = None,
     ) -> None:
-        self._band, self._signal, self._filter = band, signal, filter
+        self._band, self._signal, self._defender = band, signal, defender
         self._device, self._threads = device, threads
         self._search = GpuSearch() if device.is_gpu else CpuSearch(threads)
         self.period_samples = band.rate_hz * signal.period_s
@@ -66,7 +66,7 @@ class SearchGrid:
         return SearchGrid(
             self._band,
             self._signal,
-            filter=self._filter,
+            defender=self._defender,
             device=self._device,
             threads=self._threads,
             cells=max(cells, self.cells),
@@ -76,15 +76,17 @@ class SearchGrid:
         """The conjugate spectra [code, frequency] of the tracked codes, on the device."""
         return self._codes[self._device.xp.asarray([self._signal.prns.index(p) for p in prns])]
 
-    def survey(self, rows: Rows, most_periods: int | None = None) -> Survey | None:
-        """Sum whole code periods into cells, and null their jammers. None for silence."""
+    def survey(
+        self, rows: Rows, most_periods: int | None = None, *, one_antenna: bool = False
+    ) -> Survey | None:
+        """Sum whole code periods into cells, and take their jammers out. None for silence."""
         periods = int((len(rows[0]) + 0.5) / self.period_samples)
         if periods == 0:
             raise InputError(f"{len(rows[0])} samples are less than one code period")
         if most_periods is not None:
             periods = min(periods, most_periods)
-        if self._filter:
-            rows = filter_once(self._filter.setup, rows, self._band.block_samples, self._threads)
+        rows = cut(rows, 0, math.ceil(periods * self.period_samples))
+        rows = self._defender.apply_once(self._defender.choose(rows, one_antenna=one_antenna), rows)
         cell_samples = self.period_samples / self.cells
         cells = _widelane.dsp.integrate(rows, cell_samples, periods * self.cells, self._threads)
         cells -= cells.mean(axis=1, keepdims=True)
@@ -115,6 +117,36 @@ class SearchGrid:
         # A CW jammer lifts whole bins, so each is scaled to a mean of one.
         power /= power.mean(axis=2, keepdims=True) + np.float32(_TINY)
         return power
+
+    def coherent_power(
+        self, beams: Any, codes: Any, dopplers_hz: np.ndarray, periods: int
+    ) -> tuple[Any, np.ndarray]:
+        """As power(), with `periods` summed first. Each bin is split, and the new ones follow."""
+        xp = self._device.xp
+        parts_hz = self.bin_hz * ((np.arange(periods) + 0.5) / periods - 0.5)
+        fine_hz = dopplers_hz[:, None] + parts_hz
+        time_s = np.arange(periods) * self._signal.period_s
+        turns = xp.asarray(np.exp(-2j * np.pi * fine_hz[..., None] * time_s).astype(np.complex64))
+        beams = beams[:, : beams.shape[1] // periods * periods]
+        power = xp.empty((len(codes), *fine_hz.shape, self.cells), np.float32)
+        for index in range(len(dopplers_hz)):
+            spectra = self._spectra(beams, dopplers_hz[index : index + 1])
+            sums = turns[index] @ spectra.reshape(-1, periods, self.cells)  # [sum, part, frequency]
+            rows = xp.ascontiguousarray(sums.swapaxes(0, 1))
+            for batch in self._batches(rows[0], periods):
+                power[:, index, batch] = self._search.power(rows[batch], codes)
+        power = power.reshape(len(codes), -1, self.cells)
+        power /= power.mean(axis=2, keepdims=True) + np.float32(_TINY)
+        return power, fine_hz.ravel()
+
+    def correlations(self, cells: np.ndarray, prn: int, doppler_hz: float) -> np.ndarray:
+        """One satellite's [element, period, lag], on the host."""
+        spectra = self._spectra(self._device.xp.asarray(cells), np.array([doppler_hz]))[0]
+        # The forward transform of the conjugate is the conjugate of the inverse.
+        products = (spectra * self.codes([prn])[0]).conj()
+        lags = self._device.to_host(self._search.transform(products)).conj()
+        time_s = np.arange(cells.shape[1])[:, None] * self._signal.period_s
+        return lags * np.exp(-2j * np.pi * doppler_hz * time_s).astype(np.complex64)
 
     def power_map(self, survey: Survey, prn: int, dopplers_hz: np.ndarray) -> np.ndarray:
         """One satellite's power [Doppler, lag] in the nulled beams, on the host."""

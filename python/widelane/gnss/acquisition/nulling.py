@@ -12,17 +12,20 @@ class Nulling:
     """What the elements' covariance says about where the jammers are not.
 
     Attributes:
+        covariance: As it was given.
         inverse: Of the covariance, with zeros for dead and duplicate elements.
-        live: The number of the other elements.
+        live_elements: The other elements.
+        live: Their number.
         combiner: [beam, element]: beams that together cover all directions but the jammers'.
     """
 
     def __init__(self, covariance: np.ndarray) -> None:
-        self.inverse = invert(covariance)
+        self.covariance, self.inverse = covariance, invert(covariance)
         # This is one over each element's power once the others have cancelled what they can.
         self._diagonal = self.inverse.diagonal().real
         self._is_live = self._diagonal > 0
-        self.live = np.count_nonzero(self._diagonal)
+        self.live_elements: list[int] = np.flatnonzero(self._is_live).tolist()
+        self.live = len(self.live_elements)
         # Power inversion about each element in turn. Unlike whitening, which leaves a jammer level
         # with the noise and its cross-correlation above weak satellites, this buries it.
         beams = self.inverse / np.sqrt(np.where(self._is_live, self._diagonal, np.inf))[:, None]
@@ -36,6 +39,16 @@ class Nulling:
         weights = self.inverse @ steering
         noise_rms = np.sqrt(np.vdot(steering, weights).real)
         return weights.conj()[None] / max(noise_rms, _TINY)
+
+    def alone(self, element: int) -> np.ndarray:
+        """The steering vector whose beam is one element alone."""
+        return self.covariance[:, element]
+
+    def coherence(self) -> np.ndarray:
+        """[element, element]: how alike the noise of two live elements is, with 0 for the same."""
+        live = self.covariance[np.ix_(self.live_elements, self.live_elements)]
+        rms = np.sqrt(live.diagonal().real)
+        return np.abs(live) / np.outer(rms, rms) - np.eye(self.live)
 
     def without_jammers(self, vectors: np.ndarray) -> np.ndarray:
         """Vectors [..., element], each element less what the others predict of it.

@@ -116,20 +116,6 @@ class SpaceTime:
         self.alignment.follow_satellites(code_delays, np.where(is_live, variances, np.inf))
 
 
-def make_filter(band: Band, signal: Signal, taps: int, blanking: bool | None) -> SpaceTime | None:
-    """A filter, or None if it would pass the samples unchanged.
-
-    With `blanking` as None, pulses are blanked if there is more than one tap.
-    """
-    taps = TAPS.check(taps) or 1
-    has_taps = taps != 1
-    if blanking is None:
-        blanking = has_taps
-    if has_taps or blanking:
-        return SpaceTime(band, signal, taps=taps, blanking=blanking)
-    return None
-
-
 class CpuFilter:
     """Filters one stream, up to `most_samples` at a time.
 

@@ -168,11 +168,13 @@ def _have_turned(bins: _Bins, typical_snr: float) -> np.ndarray:
         ratio = snr[rows] / snr[np.maximum(rows - lag, 0)]
         is_counted &= (ratio < _SAME_RATIO) & (ratio > 1 / _SAME_RATIO)
 
-    common = np.angle(np.sum(products * is_counted, axis=1, keepdims=True))
-    own = np.angle(products) - np.clip(common, -_LARGEST_COMMON_RAD, _LARGEST_COMMON_RAD)
+    angles, variances = np.angle(products), _chord_variance(snr[rows]) / width
+    weights = is_counted / (variances + _CHORD_SIGMA**2)
+    common = np.angle(np.sum(weights * np.exp(1j * angles), axis=1, keepdims=True))
+    own = angles - np.clip(common, -_LARGEST_COMMON_RAD, _LARGEST_COMMON_RAD)
     chords = 2 * np.abs(np.sin(own / 2)) * np.minimum(size, 1)
     excess = np.maximum(chords - _HARMLESS_CHORD, 0) * is_counted
-    squared_sigmas = excess**2 * width / _chord_variance(snr[rows])
+    squared_sigmas = excess**2 / variances
     channels = (bins.snr[rows] > 0).sum(axis=1)
     least = np.maximum(_TURNED_SHARE * channels, np.minimum(channels, 2))
     are_enough = (squared_sigmas > 1).sum(axis=1) >= least

@@ -12,6 +12,7 @@ from widelane.gnss.tracking.correlations import PHASE_LOCK
 # this leaves it out in favour of the loop's own phase.
 _PROMPT_DAMPING = 3.0
 _FREQUENCY_LOCK_SIGMA_HZ = 3.0
+_DB_PER_RADIAN = 8.7
 _JERK_SQUARED_SIGMAS = 4.0  # the mean over the channels from which the quick Dopplers are taken
 
 _LINEAR_CHIPS = 0.1  # a code error that the discriminator measures truly
@@ -66,6 +67,9 @@ def fit_dopplers(records: np.ndarray, at_periods: float, period_s: float) -> Dop
     thermal = math.sqrt(2 * snr + 1) / (4 * math.pi * max(snr, 1e-3))
     sigma = max(thermal, float(np.std(phases - basis @ terms)))
     least_hz = 0.0 if np.all(records["locked"] == PHASE_LOCK) else _FREQUENCY_LOCK_SIGMA_HZ
+    # A signal's phase changes about as fast as its level does, in a fade or near a null.
+    change = (records["cn0_dbhz"].item(-1) - records["cn0_dbhz"].item(0)) / _DB_PER_RADIAN
+    least_hz = math.hypot(least_hz, change / (2 * math.pi * count * period_s))
 
     def of_degree(degree: int) -> Doppler:
         used = shares[: degree + 1]

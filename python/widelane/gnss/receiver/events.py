@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 _SATELLITE = ("prn", "locked", "doppler_hz", "cn0_dbhz", "element_cn0_dbhz")
-_STATUS = ("spoofed_prns", "clipped", "blanked", "channel_delays_s", "steering_table")
+_STATUS = (
+    *("spoofed_prns", "clipped", "blanked", "excised", "taps", "sample_offsets"),
+    *("spectrum_inverted", "channel_delays_s", "steering_table"),
+)
 
 
 def _fields(value: Any) -> Mapping[str, Any]:

@@ -17,6 +17,7 @@ from widelane.dsp.rows import Gatherer, Rows, Streams, as_rows, cut
 from widelane.errors import InputError, check_count
 from widelane.gnss.acquisition.acquisition import FEW_ELEMENTS_DURATION_S, Acquisition
 from widelane.gnss.acquisition.detection import Detection, Search
+from widelane.gnss.acquisition.scout import Scout
 from widelane.gnss.navigation.fix import Fix, Observed
 from widelane.gnss.navigation.navigator import Navigator
 from widelane.gnss.orbits.earth import Position
@@ -26,9 +27,10 @@ from widelane.gnss.signals.signal import Signal
 from widelane.gnss.steering.monitor import Monitor
 from widelane.gnss.steering.status import Status
 from widelane.gnss.steering.table import SteeringTable
-from widelane.gnss.tracking.bank import INTERVAL_BLOCKS, MOST_SAMPLES, CorrelatorBank
+from widelane.gnss.tracking.bank import MOST_SAMPLES, CorrelatorBank
 from widelane.gnss.tracking.correlations import Correlations
 from widelane.gnss.tracking.loops import Loops
+from widelane.gnss.tracking.pipeline import INTERVAL_BLOCKS
 from widelane.gnss.tracking.satellite import Satellite
 from widelane.gnss.tracking.supervisor import SearchPlan, has_ever_locked, is_lost
 from widelane.settings.common import DEVICE, THREADS
@@ -104,6 +106,8 @@ class Receiver:
         device: str = DEVICE.default,
         threads: int = THREADS.default,
     ) -> None:
+        if beamformer == "none":  # the first element alone stands for an unprotected receiver
+            taps = taps or 1
         self.bank = CorrelatorBank(
             rate_hz=rate_hz,
             elements=elements,
@@ -151,9 +155,11 @@ class Receiver:
         self._lost: dict[SatelliteId, Satellite] = {}  # so that the status still lists them
 
         self._plan = SearchPlan(self.bank.signal)
+        self._scout = Scout(self.acquisition)
+        self._swept_with_taps = self.bank.defence.taps
         self._has_swept_with_priors = False
         self._searches: list[Search] = []  # waiting for the gatherer to fill
-        self._tracked: list[Satellite] = []  # when those searches were planned
+        self._tracked: list[Satellite] = []  # in lock when those searches were planned
         self._gatherer = Gatherer(self.acquisition.samples)
         self._background: _BackgroundSearch | None = None
 
@@ -253,9 +259,22 @@ class Receiver:
             if has_ever_locked(satellite):
                 self._lost[satellite.satellite_id] = satellite
         if may_search and not self._background:
-            self._tracked = kept
-            self._searches = self._plan.due(self.bank.position / self.bank.rate_hz, self._tracked)
-            self._searches += self.monitor.aimed(self._searches)
+            self._plan_searches(kept)
+
+    def _plan_searches(self, kept: list[Satellite]) -> None:
+        time_s = self.bank.position / self.bank.rate_hz
+        if self.bank.defence.taps > self._swept_with_taps:
+            self._plan.sweep_soon()  # a channel that has slipped looks like a wideband jammer
+        self._swept_with_taps = self.bank.defence.taps
+        self._tracked = [satellite for satellite in kept if satellite.locked]
+        searches = self._plan.due(time_s, kept)
+        self._gather_for(searches + self.monitor.aimed(searches) + self._scout.second_look(time_s))
+
+    def _gather_for(self, searches: list[Search]) -> None:
+        self._searches = searches
+        samples = self._scout.samples(searches, self.bank.position / self.bank.rate_hz)
+        if searches and samples != self._gatherer.size:
+            self._gatherer = Gatherer(samples)
 
     def _aid_channels(self) -> set[SatelliteId]:
         """Send navigation's predictions to the channels without phase lock, and return those."""
@@ -287,23 +306,22 @@ class Receiver:
         rows, searches = self._take_searches()
         if self._live:
             worker = ThreadPoolExecutor(1, "gps-acquisition")
-            self._background = _BackgroundSearch(
-                first_sample=self.bank.position - len(rows[0]),
-                detections=worker.submit(self._search, rows, searches),
-            )
+            first_sample = self.bank.position - len(rows[0])
+            detections = worker.submit(self._search, rows, searches, first_sample)
+            self._background = _BackgroundSearch(first_sample, detections)
             worker.shutdown(wait=False)
             return
-        self._add(self._search(rows, searches), self.bank.position)
+        first_sample = self.bank.position
+        self._add(self._search(rows, searches, first_sample), first_sample)
         self._navigate(self.bank.process(rows))
-        # A radio often drops samples or still settles as it starts, so one more try is made.
-        was_first_search = self.bank.position == self.acquisition.samples
-        if was_first_search and not self.bank.satellites():
-            self._searches = searches
+        # The signals may be weak, and a radio often drops samples or still settles as it starts.
+        if first_sample == 0 and self._scout.wants_more:
+            self._gather_for(searches)
 
-    def _search(self, rows: Rows, searches: list[Search]) -> list[Detection]:
+    def _search(self, rows: Rows, searches: list[Search], first_sample: int) -> list[Detection]:
         if self.bank.beamformer == "none":
             rows = [rows[0], *(np.zeros_like(row) for row in rows[1:])]
-        return self.acquisition.search_each(rows, searches, self._tracked)
+        return self._scout.look(rows, searches, self._tracked, first_sample / self.bank.rate_hz)
 
     def _collect_search(self, *, wait: bool) -> None:
         search = self._background
@@ -313,6 +331,7 @@ class Receiver:
 
     def _add(self, detections: list[Detection], sample: int) -> None:
         """Track what a search of the samples from `sample` on has found."""
+        self.bank.set_repairs(self._scout.repairs)
         if not detections:
             return
         predictions = self.monitor.predictions()

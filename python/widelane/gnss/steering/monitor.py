@@ -25,12 +25,14 @@ from widelane.gnss.steering.priors import (
 from widelane.gnss.steering.status import Status
 from widelane.gnss.steering.table import SteeringTable
 from widelane.gnss.steering.threats import (
+    JammerReport,
     clipped_share,
     discount_residue,
     report_jammers,
     spoofed_prns,
 )
-from widelane.gnss.tracking.bank import INTERVAL_BLOCKS, CorrelatorBank
+from widelane.gnss.tracking.bank import CorrelatorBank
+from widelane.gnss.tracking.pipeline import INTERVAL_BLOCKS
 from widelane.gnss.tracking.satellite import Satellite
 
 _CLIP_TEST_BLOCKS = 2  # of each interval; the test sorts its samples, so it takes few
@@ -108,11 +110,15 @@ class Monitor:
             sample=bank.position,
             time_s=time_s,
             satellites=tracked,
-            jammers=report_jammers(received, self._finder, self._geometry.gains),
+            jammers=self._jammers(received),
             spoofed_prns=spoofed,
             clipped=clipped_share(self._excerpt.take()),
             calibration=self._geometry.calibration(),
             steering_table=None if self._table is None else self._stored.state.value,
+            excised=bank.take_excised_share(),
+            taps=bank.defence.taps,
+            sample_offsets=list(bank.repairs.sample_offsets) or None,
+            spectrum_inverted=bank.repairs.inverted,
         )
         if bank.filter:
             blanked = bank.filter.blanked_samples / (INTERVAL_BLOCKS * bank.block_samples)
@@ -161,6 +167,15 @@ class Monitor:
             for satellite in search.satellites
             if satellite in known
         ]
+
+    def _jammers(self, received: Subspaces) -> list[JammerReport]:
+        """Those that the array sees, or else the one that is excised."""
+        defence = self._bank.defence
+        if defence.excision and defence.gain > 1:
+            return [JammerReport(10 * math.log10(defence.gain - 1))]
+        if self._bank.repairs.one_antenna:  # the noise that the channels share is no jammer
+            return []
+        return report_jammers(received, self._finder, self._geometry.gains)
 
     def _update_models(self, time_s: float) -> None:
         """Give each prior the vectors for where the satellites now are."""

@@ -19,6 +19,10 @@ class Status:
         spoofed_prns: Satellites that all come from one direction.
         clipped: The share of the worst element's values that the converter clips.
         blanked: The share of the samples that were silenced as pulses.
+        excised: The share of time and frequency that was cut out of one antenna's samples.
+        taps: Those of the space-time filter, or 1 while it is off.
+        sample_offsets: How many samples each channel is ahead, if any is. That is being undone.
+        spectrum_inverted: Whether the spectrum was found to be mirrored. That is being undone.
         channel_delays_s: Each channel's delay, if a space-time filter aligns them.
         calibration: The channels' gains, once the elements' positions have given them.
         steering_table: "unchecked", "aligned" or "rejected", if there is a table.
@@ -34,3 +38,7 @@ class Status:
     channel_delays_s: list[float] | None = None
     calibration: Calibration | None = None
     steering_table: str | None = None
+    excised: float = 0.0
+    taps: int = 1
+    sample_offsets: list[int] | None = None
+    spectrum_inverted: bool = False

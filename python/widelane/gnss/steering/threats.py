@@ -26,7 +26,7 @@ _MOST_COARSE_LEVELS = 24  # above zero; a converter of five bits or fewer is mea
 
 @dataclass(frozen=True)
 class JammerReport:
-    """A jammer that the array sees.
+    """A jammer that the array sees, or that is excised.
 
     Attributes:
         jn_db: Its power over the noise's, for one element and in the code's band.

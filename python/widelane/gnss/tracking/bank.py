@@ -1,7 +1,6 @@
 """Tracks satellites on every element, and forms a beam towards each."""
 
-import logging
-from typing import Protocol
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,30 +8,26 @@ from numpy.typing import ArrayLike
 from widelane.array.weights import check_vectors
 from widelane.device import choose_device
 from widelane.device.choice import check_threads
-from widelane.dsp.rows import Gatherer, Rows, Streams, as_rows, cut
+from widelane.dsp.rows import Gatherer, Streams, as_rows, cut
 from widelane.errors import InputError, check_count, check_range
 from widelane.gnss.frontend.band import Band
-from widelane.gnss.frontend.spacetime import make_filter
+from widelane.gnss.frontend.defence import Defence, Defender
+from widelane.gnss.frontend.repairs import Repairer, Repairs, check_repairs
+from widelane.gnss.frontend.spacetime import SpaceTime
 from widelane.gnss.signals.catalogue import as_signal
 from widelane.gnss.signals.identity import SatelliteId
 from widelane.gnss.signals.signal import Signal
 from widelane.gnss.tracking.aid import Aid, Carrier, apply_aid, carrier_of
 from widelane.gnss.tracking.correlations import Correlations
 from widelane.gnss.tracking.loops import Loops, default_spacing_chips, write_loops
+from widelane.gnss.tracking.pipeline import Pipeline
 from widelane.gnss.tracking.satellite import Satellite, describe, unit_rms
-from widelane.gnss.tracking.tables import Tables
-from widelane.gnss.tracking.track_cpu import CpuTracker
 from widelane.settings.common import DEVICE, THREADS
 from widelane.settings.gnss import BEAMFORMER, MAX_DOPPLER_HZ, SIGNAL, TAPS
 
 BEAMFORMERS = BEAMFORMER.choices
-INTERVAL_BLOCKS = 500  # between looks at the channels and their delays
 MOST_SAMPLES = 2**53  # a float64 counts exactly this far
 
-# A batch is one call of the kernels. It is shorter where its samples have to be copied.
-_BATCH_BLOCKS = 100
-_FILTERED_BATCH_VALUES = 2 << 20  # for each thread
-_GPU_BATCH_VALUES = 16 << 20
 _GPU_WINS_FROM_SPS = 40e6  # over all elements; below this the CPU is done before a GPU has started
 
 # How many periods' worth of evidence a channel's first steering vector counts as.
@@ -40,23 +35,6 @@ _GIVEN_STEERING_PERIODS = 20  # those of a search
 _UNKNOWN_STEERING_PERIODS = 4
 _LARGEST_DOPPLER_HZ = 1.5 * MAX_DOPPLER_HZ.high  # a search near a known Doppler may pass the limit
 _SILENT_BLOCKS = 3  # either side of a jump, for the filter to empty
-_log = logging.getLogger("widelane")
-
-
-class Tracker(Protocol):
-    """A back end: it runs the kernels on the Tables that it was made with."""
-
-    def feed(self, rows: Rows, first_sample: int, lock_pages: bool) -> list[Correlations]:
-        """Take whole blocks, or one short last block, and return the batches that are ready."""
-
-    def drain(self) -> list[Correlations]:
-        """Finish all that was fed, which brings the tables up to date."""
-
-    def tables_changed(self) -> None:
-        """Be told that the bank is about to edit the tables."""
-
-    def release(self) -> None:
-        """Unlock any memory that was page-locked."""
 
 
 class CorrelatorBank:
@@ -97,21 +75,54 @@ class CorrelatorBank:
         threads = check_threads(threads)
         is_heavy = band.rate_hz * band.elements >= _GPU_WINS_FROM_SPS
         self.device = choose_device(device, gpu_is_faster=is_heavy)
-        self.filter = make_filter(band, self.signal, taps, blanking)
-        self._lag = self.filter.lag if self.filter else 0
-        self._tables = Tables(band, self.signal, self._batch_blocks(threads), self.filter)
-        self._tracker = self._make_tracker(threads)
+        defender = Defender(band, self.signal, taps=taps, blanking=blanking, threads=threads)
+        self._pipeline = Pipeline(band, self.signal, defender, self.device, threads)
+        self._repairer = Repairer(Repairs())
         self._gatherer = Gatherer(self.block_samples)
-        self._block_start = 0
-        self._ready: list[Correlations] = []
-        self._has_warned = False
         self.set_beamformer(beamformer)
         self.set_loops(loops or Loops())
 
     @property
     def position(self) -> int:
         """The number of samples taken so far."""
-        return self._block_start + self._gatherer.count
+        return self._pipeline.taken + self._gatherer.count
+
+    @property
+    def defence(self) -> Defence:
+        """What is now done about jammers ahead of the beams."""
+        return self._pipeline.defence
+
+    @property
+    def filter(self) -> SpaceTime | None:
+        """The space-time filter and blanker, while there is one."""
+        return self._pipeline.filter
+
+    @property
+    def repairs(self) -> Repairs:
+        """The radio's faults that are being undone."""
+        return self._repairer.repairs
+
+    def set_repairs(self, repairs: Repairs) -> None:
+        """Undo a radio's faults from the next sample on. A change drops all channels.
+
+        Args:
+            repairs: What a search has found wrong.
+        """
+        if check_repairs(repairs, self.band) == self.repairs:
+            return
+        if replace(repairs, one_antenna=self.repairs.one_antenna) == self.repairs:
+            self._repairer.repairs = repairs  # the samples stay as they are
+        else:
+            self._repairer = Repairer(repairs)
+            for satellite in self.satellites():
+                self.drop(satellite.prn)
+        self._pipeline.lookout.one_antenna = repairs.one_antenna
+        self._pipeline.lookout.forget()
+
+    def take_excised_share(self) -> float:
+        """The share of time and frequency that has been excised since the last call."""
+        excisor = self._pipeline.excisor
+        return excisor.take_cut_share() if excisor else 0.0
 
     def set_beamformer(self, beamformer: str) -> None:
         """Change how all beams are formed.
@@ -120,7 +131,7 @@ class CorrelatorBank:
             beamformer: One of BEAMFORMERS.
         """
         self.beamformer = BEAMFORMER.check(beamformer)
-        self._editable().setup["method"] = BEAMFORMERS.index(beamformer)
+        self._pipeline.editable().setup["method"] = BEAMFORMERS.index(beamformer)
 
     def set_loops(self, loops: Loops) -> None:
         """Change the loops of all channels.
@@ -129,10 +140,9 @@ class CorrelatorBank:
             loops: Their new settings.
         """
         spacing_chips = loops.spacing_chips or default_spacing_chips(self.signal, self.rate_hz)
-        write_loops(self._editable().setup, loops, spacing_chips)
-        if self.filter:
-            samples_per_chip = self.rate_hz / self.signal.chip_rate_hz
-            self.filter.setup["half_spacing"] = spacing_chips / 2 * samples_per_chip
+        tables = self._pipeline.editable()
+        write_loops(tables.setup, loops)
+        tables.set_spacing(spacing_chips)
         self.loops = loops
 
     def add(
@@ -164,11 +174,15 @@ class CorrelatorBank:
         vector = None if steering is None else self._vector("steering", steering)
 
         self.drop(prn)
-        channel = self._editable().open_channel(prn, doppler_hz)
+        channel = self._pipeline.editable().open_channel(prn, doppler_hz)
         nominal_samples_per_chip = self.rate_hz / signal.chip_rate_hz
-        samples_per_chip = nominal_samples_per_chip / (1 + doppler_hz / signal.carrier_hz)
+        # The tuner's error is in the carrier's Doppler, and not in the code's.
+        untrue_share = self.repairs.tuning_error_hz / signal.carrier_hz
+        channel["code_drift_chips"] = -untrue_share * signal.code_chips
+        true_share = doppler_hz / signal.carrier_hz - untrue_share
+        samples_per_chip = nominal_samples_per_chip / (1 + true_share)
         channel["samples_per_chip"] = samples_per_chip
-        found_at = sample + self._lag - self._block_start
+        found_at = sample + self._pipeline.lag - self._pipeline.block_start
         code_start = found_at + code_phase_chips * nominal_samples_per_chip
         periods_ahead, channel["start"] = divmod(code_start, signal.code_chips * samples_per_chip)
         if signal.tracked.secondary_code:  # periods are numbered from a start of that code
@@ -186,7 +200,7 @@ class CorrelatorBank:
         Args:
             prn: The satellite's number.
         """
-        tables = self._editable()
+        tables = self._pipeline.editable()
         for slot in tables.pool.slots_of(self.signal.satellite_id(prn)):
             tables.close_channel(slot)
 
@@ -218,8 +232,7 @@ class CorrelatorBank:
 
     def carriers(self) -> dict[SatelliteId, Carrier]:
         """The state of each channel's carrier loop after the last whole block."""
-        self._ready += self._tracker.drain()
-        channels = self._tables.channels[self._tables.pool.in_use()]
+        channels = self._pipeline.tables().channels_in_use()
         return {self.signal.satellite_id(int(each["prn"])): carrier_of(each) for each in channels}
 
     def aid(self, prn: int, aid: Aid) -> None:
@@ -243,13 +256,12 @@ class CorrelatorBank:
                 faster. It is for ring buffers: the memory must live until unlock_pages().
         """
         rows = as_rows(streams, self.elements)
-        # The GPU back end cuts its own batches.
-        most_blocks = len(rows[0]) if self.device.is_gpu else self._tables.batch_blocks
-        lock_pages = lock_pages and all(map(np.may_share_memory, rows, streams))
         self._gatherer.fill(cut(rows, 0, 0))  # this refuses a change of sample type
-        for blocks, is_callers_memory in self._gatherer.blocks(rows, most_blocks):
-            self._feed(blocks, lock_pages and is_callers_memory)
-        return self._take_ready()
+        rows = self._repairer.process(rows)
+        lock_pages = lock_pages and all(map(np.may_share_memory, rows, streams))
+        for blocks, is_callers_memory in self._gatherer.blocks(rows, most=len(rows[0])):
+            self._pipeline.feed(blocks, lock_pages and is_callers_memory)
+        return self._pipeline.take_ready()
 
     def skip(self, samples: int) -> list[Correlations]:
         """Coast across samples that never arrived. A long gap costs no more than a short one.
@@ -263,62 +275,45 @@ class CorrelatorBank:
         size = self.block_samples
         before = min(samples, _SILENT_BLOCKS * size - self._gatherer.count)
         jumped = max((samples - before) // size - _SILENT_BLOCKS, 0) * size
+        if samples:
+            self._repairer.restart()
         ready = self.process(self._gatherer.silence(before))
         if jumped:
-            self._jump(jumped)
-        return ready + self.process(self._gatherer.silence(samples - before - jumped))
+            self._pipeline.jump(jumped)
+        ready += self.process(self._gatherer.silence(samples - before - jumped))
+        if samples:
+            self._repairer.restart()
+        return ready
 
     def drain(self) -> list[Correlations]:
-        """Wait for every whole block taken so far, and return its batches."""
-        self._ready += self._tracker.drain()
-        return self._take_ready()
+        """Wait for every whole block so far, but one that excision holds, and return the batches."""
+        self._pipeline.release_first_look()
+        self._pipeline.tables()
+        return self._pipeline.take_ready()
 
     def flush(self) -> list[Correlations]:
         """Track to the last sample, at the end of the input."""
         if self._gatherer.count:
-            self._feed(self._gatherer.take(), lock_pages=False)
+            self._pipeline.feed(self._gatherer.take(), lock_pages=False)
+        self._pipeline.finish()
         return self.drain()
 
     def unlock_pages(self) -> None:
         """Let go of the memory that process() has page-locked."""
-        self._tracker.release()
+        self._pipeline.unlock_pages()
 
     def satellites(self) -> list[Satellite]:
         """The state of the channels after the last whole block, in order of satellite."""
-        covariance = self.covariance()
-        return describe(self._tables.channels[self._tables.pool.in_use()], covariance, self.signal)
+        tables = self._pipeline.tables()
+        return describe(tables.channels_in_use(), tables.covariance(), self.signal)
 
     def covariance(self) -> np.ndarray:
         """That of the noise and interference in the elements' prompts, over the last 7 ms."""
-        self._ready += self._tracker.drain()
-        total = self._tables.window.sum(axis=0)
-        products, chips = total[:-1], total[-1].real
-        scale = self.signal.code_chips / max(chips, 1)
-        return products.reshape(self.elements, self.elements) * scale
-
-    def _batch_blocks(self, threads: int) -> int:
-        block_values = self.block_samples * self.elements
-        if self.device.is_gpu:
-            return min(_BATCH_BLOCKS, _GPU_BATCH_VALUES // block_values)
-        if self.filter:
-            return min(_BATCH_BLOCKS, threads * _FILTERED_BATCH_VALUES // block_values)
-        return _BATCH_BLOCKS
-
-    def _make_tracker(self, threads: int) -> Tracker:
-        if not self.device.is_gpu:
-            return CpuTracker(self._tables, threads)
-        from widelane.gnss.tracking.track_gpu import GpuTracker  # it imports CuPy
-
-        return GpuTracker(self._tables)
-
-    def _editable(self) -> Tables:
-        self._ready += self._tracker.drain()
-        self._tracker.tables_changed()
-        return self._tables
+        return self._pipeline.tables().covariance()
 
     def _channels_of(self, prn: int) -> list[np.void]:
         """Views of a satellite's channels, to be edited."""
-        tables = self._editable()
+        tables = self._pipeline.editable()
         slots = tables.pool.slots_of(self.signal.satellite_id(prn))
         return [tables.channels[slot] for slot in slots]
 
@@ -327,39 +322,3 @@ class CorrelatorBank:
         if len(vectors) != 1:
             raise InputError(f"{name} must have {self.elements} values, not {vectors.size}")
         return unit_rms(vectors)[0]
-
-    def _jump(self, samples: int) -> None:
-        """Carry every channel across whole blocks at its present Doppler."""
-        tables = self._editable()
-        channels, slots = tables.channels, tables.pool.in_use()
-        period_samples = self.signal.code_chips * channels["samples_per_chip"][slots]
-        periods = np.floor((samples - channels["start"][slots] - 0.5) / period_samples)
-        channels["start"][slots] += periods * period_samples - samples
-        cycles = channels["doppler_hz"][slots] * periods * period_samples / self.rate_hz
-        channels["carrier_cycles"][slots] += cycles
-        channels["period"][slots] += periods.astype(np.int64)
-        channels["unlocked_periods"][slots] += periods.astype(np.int64)
-        self._block_start += samples
-
-    def _feed(self, rows: Rows, lock_pages: bool) -> None:
-        """With a filter, stop at the end of each interval for it to learn the channels' delays."""
-        interval = INTERVAL_BLOCKS * self.block_samples
-        while count := len(rows[0]):
-            if self.filter:
-                count = min(count, interval - self._block_start % interval)
-            first_sample = self._block_start - self._lag
-            self._ready += self._tracker.feed(cut(rows, 0, count), first_sample, lock_pages)
-            self._block_start += count
-            rows = cut(rows, count)
-            if self.filter and self._block_start % interval == 0:
-                covariance = self.covariance()
-                channels = self._tables.channels[self._tables.pool.in_use()]
-                self.filter.end_interval(channels[channels["locked"] > 0], covariance)
-
-    def _take_ready(self) -> list[Correlations]:
-        # Whichever reads the samples first counts the damaged ones.
-        if (self.filter or self._tables).damaged_values and not self._has_warned:
-            self._has_warned = True
-            _log.warning("some samples are NaN, infinite or absurdly large; they are read as zero")
-        ready, self._ready = self._ready, []
-        return ready

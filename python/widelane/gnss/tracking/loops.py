@@ -52,10 +52,9 @@ def default_spacing_chips(signal: Signal, rate_hz: float) -> float:
     return spacing_chips if spacing_chips < _WIDEST_SPACING_CHIPS else 1.0
 
 
-def write_loops(setup: np.ndarray, loops: Loops, spacing_chips: float) -> None:
-    """Put the loops' settings into the kernels' Setup."""
+def write_loops(setup: np.ndarray, loops: Loops) -> None:
+    """Put the loops' settings, but for the spacing, into the kernels' Setup."""
     setup["pll_bandwidth_hz"] = loops.pll_bandwidth_hz
     setup["fll_bandwidth_hz"] = loops.fll_bandwidth_hz
     setup["dll_bandwidth_hz"] = loops.dll_bandwidth_hz
     setup["steering_time_s"] = loops.steering_time_s
-    setup["half_spacing_chips"] = spacing_chips / 2

@@ -87,6 +87,55 @@ class Tables:
         self.channels["prn"][slot] = 0
         self.pool.free(slot)
 
+    def channels_in_use(self) -> np.ndarray:
+        """A copy of them, in order of satellite."""
+        return self.channels[self.pool.in_use()]
+
+    def covariance(self) -> np.ndarray:
+        """That of the noise and interference in the elements' prompts, over the last blocks."""
+        total = self.window.sum(axis=0)
+        products, chips = total[:-1], total[-1].real
+        scale = self._signal.code_chips / max(chips, 1)
+        return products.reshape(self.elements, self.elements) * scale
+
+    def set_spacing(self, spacing_chips: float) -> None:
+        """Set the distance from early to late, which the filter has to know too."""
+        self.setup["half_spacing_chips"] = spacing_chips / 2
+        if self.filter:
+            samples_per_chip = self.setup["rate_hz"] / self._signal.chip_rate_hz
+            self.filter.setup["half_spacing"] = spacing_chips / 2 * samples_per_chip
+
+    def take_over(self, old: "Tables") -> None:
+        """Go on with the channels and settings of tables that had another filter."""
+        own = {name: self.setup[name].item() for name in ("capacity", "aligns")}
+        self.setup[...] = old.setup
+        self.setup["capacity"], self.setup["aligns"] = own["capacity"], own["aligns"]
+        self.set_spacing(2 * old.setup["half_spacing_chips"].item())
+        self.pool, self.channels = old.pool, old.channels
+        self.edges, self.signs = old.edges, old.signs
+        self.channels["code_delays"] = 0
+
+    def carry_on(self, scale: float, later_samples: int) -> None:
+        """Let the channels follow samples that are now `scale` times as large, and come later."""
+        channels, learning = self.channels, self.channels["learning"]
+        for sums in (channels["sums"], channels["data_sums"], channels["steering"]):
+            sums *= scale
+        learning["residuals"] *= scale
+        learning["mean_step"] *= scale
+        self.window[:, :-1] *= scale**2
+        channels["start"] += later_samples
+
+    def coast(self, samples: int) -> None:
+        """Carry every channel across whole blocks at its present Doppler."""
+        channels, slots = self.channels, self.pool.in_use()
+        period_samples = self._signal.code_chips * channels["samples_per_chip"][slots]
+        periods = np.floor((samples - channels["start"][slots] - 0.5) / period_samples)
+        channels["start"][slots] += periods * period_samples - samples
+        cycles = channels["doppler_hz"][slots] * periods * period_samples / self.setup["rate_hz"]
+        channels["carrier_cycles"][slots] += cycles
+        channels["period"][slots] += periods.astype(np.int64)
+        channels["unlocked_periods"][slots] += periods.astype(np.int64)
+
     def collect(
         self, records: np.ndarray, sums: np.ndarray, statistics: np.ndarray, end_sample: int
     ) -> Correlations:
