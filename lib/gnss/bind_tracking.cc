@@ -47,21 +47,21 @@ void track_blocks(const py::array& setups, const std::vector<py::array>& samples
 void bind_tracking(py::module_& module) {
   PYBIND11_NUMPY_DTYPE(Setup, rate_hz, elements, aligns, chip_rate_hz, carrier_hz, data_phase,
                        tracked_secondary, data_secondary, pattern_periods, codes, code_chips,
-                       symbol_periods, chip_step, short_runs, method, pll_bandwidth_hz, fll_bandwidth_hz,
-                       dll_bandwidth_hz, half_spacing_chips, steering_time_s, channels, table_size,
-                       capacity);
+                       symbol_periods, chip_step, short_runs, method, pll_bandwidth_hz,
+                       fll_bandwidth_hz, dll_bandwidth_hz, half_spacing_chips, steering_time_s,
+                       channels, table_size, capacity);
   PYBIND11_NUMPY_DTYPE(Pairs, products, weight, lag_periods);
   PYBIND11_NUMPY_DTYPE(Integration, beam, amplitude, pairs, periods);
   PYBIND11_NUMPY_DTYPE(SymbolEdges, sliding_sum, prompts, energies, symbols, known, last_period);
-  PYBIND11_NUMPY_DTYPE(CarrierLoop, rate_hz_s, steady_rate_hz_s, bandwidth_hz, widening, mean_error_rad, pairs,
-                       information, gathered_s, correction_hz);
+  PYBIND11_NUMPY_DTYPE(CarrierLoop, rate_hz_s, steady_rate_hz_s, bandwidth_hz, widening,
+                       mean_error_rad, pairs, information, gathered_s, correction_hz);
   PYBIND11_NUMPY_DTYPE(Learning, symbols, residuals, mean_step, lag, strength_steps, surprise);
   PYBIND11_NUMPY_DTYPE(LockTests, phase, presence, scatter, steps);
   PYBIND11_NUMPY_DTYPE(Channel, prn, runs, run_slack, fixed_weights, locked, interrupted, records,
                        first_period, period, updates, unlocked_periods, start, samples_per_chip,
                        carrier_cycles, doppler_hz, code_drift_chips, steering_periods, cn0_dbhz,
-                       last_prompt, earlier, integration, edges, carrier, learning, tests, steering, weights, sums,
-                       code_delays, data_sums);
+                       last_prompt, earlier, integration, edges, carrier, learning, tests, steering,
+                       weights, sums, code_delays, data_sums);
   PYBIND11_NUMPY_DTYPE(Record, period, sample, fraction, carrier_cycles, doppler_hz, cn0_dbhz, prn,
                        locked, beam, data);
   module.attr("SETUP") = py::dtype::of<Setup>();

@@ -40,8 +40,8 @@ WIDELANE_SHARED double adapt_bandwidth(const Setup& setup, const Step& step, dou
 
   loop.mean_error_rad += (error_rad - loop.mean_error_rad) * (1 / kStressSteps);
   // The mean's variance is that of one error, 1 / (2 SNR), over twice the steps.
-  const double excess = loop.mean_error_rad * loop.mean_error_rad -
-                        kHarmlessErrorRad * kHarmlessErrorRad;
+  const double excess =
+      loop.mean_error_rad * loop.mean_error_rad - kHarmlessErrorRad * kHarmlessErrorRad;
   const bool is_stressed = excess * 4 * kStressSteps * useful_snr > kStressSigmas * kStressSigmas;
   if (is_stressed && calm_hz * (1 + loop.widening) < widest_hz) {
     loop.widening = (1 + loop.widening) * kWideningPerStep - 1;
@@ -115,7 +115,7 @@ constexpr double kLeastPairPower = 14;
 
 // Sets a correction to the Doppler, if that is clearly off.
 WIDELANE_SHARED void gather_frequency(const Setup& setup, const Step& step, const Pairs& pairs,
-                                     Channel& channel) {
+                                      Channel& channel) {
   CarrierLoop& loop = channel.carrier;
   add_pairs(pairs, loop.pairs);
   loop.gathered_s += step.duration_s;

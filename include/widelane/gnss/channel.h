@@ -24,8 +24,8 @@ struct Setup {
   Int64 tracked_secondary, data_secondary;  // bit p % pattern_periods inverts period p
   int pattern_periods, codes, code_chips;
   int symbol_periods;  // in one data symbol of the tracked code; a pilot has none
-  int chip_step;   // the covariance takes one chip in this many
-  int short_runs;  // whether chips are so fast that a block holds thousands of runs
+  int chip_step;       // the covariance takes one chip in this many
+  int short_runs;      // whether chips are so fast that a block holds thousands of runs
 
   // The beams and the loops.
   int method;  // an array::Method

@@ -9,7 +9,8 @@
 
 namespace widelane::gnss {
 
-// At this SNR of a sum, its data bit is wrong once in 140 times and costs the loops next to nothing.
+// At this SNR of a sum, its data bit is wrong once in 140 times and costs the loops next to
+// nothing.
 constexpr double kWantedSnr = 3;
 // While the edges are not known, one sum in 13 of this length spans a change of a 20 ms bit.
 constexpr int kLongestBlindSum = 4;

@@ -12,16 +12,16 @@ constexpr double kLockSteps = 50;
 // 1 - (1 - exp(-SNR)) / SNR, which is 0.57 for a 20 ms sum at 20 dB-Hz.
 constexpr double kPhaseToGain = 3.2;  // over sqrt(steps)
 constexpr double kPhaseToKeep = 0.35;
-// `presence` is the mean of the pairs' real part, in deviations of noise. Each step's is limited, so
-// that neither a pulse nor a strong signal's past counts for much.
+// `presence` is the mean of the pairs' real part, in deviations of noise. Each step's is limited,
+// so that neither a pulse nor a strong signal's past counts for much.
 constexpr double kLargestPresence = 3;
 constexpr double kPresenceToGain = 4.5;  // over sqrt(steps)
 constexpr double kPresenceToKeep = 0.35;
 // The least SNR of a step. Over 20 ms these are 18 and 15 dB-Hz.
 constexpr double kSnrToGain = 1.25, kSnrToKeep = 0.65;
 
-// `scatter` is half the power of the difference between successive prompts. Noise gives it a mean of
-// one, and passes the limit in one period of 150, as does a strong signal's change of bit.
+// `scatter` is half the power of the difference between successive prompts. Noise gives it a mean
+// of one, and passes the limit in one period of 150, as does a strong signal's change of bit.
 constexpr double kScatterPeriods = 100;
 constexpr double kLargestScatter = 5;
 // A Gold code's worst cross-correlation, -21 dB, has about ten times the power of its mean,

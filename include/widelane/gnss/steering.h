@@ -24,8 +24,8 @@ constexpr double kStepsAfterJump = 4;
 // A step's SNR after one more step, given the SNR so far and that step's own.
 WIDELANE_SHARED double updated_snr(double snr, double measured, int periods, Channel& channel) {
   Learning& learning = channel.learning;
-  const double most_steps = periods == 1 ? kStrengthPeriods
-                                         : greater(kStrengthPeriods / periods, kStrengthSteps);
+  const double most_steps =
+      periods == 1 ? kStrengthPeriods : greater(kStrengthPeriods / periods, kStrengthSteps);
   learning.strength_steps = lesser(learning.strength_steps + 1, most_steps);
   if (channel.updates < kSettlePeriods) {
     const double mean = snr + (measured - snr) / learning.strength_steps;
@@ -60,7 +60,8 @@ WIDELANE_SHARED void gather_residuals(int n, const Complex128* prompts, const Co
   array::multiply(inverse, residual, n, whitened);
   for (int i = 0; i < n; ++i) {
     const double own = inverse[i * n + i].re;  // zero for an element that is left out
-    learning.residuals[i] = learning.residuals[i] + (own > 0 ? whitened[i] * (1 / own) : residual[i]);
+    learning.residuals[i] =
+        learning.residuals[i] + (own > 0 ? whitened[i] * (1 / own) : residual[i]);
   }
 }
 
@@ -103,8 +104,10 @@ WIDELANE_SHARED void learn_steering(const Setup& setup, int n, int periods, doub
 
   // Turn slowly until the first element is real, so the carrier phase is that element's. This does
   // not speed up while the array turns, as it would then show in the Doppler.
-  const double calm_periods = lesser(channel.updates + kSettlePeriods, setup.steering_time_s / period_s);
-  const double turn = -lesser(rate, periods / calm_periods) * a[0].im * sqrt(n / array::dot(a, a, n).re);
+  const double calm_periods =
+      lesser(channel.updates + kSettlePeriods, setup.steering_time_s / period_s);
+  const double turn =
+      -lesser(rate, periods / calm_periods) * a[0].im * sqrt(n / array::dot(a, a, n).re);
   for (int i = 0; i < n; ++i) a[i] = a[i] * Complex128{1 - turn * turn / 2, turn};
 }
 

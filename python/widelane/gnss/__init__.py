@@ -5,6 +5,7 @@ from widelane.gnss.acquisition.detection import Detection
 from widelane.gnss.formats.nmea import nmea_sentences
 from widelane.gnss.formats.rinex_reader import read_navigation
 from widelane.gnss.formats.rinex_writer import RinexWriter
+from widelane.gnss.frontend.repairs import Repairs
 from widelane.gnss.navigation.epoch import Solution
 from widelane.gnss.navigation.fix import Fix, Observation, Observed
 from widelane.gnss.navigation.navigator import Navigator
@@ -66,6 +67,7 @@ __all__ = [
     "Position",
     "Receiver",
     "ReceiverTruth",
+    "Repairs",
     "RinexWriter",
     "Satellite",
     "SatelliteId",

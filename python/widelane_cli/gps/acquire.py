@@ -29,22 +29,19 @@ def run(options: dict[str, Any]) -> int:
     if wants_fix and not recording.start:
         raise InputError("a snapshot fix needs --time too")
 
-    found: list[Detection] = []
+    by_prn: dict[int, Detection] = {}
     fixes: list[Fix] = []
     block = blocks.gps_acquisition(
         **shared_settings(options, recording),
         interval_s=0,
         # The CPU finishes one search sooner than a GPU starts up.
         device="cpu" if options["device"] == "auto" else options["device"],
-        on_detection=found.append,
+        on_detection=lambda each: by_prn.update({each.prn: each}),
         on_fix=fixes.append,
     )
     with picture_file(options["plot"]) as picture:
-        source = _play(recording, block, _duration_s(options, recording, block.samples))
-        can_read_more = recording.samples is not None and source.samples >= block.samples
-        if can_read_more and not (found or fixes):
-            # Given the samples, the block tries once more behind a start that held nothing.
-            source = _play(recording, block, _duration_s(options, recording, 2 * block.samples))
+        source = _play(recording, block, _duration_s(options, recording, block.most_samples))
+        found = [by_prn[prn] for prn in sorted(by_prn)]
         result = flowgraph.measures(source, str(block.acquisition.device))
         if picture and may_write(options["plot"], has_result=bool(found or fixes)):
             from widelane_cli.gps.plots import draw_detections

@@ -15,10 +15,10 @@ from widelane.gnss.messages.formats import FORMATS
 from widelane.gnss.receiver.events import status_fields
 from widelane.line_log import FileLog, LineLog, open_log
 from widelane.recording import Recording
-from widelane.settings.gnss import ELEVATION_MASK_DEG
 from widelane_cli.common import flowgraph
 from widelane_cli.common.destinations import check_outputs, may_write, picture_file
 from widelane_cli.common.output import Output, note, progress
+from widelane_cli.gps.causes import interference, why_no_fix
 from widelane_cli.gps.common import (
     check_length,
     open_gps_input,
@@ -52,6 +52,7 @@ def run(options: dict[str, Any]) -> int:
         device=_choose_device(options["device"], recording),
         # The report is made below, so that no file is opened until every setting has been checked.
         on_event=flowgraph.gated(lambda event: report.add(event)),
+        on_observed=flowgraph.gated(lambda observed: report.add_observed(observed)),
     )
     rinex = _rinex_writer(options)
 
@@ -85,9 +86,12 @@ def run(options: dict[str, Any]) -> int:
     if not finished:
         raise click.Abort
     if not has_satellites:
-        return report_no_signal(recording, source.samples)
+        return report_no_signal(
+            recording, source.samples, interference(report.seen, recording.channels)
+        )
     if not report.fix_count:
-        _explain_no_fix(options)
+        is_time_only = bool(options["fixed_position"])
+        note(f"no fix: {why_no_fix(report.seen, recording.channels, is_time_only=is_time_only)}")
     return 0
 
 
@@ -151,11 +155,3 @@ def _nmea_log(options: dict[str, Any], recording: Recording, output: Output) -> 
     # A file's log can be made again, so it is replaced. That of a stream cannot, and is added to.
     is_file = recording.samples is not None
     return open_log(path, "NMEA", overwrite=options["overwrite"] or is_file)
-
-
-def _explain_no_fix(options: dict[str, Any]) -> None:
-    if options["fixed_position"]:
-        needed = f"a satellite above {ELEVATION_MASK_DEG.default:g} degrees"
-    else:
-        needed = "four satellites"
-    note(f"no fix: that takes {needed}, locked for 18 to 37 s (less with --nav)")

@@ -1,10 +1,11 @@
 """Sends the events of `gps receive` to the terminal and to its files, as they come."""
 
-from widelane.gnss import Fix, RinexWriter, Status, nmea_sentences
+from widelane.gnss import Fix, Observed, RinexWriter, Status, nmea_sentences
 from widelane.gnss.navigation.fix import solution_fields
 from widelane.gnss.receiver.events import status_fields
 from widelane.line_log import LineLog
 from widelane_cli.common.output import LongList, Output, table
+from widelane_cli.gps.causes import Seen
 from widelane_cli.gps.common import fix_line
 from widelane_cli.gps.history import History
 
@@ -13,7 +14,7 @@ class Report:
     """Takes a receiver's events. Those of its destinations that are not wanted are None.
 
     Attributes:
-        status: The latest status.
+        seen: What would explain the lack of a fix.
         fix_count: How many fixes there have been.
         fixes: Their fields, which are kept only for --json.
     """
@@ -30,9 +31,14 @@ class Report:
         self._nmea = nmea
         self._rinex = rinex
         self._history = history
-        self.status = Status(sample=0, time_s=0.0)
+        self.seen = Seen(Status(sample=0, time_s=0.0))
         self.fix_count = 0
         self.fixes = LongList("fixes")
+
+    @property
+    def status(self) -> Status:
+        """The latest."""
+        return self.seen.status
 
     def add(self, event: Fix | Status) -> None:
         if self._history:
@@ -42,8 +48,13 @@ class Report:
         else:
             self._add_fix(event)
 
+    def add_observed(self, observed: Observed) -> None:
+        self.seen.most_observed = max(self.seen.most_observed, len(observed.observations))
+        if self._rinex:
+            self._rinex.add(observed.epoch_ms, None, observed.observations, observed.navigation)
+
     def _add_status(self, status: Status) -> None:
-        self.status = status
+        self.seen.add_status(status)
         if self._output.jsonl:
             self._output.event("status", {"time_s": status.time_s, **status_fields(status)})
 
@@ -76,6 +87,10 @@ class Report:
         )
         lines = [table(("PRN", "locked", "Doppler Hz", "beam C/N0", "element C/N0"), rows)]
         lines += [str(jammer) for jammer in status.jammers]
+        if status.excised:
+            lines.append(f"excised: {100 * status.excised:.2g}% of time and frequency")
+        if status.taps > 1:
+            lines.append(f"space-time filter: {status.taps} taps")
         if status.calibration:
             channels = zip(status.calibration.gain_db, status.calibration.phase_deg)
             texts = (f"{gain_db:+.1f} dB {phase_deg:+.0f} deg" for gain_db, phase_deg in channels)

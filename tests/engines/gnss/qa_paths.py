@@ -23,7 +23,8 @@ def gga(time_s, lat_deg, lon_deg, height_m, quality=1):
     minutes, seconds = divmod(round(100 * (86_397 + time_s)) % 8_640_000, 6000)
     body = (
         f"GNGGA,{minutes // 60:02d}{minutes % 60:02d}{seconds / 100:05.2f},"
-        f"{int(lat_deg):02d}{lat_deg % 1 * 60:011.8f},N,{int(-lon_deg):03d}{-lon_deg % 1 * 60:011.8f},"
+        f"{int(lat_deg):02d}{lat_deg % 1 * 60:011.8f},N,"
+        f"{int(-lon_deg):03d}{-lon_deg % 1 * 60:011.8f},"
         f"W,{quality},09,0.9,{height_m + 32.1:.4f},M,-32.1,M,,"
     )
     return f"${body}*{reduce(xor, body.encode()):02X}\r\n"
@@ -111,5 +112,7 @@ def test_the_command_takes_a_path_and_never_writes_over_it(tmp_path):
     assert dopplers_hz("c", "--path", tmp_path / "path.png") == pytest.approx(turning, abs=0.5)
     options = ["--duration", 0.01, "--scenario", tmp_path / "s.toml"]
     assert dopplers_hz("d", *options) == pytest.approx(turning, abs=0.5)
-    done = widelane_here("gps", "simulate", tmp_path / "e", *options, "--plot", tmp_path / "path.png")
+    done = widelane_here(
+        "gps", "simulate", tmp_path / "e", *options, "--plot", tmp_path / "path.png"
+    )
     assert done.returncode == 2 and (tmp_path / "path.png").read_text() == FILES["plain"]

@@ -8,12 +8,15 @@ from datetime import datetime, timedelta
 
 from gnuradio.widelane.base.parameters import as_start
 from gnuradio.widelane.base.timed_block import TimedBlock
-from gnuradio.widelane.gps.messages import fix_to_pmt
+from gnuradio.widelane.gps.messages import fix_to_pmt, repair_fields
 from gnuradio.widelane.gps.parameters import as_navigation, as_position
 
 from widelane import InputError
 from widelane.dsp.rows import Gatherer, Rows, cut, sample_dtype
 from widelane.gnss import Acquisition, Detection, Fix, Position, Snapshot
+from widelane.gnss.acquisition.detection import Search
+from widelane.gnss.acquisition.scout import SECOND_LOOK_AFTER_S, Scout
+from widelane.gnss.frontend.repairs import repair_once
 from widelane.gnss.snapshot.snapshot import LONGEST_S
 from widelane.recording.captures import as_datetime
 from widelane.recording.timeline import Stretch, is_date
@@ -27,9 +30,10 @@ _NEVER_SAMPLES = 2**62  # an interval that no run reaches the end of
 class gps_acquisition(TimedBlock):
     """Finds satellites, and publishes a `channels` message for each, for a Correlator Bank.
 
-    It searches at the start and then at intervals, and the stream waits while it does. Given
-    `navigation_file` and `near`, each search also tries for a snapshot position, which it publishes
-    as `fix`.
+    It searches at the start and then at intervals, and the stream waits while it does. It
+    searches wider and longer while it finds too little, and its messages tell the bank of any fault
+    of the radio. Given `navigation_file` and `near`, each search also tries for a snapshot
+    position, which it publishes as `fix`.
 
     Args:
         rate_hz: The sample rate.
@@ -52,7 +56,8 @@ class gps_acquisition(TimedBlock):
 
     Attributes:
         acquisition: The engine.
-        samples: How many samples one search takes.
+        samples: How many samples the first search takes.
+        most_samples: How many it takes together with the longer one that follows a poor start.
     """
 
     def __init__(
@@ -94,10 +99,10 @@ class gps_acquisition(TimedBlock):
         self._given_start = as_start(start)
         if (self._navigation is None) != (self._near is None):
             raise InputError("a snapshot fix needs both a navigation file and a place that is near")
-        self.samples = self.acquisition.samples
-        if self._navigation:
-            self.samples = max(self.samples, math.ceil(LONGEST_S * rate_hz))
+        self._snapshot_samples = math.ceil(LONGEST_S * rate_hz) if self._navigation else 0
         self._begin()
+        self.samples = self._gatherer.size
+        self.most_samples = self.samples + max(self._scout.most_samples, self._snapshot_samples)
         inputs = [sample_dtype(sample_type)] * self.acquisition.elements
         super().__init__(
             "GPS Acquisition", inputs=inputs, rate_hz=rate_hz, message_outputs=["channels", "fix"]
@@ -127,12 +132,27 @@ class gps_acquisition(TimedBlock):
             self._interval_samples = round(interval_s * self.acquisition.rate_hz)
 
     def _begin(self) -> None:
-        self._gatherer = Gatherer(self.samples)
+        self._scout = Scout(self.acquisition)
         self._start = self._given_start
         self._delivered = 0  # samples that have come, which is what messages count
         self._missing = 0  # samples that were lost in gaps
-        self._last_search: int | None = None  # its first sample
-        self._retries_at_once = False
+        self._last_sweep: int | None = None  # its first sample
+        self._found_at_start: list[Detection] | None = None  # if a longer search is to follow
+        self._looks_again = False  # whether the next search is the scout's second look
+        self._plan(0)
+
+    def _plan(self, first_sample: int) -> None:
+        """Get ready for the search that starts at a sample."""
+        signal, time_s = self.acquisition.signal, self._time_s(first_sample)
+        self._searches = self._scout.second_look(time_s) if self._looks_again else []
+        self._is_sweep = not self._searches
+        if self._is_sweep:
+            known = {each.prn for each in self._found_at_start or ()}
+            self._searches = [
+                Search([signal.satellite_id(n) for n in signal.prns if n not in known])
+            ]
+        samples = self._scout.samples(self._searches, time_s)
+        self._gatherer = Gatherer(max(samples, self._snapshot_samples * self._is_sweep))
 
     def _take_stretch(self, stretch: Stretch) -> None:
         if stretch.missing:
@@ -147,6 +167,8 @@ class gps_acquisition(TimedBlock):
             if idle_samples := self._samples_until_search():
                 count = min(idle_samples, len(rows[0]))
             else:
+                if not self._gatherer.count:
+                    self._plan(self._delivered)
                 count = self._gatherer.fill(rows)
             self._delivered += count
             rows = cut(rows, count)
@@ -162,30 +184,44 @@ class gps_acquisition(TimedBlock):
     def _samples_until_search(self) -> int:
         """How many samples to pass over before gathering those of the next search."""
         is_gathering = self._gatherer.count > 0
-        if is_gathering or self._last_search is None or self._retries_at_once:
+        if is_gathering or self._last_sweep is None or self._found_at_start is not None:
             return 0
-        return max(self._last_search + self._interval_samples - self._delivered, 0)
+        wait = self._interval_samples
+        if self._looks_again:
+            wait = round(SECOND_LOOK_AFTER_S * self.acquisition.rate_hz)
+        return max(self._last_sweep + wait - self._delivered, 0)
 
     def _flush(self) -> None:
-        # An input that is shorter than one search is still searched.
-        if self._last_search is None and self._gatherer.count:
+        # An input that is shorter than the searches at its start is still searched.
+        is_first = self._last_sweep is None and self._gatherer.count > 0
+        can_retry = self._gatherer.count >= self.acquisition.samples
+        if is_first or (can_retry and self._found_at_start is not None):
             self._search()
 
     def _search(self) -> None:
-        first_sample = self._last_search = self._delivered - self._gatherer.count
-        rows = self._gatherer.take()
-        detections = self.acquisition.search(rows)
+        first_sample = self._delivered - self._gatherer.count
+        rows, scout, time_s = self._gatherer.take(), self._scout, self._time_s(first_sample)
+        detections = scout.look(rows, self._searches, self._found_at_start or (), time_s)
         for found in detections:
-            self._publish("channels", {"action": "add", "sample": first_sample, **vars(found)})
+            message = {"action": "add", "sample": first_sample, **vars(found)}
+            self._publish("channels", message | repair_fields(scout.repairs))
             if self._on_detection:
                 self._on_detection(found)
+        self._looks_again = False
+        if not self._is_sweep:
+            return
+        self._last_sweep = first_sample
         fix = self._snapshot_fix(rows, detections, first_sample)
         if fix:
             self._publish("fix", fix, fix_to_pmt)
             if self._on_fix:
                 self._on_fix(fix)
-        # A radio often drops samples or still settles as it starts, so one more try is made.
-        self._retries_at_once = first_sample == 0 and not (detections or fix)
+        # The signals may be weak, and a radio often drops samples or still settles as it starts.
+        retries_at_once = first_sample == 0 and scout.wants_more and not fix
+        self._found_at_start = detections if retries_at_once else None
+        after_samples = SECOND_LOOK_AFTER_S * self.acquisition.rate_hz
+        if 2 * after_samples < self._interval_samples < _NEVER_SAMPLES and not retries_at_once:
+            self._looks_again = bool(scout.second_look(time_s + SECOND_LOOK_AFTER_S))
 
     def _snapshot_fix(
         self, rows: Rows, detections: list[Detection], first_sample: int
@@ -194,14 +230,15 @@ class gps_acquisition(TimedBlock):
             return None
         if self._start is None:
             raise InputError("a snapshot fix needs the time, and no rx_time tag gives it")
-        time_s = self._time_s(first_sample)
+        repairs = self._scout.repairs
+        time_s = self._time_s(first_sample + repairs.longest_offset)
         snapshot = Snapshot(
             self.acquisition,
             navigation=self._navigation,
             start=self._start + timedelta(seconds=time_s),
             near=self._near,
         )
-        fix = snapshot.solve(rows, detections)
+        fix = snapshot.solve(repair_once(repairs, rows), detections)
         return replace(fix, time_s=time_s) if fix else None
 
     def _time_s(self, sample: int) -> float:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from gnuradio.widelane.array import read_vectors
 from gnuradio.widelane.base.messages import Fields, Pmt, to_pdu
-from gnuradio.widelane.gps.messages import STATUS_PORTS, publish_status
+from gnuradio.widelane.gps.messages import STATUS_PORTS, publish_status, read_repairs
 from gnuradio.widelane.gps.tracking import TrackingBlock
 
 from widelane import InputError
@@ -116,6 +116,8 @@ class correlator_bank(TrackingBlock):
         sample = fields.integer("sample", self._delivered)
         action = check_choice("action", fields.text("action", "add"), _ACTIONS)
         if action == "add":
+            if repairs := read_repairs(fields, self._bank.elements):
+                self._schedule.add(sample, partial(self._bank.set_repairs, repairs))
             add = partial(
                 self._bank.add,
                 prn,

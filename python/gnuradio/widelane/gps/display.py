@@ -70,7 +70,9 @@ class qtgui_gps_sink(Block):
         self._widget.view = with_fix(self._widget.view, message)
 
     def _on_observations(self, message: Pmt) -> None:
-        self._widget.view = replace(self._widget.view, sky=read_observations(message).observations)
+        epoch = read_observations(message)
+        if epoch.position:  # without a fix, the satellites have no directions
+            self._widget.view = replace(self._widget.view, sky=epoch.observations)
 
     def _on_status(self, message: Pmt) -> None:
         self._widget.view = with_status(self._widget.view, message)

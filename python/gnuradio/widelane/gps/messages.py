@@ -16,7 +16,9 @@ from widelane.gnss import (
     Ionosphere,
     NavigationFile,
     Observation,
+    Observed,
     Position,
+    Repairs,
     Status,
     nmea_sentences,
 )
@@ -40,13 +42,16 @@ class ObservedEpoch(NamedTuple):
     """What an `observations` message holds, in the order that RinexWriter.add() takes it."""
 
     epoch_ms: int
-    position: Position
+    position: Position | None
     observations: list[Observation]
     navigation: NavigationFile | None
 
 
-def publish_fix(publish: Publish, fix: Fix) -> None:
-    """Send a fix on each of FIX_PORTS."""
+def publish_fix(publish: Publish, fix: Fix | Observed) -> None:
+    """Send a fix on each of FIX_PORTS, or else the observations alone."""
+    if isinstance(fix, Observed):
+        publish("observations", fix, _observed_to_pmt)
+        return
     publish("fix", fix, fix_to_pmt)
     publish("observations", fix, _observations_to_pmt)
     publish("nmea", fix, _nmea_to_pmt)
@@ -72,8 +77,35 @@ def _observations_to_pmt(fix: Fix) -> Pmt:
     return to_pmt({name: getattr(fix, name) for name in names})
 
 
+def _observed_to_pmt(observed: Observed) -> Pmt:
+    """What only a fix tells is left out."""
+    unknown = dict.fromkeys(("azimuth_deg", "elevation_deg", "residual_m"))
+    observations = [vars(each) | unknown for each in observed.observations]
+    return to_pmt(vars(observed) | {"observations": observations})
+
+
 def _nmea_to_pmt(fix: Fix) -> Pmt:
     return to_pdu({"time_s": fix.time_s}, np.frombuffer(nmea_sentences(fix), np.uint8))
+
+
+def repair_fields(repairs: Repairs) -> dict[str, Any]:
+    """The keys of a `channels` message that say what is wrong with the radio."""
+    return vars(repairs) | {"sample_offsets": list(repairs.sample_offsets) or None}
+
+
+def read_repairs(message: Fields, elements: int) -> Repairs | None:
+    """Those of a `channels` message, or None if it does not speak of them."""
+    if "inverted" not in message:
+        return None
+    offsets = message.numbers("sample_offsets", elements) if "sample_offsets" in message else []
+    return Repairs(
+        sample_offsets=tuple(
+            round(check_range("an offset", n, 0, _LARGEST_VALUE)) for n in offsets
+        ),
+        inverted=message.flag("inverted"),
+        tuning_error_hz=message.number("tuning_error_hz", 0.0),
+        one_antenna="one_antenna" in message and message.flag("one_antenna"),
+    )
 
 
 def check_unix_s(unix_s: float) -> float:
@@ -108,12 +140,14 @@ def read_record(kind: type[_Record], message: Fields) -> _Record:
 def read_observations(message: Pmt) -> ObservedEpoch:
     """Read an `observations` message, or raise InputError."""
     epoch = Fields(message)
-    navigation = None
+    position = navigation = None
+    if "position" in epoch:
+        position = read_record(Position, Fields(epoch.raw("position")))
     if "navigation" in epoch:
         navigation = _read_navigation(Fields(epoch.raw("navigation")))
     return ObservedEpoch(
         epoch_ms=check_count("epoch_ms", epoch.integer("epoch_ms"), 0, _LAST_GPS_MS),
-        position=read_record(Position, Fields(epoch.raw("position"))),
+        position=position,
         observations=[read_record(Observation, each) for each in epoch.dicts("observations")],
         navigation=navigation,
     )

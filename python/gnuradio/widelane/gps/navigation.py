@@ -61,6 +61,7 @@ class gps_navigation(Block):
             navigation=as_navigation(navigation_file),
             near=as_position("near", near),
             fixed_position=as_position("fixed_position", fixed_position),
+            observe=True,
         )
         self._begin()
         handlers = {"correlations": self._on_correlations}

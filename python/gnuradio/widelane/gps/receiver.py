@@ -17,7 +17,7 @@ from widelane import InputError
 from widelane.array.geometry import check_elements
 from widelane.dsp.rows import sample_dtype
 from widelane.files import check_writable, holds_data
-from widelane.gnss import Fix, Loops, Position, Receiver, Status, SteeringTable
+from widelane.gnss import Fix, Loops, Observed, Position, Receiver, Status, SteeringTable
 from widelane.gnss.signals.catalogue import as_signal
 from widelane.recording.timeline import Stretch
 from widelane.safeguards import declare_inputs
@@ -93,6 +93,7 @@ class antijam_gps_receiver(TrackingBlock):
         device: Where the kernels run: "auto", "cpu" or "cuda".
         threads: Threads for the CPU kernels.
         on_event: Called on the block's thread with each Fix and Status.
+        on_observed: Likewise with each Observed, which stands for a fix that could not be had.
 
     Attributes:
         gaps: How many gaps the input has had.
@@ -124,6 +125,7 @@ class antijam_gps_receiver(TrackingBlock):
         device: str = DEVICE.default,
         threads: int = THREADS.default,
         on_event: Callable[[Fix | Status], None] | None = None,
+        on_observed: Callable[[Observed], None] | None = None,
     ) -> None:
         self._learned_path = Path(learn_steering)
         self._learned_table = _table_to_learn(learn_steering, elements, signal)
@@ -138,6 +140,7 @@ class antijam_gps_receiver(TrackingBlock):
             positions_m=as_element_positions(positions_m),
             steering_table=_load_table(steering_table, elements, signal),
             learn_steering=self._learned_table,
+            observe=True,
             live=live,
             max_doppler_hz=max_doppler_hz,
             fix_interval_s=fix_interval_s,
@@ -150,7 +153,7 @@ class antijam_gps_receiver(TrackingBlock):
             device=device,
             threads=threads,
         )
-        self._on_event = on_event
+        self._on_event, self._on_observed = on_event, on_observed
         self._begin()
         super().__init__(
             "Anti-Jam GPS Receiver",
@@ -214,14 +217,17 @@ class antijam_gps_receiver(TrackingBlock):
                 self._learned_path,
             )
 
-    def _send(self, events: list[Fix | Status]) -> None:
+    def _send(self, events: list[Fix | Observed | Status]) -> None:
         for event in events:
-            if isinstance(event, Fix):
-                publish_fix(self._publish, event)
-            else:
+            if isinstance(event, Status):
                 publish_status(self._publish, event)
+            else:
+                publish_fix(self._publish, event)
             self._save_steering_if_due(event.time_s)
-            if self._on_event:
+            if isinstance(event, Observed):
+                if self._on_observed:
+                    self._on_observed(event)
+            elif self._on_event:
                 self._on_event(event)
 
     def _save_steering_if_due(self, time_s: float) -> None:

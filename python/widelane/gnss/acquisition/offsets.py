@@ -77,7 +77,7 @@ def _find_segments(reference: np.ndarray, segments: Rows, chip_samples: float) -
 
 
 def _whitened(row: np.ndarray) -> np.ndarray:
-    """With unit power at every frequency, so that a tone, which shows no delay, counts for little."""
+    """With unit power at every frequency, so that a tone, which shows no delay, hardly counts."""
     spectrum = np.fft.fft(as_complex(row))
     return np.fft.ifft(spectrum / (np.abs(spectrum) + 1e-300), norm="ortho")
 

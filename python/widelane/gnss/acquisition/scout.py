@@ -31,6 +31,7 @@ _ALIGNING_SATELLITES = 4
 _FIRST_WIDE_S = 0.01  # the strongest satellite shows in this, under an open sky
 _DEEP_S, _DEEP_ARRAY_S = 0.2, 0.1
 _DEEP_COHERENT_PERIODS = 4
+SECOND_LOOK_AFTER_S = 0.5
 _SECOND_LOOK_S = (0.3, 3.0)  # after the first: long enough to show a drift, and not ambiguous
 _SECOND_LOOK_SATELLITES = 3  # at each end of the Dopplers
 _SHARED_COHERENCE = 0.3  # of two channels' noise

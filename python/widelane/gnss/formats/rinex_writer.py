@@ -36,6 +36,7 @@ _VALUE_WIDTH = 14
 _LARGEST_VALUE = 999_999_999  # that fits, with a sign and three decimals
 _LOST_LOCK, _HALF_CYCLE = 1, 2  # the flags
 _DB_PER_STRENGTH = 6  # section 5.7
+_POSITION_LABEL = "APPROX POSITION XYZ"
 _EPOCH_IS_GOOD = 0
 
 _log = logging.getLogger("widelane")
@@ -85,6 +86,7 @@ class RinexWriter:
         self.paths: list[Path] = []
         self._stem = ""  # of the present day's names; empty before the first epoch
         self._observation_file: Appender | None = None
+        self._position_offset: int | None = None  # in that file, until it is filled in
         self._last_epoch_ms = -1
         self._last_phase_ms: dict[SatelliteId, int] = {}
 
@@ -95,7 +97,7 @@ class RinexWriter:
     def add(
         self,
         epoch_ms: int,
-        position: Position,
+        position: Position | None,
         observations: Sequence[Observation],
         navigation: NavigationFile | None = None,
     ) -> None:
@@ -103,7 +105,7 @@ class RinexWriter:
 
         Args:
             epoch_ms: What the receiver's clock reads, from the GPS epoch.
-            position: The receiver's. A day's first goes into its header.
+            position: The receiver's, or None without a fix. A day's first goes into its header.
             observations: What was measured of each satellite.
             navigation: Any orbits that are new. They are kept even if the epoch is not due.
         """
@@ -114,7 +116,9 @@ class RinexWriter:
             self._latest_navigation, self._navigation_is_stale = navigation, True
         is_due = epoch_ms % self._interval_ms == 0 and epoch_ms > self._last_epoch_ms
         if is_due:
-            self._write_epoch(epoch_ms, position, observations)
+            self._write_epoch(epoch_ms, observations)
+        if position and self._position_offset is not None:
+            self._fill_in_position(self._position_offset, position)
         if self._navigation_is_stale and self._stem:
             self._write_navigation()
 
@@ -123,16 +127,22 @@ class RinexWriter:
         if self._observation_file:
             self._observation_file.close()
 
-    def _write_epoch(
-        self, epoch_ms: int, position: Position, observations: Sequence[Observation]
-    ) -> None:
+    def _fill_in_position(self, offset: int, position: Position) -> None:
+        """The header has zeros until there is a fix."""
+        self._position_offset = None
+        with self.paths[0].open("r+b") as file:
+            file.seek(offset)
+            file.write("".join(f"{value:14.4f}" for value in position.ecef_m()).encode())
+
+    def _write_epoch(self, epoch_ms: int, observations: Sequence[Observation]) -> None:
         when = f"{calendar(epoch_ms):%Y %m %d %H %M}{_seconds_of_minute(epoch_ms):11.7f}"
         text = f"> {when}  {_EPOCH_IS_GOOD}{len(observations):3d}\n"
         text += "".join(self._observation_line(epoch_ms, each) for each in observations)
         is_new_day = epoch_ms // _DAY_MS > self._last_epoch_ms // _DAY_MS
         if self._observation_file is None or is_new_day:
             self._observation_file = self._start_day(epoch_ms)
-            text = self._observation_header(epoch_ms, position) + text
+            text = self._observation_header(epoch_ms) + text
+            self._position_offset = text.rindex("\n", 0, text.rindex(_POSITION_LABEL)) + 1
         self._observation_file.write(text.encode())
         self._last_epoch_ms = epoch_ms
 
@@ -192,7 +202,7 @@ class RinexWriter:
             f"{self._folder} has {len(stems)} runs like {stems[0]}: name another folder"
         )
 
-    def _observation_header(self, epoch_ms: int, position: Position) -> str:
+    def _observation_header(self, epoch_ms: int) -> str:
         """Table A2."""
         system, code = self._signal.system, self._signal.rinex_code
         types = "".join(f" {kind}{code}" for kind in _OBSERVATION_TYPES)
@@ -203,7 +213,7 @@ class RinexWriter:
             ("", "OBSERVER / AGENCY"),
             (f"{'':20}{'GR-WIDELANE':20}{__version__}", "REC # / TYPE / VERS"),
             (f"{'':20}{self._antenna}", "ANT # / TYPE"),
-            ("".join(f"{value:14.4f}" for value in position.ecef_m()), "APPROX POSITION XYZ"),
+            (f"{0:14.4f}" * 3, _POSITION_LABEL),
             (f"{0:14.4f}" * 3, "ANTENNA: DELTA H/E/N"),
             (f"{system}{len(_OBSERVATION_TYPES):5d}{types}", "SYS / # / OBS TYPES"),
             ("DBHZ", "SIGNAL STRENGTH UNIT"),

@@ -104,7 +104,9 @@ class Defender:
         whole_frames = excised[frame_samples // 2 : -frame_samples // 2]
         (after,) = _powers(self.chip_sums([whole_frames]))
         gain = passed[best] ** 2 * before[best] / after if after > 0 else 1.0
-        return replace(self.least, excision=Excision(frame_samples, means, limits), gain=float(gain))
+        return replace(
+            self.least, excision=Excision(frame_samples, means, limits), gain=float(gain)
+        )
 
     def apply_once(self, defence: Defence, rows: Rows) -> Rows:
         """Defend samples that stand alone."""

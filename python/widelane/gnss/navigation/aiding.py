@@ -4,8 +4,6 @@ The orbits give each satellite's own part of its Doppler. The rest is the receiv
 clock, which the channels that are still locked measure for all. The same goes for its rate.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from widelane.array.geometry import LIGHT_MPS

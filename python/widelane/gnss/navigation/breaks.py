@@ -20,7 +20,7 @@ _KEPT_PERIODS = _STEADY_PERIODS + 300  # and the longest windows
 _BIN_SNR = 3.0
 _LONGEST_BIN = 8
 
-# The signals have vanished if, over so many bins, they clearly have under this share of their power.
+# The signals have vanished if over so many bins they clearly have under this share of their power.
 _VANISH_WINDOWS = (1, 4, 16, 32)
 _VANISHED_SHARE = 0.3
 _VANISH_SIGMAS = 6.0
@@ -61,7 +61,7 @@ class _Prompts(NamedTuple):
 
 
 class _Bins(NamedTuple):
-    """Sums of prompts with unit noise, as [bin, channel]. A channel that is not steady has zeros."""
+    """Sums of prompts with unit noise, as [bin, channel]. An unsteady channel has zeros."""
 
     values: np.ndarray
     snr: np.ndarray

@@ -1,5 +1,6 @@
 """What the navigator puts out."""
 
+import math
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -37,10 +38,10 @@ class Observation(OfSatellite):
     cn0_dbhz: float
     lock_s: float
     half_cycle_resolved: bool
-    azimuth_deg: float
-    elevation_deg: float
-    residual_m: float
-    used: bool
+    azimuth_deg: float = math.nan
+    elevation_deg: float = math.nan
+    residual_m: float = math.nan
+    used: bool = False
     system: System = System.GPS
 
 

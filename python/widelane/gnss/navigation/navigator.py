@@ -4,7 +4,6 @@ At each epoch the channels are read and given their times of transmission, which
 The filter turns that into a state, which steers the receiver's clock and becomes a Fix.
 """
 
-import math
 from dataclasses import dataclass, replace
 from datetime import datetime
 from fractions import Fraction
@@ -344,10 +343,6 @@ class Navigator:
             cn0_dbhz=reading.cn0_dbhz,
             lock_s=reading.lock_s,
             half_cycle_resolved=observer.framer.inverted is not None,
-            azimuth_deg=math.nan,
-            elevation_deg=math.nan,
-            residual_m=math.nan,
-            used=False,
         )
 
     def _describe(

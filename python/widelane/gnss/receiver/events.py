@@ -6,7 +6,7 @@ from typing import Any
 _SATELLITE = ("prn", "locked", "doppler_hz", "cn0_dbhz", "element_cn0_dbhz")
 _STATUS = (
     *("spoofed_prns", "clipped", "blanked", "excised", "taps", "sample_offsets"),
-    *("spectrum_inverted", "channel_delays_s", "steering_table"),
+    *("spectrum_inverted", "level_dbfs", "channel_delays_s", "steering_table"),
 )
 
 

@@ -28,6 +28,7 @@ from widelane.gnss.steering.threats import (
     JammerReport,
     clipped_share,
     discount_residue,
+    level_dbfs,
     report_jammers,
     spoofed_prns,
 )
@@ -74,6 +75,7 @@ class Monitor:
         self._space = Subspaces(np.zeros((bank.elements, bank.elements)))  # at the last report
         self._excerpt = Gatherer(_CLIP_TEST_BLOCKS * bank.block_samples)
         self._warned_s: dict[str, float] = {}
+        self._level_dbfs: float | None = None
         self._idle_elements: list[int] = []
 
     @property
@@ -106,13 +108,17 @@ class Monitor:
         genuine = [each for each in measured if each.prn not in spoofed]
         self._stored.check(genuine, received)
         self._geometry.check(genuine, received)
+        excerpt = self._excerpt.take()
+        if excerpt and len(excerpt[0]):
+            self._level_dbfs = level_dbfs(excerpt)
         status = Status(
             sample=bank.position,
             time_s=time_s,
             satellites=tracked,
             jammers=self._jammers(received),
             spoofed_prns=spoofed,
-            clipped=clipped_share(self._excerpt.take()),
+            clipped=clipped_share(excerpt),
+            level_dbfs=self._level_dbfs,
             calibration=self._geometry.calibration(),
             steering_table=None if self._table is None else self._stored.state.value,
             excised=bank.take_excised_share(),

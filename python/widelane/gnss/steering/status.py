@@ -19,6 +19,7 @@ class Status:
         spoofed_prns: Satellites that all come from one direction.
         clipped: The share of the worst element's values that the converter clips.
         blanked: The share of the samples that were silenced as pulses.
+        level_dbfs: The strongest element's power over full scale, without its DC offset.
         excised: The share of time and frequency that was cut out of one antenna's samples.
         taps: Those of the space-time filter, or 1 while it is off.
         sample_offsets: How many samples each channel is ahead, if any is. That is being undone.
@@ -38,6 +39,7 @@ class Status:
     channel_delays_s: list[float] | None = None
     calibration: Calibration | None = None
     steering_table: str | None = None
+    level_dbfs: float | None = None
     excised: float = 0.0
     taps: int = 1
     sample_offsets: list[int] | None = None

@@ -7,7 +7,7 @@ import numpy as np
 
 from widelane.array.direction import DirectionFinder
 from widelane.array.subspace import Subspaces
-from widelane.dsp.rows import Rows
+from widelane.dsp.rows import Rows, as_complex
 from widelane.gnss.tracking.satellite import Satellite
 
 _OWN_RESIDUE = 10**-2.5  # what unequal channels can leave of a jammer in other directions
@@ -17,6 +17,8 @@ _OWN_RESIDUE = 10**-2.5  # what unequal channels can leave of a jammer in other 
 _ALIKE = 0.98
 _ALIKE_IN_TWO_DIMENSIONS = _ALIKE**0.1
 _LEAST_SPOOFED = 4  # a false fix needs as many
+
+_LEVEL_SAMPLES = 4096
 
 # Clipping.
 _LEAST_CLIPPED = 8  # values on the rail; fewer can be chance
@@ -83,6 +85,12 @@ def spoofed_prns(satellites: Sequence[Satellite], space: Subspaces) -> list[int]
     if len(group) < max(_LEAST_SPOOFED, len(satellites) / 3):
         return []
     return [satellites[index].prn for index in group]
+
+
+def level_dbfs(rows: Rows) -> float:
+    """The strongest element's power over full scale, without its mean. Silence gives -300."""
+    power = max(float(np.var(as_complex(row[:_LEVEL_SAMPLES]))) for row in rows)
+    return float(10 * np.log10(power + 1e-30))
 
 
 def clipped_share(rows: Rows) -> float:

@@ -286,7 +286,7 @@ class CorrelatorBank:
         return ready
 
     def drain(self) -> list[Correlations]:
-        """Wait for every whole block so far, but one that excision holds, and return the batches."""
+        """Wait for every whole block so far, but one that excision holds, and return batches."""
         self._pipeline.release_first_look()
         self._pipeline.tables()
         return self._pipeline.take_ready()
