@@ -61,7 +61,9 @@ WIDELANE_SHARED void test_lock(const Step& step, const Pairs& pairs, Channel& ch
   const bool is_above_jammer = step.snr > kJammerMargin * jammer_power * step.periods;
   const bool had_phase = channel.locked == kPhaseLock;
   const bool is_in_phase = tests.phase > (had_phase ? kPhaseToKeep : kPhaseToGain * chance);
-  if (is_present && is_strong_enough && is_above_jammer) {
+  // Another satellite's cross-correlation can pass the other tests, so the first lock needs phase.
+  const bool has_locked = channel.unlocked_periods + 1 < channel.period - channel.first_period;
+  if (is_present && is_strong_enough && is_above_jammer && (is_in_phase || has_locked)) {
     channel.locked = is_in_phase ? kPhaseLock : kFrequencyLock;
   } else {
     channel.locked = kUnlocked;

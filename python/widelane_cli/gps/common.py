@@ -15,13 +15,11 @@ _ROUND_UP = timedelta(milliseconds=5)
 
 def report_no_signal(recording: Recording, samples: int, cause: str | None = None) -> int:
     """Tell the user why no satellite was found, or what to check, and return the exit status."""
-    cause = cause or (
-        "there is only noise. Check --rate, --format, --channels, --signal and --if; or the "
-        "antenna has no sky, no power, or a wideband jammer on it"
-    )
+    cause = cause or "the antenna may have no sky, no power, or a wideband jammer on it"
     note(
         f"no satellite found in {samples / recording.rate_hz:.3g} s at {recording.rate_hz / 1e6:g} "
-        f"Msps with an IF of {recording.if_hz / 1e6:g} MHz: {cause}"
+        f"Msps with an IF of {recording.if_hz / 1e6:g} MHz: {cause}. Otherwise "
+        "check --rate, --format, --channels, --signal and --if"
     )
     return NO_SIGNAL
 

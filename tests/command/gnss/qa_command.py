@@ -158,7 +158,7 @@ def test_truncated_unequal_and_nan_files_still_give_the_satellites(short, tmp_pa
         (("receive", "zeros", *RAW, "--rate", "1M"), "2 to 100 Msps"),
         (("receive", "zeros", *RAW, "--rate", "fast"), "not a frequency"),
         (("receive", "zeros", *RAW, "--channels", "25"), "1 to 24"),
-        (("receive", "zeros", *RAW, "--taps", "16"), "1 to 15"),
+        (("receive", "zeros", *RAW, "--taps", "16"), "0 to 15"),
         (("receive", "zeros", *RAW, "--max-doppler", "0.2M"), "0 to 100000"),
         (("receive", "zeros", *RAW, "--rinex-interval", "5"), "--rinex-interval is used only"),
         (("receive", "zeros", *RAW, "--json", "--jsonl"), "together"),

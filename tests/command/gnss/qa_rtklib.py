@@ -44,7 +44,10 @@ def test_a_single_point_solution(paper, tmp_path):
     assert observations.name == "ROOF00XXX_R_20261521200_01D_01S_GO.rnx"
     assert len(read_navigation(orbits).ephemerides) == 12
     theirs = rnx2rtkp(tmp_path, "-p", 0, observations, orbits)
-    assert len(theirs) == len(fixes) == 14
+    assert (len(theirs), len(fixes)) == (30, 14)  # it also solves the epochs before our first fix
+    theirs = theirs[-14:]
+    header = next(line for line in observations.open() if "APPROX POSITION" in line)
+    assert np.linalg.norm(np.array(header.split()[:3], float) - theirs[0, :3]) < 10
     apart_m = [
         np.linalg.norm(Position(f["lat_deg"], f["lon_deg"], f["height_m"]).ecef_m() - row[:3])
         for f, row in zip(fixes, theirs)

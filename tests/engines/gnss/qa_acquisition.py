@@ -42,7 +42,8 @@ def test_cold_start_under_three_jammers(device):
 @pytest.mark.parametrize("js_db", [20, 30, 40, 60])
 def test_one_jammed_antenna_reports_no_false_satellite(device, kind, js_db):
     missed = search(device, array=1, jammers=[Jammer(kind, js_db, 0, 0)], seed=js_db)
-    assert len(missed) == 12 or js_db < 60
+    if js_db == 60:
+        assert len(missed) == (0 if kind in ("cw", "chirp") else 12)
 
 
 def test_weak_satellites_beside_a_strong_one(device):

@@ -62,7 +62,7 @@ def test_blanking_saves_a_single_antenna(device):
     last = receive([samples], blanking=True, **settings)[1][-1]
     assert len(locked(last)) == 12 and last.blanked == pytest.approx(0.125, abs=0.02)
     assert min(s.cn0_dbhz for s in last.satellites) > 42
-    assert not locked(receive([samples], **settings)[1][-1])
+    assert not locked(receive([samples], taps=1, **settings)[1][-1])
 
 
 @pytest.mark.parametrize("taps", [1, pytest.param(5, marks=pytest.mark.slow)])

@@ -192,10 +192,9 @@ class gps_acquisition(TimedBlock):
         return max(self._last_sweep + wait - self._delivered, 0)
 
     def _flush(self) -> None:
-        # An input that is shorter than the searches at its start is still searched.
+        # An input that is shorter than one search is still searched.
         is_first = self._last_sweep is None and self._gatherer.count > 0
-        can_retry = self._gatherer.count >= self.acquisition.samples
-        if is_first or (can_retry and self._found_at_start is not None):
+        if is_first or self._gatherer.count >= self.acquisition.samples:
             self._search()
 
     def _search(self) -> None:

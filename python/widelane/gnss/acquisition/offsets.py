@@ -35,7 +35,7 @@ def offsets_by_jammer(
     rows: Rows, rate_hz: float, chip_samples: float, *, is_needed: bool
 ) -> list[int]:
     """From the noise that the channels share. Far offsets are tried if `is_needed`."""
-    heard = [index for index, row in enumerate(rows) if row[:_SEGMENT_SAMPLES].any()]
+    heard = [index for index, row in enumerate(rows) if as_complex(row[:_NEAR_SAMPLES]).any()]
     offsets = [0] * len(rows)
     if len(heard) < 2:
         return offsets

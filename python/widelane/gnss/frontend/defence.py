@@ -76,7 +76,8 @@ class Defender:
             if not self._may_blank:
                 sizes.remove(excising.BLANKING_FRAME)
             best = max((self.try_excision(rows, size) for size in sizes), key=lambda d: d.gain)
-            return best if best.gain > _HELPS else self.least
+            least = self._better(Defence(), self.least, rows) if self.least.blanking else self.least
+            return best if best.gain > _HELPS * least.gain else self.least
 
         best = self.least
         is_pulsed = self._may_blank and spread(chips).max() > _PULSED_SPREAD

@@ -75,7 +75,7 @@ class Frames:
 
 def measure_limit(frames: Frames, samples: np.ndarray, chip_samples: float) -> tuple[float, float]:
     """The limit for some samples' bins, and the share of a weak code's amplitude that it passes."""
-    density = np.sinc(np.fft.fftfreq(frames.size) * chip_samples) ** 2
+    density = np.sinc(np.fft.fftfreq(frames.size, 1) * chip_samples) ** 2
     powers = frames.powers(samples)
     noise = powers[:, density > _MAIN_LOBE]
     noise, limit = noise[noise > 0], np.inf

@@ -84,7 +84,7 @@ class Lookout:
         """Whether the look starts or ends in a gap."""
         edge = self._block_samples // 8
         parts = cut(rows, 0, edge), cut(rows, -edge)
-        return not all(any(row.any() for row in part) for part in parts)
+        return not all(any(map(np.count_nonzero, part)) for part in parts)
 
 
 def _differ(new: np.ndarray | float, old: np.ndarray | float, ratio: float) -> bool:

@@ -28,6 +28,7 @@ _LEAST_EDGE_BITS = 10
 _EDGE_SIGMAS = 5.0  # a margin over the noise, so that neither happens by chance
 _EDGE_AMPLITUDES = 7.0  # each transition gives the true edge a lead of two, so this asks for four
 _EDGE_TEST_BITS = 200
+_LEAST_TRANSITIONS = 3  # so that one pulse is not enough
 
 
 def _words(text: bytes) -> list[int]:
@@ -53,7 +54,7 @@ class LnavFramer(Framer):
         self._steady_from = first_period  # no earlier bit shows the present polarity
         self._on_edge = False
         self._bits = b""  # the latest, which end where the kept prompts start
-        self._untested: list[np.ndarray] = []  # prompts [bit, period] for _test_edges()
+        self._ends = np.empty((0, 3))  # of the latest bits, for _test_edges()
         self._unconfirmed: tuple[int, Frame] | None = None  # with the origin that it gives
 
     def process(self, prompts: np.ndarray) -> list[Frame]:
@@ -134,15 +135,15 @@ class LnavFramer(Framer):
         """
         if self._origin_ms is not None and not self._fits_edges(self._origin_ms):
             self.slipped = True
-        self._untested.append(bits)
-        if sum(map(len, self._untested)) < _EDGE_TEST_BITS:
-            return
-        bits = np.concatenate(self._untested)
-        self._untested = []
-        transitions = np.diff(np.sign(bits.sum(axis=1))) / 2
-        after_edges = transitions @ bits[1:, 0]
-        before_edges = -transitions @ bits[:-1, -1]
-        if min(after_edges, before_edges) < -_EDGE_SIGMAS * math.sqrt(transitions @ transitions):
+        # Each bit gives its sign and its first and last prompts.
+        ends = np.column_stack([np.sign(bits.sum(axis=1)), bits[:, 0], bits[:, -1]])
+        self._ends = np.concatenate([self._ends[-_EDGE_TEST_BITS:], ends])
+        signs, firsts, lasts = self._ends[::-1].T
+        transitions = (signs[:-1] - signs[1:]) / 2
+        # These are summed back from the latest bit, so that a move at any time shows.
+        agreement = np.cumsum([transitions * firsts[:-1], -transitions * lasts[1:]], axis=1)
+        counts = np.cumsum(transitions**2)
+        if np.any((agreement < -_EDGE_SIGMAS * np.sqrt(counts)) & (counts >= _LEAST_TRANSITIONS)):
             self.slipped = True
 
     def _find_subframes(self) -> list[Frame]:

@@ -7,7 +7,7 @@ them all alike, so neither passes for a drop.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,25 +22,30 @@ _LONGEST_BIN = 8
 
 # The signals have vanished if over so many bins they clearly have under this share of their power.
 _VANISH_WINDOWS = (1, 4, 16, 32)
-_VANISHED_SHARE = 0.3
+_VANISHED_SHARE = 0.4
 _VANISH_SIGMAS = 6.0
 
-# A turn is measured as the chord between squared prompts of unit size, which is at most 2.
-_CHORD_SIGMA = 0.35  # the windows before and after it are made long enough for this
-_LONGEST_TURN_WINDOW = 16
-_HARMLESS_CHORD = 0.6  # 17 degrees of carrier, which a jerk of 4 g stays under
-_LARGEST_COMMON_RAD = 1.0  # of the squared prompts; a poor oscillator stays under it
-_TURN_SQUARED_SIGMAS = 25.0  # of all channels together
-_TURNED_SHARE = 1 / 3  # of the channels
+# A turn is measured on the squared prompts, which have no data bits, between two windows.
+_TURN_SIGMA_RAD = 0.4  # the shortest windows are made long enough for this
+_LONGEST_TURN_WINDOW = 12
+_LARGEST_TURN_VARIANCE = 1.0  # beyond this, too little of a signal is left to tell
+_MOTION_SIGMA_RAD = 0.15  # what the loops may let through of a jerk
+_LARGEST_COMMON_RAD = 1.0  # a poor oscillator stays under this
+# The evidence is the logarithm of the odds that the channels have turned at random.
+_MOST_EVIDENCE_OF_ONE = 8.0  # as any one may be disturbed by something else
+_ENOUGH_EVIDENCE = 15.0
+_WORTH_WEIGHING_RAD = 0.7  # in a third of the channels; nearly always the rest is spared
 
 # A jammer that starts or stops disturbs the prompts too, but it changes their strength. So a
-# channel counts only if that is the same as it was this many bins before, and across the windows.
+# channel counts only if that is the same after the step as it was this many bins before it.
 _SAME_BINS = 24
 _SAME_RATIO = 1.26  # 1 dB
 
 # Bounds that keep a damaged record from overflowing.
 _LARGEST_CN0_DBHZ = 100
 _LARGEST_PROMPT = 1e4
+
+_Snr = TypeVar("_Snr", float, np.ndarray)
 
 
 class Breaks(NamedTuple):
@@ -150,41 +155,51 @@ def _have_vanished(bins: _Bins) -> np.ndarray:
 
 def _have_turned(bins: _Bins, typical_snr: float) -> np.ndarray:
     """For each bin, whether the carriers jumped just before a window that ends with it."""
-    width = min(math.ceil(_chord_variance(typical_snr) / _CHORD_SIGMA**2), _LONGEST_TURN_WINDOW)
     snr = np.maximum(bins.snr, np.float32(1e-3))
-    after = _window_sums(bins.values**2 / snr, width) * np.float32(1 / width)
-    # One bin lies between the windows, as the drop cuts it in two.
-    before = _delayed(after, width + 1)
-    products = after * before.conj()
-    size = np.minimum(np.abs(after), np.abs(before))
-    is_counted = _delayed(bins.has_phase, width + 1) & (bins.snr > 0)
-
-    # Nearly always no channel has turned by half the harmless chord, and the rest is spared.
+    running = (bins.values**2 / snr).cumsum(axis=0)
+    # A wide loop takes a step out before a long window ends. But a long drop moves the codes and
+    # leaves little of the signals, which a short one cannot measure.
+    least = math.ceil(2 * _angle_variance(typical_snr) / _TURN_SIGMA_RAD**2)
     turned = np.zeros(len(snr), bool)
-    has_moved = is_counted & (np.abs(products.imag) > 0.3 * products.real)
-    rows = np.flatnonzero(has_moved.sum(axis=1) > (_TURNED_SHARE - 0.01) * is_counted.sum(axis=1))
-    is_counted, products, size = is_counted[rows], products[rows], size[rows]
-    for lag in (_SAME_BINS, 2 * width + 1):
-        ratio = snr[rows] / snr[np.maximum(rows - lag, 0)]
-        is_counted &= (ratio < _SAME_RATIO) & (ratio > 1 / _SAME_RATIO)
-
-    angles, variances = np.angle(products), _chord_variance(snr[rows]) / width
-    weights = is_counted / (variances + _CHORD_SIGMA**2)
-    common = np.angle(np.sum(weights * np.exp(1j * angles), axis=1, keepdims=True))
-    own = angles - np.clip(common, -_LARGEST_COMMON_RAD, _LARGEST_COMMON_RAD)
-    chords = 2 * np.abs(np.sin(own / 2)) * np.minimum(size, 1)
-    excess = np.maximum(chords - _HARMLESS_CHORD, 0) * is_counted
-    squared_sigmas = excess**2 / variances
-    channels = (bins.snr[rows] > 0).sum(axis=1)
-    least = np.maximum(_TURNED_SHARE * channels, np.minimum(channels, 2))
-    are_enough = (squared_sigmas > 1).sum(axis=1) >= least
-    turned[rows] = are_enough & (squared_sigmas.sum(axis=1) > _TURN_SQUARED_SIGMAS)
+    for width in {min(factor * least, _LONGEST_TURN_WINDOW) for factor in (1, 3)}:
+        squares = (running - _delayed(running, width)) * np.float32(1 / width)
+        # One bin lies between the windows, as the drop cuts it in two.
+        products = squares * _delayed(squares, width + 1).conj()
+        is_counted = _delayed(bins.has_phase, width + 1) & (bins.snr > 0)
+        has_moved = np.abs(products.imag) > math.tan(_WORTH_WEIGHING_RAD) * products.real
+        needed = np.clip(is_counted.sum(axis=1) // 3, 1, None)
+        rows = np.flatnonzero(np.sum(has_moved & is_counted, axis=1) >= needed)
+        if not len(rows):
+            continue
+        is_counted = is_counted[rows]
+        for lag in (1, _SAME_BINS):
+            ratio = snr[rows - width + 1] / snr[np.maximum(rows - width - lag, 0)]
+            is_counted &= (ratio < _SAME_RATIO) & (ratio > 1 / _SAME_RATIO)
+        sizes = np.clip(np.abs(squares[[rows, rows - width - 1],]), 1e-3, 1)
+        variances = _angle_variance(snr[rows] * sizes).sum(axis=0) / width + _MOTION_SIGMA_RAD**2
+        is_left = (bins.snr[rows] > 0) & (variances < _LARGEST_TURN_VARIANCE)
+        is_counted &= is_left
+        evidence = _evidence(np.angle(products[rows]), variances, is_counted)
+        counted = is_counted.sum(axis=1)
+        are_most = 2 * counted >= is_left.sum(axis=1)
+        is_alone = (bins.snr[rows] > 0).sum(axis=1) == 1
+        enough = np.where(is_alone, _MOST_EVIDENCE_OF_ONE, _ENOUGH_EVIDENCE)
+        turned[rows] |= are_most & (evidence >= enough)
     return turned
 
 
-def _chord_variance(snr: np.ndarray | float) -> np.ndarray | float:
-    """Of the chord between two single bins."""
-    return 2 * (2 * snr + 1) / snr**2
+def _evidence(angles: np.ndarray, variances: np.ndarray, is_counted: np.ndarray) -> np.ndarray:
+    """For each row of [row, channel]. Without a drop, the angles have von Mises distributions."""
+    weights = is_counted / (variances + _TURN_SIGMA_RAD**2)
+    common = np.angle(np.sum(weights * np.exp(1j * angles), axis=1, keepdims=True))
+    own = angles - np.clip(common, -_LARGEST_COMMON_RAD, _LARGEST_COMMON_RAD)
+    each = (1 - np.cos(own)) / variances + np.log(variances / (2 * np.pi)) / 2
+    return np.sum(np.minimum(each, _MOST_EVIDENCE_OF_ONE) * is_counted, axis=1)
+
+
+def _angle_variance(snr: _Snr) -> _Snr:
+    """Of one bin's square."""
+    return (2 * snr + 1) / snr**2
 
 
 def _window_sums(table: np.ndarray, width: int) -> np.ndarray:

@@ -16,12 +16,16 @@ from widelane.gnss.messages.framer import Framer
 from widelane.gnss.navigation.breaks import BreakDetector, Breaks
 from widelane.gnss.navigation.epoch import Reading
 from widelane.gnss.navigation.measures import choose_dopplers, echo_chips
-from widelane.gnss.navigation.observer import Observer
+from widelane.gnss.navigation.observer import Observer, Sighting
 from widelane.gnss.signals.identity import SatelliteId
 from widelane.gnss.signals.signal import Signal
 from widelane.gnss.tracking.correlations import RECORD, bytes_as_records, record_bytes
 from widelane.gnss.tracking.ghosts import may_be_ghosts
 
+_JUMPED_SHARE = 1 / 3  # of the channels
+_WORDS_S = 1.3  # hold the last whole word
+_READABLE_DBHZ = 27.0  # one word in 10,000 is then bad by noise
+_LEAST_BAD_WORDS, _BAD_WORDS_SHARE = 3, 0.6
 _WARNING_INTERVAL_S = 10.0
 _NO_RECORDS = np.empty(0, RECORD)
 _log = logging.getLogger("widelane")
@@ -85,7 +89,9 @@ class Channels:
             self._start_again(time_s)
         return frames
 
-    def read(self, sample: int, fraction: float) -> dict[SatelliteId, ChannelReading]:
+    def read(
+        self, time_s: float, sample: int, fraction: float
+    ) -> dict[SatelliteId, ChannelReading]:
         """The good channels at the instant that advance() has reached, in order of satellite."""
         ahead = self._records_ahead()
         sightings = {}
@@ -93,8 +99,12 @@ class Channels:
             records = ahead.get(satellite.number, _NO_RECORDS)
             if sighting := observer.read(sample, fraction, ahead=records):
                 sightings[satellite] = sighting
+        if self._show_a_break(sightings):
+            self._start_again(time_s)
+            return {}
+        sightings = {satellite: each for satellite, each in sightings.items() if each.is_usable}
         dopplers = choose_dopplers([each.dopplers for each in sightings.values()])
-        echoes_chips = echo_chips([each.shape for each in sightings.values()])
+        echoes_chips = echo_chips([each.peak for each in sightings.values()])
         chip_m = LIGHT_MPS / self._signal.chip_rate_hz
         readings = [
             replace(each.reading, doppler_hz=hz, doppler_sigma_hz=sigma_hz, echo_m=chip_m * chips)
@@ -111,6 +121,20 @@ class Channels:
             for satellite, reading, is_ghost in zip(sightings, readings, are_ghosts)
             if not is_ghost
         }
+
+    def _show_a_break(self, sightings: dict[SatelliteId, Sighting]) -> bool:
+        """Slower signs of a drop that the carriers did not show: codes that jump, and bad words."""
+        jumps = sum(each.has_jumped for each in sightings.values())
+        if jumps >= max(2, _JUMPED_SHARE * len(sightings)):
+            return True
+        passed = []
+        for satellite, (reading, *_) in sightings.items():
+            framer = self.observers[satellite].framer
+            transmit_ms = framer.transmit_ms(reading.period)
+            is_readable = reading.lock_s > _WORDS_S and reading.cn0_dbhz > _READABLE_DBHZ
+            if is_readable and transmit_ms is not None:
+                passed += framer.word_checks(reading.period, transmit_ms)[-1:]
+        return passed.count(False) >= max(_LEAST_BAD_WORDS, _BAD_WORDS_SHARE * len(passed))
 
     def _observe(self, rows: np.ndarray, is_due: np.ndarray) -> list[tuple[SatelliteId, Frame]]:
         frames = []

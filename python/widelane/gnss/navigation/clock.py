@@ -21,7 +21,7 @@ class Clock:
     Attributes:
         elapsed_ms: The milliseconds from the first sample to the present epoch.
         origin_ms: What the receiver's clock read at the first sample, from the GPS epoch. It is
-            None until a satellite has told the time.
+            None until the first fix.
         radio_origin_s: The same by the radio's clock, if its date is known.
         date: That of `start`, else of the radio's clock if that is set to Unix time.
     """
@@ -31,6 +31,8 @@ class Clock:
         self._interval_ms = interval_ms
         self.elapsed_ms = 0
         self.origin_ms: int | None = None
+        self._rough_origin_ms: int | None = None  # the same for observations without a fix
+        self._since_own_ms = 0  # since the last epoch at which there may be a fix
         self.radio_origin_s: Fraction | None = None
         self._radio_s: Fraction | None = None  # what the radio itself read at the first sample
         self._fraction_s = Fraction(0)  # of a second, in that reading
@@ -48,10 +50,38 @@ class Clock:
         """Whether a fix is due at the present epoch."""
         return self.now_ms % self._interval_ms == 0
 
+    @property
+    def observing_ms(self) -> int:
+        """What the clock of the observations reads. After a fix it is the receiver's."""
+        if self._rough_origin_ms is None:
+            return self.now_ms
+        return self._rough_origin_ms + self.elapsed_ms
+
+    @property
+    def is_observing(self) -> bool:
+        """Whether observations are due at the present epoch."""
+        return self.observing_ms % self._interval_ms == 0
+
+    @property
+    def may_fix(self) -> bool:
+        """False at an epoch that is only for observations."""
+        return self._since_own_ms == 0
+
     def next_epoch_ms(self) -> int:
         """The elapsed_ms of the epoch after the present one."""
+        to_observing_ms = self._interval_ms - self.observing_ms % self._interval_ms
+        return min(self._next_own_ms(), self.elapsed_ms + to_observing_ms)
+
+    def go_to_next_epoch(self) -> None:
+        next_ms, own_ms = self.next_epoch_ms(), self._next_own_ms()
+        self._since_own_ms += next_ms - self.elapsed_ms
+        if next_ms == own_ms:
+            self._since_own_ms = 0
+        self.elapsed_ms = next_ms
+
+    def _next_own_ms(self) -> int:
         to_interval_ms = self._interval_ms - self.now_ms % self._interval_ms
-        return self.elapsed_ms + min(to_interval_ms, _LONGEST_STEP_MS)
+        return self.elapsed_ms + min(to_interval_ms, _LONGEST_STEP_MS - self._since_own_ms)
 
     def skip_towards(self, elapsed_ms: float) -> None:
         """Pass over epochs, stopping short of `elapsed_ms` and keeping the later ones in place."""
@@ -65,12 +95,17 @@ class Clock:
 
     def set(self, now_ms: int) -> None:
         """Make the receiver's clock read `now_ms` at the present epoch."""
-        self.origin_ms = now_ms - self.elapsed_ms
+        self.origin_ms, self._rough_origin_ms = now_ms - self.elapsed_ms, None
 
-    def set_roughly(self, now_ms: int) -> None:
-        """Set it, unless it already reads about that. The epochs then stay where they are."""
-        if self.origin_ms is None or abs(now_ms - self.now_ms) > _ROUGH_MS:
-            self.set(now_ms)
+    def observe_roughly(self, now_ms: int) -> None:
+        """Without a fix, be told about what GPS time is at the present epoch.
+
+        Observations then get epochs of their own, unless the receiver's clock is near enough.
+        """
+        if self.origin_ms is not None and abs(now_ms - self.now_ms) <= _ROUGH_MS:
+            self._rough_origin_ms = None
+        elif abs(now_ms - self.observing_ms) > _ROUGH_MS:
+            self._rough_origin_ms = now_ms - self.elapsed_ms
 
     def keep_near_gps_time(self, bias_s: float) -> float:
         """Step the receiver's clock if it is too far ahead or behind, and return its new bias."""

@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +16,8 @@ _FREQUENCY_LOCK_SIGMA_HZ = 3.0
 _DB_PER_RADIAN = 8.7
 _JERK_SQUARED_SIGMAS = 4.0  # the mean over the channels from which the quick Dopplers are taken
 
-_LINEAR_CHIPS = 0.1  # a code error that the discriminator measures truly
-_CODE_ERROR_SIGMAS = 4.0
+_LEAST_PEAK_SNR = 0.3  # of a period
+_LAG_SIGMAS = 4.0
 
 _LEAST_SHAPES = 4  # for their median to be that of a clean signal
 _SHAPE_SIGMAS = 3.0
@@ -41,11 +42,18 @@ class Dopplers(NamedTuple):
     quick: Doppler
 
 
-class Shape(NamedTuple):
-    """The correlation's peak, in chips: how sharp it is, and as its imaginary part how twisted."""
+class Peak(NamedTuple):
+    """The correlation's peak, in chips."""
 
-    chips: complex
-    sigma_chips: float
+    lag: float  # of the code loop behind it
+    shape: complex  # how sharp it is, and as the imaginary part how twisted
+    sigma: float  # of the noise in each of these
+
+    @property
+    def clear_lag(self) -> float:
+        """Near zero the lag is noise, of which the loop has less. Beyond that it sets in gently."""
+        floor = (_LAG_SIGMAS * self.sigma) ** 2
+        return self.lag - floor / self.lag if self.lag**2 > floor else 0.0
 
 
 def fit_dopplers(records: np.ndarray, at_periods: float, period_s: float) -> Dopplers:
@@ -97,43 +105,33 @@ def choose_dopplers(channels: list[Dopplers]) -> list[Doppler]:
     return [each.quick if is_jerking else each.steady for each in channels]
 
 
-def measure_peak(beams: np.ndarray) -> tuple[float | None, Shape | None]:
-    """How many chips the code loop lags, and the peak's shape, over records' [period, lag].
-
-    The lag is None if it is too large to measure, and the shape if the signal is too weak.
-    """
-    early, prompt, late = beams.astype(complex).T
+def measure_peak(beams: np.ndarray) -> Peak | None:
+    """Over records' [period, lag]. None if the signal is too weak."""
+    early, prompt, late = np.ascontiguousarray(beams.T)
     count = len(prompt)
-    power = np.vdot(prompt, prompt).real - count
-    if not power > count:
-        return 0.0, None
+    power = float(np.vdot(prompt, prompt).real) - count
+    if not _LEAST_PEAK_SNR * count < power < math.inf:
+        return None
     slopes, bends = early - late, prompt - (early + late) / 2
-    slope, bend = np.vdot(prompt, slopes) / power, np.vdot(prompt, bends).real / power
-    variance = np.vdot(slopes, slopes).real / (2 * count * power)
+    slope = complex(np.vdot(prompt, slopes)) / (2 * power)
+    variance = float(np.vdot(slopes, slopes).real) * (power + count) / (8 * count * power**2)
     # The noise in the prompt is bent as the signal is, so it is counted with it.
-    shape = Shape(complex(bend * power / (power + count), slope.imag / 2), math.sqrt(variance) / 2)
-
-    # Near zero the lag is noise, of which the loop has less. Beyond that it is shrunk towards zero,
-    # so that the correction sets in without a step.
-    floor = _CODE_ERROR_SIGMAS**2 * variance
-    if slope.real**2 <= floor:
-        return 0.0, shape
-    error_chips = float(slope.real - floor / slope.real) / 2
-    return (error_chips if abs(error_chips) < _LINEAR_CHIPS else None), shape
+    bend = float(np.vdot(prompt, bends).real) / (power + count)
+    return Peak(slope.real, complex(bend, slope.imag), math.sqrt(variance))
 
 
-def echo_chips(shapes: list[Shape | None]) -> list[float]:
+def echo_chips(peaks: list[Peak | None]) -> list[float]:
     """About how far an echo may have pulled each code: as far as its peak differs from the rest."""
-    known = np.array([shape.chips for shape in shapes if shape])
-    if len(known) < _LEAST_SHAPES:
-        return [0.0] * len(shapes)
-    usual = complex(np.median(known.real), np.median(known.imag))
+    shapes = [peak.shape for peak in peaks if peak]
+    if len(shapes) < _LEAST_SHAPES:
+        return [0.0] * len(peaks)
+    usual = complex(median(each.real for each in shapes), median(each.imag for each in shapes))
 
-    def excess(shape: Shape) -> float:
-        allowed = math.hypot(_SHAPE_SPREAD * usual.real, _SHAPE_SIGMAS * shape.sigma_chips)
-        return math.sqrt(max(abs(shape.chips - usual) ** 2 - allowed**2, 0))
+    def excess(peak: Peak) -> float:
+        allowed = math.hypot(_SHAPE_SPREAD * usual.real, _SHAPE_SIGMAS * peak.sigma)
+        return math.sqrt(max(abs(peak.shape - usual) ** 2 - allowed**2, 0))
 
-    return [excess(shape) if shape else 0.0 for shape in shapes]
+    return [excess(peak) if peak else 0.0 for peak in peaks]
 
 
 def shows_signal(prompts: np.ndarray) -> bool:

@@ -183,19 +183,18 @@ class Navigator:
         clock, channels = self._clock, self._channels
         fixes: list[Fix | Observed] = []
         while True:
-            elapsed_ms = clock.next_epoch_ms()
-            time_s = clock.time_s(elapsed_ms)
+            time_s = clock.time_s(clock.next_epoch_ms())
             whole, fraction = divmod(time_s * self._rate_hz, 1)
             sample = int(whole)
             if sample + wait > self._end_sample:
                 return fixes
             look_ahead = min(self._look_ahead, self._end_sample - sample)
-            clock.elapsed_ms = elapsed_ms
+            clock.go_to_next_epoch()
             # A period that ends within a sample of the epoch may not have been reported yet.
             for satellite, frame in channels.advance(sample - 1, look_ahead, time_s):
                 self._broadcast.read(satellite, frame, time_s, clock.date)
 
-            if result := self._take_epoch(channels.read(sample, fraction), time_s):
+            if result := self._take_epoch(channels.read(time_s, sample, fraction), time_s):
                 fixes.append(result)
 
             # A long gap has very many epochs without records.
@@ -206,10 +205,9 @@ class Navigator:
         self, channels: dict[SatelliteId, ChannelReading], time_s: float
     ) -> Fix | Observed | None:
         epoch = self._form_epoch(self._time_channels(channels, time_s), time_s)
-        if epoch and (solution := self._filter.estimate(epoch)):
+        if epoch and self._clock.may_fix and (solution := self._filter.estimate(epoch)):
             return self._follow(epoch, solution, time_s)
-        observed = self._observe_without_fix(channels, time_s)
-        return observed if self._observes else None
+        return self._observe_without_fix(channels, time_s) if self._observes else None
 
     def _time_channels(
         self, channels: dict[SatelliteId, ChannelReading], time_s: float
@@ -287,7 +285,9 @@ class Navigator:
         """Keep the receiver's clock to a solution, and return it as a fix if one is due."""
         clock = self._clock
         is_first = self._last is None or self._last.time_s <= self._channels.break_s
-        clock.set_roughly(epoch.clock_ms - round(1000 * solution.clock_bias_s))
+        is_first |= clock.observing_ms != clock.now_ms
+        if is_first:
+            clock.set(epoch.clock_ms - round(1000 * solution.clock_bias_s))
         bias_s = solution.clock_bias_s + (clock.now_ms - epoch.clock_ms) / 1000
         # Observing fixes each new carrier's whole cycles, so it is done at every epoch.
         observations = [
@@ -324,22 +324,27 @@ class Navigator:
         if not sent_ms:
             return None
         clock_ms, agreeing = _agree_on_time(sent_ms)
-        self._clock.set_roughly(clock_ms)
-        if not (self._clock.is_on_interval and self._observes):
+        clock = self._clock
+        clock.observe_roughly(clock_ms)
+        if not clock.is_observing:
             return None
         observations = [self._observe(s, channels[s].reading, sent_ms[s]) for s in agreeing]
-        return Observed(time_s, observations, self._clock.now_ms, self._broadcast.news(agreeing))
+        return Observed(time_s, observations, clock.observing_ms, self._broadcast.news(agreeing))
 
     def _observe(self, satellite: SatelliteId, reading: Reading, transmit_ms: int) -> Observation:
         """A reading against the receiver's clock, as it is without a fix."""
         observer = self._channels.observers[satellite]
-        range_m = reading.pseudorange_m(self._clock.now_ms - transmit_ms)
+        clock_ms = self._clock.observing_ms
+        range_m, origin_ms = (
+            reading.pseudorange_m(clock_ms - transmit_ms),
+            clock_ms - self._clock.elapsed_ms,
+        )
         return Observation(
             system=satellite.system,
             prn=satellite.number,
             pseudorange_m=range_m,
             doppler_hz=reading.doppler_hz,
-            carrier_cycles=observer.phase_cycles(reading, range_m, self._clock.origin_ms or 0),
+            carrier_cycles=observer.phase_cycles(reading, range_m, origin_ms),
             cn0_dbhz=reading.cn0_dbhz,
             lock_s=reading.lock_s,
             half_cycle_resolved=observer.framer.inverted is not None,

@@ -18,6 +18,9 @@ _DOPPLER_PERIODS = 50  # either side of the epoch
 _LEAST_PERIODS = 20
 _LONGEST_GAP_PERIODS = 5000  # longer than any channel coasts without records
 _STALE_PERIODS = 3  # a channel whose last record is older has been dropped
+_LINEAR_CHIPS = 0.1  # a code error that the discriminator measures truly
+_JUMP_CHIPS = 0.02
+_SETTLED_PERIODS = 2000  # after a start or a gap
 
 
 class Sighting(NamedTuple):
@@ -25,7 +28,12 @@ class Sighting(NamedTuple):
 
     reading: Reading
     dopplers: measures.Dopplers
-    shape: measures.Shape | None
+    peak: measures.Peak | None
+    has_jumped: bool  # whether its code has moved away from a loop that had settled on it
+
+    @property
+    def is_usable(self) -> bool:
+        return self.peak is None or abs(self.peak.clear_lag) < _LINEAR_CHIPS
 
 
 class Observer:
@@ -37,6 +45,7 @@ class Observer:
         self._next_period = first_period
         self._recent: np.ndarray | None = None  # the latest records, without a gap
         self._last_unlocked = first_period - 1  # the last period without phase lock
+        self._last_gap = first_period  # in the records or the lock
         self._doubted_from: int | None = None  # a sample
         self._was_inverted: bool | None = None
         self._whole_cycles: int | None = None
@@ -61,6 +70,8 @@ class Observer:
         if skipped:
             prompts = np.concatenate([np.zeros(skipped, np.float32), prompts])
         self._next_period = int(periods[-1]) + 1
+        if skipped or not records["locked"].all():
+            self._last_gap = self._next_period
         if not skipped and self._recent is not None and len(records) < _KEPT_PERIODS:
             records = _joined(self._recent, records)
         self._recent = records[-_KEPT_PERIODS:]
@@ -98,9 +109,10 @@ class Observer:
         before = before[np.flatnonzero(before["locked"] == 0).max(initial=-1) + 1 :]
         ahead = ahead[: np.flatnonzero(ahead["locked"] == 0).min(initial=_DOPPLER_PERIODS)]
         around = _joined(before, ahead)
-        error_chips, shape = measures.measure_peak(around["beam"])
-        if len(around) < _LEAST_PERIODS or error_chips is None:
+        if len(around) < _LEAST_PERIODS:
             return None
+        peak = measures.measure_peak(around["beam"])
+        error_chips = peak.clear_lag if peak else 0.0
         first = max(len(around) - 2 * _DOPPLER_PERIODS - 1, 0)
         period_s = signal.period_s / (1 + recent["doppler_hz"].item(-1) / signal.carrier_hz)
         at_periods = len(before) - 1 - first + since_s / period_s
@@ -113,7 +125,7 @@ class Observer:
             cn0_dbhz=recent["cn0_dbhz"].item(-1),
             lock_s=(self._next_period - 1 - self._last_unlocked) * signal.period_s,
         )
-        return Sighting(reading, dopplers, shape)
+        return Sighting(reading, dopplers, peak, self._has_jumped(recent, peak))
 
     def phase_cycles(self, reading: Reading, range_m: float, origin_ms: int) -> float:
         """The carrier phase by a clock that started at `origin_ms`, at first near the range."""
@@ -125,6 +137,13 @@ class Observer:
             range_cycles = range_m * self._signal.carrier_hz / LIGHT_MPS
             self._whole_cycles = round(range_cycles - cycles) - clock_cycles
         return cycles + (self._whole_cycles + clock_cycles)
+
+    def _has_jumped(self, recent: np.ndarray, peak: measures.Peak | None) -> bool:
+        """The loop takes a jump out in about a second, so all kept records are looked at too."""
+        if self._next_period - self._last_gap < _SETTLED_PERIODS:
+            return False
+        peaks = peak, measures.measure_peak(recent["beam"])
+        return any(each and abs(each.clear_lag) > _JUMP_CHIPS for each in peaks)
 
     def _is_proven(self, records: np.ndarray) -> bool:
         """Whether the signal has shown itself since it was doubted, which ends the doubt."""

@@ -27,7 +27,7 @@ from widelane.gnss.signals.signal import Signal
 from widelane.gnss.steering.monitor import Monitor
 from widelane.gnss.steering.status import Status
 from widelane.gnss.steering.table import SteeringTable
-from widelane.gnss.tracking.bank import MOST_SAMPLES, CorrelatorBank
+from widelane.gnss.tracking.bank import MOST_SAMPLES, CorrelatorBank, taps_for
 from widelane.gnss.tracking.correlations import Correlations
 from widelane.gnss.tracking.loops import Loops
 from widelane.gnss.tracking.pipeline import INTERVAL_BLOCKS
@@ -106,8 +106,6 @@ class Receiver:
         device: str = DEVICE.default,
         threads: int = THREADS.default,
     ) -> None:
-        if beamformer == "none":  # the first element alone stands for an unprotected receiver
-            taps = taps or 1
         self.bank = CorrelatorBank(
             rate_hz=rate_hz,
             elements=elements,
@@ -125,7 +123,7 @@ class Receiver:
             elements=elements,
             max_doppler_hz=max_doppler_hz,
             duration_s=FEW_ELEMENTS_DURATION_S if beamformer == "none" else None,
-            taps=taps,
+            taps=taps_for(beamformer, taps),
             blanking=blanking,
             signal=signal,
             device=self.device.kind,

@@ -37,6 +37,11 @@ _LARGEST_DOPPLER_HZ = 1.5 * MAX_DOPPLER_HZ.high  # a search near a known Doppler
 _SILENT_BLOCKS = 3  # either side of a jump, for the filter to empty
 
 
+def taps_for(beamformer: str, taps: int) -> int:
+    """Without a beamformer the receiver stands for an unprotected one, and chooses no defence."""
+    return 1 if beamformer == "none" and TAPS.check(taps) == 0 else taps
+
+
 class CorrelatorBank:
     """Follows up to 32 satellites, and gives early, prompt and late for every element and beam.
 
@@ -75,6 +80,7 @@ class CorrelatorBank:
         threads = check_threads(threads)
         is_heavy = band.rate_hz * band.elements >= _GPU_WINS_FROM_SPS
         self.device = choose_device(device, gpu_is_faster=is_heavy)
+        taps = taps_for(beamformer, taps)
         defender = Defender(band, self.signal, taps=taps, blanking=blanking, threads=threads)
         self._pipeline = Pipeline(band, self.signal, defender, self.device, threads)
         self._repairer = Repairer(Repairs())

@@ -143,7 +143,8 @@ class Pipeline:
         elif new_size != old_size:
             if self.excisor:
                 self._correlate(self.excisor.flush(), lock_pages=False)
-            self.excisor = new.excision and Excisor(new.excision, delay=self._band.block_samples)
+            delay = self._band.block_samples
+            self.excisor = Excisor(new.excision, delay) if new.excision else None
         if (new.taps, new.blanking) != (old.taps, old.blanking):
             self._change_filter()
         if (self._unit(is_sc16), self.lag) != (old_unit, old_lag):
