@@ -16,13 +16,30 @@ import click
 import numpy as np
 
 from widelane import InputError
-from widelane.gnss import Fix, Position, Receiver, Simulator, Status
+from widelane.gnss import Fix, Oscillator, Position, Receiver, Simulator, Status
 from widelane_cli.common.output import LogHandler
 from widelane_cli.entry import BAD_INPUT, widelane_command
 
 ROOT = Path(__file__).resolve().parent.parent
 HERE = Position(37.4275, -122.1697, 30.0)
 COMMAND = [sys.executable, "-m", "widelane_cli"]
+
+# The sky and the radio that tests have, unless they measure against the theory of ideal ones.
+ORDINARY = {
+    "oscillator": Oscillator(h0=2e-21, h_minus2=2e-20),
+    "horizon_loss_db": 3,
+    "pattern_ripple_db": 0.5,
+    "coupling_db": -25,
+    "dc_offsets": 0.1,
+    "iq_gain_errors_db": 0.02,
+    "iq_phase_errors_deg": 0.1,
+}
+
+
+def ordinary_sky(**settings):
+    filtered = {"position": HERE, "bandwidth_hz": 0.9 * settings["rate_hz"], "device": "cpu"}
+    return Simulator(**ORDINARY | filtered | settings)
+
 
 # A 40 dB CDMA jammer starts after the first fix, from the direction of PRN 8. The recording starts
 # two seconds before a frame.

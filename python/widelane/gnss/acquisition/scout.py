@@ -140,11 +140,17 @@ class Scout:
             self._deep.note_try(time_s)
             rest = set(search.satellites) - {each.satellite_id for each in found}
             deep = Search(sorted(rest), coherent_periods=_DEEP_COHERENT_PERIODS)
-            found += self._sweep(rows, deep, [*found, *tracked], self._deep_s) if rest else []
+            found += self._search_deeply(rows, deep, [*found, *tracked])
         self.wants_more = _is_little([*found, *tracked])
         if found:
             self._centre_hz = middle_of([each.doppler_hz for each in (*found, *tracked)])
         return found
+
+    def _search_deeply(self, rows: Rows, search: Search, known: Sequence[Known]) -> list[Detection]:
+        """This is costly, so it keeps to the usual Dopplers."""
+        if not search.satellites:
+            return []
+        return self._acquisition.without_ghosts(self._sweep(rows, search, (), self._deep_s), known)
 
     def _repair_array(
         self, rows: Rows, search: Search, tracked: Sequence[Known], found: list[Detection]

@@ -8,6 +8,7 @@ from widelane.gnss.acquisition.detection import Detection, Search
 from widelane.gnss.acquisition.grid import Survey
 
 _WIDEST_SHARE = 35e-6  # of the carrier: a plain crystal's 30 ppm, the satellites' own, and motion
+_MOTION_SHARE = 1.3e-6  # 400 m/s along the line of sight
 _RING_HZ = 10e3  # searched at a time
 # A satellite beyond the edge of a search shows in its last kilohertz, by a side lobe.
 _EDGE_HZ = 1250.0
@@ -23,7 +24,9 @@ def sweep(
     """Search about a centre, and then as far as the satellites that are known suggest."""
     reach_hz, bin_hz = acquisition.max_doppler_hz, acquisition.grid.bin_hz
     widest_hz = max(_WIDEST_SHARE * acquisition.signal.carrier_hz, reach_hz)
-    low_hz, high_hz = centre_hz - reach_hz, centre_hz + reach_hz
+    # Once there are satellites nobody waits for a sweep, and it allows for motion too.
+    first_hz = reach_hz + (_MOTION_SHARE * acquisition.signal.carrier_hz if tracked else 0)
+    low_hz, high_hz = centre_hz - first_hz, centre_hz + first_hz
     spans, found = [(low_hz, high_hz)], []
     while spans:
         for span_hz in spans:

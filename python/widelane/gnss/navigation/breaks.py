@@ -30,10 +30,12 @@ _TURN_SIGMA_RAD = 0.4  # the shortest windows are made long enough for this
 _LONGEST_TURN_WINDOW = 12
 _LARGEST_TURN_VARIANCE = 1.0  # beyond this, too little of a signal is left to tell
 _MOTION_SIGMA_RAD = 0.15  # what the loops may let through of a jerk
-_LARGEST_COMMON_RAD = 1.0  # a poor oscillator stays under this
+# A turn that channels share is the oscillator's. Fewer than this many may share one by chance, so it
+# is then believed only up to a size.
+_CHANNELS_TO_SHARE, _LARGEST_COMMON_RAD = 4, 1.0
 # The evidence is the logarithm of the odds that the channels have turned at random.
-_MOST_EVIDENCE_OF_ONE = 8.0  # as any one may be disturbed by something else
-_ENOUGH_EVIDENCE = 15.0
+_MOST_EVIDENCE_OF_ONE = 7.0  # as any one may be disturbed by something else
+_ENOUGH_EVIDENCE, _SUSPECT_EVIDENCE = 15.0, 6.0
 _WORTH_WEIGHING_RAD = 0.7  # in a third of the channels; nearly always the rest is spared
 
 # A jammer that starts or stops disturbs the prompts too, but it changes their strength. So a
@@ -52,7 +54,8 @@ class Breaks(NamedTuple):
     """For each kind, a sample just after the last that was found, or None."""
 
     turned_at: int | None = None  # samples were dropped
-    vanished_at: int | None = None  # they may have been
+    suspect_at: int | None = None  # the carriers may have turned, and slower signs have to tell
+    vanished_at: int | None = None  # samples were dropped, or the sky was blocked
 
 
 class _Prompts(NamedTuple):
@@ -102,8 +105,12 @@ class BreakDetector:
                 return None
             return round(int(end_ticks[-1]) * self._period_samples)
 
-        turned = _have_turned(bins, snr * bin_periods)
-        return Breaks(last_new_sample(turned), last_new_sample(_have_vanished(bins)))
+        evidence = _evidence_of_turns(bins, snr * bin_periods)
+        return Breaks(
+            turned_at=last_new_sample(evidence >= _ENOUGH_EVIDENCE),
+            suspect_at=last_new_sample(evidence >= _SUSPECT_EVIDENCE),
+            vanished_at=last_new_sample(_have_vanished(bins)),
+        )
 
     def _measure(self, records: np.ndarray) -> _Prompts:
         cn0_dbhz = np.clip(records["cn0_dbhz"], 0, _LARGEST_CN0_DBHZ)
@@ -153,14 +160,14 @@ def _have_vanished(bins: _Bins) -> np.ndarray:
     return vanished
 
 
-def _have_turned(bins: _Bins, typical_snr: float) -> np.ndarray:
-    """For each bin, whether the carriers jumped just before a window that ends with it."""
+def _evidence_of_turns(bins: _Bins, typical_snr: float) -> np.ndarray:
+    """For each bin, that the carriers jumped just before a window that ends with it."""
     snr = np.maximum(bins.snr, np.float32(1e-3))
     running = (bins.values**2 / snr).cumsum(axis=0)
     # A wide loop takes a step out before a long window ends. But a long drop moves the codes and
     # leaves little of the signals, which a short one cannot measure.
     least = math.ceil(2 * _angle_variance(typical_snr) / _TURN_SIGMA_RAD**2)
-    turned = np.zeros(len(snr), bool)
+    strongest = np.zeros(len(snr))
     for width in {min(factor * least, _LONGEST_TURN_WINDOW) for factor in (1, 3)}:
         squares = (running - _delayed(running, width)) * np.float32(1 / width)
         # One bin lies between the windows, as the drop cuts it in two.
@@ -180,19 +187,18 @@ def _have_turned(bins: _Bins, typical_snr: float) -> np.ndarray:
         is_left = (bins.snr[rows] > 0) & (variances < _LARGEST_TURN_VARIANCE)
         is_counted &= is_left
         evidence = _evidence(np.angle(products[rows]), variances, is_counted)
-        counted = is_counted.sum(axis=1)
-        are_most = 2 * counted >= is_left.sum(axis=1)
-        is_alone = (bins.snr[rows] > 0).sum(axis=1) == 1
-        enough = np.where(is_alone, _MOST_EVIDENCE_OF_ONE, _ENOUGH_EVIDENCE)
-        turned[rows] |= are_most & (evidence >= enough)
-    return turned
+        evidence *= 2 * is_counted.sum(axis=1) >= is_left.sum(axis=1)
+        strongest[rows] = np.maximum(strongest[rows], evidence)
+    return strongest
 
 
 def _evidence(angles: np.ndarray, variances: np.ndarray, is_counted: np.ndarray) -> np.ndarray:
     """For each row of [row, channel]. Without a drop, the angles have von Mises distributions."""
     weights = is_counted / (variances + _TURN_SIGMA_RAD**2)
     common = np.angle(np.sum(weights * np.exp(1j * angles), axis=1, keepdims=True))
-    own = angles - np.clip(common, -_LARGEST_COMMON_RAD, _LARGEST_COMMON_RAD)
+    are_few = is_counted.sum(axis=1, keepdims=True) < _CHANNELS_TO_SHARE
+    largest = np.where(are_few, _LARGEST_COMMON_RAD, np.pi)
+    own = angles - np.clip(common, -largest, largest)
     each = (1 - np.cos(own)) / variances + np.log(variances / (2 * np.pi)) / 2
     return np.sum(np.minimum(each, _MOST_EVIDENCE_OF_ONE) * is_counted, axis=1)
 

@@ -26,6 +26,7 @@ _JUMPED_SHARE = 1 / 3  # of the channels
 _WORDS_S = 1.3  # hold the last whole word
 _READABLE_DBHZ = 27.0  # one word in 10,000 is then bad by noise
 _LEAST_BAD_WORDS, _BAD_WORDS_SHARE = 3, 0.6
+_SUSPECT_S = 0.7  # in which a word ends, and shows whether the time is still right
 _WARNING_INTERVAL_S = 10.0
 _NO_RECORDS = np.empty(0, RECORD)
 _log = logging.getLogger("widelane")
@@ -48,7 +49,7 @@ class Channels:
 
     def __init__(self, signal: Signal, rate_hz: float) -> None:
         self.observers: dict[SatelliteId, Observer] = {}
-        self.break_s = self._warned_s = -math.inf
+        self.break_s = self._warned_s = self._suspect_until_s = -math.inf
         self._signal, self._rate_hz = signal, rate_hz
         self._detector = BreakDetector(rate_hz * signal.period_s, signal.period_s)
         self._waiting = [record_bytes(_NO_RECORDS)]
@@ -73,12 +74,16 @@ class Channels:
         """
         rows = np.concatenate(self._waiting)
         samples = bytes_as_records(rows)["sample"].copy()
-        turned_at, vanished_at = self._find_breaks(rows, samples, end_sample + look_ahead)
+        turned_at, suspect_at, vanished_at = self._find_breaks(
+            rows, samples, end_sample + look_ahead
+        )
         frames = []
         if turned_at is not None:
             frames += self._observe(rows, samples < turned_at)  # whole frames are still good
             self._start_again(time_s)
             rows, samples = rows[samples >= turned_at], samples[samples >= turned_at]
+        elif suspect_at is not None:
+            self._suspect_until_s = suspect_at / self._rate_hz + _SUSPECT_S
         frames += self._observe(rows, samples < end_sample)
         self._waiting = [rows[samples >= end_sample]]
         if vanished_at is not None:
@@ -101,6 +106,8 @@ class Channels:
                 sightings[satellite] = sighting
         if self._show_a_break(sightings):
             self._start_again(time_s)
+            return {}
+        if time_s < self._suspect_until_s:
             return {}
         sightings = {satellite: each for satellite, each in sightings.items() if each.is_usable}
         dopplers = choose_dopplers([each.dopplers for each in sightings.values()])
