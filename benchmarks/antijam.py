@@ -20,11 +20,12 @@ SECONDS = 40
 L5_START = datetime.fromisoformat("2026-06-01T12:00:05Z")
 RECEIVERS: dict[str, dict[str, Any]] = {
     "none": {"beamformer": "none"},
-    "power-inversion": {"beamformer": "power-inversion"},
-    "applebaum": {"beamformer": "applebaum"},
-    "mvdr": {},
+    "power-inversion, 1 tap": {"beamformer": "power-inversion", "taps": 1},
+    "applebaum, 1 tap": {"beamformer": "applebaum", "taps": 1},
+    "mvdr, 1 tap": {"taps": 1},
     "power-inversion, 5 taps": {"beamformer": "power-inversion", "taps": 5},
     "mvdr, 5 taps": {"taps": 5},
+    "default": {},
 }
 LEVELS_DB = range(10, 131, 5)
 _STEP_S = 3  # longer than a channel coasts

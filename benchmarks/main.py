@@ -14,9 +14,11 @@ import coding
 import commands
 import dvbt
 import endurance
+import field
 import gps
 import mmwave
 import ofdm
+import outside_motion
 import sar
 import station
 import stream
@@ -32,6 +34,11 @@ BENCHMARKS = {
     "l5": antijam.l5,
     "l5-peer": gps.l5_peer,
     "jamming": antijam.limits,
+    "motion": field.motion,
+    "outside-motion": outside_motion.turns,
+    "oscillators": field.oscillators,
+    "weak": field.weak,
+    "echoes": field.echoes,
     "paced": station.paced,
     "viterbi": coding.viterbi,
     "scrambler": coding.scrambler,

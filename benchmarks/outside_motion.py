@@ -1,0 +1,138 @@
+"""Turns as two outside simulators make them, with gnss-sdr beside us on the same files.
+
+`gps-sdr-sim` and SignalSim's `IFdataGen` are each used if they are on the PATH.
+"""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+
+import peer
+from measure import Row
+from widelane.gnss import NavigationFile, Position, RinexWriter, read_navigation
+from widelane.gnss.orbits.time import gps_seconds
+
+_DATA = Path(os.environ.get("WIDELANE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+_ORBITS = _DATA / "gnss" / "brdc0010.22n"
+_RATE_HZ = 2_600_000
+_GPS_START = datetime.fromisoformat("2022-01-01T10:00:18Z")  # read as GPS time
+_LEAP_S = 18
+_PLACE = Position(48.1, 11.5, 9000.0)  # gps-sdr-sim has no troposphere, and up here there is little
+_TURN_S, _END_S = 50, 65  # gnss-sdr has its orbits before the turn
+_SPEED_MPS = 500.0
+_G_MPS2 = 9.80665
+
+
+def _plane(time_s: np.ndarray, load_g: float) -> tuple[np.ndarray, np.ndarray]:
+    """ECEF positions and velocities on the plane that touches the start: north, and then right."""
+    rate = load_g * _G_MPS2 / _SPEED_MPS
+    heading = np.exp(1j * rate * np.maximum(time_s - _TURN_S, 0))
+    place = _SPEED_MPS * (np.minimum(time_s, _TURN_S) + (heading - 1) / (1j * rate))
+    east, north, _ = _PLACE.enu_axes()
+    axes = north - 1j * east  # the real part of (north + j east) times this is the vector
+    return _PLACE.ecef_m() + np.outer(place, axes).real, _SPEED_MPS * np.outer(heading, axes).real
+
+
+def _gps_sdr_sim(folder: Path, load_g: float) -> np.ndarray:
+    time_s = np.arange(10 * _END_S + 1) / 10
+    path = np.column_stack([time_s, _plane(time_s, load_g)[0]])
+    np.savetxt(folder / "path.csv", path, "%.4f", ",")
+    shutil.copy(_ORBITS, folder / "orbits")  # it takes only short names
+    options = ["-e", "orbits", "-u", "path.csv", "-t", f"{_GPS_START:%Y/%m/%d,%H:%M:%S}"]
+    _run(["gps-sdr-sim", *options, "-s", str(_RATE_HZ), "-b", "16", "-o", "made"], folder)
+    pairs = np.fromfile(folder / "made", np.int16)
+    # It has no noise. A satellite overhead has an amplitude of 250, and gets 47 dB-Hz.
+    sigma, rng = 250 * np.sqrt(_RATE_HZ / 10**4.7 / 2), np.random.default_rng(1)
+    for part in np.array_split(pairs, _END_S):
+        part += (sigma * rng.standard_normal(len(part), np.float32)).astype(np.int16)
+    return pairs
+
+
+def _signalsim(folder: Path, load_g: float) -> np.ndarray:
+    navigation, gps_s = read_navigation(_ORBITS), gps_seconds(_GPS_START)
+    fresh = [each for each in navigation.ephemerides if abs(each.toe - gps_s) < 600]
+    with closing(RinexWriter(folder, overwrite=True)) as writer:  # it reads RINEX 3
+        writer.add(1000 * int(gps_s), _PLACE, [], NavigationFile(fresh, navigation.ionosphere, 18))
+    utc = _GPS_START - timedelta(seconds=_LEAP_S)
+    names = ("year", "month", "day", "hour", "minute", "second")
+    place = {"longitude": _PLACE.lon_deg, "latitude": _PLACE.lat_deg, "altitude": _PLACE.height_m}
+    turn = {"time": _END_S - _TURN_S, "rate": np.degrees(load_g * _G_MPS2 / _SPEED_MPS)}
+    scenario = {
+        "time": {"type": "UTC", **{name: getattr(utc, name) for name in names}},
+        "trajectory": {
+            "initPosition": {"type": "LLA", "format": "d", **place},
+            "initVelocity": {"type": "SCU", "speed": _SPEED_MPS, "course": 0},
+            "trajectoryList": [
+                {"type": "Const", "time": _TURN_S},
+                {"type": "HorizontalTurn", **turn},
+            ],
+        },
+        "ephemeris": {"type": "RINEX", "name": str(writer.paths[1])},
+        "output": {
+            **{"type": "IFdata", "format": "IQ8", "name": "made", "config": {"elevationMask": 5}},
+            **{"sampleFreq": _RATE_HZ / 1e6, "centerFreq": 1575.42},
+            "systemSelect": [{"system": "GPS", "signal": "L1CA", "enable": True}],
+        },
+        "power": {"noiseFloor": -172, "initPower": {"unit": "dBHz", "value": 47}},
+    }
+    (folder / "scenario.json").write_text(json.dumps(scenario, indent=1))
+    _run(["IFdataGen", "-c", "scenario.json"], folder)
+    return np.fromfile(folder / "made", np.int8).astype(np.int16)
+
+
+def _run(command: list[str], folder: Path) -> str:
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
+
+
+def _ours(samples: Path, title: str, load_g: float) -> Iterator[Row]:
+    command = [sys.executable, "-m", "widelane_cli", "gps", "receive", str(samples), "--json"]
+    command += ["--format=sc16", f"--rate={_RATE_HZ}", "--time=2022-01-01T10:00:00Z"]
+    fixes = json.loads(_run(command, samples.parent))["fixes"]
+    fixes = [fix for fix in fixes if _TURN_S - 0.1 < fix["time_s"] < _END_S - 0.5]
+    yield Row(f"{title}: our fixes in the turn", len(fixes), "", at_least=_END_S - _TURN_S)
+    if not fixes:
+        return
+    true_m, true_mps = _plane(np.array([fix["time_s"] for fix in fixes]), load_g)
+    places = [Position(fix["lat_deg"], fix["lon_deg"], fix["height_m"]) for fix in fixes]
+    velocities = [fix["velocity_enu_mps"] @ p.enu_axes() for fix, p in zip(fixes, places)]
+    errors_m = np.linalg.norm([place.ecef_m() for place in places] - true_m, axis=1)
+    errors_mps = np.linalg.norm(velocities - true_mps, axis=1)
+    yield Row(f"{title}: our worst position", errors_m.max(), "m", at_most=5)
+    yield Row(f"{title}: our worst velocity", errors_mps.max(), "m/s", at_most=0.3)
+
+
+def _theirs(samples: Path, title: str, load_g: float) -> Iterator[Row]:
+    log = peer.run_gnss_sdr(samples, rate_hz=_RATE_HZ, max_doppler_hz=7500)
+    pattern = r"(\d\d):(\d\d(?:\.\d+)?) UTC.*?Lat = (\S+) .*?Long = (\S+) .*?Height = (\S+) "
+    rows = np.array(re.findall(pattern, log), float).reshape(-1, 5)
+    time_s = 60 * rows[:, 0] + rows[:, 1]
+    is_whole = np.abs(time_s - time_s.round()) < 0.01
+    is_counted = is_whole & (time_s > _TURN_S - 0.1) & (time_s < _END_S - 0.5)
+    yield Row(f"{title}: gnss-sdr's fixes in the turn", int(is_counted.sum()), "")
+    if is_counted.any():
+        places_m = [Position(*row[2:]).ecef_m() for row in rows[is_counted]]
+        errors_m = np.linalg.norm(places_m - _plane(time_s[is_counted], load_g)[0], axis=1)
+        yield Row(f"{title}: gnss-sdr's worst position", errors_m.max(), "m")
+
+
+def turns(folder: Path) -> Iterator[Row]:
+    """A cold start at 500 m/s on one antenna, and then 15 s of an abrupt turn."""
+    for program, make in {"gps-sdr-sim": _gps_sdr_sim, "IFdataGen": _signalsim}.items():
+        if not shutil.which(program):
+            print(f"{program} is not installed")
+            continue
+        for load_g in (2, 4):
+            title, samples = f"{program}, {load_g} g", folder / "samples"
+            make(folder, load_g).tofile(samples)
+            yield from _ours(samples, title, load_g)
+            if shutil.which("gnss-sdr"):
+                yield from _theirs(samples, title, load_g)
