@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from support import complex_noise
+from support import complex_noise, error_m, receive
 from widelane.gnss import Acquisition, CorrelatorBank, NavigationFile, Navigator
 from widelane.gnss.orbits.time import gps_seconds
 from widelane.gnss.tracking.correlations import RECORD
@@ -113,3 +113,20 @@ def angle_deg(a, b):
     (az1, el1), (az2, el2) = np.radians(a), np.radians(b)
     cosine = np.sin(el1) * np.sin(el2) + np.cos(el1) * np.cos(el2) * np.cos(az1 - az2)
     return float(np.degrees(np.arccos(min(cosine, 1))))
+
+
+def follow(sky, seconds, *, change=None, **settings):
+    """The fixes and statuses of an assisted receiver. `change` spoils each piece of samples."""
+    pieces = sky.pieces(round(seconds * sky.rate_hz))
+    shared = {"rate_hz": sky.rate_hz, "elements": sky.elements, "start": sky.start}
+    settings = shared | {"navigation": assistance(sky)} | settings
+    return receive(map(change, pieces) if change else pieces, **settings)
+
+
+def worst_errors(sky, fixes):
+    """Of the positions in metres, and of the velocities in metres a second."""
+    truths = [sky.truth(fix.time_s) for fix in fixes]
+    return (
+        max(error_m(fix, truth.position) for fix, truth in zip(fixes, truths)),
+        max(np.linalg.norm(t.velocity_enu_mps - f.velocity_enu_mps) for f, t in zip(fixes, truths)),
+    )

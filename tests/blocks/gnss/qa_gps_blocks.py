@@ -8,7 +8,7 @@ from gnuradio.widelane.base.messages import from_pdu, to_pdu
 from pynmeagps import NMEAReader
 
 from flowgraphs import JUNK, Listener, Sender, drain, feed, join, run
-from support import HERE, as_complex, code_error_chips, error_m, locked, receive
+from support import HERE, as_complex, code_error_chips, error_m, locked, ordinary_sky, receive
 from widelane import InputError
 from widelane.gnss import Correlations, Jammer, Simulator
 from widelane.recording import Reader, open_recording
@@ -187,3 +187,24 @@ def test_file_to_fixes_and_nmea(paper, device):
     assert gga.alt + gga.sep == pytest.approx(last["height_m"], abs=0.01) and gga.numSV == 11
     assert f"{rmc.date} {rmc.time}" == "2026-06-01 12:00:44"
     assert [sentence.msgID for sentence in rest] == ["GSA", "GSV", "GSV", "GSV"]
+
+
+def test_the_separate_blocks_repair_a_radio(device):
+    """The acquisition block tells the bank what it has found."""
+    sky = ordinary_sky(rate_hz=2.4e6, array=3, sample_offsets=(0, 900, 2))
+    samples, graph = as_complex(sky.read(1_700_000)).conj(), gr.top_block()
+    search = widelane.gps_acquisition(rate_hz=2.4e6, elements=3, device=device)
+    feed(graph, samples, search)
+    heard = Listener(graph, search, "channels")
+    run(graph)
+    assert (heard.values[0]["inverted"], heard.values[-1]["inverted"]) == (False, True)
+
+    graph = gr.top_block()
+    bank = widelane.correlator_bank(rate_hz=2.4e6, elements=3, device=device)
+    feed(graph, samples, bank)
+    Sender(graph, bank, "channels", heard.raw)
+    statuses = Listener(graph, bank, "status")
+    run(graph)
+    last = statuses.values[-1]
+    assert last["spectrum_inverted"] and list(last["sample_offsets"]) == [0, 900, 2]
+    assert sum(each["locked"] for each in last["satellites"]) == 12

@@ -126,3 +126,9 @@ def test_only_an_ion_metadata_file(data, ion, name, signal, stream):
     print(f"{sum(t['prn'] in locked for t in truths)} of {len(truths)} locked")
     for truth in (truth for truth in truths if truth["cn0_dbhz"] > 41):
         assert abs(locked[truth["prn"]]["doppler_hz"] - truth["doppler_hz"]) < 300
+
+
+def test_a_recording_with_drops_at_its_start_gives_all_its_satellites(ion):
+    result = json_here("gps", "receive", ion / "150408_125245_UTC.xml")
+    locked = {each["prn"] for each in result["satellites"] if each["locked"]}
+    assert locked == {1, 3, 4, 7, 11, 17, 28, 30}

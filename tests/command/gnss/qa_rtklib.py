@@ -1,15 +1,19 @@
-"""RTKLIB judges our RINEX files."""
+"""RTKLIB judges our RINEX files and our filter."""
 
 import json
+import lzma
 import shutil
 import subprocess
 from contextlib import closing
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
 
-from support import HERE, PAPER_START, receive, widelane_here
+from support import HERE, PAPER_START, receive, rms, widelane_here
+from widelane.array.geometry import LIGHT_MPS
 from widelane.gnss import (
+    L1CA,
     Jammer,
     NavigationFile,
     Position,
@@ -17,6 +21,10 @@ from widelane.gnss import (
     Simulator,
     read_navigation,
 )
+from widelane.gnss.navigation.epoch import Epoch, Measurement, Reading
+from widelane.gnss.navigation.kalman import KalmanFilter
+from widelane.gnss.orbits.ephemeris import best_ephemerides
+from widelane.gnss.orbits.time import EPOCH
 from widelane.utc import parse_utc
 
 pytestmark = [
@@ -89,3 +97,51 @@ def test_a_baseline_with_a_jammer_at_one_end(tmp_path):
         errors_m = np.linalg.norm(jammed[:, :3] - rover.ecef_m(), axis=1)
         print(f"mode {mode}: within {1000 * errors_m.max():.1f} mm, last {1000 * errors_m[-1]:.1f}")
         assert (jammed[:, 3] == 1).all() and errors_m.max() < 0.02
+
+
+def read_rover(text, orbits):
+    """The GPS L1 epochs of a RINEX file. It has no Dopplers, so the carriers' changes give them."""
+    rows = []
+    for block in text.partition("END OF HEADER")[2].split("\n> ")[1:]:
+        head, *lines = block.splitlines()
+        time = datetime(*(int(float(part)) for part in head.split()[:6]), tzinfo=UTC)
+        fields = {
+            int(s[1:3]): [s[n : n + 14].strip() for n in (3, 19, 35)] for s in lines if s[0] == "G"
+        }
+        values = {prn: [*map(float, each)] for prn, each in fields.items() if all(each)}
+        rows.append((round((time - EPOCH).total_seconds()), values))
+    for n, (before, (gps_s, now), after) in enumerate(zip(rows, rows[1:], rows[2:]), 1):
+        measurements = {}
+        for ephemeris in best_ephemerides(orbits.ephemerides, gps_s):
+            if all(ephemeris.prn in each for each in (before[1], now, after[1])):
+                range_m, cycles, cn0_dbhz = now[ephemeris.prn]
+                reading = Reading(
+                    period=0,
+                    into_period_s=-range_m / LIGHT_MPS,
+                    doppler_hz=(before[1][ephemeris.prn][1] - after[1][ephemeris.prn][1]) / 2,
+                    carrier_cycles=-cycles,
+                    cn0_dbhz=cn0_dbhz,
+                    lock_s=n,
+                )
+                measurements[ephemeris.satellite_id] = Measurement(reading, 1000 * gps_s, ephemeris)
+        yield Epoch(n, 1000 * gps_s, measurements, orbits.ionosphere)
+
+
+def test_the_filter_on_a_real_moving_receiver(data, tmp_path):
+    files = [tmp_path / name for name in ("SEPT265G.21O", "SEPT2650.21P")]
+    for file in files:
+        file.write_bytes(lzma.decompress((data.parent / "multi" / f"{file.name}.xz").read_bytes()))
+    kalman = KalmanFilter(L1CA)
+    epochs = read_rover(files[0].read_text(), read_navigation(files[1]))
+    ours = np.array([kalman.estimate(epoch).position.ecef_m() for epoch in epochs])
+    theirs = rnx2rtkp(tmp_path, "-p", 0, "-sys", "G", *files)[1:-1, :3]
+    apart_m = np.linalg.norm(ours - theirs, axis=1)
+    our_noise_m, their_noise_m = (
+        np.median(np.linalg.norm(np.diff(x, 3, 0), axis=1)) for x in (ours, theirs)
+    )
+    print(
+        f"{rms(apart_m):.2f} m RMS and {apart_m.max():.2f} m at most from RTKLIB over {len(ours)}"
+    )
+    print(f"third differences: ours {our_noise_m:.2f} m, RTKLIB's {their_noise_m:.2f} m")
+    assert np.ptp(ours, axis=0).max() > 50 and rms(apart_m) < 1.5 and apart_m.max() < 4
+    assert our_noise_m < their_noise_m

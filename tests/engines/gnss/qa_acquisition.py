@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from support import HERE, as_complex, code_error_chips, complex_noise
+from support import as_complex, code_error_chips, complex_noise, ordinary_sky
 from widelane import InputError
-from widelane.gnss import JAMMER_KINDS, Acquisition, Jammer, Simulator
+from widelane.gnss import JAMMER_KINDS, Acquisition, Jammer
 
 
 def search(device, *, change=lambda samples: samples, max_doppler_hz=5000, **settings):
     """Every detection is checked against the truth; returns the PRNs missed."""
-    sky = Simulator(**{"rate_hz": 4e6, "position": HERE, "device": "cpu", **settings})
+    sky = ordinary_sky(**{"rate_hz": 4e6} | settings)
     acquisition = Acquisition(
         rate_hz=sky.rate_hz, elements=sky.elements, max_doppler_hz=max_doppler_hz, device=device
     )

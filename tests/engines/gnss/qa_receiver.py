@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from support import (
-    HERE,
     PAPER_JAMMER_S,
     as_complex,
     complex_noise,
     error_m,
     locked,
+    ordinary_sky,
     receive,
     rms,
     split,
@@ -27,7 +27,6 @@ from widelane.gnss import (
     Jammer,
     Position,
     Receiver,
-    Simulator,
 )
 from widelane.gnss.orbits.time import gps_seconds
 from widelane.recording import Reader, open_recording
@@ -37,7 +36,7 @@ RATE_HZ = 2.5e6
 
 
 def sky(**settings):
-    return Simulator(**{"rate_hz": RATE_HZ, "position": HERE, "device": "cpu", **settings})
+    return ordinary_sky(**{"rate_hz": RATE_HZ} | settings)
 
 
 def seconds(simulator, duration_s):

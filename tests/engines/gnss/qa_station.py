@@ -6,9 +6,9 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from support import HERE, error_m, locked, receive, split
+from support import HERE, error_m, locked, ordinary_sky, receive, split
 from truth import assistance, navigate, track, true_records
-from widelane.gnss import Gap, Jammer, Navigator, Position, Receiver, Simulator
+from widelane.gnss import Gap, Jammer, Navigator, Position, Receiver
 from widelane.gnss.orbits.time import WEEK_S, gps_seconds
 from widelane.utc import parse_utc
 
@@ -19,8 +19,8 @@ NEAR = Position(HERE.lat_deg + 0.2, HERE.lon_deg - 0.2, 0)
 
 
 def sky(**settings):
-    shared = {"rate_hz": RATE_HZ, "position": HERE, "start": START, "array": 1, "device": "cpu"}
-    return Simulator(**shared | settings)
+    shared = {"rate_hz": RATE_HZ, "start": START, "array": 1}
+    return ordinary_sky(**shared | settings)
 
 
 def seconds(simulator, duration_s):

@@ -30,7 +30,7 @@ _TURN_SIGMA_RAD = 0.4  # the shortest windows are made long enough for this
 _LONGEST_TURN_WINDOW = 12
 _LARGEST_TURN_VARIANCE = 1.0  # beyond this, too little of a signal is left to tell
 _MOTION_SIGMA_RAD = 0.15  # what the loops may let through of a jerk
-# A turn that channels share is the oscillator's. Fewer than this many may share one by chance, so it
+# A turn that channels share is the oscillator's. Fewer than this may share one by chance, so it
 # is then believed only up to a size.
 _CHANNELS_TO_SHARE, _LARGEST_COMMON_RAD = 4, 1.0
 # The evidence is the logarithm of the odds that the channels have turned at random.

@@ -11,9 +11,10 @@ from itertools import combinations
 import numpy as np
 
 _BAD_ODDS = 0.05  # that any one measurement is bad
-_FIT_PER_FREEDOM = 1.0  # with a chi-squared below this, all are taken to be good
-# All may be a little worse than their variances say, too: by these shares of a bad one's excess.
-_SHARES_OF_ALL = (0.0, 1e-3, 1e-2)
+_FIT_PER_FREEDOM = 0.3  # with a chi-squared below this, all are taken to be good
+# The variances are not known well either. These pairs are tried: a factor on all, and a share of a
+# bad one's excess that is added to all.
+_LEVELS = ((0.02, 0.0), (0.15, 0.0), (1.0, 0.0), (1.0, 1e-3), (1.0, 1e-2))
 
 
 def gain_of(design: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -32,8 +33,8 @@ def robust_weights(
     if freedom < 1 or residuals**2 @ weights < _FIT_PER_FREEDOM * freedom:
         return weights
 
-    shares = _choices(len(misfits))
-    tried = 1 / (variances + bad_variance * shares)  # [choice, measurement]
+    factors, shares = _choices(len(misfits))
+    tried = 1 / (variances * factors + bad_variance * shares)  # [choice, measurement]
     normals = (design.T * tried[:, None, :]) @ design
     pulls = (tried * residuals) @ design
     explained = np.sum(pulls * np.linalg.solve(normals, pulls[..., None])[..., 0], axis=1)
@@ -41,12 +42,13 @@ def robust_weights(
     costs = tried @ residuals**2 - explained + np.linalg.slogdet(normals)[1]
     costs -= np.log(tried).sum(axis=1) + 2 * np.log(_BAD_ODDS) * (shares >= 1).sum(axis=1)
     chances = np.exp((costs.min() - costs) / 2)
-    return chances @ tried / chances.sum()
+    return chances @ (tried * factors) / chances.sum()  # but never more than was assumed
 
 
 @lru_cache(32)
-def _choices(count: int) -> np.ndarray:
-    """[choice, measurement]: its share of a bad one's excess variance."""
+def _choices(count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each choice's factor [choice, 1], and shares of a bad one's excess [choice, measurement]."""
     chosen = [bad for size in range(3) for bad in combinations(range(count), size)]
     is_bad = np.array([[index in bad for index in range(count)] for bad in chosen])
-    return np.concatenate([is_bad + share for share in _SHARES_OF_ALL])
+    factors = np.repeat([factor for factor, _ in _LEVELS], len(chosen))[:, None]
+    return factors, np.concatenate([is_bad + share for _, share in _LEVELS])
