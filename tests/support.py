@@ -34,6 +34,12 @@ ORDINARY = {
     "iq_gain_errors_db": 0.02,
     "iq_phase_errors_deg": 0.1,
 }
+BALANCED = {"iq_gain_errors_db": 0, "iq_phase_errors_deg": 0}  # a jammer then has no image to null
+IDEAL = {
+    **BALANCED,
+    **{"oscillator": Oscillator(), "horizon_loss_db": 0, "pattern_ripple_db": 0},
+    **{"coupling_db": None, "dc_offsets": 0, "bandwidth_hz": None},
+}
 
 
 def ordinary_sky(**settings):

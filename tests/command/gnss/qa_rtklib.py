@@ -24,7 +24,7 @@ from widelane.gnss import (
 from widelane.gnss.navigation.epoch import Epoch, Measurement, Reading
 from widelane.gnss.navigation.kalman import KalmanFilter
 from widelane.gnss.orbits.ephemeris import best_ephemerides
-from widelane.gnss.orbits.time import EPOCH
+from widelane.gnss.orbits.time import EPOCH, WEEK_S
 from widelane.utc import parse_utc
 
 pytestmark = [
@@ -33,12 +33,14 @@ pytestmark = [
 ]
 
 
-def rnx2rtkp(folder, *arguments):
-    """Rows of x, y, z and quality."""
+def rnx2rtkp(folder, *arguments, first_column=2):
+    """Rows of x, y, z and quality, which the time of week comes before."""
     (folder / "models.conf").write_text("pos1-ionoopt=brdc\npos1-tropopt=saas\n")
     command = ["rnx2rtkp", "-k", folder / "models.conf", "-e", "-m", 10, "-f", 1, *arguments]
     printed = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True)
-    return np.loadtxt(printed.stdout.splitlines(), comments="%", usecols=range(2, 6), ndmin=2)
+    return np.loadtxt(
+        printed.stdout.splitlines(), comments="%", usecols=range(first_column, 6), ndmin=2
+    )
 
 
 def test_a_single_point_solution(paper, tmp_path):
@@ -133,8 +135,10 @@ def test_the_filter_on_a_real_moving_receiver(data, tmp_path):
         file.write_bytes(lzma.decompress((data.parent / "multi" / f"{file.name}.xz").read_bytes()))
     kalman = KalmanFilter(L1CA)
     epochs = read_rover(files[0].read_text(), read_navigation(files[1]))
-    ours = np.array([kalman.estimate(epoch).position.ecef_m() for epoch in epochs])
-    theirs = rnx2rtkp(tmp_path, "-p", 0, "-sys", "G", *files)[1:-1, :3]
+    by_tow = {e.clock_ms // 1000 % WEEK_S: kalman.estimate(e).position.ecef_m() for e in epochs}
+    solved = rnx2rtkp(tmp_path, "-p", 0, "-sys", "G", *files, first_column=1)
+    solved = solved[np.isin(solved[:, 0].round(), list(by_tow))]
+    ours, theirs = np.array([by_tow[round(tow_s)] for tow_s in solved[:, 0]]), solved[:, 1:4]
     apart_m = np.linalg.norm(ours - theirs, axis=1)
     our_noise_m, their_noise_m = (
         np.median(np.linalg.norm(np.diff(x, 3, 0), axis=1)) for x in (ours, theirs)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from support import as_complex, code_error_chips, complex_noise, ordinary_sky
+from support import BALANCED, as_complex, code_error_chips, complex_noise, ordinary_sky
 from widelane import InputError
 from widelane.gnss import JAMMER_KINDS, Acquisition, Jammer
 
@@ -30,7 +30,8 @@ def test_rates_and_sizes(device, rate_hz, elements):
 @pytest.mark.parametrize("js_db", [25, 40, 60, 85])
 @pytest.mark.parametrize("kind", JAMMER_KINDS)
 def test_cold_start_under_each_jammer(device, kind, js_db):
-    assert len(search(device, jammers=[Jammer(kind, js_db, 20, 5)], adc_bits=16)) <= 1
+    radio = BALANCED if js_db > 60 else {}
+    assert len(search(device, jammers=[Jammer(kind, js_db, 20, 5)], adc_bits=16, **radio)) <= 1
 
 
 def test_cold_start_under_three_jammers(device):

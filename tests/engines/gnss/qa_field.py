@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from support import HERE, error_m, locked, ordinary_sky, receive
+from support import BALANCED, HERE, error_m, locked, ordinary_sky, receive
 from truth import assistance, follow, worst_errors
 from widelane.gnss import Echo, Fade, Fix, Jammer, Observed, Oscillator, Receiver, Turn
 from widelane.gnss.navigation.weighing import gain_of, robust_weights
@@ -33,10 +33,8 @@ def test_four_g_at_500_metres_a_second(device, caplog):
 
 
 def test_a_car_turns_under_a_jammer(device):
-    """Its channels have no I/Q imbalance, whose image of so strong a jammer would need a null."""
-    balanced = {"iq_gain_errors_db": 0, "iq_phase_errors_deg": 0}
     jammers = [Jammer("noise", 60, 100, 5)]
-    simulator = sky(array=4, path=Turn(25, 90, start_s=3), jammers=jammers, **balanced)
+    simulator = sky(array=4, path=Turn(25, 90, start_s=3), jammers=jammers, **BALANCED)
     fixes, _ = follow(simulator, 7.06, fix_interval_s=0.5, device=device)
     position_m, velocity_mps = worst_errors(simulator, fixes)
     assert misses_none(fixes, 2, 7, 0.5) and position_m < 5 and velocity_mps < 0.3

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support import as_complex, complex_noise, locked, ordinary_sky, receive
+from support import BALANCED, as_complex, complex_noise, locked, ordinary_sky, receive
 from truth import follow, worst_errors
 from widelane import InputError
 from widelane.gnss import CorrelatorBank, Jammer, Receiver, Repairs
@@ -11,7 +11,6 @@ from widelane.gnss.frontend.excision import FRAME_SIZES, Excision, Excisor
 from widelane.utc import parse_utc
 
 START = parse_utc("2026-06-01T12:00:10")
-BALANCED = {"iq_gain_errors_db": 0, "iq_phase_errors_deg": 0}
 
 
 def sky(**settings):
@@ -103,7 +102,10 @@ def test_the_filter_is_on_only_while_it_helps(device):
     automatic, plain = (receive([samples], rate_hz=10e6, taps=n, device=device)[1] for n in (0, 1))
     assert [status.taps for status in automatic] == [1, 1, 1, 5, 5, 5, 5, 5, 5, 1, 1]
     assert mean_cn0_dbhz(automatic[1]) == mean_cn0_dbhz(plain[1])
-    assert len(locked(automatic[5])) >= 9 and len(locked(plain[5])) < 4
+    assert (
+        len(locked(automatic[5])) == 12
+        and mean_cn0_dbhz(automatic[5]) > mean_cn0_dbhz(plain[5]) + 10
+    )
     assert locked(automatic[-1]) == prns(simulator)
 
 
@@ -115,7 +117,11 @@ def test_pulses_from_all_sides_are_blanked(device):
     automatic, plain = (
         receive([samples], rate_hz=4e6, taps=n, device=device)[1][-1] for n in (0, 1)
     )
-    assert len(locked(automatic)) >= 10 and automatic.blanked > 0.2 and len(locked(plain)) < 4
+    assert (
+        len(locked(automatic)) >= 10
+        and automatic.blanked + automatic.excised > 0.2
+        and len(locked(plain)) < 4
+    )
 
 
 @pytest.mark.parametrize("rate_hz", [2e6, 100e6])

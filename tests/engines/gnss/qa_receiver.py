@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from support import (
+    IDEAL,
     PAPER_JAMMER_S,
     as_complex,
     complex_noise,
@@ -224,7 +225,7 @@ def test_a_cdma_jammer_does_not_pass_for_satellites(device, elements, js_db):
 
 @pytest.mark.parametrize("cn0_dbhz", [31, 40, 55])
 def test_cn0_and_array_gain(device, cn0_dbhz):
-    simulator = sky(rate_hz=10e6, satellites=1, cn0_dbhz=cn0_dbhz)
+    simulator = sky(rate_hz=10e6, satellites=1, cn0_dbhz=cn0_dbhz, **IDEAL)
     bank = started_bank(simulator, device)
     for piece in seconds(simulator, 1.5):
         bank.process(piece)
@@ -244,7 +245,7 @@ def test_pull_in_from_a_coarse_doppler(device, error_hz):
 
 
 def test_weights_can_be_overridden_and_released(device):
-    simulator = sky(satellites=1)
+    simulator = sky(satellites=1, **IDEAL)
     (prn,) = prns(simulator)
     bank = started_bank(simulator, device)
     gains = []

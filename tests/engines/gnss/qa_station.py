@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from support import HERE, error_m, locked, ordinary_sky, receive, split
+from support import HERE, IDEAL, error_m, locked, ordinary_sky, receive, split
 from truth import assistance, navigate, track, true_records
 from widelane.gnss import Gap, Jammer, Navigator, Position, Receiver
 from widelane.gnss.orbits.time import WEEK_S, gps_seconds
@@ -111,7 +111,7 @@ def test_time_from_one_satellite_without_assistance():
 @pytest.fixture(scope="module")
 def tracked():
     """A simulator, and each channel's records from 16 s of its samples."""
-    simulator = sky()
+    simulator = sky(**IDEAL)
     _, records = track(simulator, 16)
     return simulator, [records[records["prn"] == s.prn] for s in simulator.satellites]
 

@@ -92,17 +92,22 @@ class _Sighting(NamedTuple):
 
 def offsets_by_satellites(
     grid: SearchGrid, survey: Survey, detections: Sequence[Detection], period_s: float
-) -> list[int]:
-    """The codes give each offset within a period, and the data bits its whole periods."""
+) -> tuple[list[int], bool]:
+    """The codes give each offset within a period, and the data bits its whole periods.
+
+    It also says whether the bits left no doubt, as they do if they keep still or merely alternate.
+    """
     sightings = [_sight(grid, survey, each) for each in detections]
     reference = int(np.sum([each.snr for each in sightings], axis=0).argmax())
     reach = LONGEST_OFFSET_S / period_s
-    offsets = []
+    offsets, is_certain = [0] * len(survey.cells), True
     for element in range(len(survey.cells)):
         both = [each for each in sightings if each.snr[element] and each.snr[reference]]
-        periods = _offset_periods(both, element, reference, grid, reach) if len(both) > 1 else 0
-        offsets.append(round(periods * grid.period_samples))
-    return offsets
+        if len(both) > 1 and element != reference:
+            periods, is_clear = _offset_periods(both, element, reference, grid, reach)
+            offsets[element] = round(periods * grid.period_samples)
+            is_certain &= is_clear
+    return offsets, is_certain
 
 
 def _sight(grid: SearchGrid, survey: Survey, detection: Detection) -> _Sighting:
@@ -121,7 +126,7 @@ def _sight(grid: SearchGrid, survey: Survey, detection: Detection) -> _Sighting:
 
 def _offset_periods(
     sightings: list[_Sighting], element: int, reference: int, grid: SearchGrid, reach: float
-) -> float:
+) -> tuple[float, bool]:
     def wrapped(cells: np.ndarray) -> np.ndarray:
         return (cells + grid.cells / 2) % grid.cells - grid.cells / 2
 
@@ -131,7 +136,7 @@ def _offset_periods(
     best = int(agree.sum(axis=0).argmax())
     is_used = agree[:, best]
     if 2 * is_used.sum() <= len(sightings):
-        return 0.0
+        return 0.0, False
     periods = sightings[0].prompts.shape[1]
     variances = np.array([1 / s.snr[element] + 1 / s.snr[reference] for s in sightings]) / periods
     weights = is_used / variances
@@ -147,14 +152,14 @@ def _offset_periods(
 
 def _with_whole_periods(
     fraction: float, pairs: list[tuple[np.ndarray, np.ndarray]], reach: float
-) -> float:
+) -> tuple[float, bool]:
     """The shift at which the reference's prompts change sign where the element's own do."""
     count = len(pairs[0][0])
     margin = min(int(reach), (count - _LEAST_COMPARED_PERIODS) // 2)
     shifts = fraction + np.arange(-margin, margin + 1)
     shifts = shifts[np.abs(shifts) <= margin]
     if not len(shifts):
-        return fraction
+        return fraction, False
     periods = np.arange(margin, count - margin)
     misfits = np.zeros(len(shifts))
     for own, reference in pairs:
@@ -166,4 +171,5 @@ def _with_whole_periods(
         misfits += left / (1 + own_power / powers.mean())
     best, least = misfits.argmin(), np.abs(shifts).argmin()
     doubt = _BITS_SIGMAS * np.sqrt(len(pairs) * len(periods))
-    return float(shifts[best if misfits[least] - misfits[best] > doubt else least])
+    may_fit = misfits - misfits[best] <= doubt
+    return float(shifts[least if may_fit[least] else best]), bool(may_fit.sum() == 1)

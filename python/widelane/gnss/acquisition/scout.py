@@ -28,6 +28,7 @@ _WEAK_DBHZ = 35.0
 
 _ALIGNING_S = 0.06  # holds the largest offset either way, and two data bits between
 _ALIGNING_SATELLITES = 4
+_MOST_DOUBTS = 8  # looks in a row at which the data bits do not settle the offsets
 _FIRST_WIDE_S = 0.01  # the strongest satellite shows in this, under an open sky
 _DEEP_S, _DEEP_ARRAY_S = 0.2, 0.1
 _DEEP_COHERENT_PERIODS = 4
@@ -70,6 +71,7 @@ class Scout:
         self._lone_element: int | None = None  # that is searched in place of the array
         self._wide, self._deep = _Backoff(), _Backoff()
         self._first_look: tuple[float, list[Detection]] | None = None  # when, and what it found
+        self._doubts_of_offsets = 0
         self._deep_s = _DEEP_S if acquisition.elements <= 2 else _DEEP_ARRAY_S
         if self._signal.tracked.secondary_code:  # its changes of sign allow no longer sum
             self._deep_s = 0.0
@@ -110,9 +112,14 @@ class Scout:
             more = self._acquisition.search_survey(survey, others)
             found += self._acquisition.without_ghosts(more, [*found, *tracked])
 
-        if self.second_look(time_s) and self._judge_sense(found, time_s):
+        is_second_look = bool(self.second_look(time_s))
+        if is_second_look and self._judge_sense(found, time_s):
             found = self._sweep(rows, self._everything, ())
-        elif len(found) > len(tracked) and sweeps and not self.second_look(time_s):
+        if is_second_look and self._doubts_of_offsets:
+            found = self._align_by_satellites(rows, found)
+        if self._doubts_of_offsets >= _MOST_DOUBTS:
+            self._doubts_of_offsets = 0
+        if self._doubts_of_offsets or (sweeps and len(found) > len(tracked) and not is_second_look):
             self._note_first_look(found, time_s)
         self._tell_of_repairs(before)
         return [self._from_first_sample(each) for each in found]
@@ -156,14 +163,20 @@ class Scout:
         self, rows: Rows, search: Search, tracked: Sequence[Known], found: list[Detection]
     ) -> list[Detection]:
         """Put the channels in step, and return what the array or one element alone then finds."""
-        if len(found) < _FEW and self._align(self._offsets_by_jammer(rows, is_needed=True)):
-            search, tracked = self._everything, ()
-            found = self._sweep(rows, search, tracked)
         survey = self._survey(rows)
+        is_jammed = survey is not None and survey.nulling.coherence().max() > _SHARED_COHERENCE
+        may_be_far = is_jammed or len(found) < _FEW
+        if may_be_far and self._align(self._offsets_by_jammer(rows, is_needed=True)):
+            search, tracked = self._everything, ()
+            found, survey = self._sweep(rows, search, tracked), self._survey(rows)
         if survey is None or survey.nulling.live < 2:
             return found
         if self._lone_element is None and (len(found) < _FEW or _share_noise(found, survey)):
             found = self._try_lone_elements(rows, search, tracked, found, survey)
+        return self._align_by_satellites(rows, found)
+
+    def _align_by_satellites(self, rows: Rows, found: list[Detection]) -> list[Detection]:
+        """The detections as they were, or all that there are once the offsets have changed."""
         for _ in range(2):  # the second time takes out what the first has left
             if not self._align(self._offsets_by_satellites(rows, found)):
                 break
@@ -180,8 +193,10 @@ class Scout:
         survey: Survey,
     ) -> list[Detection]:
         """The array's detections, unless an element alone has more. Then that element is kept."""
-        coherence = survey.nulling.coherence()
-        is_shared = coherence.max() > _SHARED_COHERENCE
+        # What jammers share does not count, as far as they can be excised.
+        self._use_lone_element(survey.nulling.live_elements[0], is_shared=True)
+        excised = self._survey(rows) or survey
+        is_shared = bool(excised.nulling.coherence().max() > _SHARED_COHERENCE)
         best = None
         # Channels that share their noise differ in how much they add to it, so each is tried.
         for element in survey.nulling.live_elements:
@@ -253,9 +268,13 @@ class Scout:
             return []
         strongest = sorted(found, key=lambda each: -each.cn0_dbhz)
         grid, period_s = self._acquisition.grid, self._signal.period_s
-        offsets = offsets_by_satellites(grid, survey, strongest[:_ALIGNING_SATELLITES], period_s)
         # A few show whether anything is wrong, and all are used to say what.
-        return offsets_by_satellites(grid, survey, strongest, period_s) if any(offsets) else []
+        few = strongest[:_ALIGNING_SATELLITES]
+        offsets, is_certain = offsets_by_satellites(grid, survey, few, period_s)
+        if any(offsets) and len(strongest) > len(few):
+            offsets, is_certain = offsets_by_satellites(grid, survey, strongest, period_s)
+        self._doubts_of_offsets = 0 if is_certain else self._doubts_of_offsets + 1
+        return offsets
 
     def _align(self, more: list[int]) -> bool:
         """Add offsets that were measured on repaired samples, and say whether there were any."""
@@ -303,7 +322,7 @@ class Scout:
 
     def _samples(self, has_sweep: bool, is_deep: bool) -> int:
         duration_s = FEW_ELEMENTS_DURATION_S if self._lone_element is not None else 0.0
-        if has_sweep and self._acquisition.elements > 1:
+        if (has_sweep or self._doubts_of_offsets) and self._acquisition.elements > 1:
             duration_s = _ALIGNING_S
         if is_deep:
             duration_s = max(duration_s, self._deep_s)

@@ -1,7 +1,7 @@
 """Chooses what to do about jammers ahead of the beams, by trying it on a few milliseconds.
 
-An array has the space-time filter and the blanker, and one antenna has excision. Each is judged by
-the SNR that it would give a satellite.
+An array has the space-time filter and the blanker. One antenna has excision, and so has an array
+that is out of nulls. Each is judged by the SNR that it would give a satellite.
 """
 
 from dataclasses import dataclass, field, replace
@@ -34,7 +34,7 @@ class Defence:
     taps: int = 1
     blanking: bool = False
     excision: Excision | None = None
-    gain: float = field(default=1.0, compare=False)  # in SNR, as far as it was chosen for that
+    gain: float = field(default=1.0, compare=False)  # in SNR, when it was tried
 
 
 class Defender:
@@ -71,22 +71,32 @@ class Defender:
         space = Subspaces(_covariance(chips))
         if not len(space.live):
             return self.least
-        if one_antenna or len(space.live) == 1:
-            sizes = [size for size in excising.FRAME_SIZES if size <= self._band.block_samples]
-            if not self._may_blank:
-                sizes.remove(excising.BLANKING_FRAME)
-            best = max((self.try_excision(rows, size) for size in sizes), key=lambda d: d.gain)
-            least = self._better(Defence(), self.least, rows) if self.least.blanking else self.least
-            return best if best.gain > _HELPS * least.gain else self.least
-
         best = self.least
+        if best.blanking:
+            best = replace(best, gain=self._gain(best, rows))
+        if one_antenna or len(space.live) == 1:
+            return _better(best, self._best_excision(rows))
+
         is_pulsed = self._may_blank and spread(chips).max() > _PULSED_SPREAD
+        tried = []
         if is_pulsed and not best.blanking:
-            best = self._better(best, Defence(blanking=True), rows)
+            tried.append(Defence(blanking=True))
         if space.jammers:
             taps = _TAPS if len(rows) < _LARGE_ARRAY else _TAPS_OF_LARGE_ARRAYS
-            best = self._better(best, Defence(taps=taps, blanking=self._may_blank), rows)
+            tried.append(Defence(taps=taps, blanking=self._may_blank))
+        for defence in tried:
+            best = _better(best, replace(defence, gain=self._gain(defence, rows)))
+        if is_pulsed or space.jammers >= len(space.live) - 1:  # the nulls may have run out
+            excision = self._best_excision(rows)
+            if excision.gain > _HELPS:
+                best = _better(best, replace(excision, gain=self._gain(excision, rows)))
         return best
+
+    def _best_excision(self, rows: Rows) -> Defence:
+        sizes = [size for size in excising.FRAME_SIZES if size <= self._band.block_samples]
+        if not self._may_blank:
+            sizes.remove(excising.BLANKING_FRAME)
+        return max((self.try_excision(rows, size) for size in sizes), key=lambda each: each.gain)
 
     def try_excision(self, rows: Rows, frame_samples: int) -> Defence:
         """Excision with frames of one size, and what it gains on the strongest element."""
@@ -106,7 +116,9 @@ class Defender:
         (after,) = _powers(self.chip_sums([whole_frames]))
         gain = passed[best] ** 2 * before[best] / after if after > 0 else 1.0
         return replace(
-            self.least, excision=Excision(frame_samples, means, limits), gain=float(gain)
+            self.least,
+            excision=Excision(frame_samples, means, limits, passed[best]),
+            gain=float(gain),
         )
 
     def apply_once(self, defence: Defence, rows: Rows) -> Rows:
@@ -123,17 +135,23 @@ class Defender:
         chips = _widelane.dsp.integrate(rows, self._chip_samples, count, self._threads)
         return chips - chips.mean(axis=1, keepdims=True)
 
-    def _better(self, best: Defence, other: Defence, rows: Rows) -> Defence:
-        """`other` if it clearly gains more than `best` does."""
-        rows = [as_complex(row) for row in rows]  # at the scale of the filter's output
-        defended = self.apply_once(other, rows)
+    def _gain(self, defence: Defence, rows: Rows) -> float:
+        """What a defence gains for an array's beams."""
+        rows = [as_complex(row) for row in rows]  # at the scale of the defence's output
+        defended = self.apply_once(defence, rows)
         passed = max(np.count_nonzero(row) for row in defended) / len(rows[0])
-        gain = passed**2 * self._mean_snr(defended) / self._mean_snr(rows)
-        return replace(other, gain=gain) if gain > _HELPS * best.gain else best
+        if defence.excision:
+            passed = defence.excision.passed
+        return passed**2 * self._mean_snr(defended) / self._mean_snr(rows)
 
     def _mean_snr(self, rows: Rows) -> float:
         """That of a beam, over all directions and up to a constant."""
         return float(invert(_covariance(self.chip_sums(rows))).trace().real)
+
+
+def _better(best: Defence, other: Defence) -> Defence:
+    """`other` if it clearly gains more than `best` does."""
+    return other if other.gain > _HELPS * best.gain else best
 
 
 def spread(chips: np.ndarray) -> np.ndarray:

@@ -29,6 +29,7 @@ class Excision:
     frame_samples: int
     means: tuple[complex, ...]
     limits: tuple[float, ...]
+    passed: float = 1.0  # the share of a weak code's amplitude that is left
 
 
 class Frames:

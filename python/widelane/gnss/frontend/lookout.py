@@ -71,10 +71,10 @@ class Lookout:
     def _take_up(self, best: Defence) -> None:
         """A greater defence starts at once, and a lesser one only when it keeps being the best."""
         now = self.defence
-        is_lesser = (best.taps, best.blanking) < (now.taps, now.blanking)
+        is_lesser = not best.excision and (best.taps, best.blanking) < (now.taps, now.blanking)
         if now.excision:
             is_lesser = best == self._defender.least
-            if best.excision and best.gain < _CHANGED_RATIO * now.gain:
+            if best.excision and best.gain < _CHANGED_RATIO * now.gain:  # not worth a change
                 best = now
         self._calm_trials = self._calm_trials + 1 if is_lesser else 0
         if not is_lesser or self._calm_trials == _CALM_TRIALS:

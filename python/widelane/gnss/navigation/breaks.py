@@ -22,7 +22,7 @@ _LONGEST_BIN = 8
 
 # The signals have vanished if over so many bins they clearly have under this share of their power.
 _VANISH_WINDOWS = (1, 4, 16, 32)
-_VANISHED_SHARE = 0.4
+_VANISHED_SHARE = 0.25
 _VANISH_SIGMAS = 6.0
 
 # A turn is measured on the squared prompts, which have no data bits, between two windows.

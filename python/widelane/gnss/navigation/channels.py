@@ -22,6 +22,7 @@ from widelane.gnss.signals.signal import Signal
 from widelane.gnss.tracking.correlations import RECORD, bytes_as_records, record_bytes
 from widelane.gnss.tracking.ghosts import may_be_ghosts
 
+_MANY_CHANNELS = 4
 _JUMPED_SHARE = 1 / 3  # of the channels
 _WORDS_S = 1.3  # hold the last whole word
 _READABLE_DBHZ = 27.0  # one word in 10,000 is then bad by noise
@@ -90,7 +91,10 @@ class Channels:
             self.break_s = time_s
             for observer in self.observers.values():
                 observer.doubt(vanished_at)
-        if any(observer.framer.slipped for observer in self.observers.values()):
+        slipped = [key for key, observer in self.observers.items() if observer.framer.slipped]
+        if len(slipped) == 1 and len(self.observers) >= _MANY_CHANNELS:
+            del self.observers[slipped[0]]  # a drop would show in the others too
+        elif slipped:
             self._start_again(time_s)
         return frames
 

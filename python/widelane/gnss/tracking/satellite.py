@@ -55,7 +55,7 @@ def describe(channels: np.ndarray, covariance: np.ndarray, signal: Signal) -> li
     # A young channel that may be a ghost counts as never having locked, and so is given up.
     has_phase = channels["locked"] == PHASE_LOCK
     is_ghost = may_be_ghosts(dopplers_hz, cn0_dbhz, has_phase, signal.period_s)
-    is_ghost &= ages < _YOUNG_PERIODS
+    is_ghost &= (ages < _YOUNG_PERIODS) & (channels["unlocked_periods"] == 0)
     tracked_periods = ages.tolist()
     unlocked_periods = np.where(is_ghost, ages, channels["unlocked_periods"]).tolist()
     return [
