@@ -35,7 +35,7 @@ pytestmark = [
 
 def rnx2rtkp(folder, *arguments, first_column=2):
     """Rows of x, y, z and quality, which the time of week comes before."""
-    (folder / "models.conf").write_text("pos1-ionoopt=brdc\npos1-tropopt=saas\n")
+    (folder / "models.conf").write_text("pos1-ionoopt=brdc\npos1-tropopt=saas\nout-timeform=tow\n")
     command = ["rnx2rtkp", "-k", folder / "models.conf", "-e", "-m", 10, "-f", 1, *arguments]
     printed = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True)
     return np.loadtxt(

@@ -172,4 +172,6 @@ def _with_whole_periods(
     best, least = misfits.argmin(), np.abs(shifts).argmin()
     doubt = _BITS_SIGMAS * np.sqrt(len(pairs) * len(periods))
     may_fit = misfits - misfits[best] <= doubt
-    return float(shifts[least if may_fit[least] else best]), bool(may_fit.sum() == 1)
+    # Bits that alternate fit a whole bit apart too, and a wrong choice would be out of reach later.
+    is_better = not may_fit[least] and np.ptp(shifts[may_fit]) < reach
+    return float(shifts[best if is_better else least]), bool(may_fit.sum() == 1)

@@ -78,6 +78,11 @@ class Defender:
             return _better(best, self._best_excision(rows))
 
         is_pulsed = self._may_blank and spread(chips).max() > _PULSED_SPREAD
+        # Excision goes first, as the blanker fails in any block that pulses nearly fill.
+        if is_pulsed or space.jammers >= len(space.live) - 1:  # the nulls may have run out
+            excision = self._best_excision(rows)
+            if excision.gain > _HELPS:
+                best = _better(best, replace(excision, gain=self._gain(excision, rows)))
         tried = []
         if is_pulsed and not best.blanking:
             tried.append(Defence(blanking=True))
@@ -86,10 +91,6 @@ class Defender:
             tried.append(Defence(taps=taps, blanking=self._may_blank))
         for defence in tried:
             best = _better(best, replace(defence, gain=self._gain(defence, rows)))
-        if is_pulsed or space.jammers >= len(space.live) - 1:  # the nulls may have run out
-            excision = self._best_excision(rows)
-            if excision.gain > _HELPS:
-                best = _better(best, replace(excision, gain=self._gain(excision, rows)))
         return best
 
     def _best_excision(self, rows: Rows) -> Defence:

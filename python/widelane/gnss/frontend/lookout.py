@@ -9,9 +9,10 @@ from widelane.gnss.frontend.defence import TRIAL_BLOCKS, Defence, Defender, spre
 # One antenna has nothing else against a new jammer, so it looks more often than an array does.
 _INTERVAL_BLOCKS, _ARRAY_INTERVAL_BLOCKS = 100, 500
 # A look is cheap. Defences are tried only if it shows a change, and otherwise this seldom.
-_TRIAL_INTERVAL_BLOCKS = 5000
-_CHANGED_RATIO = 1.1  # of an element's power, or of its spread
+_TRIAL_INTERVAL_BLOCKS = 15_000
+_CHANGED_RATIO = 1.1  # of the power, or of its spread
 _CHANGED_GAIN = 1.4
+_EDGE_SAMPLES = 256
 _CALM_TRIALS = 3  # in a row end a defence, as a jammer may pause
 
 
@@ -49,7 +50,8 @@ class Lookout:
         rows, defender = self._gatherer.take(), self._defender
         if len(rows[0]) < self._block_samples or self._has_silence(rows):
             return rows
-        chips = defender.chip_sums(rows)
+        # A jammer reaches every element, so the first that is not silent will do.
+        chips = defender.chip_sums([next((row for row in rows if _is_heard(row)), rows[0])])
         levels = np.concatenate([np.mean(np.abs(chips), axis=1) ** 2 + 1e-30, spread(chips)])
         is_due = sample - self._tried_at >= _TRIAL_INTERVAL_BLOCKS * self._block_samples
         if self._levels is None or _differ(levels, self._levels, _CHANGED_RATIO):
@@ -82,9 +84,11 @@ class Lookout:
 
     def _has_silence(self, rows: Rows) -> bool:
         """Whether the look starts or ends in a gap."""
-        edge = self._block_samples // 8
-        parts = cut(rows, 0, edge), cut(rows, -edge)
-        return not all(any(map(np.count_nonzero, part)) for part in parts)
+        return not all(any(map(_is_heard, part)) for part in (rows, cut(rows, -_EDGE_SAMPLES)))
+
+
+def _is_heard(row: np.ndarray) -> bool:
+    return np.count_nonzero(row[:_EDGE_SAMPLES]) > 0
 
 
 def _differ(new: np.ndarray | float, old: np.ndarray | float, ratio: float) -> bool:
