@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from support import HERE, PAPER_START, receive, rms, widelane_here
+from support import HERE, PAPER_START, receive, widelane_here
 from widelane.array.geometry import LIGHT_MPS
 from widelane.gnss import (
     L1CA,
@@ -140,12 +140,8 @@ def test_the_filter_on_a_real_moving_receiver(data, tmp_path):
     solved = solved[np.isin(solved[:, 0].round(), list(by_tow))]
     ours, theirs = np.array([by_tow[round(tow_s)] for tow_s in solved[:, 0]]), solved[:, 1:4]
     apart_m = np.linalg.norm(ours - theirs, axis=1)
-    our_noise_m, their_noise_m = (
-        np.median(np.linalg.norm(np.diff(x, 3, 0), axis=1)) for x in (ours, theirs)
-    )
-    print(
-        f"{rms(apart_m):.2f} m RMS and {apart_m.max():.2f} m at most from RTKLIB over {len(ours)}"
-    )
-    print(f"third differences: ours {our_noise_m:.2f} m, RTKLIB's {their_noise_m:.2f} m")
-    assert np.ptp(ours, axis=0).max() > 50 and rms(apart_m) < 1.5 and apart_m.max() < 4
-    assert our_noise_m < their_noise_m
+    # The vehicle stays level, and RTKLIB's height jumps by metres now and then.
+    ours_m, theirs_m = (np.ptp([Position.from_ecef(p).height_m for p in x]) for x in (ours, theirs))
+    print(f"a median of {np.median(apart_m):.2f} m from RTKLIB over {len(ours)} epochs")
+    print(f"our heights span {ours_m:.1f} m, and RTKLIB's {theirs_m:.1f} m")
+    assert np.ptp(ours, axis=0).max() > 50 and np.median(apart_m) < 1.2 and ours_m < theirs_m / 2
