@@ -139,14 +139,21 @@ class SearchGrid:
         power /= power.mean(axis=2, keepdims=True) + np.float32(_TINY)
         return power, fine_hz.ravel()
 
-    def correlations(self, cells: np.ndarray, prn: int, doppler_hz: float) -> np.ndarray:
-        """One satellite's [element, period, lag], on the host."""
-        spectra = self._spectra(self._device.xp.asarray(cells), np.array([doppler_hz]))[0]
+    def peaks_of_elements(
+        self, cells: Any, prn: int, doppler_hz: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A satellite's power [element, lag], and prompts [element, period] at each one's peak."""
+        xp, to_host = self._device.xp, self._device.to_host
+        spectra = self._spectra(cells, np.array([doppler_hz]))[0]
         # The forward transform of the conjugate is the conjugate of the inverse.
-        products = (spectra * self.codes([prn])[0]).conj()
-        lags = self._device.to_host(self._search.transform(products)).conj()
-        time_s = np.arange(cells.shape[1])[:, None] * self._signal.period_s
-        return lags * np.exp(-2j * np.pi * doppler_hz * time_s).astype(np.complex64)
+        lags = self._search.transform((spectra * self.codes([prn])[0]).conj())
+        power = (lags.real**2 + lags.imag**2).mean(axis=1)
+        prompts = to_host(lags[xp.arange(len(lags)), :, power.argmax(axis=1)]).conj()
+        time_s = np.arange(cells.shape[1]) * self._signal.period_s
+        return to_host(power), prompts * np.exp(-2j * np.pi * doppler_hz * time_s)
+
+    def on_device(self, cells: np.ndarray) -> Any:
+        return self._device.xp.asarray(cells)
 
     def power_map(self, survey: Survey, prn: int, dopplers_hz: np.ndarray) -> np.ndarray:
         """One satellite's power [Doppler, lag] in the nulled beams, on the host."""

@@ -5,7 +5,7 @@ Each function gives, for every element, how many samples it is ahead of a refere
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -97,7 +97,8 @@ def offsets_by_satellites(
 
     It also says whether the bits left no doubt, as they do if they keep still or merely alternate.
     """
-    sightings = [_sight(grid, survey, each) for each in detections]
+    cells = grid.on_device(survey.cells)
+    sightings = [_sight(grid, cells, each) for each in detections]
     reference = int(np.sum([each.snr for each in sightings], axis=0).argmax())
     reach = LONGEST_OFFSET_S / period_s
     offsets, is_certain = [0] * len(survey.cells), True
@@ -110,18 +111,16 @@ def offsets_by_satellites(
     return offsets, is_certain
 
 
-def _sight(grid: SearchGrid, survey: Survey, detection: Detection) -> _Sighting:
-    correlations = grid.correlations(survey.cells, detection.prn, detection.doppler_hz)
-    power = np.mean(correlations.real**2 + correlations.imag**2, axis=1)
+def _sight(grid: SearchGrid, cells: Any, detection: Detection) -> _Sighting:
+    power, prompts = grid.peaks_of_elements(cells, detection.prn, detection.doppler_hz)
     noise = power.mean(axis=1, keepdims=True) + 1e-30
     elements, peaks = np.arange(len(power)), power.argmax(axis=1)
     around = power[elements[:, None], (peaks[:, None] + [-1, 0, 1]) % grid.cells] / noise - 1
     early, prompt, late = np.sqrt(np.maximum(around, 0)).T
-    is_found = prompt**2 * correlations.shape[1] ** 0.5 > _FOUND_SIGMAS
+    is_found = prompt**2 * prompts.shape[1] ** 0.5 > _FOUND_SIGMAS
     # The peak's sides are straight, and the steeper one gives their slope.
     fractions = (late - early) / np.maximum(2 * (prompt - np.minimum(early, late)), 1e-30)
-    prompts = correlations[elements, :, peaks] / np.sqrt(noise)
-    return _Sighting(peaks + fractions, prompt**2 * is_found, prompts)
+    return _Sighting(peaks + fractions, prompt**2 * is_found, prompts / np.sqrt(noise))
 
 
 def _offset_periods(

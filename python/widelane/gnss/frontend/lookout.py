@@ -1,5 +1,7 @@
 """Looks at a stream now and then, and says when its defence should change."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from widelane.dsp.rows import Gatherer, Rows, cut
@@ -29,17 +31,25 @@ class Lookout:
         self._defender, self._block_samples = defender, band.block_samples
         self._gatherer = Gatherer(TRIAL_BLOCKS * band.block_samples)
         self._levels: np.ndarray | None = None  # at the last trial
+        self._power = 0.0  # that the correlators had at the start of the last interval
         self._tried_at = 0
         self._calm_trials = 0
 
-    def watch(self, rows: Rows, first_sample: int) -> tuple[int, bool]:
-        """How many of the samples to go on with now, and whether a look ends with those."""
+    def watch(
+        self, rows: Rows, first_sample: int, covariance: Callable[[], np.ndarray]
+    ) -> tuple[int, bool]:
+        """How many of the samples to go on with now, and whether a look ends with those.
+
+        `covariance` gives the correlators' own, up to `first_sample`.
+        """
         count = len(rows[0])
         if not self._defender.is_automatic:
             return count, False
         is_array = len(rows) > 1 and not self.one_antenna
         interval = (_ARRAY_INTERVAL_BLOCKS if is_array else _INTERVAL_BLOCKS) * self._block_samples
         into_interval = first_sample % interval
+        if is_array and into_interval == 0 and self._is_calm(first_sample, covariance):
+            return min(count, interval), False
         if into_interval != self._gatherer.count:  # between looks, or a gap has cut this one
             self._gatherer.take()
             return min(count, interval - into_interval), False
@@ -53,9 +63,8 @@ class Lookout:
         # A jammer reaches every element, so the first that is not silent will do.
         chips = defender.chip_sums([next((row for row in rows if _is_heard(row)), rows[0])])
         levels = np.concatenate([np.mean(np.abs(chips), axis=1) ** 2 + 1e-30, spread(chips)])
-        is_due = sample - self._tried_at >= _TRIAL_INTERVAL_BLOCKS * self._block_samples
-        if self._levels is None or _differ(levels, self._levels, _CHANGED_RATIO):
-            is_due = True
+        is_due = self._levels is None or _differ(levels, self._levels, _CHANGED_RATIO)
+        is_due |= self._is_overdue(sample)
         renewed = self.defence
         if renewed.excision:  # its limits follow the noise
             renewed = defender.try_excision(rows, renewed.excision.frame_samples)
@@ -69,6 +78,16 @@ class Lookout:
     def forget(self) -> None:
         """Be told that the samples are no longer like the earlier ones."""
         self._levels = None
+
+    def _is_overdue(self, sample: int) -> bool:
+        return sample - self._tried_at >= _TRIAL_INTERVAL_BLOCKS * self._block_samples
+
+    def _is_calm(self, sample: int, covariance: Callable[[], np.ndarray]) -> bool:
+        """With no defence, the correlators show any change, and an array is spared the look."""
+        if self._levels is None or self.defence != self._defender.least or self._is_overdue(sample):
+            return False
+        before, self._power = self._power, float(covariance().trace().real)
+        return not _differ(self._power, before, _CHANGED_RATIO)
 
     def _take_up(self, best: Defence) -> None:
         """A greater defence starts at once, and a lesser one only when it keeps being the best."""

@@ -69,20 +69,22 @@ def fit_dopplers(records: np.ndarray, at_periods: float, period_s: float) -> Dop
     count = len(phases)
     basis, slopes = _polynomials(count)
     terms = phases @ basis
-    shares = np.polynomial.polynomial.polyval(2 * at_periods / count - 1, slopes) / period_s
+    place = 2 * at_periods / count - 1
+    shares = (np.array([1, place, place**2]) @ slopes / period_s).tolist()
+    residuals = phases - basis @ terms
 
     snr = 10 ** (min(records["cn0_dbhz"].item(-1), 100) / 10) * period_s
     thermal = math.sqrt(2 * snr + 1) / (4 * math.pi * max(snr, 1e-3))
-    sigma = max(thermal, float(np.std(phases - basis @ terms)))
-    least_hz = 0.0 if np.all(records["locked"] == PHASE_LOCK) else _FREQUENCY_LOCK_SIGMA_HZ
+    sigma = max(thermal, math.sqrt(residuals @ residuals / count))
+    least_hz = 0.0 if records["locked"].max() == PHASE_LOCK else _FREQUENCY_LOCK_SIGMA_HZ
     # A signal's phase changes about as fast as its level does, in a fade or near a null.
     change = (records["cn0_dbhz"].item(-1) - records["cn0_dbhz"].item(0)) / _DB_PER_RADIAN
     least_hz = math.hypot(least_hz, change / (2 * math.pi * count * period_s))
 
     def of_degree(degree: int) -> Doppler:
         used = shares[: degree + 1]
-        sigma_hz = math.hypot(sigma * math.sqrt(used @ used), least_hz)
-        return Doppler(float(used @ terms[: degree + 1]), sigma_hz)
+        hz = sum(share * term for share, term in zip(used, terms.tolist()))
+        return Doppler(hz, math.hypot(sigma * math.hypot(*used), least_hz))
 
     return Dopplers(steady=of_degree(2), quick=of_degree(3))
 

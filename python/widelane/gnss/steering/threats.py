@@ -18,7 +18,7 @@ _ALIKE = 0.98
 _ALIKE_IN_TWO_DIMENSIONS = _ALIKE**0.1
 _LEAST_SPOOFED = 4  # a false fix needs as many
 
-_LEVEL_SAMPLES = 4096
+_LEVEL_SAMPLES = 1024
 
 # Clipping.
 _LEAST_CLIPPED = 8  # values on the rail; fewer can be chance
@@ -89,7 +89,8 @@ def spoofed_prns(satellites: Sequence[Satellite], space: Subspaces) -> list[int]
 
 def level_dbfs(rows: Rows) -> float:
     """The strongest element's power over full scale, without its mean. Silence gives -300."""
-    power = max(float(np.var(as_complex(row[:_LEVEL_SAMPLES]))) for row in rows)
+    samples = as_complex(np.concatenate([row[:_LEVEL_SAMPLES] for row in rows]))
+    power = float(samples.reshape(len(rows), -1).var(axis=1).max())
     return float(10 * np.log10(power + 1e-30))
 
 

@@ -89,7 +89,9 @@ class Pipeline:
     def feed(self, rows: Rows, lock_pages: bool) -> None:
         """Take whole blocks, or one short last block."""
         while len(rows[0]):
-            count, ends_look = self.lookout.watch(rows, self.taken)
+            count, ends_look = self.lookout.watch(
+                rows, self.taken, lambda: self.tables().covariance()
+            )
             self.taken += count
             if not self._holds_first_look:
                 self._defend(cut(rows, 0, count), lock_pages)
