@@ -1,13 +1,14 @@
 """How much motion, oscillator noise and fading the receiver stands, with its default settings."""
 
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gps import PLACE, START
-from measure import Row
+from measure import Row, require
 from widelane.gnss import (
     Echo,
     Fade,
@@ -104,3 +105,48 @@ def echoes(_: Path) -> Iterator[Row]:
             shared: dict[str, Any] = {"gain_db": -6, "azimuth_deg": 0, "elevation_deg": 5}
             sky["echoes"] = [Echo(delay_m=late_m, prn=prn, **shared) for prn in prns[1:5:3]]
             yield from _case(f"Echoes {late_m:.2f} m late", 3, 8, within_m=within_m, **sky)
+
+
+def excision(_: Path) -> Iterator[Row]:
+    """What one antenna loses of its mean C/N0, from a cold start under a jammer."""
+
+    def mean_cn0_dbhz(rate_hz: float, *jammers: Jammer) -> float:
+        sky = Simulator(rate_hz=rate_hz, position=PLACE, start=START, array=1, jammers=jammers)
+        receiver = Receiver(rate_hz=rate_hz, elements=1)
+        receiver.process(sky.read(round(2 * rate_hz)))
+        strengths = [each.cn0_dbhz for each in receiver.bank.satellites() if each.locked]
+        require(len(strengths) == len(sky.satellites), f"all satellites under {jammers}")
+        return float(np.mean(strengths))
+
+    for rate_hz in (2.048e6, 10e6):
+        clean_dbhz = mean_cn0_dbhz(rate_hz)
+        for kind, js_db in (("cw", 60), ("chirp", 50), ("wide_chirp", 50), ("pulsed", 60)):
+            lost_db = clean_dbhz - mean_cn0_dbhz(rate_hz, Jammer(kind, js_db, 100, 5))
+            yield Row(f"{kind} at {js_db} dB, {rate_hz / 1e6:g} Msps", lost_db, "dB lost")
+
+
+def drops(_: Path) -> Iterator[Row]:
+    """Twelve untagged drops, nine of them of whole code periods, with ten fixes a second."""
+    rate_hz = 2_048_000
+    lengths_s = (0.001, 0.002, 0.016, 0.02, 0.064, 0.25, 0.5, 1, 2, 0.0013372, 0.0100049, 0.1372816)
+    for cn0_dbhz, satellites in product((45, 38, 33, 29), (12, 6)):
+        seen: dict[str, Any] = {"cn0_dbhz": cn0_dbhz, "satellites": satellites, "seed": cn0_dbhz}
+        sky = Simulator(
+            rate_hz=rate_hz, position=PLACE, start=START, array=1, oscillator=_TCXO, **seen
+        )
+        samples, orbits = (
+            sky.read(13 * rate_hz),
+            NavigationFile(sky.sky.ephemerides, sky.sky.ionosphere),
+        )
+        wrong_counts = []
+        for number, length_s in enumerate(lengths_s):
+            at, lost = round((8.5 + number / 120) * rate_hz) + 777, round(length_s * rate_hz)
+            shared: dict[str, Any] = {"start": START, "navigation": orbits, "fix_interval_s": 0.1}
+            receiver = Receiver(rate_hz=rate_hz, elements=1, **shared)
+            receiver.process(samples[:, :at])
+            events = receiver.process(samples[:, at + lost :])
+            after = [e for e in events if isinstance(e, Fix) and e.time_s > at / rate_hz]
+            wrong_counts.append(sum(abs(f.clock_bias_s + lost / rate_hz) > 1e-6 for f in after))
+        title = f"{satellites} satellites at {cn0_dbhz} dB-Hz"
+        yield Row(f"{title}: drops with a wrong fix", int(np.count_nonzero(wrong_counts)), "of 12")
+        yield Row(f"{title}: the most wrong fixes after one", max(wrong_counts), "")

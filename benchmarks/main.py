@@ -39,6 +39,8 @@ BENCHMARKS = {
     "oscillators": field.oscillators,
     "weak": field.weak,
     "echoes": field.echoes,
+    "excision": field.excision,
+    "drops": field.drops,
     "paced": station.paced,
     "viterbi": coding.viterbi,
     "scrambler": coding.scrambler,

@@ -34,7 +34,7 @@ parameters:
   dtype: enum
   default: None
   options: [None, 'True', 'False']
-  option_labels: [With more than one tap, 'Yes', 'No']
+  option_labels: [Automatic, 'Yes', 'No']
   hide: part
 - id: beamformer
   label: Beamformer
@@ -208,7 +208,7 @@ documentation: |-
   Output:
     fix: a dict with position, velocity and time.
     observations: a dict with the pseudorange, carrier phase and Doppler of each satellite at each
-      fix.
+      epoch, also without a fix.
     nmea: a PDU with the GGA, RMC, GSA and GSV sentences of each fix.
     status: twice a second, a dict with sample, time_s, satellites, jammers and clipped.
     jammers: with each status, a dict with jammers (jn_db, and a direction if known) and
@@ -218,7 +218,7 @@ documentation: |-
     Elements: From 1 to 24.
     Sample Rate (Hz): From 2 to 100 Msps; L5 needs 12.276 or more.
     Taps: Of the space-time filter, which nulls wideband jammers when the channels differ in delay.
-      With 0 it is switched on when it helps, and 1 is no filter.
+      With 0 it, the blanker and excision are switched on when they help. With 1 none is.
     Pulse Blanking: Silences pulses that stand 6 dB over the rest of their millisecond.
     Beamformer: MVDR forms a beam for each satellite and nulls jammers. Applebaum iterates towards
       the same weights. Power inversion only nulls.
@@ -227,7 +227,7 @@ documentation: |-
     Max Doppler (Hz): Either side of the carrier, at first. The search widens by itself.
     Fix Interval (s): After the first, fixes fall on its multiples in GPS time.
     Elevation Mask (deg): Lower satellites are tracked but left out of the fix.
-    PLL Bandwidth (Hz): Widen it above about 2 g of acceleration.
+    PLL Bandwidth (Hz): In calm. The loops widen and narrow from there by themselves.
     DLL Bandwidth (Hz): The code loop is aided by the carrier, so it can be narrow.
     Start Time (UTC): ISO time of the first sample, if no rx_time tag gives it. It settles
       the GPS week of a recording over 18 years old, and is the reference of clock_bias_s.

@@ -34,7 +34,7 @@ parameters:
   dtype: enum
   default: None
   options: [None, 'True', 'False']
-  option_labels: [With more than one tap, 'Yes', 'No']
+  option_labels: [Automatic, 'Yes', 'No']
   hide: part
 - id: beamformer
   label: Beamformer
@@ -152,11 +152,11 @@ documentation: |-
     Elements: From 1 to 24.
     Sample Rate (Hz): From 2 to 100 Msps; L5 needs 12.276 or more.
     Taps: Of the space-time filter, which nulls wideband jammers when the channels differ in delay.
-      With 0 it is switched on when it helps, and 1 is no filter.
+      With 0 it, the blanker and excision are switched on when they help. With 1 none is.
     Pulse Blanking: Silences pulses that stand 6 dB over the rest of their millisecond.
     Beamformer: MVDR forms a beam for each satellite and nulls jammers. Applebaum iterates towards
       the same weights. Power inversion only nulls.
-    PLL Bandwidth (Hz): Widen it above about 2 g of acceleration.
+    PLL Bandwidth (Hz): In calm. The loops widen and narrow from there by themselves.
     DLL Bandwidth (Hz): The code loop is aided by the carrier, so it can be narrow.
     Report Every (s): For steering and status.
     Device: Automatic takes the GPU only where it is faster.

@@ -34,7 +34,7 @@ parameters:
   dtype: enum
   default: None
   options: [None, 'True', 'False']
-  option_labels: [With more than one tap, 'Yes', 'No']
+  option_labels: [Automatic, 'Yes', 'No']
   hide: part
 - id: max_doppler_hz
   label: Max Doppler (Hz)
@@ -145,7 +145,7 @@ documentation: |-
     Elements: From 1 to 24.
     Sample Rate (Hz): From 2 to 100 Msps; L5 needs 12.276 or more.
     Taps: Of the space-time filter, which nulls wideband jammers when the channels differ in delay.
-      With 0 it is switched on when it helps, and 1 is no filter.
+      With 0 it, the blanker and excision are switched on when they help. With 1 none is.
     Pulse Blanking: Silences pulses that stand 6 dB over the rest of their millisecond.
     Max Doppler (Hz): Either side of the carrier, at first. The search widens by itself.
     Search Length (s): Longer finds weaker satellites. 0 means 20 ms, or 40 ms for one or two

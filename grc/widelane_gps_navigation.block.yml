@@ -98,7 +98,7 @@ documentation: |-
   Output:
     fix: a dict with position, velocity and time.
     observations: a dict with the pseudorange, carrier phase and Doppler of each satellite at each
-      fix.
+      epoch, also without a fix.
     nmea: a PDU with the GGA, RMC, GSA and GSV sentences of each fix.
 
   Parameters:

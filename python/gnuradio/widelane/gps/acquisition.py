@@ -40,7 +40,7 @@ class gps_acquisition(TimedBlock):
         elements: The number of input streams.
         sample_type: Their items: "fc32" or "sc16".
         taps: Of the space-time filter against wideband jammers; 0 is automatic, and 1 is none.
-        blanking: Whether to silence pulses. By default that is done when there are any.
+        blanking: Whether to silence pulses. By default that is done when it helps.
         signal: "l1ca" or "l5".
         max_doppler_hz: How far to search either side of the carrier.
         duration_s: How much signal a search sums: by default 20 ms, or 40 ms for one or two

@@ -48,7 +48,7 @@ class correlator_bank(TrackingBlock):
         sample_type: Their items: "fc32" or "sc16".
         beamformer: "mvdr", "applebaum", "power-inversion", or "none" for the first element alone.
         taps: Of the space-time filter against wideband jammers; 0 is automatic, and 1 is none.
-        blanking: Whether to silence pulses. By default that is done when there are any.
+        blanking: Whether to silence pulses. By default that is done when it helps.
         signal: "l1ca" or "l5".
         pll_bandwidth_hz: The noise bandwidth of the carrier loops.
         dll_bandwidth_hz: The noise bandwidth of the code loops.

@@ -72,7 +72,7 @@ class antijam_gps_receiver(TrackingBlock):
         sample_type: Their items: "fc32" or "sc16".
         beamformer: "mvdr", "applebaum", "power-inversion", or "none" for the first element alone.
         taps: Of the space-time filter against wideband jammers; 0 is automatic, and 1 is none.
-        blanking: Whether to silence pulses. By default that is done when there are any.
+        blanking: Whether to silence pulses. By default that is done when it helps.
         signal: "l1ca" or "l5".
         positions_m: [element, east north up]. With them, the array calibrates itself and locates
             jammers.

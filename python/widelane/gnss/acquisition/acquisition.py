@@ -49,7 +49,7 @@ class Acquisition:
         max_doppler_hz: How far to search either side of the carrier.
         duration_s: How much signal to sum: by default 20 ms, or 40 ms for one or two elements.
         taps: Of the space-time filter against wideband jammers; 0 is automatic, and 1 is none.
-        blanking: Whether to silence pulses. By default that is done when there are any.
+        blanking: Whether to silence pulses. By default that is done when it helps.
         signal: The signal to search for, or its name.
         device: "auto", "cpu" or "cuda".
         threads: For the CPU kernels; results do not depend on it.

@@ -88,7 +88,7 @@ class Channels:
         frames += self._observe(rows, samples < end_sample)
         self._waiting = [rows[samples >= end_sample]]
         if vanished_at is not None:
-            self.break_s = time_s
+            self._note_break(time_s, "all signals vanish", "under a bridge or ")
             for observer in self.observers.values():
                 observer.doubt(vanished_at)
         slipped = [key for key, observer in self.observers.items() if observer.framer.slipped]
@@ -175,14 +175,18 @@ class Channels:
         return self._detector.find(new_records, self._inspected)
 
     def _start_again(self, time_s: float) -> None:
+        self._note_break(time_s, "the signals break off", "")
+        self.observers = {}
+
+    def _note_break(self, time_s: float, what: str, other_cause: str) -> None:
+        self.break_s = time_s
         if time_s - self._warned_s > _WARNING_INTERVAL_S:
             self._warned_s = time_s
             _log.warning(
-                "the signals break off near %.0f s, as when samples are dropped without a tag; "
-                "there is no fix until the time is found again",
-                time_s,
+                "%s near %.0f s, as %swhen samples are dropped without a tag; there is no fix "
+                "until they and the time are found again",
+                *(what, time_s, other_cause),
             )
-        self.observers, self.break_s = {}, time_s
 
 
 def _unbroken_runs(rows: np.ndarray, chosen: np.ndarray) -> Iterator[np.ndarray]:

@@ -59,7 +59,7 @@ class Receiver:
         elements: The number of antenna elements.
         beamformer: "mvdr", "applebaum", "power-inversion", or "none" for the first element alone.
         taps: Of the space-time filter against wideband jammers; 0 is automatic, and 1 is none.
-        blanking: Whether to silence pulses. By default that is done when there are any.
+        blanking: Whether to silence pulses. By default that is done when it helps.
         positions_m: Each element's east, north and up. With them the array calibrates itself, and
             locates jammers.
         steering_table: Vectors learned earlier, which guide the beams for as long as they fit.

@@ -53,7 +53,7 @@ class CorrelatorBank:
         elements: The number of antenna elements.
         beamformer: "mvdr", "applebaum", "power-inversion", or "none" for the first element alone.
         taps: Of the space-time filter against wideband jammers; 0 is automatic, and 1 is none.
-        blanking: Whether to silence pulses. By default that is done when there are any.
+        blanking: Whether to silence pulses. By default that is done when it helps.
         loops: The settings of the tracking loops, if not the default ones.
         signal: The signal to track, or its name.
         device: "auto", "cpu" or "cuda".
