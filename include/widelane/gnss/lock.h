@@ -38,7 +38,9 @@ WIDELANE_SHARED void measure_scatter(Complex128 prompt, Channel& channel) {
   channel.last_prompt = prompt;
 }
 
-WIDELANE_SHARED void test_lock(const Step& step, const Pairs& pairs, Channel& channel) {
+// `sum_periods` is what the step was meant to have. The end of a symbol may have cut it short.
+WIDELANE_SHARED void test_lock(const Step& step, int sum_periods, const Pairs& pairs,
+                               Channel& channel) {
   if (!(pairs.weight > 0)) return;
   LockTests& tests = channel.tests;
   tests.steps = lesser(tests.steps + 1, kLockSteps);
@@ -53,7 +55,8 @@ WIDELANE_SHARED void test_lock(const Step& step, const Pairs& pairs, Channel& ch
   const double chance = sqrtf(float(share));  // a mean's deviation over that of one step
   const bool was_held = channel.locked != kUnlocked;
   const bool is_present = tests.presence > (was_held ? kPresenceToKeep : kPresenceToGain * chance);
-  const bool is_strong_enough = step.snr > (was_held ? kSnrToKeep : kSnrToGain);
+  const bool is_strong_enough =
+      step.snr * sum_periods > (was_held ? kSnrToKeep : kSnrToGain) * step.periods;
   // A CDMA or CW jammer counts in the covariance but repeats every period, so the prompt scatters
   // less than the unit noise predicts. Once over half of the scatter is missing, the channel may be
   // locked to that jammer's cross-correlation.

@@ -149,7 +149,7 @@ WIDELANE_SHARED void learn_from_period(const Setup& setup, int n, const Complex1
     if (can_learn) {
       learn_steering(setup, n, step.periods, closing.period_s, closing.best_snr, inverse, channel);
     }
-    test_lock(step, channel.integration.pairs, channel);
+    test_lock(step, closing.sum_periods, channel.integration.pairs, channel);
     steady_rate(step, channel);
     gather_frequency(setup, step, channel.integration.pairs, channel);
     start_integration(n, channel);

@@ -64,6 +64,12 @@ def test_a_cold_start_at_28_dbhz(device):
     assert worst_errors(simulator, fixes)[0] < 30
 
 
+def test_a_weak_carrier_is_followed_without_a_break(device):
+    """At this strength a channel wavers between sums of four and five periods."""
+    fixes, _ = follow(sky(cn0_dbhz=29, satellites=6, horizon_loss_db=0), 12, device=device)
+    assert min(each.lock_s for each in fixes[-1].observations) > 10
+
+
 def test_aiding_carries_a_blocked_satellite_through_a_turn(device):
     prn = min(sky().satellites, key=lambda each: abs(each.elevation_deg - 30)).prn
     fades = [Fade(loss_db=80, start_s=3, prn=prn)]
