@@ -23,6 +23,7 @@ from widelane.gnss.tracking.correlations import RECORD, bytes_as_records, record
 from widelane.gnss.tracking.ghosts import may_be_ghosts
 
 _MANY_CHANNELS = 4
+_SLIPS_APART_S = 10.0
 _JUMPED_SHARE = 1 / 3  # of the channels
 _WORDS_S = 1.3  # hold the last whole word
 _READABLE_DBHZ = 27.0  # one word in 10,000 is then bad by noise
@@ -54,6 +55,7 @@ class Channels:
         self._signal, self._rate_hz = signal, rate_hz
         self._detector = BreakDetector(rate_hz * signal.period_s, signal.period_s)
         self._waiting = [record_bytes(_NO_RECORDS)]
+        self._slips_s: dict[SatelliteId, float] = {}
         self._inspected = 0  # the detector has seen the records before this sample
 
     def add(self, records: np.ndarray) -> None:
@@ -91,11 +93,7 @@ class Channels:
             self._note_break(time_s, "all signals vanish", "under a bridge or ")
             for observer in self.observers.values():
                 observer.doubt(vanished_at)
-        slipped = [key for key, observer in self.observers.items() if observer.framer.slipped]
-        if len(slipped) == 1 and len(self.observers) >= _MANY_CHANNELS:
-            del self.observers[slipped[0]]  # a drop would show in the others too
-        elif slipped:
-            self._start_again(time_s)
+        self._judge_slips(time_s)
         return frames
 
     def read(
@@ -132,6 +130,18 @@ class Channels:
             for satellite, reading, is_ghost in zip(sightings, readings, are_ghosts)
             if not is_ghost
         }
+
+    def _judge_slips(self, time_s: float) -> None:
+        """A channel whose time has slipped starts again. A drop soon shows in a second one too."""
+        slipped = [key for key, observer in self.observers.items() if observer.framer.slipped]
+        if not slipped:
+            return
+        self._slips_s |= dict.fromkeys(slipped, time_s)
+        recent = sum(time_s - slip_s < _SLIPS_APART_S for slip_s in self._slips_s.values())
+        if recent == 1 and len(self.observers) >= _MANY_CHANNELS:
+            del self.observers[slipped[0]]
+        else:
+            self._start_again(time_s)
 
     def _show_a_break(self, sightings: dict[SatelliteId, Sighting]) -> bool:
         """Slower signs of a drop that the carriers did not show: codes that jump, and bad words."""
@@ -176,7 +186,7 @@ class Channels:
 
     def _start_again(self, time_s: float) -> None:
         self._note_break(time_s, "the signals break off", "")
-        self.observers = {}
+        self.observers, self._slips_s = {}, {}
 
     def _note_break(self, time_s: float, what: str, other_cause: str) -> None:
         self.break_s = time_s
