@@ -39,7 +39,7 @@ def _case(
     """The share of the fixes from `from_s` on that came, and their worst errors."""
     errors_m, errors_mps = [], []
     for seed in seeds:
-        shared = {"rate_hz": 2.5e6, "array": 1, "oscillator": _TCXO, "seed": seed}
+        shared: dict[str, Any] = {"rate_hz": 2.5e6, "array": 1, "oscillator": _TCXO, "seed": seed}
         sky = Simulator(position=PLACE, start=START, **shared | settings)
         orbits = NavigationFile(sky.sky.ephemerides, sky.sky.ionosphere) if is_assisted else None
         receiver = Receiver(

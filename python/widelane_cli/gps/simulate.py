@@ -29,11 +29,11 @@ def run(options: dict[str, Any]) -> int:
     output = Output(options["as_json"], options["jsonl"])
     duration_s = check_range("the duration in seconds", options["duration"], _SHORTEST_S, VALID_S)
     meta_path, data_path = check_recording_output(options["out"], overwrite=options["overwrite"])
+    pictures, recording = {"a picture": options["plot"]}, [meta_path, data_path]
+    check_outputs([options["nav"], options["array"], options["scenario"]], pictures, recording)
     scenario = _scenario(options)
-    path = scenario.get("path")
-    path_file = path.file if isinstance(path, Waypoints) else None
-    inputs = [options["nav"], options["array"], options["scenario"], path_file]
-    check_outputs(inputs, {"a picture": options["plot"]}, [meta_path, data_path])
+    if isinstance(path := scenario.get("path"), Waypoints):
+        check_outputs([path.file], pictures, recording)
     simulator = _make_simulator(options, scenario)
     check_room(
         data_path, round(duration_s * simulator.rate_hz) * simulator.elements * _SAMPLE_BYTES

@@ -66,8 +66,9 @@ def test_a_cold_start_at_28_dbhz(device):
 
 def test_a_weak_carrier_is_followed_without_a_break(device):
     """At this strength a channel wavers between sums of four and five periods."""
-    fixes, _ = follow(sky(cn0_dbhz=29, satellites=6, horizon_loss_db=0), 12, device=device)
-    assert min(each.lock_s for each in fixes[-1].observations) > 10
+    fixes, statuses = follow(sky(cn0_dbhz=29, satellites=6, horizon_loss_db=0), 12, device=device)
+    tracked_s = {each.prn: each.tracked_s for each in statuses[-1].satellites}
+    assert all(each.lock_s > tracked_s[each.prn] - 1 > 5 for each in fixes[-1].observations)
 
 
 def test_aiding_carries_a_blocked_satellite_through_a_turn(device):

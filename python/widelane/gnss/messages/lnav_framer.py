@@ -138,6 +138,10 @@ class LnavFramer(Framer):
         # Each bit gives its sign and its first and last prompts.
         ends = np.column_stack([np.sign(bits.sum(axis=1)), bits[:, 0], bits[:, -1]])
         self._ends = np.concatenate([self._ends[-_EDGE_TEST_BITS:], ends])
+        steady_bits = max((self._first - self._steady_from) // self._symbol_periods, 0)
+        self._ends = self._ends[
+            max(len(self._ends) - steady_bits, 0) :
+        ]  # a jammer's bits are noise
         signs, firsts, lasts = self._ends[::-1].T
         transitions = (signs[:-1] - signs[1:]) / 2
         # These are summed back from the latest bit, so that a move at any time shows.

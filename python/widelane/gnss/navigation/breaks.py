@@ -182,6 +182,7 @@ def _evidence_of_turns(bins: _Bins, typical_snr: float) -> np.ndarray:
         for lag in (1, _SAME_BINS):
             ratio = snr[rows - width + 1] / snr[np.maximum(rows - width - lag, 0)]
             is_counted &= (ratio < _SAME_RATIO) & (ratio > 1 / _SAME_RATIO)
+        is_counted &= snr[rows] < _SAME_RATIO * snr[rows - width - 1]  # a drop can only weaken it
         sizes = np.clip(np.abs(squares[[rows, rows - width - 1],]), 1e-3, 1)
         variances = _angle_variance(snr[rows] * sizes).sum(axis=0) / width + _MOTION_SIGMA_RAD**2
         is_left = (bins.snr[rows] > 0) & (variances < _LARGEST_TURN_VARIANCE)

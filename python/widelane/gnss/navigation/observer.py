@@ -78,6 +78,7 @@ class Observer:
         if skipped or not has_phase.all():
             self._last_unlocked = int(periods[~has_phase].max(initial=periods[0] - 1))
             self._was_inverted = None
+            self.framer.note_unlocked(self._last_unlocked)
 
         frames = self.framer.process(prompts)
         was_locked_throughout = self._last_unlocked < periods[0] - 1

@@ -197,6 +197,9 @@ class Receiver:
             samples: How many are missing.
         """
         samples = check_count("samples", samples, 0, MOST_SAMPLES)
+        # A search cannot span a gap, so what came before one is searched now, or given up.
+        if samples and self._gatherer.count >= self.acquisition.samples:
+            self._start_search()
         if samples and self._searches:
             self._give_up_searches()
         if samples and self.bank.position == 0:
@@ -294,7 +297,7 @@ class Receiver:
 
     def _give_up_searches(self) -> None:
         rows, searches = self._take_searches()
-        if not self._live:
+        if rows and not self._live:
             self._navigate(self.bank.process(rows))
         was_sweep = searches[0].near_hz is None
         if was_sweep:
