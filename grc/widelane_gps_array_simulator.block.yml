@@ -37,6 +37,11 @@ parameters:
   label: Jammers
   dtype: raw
   default: '[]'
+- id: spoofers
+  label: Spoofers
+  dtype: raw
+  default: '[]'
+  hide: part
 - id: cn0_dbhz
   label: C/N0 (dB-Hz)
   dtype: raw
@@ -133,6 +138,7 @@ templates:
         position=${position},
         duration_s=${duration_s},
         jammers=${jammers},
+        spoofers=${spoofers},
         cn0_dbhz=${cn0_dbhz},
         positions_m=${positions_m},
         start=${start},
@@ -166,6 +172,8 @@ documentation: |-
     Jammers: A list of (kind, J/S in dB, azimuth, elevation[, start s[, stop s]]), such as
       [('noise', 60, 120, 10, 35)]. Kinds are cw, chirp, wide_chirp, cdma, noise and pulsed. J/S is
       against a 45 dB-Hz satellite.
+    Spoofers: A list of (dB over the true signals, azimuth, elevation, metres east, metres north[,
+      start s[, drag m/s]]), such as [(6, 200, 10, 2000, 0)].
     C/N0 (dB-Hz): One value, or one for each satellite.
     Element Positions (m): A list of (east, north, up). With none, a ring with half-wavelength
       spacing.

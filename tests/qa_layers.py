@@ -30,7 +30,7 @@ MAY_USE = {
 FOLDER_ORDER = {
     "widelane.gnss": [
         *("signals", "orbits", "messages", "frontend", "acquisition", "tracking"),
-        *("navigation", "steering", "snapshot", "receiver", "formats", "simulation"),
+        *("integrity", "navigation", "steering", "snapshot", "receiver", "formats", "simulation"),
     ],
     "widelane.dvbt": ["standard", "symbols", "search", "decoding", "receiver"],
     "widelane.radar": ["common", "sar", "mmwave"],

@@ -86,7 +86,11 @@ def track(sky, seconds, prns=ALL_PRNS, **settings):
     for found in acquisition.search(first, prns=prns):
         bank.add(
             found.prn,
-            **{k: v for k, v in vars(found).items() if k not in ("prn", "system", "cn0_dbhz")},
+            **{
+                k: v
+                for k, v in vars(found).items()
+                if k not in ("prn", "system", "cn0_dbhz", "twins", "is_false")
+            },
         )
     batches = bank.process(first)
     for piece in sky.pieces(round(seconds * sky.rate_hz) - acquisition.samples):

@@ -24,6 +24,7 @@ void track_blocks(const py::array& setups, const std::vector<py::array>& samples
           "the secondary code is too long");
   require(setup.symbol_periods > 0 && setup.symbol_periods <= kMaxPatternPeriods,
           "the data symbol is too long");
+  require(setup.null_count >= 0 && setup.null_count <= kMaxNulls, "too many nulls");
   const int blocks = rows.samples / length;
   const size_t replica_floats = setup.channels * setup.codes * setup.table_size;
   TrackJob job;
@@ -49,7 +50,7 @@ void bind_tracking(py::module_& module) {
                        tracked_secondary, data_secondary, pattern_periods, codes, code_chips,
                        symbol_periods, chip_step, short_runs, method, pll_bandwidth_hz,
                        fll_bandwidth_hz, dll_bandwidth_hz, half_spacing_chips, steering_time_s,
-                       channels, table_size, capacity);
+                       null_count, nulls, channels, table_size, capacity);
   PYBIND11_NUMPY_DTYPE(Pairs, products, weight, lag_periods);
   PYBIND11_NUMPY_DTYPE(Integration, beam, amplitude, pairs, periods);
   PYBIND11_NUMPY_DTYPE(SymbolEdges, sliding_sum, prompts, energies, symbols, known, last_period);
@@ -57,7 +58,7 @@ void bind_tracking(py::module_& module) {
                        mean_error_rad, pairs, information, gathered_s, correction_hz);
   PYBIND11_NUMPY_DTYPE(Learning, symbols, residuals, mean_step, lag, strength_steps, surprise);
   PYBIND11_NUMPY_DTYPE(LockTests, phase, presence, scatter, steps);
-  PYBIND11_NUMPY_DTYPE(Channel, prn, runs, run_slack, fixed_weights, locked, interrupted, records,
+  PYBIND11_NUMPY_DTYPE(Channel, prn, runs, run_slack, role, fixed_weights, locked, interrupted, records,
                        first_period, period, updates, unlocked_periods, start, samples_per_chip,
                        carrier_cycles, doppler_hz, code_drift_chips, steering_periods, cn0_dbhz,
                        last_prompt, earlier, integration, edges, carrier, learning, tests, steering,
@@ -68,6 +69,7 @@ void bind_tracking(py::module_& module) {
   module.attr("CHANNEL") = py::dtype::of<Channel>();
   module.attr("RECORD") = py::dtype::of<Record>();
   module.attr("WINDOW_BLOCKS") = kWindowBlocks;
+  module.attr("MAX_NULLS") = kMaxNulls;
   module.attr("TABLE_PADDING") = kTablePadding;
   module.def("scratch_floats", [](const py::array& setup, int length) {
     return scratch_floats(*memory<const Setup>(setup, 1), length);

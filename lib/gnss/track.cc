@@ -5,6 +5,8 @@
 // a correlation takes one difference of it for each run instead of one product for each sample.
 #include "widelane/gnss/track.h"
 
+#include <optional>
+
 #include "parallel.h"
 #include "widelane/gnss/period.h"
 
@@ -274,12 +276,19 @@ void track_block(D d, const Rows& rows, const TrackJob& job, int index, const Sc
   block.is_gap = statistics[n * n].re == 0;
   solve_window(statistics, n, setup.code_chips, block.covariance, block.inverse);
 
+  std::optional<BlockState> nulled;
+  if (setup.null_count) {
+    nulled = block;
+    add_nulls(setup, n, nulled->covariance, nulled->inverse);
+  }
+
   Closing closing{};
   for (int slot = 0; slot < setup.channels; ++slot) {
     const bool is_free = job.channels[slot].prn == 0;
     if (is_free) continue;
     turns.channels[slot].await(index);
-    track_channel(d, job, slot, block, scratch, closing);
+    const bool is_nulled = keeps_to_nulls(setup, job.channels[slot]);
+    track_channel(d, job, slot, is_nulled ? *nulled : block, scratch, closing);
     turns.channels[slot].pass(index);
   }
 }

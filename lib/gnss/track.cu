@@ -163,14 +163,17 @@ extern "C" __global__ __launch_bounds__(kThreads) void block_statistics(const Se
   }
 }
 
-// One thread a block. `solutions` is [block][covariance, inverse][kMatrix].
+// One thread a block. `solutions` is [block][without and with nulls][covariance, inverse][kMatrix].
 extern "C" __global__ void solve_blocks(const Setup* setup, const Complex128* statistics,
                                         int blocks, Complex128* solutions) {
   const int block = blockIdx.x * blockDim.x + threadIdx.x;
   if (block >= blocks) return;
-  Complex128* out = solutions + size_t(block) * 2 * kMatrix;
+  Complex128* out = solutions + size_t(block) * 4 * kMatrix;
   solve_window(statistics + (kWindowBlocks - 1 + block) * statistics_size(ELEMENTS), ELEMENTS,
                setup->code_chips, out, out + kMatrix);
+  if (!setup->null_count) return;
+  for (int i = 0; i < 2 * kMatrix; ++i) out[2 * kMatrix + i] = out[i];
+  add_nulls(*setup, ELEMENTS, out + 2 * kMatrix, out + 3 * kMatrix);
 }
 
 // In track_channels the first warp runs the loops, while the other threads, the workers, correlate.
@@ -300,11 +303,12 @@ extern "C" __global__ CLUSTERED __launch_bounds__(kThreads) void track_channels(
   float* channel_sums = reinterpret_cast<float*>(channel.sums);
   int written = 0;  // records
   int turn = 0;     // the half of `exchanged` that is in use
+  if (keeps_to_nulls(setup, channel)) solutions += 2 * kMatrix;
   if (is_lead) shared_piece = next_piece(setup, channel, length);
 
   for (int block = 0; block < blocks; ++block) {
     if (runs_loops) {
-      copy_together(solutions + size_t(block) * 2 * kMatrix, 2 * kMatrix, solution, kLanes);
+      copy_together(solutions + size_t(block) * 4 * kMatrix, 2 * kMatrix, solution, kLanes);
     }
     // Every piece of a block but its first follows a period that has just been closed.
     for (bool closed = false;; closed = true) {

@@ -5,6 +5,7 @@ import logging
 import os
 import select
 import stat
+from collections import deque
 from pathlib import Path
 
 from widelane.files import (
@@ -18,6 +19,7 @@ from widelane.files import (
 from widelane.safeguards import check_kind, check_not_input
 
 _MOST_WAITING_BYTES = 1 << 20  # half an hour of NMEA
+_MOST_HELD = 3600  # fillers, of which the oldest are dropped
 _LAST_WAIT_S = 0.3  # for a reader that has stopped reading, at the end of a run
 _READER_IS_GONE = errno.ENXIO, errno.EPIPE, errno.ECONNRESET, errno.EIO, errno.ENODEV, errno.ENOENT
 _log = logging.getLogger("widelane")
@@ -35,12 +37,15 @@ class FileLog:
     def __init__(self, path: Path, kind: str, *, overwrite: bool) -> None:
         self._path, self._overwrite = path, overwrite
         self._file = Appender(path, extend=not overwrite)
+        self._held: deque[bytes] = deque(maxlen=_MOST_HELD)
         self._is_named = path != STANDARD_OUTPUT
         if self._is_named:
             check_kind(path, kind)
 
     def write(self, lines: bytes) -> None:
         """Add whole lines."""
+        lines = b"".join([*self._held, lines])
+        self._held.clear()
         is_first_write = self._file.size == 0
         if self._is_named and is_first_write:
             check_not_input(self._path)
@@ -48,6 +53,13 @@ class FileLog:
                 _log.warning("adding to %s, which an earlier run wrote", self._path)
                 lines = self._missing_line_end() + lines
         self._file.write(lines)
+
+    def write_filler(self, lines: bytes) -> None:
+        """Add lines that are no result. They touch an old file only once a result follows them."""
+        if self._file.size == 0 and self._is_named and holds_data(self._path):
+            self._held.append(lines)
+        else:
+            self.write(lines)
 
     def finish(self) -> None:
         """A run without a line leaves an empty file, but only where there was none."""
@@ -84,6 +96,10 @@ class PipeLog:
         else:
             self._warn("is not being read")
         self._send(wait_s=0)
+
+    def write_filler(self, lines: bytes) -> None:
+        """A reader wants these as promptly as any others."""
+        self.write(lines)
 
     def finish(self) -> None:
         """Opening the pipe lets a reader that still waits for the first line see the end."""

@@ -25,6 +25,32 @@ WIDELANE_SHARED void solve_window(const Complex128* newest, int n, int code_chip
   array::invert(covariance, n, 0, inverse);
 }
 
+// A spoofer is nulled as if it were a jammer this much stronger than all else from its direction.
+constexpr double kNullPower = 1e4;
+
+// Adds the nulls to a covariance, and to its inverse by the formula of Sherman and Morrison.
+WIDELANE_SHARED void add_nulls(const Setup& setup, int n, Complex128* covariance,
+                               Complex128* inverse) {
+  for (int k = 0; k < setup.null_count; ++k) {
+    const Complex128* null = setup.nulls + k * kMaxElements;
+    Complex128 solved[kMaxElements];
+    array::multiply(inverse, null, n, solved);
+    const double snr = array::dot(null, solved, n).re;
+    if (!(snr > 0)) continue;
+    const double added = kNullPower / snr, removed = added / (1 + kNullPower);
+    for (int i = 0; i < n; ++i) {
+      for (int j = 0; j < n; ++j) {
+        covariance[i * n + j] = covariance[i * n + j] + null[i] * conj(null[j]) * added;
+        inverse[i * n + j] = inverse[i * n + j] - solved[i] * conj(solved[j]) * removed;
+      }
+    }
+  }
+}
+
+WIDELANE_SHARED bool keeps_to_nulls(const Setup& setup, const Channel& channel) {
+  return setup.null_count > 0 && channel.role != kFalse;
+}
+
 // Sets channel.weights for unit noise and returns the satellite's amplitude in that beam.
 WIDELANE_SHARED double form_weights(const Setup& setup, int n, const Complex128* covariance,
                                     const Complex128* inverse, const Complex128* solved,

@@ -7,6 +7,7 @@ namespace widelane::gnss {
 
 constexpr int kEarly = 0, kPrompt = 1, kLate = 2, kLags = 3;
 constexpr int kWindowBlocks = 8;  // blocks whose covariances are summed for one solve
+constexpr int kMaxNulls = 2;
 constexpr int kMaxPatternPeriods = 63;
 // So many int16 samples can be summed in 32 bits. Longer blocks are summed as floats.
 constexpr int kMostExactSamples = 65536;
@@ -31,6 +32,8 @@ struct Setup {
   int method;  // an array::Method
   double pll_bandwidth_hz, fll_bandwidth_hz, dll_bandwidth_hz;
   double half_spacing_chips, steering_time_s;
+  int null_count;
+  Complex128 nulls[kMaxNulls * kMaxElements];  // the signatures of spoofers, [null][element]
 
   // The sizes of the tables.
   int channels;
@@ -40,6 +43,10 @@ struct Setup {
 
 // How well a channel holds its signal: the values of `locked`.
 enum Lock : int { kUnlocked, kPhaseLock, kFrequencyLock };
+
+// Which of a satellite's signals a channel follows: the values of `role`. Only the beam of a false
+// one does not keep to the nulls.
+enum Role : int { kOwn, kTwin, kFalse };
 
 // Products of each prompt with the conjugates of those just before it. Noise adds nothing to their
 // mean, so their size shows a signal and their angle its frequency, with or without phase lock.
@@ -100,6 +107,7 @@ struct Channel {
   int prn;        // the satellite, for the records; 0 marks a free slot
   int runs[2];    // stretches of equal chips in each code
   int run_slack;  // how far a run's number can lie from that of evenly spaced runs
+  int role;
   int fixed_weights;
   int locked;       // a Lock
   int interrupted;  // this period overlaps a block with no signal in it

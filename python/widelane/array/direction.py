@@ -103,6 +103,27 @@ class DirectionFinder:
             for (azimuth_deg, elevation_deg), jn_db in zip(directions_deg, powers_db)
         ]
 
+    def locate(
+        self, space: Subspaces, signature: np.ndarray, gains: np.ndarray
+    ) -> tuple[float, float] | None:
+        """The azimuth and elevation in degrees of a known signature, if one direction fits it.
+
+        Args:
+            space: The subspaces of the received covariance.
+            signature: How the wavefront reaches each element.
+            gains: The complex gain of each channel.
+        """
+        direction = space.direction(signature)
+        # Jammers hide part of the signature. One that is itself as loud is not hidden.
+        is_hidden = (np.arange(len(direction)) < space.jammers) & (np.abs(direction) ** 2 < 0.25)
+        if not self._can_search or np.count_nonzero(~is_hidden) < 3:
+            return None
+        seen = space.vectors[:, ~is_hidden].conj().T
+        wanted = seen @ space.equalised(signature)
+        wanted /= np.linalg.norm(wanted)
+        place_deg, fit = self._peak(space.live, seen * space.equalised(gains), wanted[:, None])
+        return (float(place_deg[0] % 360), float(place_deg[1])) if fit >= _LEAST_FIT else None
+
     def _is_unambiguous(self, live: np.ndarray, responses: np.ndarray, own: np.ndarray) -> bool:
         """Whether moving one wavefront, `own`, would spoil the fit of all the `responses`.
 

@@ -31,6 +31,7 @@ class Subspaces:
     def __init__(self, covariance: np.ndarray, quiet: np.ndarray | None = None) -> None:
         # 1 / R⁻¹[i, i] is what the others cannot predict of element i: its noise, at its own gain.
         inverse_noise = invert(covariance if quiet is None else quiet).diagonal().real
+        self._elements = len(covariance)
         self.live = np.flatnonzero(inverse_noise > 0)
         self.scale = np.sqrt(inverse_noise[self.live])
         self.scaled = self._scaled(covariance)
@@ -54,6 +55,21 @@ class Subspaces:
     def equalised(self, vectors: np.ndarray) -> np.ndarray:
         """Vectors [..., element] in the units of `scaled`, with only their live elements."""
         return vectors[..., self.live] * self.scale
+
+    def whitened(self, vectors: np.ndarray) -> np.ndarray:
+        """Vectors [..., element] along the eigenvectors, scaled so that each has equal power."""
+        return self.equalised(vectors) @ self.vectors.conj() / np.sqrt(self.ratios)
+
+    def direction(self, vector: np.ndarray) -> np.ndarray:
+        """A vector, whitened and with a length of one."""
+        whitened = self.whitened(vector)
+        return whitened / max(float(np.linalg.norm(whitened)), 1e-300)
+
+    def unwhitened(self, whitened: np.ndarray) -> np.ndarray:
+        """The reverse of whitened(), for one vector."""
+        vector = np.zeros(self._elements, complex)
+        vector[self.live] = self.vectors @ (whitened * np.sqrt(self.ratios)) / self.scale
+        return vector
 
     def along_jammers(self, vector: np.ndarray) -> np.ndarray:
         """The part of a vector that lies in the jammers' subspace, and so cannot be measured."""

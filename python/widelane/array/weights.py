@@ -1,5 +1,7 @@
 """Solves for adaptive weights, which null what is strong in a covariance matrix."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -12,6 +14,7 @@ METHODS = METHOD.choices
 # How far a covariance may be from Hermitian and positive semidefinite, as a share of its largest
 # entry. This is about a hundred times the rounding of a matrix that was summed in float32.
 _SEMIDEFINITE_TOLERANCE = 1e-5
+_NULL_POWER = 1e4  # over all else from that direction, as kNullPower in gnss/beams.h
 
 
 def check_vectors(name: str, vectors: ArrayLike, elements: int) -> np.ndarray:
@@ -39,6 +42,14 @@ def single_element_vectors(element: int, *, elements: int, beams: int) -> np.nda
 def invert(covariance: np.ndarray, load: float = 0.0) -> np.ndarray:
     """(R + load I)⁻¹, with a zero row and column for each dead or duplicated element."""
     return _widelane.array.invert(np.ascontiguousarray(covariance, complex), load)
+
+
+def with_nulls(covariance: np.ndarray, nulls: Sequence[np.ndarray]) -> np.ndarray:
+    """The covariance as if each of some signatures were a jammer, so that beams null it."""
+    for null in nulls:
+        if (snr := np.vdot(null, invert(covariance) @ null).real) > 0:
+            covariance = covariance + _NULL_POWER / snr * np.outer(null, null.conj())
+    return covariance
 
 
 class WeightSolver:

@@ -2,12 +2,13 @@
 
 from widelane.gnss.acquisition.acquisition import Acquisition
 from widelane.gnss.acquisition.detection import Detection
-from widelane.gnss.formats.nmea import nmea_sentences
+from widelane.gnss.formats.nmea import nmea_sentences, void_sentences
 from widelane.gnss.formats.rinex_reader import read_navigation
 from widelane.gnss.formats.rinex_writer import RinexWriter
 from widelane.gnss.frontend.repairs import Repairs
+from widelane.gnss.integrity.reasons import Reason, Trust
 from widelane.gnss.navigation.epoch import Solution
-from widelane.gnss.navigation.fix import Fix, Observation, Observed
+from widelane.gnss.navigation.fix import Fix, NoFix, Observation, Observed
 from widelane.gnss.navigation.navigator import Navigator
 from widelane.gnss.navigation.solver import solve_position
 from widelane.gnss.orbits.atmosphere import Ionosphere
@@ -26,16 +27,18 @@ from widelane.gnss.simulation.motion.turn import Turn
 from widelane.gnss.simulation.motion.waypoints import Waypoints
 from widelane.gnss.simulation.radio.oscillator import Oscillator
 from widelane.gnss.simulation.satellites import SatelliteTruth
-from widelane.gnss.simulation.scenario import Echo, Fade, Gap, read_scenario
+from widelane.gnss.simulation.scenario import Echo, Fade, Fault, Gap, read_scenario
 from widelane.gnss.simulation.simulator import Simulator
+from widelane.gnss.simulation.spoofers import Spoofer
 from widelane.gnss.snapshot.snapshot import Snapshot
 from widelane.gnss.steering.priors import Calibration
 from widelane.gnss.steering.status import Status
 from widelane.gnss.steering.table import SteeringTable
-from widelane.gnss.steering.threats import JammerReport
+from widelane.gnss.steering.threats import JammerReport, SpooferReport
 from widelane.gnss.tracking.bank import BEAMFORMERS, CorrelatorBank
 from widelane.gnss.tracking.correlations import Correlations
 from widelane.gnss.tracking.loops import Loops
+from widelane.gnss.tracking.pool import Role
 from widelane.gnss.tracking.satellite import Satellite
 
 __all__ = [
@@ -53,6 +56,7 @@ __all__ = [
     "Echo",
     "Ephemeris",
     "Fade",
+    "Fault",
     "Fix",
     "Gap",
     "Ionosphere",
@@ -61,14 +65,17 @@ __all__ = [
     "Loops",
     "NavigationFile",
     "Navigator",
+    "NoFix",
     "Observation",
     "Observed",
     "Oscillator",
     "Position",
+    "Reason",
     "Receiver",
     "ReceiverTruth",
     "Repairs",
     "RinexWriter",
+    "Role",
     "Satellite",
     "SatelliteId",
     "SatelliteTruth",
@@ -76,9 +83,12 @@ __all__ = [
     "Simulator",
     "Snapshot",
     "Solution",
+    "Spoofer",
+    "SpooferReport",
     "Status",
     "SteeringTable",
     "System",
+    "Trust",
     "Turn",
     "Waypoints",
     "best_ephemerides",
@@ -87,4 +97,5 @@ __all__ = [
     "read_path",
     "read_scenario",
     "solve_position",
+    "void_sentences",
 ]

@@ -7,7 +7,8 @@ from gnuradio import widelane as blocks
 
 from widelane import InputError
 from widelane.errors import check_range
-from widelane.gnss import Detection, Fix
+from widelane.gnss import Detection, Fix, Reason
+from widelane.gnss.integrity.watch import LEAST_TWINS
 from widelane.gnss.navigation.fix import solution_fields
 from widelane.recording import Recording
 from widelane.settings.gnss import SEARCH_DURATION_S
@@ -29,19 +30,20 @@ def run(options: dict[str, Any]) -> int:
     if wants_fix and not recording.start:
         raise InputError("a snapshot fix needs --time too")
 
-    by_prn: dict[int, Detection] = {}
+    latest: dict[tuple[bool, int], Detection] = {}
     fixes: list[Fix] = []
     block = blocks.gps_acquisition(
         **shared_settings(options, recording),
         interval_s=0,
         # The CPU finishes one search sooner than a GPU starts up.
         device="cpu" if options["device"] == "auto" else options["device"],
-        on_detection=lambda each: by_prn.update({each.prn: each}),
+        on_detection=lambda each: latest.update({(each.is_false, each.prn): each}),
         on_fix=fixes.append,
     )
     with picture_file(options["plot"]) as picture:
         source = _play(recording, block, _duration_s(options, recording, block.most_samples))
-        found = [by_prn[prn] for prn in sorted(by_prn)]
+        found = [latest[key] for key in sorted(latest) if not latest[key].is_false]
+        false = [latest[key] for key in sorted(latest) if latest[key].is_false]
         result = flowgraph.measures(source, str(block.acquisition.device))
         if picture and may_write(options["plot"], has_result=bool(found or fixes)):
             from widelane_cli.gps.plots import draw_detections
@@ -49,12 +51,15 @@ def run(options: dict[str, Any]) -> int:
             draw_detections(picture, found)
 
     result["satellites"] = [_detection_fields(detection) for detection in found]
+    result["false_signals"] = [_detection_fields(detection) for detection in false]
     if wants_fix:
         result["fix"] = solution_fields(fixes[0]) if fixes else None
-    output.result(result, _summary(found, fixes))
-    if wants_fix and found and not fixes:
+    output.result(result, _summary(found, false, fixes))
+    if sum(bool(each.twins) for each in found) >= LEAST_TWINS:
+        note(("no fix: " if wants_fix else "") + Reason.DOUBLE_PEAKS.text)
+    elif wants_fix and found and not fixes:
         note("no fix: that takes five satellites, --near within 100 km and --time within a minute")
-    return 0 if found or fixes else report_no_signal(recording, source.samples)
+    return 0 if found or false or fixes else report_no_signal(recording, source.samples)
 
 
 def _duration_s(options: dict[str, Any], recording: Recording, samples: int) -> float:
@@ -82,13 +87,22 @@ def _play(recording: Recording, block: Any, duration_s: float) -> Any:
 
 def _detection_fields(detection: Detection) -> dict[str, Any]:
     names = ("prn", "doppler_hz", "code_phase_chips", "cn0_dbhz")
-    return {name: getattr(detection, name) for name in names}
+    fields = {name: getattr(detection, name) for name in names}
+    return fields | {"twins": [{name: getattr(t, name) for name in names} for t in detection.twins]}
 
 
-def _summary(found: list[Detection], fixes: list[Fix]) -> str:
-    rows = [
-        (each.prn, f"{each.doppler_hz:.0f}", f"{each.code_phase_chips:.2f}", f"{each.cn0_dbhz:.1f}")
-        for each in found
-    ]
+def _summary(found: list[Detection], false: list[Detection], fixes: list[Fix]) -> str:
+    def row(name: object, peak: Detection) -> tuple[object, ...]:
+        return (
+            name,
+            f"{peak.doppler_hz:.0f}",
+            f"{peak.code_phase_chips:.2f}",
+            f"{peak.cn0_dbhz:.1f}",
+        )
+
+    rows = []
+    for each in found:
+        rows += [row(each.prn, each), *(row(f"twin of {each.prn}", twin) for twin in each.twins)]
+    rows += [row(f"false {each.prn}", each) for each in false]
     lines = [table(("PRN", "Doppler Hz", "code phase", "C/N0"), rows)] if rows else []
     return "\n".join([*lines, *map(fix_line, fixes)])

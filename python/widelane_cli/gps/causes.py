@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from statistics import median
 
-from widelane.gnss import Status
+from widelane.gnss import Reason, SpooferReport, Status
 from widelane.settings.gnss import ELEVATION_MASK_DEG
 
 _SILENT_DBFS = -200.0
@@ -20,14 +20,20 @@ class Seen:
         status: The latest.
         quietest_dbfs: The lowest level that the input has had, silence apart.
         most_observed: The most satellites that had their time at an epoch without a fix.
+        spoofer: The last that was reported.
+        withheld_for: Why a fix was last withheld.
     """
 
     status: Status
     quietest_dbfs: float | None = None
     most_observed: int = 0
+    spoofer: SpooferReport | None = None
+    withheld_for: Reason | None = None
 
     def add_status(self, status: Status) -> None:
         self.status = status
+        if status.spoofers:
+            self.spoofer = status.spoofers[0]
         if (level := status.level_dbfs) is not None and level > _SILENT_DBFS:
             quietest = self.quietest_dbfs
             self.quietest_dbfs = level if quietest is None else min(quietest, level)
@@ -40,6 +46,8 @@ def interference(seen: Seen, elements: int) -> str | None:
         return "the samples are all zero"
     if status.clipped:
         return "the ADC clips, as under a strong jammer: lower the gain"
+    if any(each.nulled for each in status.spoofers):
+        return "a spoofer is nulled, and too little of the sky is left"
     if status.jammers:
         jammer = f"a jammer is {status.jammers[0].jn_db:.0f} dB over the noise"
         if status.excised:
@@ -54,6 +62,8 @@ def interference(seen: Seen, elements: int) -> str | None:
 
 def why_no_fix(seen: Seen, elements: int, *, is_time_only: bool) -> str:
     """For a run that found satellites."""
+    if seen.withheld_for:
+        return seen.withheld_for.text
     needed = 1 if is_time_only else 4
     strengths = sorted(each.cn0_dbhz for each in seen.status.satellites if each.locked)
     if len(strengths) < needed:
@@ -72,7 +82,9 @@ def why_no_fix(seen: Seen, elements: int, *, is_time_only: bool) -> str:
         )
     if seen.most_observed < needed:
         return "too few satellites have sent a whole frame: samples may have been dropped often"
+    if seen.status.no_fix is Reason.GEOMETRY:
+        return Reason.GEOMETRY.text
     return (
         f"fewer than {needed} satellites above {ELEVATION_MASK_DEG.default:g} degrees have a "
-        "healthy orbit, or their ranges do not agree"
+        "healthy orbit that is valid at this time"
     )

@@ -42,6 +42,15 @@ def _jammer(text: str) -> Any:
     return Jammer(kind.strip().lower(), *numbers(rest))
 
 
+def _spoofer(text: str) -> Any:
+    """Read the value of --spoofer."""
+    from widelane.gnss import Spoofer
+
+    if text.count(",") not in (4, 5, 6):
+        raise ValueError("give DB,AZ,EL,EAST,NORTH[,START_S[,DRAG_MPS]], such as 6,200,10,2000,0")
+    return Spoofer(*numbers(text))
+
+
 def _turn(text: str) -> Any:
     """Read the value of --turn."""
     from widelane.gnss import Turn
@@ -114,11 +123,18 @@ def gps() -> None:
     multiple=True,
     help="A cw, chirp, wide_chirp, cdma, noise or pulsed jammer; may be repeated.",
 )
+@click.option(
+    "--spoofer",
+    "spoofers",
+    type=Parsed("DB,AZ,EL,EAST,NORTH[,START_S[,DRAG_MPS]]", _spoofer),
+    multiple=True,
+    help="False signals this much stronger, of a place so many metres away; may be repeated.",
+)
 @_nav_option
 @click.option("--time", type=TIME, help="UTC at the first sample.")
 @_array_option
 @click.option(
-    "--scenario", type=FILE, help="TOML: the radio's faults, moving jammers, echoes, fades, gaps."
+    "--scenario", type=FILE, help="TOML: the radio's faults, interference, echoes, fades, gaps."
 )
 @_optional("--cn0", simulated.CN0_DBHZ, type=NUMBERS)
 @_optional("--gain-errors-db", simulated.GAIN_ERRORS_DB, type=NUMBERS)

@@ -2,7 +2,7 @@
 
 from typing import Generic, TypeVar
 
-from widelane.gnss import Fix, Status
+from widelane.gnss import Fix, NoFix, Status
 
 _MOST_KEPT = 1000  # of each kind: about one for each pixel across a picture
 _Event = TypeVar("_Event")
@@ -32,6 +32,7 @@ class History:
 
     def __init__(self) -> None:
         self._fixes: _Thinned[Fix] = _Thinned()
+        self._withheld: _Thinned[NoFix] = _Thinned()
         self._statuses: _Thinned[Status] = _Thinned()
 
     @property
@@ -42,8 +43,15 @@ class History:
     def statuses(self) -> list[Status]:
         return self._statuses.kept
 
-    def add(self, event: Fix | Status) -> None:
+    @property
+    def withheld(self) -> list[NoFix]:
+        """The fixes that failed a test."""
+        return self._withheld.kept
+
+    def add(self, event: Fix | NoFix | Status) -> None:
         if isinstance(event, Fix):
             self._fixes.add(event)
-        else:
+        elif isinstance(event, Status):
             self._statuses.add(event)
+        elif event.reason.withholds:
+            self._withheld.add(event)

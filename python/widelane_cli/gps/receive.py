@@ -52,7 +52,7 @@ def run(options: dict[str, Any]) -> int:
         device=_choose_device(options["device"], recording),
         # The report is made below, so that no file is opened until every setting has been checked.
         on_event=flowgraph.gated(lambda event: report.add(event)),
-        on_observed=flowgraph.gated(lambda observed: report.add_observed(observed)),
+        on_no_fix=flowgraph.gated(lambda event: report.add_no_fix(event)),
     )
     rinex = _rinex_writer(options)
 
@@ -75,7 +75,7 @@ def run(options: dict[str, Any]) -> int:
             check_length(recording, source.samples)
         if nmea and may_write(options["nmea"], has_result=report.fix_count > 0):
             nmea.finish()
-        has_satellites = bool(report.status.satellites)
+        has_satellites = bool(report.status.satellites or report.seen.spoofer)
         output.result(result, report.summary() if has_satellites else "", report.fixes)
         if picture and history and may_write(options["plot"], has_result=has_satellites):
             from widelane_cli.gps.plots import draw_reception

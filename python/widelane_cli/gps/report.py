@@ -1,6 +1,6 @@
 """Sends the events of `gps receive` to the terminal and to its files, as they come."""
 
-from widelane.gnss import Fix, Observed, RinexWriter, Status, nmea_sentences
+from widelane.gnss import Fix, NoFix, Observed, RinexWriter, Status, nmea_sentences, void_sentences
 from widelane.gnss.navigation.fix import solution_fields
 from widelane.gnss.receiver.events import status_fields
 from widelane.line_log import LineLog
@@ -48,7 +48,18 @@ class Report:
         else:
             self._add_fix(event)
 
-    def add_observed(self, observed: Observed) -> None:
+    def add_no_fix(self, event: NoFix | Observed) -> None:
+        if isinstance(event, Observed):
+            self._add_observed(event)
+            return
+        if event.reason.withholds:
+            self.seen.withheld_for = event.reason
+        if self._history:
+            self._history.add(event)
+        if self._nmea:
+            self._nmea.write_filler(void_sentences())
+
+    def _add_observed(self, observed: Observed) -> None:
         self.seen.most_observed = max(self.seen.most_observed, len(observed.observations))
         if self._rinex:
             self._rinex.add(observed.epoch_ms, None, observed.observations, observed.navigation)
@@ -73,7 +84,7 @@ class Report:
         self._output.event("fix", solution_fields(fix), line)
 
     def summary(self) -> str:
-        """The latest status as text: a table of satellites, then jammers and calibration."""
+        """The latest status as text: a table of satellites, then threats and calibration."""
         status = self.status
         rows = (
             (
@@ -86,7 +97,9 @@ class Report:
             for satellite in status.satellites
         )
         lines = [table(("PRN", "locked", "Doppler Hz", "beam C/N0", "element C/N0"), rows)]
-        lines += [str(jammer) for jammer in status.jammers]
+        lines += [str(each) for each in (*status.jammers, *status.spoofers)]
+        if self.seen.withheld_for:
+            lines.append(f"{status.withheld_fixes} fixes withheld: {self.seen.withheld_for.text}")
         if status.excised:
             lines.append(f"excised: {100 * status.excised:.2g}% of time and frequency")
         if status.taps > 1:

@@ -11,7 +11,6 @@ from widelane.array import read_array
 from widelane.errors import check_range
 from widelane.files import check_room
 from widelane.gnss import Simulator, Waypoints, read_navigation, read_path, read_scenario
-from widelane.gnss.orbits.ephemeris import VALID_S
 from widelane.recording import write_sigmf
 from widelane.settings.gnss import ELEMENTS
 from widelane.settings.gnss_simulator import SIMULATED_RATES_HZ
@@ -20,6 +19,7 @@ from widelane_cli.common.output import Output, progress, table
 
 _SAMPLE_BYTES = 4  # ci16_le
 _SHORTEST_S = 0.001  # one code period
+_LONGEST_S = 4 * 3600.0
 # The options that a scenario file can set too. They are None unless they are given.
 _SCENARIO_OPTIONS = ("cn0_dbhz", "gain_errors_db", "phase_errors_deg", "adc_bits", "noise_counts")
 
@@ -27,7 +27,9 @@ _SCENARIO_OPTIONS = ("cn0_dbhz", "gain_errors_db", "phase_errors_deg", "adc_bits
 def run(options: dict[str, Any]) -> int:
     """Run the command, and return its exit status."""
     output = Output(options["as_json"], options["jsonl"])
-    duration_s = check_range("the duration in seconds", options["duration"], _SHORTEST_S, VALID_S)
+    duration_s = check_range(
+        "the duration in seconds", options["duration"], _SHORTEST_S, _LONGEST_S
+    )
     meta_path, data_path = check_recording_output(options["out"], overwrite=options["overwrite"])
     pictures, recording = {"a picture": options["plot"]}, [meta_path, data_path]
     check_outputs([options["nav"], options["array"], options["scenario"]], pictures, recording)
@@ -99,9 +101,10 @@ def _array(options: dict[str, Any]) -> int | np.ndarray:
 
 
 def _scenario(options: dict[str, Any]) -> dict[str, Any]:
-    """The Simulator's arguments from --scenario. Options replace them, but jammers are added."""
+    """The Simulator's arguments from --scenario. Options replace them, but interference adds."""
     scenario = read_scenario(options["scenario"]) if options["scenario"] else {}
-    scenario["jammers"] = [*options["jammers"], *scenario.get("jammers", [])]
+    for name in ("jammers", "spoofers"):
+        scenario[name] = [*options[name], *scenario.get(name, [])]
     scenario |= {name: options[name] for name in _SCENARIO_OPTIONS if options[name] is not None}
     if options["path"] and options["turn"]:
         raise InputError("give --path or --turn, not both")

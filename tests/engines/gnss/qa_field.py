@@ -8,7 +8,7 @@ import pytest
 from support import BALANCED, HERE, error_m, locked, ordinary_sky, receive
 from truth import assistance, follow, worst_errors
 from widelane.gnss import Echo, Fade, Fix, Jammer, Observed, Oscillator, Receiver, Turn
-from widelane.gnss.navigation.weighing import gain_of, robust_weights
+from widelane.gnss.integrity.weighing import gain_of, robust_weights
 from widelane.gnss.orbits.time import WEEK_S, gps_seconds
 from widelane.utc import parse_utc
 

@@ -14,7 +14,7 @@ from gnuradio.widelane.gps.parameters import as_navigation, as_position
 from widelane import InputError
 from widelane.dsp.rows import Gatherer, Rows, cut, sample_dtype
 from widelane.gnss import Acquisition, Detection, Fix, Position, Snapshot
-from widelane.gnss.acquisition.detection import Search
+from widelane.gnss.acquisition.detection import Search, all_peaks
 from widelane.gnss.acquisition.scout import SECOND_LOOK_AFTER_S, Scout
 from widelane.gnss.frontend.repairs import repair_once
 from widelane.gnss.snapshot.snapshot import LONGEST_S
@@ -51,7 +51,8 @@ class gps_acquisition(TimedBlock):
         start: UTC at the first sample, for snapshot fixes. By default `rx_time` tags give it.
         device: Where the kernels run: "auto", "cpu" or "cuda".
         threads: Threads for the CPU kernels.
-        on_detection: Called on the block's thread with each Detection.
+        on_detection: Called on the block's thread with each Detection, which may be of a false
+            signal.
         on_fix: Called on the block's thread with each Fix.
 
     Attributes:
@@ -202,8 +203,10 @@ class gps_acquisition(TimedBlock):
         rows, scout, time_s = self._gatherer.take(), self._scout, self._time_s(first_sample)
         detections = scout.look(rows, self._searches, self._found_at_start or (), time_s)
         for found in detections:
-            message = {"action": "add", "sample": first_sample, **vars(found)}
-            self._publish("channels", message | repair_fields(scout.repairs))
+            for index, peak in enumerate(all_peaks([found])):
+                message = {"action": "add", "sample": first_sample, **vars(peak), "twins": None}
+                message |= {"is_twin": index > 0} | repair_fields(scout.repairs)
+                self._publish("channels", message)
             if self._on_detection:
                 self._on_detection(found)
         self._looks_again = False
@@ -217,7 +220,8 @@ class gps_acquisition(TimedBlock):
                 self._on_fix(fix)
         # The signals may be weak, and a radio often drops samples or still settles as it starts.
         retries_at_once = first_sample == 0 and scout.wants_more and not fix
-        self._found_at_start = detections if retries_at_once else None
+        true = [each for each in detections if not each.is_false]
+        self._found_at_start = true if retries_at_once else None
         after_samples = SECOND_LOOK_AFTER_S * self.acquisition.rate_hz
         if 2 * after_samples < self._interval_samples < _NEVER_SAMPLES and not retries_at_once:
             self._looks_again = bool(scout.second_look(time_s + SECOND_LOOK_AFTER_S))

@@ -1,5 +1,6 @@
 """Correlator Bank: the second of the receiver's three separate blocks."""
 
+import math
 from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
@@ -7,16 +8,18 @@ from functools import partial
 import numpy as np
 from gnuradio.widelane.array import read_vectors
 from gnuradio.widelane.base.messages import Fields, Pmt, to_pdu
-from gnuradio.widelane.gps.messages import STATUS_PORTS, publish_status, read_repairs
+from gnuradio.widelane.gps.messages import STATUS_PORTS, publish_status, read_repairs, trust_fields
 from gnuradio.widelane.gps.tracking import TrackingBlock
 
 from widelane import InputError
 from widelane.dsp.rows import cut, sample_dtype
 from widelane.dsp.schedule import Schedule
 from widelane.errors import check_choice
-from widelane.gnss import Correlations, CorrelatorBank, Loops
+from widelane.gnss import Correlations, CorrelatorBank, Detection, Loops
+from widelane.gnss.integrity.guard import Guard
 from widelane.gnss.signals.identity import check_prn
 from widelane.gnss.steering.monitor import Monitor
+from widelane.gnss.tracking.pipeline import INTERVAL_BLOCKS
 from widelane.gnss.tracking.supervisor import is_lost
 from widelane.recording.timeline import Stretch
 from widelane.settings.common import DEVICE, SAMPLE_TYPE, THREADS
@@ -98,11 +101,13 @@ class correlator_bank(TrackingBlock):
 
     def _begin(self) -> None:
         self._bank = self._make_bank()
-        self._monitor = Monitor(self._bank)
+        self._guard = Guard(self._bank)
+        self._monitor = Monitor(self._bank, self._guard)
         # What messages have asked for, waiting for the samples that they name.
         self._schedule: Schedule[Callable[[], None]] = Schedule()
         blocks = round(self._report_interval_s / self._bank.signal.period_s)
         self._report_samples = blocks * self._bank.block_samples
+        self._review_samples = INTERVAL_BLOCKS * self._bank.block_samples
         self._missing = 0  # samples that were lost in gaps
         self._radio_clock: dict[str, float] = {}  # its reading at sample 0, as a PDU's metadata
 
@@ -118,25 +123,25 @@ class correlator_bank(TrackingBlock):
         if action == "add":
             if repairs := read_repairs(fields, self._bank.elements):
                 self._schedule.add(sample, partial(self._bank.set_repairs, repairs))
-            add = partial(
-                self._bank.add,
-                prn,
+            steering = fields.vector("steering") if "steering" in fields else None
+            peak = Detection(
+                prn=prn,
                 doppler_hz=fields.number("doppler_hz"),
                 code_phase_chips=fields.number("code_phase_chips"),
-                sample=sample + self._missing,
-                steering=fields.vector("steering") if "steering" in fields else None,
+                cn0_dbhz=math.nan,
+                steering=np.ones(self._bank.elements) if steering is None else steering,
                 overlay_phase=fields.integer("overlay_phase", 0),
+                is_false=steering is not None and "is_false" in fields and fields.flag("is_false"),
             )
-            self._schedule.add(sample, partial(self._add_unless_locked, prn, add))
+            is_twin = "is_twin" in fields and fields.flag("is_twin")
+            admit = partial(
+                self._guard.admit_peak, peak, sample + self._missing, steering, is_twin=is_twin
+            )
+            self._schedule.add(sample, admit)
         elif action == "drop":
             self._schedule.add(sample, partial(self._bank.drop, prn))
         else:
             self._schedule.add(sample, partial(self._bank.set_weights, prn, None))
-
-    def _add_unless_locked(self, prn: int, add: Callable[[], None]) -> None:
-        """Every search finds the satellites again, and must not restart those that are locked."""
-        if not any(each.prn == prn and each.locked for each in self._bank.satellites()):
-            add()
 
     def _on_weights(self, message: Pmt) -> None:
         sample, weights, ids = read_vectors(message, "weights", self._bank.elements)
@@ -168,12 +173,17 @@ class correlator_bank(TrackingBlock):
         while len(rows[0]):
             self._make_due_changes()
             until_report = self._report_samples - bank.position % self._report_samples
-            count = self._schedule.quiet_for(self._delivered, min(len(rows[0]), until_report))
+            until_review = self._review_samples - bank.position % self._review_samples
+            most = min(len(rows[0]), until_report, until_review)
+            count = self._schedule.quiet_for(self._delivered, most)
             piece, rows = cut(rows, 0, count), cut(rows, count)
             self._monitor.sample(piece)
             self._send(bank.process(piece, lock_pages=stretch.borrowed))
-            if count == until_report:
+            if count in (until_review, until_report):
                 self._send(bank.drain())
+            if count == until_review:
+                self._guard.review()
+            if count == until_report:
                 self._report()
 
     def _make_due_changes(self) -> None:
@@ -188,6 +198,7 @@ class correlator_bank(TrackingBlock):
         self._report()
 
     def _send(self, batches: list[Correlations]) -> None:
+        self._guard.take(batches)
         for batch in batches:
             self._publish("correlations", batch, self._to_pdu)
 
@@ -197,6 +208,7 @@ class correlator_bank(TrackingBlock):
             "elements": self._bank.elements,
             "rate_hz": self._bank.rate_hz,
             **self._radio_clock,
+            **trust_fields(self._guard.trust),
         }
         return to_pdu(metadata, batch.packed())
 

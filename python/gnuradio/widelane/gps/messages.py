@@ -15,15 +15,19 @@ from widelane.gnss import (
     Fix,
     Ionosphere,
     NavigationFile,
+    NoFix,
     Observation,
     Observed,
     Position,
+    Reason,
     Repairs,
     Status,
+    Trust,
     nmea_sentences,
+    void_sentences,
 )
 from widelane.gnss.navigation.fix import solution_fields
-from widelane.gnss.signals.identity import System, check_prn
+from widelane.gnss.signals.identity import SatelliteId, System, check_prn
 
 FIX_PORTS = ("fix", "observations", "nmea")
 STATUS_PORTS = ("status", "jammers")
@@ -47,8 +51,11 @@ class ObservedEpoch(NamedTuple):
     navigation: NavigationFile | None
 
 
-def publish_fix(publish: Publish, fix: Fix | Observed) -> None:
-    """Send a fix on each of FIX_PORTS, or else the observations alone."""
+def publish_fix(publish: Publish, fix: Fix | NoFix | Observed) -> None:
+    """Send a fix on each of FIX_PORTS, or else void NMEA or the observations alone."""
+    if isinstance(fix, NoFix):
+        publish("nmea", fix, _void_to_pmt)
+        return
     if isinstance(fix, Observed):
         publish("observations", fix, _observed_to_pmt)
         return
@@ -60,7 +67,7 @@ def publish_fix(publish: Publish, fix: Fix | Observed) -> None:
 def publish_status(publish: Publish, status: Status) -> None:
     """Send a status on each of STATUS_PORTS."""
     publish("status", status)
-    names = ("sample", "time_s", "jammers", "spoofed_prns")
+    names = ("sample", "time_s", "jammers", "spoofers", "spoofed_prns")
     publish("jammers", {name: getattr(status, name) for name in names})
 
 
@@ -86,6 +93,27 @@ def _observed_to_pmt(observed: Observed) -> Pmt:
 
 def _nmea_to_pmt(fix: Fix) -> Pmt:
     return to_pdu({"time_s": fix.time_s}, np.frombuffer(nmea_sentences(fix), np.uint8))
+
+
+def _void_to_pmt(no_fix: NoFix) -> Pmt:
+    metadata = {"time_s": no_fix.time_s, "no_fix": no_fix.reason}
+    return to_pdu(metadata, np.frombuffer(void_sentences(), np.uint8))
+
+
+def trust_fields(trust: Trust) -> dict[str, Any]:
+    """The keys of a `correlations` message that say what navigation may use."""
+    if trust.doubt is None:
+        return {"from_sky": trust.is_from_sky}
+    return {"doubt": trust.doubt, "vouched_for": sorted(each.number for each in trust.vouched_for)}
+
+
+def read_trust(message: Fields) -> Trust:
+    """That of a `correlations` message. One that does not speak of it allows everything."""
+    if "doubt" not in message:
+        return Trust(is_from_sky="from_sky" in message and message.flag("from_sky"))
+    doubt = Reason(check_choice("doubt", message.text("doubt"), [*Reason]))
+    prns = message.numbers("vouched_for") if "vouched_for" in message else []
+    return Trust(doubt, frozenset(SatelliteId(System.GPS, check_prn(round(prn))) for prn in prns))
 
 
 def repair_fields(repairs: Repairs) -> dict[str, Any]:

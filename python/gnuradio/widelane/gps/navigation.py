@@ -10,7 +10,7 @@ from functools import partial
 from gnuradio.widelane.base.block import Block
 from gnuradio.widelane.base.messages import Pmt, from_pdu
 from gnuradio.widelane.base.parameters import as_start
-from gnuradio.widelane.gps.messages import FIX_PORTS, publish_fix
+from gnuradio.widelane.gps.messages import FIX_PORTS, publish_fix, read_trust
 from gnuradio.widelane.gps.parameters import as_navigation, as_position
 
 from widelane import InputError
@@ -90,6 +90,7 @@ class gps_navigation(Block):
             fraction_s = fields.number("clock_fraction_s", 0.0)
             check_range("clock_fraction_s", fraction_s, 0, 1)
             self._engine.set_radio_clock(fields.integer("clock_s") + Fraction(fraction_s), sample=0)
+        self._engine.trust = read_trust(fields)
         for fix in self._engine.process(batch.records, batch.end_sample):
             publish_fix(self._publish, fix)
 

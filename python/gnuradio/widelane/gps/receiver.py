@@ -17,7 +17,7 @@ from widelane import InputError
 from widelane.array.geometry import check_elements
 from widelane.dsp.rows import sample_dtype
 from widelane.files import check_writable, holds_data
-from widelane.gnss import Fix, Loops, Observed, Position, Receiver, Status, SteeringTable
+from widelane.gnss import Fix, Loops, NoFix, Observed, Position, Receiver, Status, SteeringTable
 from widelane.gnss.signals.catalogue import as_signal
 from widelane.recording.timeline import Stretch
 from widelane.safeguards import declare_inputs
@@ -60,11 +60,11 @@ def _table_to_learn(
 
 
 class antijam_gps_receiver(TrackingBlock):
-    """Finds position, velocity and time from an array's elements, and nulls jammers on the way.
+    """Finds position, velocity and time from an array's elements, and nulls jammers and spoofers.
 
     It takes one stream at baseband for each element, and learns of gaps from `rx_time` tags. It
-    publishes `fix`, `observations` and `nmea` for each fix, and `status` and `jammers` twice a
-    second.
+    publishes `fix`, `observations` and `nmea` for each fix that passes its tests, void `nmea` for
+    any other, and `status` and `jammers` twice a second.
 
     Args:
         rate_hz: The sample rate.
@@ -93,7 +93,7 @@ class antijam_gps_receiver(TrackingBlock):
         device: Where the kernels run: "auto", "cpu" or "cuda".
         threads: Threads for the CPU kernels.
         on_event: Called on the block's thread with each Fix and Status.
-        on_observed: Likewise with each Observed, which stands for a fix that could not be had.
+        on_no_fix: Likewise with each NoFix and Observed, which stand for a fix that was not had.
 
     Attributes:
         gaps: How many gaps the input has had.
@@ -125,7 +125,7 @@ class antijam_gps_receiver(TrackingBlock):
         device: str = DEVICE.default,
         threads: int = THREADS.default,
         on_event: Callable[[Fix | Status], None] | None = None,
-        on_observed: Callable[[Observed], None] | None = None,
+        on_no_fix: Callable[[NoFix | Observed], None] | None = None,
     ) -> None:
         self._learned_path = Path(learn_steering)
         self._learned_table = _table_to_learn(learn_steering, elements, signal)
@@ -153,7 +153,7 @@ class antijam_gps_receiver(TrackingBlock):
             device=device,
             threads=threads,
         )
-        self._on_event, self._on_observed = on_event, on_observed
+        self._on_event, self._on_no_fix = on_event, on_no_fix
         self._begin()
         super().__init__(
             "Anti-Jam GPS Receiver",
@@ -217,16 +217,16 @@ class antijam_gps_receiver(TrackingBlock):
                 self._learned_path,
             )
 
-    def _send(self, events: list[Fix | Observed | Status]) -> None:
+    def _send(self, events: list[Fix | NoFix | Observed | Status]) -> None:
         for event in events:
             if isinstance(event, Status):
                 publish_status(self._publish, event)
             else:
                 publish_fix(self._publish, event)
             self._save_steering_if_due(event.time_s)
-            if isinstance(event, Observed):
-                if self._on_observed:
-                    self._on_observed(event)
+            if isinstance(event, NoFix | Observed):
+                if self._on_no_fix:
+                    self._on_no_fix(event)
             elif self._on_event:
                 self._on_event(event)
 

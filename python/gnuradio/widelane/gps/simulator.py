@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from widelane import InputError
 from widelane.dsp.rows import SC16_FULL_SCALE, Rows, cut, sample_dtype
-from widelane.gnss import Jammer, Position, Simulator, Waypoints, read_scenario
+from widelane.gnss import Jammer, Position, Simulator, Spoofer, Waypoints, read_scenario
 from widelane.recording.captures import unix_seconds
 from widelane.safeguards import declare_inputs
 from widelane.settings.common import DEVICE, SAMPLE_TYPE
@@ -36,6 +36,15 @@ def _as_jammers(jammers: Sequence[Jammer | Sequence[Any]]) -> list[Jammer]:
     except TypeError:
         raise InputError(
             "jammers must be a list of (kind, J/S, azimuth, elevation[, start[, stop]])"
+        ) from None
+
+
+def _as_spoofers(spoofers: Sequence[Spoofer | Sequence[float]]) -> list[Spoofer]:
+    try:
+        return [each if isinstance(each, Spoofer) else Spoofer(*each) for each in spoofers]
+    except TypeError:
+        raise InputError(
+            "spoofers must be a list of (dB, azimuth, elevation, east, north[, start[, drag]])"
         ) from None
 
 
@@ -61,9 +70,10 @@ class gps_array_simulator(SampleSource):
         sample_type: Their items: "fc32" or "sc16".
         duration_s: How much signal to play; 0 has no end.
         jammers: Each is a Jammer, or (kind, J/S, azimuth, elevation[, start[, stop]]).
+        spoofers: Each is a Spoofer, or (dB, azimuth, elevation, east, north[, start[, drag]]).
         signal: "l1ca" or "l5".
         scenario_file: A TOML scenario, which can also move the array. What it sets replaces the
-            arguments here, except that its jammers are added to them.
+            arguments here, except that its jammers and spoofers are added to them.
         positions_m: [element, east north up]. By default, a ring at half a wavelength's spacing.
         start: UTC at the first sample.
         navigation_file: A RINEX navigation file, whose orbits replace the built-in constellation.
@@ -91,6 +101,7 @@ class gps_array_simulator(SampleSource):
         sample_type: str = SAMPLE_TYPE.default,
         duration_s: float = SIMULATED_DURATION_S.default,
         jammers: Sequence[Jammer | Sequence[Any]] = (),
+        spoofers: Sequence[Spoofer | Sequence[float]] = (),
         signal: str = SIGNAL.default,
         scenario_file: str = "",
         positions_m: ArrayLike = (),
@@ -112,6 +123,7 @@ class gps_array_simulator(SampleSource):
             "position": Position(*position),
             "array": positions_m if np.size(positions_m) else elements,
             "jammers": _as_jammers(jammers),
+            "spoofers": _as_spoofers(spoofers),
             "signal": signal,
             "start": as_start(start),
             "navigation": as_navigation(navigation_file),
@@ -126,7 +138,8 @@ class gps_array_simulator(SampleSource):
         }
         if scenario_file:
             scenario = read_scenario(scenario_file)
-            self._arguments["jammers"] += scenario.pop("jammers", [])
+            for name in ("jammers", "spoofers"):
+                self._arguments[name] += scenario.pop(name, [])
             self._arguments |= scenario
         path, path_file = self._arguments.get("path"), None
         if isinstance(path, Waypoints):

@@ -33,10 +33,13 @@ class _LogSink(Block):
     def _begin(self) -> None:
         self._file = self._open()
 
-    def _write(self, lines: bytes) -> None:
+    def _write(self, lines: bytes, *, is_result: bool = True) -> None:
         # A failure to write ends the block. Unguarded, it would only drop this message.
         with self._guard():
-            self._file.write(lines)
+            if is_result:
+                self._file.write(lines)
+            else:
+                self._file.write_filler(lines)
 
     def _flush(self) -> None:
         self._file.finish()
@@ -57,8 +60,8 @@ class nmea_sink(_LogSink):
         super().__init__("NMEA", path, overwrite, {"nmea": self._on_nmea})
 
     def _on_nmea(self, message: Pmt) -> None:
-        _, sentences = from_pdu(message)
-        self._write(sentences)
+        fields, sentences = from_pdu(message)
+        self._write(sentences, is_result="no_fix" not in fields)
 
 
 class jsonl_sink(_LogSink):
@@ -76,7 +79,8 @@ class jsonl_sink(_LogSink):
     def _on_fix(self, message: Pmt) -> None:
         fix = Fields(message)
         utc = datetime.fromtimestamp(check_unix_s(fix.number("unix_s")), UTC)
-        self._write_event({"event": "fix", **fix.plain(without="unix_s"), "utc": utc})
+        unchecked = {"protection_m": None}  # a message leaves out what is None
+        self._write_event({"event": "fix", **unchecked, **fix.plain(without="unix_s"), "utc": utc})
 
     def _on_status(self, message: Pmt) -> None:
         status = Fields(message)

@@ -11,7 +11,7 @@ from widelane.device import choose_device
 from widelane.device.choice import check_threads
 from widelane.dsp.rows import Streams, as_rows
 from widelane.gnss.acquisition.carriers import fit_carriers
-from widelane.gnss.acquisition.detection import Detection, Search
+from widelane.gnss.acquisition.detection import Detection, Search, by_satellite
 from widelane.gnss.acquisition.grid import SearchGrid, Survey
 from widelane.gnss.acquisition.nulling import Nulling
 from widelane.gnss.acquisition.peaks import Peaks, find_peaks
@@ -132,7 +132,12 @@ class Acquisition:
             tracked: Other satellites that are known to be in them.
         """
         known = [*detections, *tracked]
-        return [each for each in detections if not any(self._is_ghost(each, k) for k in known)]
+
+        def is_real(peak: Detection) -> bool:
+            return not any(self._is_ghost(peak, other) for other in known)
+
+        real = filter(is_real, detections)
+        return [replace(each, twins=tuple(filter(is_real, each.twins))) for each in real]
 
     def _make_search(self, search: Search, survey: Survey, cells: Any) -> list[Detection]:
         """`cells` are the survey's, on the device."""
@@ -167,8 +172,8 @@ class Acquisition:
         found = self._refine(prns, peaks, prompts, survey.nulling, combiner)
         if search.is_guess and search.steering is not None:
             (steering,) = _normalised(search.steering[None])
-            return [replace(each, steering=steering) for each in found]
-        return found
+            found = [replace(each, steering=steering) for each in found]
+        return by_satellite(found, self.signal.code_chips)
 
     def _bins_hz(self, reach_hz: float) -> np.ndarray:
         """The Doppler bins that cover `reach_hz` either side of zero."""

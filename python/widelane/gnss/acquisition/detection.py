@@ -1,10 +1,14 @@
 """What acquisition is asked for, and what it finds."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from widelane.gnss.signals.identity import OfSatellite, SatelliteId, System
+
+SAME_PEAK_CHIPS = 1.5  # nearer than this, two signals cannot be told apart
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,7 @@ class Search:
         is_guess: Whether that vector only picks a beam, which tracking is then to start from.
         span_hz: The lowest and the highest Doppler, in place of the usual ones.
         coherent_periods: How many code periods to sum before their power is taken.
+        seeks_twins: Whether these are tracked already, and are sought for other signals of theirs.
     """
 
     satellites: list[SatelliteId]
@@ -26,6 +31,7 @@ class Search:
     is_guess: bool = False
     span_hz: tuple[float, float] | None = None
     coherent_periods: int = 1
+    seeks_twins: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,8 @@ class Detection(OfSatellite):
         steering: How it reaches each element, with the first real and an RMS of one.
         overlay_phase: That code period's place in the secondary code, or 0 if there is none.
         system: The satellite's system.
+        twins: Weaker peaks of the same code, as from a spoofer or a distant reflection.
+        is_false: Whether it comes from a spoofer's direction.
     """
 
     prn: int
@@ -49,3 +57,25 @@ class Detection(OfSatellite):
     steering: np.ndarray
     overlay_phase: int = 0
     system: System = System.GPS
+    twins: tuple["Detection", ...] = ()
+    is_false: bool = False
+
+
+def all_peaks(detections: Iterable[Detection]) -> list[Detection]:
+    """Each detection by itself, followed by its twins."""
+    return [peak for each in detections for peak in (replace(each, twins=()), *each.twins)]
+
+
+def is_same_peak(one: Detection, other: Detection, code_chips: int) -> bool:
+    apart_chips = math.remainder(one.code_phase_chips - other.code_phase_chips, code_chips)
+    return one.satellite_id == other.satellite_id and abs(apart_chips) < SAME_PEAK_CHIPS
+
+
+def by_satellite(detections: Iterable[Detection], code_chips: int) -> list[Detection]:
+    """Each satellite's strongest peak, with its others as twins, in order of satellite."""
+    peaks: dict[SatelliteId, list[Detection]] = {}
+    for peak in sorted(all_peaks(detections), key=lambda each: -each.cn0_dbhz):
+        own = peaks.setdefault(peak.satellite_id, [])
+        if not any(is_same_peak(peak, each, code_chips) for each in own):
+            own.append(peak)
+    return [replace(first, twins=tuple(rest)) for _, (first, *rest) in sorted(peaks.items())]

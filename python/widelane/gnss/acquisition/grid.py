@@ -4,12 +4,14 @@ The samples are first summed into cells, the same number in each code period wha
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 import _widelane
+from widelane.array.weights import with_nulls
 from widelane.device import Device
 from widelane.dsp.rows import Rows, cut
 from widelane.errors import InputError
@@ -100,11 +102,18 @@ class SearchGrid:
         cells = cells.reshape(-1, periods, self.cells)
         return Survey(cells, nulling, self.form_beams(cells, nulling.combiner))
 
+    def with_nulls(self, survey: Survey, nulls: Sequence[np.ndarray]) -> Survey:
+        """The same samples, in beams that null some signatures too."""
+        if not nulls:
+            return survey
+        nulling = Nulling(with_nulls(survey.nulling.covariance, nulls))
+        return Survey(survey.cells, nulling, self.form_beams(survey.cells, nulling.combiner))
+
     def form_beams(self, cells: np.ndarray, combiner: np.ndarray) -> Any:
         """`combiner` [beam, element] times the elements' cells, on the device."""
         beams = np.empty((len(combiner), cells[0].size), np.complex64)
         weights = np.ascontiguousarray(combiner.conj(), np.complex64)
-        _widelane.array.beamform(list(cells.reshape(len(cells), -1)), weights, list(beams))
+        _widelane.array.beamform([np.ravel(each) for each in cells], weights, list(beams))
         return self._device.xp.asarray(beams).reshape(-1, *cells.shape[1:])
 
     def power(self, beams: Any, codes: Any, dopplers_hz: np.ndarray) -> Any:

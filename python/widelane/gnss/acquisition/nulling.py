@@ -50,6 +50,10 @@ class Nulling:
         rms = np.sqrt(live.diagonal().real)
         return np.abs(live) / np.outer(rms, rms) - np.eye(self.live)
 
+    def with_jammers(self, vector: np.ndarray) -> np.ndarray:
+        """The reverse of without_jammers(), for one vector."""
+        return self.covariance @ (vector * self._diagonal)
+
     def without_jammers(self, vectors: np.ndarray) -> np.ndarray:
         """Vectors [..., element], each element less what the others predict of it.
 

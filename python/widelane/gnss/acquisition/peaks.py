@@ -1,4 +1,4 @@
-"""Decides which codes have a peak in a search, and places it between the bins and cells."""
+"""Decides which codes have peaks in a search, and places them between the bins and cells."""
 
 from typing import Any, NamedTuple
 
@@ -7,12 +7,14 @@ import numpy as np
 from widelane.device import Device
 
 _PEAK_SIGMAS = 6.3  # one false peak in 1e10 cells
-_PEAK_OVER_SECOND = 1.5  # a cross-correlation has many peaks of about one height
+# A cross-correlation has many peaks of about one height. So the last peak that counts, whether it
+# is the first, the second or the third, must be this much higher than the next.
+_LEADS = np.array([1.5, 1.8, 2.5])
 _PEAK_CELLS = 4  # either side of a peak: two chips or more, beyond which its skirt has ended
 
 
 class Peaks(NamedTuple):
-    """The codes that are present, and where."""
+    """The codes that are present, and where. A code may be there more than once."""
 
     indices: np.ndarray  # among the codes that were searched for
     dopplers_hz: np.ndarray
@@ -22,35 +24,49 @@ class Peaks(NamedTuple):
 def find_peaks(power: Any, dopplers_hz: np.ndarray, bin_hz: float, device: Device) -> Peaks:
     """`power` is [code, Doppler, lag] on the device. Only a few cuts through it are copied."""
     xp, cells = device.xp, power.shape[2]
-    codes = np.arange(len(power))
-    envelope = device.to_host(power.max(axis=1))
-    peak_lag = envelope.argmax(axis=1)
+    lags, heights, is_away = _highest(device.to_host(power.max(axis=1)))
+    # Each bin has a mean of one, which is a little more than its floor.
+    has_lead = heights[:, :-1] - 1 > _LEADS * (heights[:, 1:] - 1)
+    is_candidate = np.logical_or.accumulate(has_lead[:, ::-1], axis=1)[:, ::-1]
+    codes, ranks = np.nonzero(is_candidate)
+    peak_lag, peak = lags[codes, ranks], heights[codes, ranks]
     along_doppler = device.to_host(power[xp.asarray(codes), :, xp.asarray(peak_lag)])
     peak_bin = along_doppler.argmax(axis=1)
-    along_lag = device.to_host(power[xp.asarray(codes), xp.asarray(peak_bin)])
+    along_lag = device.to_host(power[xp.asarray(codes), xp.asarray(peak_bin)]).reshape(-1, cells)
 
-    away = (np.arange(cells) - peak_lag[:, None] + _PEAK_CELLS) % cells > 2 * _PEAK_CELLS
-    peak = along_lag[codes, peak_lag]
-    floor = along_lag.mean(axis=1, where=away)
-    second = envelope.max(axis=1, where=away, initial=0)
+    floor = along_lag.mean(axis=1, where=is_away[codes])
     # The floor is taken as a gamma distribution of its own measured width, so one test serves for
     # noise and for the much rougher cross-correlation of a CDMA jammer. Its cube root is close to
     # normal (Wilson and Hilferty).
     with np.errstate(divide="ignore", invalid="ignore"):
-        root_variance = along_lag.var(axis=1, where=away) / floor**2 / 9
+        root_variance = along_lag.var(axis=1, where=is_away[codes]) / floor**2 / 9
         sigmas = (np.cbrt(peak / floor) - 1 + root_variance) / np.sqrt(root_variance)
-    stands_alone = peak - floor > _PEAK_OVER_SECOND * (second - floor)
-    found = np.flatnonzero((sigmas > _PEAK_SIGMAS) & stands_alone)
+    is_clear = np.zeros_like(has_lead)
+    is_clear[codes, ranks] = sigmas > _PEAK_SIGMAS
+    # A peak counts if it is clear, and so is one at or below it that has the lead.
+    counts = np.logical_or.accumulate((is_clear & has_lead)[:, ::-1], axis=1)[:, ::-1] & is_clear
+    found = np.flatnonzero(counts[codes, ranks])
 
     peak_bin, peak_lag, floor = peak_bin[found], peak_lag[found], floor[found]
     has_two_neighbours = (peak_bin > 0) & (peak_bin < len(dopplers_hz) - 1)
     bin_offset = _vertex(along_doppler[found], peak_bin, floor).astype(float)
     bin_offset[~has_two_neighbours] = 0
     return Peaks(
-        found,
+        codes[found],
         dopplers_hz[peak_bin] + bin_hz * bin_offset,
         peak_lag + _vertex(along_lag[found], peak_lag, floor),
     )
+
+
+def _highest(envelope: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The lags and heights [code, rank] of the highest peaks, and [code, lag] what lies apart."""
+    rows, cells = np.arange(len(envelope))[:, None], envelope.shape[1]
+    left = envelope.copy()
+    lags = np.empty((len(envelope), len(_LEADS) + 1), int)
+    for rank in range(lags.shape[1]):
+        lags[:, rank] = left.argmax(axis=1)
+        left[rows, (lags[:, rank, None] + np.arange(-_PEAK_CELLS, _PEAK_CELLS + 1)) % cells] = -1
+    return lags, envelope[rows, lags], left >= 0
 
 
 def _vertex(power: np.ndarray, centre: np.ndarray, floor: np.ndarray) -> np.ndarray:

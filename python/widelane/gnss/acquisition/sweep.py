@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from widelane.gnss.acquisition.acquisition import Acquisition, Known
-from widelane.gnss.acquisition.detection import Detection, Search
+from widelane.gnss.acquisition.detection import Detection, Search, by_satellite
 from widelane.gnss.acquisition.grid import Survey
 
 _WIDEST_SHARE = 35e-6  # of the carrier: a plain crystal's 30 ppm, the satellites' own, and motion
@@ -31,7 +31,9 @@ def sweep(
     while spans:
         for span_hz in spans:
             found += acquisition.search_survey(survey, [replace(search, span_hz=span_hz)])
-        found = acquisition.without_ghosts(_strongest_of_each(found), tracked)
+        found = acquisition.without_ghosts(
+            by_satellite(found, acquisition.signal.code_chips), tracked
+        )
         if not found:
             break
         dopplers_hz = [each.doppler_hz for each in (*found, *tracked)]
@@ -63,9 +65,3 @@ def find_centre(acquisition: Acquisition, survey: Survey, search: Search) -> flo
 
 def middle_of(dopplers_hz: Sequence[float]) -> float:
     return (min(dopplers_hz) + max(dopplers_hz)) / 2
-
-
-def _strongest_of_each(detections: list[Detection]) -> list[Detection]:
-    weakest_first = sorted(detections, key=lambda each: each.cn0_dbhz)
-    strongest = {each.satellite_id: each for each in weakest_first}
-    return [strongest[satellite] for satellite in sorted(strongest)]

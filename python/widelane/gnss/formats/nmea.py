@@ -2,6 +2,8 @@
 
 import math
 from datetime import timedelta
+from functools import cache
+from statistics import fmean
 from typing import Any
 
 from widelane.gnss.navigation.fix import Fix, Observation
@@ -12,15 +14,16 @@ _STEPS_PER_MINUTE = 10**5  # of an angle: five decimals, or 2 cm
 _HALF_A_HUNDREDTH = timedelta(milliseconds=5)  # rounds a time that is then cut to two decimals
 
 # What the standard's fields hold.
-_GGA_GPS_FIX = 1
+_GGA_NO_FIX, _GGA_GPS_FIX = 0, 1
+_RMC_VOID, _RMC_NOT_VALID = "V", "N"
 _RMC_VALID, _RMC_AUTONOMOUS = "A", "A"
-_GSA_AUTOMATIC, _GSA_3D_FIX = "A", 3
+_GSA_AUTOMATIC, _GSA_NO_FIX, _GSA_3D_FIX = "A", 1, 3
 _GSA_SATELLITES = 12
 _GSV_SATELLITES = 4  # in each sentence
 
 
 def nmea_sentences(fix: Fix) -> bytes:
-    """The sentences GGA, RMC, GSA and GSV, each ended by CR LF, for maps and for gpsd.
+    """The sentences GGA, RMC, GSA, GSV and GST, each ended by CR LF, for maps and for gpsd.
 
     There is no geoid model: GGA's altitude is the ellipsoidal height and its separation is zero, so
     their sum is right.
@@ -33,7 +36,17 @@ def nmea_sentences(fix: Fix) -> bytes:
     latitude = [_angle(fix.lat_deg, digits=2), "S" if fix.lat_deg < 0 else "N"]
     longitude = [_angle(fix.lon_deg, digits=3), "W" if fix.lon_deg < 0 else "E"]
     place = latitude + longitude
-    return _gga(fix, time, place) + _rmc(fix, time, place, f"{utc:%d%m%y}") + _gsa(fix) + _gsv(fix)
+    text = _gga(fix, time, place) + _rmc(fix, time, place, f"{utc:%d%m%y}")
+    return text + _gsa(fix) + _gsv(fix) + _gst(fix, time)
+
+
+@cache
+def void_sentences() -> bytes:
+    """GGA, RMC and GSA that say that there is no fix. They give no time, as none can be trusted."""
+    gga = [*[""] * 5, _GGA_NO_FIX, "00", *[""] * 7]
+    rmc = ["", _RMC_VOID, *[""] * 9, _RMC_NOT_VALID]
+    gsa = [_GSA_AUTOMATIC, _GSA_NO_FIX, *[""] * (_GSA_SATELLITES + 3)]
+    return _sentence("GGA", gga) + _sentence("RMC", rmc) + _sentence("GSA", gsa)
 
 
 def _gga(fix: Fix, time: str, place: list[str]) -> bytes:
@@ -62,6 +75,16 @@ def _gsa(fix: Fix) -> bytes:
     vdop = math.sqrt(fix.pdop**2 - fix.hdop**2)
     dops = [f"{dop:.1f}" for dop in (fix.pdop, fix.hdop, vdop)]
     return _sentence("GSA", [_GSA_AUTOMATIC, _GSA_3D_FIX, *used, *unfilled, *dops])
+
+
+def _gst(fix: Fix, time: str) -> bytes:
+    """The deviations of the errors. The ellipse's axes are left out."""
+    residuals_m = [each.residual_m for each in fix.observations if each.used]
+    rms_m = math.sqrt(fmean(each**2 for each in residuals_m)) if residuals_m else math.nan
+    east, north, up, rms = (
+        f"{m:.2f}" if math.isfinite(m) else "" for m in (*fix.sigma_enu_m, rms_m)
+    )
+    return _sentence("GST", [time, rms, "", "", "", north, east, up])
 
 
 def _gsv(fix: Fix) -> bytes:

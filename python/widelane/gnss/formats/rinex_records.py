@@ -5,10 +5,11 @@ Versions 2 and 4 have the same values in the same places. Text that is damaged r
 
 import math
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from widelane.gnss.orbits.ephemeris import Ephemeris
+from widelane.gnss.orbits.ephemeris import USUAL_FIT_S, Ephemeris
 from widelane.gnss.orbits.time import EPOCH, WEEK_S, nearest
 
 # Each line's four cells, by their names in Ephemeris. None marks a cell that is not read.
@@ -28,7 +29,8 @@ INDENT = 4  # of every line's cells; the first line has its satellite there
 VERSION_2_INDENT = 3  # as that has no letter for the system
 
 _FIRST_YEAR = EPOCH.year  # of the century that two-digit years stand for
-_FIT_INTERVAL_HOURS = 4
+_FIT_CELL = 29  # in hours. It is often blank, or 0 for unknown, or the flag that LNAV sends.
+_LONGEST_FIT_S = 146 * 3600.0
 # What LNAV's fields can hold of an orbit that is clear of the Earth (IS-GPS-200, table 20-III).
 _LEAST_SQRT_A, _SQRT_A_LIMIT = 2530, 8192
 _ECCENTRICITY_LIMIT = 0.5
@@ -52,7 +54,7 @@ def write_ephemeris(ephemeris: Ephemeris, heard_ms: int) -> str:
         (e.i0, e.crc, e.omega, e.omega_dot),
         (e.idot, l2_codes, week, l2_data_flag),
         (e.accuracy_m, e.health, e.tgd, e.iodc),
-        (heard_ms // 1000 - week * WEEK_S, _FIT_INTERVAL_HOURS),
+        (heard_ms // 1000 - week * WEEK_S, e.fit_s / 3600),
     )
     first, *others = ("".join(f"{value:{_CELL_WIDTH}.12E}" for value in row) for row in rows)
     text = f"{e.satellite_id} {calendar(1000 * e.toc):%Y %m %d %H %M %S}{first}\n"
@@ -63,8 +65,13 @@ def read_ephemeris(lines: list[str], indent: int) -> Ephemeris:
     """The ephemeris in a record's lines, whose cells start at the column `indent`."""
     if len(lines) != _LINES:
         raise ValueError(f"the record has {len(lines)} lines, not {_LINES}")
-    cells = zip(_CELL_NAMES, split_cells(lines, indent))
-    terms: dict[str, Any] = {name: read_cell(cell) for name, cell in cells if name}
+    cells = split_cells(lines, indent)
+    terms: dict[str, Any] = {
+        name: read_cell(cell) for name, cell in zip(_CELL_NAMES, cells) if name
+    }
+    with suppress(ValueError):
+        if USUAL_FIT_S < (fit_s := 3600 * read_cell(cells[_FIT_CELL])) <= _LONGEST_FIT_S:
+            terms["fit_s"] = fit_s
     # The satellite's two digits come just before the space that precedes the date.
     number_and_date = lines[0][indent - 3 : indent + _CELL_WIDTH]
     prn, year, month, day, hour, minute, second = map(float, number_and_date.split())

@@ -3,19 +3,23 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import datetime
 
-from widelane.gnss.messages.fields import Frame
+import numpy as np
+
+from widelane.array.geometry import LIGHT_MPS
+from widelane.gnss.messages.era import Era, in_era_of
+from widelane.gnss.messages.fields import Frame, LeapTerms
 from widelane.gnss.messages.formats import FORMATS
-from widelane.gnss.orbits.ephemeris import Ephemeris, best_ephemerides, for_signal
+from widelane.gnss.orbits.ephemeris import Ephemeris, Orbits, best_ephemerides, for_signal
 from widelane.gnss.orbits.navigation_file import NavigationFile
-from widelane.gnss.orbits.time import utc_of
+from widelane.gnss.orbits.time import WEEK_S, leap_seconds, utc_of
 from widelane.gnss.signals.identity import SatelliteId
 from widelane.gnss.signals.signal import Signal
 
-_FITTED_S = 7200.0  # either side of toe: half the usual fit interval of four hours
 _CHOOSE_EVERY_S = 60.0  # how often the file is searched for better ephemerides
 _FORGET_FRAMES_S = 600.0  # issue numbers come round again, so old frames could match new ones
+# Two ephemerides that are both valid may differ by this much, and by ten times their accuracies.
+_AGREEMENT_M, _AGREEMENT_SIGMAS = 30.0, 10.0
 _log = logging.getLogger("widelane")
 
 
@@ -25,6 +29,9 @@ class _Heard:
 
     time_s: float
     frames: dict[int, Frame] = field(default_factory=dict)
+    alert: bool = False
+    # An earlier ephemeris that is still valid, and that the present one contradicts.
+    contradicted: Ephemeris | None = None
 
 
 class Broadcast:
@@ -33,12 +40,15 @@ class Broadcast:
     def __init__(self, signal: Signal, assistance: NavigationFile | None) -> None:
         self.ephemerides: dict[SatelliteId, Ephemeris] = {}
         self.ionosphere = assistance.ionosphere if assistance else None
-        self.leap_s: int | None = None
+        self.era = Era()
         self.file_time_s = assistance.middle_s if assistance else None
         self._signal, self._format = signal, FORMATS[signal.message]
         self._assistance = assistance
         self._decoded: dict[SatelliteId, Ephemeris] = {}
         self._heard: dict[SatelliteId, _Heard] = {}
+        self._first_leap: LeapTerms | None = None
+        self._leap: LeapTerms | None = None
+        self._within_era_s: float | None = None  # about the present time, if the week is cut short
         self._chosen_s = -_CHOOSE_EVERY_S
         self._has_warned = False
         # What news() has given out so far.
@@ -46,28 +56,45 @@ class Broadcast:
         self._told_terms: object = None
 
     def read(
-        self, satellite: SatelliteId, frame: Frame, time_s: float, date: datetime | None
+        self, satellite: SatelliteId, frame: Frame, time_s: float, date_s: float | None
     ) -> None:
-        """Take a frame that came `time_s` into the recording.
+        """Take a frame that came `time_s` into the recording, or at `date_s` by the radio."""
+        heard = self._heard.setdefault(satellite, _Heard(time_s))
+        if time_s - heard.time_s >= _FORGET_FRAMES_S:
+            heard.frames.clear()
+        decoded = self._format.decode(satellite.number, frame, heard.frames)
+        heard.time_s, heard.alert = time_s, decoded.alert
+        self.ionosphere = decoded.ionosphere or self.ionosphere
+        self._leap = decoded.leap or self._leap
+        self._first_leap = self._first_leap or self._leap
+        ephemeris = decoded.ephemeris
+        if ephemeris and not decoded.has_whole_week:
+            self._within_era_s = ephemeris.toe
+        if self._within_era_s is not None and (ephemeris or decoded.leap):
+            gps_s = self._settle_era(self._within_era_s, date_s)
+            ephemeris = ephemeris and in_era_of(ephemeris, gps_s)
+        if ephemeris and ephemeris != (old := self._decoded.get(satellite)):
+            earlier = heard.contradicted or old
+            heard.contradicted = earlier if earlier and _contradict(earlier, ephemeris) else None
+        if ephemeris:
+            self.ephemerides[satellite] = self._decoded[satellite] = ephemeris
 
-        `date`, or else the file, settles the rollover of the week.
-        """
-        heard = self._heard.get(satellite)
-        if heard is None or time_s - heard.time_s >= _FORGET_FRAMES_S:
-            heard = self._heard[satellite] = _Heard(time_s)
-        heard.time_s = time_s
-        if date is None and self.file_time_s is not None:
-            date = utc_of(self.file_time_s)
-        decoded = self._format.decode(satellite.number, frame, heard.frames, date)
-        if decoded.ephemeris is not None:
-            self.ephemerides[satellite] = self._decoded[satellite] = decoded.ephemeris
-        if decoded.ionosphere is not None:
-            self.ionosphere = decoded.ionosphere
-        if decoded.leap_s is not None:
-            self.leap_s = decoded.leap_s
+    def may_use(self, satellite: SatelliteId) -> bool:
+        """Whether it has an orbit, and nothing that it has sent speaks against its signal."""
+        ephemeris, heard = self.ephemerides.get(satellite), self._heard.get(satellite)
+        is_in_doubt = heard is not None and (heard.alert or heard.contradicted is not None)
+        return ephemeris is not None and ephemeris.is_healthy and not is_in_doubt
+
+    def leap_s(self, gps_s: float) -> int:
+        """GPS time less UTC at about the present time."""
+        return self._leap_s_by(self._leap, gps_s)
+
+    def untabled_leap_s(self, start_s: float) -> int:
+        """The leap seconds that the table lacked at the GPS time of the first sample."""
+        return self._leap_s_by(self._first_leap, start_s) - leap_seconds(utc_of(start_s))
 
     def assist(self, gps_s: float) -> None:
-        """Take from the file the orbits of satellites that have sent no fresh one."""
+        """Take from the file the orbits of satellites that have sent no valid one."""
         if self._assistance is None or abs(gps_s - self._chosen_s) < _CHOOSE_EVERY_S:
             return
         self._chosen_s = gps_s
@@ -77,21 +104,54 @@ class Broadcast:
             _log.warning("%s, so it does not help", self._assistance.lacks(gps_s))
         for filed in chosen:
             own = self._decoded.get(filed.satellite_id)
-            oldest_s = max(_FITTED_S, abs(filed.toe - gps_s))
-            if own is None or abs(own.toe - gps_s) > oldest_s:
+            if own is None or not own.covers(gps_s + _CHOOSE_EVERY_S):
                 self.ephemerides[filed.satellite_id] = for_signal(filed, self._signal)
 
-    def news(self, satellites: Iterable[SatelliteId]) -> NavigationFile | None:
+    def file_covers(self, gps_s: float) -> bool:
+        """Whether there is a file, with an ephemeris for a time."""
+        filed = self._assistance.ephemerides if self._assistance else []
+        return any(each.covers(gps_s) for each in filed)
+
+    def news(self, satellites: Iterable[SatelliteId], gps_s: float) -> NavigationFile | None:
         """What has changed for these satellites since the last call, as RINEX 3 can hold it."""
         changed = {
             satellite: self.ephemerides[satellite]
             for satellite in satellites
             if self.ephemerides.get(satellite) != self._told_ephemerides.get(satellite)
         }
-        terms = self.ionosphere, self.leap_s
+        terms = self.ionosphere, self.leap_s(gps_s) if self._leap else None
         if not changed and terms == self._told_terms:
             return None
         self._told_ephemerides |= changed
         self._told_terms = terms
         ephemerides = list(changed.values()) if self._format.fits_rinex_3 else []
-        return NavigationFile(ephemerides, self.ionosphere, self.leap_s)
+        return NavigationFile(ephemerides, *terms)
+
+    def _leap_s_by(self, terms: LeapTerms | None, gps_s: float) -> int:
+        if terms:
+            return terms.dated(gps_s).at(gps_s)
+        tabled, file = leap_seconds(utc_of(gps_s)), self._assistance
+        # A file may know of a leap second that is newer than the table.
+        if file and file.leap_s is not None and abs(gps_s - (self.file_time_s or 0)) < WEEK_S:
+            return max(tabled, file.leap_s)
+        return tabled
+
+    def _settle_era(self, within_era_s: float, date_s: float | None) -> float:
+        """Return the whole time, and move the decoded ephemerides if its era has changed."""
+        changes = self.era.changes
+        dates_s = [each for each in (self.file_time_s, date_s) if each is not None]
+        gps_s = self.era.settle(within_era_s, dates_s, self._leap.leap_s if self._leap else None)
+        if self.era.changes != changes:
+            self._decoded = {key: in_era_of(each, gps_s) for key, each in self._decoded.items()}
+            self.ephemerides = dict(self._decoded)
+        return gps_s
+
+
+def _contradict(old: Ephemeris, new: Ephemeris) -> bool:
+    """Whether two healthy ephemerides give different ranges at a time that both are valid for."""
+    middle_s = (old.toe + new.toe) / 2
+    if not all(each.is_healthy and each.covers(middle_s) for each in (old, new)):
+        return False
+    places_m, clocks_s = Orbits([old, new]).at(np.array(middle_s))
+    apart_m = np.linalg.norm(places_m[0] - places_m[1]) + LIGHT_MPS * np.ptp(clocks_s)
+    return bool(apart_m > _AGREEMENT_M + _AGREEMENT_SIGMAS * (old.accuracy_m + new.accuracy_m))

@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Mapping
-from datetime import datetime
 from typing import Any
 
 import numpy as np
 
 from widelane.fec import ConvolutionalCode
-from widelane.gnss.messages.fields import SEMICIRCLE, Decoded, Field, Frame, pack, unpack
+from widelane.gnss.messages.fields import SEMICIRCLE, Decoded, Field, Frame, LeapTerms, pack, unpack
 from widelane.gnss.messages.lnav import PREAMBLE
 from widelane.gnss.orbits.atmosphere import Ionosphere
-from widelane.gnss.orbits.ephemeris import Ephemeris
-from widelane.gnss.orbits.time import WEEK_S, nearest
+from widelane.gnss.orbits.ephemeris import UNKNOWN_ACCURACY_M, Ephemeris
+from widelane.gnss.orbits.time import WEEK_S, LeapSeconds, nearest
 
 CODE = ConvolutionalCode(constraint=7, polynomials=(0o171, 0o133))
 SYMBOLS_PER_BIT = 2
@@ -32,6 +31,8 @@ _REFERENCE_OMEGA_DOT = -2.6e-9 * SEMICIRCLE
 # The health bits are those of L1, L2 and L5, and a 1 is bad.
 _L1_AND_L5_BAD = 0b101
 _ALL_BAD = 0b111
+FIT_S = 3 * 3600.0  # IS-GPS-705, 20.3.4.4
+_NO_ACCURACY = (-16, 15)  # the indices that predict none
 _UNKNOWN_DELAY_S = -(2.0**-23)  # the most negative value of its field
 
 
@@ -51,6 +52,7 @@ _HEADER = {
     "id": _plain(15, 6),
     "next_count": _plain(21, 17),
 }
+_ALERT = {"alert": _plain(38, 1)}
 _CLOCK = {
     "toc": _plain(61, 11, TIME_STEP_S),
     "af0": _signed(72, 26, -35),
@@ -66,6 +68,7 @@ _LAYOUTS = {  # by the type of message
     10: {
         "week": _plain(39, 13),
         "health": _plain(52, 3),
+        "accuracy": _plain(66, 5)._replace(signed=True),
         "toe": _plain(71, 11, TIME_STEP_S),
         "delta_a": _signed(82, 26, -9),
         "a_dot": _signed(108, 25, -21),
@@ -125,18 +128,17 @@ def read_header(bits: int, prn: int) -> int | None:
     return None
 
 
-def decode(prn: int, message: Frame, messages: dict[int, Frame], near: datetime | None) -> Decoded:
-    """Add a message to a satellite's earlier ones, and return what it completes.
-
-    The week has 13 bits here, so the date `near` is not needed.
-    """
+def decode(prn: int, message: Frame, messages: dict[int, Frame]) -> Decoded:
+    """Add a message to a satellite's earlier ones, and return what it completes."""
     if unpack(_HEADER, message.data)["prn"] != prn:  # the channel follows a cross-correlation
         return Decoded()
     messages[message.id] = message
     return Decoded(
         ephemeris=read_ephemeris(prn, messages),
         ionosphere=read_ionosphere(message),
-        leap_s=read_leap_seconds(message),
+        leap=read_leap_seconds(message),
+        alert=bool(unpack(_ALERT, message.data)["alert"]),
+        has_whole_week=True,
     )
 
 
@@ -154,6 +156,7 @@ def read_ephemeris(prn: int, messages: Mapping[int, Frame]) -> Ephemeris | None:
     terms["toe"] = terms["toc"] = float(nearest(terms["toe"], WEEK_S, sent_s))
     terms["sqrt_a"] = math.sqrt(_REFERENCE_AXIS_M + terms.pop("delta_a"))
     terms["omega_dot"] = _REFERENCE_OMEGA_DOT + terms.pop("delta_omega_dot")
+    terms["accuracy_m"], terms["fit_s"] = _accuracy_m(terms.pop("accuracy")), FIT_S
     # L5 alone is flagged for as long as it is not declared operational.
     terms["health"] = int(terms["health"] & _L1_AND_L5_BAD == _L1_AND_L5_BAD)
     delays_s = {
@@ -161,6 +164,13 @@ def read_ephemeris(prn: int, messages: Mapping[int, Frame]) -> Ephemeris | None:
         for name, delay_s in unpack(_DELAYS, messages[30].data).items()
     }
     return Ephemeris(prn=prn, tgd=delays_s["tgd"] - delays_s["isc_q5"], **terms)
+
+
+def _accuracy_m(index: int) -> float:
+    """The nominal value of an index, from IS-GPS-705, 20.3.3.1.1.4."""
+    if index in _NO_ACCURACY:
+        return UNKNOWN_ACCURACY_M
+    return round(2 ** (1 + index / 2), 1 if index >= 0 else 3) if index <= 6 else 2.0 ** (index - 2)
 
 
 def read_ionosphere(message: Frame) -> Ionosphere | None:
@@ -171,12 +181,17 @@ def read_ionosphere(message: Frame) -> Ionosphere | None:
     return Ionosphere(tuple(terms[:4]), tuple(terms[4:]))
 
 
-def read_leap_seconds(message: Frame) -> int | None:
+def read_leap_seconds(message: Frame) -> LeapTerms | None:
     """GPS time less UTC, if this type of message holds it."""
-    return unpack(_LAYOUTS[33], message.data)["leap_s"] if message.id == 33 else None
+    if message.id != 33:
+        return None
+    terms = unpack(_LAYOUTS[33], message.data)
+    return LeapTerms(*(terms[name] for name in LeapTerms._fields))
 
 
-def write_message(index: int, ephemeris: Ephemeris, ionosphere: Ionosphere, leap_s: int) -> int:
+def write_message(
+    index: int, ephemeris: Ephemeris, ionosphere: Ionosphere, leap: LeapSeconds, alert: bool = False
+) -> int:
     """The message that starts `index` messages after the GPS epoch."""
     week, count = divmod(index, _MESSAGES_PER_WEEK)
     values: dict[str, Any] = {
@@ -185,6 +200,8 @@ def write_message(index: int, ephemeris: Ephemeris, ionosphere: Ionosphere, leap
         "preamble": PREAMBLE,
         "next_count": (count + 1) % _MESSAGES_PER_WEEK,
         "id": SCHEDULE[count % len(SCHEDULE)],
+        "alert": alert,
+        "accuracy": min(range(-15, 16), key=lambda n: abs(_accuracy_m(n) - ephemeris.accuracy_m)),
         "week": week,
         "health": _ALL_BAD if ephemeris.health else 0,
         "toe": ephemeris.toe % WEEK_S,
@@ -192,13 +209,10 @@ def write_message(index: int, ephemeris: Ephemeris, ionosphere: Ionosphere, leap
         "delta_a": ephemeris.sqrt_a**2 - _REFERENCE_AXIS_M,
         "delta_omega_dot": ephemeris.omega_dot - _REFERENCE_OMEGA_DOT,
         "isc_q5": 0.0,
-        "leap_s": leap_s,
         "utc_week": week,
-        "leap_week": week - 1,
-        "leap_day": 7,
-        "next_leap_s": leap_s,
+        **LeapTerms.of(leap, week)._asdict(),
     }
-    data = pack(_HEADER | _LAYOUTS[values["id"]], values)
+    data = pack(_HEADER | _ALERT | _LAYOUTS[values["id"]], values)
     return data | _crc_remainder(data)
 
 

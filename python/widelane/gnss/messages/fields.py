@@ -6,8 +6,12 @@ from typing import Any, NamedTuple
 
 from widelane.gnss.orbits.atmosphere import Ionosphere
 from widelane.gnss.orbits.ephemeris import Ephemeris
+from widelane.gnss.orbits.time import WEEK_S, LeapSeconds, nearest
 
 SEMICIRCLE = 3.1415926535898  # the standards' value
+_DAY_S = 86_400
+_LEAP_WEEKS = 256  # LNAV sends eight bits of a leap second's week
+_LEAP_NEWS_S = 2 * WEEK_S  # after a leap second, by when every satellite counts it as past
 
 
 @dataclass(frozen=True)
@@ -19,13 +23,43 @@ class Frame:
     data: int  # all its bits, with the first that was sent highest
 
 
+class LeapTerms(NamedTuple):
+    """The leap seconds' fields: IS-GPS-200, 20.3.3.5.2.4."""
+
+    leap_s: int
+    next_leap_s: int
+    leap_week: int
+    leap_day: int  # from 1; the change comes at its end, in UTC
+
+    def dated(self, gps_s: float) -> LeapSeconds:
+        """What they mean when they are sent at a time."""
+        week = nearest(self.leap_week, _LEAP_WEEKS, gps_s / WEEK_S)
+        change_s = week * WEEK_S + self.leap_day * _DAY_S + min(self.leap_s, self.next_leap_s)
+        if abs(self.next_leap_s - self.leap_s) != 1 or gps_s > change_s + _LEAP_NEWS_S:
+            return LeapSeconds(self.leap_s, self.leap_s)
+        return LeapSeconds(self.leap_s, self.next_leap_s, change_s)
+
+    @classmethod
+    def of(cls, leap: LeapSeconds, week: int) -> "LeapTerms":
+        """The reverse of dated(), as sent in a week."""
+        if leap.now == leap.later:
+            return cls(leap.now, leap.now, week - 1, 7)
+        leap_week, day = divmod(int(leap.change_s) // _DAY_S - 1, 7)
+        return cls(leap.now, leap.later, leap_week, day + 1)
+
+
 @dataclass(frozen=True)
 class Decoded:
-    """What a frame has made known. Most frames complete none of these."""
+    """What a frame has made known. Most frames give nothing but their alert flag.
+
+    Unless `has_whole_week`, an ephemeris is dated as if the week had never rolled over.
+    """
 
     ephemeris: Ephemeris | None = None
     ionosphere: Ionosphere | None = None
-    leap_s: int | None = None
+    leap: LeapTerms | None = None
+    alert: bool = False  # the signal may be worse than its accuracy says
+    has_whole_week: bool = False
 
 
 class Field(NamedTuple):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
 
 from widelane.gnss.messages import cnav, lnav
 from widelane.gnss.messages.cnav_framer import CnavFramer
@@ -17,13 +16,13 @@ class MessageFormat:
 
     Attributes:
         framer: Finds its frames in a channel's prompts.
-        decode: Takes a PRN, a new frame, that satellite's earlier frames by id, to which it adds
-            the new one, and a date that settles the rollover of the week.
+        decode: Takes a PRN, a new frame, and that satellite's earlier frames by id, to which it
+            adds the new one.
         fits_rinex_3: Whether a RINEX 3 navigation file can hold its ephemerides.
     """
 
     framer: type[Framer]
-    decode: Callable[[int, Frame, dict[int, Frame], datetime | None], Decoded]
+    decode: Callable[[int, Frame, dict[int, Frame]], Decoded]
     fits_rinex_3: bool
 
 

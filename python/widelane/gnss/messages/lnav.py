@@ -4,15 +4,14 @@ A subframe's data is one integer of 240 bits: ten words of 24, the first bit sen
 """
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from typing import Any
 
 import numpy as np
 
-from widelane.gnss.messages.fields import SEMICIRCLE, Decoded, Field, Frame, pack, unpack
+from widelane.gnss.messages.fields import SEMICIRCLE, Decoded, Field, Frame, LeapTerms, pack, unpack
 from widelane.gnss.orbits.atmosphere import Ionosphere
-from widelane.gnss.orbits.ephemeris import Ephemeris
-from widelane.gnss.orbits.time import WEEK_S, full_week, nearest
+from widelane.gnss.orbits.ephemeris import USUAL_FIT_S, Ephemeris
+from widelane.gnss.orbits.time import WEEK_S, LeapSeconds, nearest
 
 PREAMBLE = 0b10001011
 PREAMBLE_TEXT = f"{PREAMBLE:08b}".encode()
@@ -26,6 +25,7 @@ _DATA_BITS = 24  # in a word; the other six are parity
 _DATA_MASK = (1 << _DATA_BITS) - 1
 _LEAST_SQRT_A = 2530  # table 20-III; a smaller orbit would lie within the Earth
 _ACCURACIES_M = (2.0, 2.8, 4.0, 5.7, 8.0, 11.3, *(2.0**n for n in range(4, 14)))  # 20.3.3.3.1.3
+_LONG_FIT_S = 6 * 3600.0  # the shortest that the fit interval flag can stand for (table 20-XII)
 _IONOSPHERE_PAGE = 56  # the SV ID of subframe 4, page 18
 
 # Table 20-XIV: for each parity bit, the bit of the word before (29 or 30) and the data bits summed.
@@ -55,7 +55,12 @@ def _signed(word: int, bit: int, length: int, exponent: int, unit: float = 1.0) 
     return _plain(word, bit, length, unit * 2.0**exponent, signed=True)
 
 
-_HEADER = {"preamble": _plain(1, 1, 8), "next_count": _plain(2, 1, 17), "id": _plain(2, 20, 3)}
+_HEADER = {
+    "preamble": _plain(1, 1, 8),
+    "next_count": _plain(2, 1, 17),
+    "alert": _plain(2, 18, 1),
+    "id": _plain(2, 20, 3),
+}
 _LAYOUTS = {  # by subframe, from figure 20-1
     1: {
         "week": _plain(3, 1, 10),
@@ -79,6 +84,7 @@ _LAYOUTS = {  # by subframe, from figure 20-1
         "cus": _signed(8, 1, 16, -29),
         "sqrt_a": _plain(8, 17, 32, 2.0**-19),
         "toe": _plain(10, 1, 16, 16),
+        "long_fit": _plain(10, 17, 1),
     },
     3: {
         "cic": _signed(3, 1, 16, -29),
@@ -164,20 +170,21 @@ def read_subframe(words: Sequence[int]) -> Frame | None:
     return Frame(count, header["id"], data) if is_subframe else None
 
 
-def decode(prn: int, frame: Frame, frames: dict[int, Frame], near: datetime | None) -> Decoded:
+def decode(prn: int, frame: Frame, frames: dict[int, Frame]) -> Decoded:
     """Add a subframe to a satellite's earlier ones, and return what it completes."""
     frames[frame.id] = frame
+    alert = bool(unpack(_HEADER, frame.data)["alert"])
     if frame.id <= 3:
-        return Decoded(ephemeris=read_ephemeris(prn, frames, near))
-    if page := read_ionosphere(frame):
-        return Decoded(ionosphere=page[0], leap_s=page[1])
-    return Decoded()
+        return Decoded(ephemeris=read_ephemeris(prn, frames), alert=alert)
+    ionosphere, leap = read_ionosphere(frame) or (None, None)
+    return Decoded(ionosphere=ionosphere, leap=leap, alert=alert)
 
 
-def read_ephemeris(
-    prn: int, frames: Mapping[int, Frame], near: datetime | None
-) -> Ephemeris | None:
-    """From subframes 1 to 3, by id; None if one is missing or they are of different issues."""
+def read_ephemeris(prn: int, frames: Mapping[int, Frame]) -> Ephemeris | None:
+    """From subframes 1 to 3, by id; None if one is missing or they are of different issues.
+
+    Its week has only the ten bits that were sent.
+    """
     if not {1, 2, 3} <= frames.keys():
         return None
     first, second, third = (unpack(_LAYOUTS[i], frames[i].data) for i in (1, 2, 3))
@@ -185,26 +192,27 @@ def read_ephemeris(
     if not is_one_issue or second["sqrt_a"] < _LEAST_SQRT_A:
         return None
     terms = first | second | third
-    sent_s = full_week(terms.pop("week"), near) * WEEK_S + frames[1].count * SUBFRAME_S
+    sent_s = terms.pop("week") * WEEK_S + frames[1].count * SUBFRAME_S
     terms["iodc"] = terms.pop("iodc_high") << 8 | terms.pop("iodc_low")
     terms["accuracy_m"] = _ACCURACIES_M[terms.pop("accuracy")]
+    terms["fit_s"] = _LONG_FIT_S if terms.pop("long_fit") else USUAL_FIT_S
     for name in ("toe", "toc"):
         terms[name] = float(nearest(terms[name], WEEK_S, sent_s))
     return Ephemeris(prn=prn, **terms)
 
 
-def read_ionosphere(frame: Frame) -> tuple[Ionosphere, int] | None:
+def read_ionosphere(frame: Frame) -> tuple[Ionosphere, LeapTerms] | None:
     """The ionosphere terms and the leap seconds, if this is their page."""
     terms = unpack(_LAYOUTS[4], frame.data)
     if frame.id != 4 or terms["page"] != _IONOSPHERE_PAGE:
         return None
     alpha = tuple(terms[f"alpha{i}"] for i in range(4))
     beta = tuple(terms[f"beta{i}"] for i in range(4))
-    return Ionosphere(alpha, beta), terms["leap_s"]
+    return Ionosphere(alpha, beta), LeapTerms(*(terms[name] for name in LeapTerms._fields))
 
 
 def write_subframe(
-    index: int, ephemeris: Ephemeris, ionosphere: Ionosphere, leap_s: int
+    index: int, ephemeris: Ephemeris, ionosphere: Ionosphere, leap: LeapSeconds, alert: bool = False
 ) -> list[int]:
     """The ten words of the subframe that starts `index` subframes after the GPS epoch."""
     week, count = divmod(index, SUBFRAMES_PER_WEEK)
@@ -215,6 +223,8 @@ def write_subframe(
         "preamble": PREAMBLE,
         "next_count": (count + 1) % SUBFRAMES_PER_WEEK,
         "id": _subframe_id(count),
+        "alert": alert,
+        "long_fit": ephemeris.fit_s > USUAL_FIT_S,
         "week": week,
         "accuracy": int(np.abs(np.subtract(_ACCURACIES_M, ephemeris.accuracy_m)).argmin()),
         "iodc_high": ephemeris.iodc >> 8,
@@ -224,10 +234,7 @@ def write_subframe(
         "data_id": 1,
         "page": _IONOSPHERE_PAGE,
         "utc_week": week,
-        "leap_s": leap_s,
-        "leap_week": week - 1,
-        "leap_day": 7,
-        "next_leap_s": leap_s,
+        **LeapTerms.of(leap, week)._asdict(),
         "filler": int("10" * 91, 2),
     }
     data = pack(_HEADER | _LAYOUTS[values["id"]], values)

@@ -47,11 +47,12 @@ class Channels:
     Attributes:
         observers: One for each satellite that has sent records since the last break.
         break_s: When samples were last dropped, or may have been, from the first sample.
+        gap_s: When channels last coasted through samples that were known to be missing.
     """
 
     def __init__(self, signal: Signal, rate_hz: float) -> None:
         self.observers: dict[SatelliteId, Observer] = {}
-        self.break_s = self._warned_s = self._suspect_until_s = -math.inf
+        self.break_s = self.gap_s = self._warned_s = self._suspect_until_s = -math.inf
         self._signal, self._rate_hz = signal, rate_hz
         self._detector = BreakDetector(rate_hz * signal.period_s, signal.period_s)
         self._waiting = [record_bytes(_NO_RECORDS)]
@@ -182,6 +183,8 @@ class Channels:
         is_new = (samples >= self._inspected) & (samples < end_sample)
         self._inspected = max(end_sample, self._inspected)
         new_records = bytes_as_records(rows.take(np.flatnonzero(is_new), axis=0))
+        if not new_records["data"].all():
+            self.gap_s = self._inspected / self._rate_hz
         return self._detector.find(new_records, self._inspected)
 
     def _start_again(self, time_s: float) -> None:

@@ -4,6 +4,7 @@ import math
 from datetime import datetime
 from fractions import Fraction
 
+from widelane.gnss.messages.era import ERA_S
 from widelane.gnss.orbits.time import gps_seconds
 from widelane.recording.captures import as_datetime, unix_seconds
 from widelane.recording.timeline import is_date
@@ -23,17 +24,18 @@ class Clock:
         origin_ms: What the receiver's clock read at the first sample, from the GPS epoch. It is
             None until the first fix.
         radio_origin_s: The same by the radio's clock, if its date is known.
-        date: That of `start`, else of the radio's clock if that is set to Unix time.
+        is_dated: Whether that is from `start`, or from a radio's clock that is set to Unix time.
     """
 
     def __init__(self, start: datetime | None, interval_ms: int) -> None:
-        self._start = self.date = start and as_utc(start)
+        self._start = start and as_utc(start)
         self._interval_ms = interval_ms
         self.elapsed_ms = 0
         self.origin_ms: int | None = None
         self._rough_origin_ms: int | None = None  # the same for observations without a fix
         self._since_own_ms = 0  # since the last epoch at which there may be a fix
         self.radio_origin_s: Fraction | None = None
+        self.is_dated = False
         self._radio_s: Fraction | None = None  # what the radio itself read at the first sample
         self._fraction_s = Fraction(0)  # of a second, in that reading
         self._lead_s = Fraction(0)  # of the first sample over an elapsed_ms of 0
@@ -66,6 +68,11 @@ class Clock:
     def may_fix(self) -> bool:
         """False at an epoch that is only for observations."""
         return self._since_own_ms == 0
+
+    def date_s(self, time_s: float) -> float | None:
+        """The GPS time that the recording's date gives for so long after the first sample."""
+        origin_s = self.radio_origin_s
+        return float(origin_s) + time_s if self.is_dated and origin_s is not None else None
 
     def next_epoch_ms(self) -> int:
         """The elapsed_ms of the epoch after the present one."""
@@ -132,8 +139,8 @@ class Clock:
         self.radio_origin_s = None
         if self._start:  # it gives the whole seconds, and the radio the fraction
             radio_s += round(unix_seconds(self._start) - radio_s)
-        if self._start or is_date(radio_s):
-            self.date = as_datetime(radio_s)
+        self.is_dated = bool(self._start) or is_date(radio_s)
+        if self.is_dated:
             whole_s = gps_seconds(as_datetime(Fraction(math.floor(radio_s))))
             self.radio_origin_s = int(whole_s) + self._fraction_s
 
@@ -144,6 +151,9 @@ class Clock:
         """
         assert self.origin_ms is not None
         own_s = Fraction(self.origin_ms, 1000) + self._lead_s
-        if self.radio_origin_s is None:
+        # Its whole seconds are chosen anew if the era of the date changes.
+        if self.radio_origin_s is None or (
+            not self.is_dated and abs(self.radio_origin_s - own_s) > ERA_S / 2
+        ):
             self.radio_origin_s = round(own_s - self._fraction_s) + self._fraction_s
         return float(self.radio_origin_s - own_s)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from widelane.array.geometry import LIGHT_MPS
+from widelane.gnss.integrity.protection import Residuals
 from widelane.gnss.orbits.atmosphere import Ionosphere
 from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.ephemeris import Ephemeris
@@ -80,6 +81,9 @@ class Solution(State):
         hdop: The horizontal dilution of precision.
         pdop: The same in three dimensions.
         used: For each measurement, whether it was used, and not masked or dropped as an outlier.
+        visible: For each, whether it is above the mask.
+        bounds_m2: The most that the variance of each should be while its satellite is sound.
+        rates: How the used Dopplers, as metres a second, differ from the velocity and the drift.
         azimuth_deg: Of each measurement's satellite.
         elevation_deg: Of each measurement's satellite.
         residual_m: Each pseudorange less the one that the state predicts.
@@ -91,8 +95,19 @@ class Solution(State):
     hdop: float
     pdop: float
     used: np.ndarray
+    visible: np.ndarray
+    bounds_m2: np.ndarray
+    rates: Residuals | None
     azimuth_deg: np.ndarray
     elevation_deg: np.ndarray
     residual_m: np.ndarray
     geometry: np.ndarray
     noise: np.ndarray
+
+    def range_residuals(self) -> Residuals:
+        """Those above the mask, against east, north, up and the clock, or the clock alone."""
+        design = self.geometry.copy()
+        design[:, :3] = design[:, :3] @ self.position.enu_axes().T
+        is_time_only = self.pdop == 0
+        rows = design[:, 3:] if is_time_only else design, self.residual_m, self.bounds_m2, self.used
+        return Residuals(*(each[self.visible] for each in rows))

@@ -1,10 +1,14 @@
 """What the navigator puts out."""
 
 import math
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+import numpy as np
+
+from widelane.gnss.integrity.reasons import Reason
 from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.signals.identity import OfSatellite, System
@@ -63,6 +67,19 @@ class Observed:
 
 
 @dataclass(frozen=True)
+class NoFix:
+    """An epoch for which a fix was due, and there was none that could be trusted.
+
+    Attributes:
+        time_s: Seconds into the recording, counting its gaps.
+        reason: Why not.
+    """
+
+    time_s: float
+    reason: Reason
+
+
+@dataclass(frozen=True)
 class Fix:
     """The receiver's position, velocity and time at one sample.
 
@@ -86,6 +103,12 @@ class Fix:
             by whole milliseconds to stay near GPS time.
         navigation: What their satellites have sent, or the assistance has given, that no earlier
             fix carried.
+        integrity: "checked", or "unchecked" if no satellite was spare, so that a fault could hide.
+        sigma_enu_m: The deviations of the errors east, north and up.
+        protection_m: Bounds on the horizontal and the vertical error, or None if it is unchecked.
+        velocity_sigma_mps: The deviation of the velocity's error, in three dimensions.
+        systems: How many satellites of each system were used.
+        date_is_guess: Whether the date may be off by a multiple of 1,024 weeks.
     """
 
     time_s: float
@@ -105,11 +128,30 @@ class Fix:
     observations: list[Observation]
     epoch_ms: int
     navigation: NavigationFile | None = None
+    integrity: str = "unchecked"
+    sigma_enu_m: list[float] = field(default_factory=lambda: [math.nan] * 3)
+    protection_m: list[float] | None = None
+    velocity_sigma_mps: float = math.nan
+    systems: dict[str, int] = field(default_factory=dict)
+    date_is_guess: bool = False
 
     @property
     def position(self) -> Position:
         """The latitude, longitude and height together."""
         return Position(self.lat_deg, self.lon_deg, self.height_m)
+
+
+def quality_fields(
+    observations: list[Observation], covariance_m2: np.ndarray, protection_m: list[float] | None
+) -> dict[str, Any]:
+    """A Fix's arguments that say how good it is. The covariance starts with east, north and up."""
+    return {
+        "satellites": sum(each.used for each in observations),
+        "systems": dict(Counter(each.system.value for each in observations if each.used)),
+        "integrity": "unchecked" if protection_m is None else "checked",
+        "sigma_enu_m": np.sqrt(covariance_m2.diagonal()[:3]).tolist(),
+        "protection_m": protection_m,
+    }
 
 
 def solution_fields(fix: Fix) -> dict[str, Any]:

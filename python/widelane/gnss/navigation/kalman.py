@@ -6,12 +6,14 @@ the ranges, and does not lag when they do not.
 """
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from widelane.array.geometry import LIGHT_MPS
+from widelane.gnss.integrity.reasons import Reason
 from widelane.gnss.navigation.epoch import Epoch, Solution
 from widelane.gnss.navigation.smoothing import Smoother
 from widelane.gnss.navigation.solver import solve_position
@@ -46,16 +48,17 @@ class KalmanFilter:
         self._last_position: Position | None = None
         self._misfits = 0  # epochs since the last solution that had satellites enough for one
 
-    def estimate(self, epoch: Epoch) -> Solution | None:
-        """None if the epoch gives no state that can be trusted. The filter never coasts."""
-        solution = self._solve(epoch)
+    def estimate(self, epoch: Epoch) -> Solution | Reason:
+        """The state at an epoch, or why there is none. The filter never coasts."""
+        reasons: list[Reason] = []
+        solution = self._solve(epoch, reasons.append)
         if solution is None:
             self._count_misfit(epoch)
-            return None
+            return reasons[0]
         self._last_position, self._misfits = solution.position, 0
         return solution if self._fixed_position else self._filter(epoch, solution)
 
-    def _solve(self, epoch: Epoch) -> Solution | None:
+    def _solve(self, epoch: Epoch, on_failure: Callable[[Reason], None]) -> Solution | None:
         readings = [each.reading for each in epoch.measurements.values()]
         return solve_position(
             [each.ephemeris for each in epoch.measurements.values()],
@@ -70,6 +73,7 @@ class KalmanFilter:
             near=self._last_position,
             fixed_position=self._fixed_position,
             signal=self._signal,
+            on_failure=on_failure,
         )
 
     def _count_misfit(self, epoch: Epoch) -> None:

@@ -1,26 +1,31 @@
 """Correlator records to fixes, at epochs fixed by the samples alone.
 
 At each epoch the channels are read and given their times of transmission, which makes an Epoch.
-The filter turns that into a state, which steers the receiver's clock and becomes a Fix.
+The filter turns that into a state. If that passes its tests, it steers the receiver's clock and
+becomes a Fix.
 """
 
+import logging
+import math
 from dataclasses import dataclass, replace
 from datetime import datetime
 from fractions import Fraction
 
 import numpy as np
 
+from widelane.gnss.integrity.reasons import Reason, Trust
 from widelane.gnss.messages.broadcast import Broadcast
 from widelane.gnss.navigation import timing
 from widelane.gnss.navigation.aiding import predict_carriers
 from widelane.gnss.navigation.channels import ChannelReading, Channels
 from widelane.gnss.navigation.clock import Clock
 from widelane.gnss.navigation.epoch import Epoch, Measurement, Reading, Solution, State
-from widelane.gnss.navigation.fix import Fix, Observation, Observed
+from widelane.gnss.navigation.fix import Fix, NoFix, Observation, Observed, quality_fields
+from widelane.gnss.navigation.inspector import Inspector
 from widelane.gnss.navigation.kalman import KalmanFilter
 from widelane.gnss.orbits.atmosphere import Ionosphere
 from widelane.gnss.orbits.earth import Position
-from widelane.gnss.orbits.ephemeris import VALID_S, Ephemeris, Orbits
+from widelane.gnss.orbits.ephemeris import Ephemeris, Orbits
 from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.orbits.paths import TYPICAL_FLIGHT_S
 from widelane.gnss.orbits.time import WEEK_MS, WEEK_S, nearest, utc_of
@@ -34,6 +39,11 @@ _FLIGHT_SPREAD_MS = 25  # from the zenith to the horizon is 19 ms, and satellite
 _PREDICT_FOR_S = 120.0  # after a fix, for which it may still time a new channel
 _AID_FOR_S = 10.0  # and for which it may aid the channels
 _LOOK_AHEAD_S = 0.05  # for a break just before the epoch to show, and for Dopplers without lag
+_SAME_TIME_S = 120.0  # a date that is further than this from the satellites' time is wrong
+_WARNING_INTERVAL_S = 600.0
+_log = logging.getLogger("widelane")
+
+Result = Fix | NoFix | Observed
 
 
 @dataclass(frozen=True)
@@ -55,8 +65,14 @@ class Navigator:
         near: A rough position, which helps `navigation`.
         fixed_position: A known position. Only the time is then solved for, which one satellite
             gives.
-        observe: Whether to give an Observed in place of each fix that is due and cannot be had.
+        observe: Whether to give a NoFix, and an Observed if there is one, in place of each fix that
+            is due and cannot be had.
         signal: The signal that the records are of, or its name.
+
+    Attributes:
+        trust: What the tests of the signals allow it to use. Its owner keeps this up to date.
+        no_fix: Why the last epoch gave no fix, or None if it gave one.
+        withheld: How many fixes have been withheld, as they failed a test.
     """
 
     def __init__(
@@ -80,6 +96,10 @@ class Navigator:
         self._channels = Channels(self._signal, self._rate_hz)
         self._broadcast = Broadcast(self._signal, navigation)
         self._filter = KalmanFilter(self._signal, self._fixed_position)
+        self._inspector, self.trust = Inspector(), Trust()
+        self.no_fix: Reason | None = Reason.TOO_FEW
+        self.withheld, self._era_changes = 0, 0
+        self._warned_s: dict[Reason, float] = {}
         self._observes = observe
         self.set_elevation_mask(elevation_mask_deg)
         self._end_sample = 0
@@ -134,7 +154,7 @@ class Navigator:
         if self._last is None or self.origin_s is None:
             return [], np.empty(0), np.empty(0)
         where, gps_s = self._last.state.position, self.origin_s + time_s
-        known = [each for each in self.ephemerides.values() if abs(each.toe - gps_s) <= VALID_S]
+        known = [each for each in self.ephemerides.values() if each.covers(gps_s)]
         towards_m = Orbits(known).at(np.array(gps_s))[0] - where.ecef_m()
         azimuth_deg, elevation_deg = np.degrees(where.look_angles(towards_m))
         up = np.flatnonzero(elevation_deg > 0)
@@ -161,7 +181,7 @@ class Navigator:
             carrier_hz=self._signal.carrier_hz,
         )
 
-    def process(self, records: np.ndarray, end_sample: int) -> list[Fix | Observed]:
+    def process(self, records: np.ndarray, end_sample: int) -> list[Result]:
         """Take a batch of records, and return the fixes that are ready.
 
         A fix waits for the 50 ms after it.
@@ -174,14 +194,14 @@ class Navigator:
         self._end_sample = end_sample
         return self._advance(wait=self._look_ahead)
 
-    def flush(self) -> list[Fix | Observed]:
+    def flush(self) -> list[Result]:
         """Finish the input, and return the fixes that were waiting."""
         return self._advance(wait=0)
 
-    def _advance(self, wait: int) -> list[Fix | Observed]:
+    def _advance(self, wait: int) -> list[Result]:
         """Take every epoch whose records, and those of `wait` samples more, have come."""
         clock, channels = self._clock, self._channels
-        fixes: list[Fix | Observed] = []
+        fixes: list[Result] = []
         while True:
             time_s = clock.time_s(clock.next_epoch_ms())
             whole, fraction = divmod(time_s * self._rate_hz, 1)
@@ -192,10 +212,12 @@ class Navigator:
             clock.go_to_next_epoch()
             # A period that ends within a sample of the epoch may not have been reported yet.
             for satellite, frame in channels.advance(sample - 1, look_ahead, time_s):
-                self._broadcast.read(satellite, frame, time_s, clock.date)
-
-            if result := self._take_epoch(channels.read(time_s, sample, fraction), time_s):
-                fixes.append(result)
+                if self.trust.allows(satellite):
+                    self._broadcast.read(satellite, frame, time_s, clock.date_s(time_s))
+            if self._broadcast.era.changes != self._era_changes:
+                self._era_changes, self._last = self._broadcast.era.changes, None
+                self._inspector.forget_track()
+            fixes += self._take_epoch(channels.read(time_s, sample, fraction), time_s)
 
             # A long gap has very many epochs without records.
             next_sample = channels.next_sample(self._end_sample - wait)
@@ -203,11 +225,50 @@ class Navigator:
 
     def _take_epoch(
         self, channels: dict[SatelliteId, ChannelReading], time_s: float
-    ) -> Fix | Observed | None:
+    ) -> list[Result]:
+        channels = {key: each for key, each in channels.items() if self.trust.allows(key)}
         epoch = self._form_epoch(self._time_channels(channels, time_s), time_s)
-        if epoch and self._clock.may_fix and (solution := self._filter.estimate(epoch)):
-            return self._follow(epoch, solution, time_s)
-        return self._observe_without_fix(channels, time_s) if self._observes else None
+        results: list[Result] = []
+        if self._clock.may_fix:
+            outcome = self._try_for_fix(epoch) if epoch else Reason.TOO_FEW
+            if not isinstance(outcome, Reason):
+                self.no_fix = None
+                return [outcome] if outcome else []
+            reason = self.no_fix = self.trust.doubt or outcome
+            if self._clock.is_on_interval:
+                self._count_withheld(reason, time_s)
+                results.append(NoFix(time_s, reason))
+        if not self._observes:
+            return []
+        has_jumped = self.no_fix in (Reason.POSITION_JUMP, Reason.CLOCK_JUMP)
+        observed = None if has_jumped else self._observe_without_fix(channels, time_s)
+        return [*results, observed] if observed else results
+
+    def _try_for_fix(self, epoch: Epoch) -> Fix | Reason | None:
+        """None if there is a good solution, and no fix is due."""
+        solution = self._filter.estimate(epoch)
+        if solution is Reason.RANGES:
+            self._inspector.note_disagreement(epoch)
+        if isinstance(solution, Reason):
+            return solution
+        if self.trust.is_from_sky:
+            self._inspector.forget_track()
+        verdict = self._inspector.inspect(
+            epoch, solution, elapsed_ms=self._clock.elapsed_ms, gap_s=self._channels.gap_s
+        )
+        if isinstance(verdict, Reason):
+            return verdict
+        if verdict is None and self.trust.doubt:  # beside a spoofer, only checked fixes will do
+            return self.trust.doubt
+        return self._follow(epoch, solution, verdict)
+
+    def _count_withheld(self, reason: Reason, time_s: float) -> None:
+        if not reason.withholds:
+            return
+        self.withheld += 1
+        if time_s >= self._warned_s.get(reason, -math.inf) + _WARNING_INTERVAL_S:
+            self._warned_s[reason] = time_s
+            _log.warning("fixes are withheld from %.0f s: %s", time_s, reason.text)
 
     def _time_channels(
         self, channels: dict[SatelliteId, ChannelReading], time_s: float
@@ -220,12 +281,8 @@ class Navigator:
                 timing.by_header(channel, rough_s, self._signal)
         self._take_orbits_from_file(channels, rough_s)
 
-        orbits, last = self.ephemerides, self._last
-        healthy = {
-            satellite: channel
-            for satellite, channel in channels.items()
-            if satellite in orbits and orbits[satellite].health == 0
-        }
+        last = self._last
+        healthy = {key: each for key, each in channels.items() if self._broadcast.may_use(key)}
         untimed = {key: each for key, each in healthy.items() if not each.framer.has_time}
         if not untimed:
             return healthy
@@ -261,6 +318,9 @@ class Navigator:
             for framer, reading in channels.values():
                 if (transmit_ms := framer.transmit_ms(reading.period)) is not None:
                     gps_s = nearest(transmit_ms / 1000, WEEK_S, rough_s or file_time_s)
+                    is_misdated = rough_s is not None and abs(gps_s - rough_s) > _SAME_TIME_S
+                    if is_misdated and not self._broadcast.file_covers(gps_s):
+                        gps_s = nearest(gps_s, WEEK_S, file_time_s)
                     break
         if gps_s is not None:
             self._broadcast.assist(gps_s)
@@ -274,16 +334,18 @@ class Navigator:
             if (week_ms := framer.transmit_ms(reading.period)) is not None:
                 ephemeris = self.ephemerides[satellite]
                 transmit_ms = int(nearest(week_ms, WEEK_MS, 1000 * ephemeris.toe))
-                if abs(transmit_ms / 1000 - ephemeris.toe) <= VALID_S:
+                if ephemeris.covers(transmit_ms / 1000):
                     timed[satellite] = Measurement(reading, transmit_ms, ephemeris)
         if not timed:
             return None
         clock_ms, agreeing = _agree_on_time({key: m.transmit_ms for key, m in timed.items()})
         return Epoch(time_s, clock_ms, {each: timed[each] for each in agreeing}, self.ionosphere)
 
-    def _follow(self, epoch: Epoch, solution: Solution, time_s: float) -> Fix | None:
+    def _follow(
+        self, epoch: Epoch, solution: Solution, protection_m: list[float] | None
+    ) -> Fix | None:
         """Keep the receiver's clock to a solution, and return it as a fix if one is due."""
-        clock = self._clock
+        clock, time_s = self._clock, epoch.time_s
         is_first = self._last is None or self._last.time_s <= self._channels.break_s
         is_first |= clock.observing_ms != clock.now_ms
         if is_first:
@@ -302,8 +364,11 @@ class Navigator:
         ]
         fix = None
         if is_first or clock.is_on_interval:
-            fix = self._describe(solution, observations, time_s, bias_s)
-        gps_s = clock.now_ms / 1000 - bias_s
+            fix = self._describe(solution, observations, protection_m, time_s, bias_s)
+        gps_s, date_s = clock.now_ms / 1000 - bias_s, clock.date_s(time_s)
+        if self._last is None and date_s is not None and abs(date_s - gps_s) > WEEK_S:
+            dates = utc_of(date_s).date(), utc_of(gps_s).date()
+            _log.warning("the recording is dated %s, and the satellites say %s", *dates)
         state = replace(solution, clock_bias_s=clock.keep_near_gps_time(bias_s))
         self._last = _LastFix(time_s, gps_s, state)
         return fix
@@ -329,7 +394,8 @@ class Navigator:
         if not clock.is_observing:
             return None
         observations = [self._observe(s, channels[s].reading, sent_ms[s]) for s in agreeing]
-        return Observed(time_s, observations, clock.observing_ms, self._broadcast.news(agreeing))
+        news = self._broadcast.news(agreeing, clock_ms / 1000)
+        return Observed(time_s, observations, clock.observing_ms, news)
 
     def _observe(self, satellite: SatelliteId, reading: Reading, transmit_ms: int) -> Observation:
         """A reading against the receiver's clock, as it is without a fix."""
@@ -351,7 +417,12 @@ class Navigator:
         )
 
     def _describe(
-        self, solution: Solution, observations: list[Observation], time_s: float, bias_s: float
+        self,
+        solution: Solution,
+        observations: list[Observation],
+        protection_m: list[float] | None,
+        time_s: float,
+        bias_s: float,
     ) -> Fix:
         """`bias_s` is that of the receiver's clock."""
         now_ms = self._clock.now_ms
@@ -361,24 +432,29 @@ class Navigator:
         if tow_s == WEEK_S:  # by rounding
             carried_weeks, tow_s = carried_weeks + 1, 0.0
         week += int(carried_weeks)
+        gps_s, broadcast = week * WEEK_S + tow_s, self._broadcast
+        # The recording's date was turned into GPS time with the table of leap seconds.
+        untabled_s = broadcast.untabled_leap_s(gps_s - time_s) if self._clock.is_dated else 0
         return Fix(
             time_s=time_s,
             lat_deg=solution.position.lat_deg,
             lon_deg=solution.position.lon_deg,
             height_m=solution.position.height_m,
             velocity_enu_mps=solution.velocity_enu_mps.tolist(),
-            satellites=int(solution.used.sum()),
             gps_week=week,
             tow_s=tow_s,
-            utc=utc_of(week * WEEK_S + tow_s, self._broadcast.leap_s),
-            clock_bias_s=self._clock.radio_ahead_s() + bias_s,
+            utc=utc_of(gps_s, broadcast.leap_s(gps_s)),
+            clock_bias_s=self._clock.radio_ahead_s() + untabled_s + bias_s,
             clock_drift=solution.clock_drift,
             hdop=solution.hdop,
             pdop=solution.pdop,
             ionosphere_corrected=self.ionosphere is not None,
             observations=observations,
             epoch_ms=now_ms,
-            navigation=self._broadcast.news(each.satellite_id for each in observations),
+            navigation=broadcast.news((each.satellite_id for each in observations), gps_s),
+            velocity_sigma_mps=math.sqrt(solution.noise[4:7, 4:7].trace()),
+            date_is_guess=broadcast.era.is_guess,
+            **quality_fields(observations, solution.covariance_m2, protection_m),
         )
 
 

@@ -1,14 +1,16 @@
 """Position, velocity and time from pseudoranges and Dopplers, by weighted least squares."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from widelane.array.geometry import LIGHT_MPS
+from widelane.gnss.integrity.protection import Residuals
+from widelane.gnss.integrity.reasons import Reason
+from widelane.gnss.integrity.weighing import gain_of, robust_weights
 from widelane.gnss.navigation.epoch import Solution
-from widelane.gnss.navigation.weighing import gain_of, robust_weights
 from widelane.gnss.orbits.atmosphere import Ionosphere
 from widelane.gnss.orbits.earth import Position, turned_by_earth
 from widelane.gnss.orbits.ephemeris import Ephemeris, Orbits
@@ -25,7 +27,7 @@ _OUTLIER_SIGMAS = 8.0  # generous, as ordinary multipath is not in the variances
 # The errors assumed of a pseudorange, which set the weights.
 _TYPICAL_CN0_DBHZ = 45.0
 _THERMAL_M2_HZ = 1e4  # over C/N0: 0.56 m at 45 dB-Hz, about a default C/A code loop's noise
-_BROADCAST_M = 0.5  # of the orbit and the clock
+_ACCURACY_SHARE = 0.25  # of the broadcast accuracy: what the orbit and the clock usually leave
 _ZENITH_M = 0.7  # of the troposphere and multipath, which grow with the slant
 _LEAST_SINE = 0.05  # of the elevation, so that the slant stops growing at 3 degrees
 _IONOSPHERE_SHARE = 0.3  # of the broadcast model's delay
@@ -33,10 +35,16 @@ _UNKNOWN_IONOSPHERE_M = 4.0  # on L1 at the zenith, without that model
 _LARGEST_OBLIQUITY = 3.0  # of the ionosphere, at the horizon
 _ECHO_M = 10.0  # what one adds that the channel has not seen
 
+# A bound on the variance takes the broadcast accuracy whole, and the rest this many times.
+_BOUND_FACTOR = 2.0
+_THERMAL_BOUND_FACTOR = 6.0  # the widest correlator's, before the carrier has smoothed it
+
 # And of a Doppler.
 _TYPICAL_DOPPLER_SIGMA_HZ = 0.1
 _RATE_MPS = 0.01  # of the atmosphere's delay and the satellite's clock
 _BAD_RATE_MPS = 3.0  # in a fade, or while the satellite passes through a null
+_RATE_BOUND_MPS = 0.05  # of the beams' own changes of phase
+_RATE_BOUND_FACTOR = 2.0
 
 # The iteration.
 _MOST_STEPS = 15  # from the Earth's centre it takes about six
@@ -58,6 +66,7 @@ def solve_position(
     near: Position | None = None,
     fixed_position: Position | None = None,
     signal: Signal = L1CA,
+    on_failure: Callable[[Reason], None] = lambda _: None,
 ) -> Solution | None:
     """Solve one epoch for position, velocity and time.
 
@@ -79,9 +88,11 @@ def solve_position(
         fixed_position: A known position. Only the clock is then solved for, from one satellite or
             from most of several.
         signal: The signal that was measured.
+        on_failure: Is told why the result is None.
     """
     unknowns = 1 if fixed_position else 4
     if len(ephemerides) < unknowns:
+        on_failure(Reason.TOO_FEW)
         return None
     ranges_m = np.asarray(pseudoranges_m, float)
     sent_s = receiver_gps_s - ranges_m / LIGHT_MPS
@@ -93,6 +104,7 @@ def solve_position(
         ranges_m=ranges_m + LIGHT_MPS * clocks_s[1],
         thermal_m2=_THERMAL_M2_HZ / 10 ** (np.asarray(cn0_dbhz) / 10),
         echo_m2=np.square(echoes_m),
+        accuracy_m2=np.square([each.accuracy_m for each in ephemerides]),
         ionosphere=ionosphere,
         gps_s=receiver_gps_s,
         signal=signal,
@@ -101,7 +113,8 @@ def solve_position(
     )
     start = fixed_position or near
     fit = _fit_without_outliers(problem, start.ecef_m() if start else None)
-    if fit is None or fit.slants is None:
+    if isinstance(fit, Reason) or fit.slants is None:
+        on_failure(fit if isinstance(fit, Reason) else Reason.RANGES)
         return None
     slants, fit = fit.slants, _reweighed(fit, unknowns)
 
@@ -111,10 +124,12 @@ def solve_position(
     geometry = fit.geometry[fit.used]
     dilution = np.zeros((4, 4)) if fixed_position else np.linalg.inv(geometry.T @ geometry)
     local_dilution = np.diagonal(axes @ dilution[:3, :3] @ axes.T)
-    if dilution.trace() > _MAX_GDOP**2 or not _LOWEST_M < where.height_m < _HIGHEST_M:
+    is_diluted = dilution.trace() > _MAX_GDOP**2
+    if is_diluted or not _LOWEST_M < where.height_m < _HIGHEST_M:
+        on_failure(Reason.GEOMETRY if is_diluted else Reason.RANGES)
         return None
 
-    motion_mps, noise = np.full(4, np.nan), np.zeros((8, 8))
+    motion_mps, noise, rates = np.full(4, np.nan), np.zeros((8, 8)), None
     noise[:4, :4] = fit.gain * problem.thermal_m2 @ fit.gain.T
     if dopplers_hz is not None:
         velocities_mps = turned_by_earth(track_m[2] - track_m[0], fit.flight_s)
@@ -126,6 +141,14 @@ def solve_position(
         variances = sigmas_mps**2 + _RATE_MPS**2
         gain, variances = _robust_gain(fit, unknowns, misfits_mps, variances, _BAD_RATE_MPS**2)
         motion_mps, noise[4:, 4:] = gain @ misfits_mps, gain * variances @ gain.T
+        bounds = _RATE_BOUND_FACTOR * sigmas_mps**2 + _RATE_BOUND_MPS**2
+        rows = (
+            fit.geometry[:, -unknowns:],
+            misfits_mps - fit.geometry @ motion_mps,
+            bounds,
+            fit.used,
+        )
+        rates = Residuals(*(each[fit.used] for each in rows))
     local_gain = to_local @ fit.gain
     return Solution(
         position=where,
@@ -136,6 +159,9 @@ def solve_position(
         hdop=float(np.sqrt(local_dilution[:2].sum())),
         pdop=float(np.sqrt(local_dilution.sum())),
         used=fit.used,
+        visible=slants.elevation >= problem.mask,
+        bounds_m2=_bound_m2(problem, slants),
+        rates=rates,
         azimuth_deg=np.degrees(slants.azimuth),
         elevation_deg=np.degrees(slants.elevation),
         residual_m=fit.residual_m,
@@ -152,6 +178,7 @@ class _Problem:
     ranges_m: np.ndarray
     thermal_m2: np.ndarray
     echo_m2: np.ndarray
+    accuracy_m2: np.ndarray
     ionosphere: Ionosphere | None
     gps_s: float
     signal: Signal
@@ -185,7 +212,7 @@ class _Fit:
         return np.where(self.used, np.abs(self.residual_m) / deviation_m, 0)
 
 
-def _fit_without_outliers(problem: _Problem, start_m: np.ndarray | None) -> _Fit | None:
+def _fit_without_outliers(problem: _Problem, start_m: np.ndarray | None) -> _Fit | Reason:
     """Drop the worst range and fit again, until the rest agree or are too few to show it."""
     trusted = np.ones(len(problem.ranges_m), bool)
     while fit := _iterate(problem, start_m, trusted):
@@ -195,9 +222,9 @@ def _fit_without_outliers(problem: _Problem, start_m: np.ndarray | None) -> _Fit
         # Those left must be more than the unknowns, and more than those dropped.
         left, dropped = fit.used.sum() - 1, int(np.sum(~trusted)) + 1
         if left <= max(problem.unknowns, dropped):
-            break
+            return Reason.RANGES
         trusted[sigmas.argmax()] = False
-    return None
+    return Reason.TOO_FEW if trusted.all() else Reason.RANGES
 
 
 def _reweighed(fit: _Fit, unknowns: int) -> _Fit:
@@ -278,9 +305,19 @@ def _step(
 
 
 def _variance_m2(problem: _Problem, slants: Slants) -> np.ndarray:
+    broadcast_m2 = _ACCURACY_SHARE**2 * problem.accuracy_m2
+    return broadcast_m2 + problem.thermal_m2 + _path_m2(problem, slants)
+
+
+def _bound_m2(problem: _Problem, slants: Slants) -> np.ndarray:
+    thermal_m2 = _THERMAL_BOUND_FACTOR * problem.thermal_m2
+    return problem.accuracy_m2 + thermal_m2 + _BOUND_FACTOR * _path_m2(problem, slants)
+
+
+def _path_m2(problem: _Problem, slants: Slants) -> np.ndarray:
+    """What the atmosphere and echoes add to the variance."""
     slant = 1 / np.maximum(np.sin(slants.elevation), _LEAST_SINE)
-    variance_m2 = _BROADCAST_M**2 + (_ZENITH_M * slant) ** 2
-    variance_m2 += problem.thermal_m2 + problem.echo_m2
+    variance_m2 = (_ZENITH_M * slant) ** 2 + problem.echo_m2
     if problem.ionosphere is None:
         obliquity = np.minimum(slant, _LARGEST_OBLIQUITY)
         variance_m2 += (_UNKNOWN_IONOSPHERE_M * problem.signal.dispersion * obliquity) ** 2

@@ -12,7 +12,10 @@ from widelane.gnss.signals.identity import OfSatellite, SatelliteId, System
 from widelane.gnss.signals.signal import Signal
 
 GM = 3.986005e14  # the Earth's gravitational constant, in m³/s², as the standard has it
-VALID_S = 4 * 3600.0  # either side of toe; twice the fitted span
+# Satellites start to send an ephemeris as its fit interval starts, give or take some seconds.
+_FIT_MARGIN_S = 60.0
+USUAL_FIT_S = 4 * 3600.0
+UNKNOWN_ACCURACY_M = 8192.0  # stands for "no prediction: use at your own risk"
 _RELATIVITY = -4.442807633e-10  # the standard's F, in s/√m
 _KEPLER_STEPS = 3  # of Newton's method, as the standard asks for at least
 
@@ -50,6 +53,7 @@ class Ephemeris(OfSatellite):
         iodc: The issue number of the clock.
         health: 0 if the satellite may be used.
         accuracy_m: The user range accuracy.
+        fit_s: The span, with `toe` in its middle, over which the orbit is valid.
         system: The satellite's system.
     """
 
@@ -81,7 +85,21 @@ class Ephemeris(OfSatellite):
     iodc: int = 0
     health: int = 0
     accuracy_m: float = 2.0
+    fit_s: float = USUAL_FIT_S
     system: System = System.GPS
+
+    @property
+    def is_healthy(self) -> bool:
+        """Whether the satellite vouches for its signal."""
+        return self.health == 0 and self.accuracy_m < UNKNOWN_ACCURACY_M
+
+    def covers(self, gps_s: float) -> bool:
+        """Whether a time lies within the fit interval.
+
+        Args:
+            gps_s: The time, in seconds from the GPS epoch.
+        """
+        return abs(gps_s - self.toe) <= self.fit_s / 2 + _FIT_MARGIN_S
 
 
 _TERMS = [field.name for field in fields(Ephemeris) if field.type is float]
@@ -153,6 +171,6 @@ def best_ephemerides(candidates: Sequence[Ephemeris], gps_s: float) -> list[Ephe
     best: dict[SatelliteId, Ephemeris] = {}
     farthest_first = sorted(candidates, key=lambda each: -abs(each.toe - gps_s))
     for ephemeris in farthest_first:
-        if abs(ephemeris.toe - gps_s) <= VALID_S:
+        if ephemeris.covers(gps_s):
             best[ephemeris.satellite_id] = ephemeris
-    return [best[satellite] for satellite in sorted(best) if best[satellite].health == 0]
+    return [best[satellite] for satellite in sorted(best) if best[satellite].is_healthy]

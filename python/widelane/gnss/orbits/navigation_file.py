@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from widelane.gnss.orbits.atmosphere import Ionosphere
-from widelane.gnss.orbits.ephemeris import VALID_S, Ephemeris
+from widelane.gnss.orbits.ephemeris import Ephemeris
 from widelane.gnss.orbits.time import utc_of
 
 
@@ -35,5 +35,5 @@ class NavigationFile:
         """
         return (
             f"the navigation file is of about {utc_of(self.middle_s):%Y-%m-%dT%H:%M}, and has no "
-            f"healthy ephemeris within {VALID_S / 3600:g} hours of {utc_of(gps_s):%Y-%m-%dT%H:%M}"
+            f"healthy ephemeris that is valid at {utc_of(gps_s):%Y-%m-%dT%H:%M}"
         )

@@ -1,14 +1,14 @@
 """GPS time, held as seconds since its epoch."""
 
+import math
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 from widelane.utc import as_utc
 
 EPOCH = datetime(1980, 1, 6, tzinfo=UTC)
 WEEK_S = 604_800
 WEEK_MS = 1000 * WEEK_S
-_ROLLOVER_WEEKS = 1024  # LNAV sends ten bits of the week
-_RELEASE = datetime(2026, 12, 1, tzinfo=UTC)  # a clock that shows less than this is wrong
 
 # The months that began with one more leap second. A broadcast value takes precedence.
 _LEAP_MONTHS = (
@@ -16,6 +16,17 @@ _LEAP_MONTHS = (
     (1993, 7), (1994, 7), (1996, 1), (1997, 7), (1999, 1), (2006, 1), (2009, 1), (2012, 7),
     (2015, 7), (2017, 1),
 )  # fmt: skip
+
+
+class LeapSeconds(NamedTuple):
+    """GPS time less UTC as it is broadcast: `now`, and `later` from the GPS time `change_s` on."""
+
+    now: int
+    later: int
+    change_s: float = math.inf
+
+    def at(self, gps_s: float) -> int:
+        return self.later if gps_s >= self.change_s else self.now
 
 
 def leap_seconds(utc: datetime) -> int:
@@ -35,15 +46,6 @@ def utc_of(gps_s: float, leap_s: int | None = None) -> datetime:
     if leap_s is None:
         leap_s = leap_seconds(unleaped - timedelta(seconds=leap_seconds(unleaped)))
     return unleaped - timedelta(seconds=leap_s)
-
-
-def full_week(broadcast_week: int, near: datetime | None) -> int:
-    """The week with these low ten bits nearest `near`, or else the last up to a year from now."""
-    if near is None:
-        latest = int(gps_seconds(max(datetime.now(UTC), _RELEASE)) // WEEK_S) + 52
-    else:
-        latest = int(gps_seconds(near) // WEEK_S) + _ROLLOVER_WEEKS // 2
-    return latest - (latest - broadcast_week) % _ROLLOVER_WEEKS
 
 
 def nearest(value: float, period: float, reference: float) -> float:

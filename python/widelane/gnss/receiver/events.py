@@ -6,7 +6,7 @@ from typing import Any
 _SATELLITE = ("prn", "locked", "doppler_hz", "cn0_dbhz", "element_cn0_dbhz")
 _STATUS = (
     *("spoofed_prns", "clipped", "blanked", "excised", "taps", "sample_offsets"),
-    *("spectrum_inverted", "level_dbfs", "channel_delays_s", "steering_table"),
+    *("spectrum_inverted", "level_dbfs", "channel_delays_s", "steering_table", "no_fix"),
 )
 
 
@@ -20,6 +20,8 @@ def status_fields(status: Any) -> dict[str, Any]:
     return {
         "satellites": [{n: _fields(each)[n] for n in _SATELLITE} for each in fields["satellites"]],
         "jammers": [{**direction, **_fields(jammer)} for jammer in fields["jammers"]],
+        "spoofers": [direction | dict(_fields(each)) for each in fields.get("spoofers", ())],
+        "withheld_fixes": fields.get("withheld_fixes", 0),
         "calibration": fields.get("calibration") and dict(_fields(fields["calibration"])),
         **{name: fields.get(name) for name in _STATUS},
     }

@@ -18,8 +18,9 @@ from widelane.errors import InputError, check_count
 from widelane.gnss.acquisition.acquisition import FEW_ELEMENTS_DURATION_S, Acquisition
 from widelane.gnss.acquisition.detection import Detection, Search
 from widelane.gnss.acquisition.scout import Scout
-from widelane.gnss.navigation.fix import Fix, Observed
-from widelane.gnss.navigation.navigator import Navigator
+from widelane.gnss.integrity.guard import Guard
+from widelane.gnss.integrity.reasons import Trust
+from widelane.gnss.navigation.navigator import Navigator, Result
 from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.signals.identity import SatelliteId
@@ -43,7 +44,7 @@ from widelane.settings.gnss import (
     TAPS,
 )
 
-Event = Fix | Observed | Status
+Event = Result | Status
 
 
 class _BackgroundSearch(NamedTuple):
@@ -73,7 +74,8 @@ class Receiver:
         near: A rough position, which helps `navigation`.
         fixed_position: A known position. Only the time is then solved for, which one satellite
             gives.
-        observe: Whether to give an Observed in place of each fix that is due and cannot be had.
+        observe: Whether to give a NoFix, and an Observed if there is one, in place of each fix that
+            is due and cannot be had.
         live: Search on a worker instead of holding the samples up. Results then depend on how long
             a search takes; otherwise they depend on the samples alone.
         signal: The signal to receive, or its name.
@@ -140,8 +142,10 @@ class Receiver:
             observe=observe,
             signal=signal,
         )
+        self._guard = Guard(self.bank)
         self.monitor = Monitor(
             self.bank,
+            self._guard,
             self.navigator,
             positions_m=positions_m,
             steering_table=steering_table,
@@ -158,10 +162,11 @@ class Receiver:
         self._has_swept_with_priors = False
         self._searches: list[Search] = []  # waiting for the gatherer to fill
         self._tracked: list[Satellite] = []  # in lock when those searches were planned
+        self._nulls: list[np.ndarray] = []  # in force then
         self._gatherer = Gatherer(self.acquisition.samples)
         self._background: _BackgroundSearch | None = None
 
-        self._pending: list[Correlations | Status] = []  # in order, for _navigate()
+        self._pending: list[Correlations | Trust | Status] = []  # in order, for _navigate()
         self._events: list[Event] = []
 
     def process(self, streams: Streams, *, lock_pages: bool = False) -> list[Event]:
@@ -239,11 +244,14 @@ class Receiver:
     def _supervise(self, *, may_search: bool) -> None:
         """Report, steer the beams, aid channels or give them up, and plan the next searches."""
         self._next_supervision += self._interval
-        self._pending += self.bank.drain()  # navigation can wait until the GPU has work again
-        tracked = self.bank.satellites()
+        self._queue(self.bank.drain())  # navigation can wait until the GPU has work again
+        tracked = self._guard.review()
+        self._pending.append(self._guard.trust)
+        if self._guard.lost_own:
+            self._plan.sweep_soon()
         if self.bank.position:
-            status = self._report(tracked)
-            self.monitor.steer(tracked, status.spoofed_prns)
+            self._report(tracked)
+            self.monitor.steer(tracked)
         if not self._has_swept_with_priors:
             # A beam towards a satellite can find it where the first search could not.
             untracked = self.monitor.predictions().keys() - {s.satellite_id for s in tracked}
@@ -267,9 +275,13 @@ class Receiver:
         if self.bank.defence.taps > self._swept_with_taps:
             self._plan.sweep_soon()  # a channel that has slipped looks like a wideband jammer
         self._swept_with_taps = self.bank.defence.taps
+        self._nulls = self.bank.nulls
         self._tracked = [satellite for satellite in kept if satellite.locked]
-        searches = self._plan.due(time_s, kept)
-        self._gather_for(searches + self.monitor.aimed(searches) + self._scout.second_look(time_s))
+        searches = self._plan.due(time_s, kept, has_changed=self._guard.wants_search(kept))
+        if any(each.seeks_twins for each in searches):
+            self._guard.note_search(kept)
+        aimed = self.monitor.aimed([each for each in searches if not each.seeks_twins])
+        self._gather_for(searches + aimed + self._scout.second_look(time_s))
 
     def _gather_for(self, searches: list[Search]) -> None:
         self._searches = searches
@@ -322,7 +334,8 @@ class Receiver:
     def _search(self, rows: Rows, searches: list[Search], first_sample: int) -> list[Detection]:
         if self.bank.beamformer == "none":
             rows = [rows[0], *(np.zeros_like(row) for row in rows[1:])]
-        return self._scout.look(rows, searches, self._tracked, first_sample / self.bank.rate_hz)
+        time_s = first_sample / self.bank.rate_hz
+        return self._scout.look(rows, searches, self._tracked, time_s, self._nulls)
 
     def _collect_search(self, *, wait: bool) -> None:
         search = self._background
@@ -333,39 +346,38 @@ class Receiver:
     def _add(self, detections: list[Detection], sample: int) -> None:
         """Track what a search of the samples from `sample` on has found."""
         self.bank.set_repairs(self._scout.repairs)
-        if not detections:
-            return
         predictions = self.monitor.predictions()
-        locked = {each.satellite_id for each in self.bank.satellites() if each.locked}
-        for found in detections:
-            if found.satellite_id in locked:  # it has come back by itself meanwhile
-                continue
-            steering = predictions.get(found.satellite_id, found.steering)
-            self.bank.add(
-                found.prn,
-                doppler_hz=found.doppler_hz,
-                code_phase_chips=found.code_phase_chips,
-                sample=sample,
-                steering=None if self.bank.beamformer == "none" else steering,
-                overlay_phase=found.overlay_phase,
-            )
+
+        def steering(found: Detection) -> np.ndarray | None:
+            if self.bank.beamformer == "none":
+                return None
+            return predictions.get(found.satellite_id, found.steering)
+
+        self._guard.admit(detections, sample, steering)
+
+    def _queue(self, batches: list[Correlations]) -> None:
+        self._guard.take(batches)
+        self._pending += batches
 
     def _navigate(self, batches: list[Correlations]) -> None:
         """Turn what is pending, and then `batches`, into events."""
-        pending, self._pending = [*self._pending, *batches], []
+        self._queue(batches)
+        pending, self._pending, navigator = self._pending, [], self.navigator
         for each in pending:
             if isinstance(each, Status):
-                self._events.append(each)
+                status = replace(each, no_fix=navigator.no_fix, withheld_fixes=navigator.withheld)
+                self._events.append(status)
+            elif isinstance(each, Trust):
+                navigator.trust = each
             else:
-                self._events += self.navigator.process(each.records, each.end_sample)
+                self._events += navigator.process(each.records, each.end_sample)
 
-    def _report(self, tracked: list[Satellite]) -> Status:
+    def _report(self, tracked: list[Satellite]) -> None:
         if self.monitor.needs_navigation:
             self._navigate([])
         status = self.monitor.report(tracked)
         known = self._lost | {each.satellite_id: each for each in tracked}
         self._pending.append(replace(status, satellites=[known[key] for key in sorted(known)]))
-        return status
 
     def _take_events(self) -> list[Event]:
         self._navigate([])

@@ -17,7 +17,7 @@ from widelane.array.geometry import arrival_delays_s
 from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.time import gps_seconds
 from widelane.gnss.simulation.motion.platform import Platform
-from widelane.gnss.simulation.sky import Sky
+from widelane.gnss.simulation.sky import Displacement, Sky
 
 _START_MIDDLE_END_S = np.array([0, 0.5, 1])
 
@@ -78,10 +78,16 @@ class Delays:
     apart, as a float of their sum would be good to only a quarter of a microsecond.
     """
 
-    def __init__(self, sky: Sky, start: datetime, platform: Platform) -> None:
+    def __init__(
+        self,
+        sky: Sky,
+        start: datetime,
+        platform: Platform,
+        displacement: Displacement | None = None,
+    ) -> None:
         self.origin_s = int(gps_seconds(start.replace(microsecond=0)))
         self.fraction_s = start.microsecond / 1e6
-        self._sky, self._platform = sky, platform
+        self._sky, self._platform, self._displacement = sky, platform, displacement
         self._second = lru_cache(2)(self._trace_second)
 
     def at(self, time_s: np.ndarray, segment_s: float) -> Geometry:
@@ -121,7 +127,9 @@ class Delays:
         time_s = number + _START_MIDDLE_END_S
         # What the receiver's clock has gained on GPS time looks to it like more delay.
         gained_s = self._platform.clock.gained_s(time_s)
-        paths = self._sky.paths(self.origin_s + (self.fraction_s + time_s - gained_s))
+        paths = self._sky.paths(
+            self.origin_s + (self.fraction_s + time_s - gained_s), self._displacement
+        )
         return _Second(
             code=_Parabola.through(paths.code_s + gained_s[:, None]),
             carrier=_Parabola.through(paths.carrier_s + gained_s[:, None]),

@@ -13,8 +13,9 @@ from widelane.errors import InputError
 from widelane.gnss.simulation.delays import Delays, Geometry
 from widelane.gnss.simulation.motion.platform import Platform
 from widelane.gnss.simulation.radio.antenna import Antenna
-from widelane.gnss.simulation.scenario import Echo, Fade
+from widelane.gnss.simulation.scenario import Echo, Fade, Fault
 from widelane.gnss.simulation.sky import Sky
+from widelane.gnss.simulation.spoofers import Spoofer
 from widelane.gnss.simulation.synthesis import RAY, SPARE_PERIODS, add_emitters
 
 
@@ -44,6 +45,7 @@ class SatellitePaths:
 
     `cn0_dbhz` has a value for each satellite in view at the start. One that rises later has their
     mean. They lose `horizon_loss_db` times one less the sine of the elevation.
+    With a `spoofer`, these are its copies of the direct paths.
     """
 
     def __init__(
@@ -55,13 +57,16 @@ class SatellitePaths:
         rate_hz: float,
         cn0_dbhz: np.ndarray,
         horizon_loss_db: float,
-        fades: Sequence[Fade],
-        echoes: Sequence[Echo],
+        fades: Sequence[Fade] = (),
+        echoes: Sequence[Echo] = (),
+        faults: Sequence[Fault] = (),
+        spoofer: Spoofer | None = None,
     ) -> None:
         self._sky, self._signal, self._delays, self._rate_hz = sky, sky.signal, delays, rate_hz
         self._platform, self._horizon_loss_db = platform, horizon_loss_db
         self._fades = [(fade, _satellites_of(sky, fade.prn, "a fade")) for fade in fades]
-        prns = sky.prns
+        self._faults = [(fault, _satellites_of(sky, fault.prn, "a fault")) for fault in faults]
+        self._spoofer, prns = spoofer, sky.prns
         sources, copies = _echo_paths(sky, echoes)
         self._echo_azimuths_deg = [echo.azimuth_deg for echo in copies]
         self._echo_elevations_deg = [echo.elevation_deg for echo in copies]
@@ -121,9 +126,10 @@ class SatellitePaths:
         segment_s = frame.shape[1] / len(segment_starts) / self._rate_hz
         geometry = self._delays.at(time_s, segment_s)
         paths = np.flatnonzero(geometry.elevation_deg[self._sources] > self._sky.horizon_deg)
-        if not len(paths):
+        if not len(paths) or (self._spoofer and not self._spoofer.is_on(time_s).any()):
             return
         sources = self._sources[paths]
+        self._add_faults(geometry, time_s)
 
         # When each segment's leading edge, half a sample before its first, left each satellite.
         edge_s = self._delays.fraction_s + time_s - 0.5 / self._rate_hz
@@ -141,6 +147,9 @@ class SatellitePaths:
 
         azimuths_deg = np.append(geometry.azimuth_deg, self._echo_azimuths_deg)[paths]
         elevations_deg = np.append(geometry.elevation_deg, self._echo_elevations_deg)[paths]
+        if self._spoofer:
+            azimuths_deg[:] = self._spoofer.azimuth_deg
+            elevations_deg[:] = self._spoofer.elevation_deg
         if self._platform.trajectory is not None:  # Each segment then has a response of its own.
             headings_deg = self._platform.heading_deg(time_s + segment_s / 2)
             azimuths_deg = azimuths_deg - headings_deg[:, None]
@@ -166,7 +175,18 @@ class SatellitePaths:
         losses_db = np.tile(by_elevation_db, (len(time_s), 1))
         for fade, satellites in self._fades:
             losses_db[:, satellites] += fade.losses_db(time_s)[:, None]
+        if self._spoofer:
+            losses_db += self._spoofer.losses_db(time_s)[:, None]
         return losses_db
+
+    def _add_faults(self, geometry: Geometry, time_s: np.ndarray) -> None:
+        for fault, satellites in self._faults:
+            delays_s = fault.errors_m(time_s)[:, None] / LIGHT_MPS
+            rates = fault.rate_mps / LIGHT_MPS * (time_s[:, None] >= fault.start_s)
+            geometry.code_s[:, satellites] += delays_s
+            geometry.carrier_s[:, satellites] += delays_s
+            geometry.code_rate[:, satellites] += rates
+            geometry.carrier_rate[:, satellites] += rates
 
     def _rays(self, geometry: Geometry, paths: np.ndarray, sent_s: np.ndarray) -> np.ndarray:
         """[segment, path]. `sent_s` counts from the start of the first symbol."""

@@ -15,6 +15,7 @@ from widelane.gnss.simulation.jammers import Jammer
 from widelane.gnss.simulation.motion.path_file import read_path
 from widelane.gnss.simulation.motion.turn import Turn
 from widelane.gnss.simulation.radio.oscillator import Oscillator
+from widelane.gnss.simulation.spoofers import Spoofer
 
 MAX_ECHO_M = 3e5  # a millisecond of flight, after which the codes repeat
 
@@ -86,6 +87,38 @@ class Fade:
         return self.loss_db * np.maximum(growing_s - shrinking_s, 0) / self.ramp_s
 
 
+@dataclass(frozen=True, kw_only=True)
+class Fault:
+    """An error of one satellite's clock that its message does not tell of.
+
+    Attributes:
+        prn: The satellite, which must be in view at the start.
+        step_m: What its range gains at once.
+        rate_mps: How fast that then grows.
+        start_s: When, from the first sample.
+    """
+
+    prn: int
+    step_m: float = 0.0
+    rate_mps: float = 0.0
+    start_s: float = 0.0
+
+    def __post_init__(self) -> None:
+        check_prn(self.prn)
+        check_range("a fault's step_m", self.step_m, -1e6, 1e6)
+        check_range("a fault's rate_mps", self.rate_mps, -1e3, 1e3)
+        check_range("a fault's start_s", self.start_s, 0, 1e6)
+
+    def errors_m(self, time_s: np.ndarray) -> np.ndarray:
+        """The range's error at each of some times.
+
+        Args:
+            time_s: The times from the first sample.
+        """
+        since_s = time_s - self.start_s
+        return np.where(since_s >= 0, self.step_m + self.rate_mps * since_s, 0.0)
+
+
 @dataclass(frozen=True)
 class Gap:
     """Samples that the radio drops.
@@ -130,6 +163,8 @@ _TABLE_KEYS: dict[str, tuple[str, Any]] = {
     "jammer": ("jammers", Jammer),
     "echo": ("echoes", Echo),
     "fade": ("fades", Fade),
+    "fault": ("faults", Fault),
+    "spoofer": ("spoofers", Spoofer),
     "gap": ("gaps", Gap),
 }
 _KEYS = (*_LIST_KEYS, *_NUMBER_KEYS, "path", *_SINGLE_TABLE_KEYS, *_TABLE_KEYS)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,8 +29,9 @@ from widelane.gnss.simulation.radio.elements import Elements
 from widelane.gnss.simulation.radio.front_end import FrontEnd
 from widelane.gnss.simulation.radio.oscillator import Clock, Oscillator
 from widelane.gnss.simulation.satellites import SatellitePaths
-from widelane.gnss.simulation.scenario import Echo, Fade, Gap
+from widelane.gnss.simulation.scenario import Echo, Fade, Fault, Gap
 from widelane.gnss.simulation.sky import Sky
+from widelane.gnss.simulation.spoofers import FalseDelays, Spoofer
 from widelane.settings.common import DEVICE, THREADS
 from widelane.settings.gnss import ELEMENTS, SIGNAL
 from widelane.settings.gnss_simulator import (
@@ -69,7 +71,9 @@ _MOST_NOISE_COUNTS = 100.0
 
 _GPU_WINS_FROM_SPS = 40e6  # of all elements together
 # Added to the seed, so that these are independent.
-_NOISE_STREAM, _JAMMER_STREAM, _CLOCK_STREAM, _PATTERN_STREAM, _DC_STREAM = range(5)
+_NOISE_STREAM, _JAMMER_STREAM, _CLOCK_STREAM, _PATTERN_STREAM, _DC_STREAM, _SPOOFER_STREAM = range(
+    6
+)
 
 
 class Simulator:
@@ -84,8 +88,10 @@ class Simulator:
         path: How the array moves. It turns with the heading, so that its own north faces forward.
         array: A number of elements, or their positions [element, east north up] in metres.
         jammers: The jammers; set_jammers() replaces them.
+        spoofers: Transmitters of false signals.
         echoes: Reflections of satellites, and repeaters.
         fades: Times at which satellites are weaker, or blocked.
+        faults: Satellites whose ranges go wrong.
         gaps: Stretches of samples that the radio drops.
         signal: The signal that the satellites send, or its name.
         start: The time of the first sample. By default it is the middle of `navigation`, or else
@@ -113,7 +119,7 @@ class Simulator:
         oscillator: That oscillator's noise.
         adc_bits: The size at which the converter clips.
         noise_counts: The noise's complex RMS in steps of the converter, before any filter. By
-            default it is as high as the jammers allow without clipping, up to 100.
+            default it is as high as the interference allows without clipping, up to 100.
         seed: Chooses the built-in constellation, the noise, the patterns and the phases of DC.
         device: "auto", "cpu" or "cuda".
         threads: Threads for the CPU kernels.
@@ -127,8 +133,10 @@ class Simulator:
         path: Turn | Trajectory | None = None,
         array: int | ArrayLike = ELEMENTS.default,
         jammers: Sequence[Jammer] = (),
+        spoofers: Sequence[Spoofer] = (),
         echoes: Sequence[Echo] = (),
         fades: Sequence[Fade] = (),
+        faults: Sequence[Fault] = (),
         gaps: Sequence[Gap] = (),
         signal: Signal | str = SIGNAL.default,
         start: datetime | None = None,
@@ -181,16 +189,30 @@ class Simulator:
             horizon_deg=HORIZON_DEG.check(horizon_deg),
             rng=np.random.default_rng(self._seed),
         )
-        self._satellite_paths = SatellitePaths(
+        strengths_dbhz = _one_for_each(CN0_DBHZ, cn0_dbhz, len(self.sky.ephemerides))
+        make_paths = partial(
+            SatellitePaths,
             self.sky,
-            Delays(self.sky, self.start, self._platform),
-            self._platform,
+            platform=self._platform,
             rate_hz=self.rate_hz,
-            cn0_dbhz=_one_for_each(CN0_DBHZ, cn0_dbhz, len(self.sky.ephemerides)),
             horizon_loss_db=HORIZON_LOSS_DB.check(horizon_loss_db),
+        )
+        self._satellite_paths = make_paths(
+            Delays(self.sky, self.start, self._platform),
+            cn0_dbhz=strengths_dbhz,
             fades=fades,
             echoes=echoes,
+            faults=faults,
         )
+        self.spoofers, rng = list(spoofers), np.random.default_rng([self._seed, _SPOOFER_STREAM])
+        self._false_paths = [
+            make_paths(
+                FalseDelays(spoofer, self.sky, self.start, self._platform, rng),
+                cn0_dbhz=strengths_dbhz + spoofer.gain_db,
+                spoofer=spoofer,
+            )
+            for spoofer in spoofers
+        ]
         self.satellites = self._satellite_paths.truth()
 
         def each_channel(setting: Number[float] | Count[int], values: ArrayLike) -> np.ndarray:
@@ -311,6 +333,7 @@ class Simulator:
     ) -> float:
         """The noise's level at which all that is received just fits the converter."""
         power = self._satellite_paths.power_at_start()  # over that of the noise
+        power += sum(paths.power_at_start() for paths in self._false_paths)
         power += sum(jammer.peak_power(self.rate_hz) for jammer in jammers)
         peak = _HEADROOM_RMS * math.sqrt(1 + power * elements.highest_gain() ** 2) + dc_sizes.max()
         counts = 2 ** (self._adc_bits - 1) / (gains.max() * peak)
@@ -324,9 +347,14 @@ class Simulator:
         for element, rms in enumerate(self.antenna.noise_counts.tolist()):
             fill_noise(frame[element], rms, self._seed, _NOISE_STREAM, element, first)
         segment_starts = first + self._segment_samples * np.arange(self._segments)
-        self._satellite_paths.add(
-            frame, segment_starts, antenna=self.antenna, device=self.device, threads=self._threads
-        )
+        for paths in (self._satellite_paths, *self._false_paths):
+            paths.add(
+                frame,
+                segment_starts,
+                antenna=self.antenna,
+                device=self.device,
+                threads=self._threads,
+            )
         for path in self._jammer_paths:
             path.add(frame, segment_starts)
         self._next_frame_sample += count

@@ -10,10 +10,16 @@ import numpy as np
 from widelane.errors import InputError
 from widelane.gnss.orbits.atmosphere import Ionosphere
 from widelane.gnss.orbits.earth import Position
-from widelane.gnss.orbits.ephemeris import Ephemeris, Orbits, best_ephemerides, for_signal
+from widelane.gnss.orbits.ephemeris import (
+    USUAL_FIT_S,
+    Ephemeris,
+    Orbits,
+    best_ephemerides,
+    for_signal,
+)
 from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.orbits.paths import Paths, trace_paths
-from widelane.gnss.orbits.time import gps_seconds, leap_seconds
+from widelane.gnss.orbits.time import LeapSeconds, gps_seconds, leap_seconds
 from widelane.gnss.signals.signal import Signal
 from widelane.gnss.simulation.constellation import at_epoch, built_in, look_angles
 from widelane.gnss.simulation.motion.trajectory import Trajectory
@@ -22,6 +28,7 @@ from widelane.gnss.simulation.senders import SENDERS, Content
 _BUILT_IN_SATELLITES = 12  # in view at the start, unless a number is given
 _ISSUE_S = 7200  # new ephemerides are sent from each even hour (IS-GPS-200, 20.3.4.4)
 _ISSUE_NUMBERS = 256  # IODE has eight bits
+_USABLE_FIT_S = 8 * 3600.0
 _GLIDE_S = 60.0  # from one issue's ranges to the next's, as a step would break the loops' lock
 _CACHED_ISSUES = 3  # the present one, and those on either side
 _CACHED_FRAMES = 4  # of each satellite
@@ -35,11 +42,19 @@ class _Issue(NamedTuple):
     orbits: Orbits
 
 
+class Displacement(NamedTuple):
+    """From the array's true place and time to those that a spoofer pretends."""
+
+    enu_m: np.ndarray
+    ahead_s: float
+
+
 class Sky:
     """The true orbits, clocks and ionosphere, which are what is broadcast, to the last bit.
 
     `ephemerides` are those of the satellites in view at the start. `prns` lists the same
     satellites, and then those that may rise later; other methods index satellites in that order.
+    `leap` is what they say of leap seconds, and the PRNs in `alerts` set their alert flag.
 
     Args:
         where: The place from which the sky is seen at the start.
@@ -70,7 +85,9 @@ class Sky:
         self._where, self._sender = where, SENDERS[signal.message]
         self._trajectory = trajectory
         self._filed = navigation.ephemerides if navigation else []
-        self._start_s, self._leap_s = gps_seconds(start), leap_seconds(start)
+        self._start_s = gps_seconds(start)
+        self.leap = LeapSeconds(leap_seconds(start), leap_seconds(start))
+        self.alerts: set[int] = set()
         self._first_issue = int(self._start_s // _ISSUE_S)
 
         if navigation is None:
@@ -91,12 +108,23 @@ class Sky:
         self._frame_signs = lru_cache(_CACHED_FRAMES * len(self.prns))(self._make_frame_signs)
         self.ephemerides = self._issue(self._first_issue).ephemerides[: len(in_view)]
 
-    def paths(self, gps_s: np.ndarray) -> Paths:
+    def paths(self, gps_s: np.ndarray, displacement: Displacement | None = None) -> Paths:
         """The paths of all satellites to the array, at times that span less than two hours."""
+
+        def paths_to(where: Position, when_s: np.ndarray) -> Paths:
+            if displacement is None:
+                return self._paths_to(where, when_s)
+            enu_m, ahead_s = displacement
+            elsewhere = Position.from_ecef(where.ecef_m() + enu_m @ where.enu_axes())
+            paths = self._paths_to(elsewhere, when_s + ahead_s)
+            return paths._replace(
+                code_s=paths.code_s - ahead_s, carrier_s=paths.carrier_s - ahead_s
+            )
+
         if self._trajectory is None:
-            return self._paths_to(self._where, gps_s)
+            return paths_to(self._where, gps_s)
         each_time = [
-            self._paths_to(self._trajectory.position(when_s - self._start_s), np.array([when_s]))
+            paths_to(self._trajectory.position(when_s - self._start_s), np.array([when_s]))
             for when_s in gps_s
         ]
         return Paths(*map(np.concatenate, zip(*each_time)))
@@ -140,7 +168,17 @@ class Sky:
         return np.stack([pilot, data])
 
     def _best_filed(self, gps_s: float) -> list[Ephemeris]:
-        return [for_signal(each, self.signal) for each in best_ephemerides(self._filed, gps_s)]
+        """Older ones than a receiver would use will do, as what is sent becomes the truth."""
+        stretched = [replace(each, fit_s=_USABLE_FIT_S) for each in self._filed]
+        best = best_ephemerides(stretched, gps_s)
+        return [for_signal(replace(each, fit_s=USUAL_FIT_S), self.signal) for each in best]
+
+    def _valid_throughout(self, ephemeris: Ephemeris, first_s: int, last_s: int) -> Ephemeris:
+        """The ephemeris, or the same orbit referred to a time whose fit interval holds these."""
+        fitted = replace(ephemeris, fit_s=self._sender.fit_s)
+        if fitted.covers(first_s) and fitted.covers(last_s):
+            return ephemeris
+        return at_epoch(ephemeris, float(last_s - _ISSUE_S // 2))
 
     def _highest_in_view(self, known: list[Ephemeris], most: int | None) -> list[Ephemeris]:
         """They keep the order that they have in `known`."""
@@ -171,7 +209,8 @@ class Sky:
         sent_s = int(max(issue * _ISSUE_S, self._start_s))
         ephemerides = []
         for ephemeris in exact:
-            sent = Content(ephemeris, self.ionosphere, self._leap_s)
+            valid = self._valid_throughout(ephemeris, sent_s, (issue + 1) * _ISSUE_S)
+            sent = Content(valid, self.ionosphere, self.leap)
             received = self._sender.as_received(sent, sent_s)
             ephemerides.append(received.ephemeris)
             self.ionosphere = received.ionosphere  # only the first rounding changes it
@@ -193,6 +232,7 @@ class Sky:
 
         def content_of(any_frame: int) -> Content:
             issue = self._issue(self._issue_at(any_frame * self._sender.frame_s))
-            return Content(issue.ephemerides[satellite], self.ionosphere, self._leap_s)
+            is_alert = self.prns[satellite] in self.alerts
+            return Content(issue.ephemerides[satellite], self.ionosphere, self.leap, is_alert)
 
         return 1 - 2 * self._sender.symbols(frame, content_of).astype(np.float32)

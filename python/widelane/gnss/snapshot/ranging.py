@@ -34,12 +34,15 @@ class Ranges(NamedTuple):
     cn0_dbhz: np.ndarray
 
 
-def measure_ranges(acquisition: Acquisition, rows: Rows, sightings: Sequence[Sighting]) -> Ranges:
+def measure_ranges(
+    acquisition: Acquisition, rows: Rows, sightings: Sequence[Sighting], nulls: Sequence[np.ndarray]
+) -> Ranges:
     """Correlate again with a cell for each sample, and interpolate each satellite's peak."""
     signal, rate_hz, coarse_cells = acquisition.signal, acquisition.rate_hz, acquisition.grid.cells
     grid = acquisition.grid.at_full_rate()
     survey = grid.survey(rows)
     assert survey is not None  # the same samples have been searched already
+    survey = grid.with_nulls(survey, nulls)
     reach = round(_REACH_CELLS * _FINE_CELLS / coarse_cells)
     # A peak is placed about as well as by early and late correlators two samples apart.
     spacing_chips = min(2 * signal.chip_rate_hz / rate_hz, 1)

@@ -12,8 +12,10 @@ from widelane.dsp.rows import Streams, as_rows
 from widelane.errors import InputError
 from widelane.gnss.acquisition.acquisition import Acquisition
 from widelane.gnss.acquisition.detection import Detection
+from widelane.gnss.integrity.protection import Residuals, has_rival, protection_levels
+from widelane.gnss.integrity.watch import LEAST_TWINS
 from widelane.gnss.navigation.coarse import CoarseSolution, linearise, solve_coarse
-from widelane.gnss.navigation.fix import Fix, Observation
+from widelane.gnss.navigation.fix import Fix, Observation, quality_fields
 from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.ephemeris import Ephemeris, Orbits, best_ephemerides, for_signal
 from widelane.gnss.orbits.navigation_file import NavigationFile
@@ -47,6 +49,7 @@ _LEAST_LEAD = 6.0  # of the best match over the next; chance matches lead by up 
 _SEEN = 3.0  # a satellite's at the predicted lag, from which it is measured
 _CERTAIN = 25.0  # which noise does not reach at any lag
 
+_AMBIGUITY_M = 100.0
 _DOPPLER_FIT_HZ = 30.0  # the largest residual with which a velocity is given
 
 
@@ -103,20 +106,25 @@ class Snapshot:
 
         Args:
             streams: The samples [element, sample], of which the first 100 ms are used.
-            detections: What the acquisition found in them. Five give the velocity too.
+            detections: What the acquisition found in them. Five give the velocity too. False
+                ones are nulled, and there is no fix if several have twins.
         """
         acquisition = self._acquisition
         rows = [row[: self._most_samples] for row in as_rows(streams, acquisition.elements)]
         survey = acquisition.grid.survey(rows)
-        if survey is None:
+        true = [each for each in detections if not each.is_false]
+        if survey is None or sum(bool(each.twins) for each in true) >= LEAST_TWINS:
             return None
+        false = {each.steering.tobytes(): each.steering for each in detections if each.is_false}
+        nulls = list(false.values())
+        survey = acquisition.grid.with_nulls(survey, nulls)
         prns = [ephemeris.prn for ephemeris in self._ephemerides]
         scores = score_lags(acquisition, survey, prns, self._expected_dopplers_hz())
         for reach in (_NEAR, _FAR):
             sightings = self._find_satellites(scores, reach)
             if not sightings:
                 continue
-            ranges = measure_ranges(acquisition, rows, sightings)
+            ranges = measure_ranges(acquisition, rows, sightings, nulls)
             solution = solve_coarse(
                 [sighting.ephemeris for sighting in sightings],
                 sent_s=-ranges.code_starts_s,
@@ -131,7 +139,7 @@ class Snapshot:
             )
             if solution:
                 observations = _observations(solution, sightings, ranges.cn0_dbhz)
-                return self._make_fix(solution, observations, detections)
+                return self._make_fix(solution, observations, ranges.sigmas_m, true)
         return None
 
     def _linearise(
@@ -212,10 +220,17 @@ class Snapshot:
         self,
         solution: CoarseSolution,
         observations: list[Observation],
+        sigmas_m: np.ndarray,
         detections: Sequence[Detection],
-    ) -> Fix:
-        design = np.column_stack([solution.geometry, np.ones(len(observations))])[solution.used]
+    ) -> Fix | None:
+        """None if it is unclear which ranges were wrong."""
+        design = np.column_stack([solution.geometry, np.ones(len(observations))])
+        residuals = Residuals(design, solution.residual_m, sigmas_m**2, solution.used)
+        if not solution.used.all() and has_rival(residuals, _AMBIGUITY_M):
+            return None
+        design, weights = design[solution.used], sigmas_m[solution.used] ** -2
         dilution = np.linalg.pinv(design.T @ design).diagonal()
+        covariance_m2 = np.linalg.pinv(design.T * weights @ design)
         motion_mps = self._motion_mps(solution, observations, detections)
         week, tow_s = divmod(float(solution.gps_s), WEEK_S)
         return Fix(
@@ -224,7 +239,6 @@ class Snapshot:
             lon_deg=solution.position.lon_deg,
             height_m=solution.position.height_m,
             velocity_enu_mps=motion_mps[:3].tolist(),
-            satellites=int(solution.used.sum()),
             gps_week=int(week),
             tow_s=tow_s,
             utc=utc_of(solution.gps_s),
@@ -235,6 +249,7 @@ class Snapshot:
             ionosphere_corrected=self._ionosphere is not None,
             observations=observations,
             epoch_ms=round(1000 * solution.gps_s),
+            **quality_fields(observations, covariance_m2, protection_levels(residuals)),
         )
 
 

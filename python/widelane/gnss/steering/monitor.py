@@ -10,9 +10,11 @@ from numpy.typing import ArrayLike
 from widelane.array.direction import DirectionFinder
 from widelane.array.geometry import check_positions, steering_vectors
 from widelane.array.subspace import Subspaces
+from widelane.array.weights import with_nulls
 from widelane.dsp.rows import Gatherer, Rows
 from widelane.errors import InputError
 from widelane.gnss.acquisition.detection import Search
+from widelane.gnss.integrity.guard import Guard
 from widelane.gnss.navigation.navigator import Navigator
 from widelane.gnss.signals.identity import SatelliteId
 from widelane.gnss.steering.learner import Learner
@@ -26,11 +28,12 @@ from widelane.gnss.steering.status import Status
 from widelane.gnss.steering.table import SteeringTable
 from widelane.gnss.steering.threats import (
     JammerReport,
+    SpooferReport,
     clipped_share,
     discount_residue,
     level_dbfs,
     report_jammers,
-    spoofed_prns,
+    without_spoofers,
 )
 from widelane.gnss.tracking.bank import CorrelatorBank
 from widelane.gnss.tracking.pipeline import INTERVAL_BLOCKS
@@ -42,11 +45,12 @@ _log = logging.getLogger("widelane")
 
 
 class Monitor:
-    """Watches a bank. Without a `navigator` it only reports. The settings are a Receiver's."""
+    """Watches a bank. Without a `navigator` it only reports. Its settings are a Receiver's."""
 
     def __init__(
         self,
         bank: CorrelatorBank,
+        guard: Guard,
         navigator: Navigator | None = None,
         *,
         positions_m: ArrayLike | None = None,
@@ -54,6 +58,7 @@ class Monitor:
         learn_steering: SteeringTable | None = None,
     ) -> None:
         self._bank, self._navigator, self._table = bank, navigator, steering_table
+        self._guard = guard
         self._positions_m = None if positions_m is None else check_positions(positions_m)
         self._finder = None
         if self._positions_m is not None:
@@ -98,16 +103,19 @@ class Monitor:
         bank = self._bank
         time_s, covariance = bank.position / bank.rate_hz, bank.covariance()
         # The beams see what the filter leaves. Jammers are reported as the antennas receive them.
-        received = self._space = Subspaces(covariance)
+        received = self._space = filtered = Subspaces(covariance)
         if bank.filter:
             received = Subspaces(bank.filter.input_covariance() * bank.block_samples, covariance)
-            discount_residue(received, self._space)
-        measured = list(filter(is_well_measured, tracked))
-        spoofed = spoofed_prns(measured, self._space)
+            discount_residue(received, filtered)
+        hidden = received
+        if bank.nulls:  # a null hides a part of each steering vector, as a jammer does
+            hidden = self._space = Subspaces(with_nulls(covariance, bank.nulls))
         self._update_models(time_s)
-        genuine = [each for each in measured if each.prn not in spoofed]
-        self._stored.check(genuine, received)
-        self._geometry.check(genuine, received)
+        allowed = [each for each in tracked if self._guard.trust.allows(each.satellite_id)]
+        measured = list(filter(is_well_measured, allowed))
+        self._stored.check(measured, hidden)
+        self._geometry.check(measured, hidden)
+        spoofers = self._spoofers(filtered)
         excerpt = self._excerpt.take()
         if excerpt and len(excerpt[0]):
             self._level_dbfs = level_dbfs(excerpt)
@@ -115,8 +123,9 @@ class Monitor:
             sample=bank.position,
             time_s=time_s,
             satellites=tracked,
-            jammers=self._jammers(received),
-            spoofed_prns=spoofed,
+            jammers=without_spoofers(self._jammers(received), self._guard.nulls, bank.elements),
+            spoofers=spoofers,
+            spoofed_prns=sorted({prn for each in spoofers for prn in each.prns}),
             clipped=clipped_share(excerpt),
             level_dbfs=self._level_dbfs,
             calibration=self._geometry.calibration(),
@@ -132,7 +141,7 @@ class Monitor:
             status = replace(
                 status, blanked=blanked, channel_delays_s=delays_s if bank.filter.aligns else None
             )
-        is_clean = not (status.jammers or spoofed or status.clipped)
+        is_clean = not (status.jammers or spoofers or status.clipped)
         if self._learner and is_clean:
             self._learner.observe(time_s, tracked)
         if self._navigator and self._navigator.has_fixed:
@@ -149,12 +158,12 @@ class Monitor:
         """Steering vectors from the priors that fit. A table knows the antennas, so it wins."""
         return self._geometry.steering() | self._stored.steering()
 
-    def steer(self, tracked: list[Satellite], spoofed: list[int]) -> None:
+    def steer(self, tracked: list[Satellite]) -> None:
         """Point the bank's beams by the priors, where that is better than their own steering."""
         predictions = self.predictions()
         for satellite in tracked:
             predicted = predictions.get(satellite.satellite_id)
-            if predicted is None or satellite.prn in spoofed:
+            if predicted is None:
                 continue
             steering = better_steering(satellite, predicted, self._space)
             if steering is not None:
@@ -182,6 +191,19 @@ class Monitor:
         if self._bank.repairs.one_antenna:  # the noise that the channels share is no jammer
             return []
         return report_jammers(received, self._finder, self._geometry.gains)
+
+    def _spoofers(self, space: Subspaces) -> list[SpooferReport]:
+        reports, gains = [], self._geometry.gains
+        for null in self._guard.nulls:
+            place_deg = None
+            if self._finder and gains is not None:
+                place_deg = self._finder.locate(space, null.signature, gains)
+            reports.append(
+                SpooferReport(sorted(null.prns), "one_direction", True, *place_deg or ())
+            )
+        if doubt := self._guard.trust.doubt:
+            reports.append(SpooferReport(sorted(self._guard.doubted_prns), doubt.value, False))
+        return reports
 
     def _update_models(self, time_s: float) -> None:
         """Give each prior the vectors for where the satellites now are."""
@@ -212,12 +234,14 @@ class Monitor:
                 100 * status.clipped,
                 status.time_s,
             )
-        if status.spoofed_prns:
-            self._warn_now_and_then(
-                "PRN %s all come from one direction at %.1f s, as from a spoofer or a repeater",
-                ", ".join(map(str, status.spoofed_prns)),
-                status.time_s,
+        for spoofer in status.spoofers:
+            template = (
+                "PRN %s all come from one direction at %.1f s, as from a spoofer or a repeater, "
+                "which is nulled"
+                if spoofer.nulled
+                else "PRN %s show signs of a spoofer at %.1f s, which cannot be nulled"
             )
+            self._warn_now_and_then(template, ", ".join(map(str, spoofer.prns)), status.time_s)
 
     def _warn_now_and_then(self, template: str, detail: object, time_s: float) -> None:
         if time_s >= self._warned_s.get(template, -math.inf) + _WARNING_INTERVAL_S:

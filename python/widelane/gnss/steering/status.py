@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from widelane.gnss.integrity.reasons import Reason
 from widelane.gnss.steering.priors import Calibration
-from widelane.gnss.steering.threats import JammerReport
+from widelane.gnss.steering.threats import JammerReport, SpooferReport
 from widelane.gnss.tracking.satellite import Satellite
 
 
@@ -16,7 +17,7 @@ class Status:
         time_s: The same in seconds.
         satellites: Those that are tracked, and in a Receiver those that were and have been lost.
         jammers: Strongest first.
-        spoofed_prns: Satellites that all come from one direction.
+        spoofed_prns: The codes that the spoofers are known to send.
         clipped: The share of the worst element's values that the converter clips.
         blanked: The share of the samples that were silenced as pulses.
         level_dbfs: The strongest element's power over full scale, without its DC offset.
@@ -27,6 +28,9 @@ class Status:
         channel_delays_s: Each channel's delay, if a space-time filter aligns them.
         calibration: The channels' gains, once the elements' positions have given them.
         steering_table: "unchecked", "aligned" or "rejected", if there is a table.
+        spoofers: Those that are nulled, and then any that only shows itself.
+        no_fix: In a Receiver, why the last epoch gave no fix, or None if it gave one.
+        withheld_fixes: How many have failed a test so far, and were not given out.
     """
 
     sample: int
@@ -44,3 +48,6 @@ class Status:
     taps: int = 1
     sample_offsets: list[int] | None = None
     spectrum_inverted: bool = False
+    spoofers: list[SpooferReport] = field(default_factory=list)
+    no_fix: Reason | None = None
+    withheld_fixes: int = 0

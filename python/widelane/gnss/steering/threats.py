@@ -6,18 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from widelane.array.direction import DirectionFinder
-from widelane.array.subspace import Subspaces
+from widelane.array.subspace import JAMMER_OVER_NOISE, Subspaces
 from widelane.dsp.rows import Rows, as_complex
-from widelane.gnss.tracking.satellite import Satellite
+from widelane.gnss.integrity.nuller import Null
 
 _OWN_RESIDUE = 10**-2.5  # what unequal channels can leave of a jammer in other directions
 
-# Spoofing. Two signatures are alike if their squared correlation passes a bound. With two free
-# directions a signature is a point on a sphere, and chance meetings are common, so it is stricter.
-_ALIKE = 0.98
-_ALIKE_IN_TWO_DIMENSIONS = _ALIKE**0.1
-_LEAST_SPOOFED = 4  # a false fix needs as many
-
+_LOUDNESS_ERROR_DB = 10.0  # a signature that is slightly off seems much less loud
 _LEVEL_SAMPLES = 1024
 
 # Clipping.
@@ -42,6 +37,32 @@ class JammerReport:
 
     def __str__(self) -> str:
         text = f"jammer: {self.jn_db:.0f} dB over the noise"
+        if self.azimuth_deg is None or self.elevation_deg is None:
+            return text
+        return f"{text}, at azimuth {self.azimuth_deg:.0f} and elevation {self.elevation_deg:.0f}"
+
+
+@dataclass(frozen=True)
+class SpooferReport:
+    """A spoofer or a repeater.
+
+    Attributes:
+        prns: The codes that it is known to send.
+        sign: How it shows: "one_direction" to an array, and else as a reason for having no fix.
+        nulled: Whether the array nulls it.
+        azimuth_deg: Where it is, once the array is calibrated.
+        elevation_deg: Likewise.
+    """
+
+    prns: list[int]
+    sign: str
+    nulled: bool
+    azimuth_deg: float | None = None
+    elevation_deg: float | None = None
+
+    def __str__(self) -> str:
+        text = f"spoofer: {len(self.prns)} codes, "
+        text += "nulled" if self.nulled else f"by {self.sign.replace('_', ' ')}"
         if self.azimuth_deg is None or self.elevation_deg is None:
             return text
         return f"{text}, at azimuth {self.azimuth_deg:.0f} and elevation {self.elevation_deg:.0f}"
@@ -73,18 +94,18 @@ def report_jammers(
     return [JammerReport(db) for db in powers_db]
 
 
-def spoofed_prns(satellites: Sequence[Satellite], space: Subspaces) -> list[int]:
-    """The largest group that shares a signature, if it is four or more and a third of all."""
-    if len(satellites) < _LEAST_SPOOFED or space.free < 2:
-        return []
-    vectors = space.equalised(np.array([each.steering for each in satellites]))
-    vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300)
-    bound = _ALIKE if space.free > 2 else _ALIKE_IN_TWO_DIMENSIONS
-    alike = np.abs(vectors @ vectors.conj().T) ** 2 > bound
-    group = np.flatnonzero(alike[alike.sum(axis=1).argmax()])
-    if len(group) < max(_LEAST_SPOOFED, len(satellites) / 3):
-        return []
-    return [satellites[index].prn for index in group]
+def without_spoofers(
+    jammers: list[JammerReport], nulls: Sequence[Null], elements: int
+) -> list[JammerReport]:
+    """A loud spoofer is among the wavefronts, as the one that is nearest to its power."""
+    jammers = list(jammers)
+    for null in nulls:
+        if jammers and null.loudness > JAMMER_OVER_NOISE / 2:
+            jn_db = 10 * np.log10(null.loudness / elements)
+            nearest = min(jammers, key=lambda each: abs(each.jn_db - jn_db))
+            if nearest.jn_db < jn_db + _LOUDNESS_ERROR_DB:
+                jammers.remove(nearest)
+    return jammers
 
 
 def level_dbfs(rows: Rows) -> float:

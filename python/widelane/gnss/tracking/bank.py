@@ -1,5 +1,7 @@
 """Tracks satellites on every element, and forms a beam towards each."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +12,8 @@ from widelane.device import choose_device
 from widelane.device.choice import check_threads
 from widelane.dsp.rows import Gatherer, Streams, as_rows, cut
 from widelane.errors import InputError, check_count, check_range
+from widelane.gnss.acquisition.detection import SAME_PEAK_CHIPS, Detection
+from widelane.gnss.acquisition.spoofers import MOST_SPOOFERS
 from widelane.gnss.frontend.band import Band
 from widelane.gnss.frontend.defence import Defence, Defender
 from widelane.gnss.frontend.repairs import Repairer, Repairs, check_repairs
@@ -21,7 +25,9 @@ from widelane.gnss.tracking.aid import Aid, Carrier, apply_aid, carrier_of
 from widelane.gnss.tracking.correlations import Correlations
 from widelane.gnss.tracking.loops import Loops, default_spacing_chips, write_loops
 from widelane.gnss.tracking.pipeline import Pipeline
+from widelane.gnss.tracking.pool import Role
 from widelane.gnss.tracking.satellite import Satellite, describe, unit_rms
+from widelane.gnss.tracking.tables import TWIN_CHANNELS
 from widelane.settings.common import DEVICE, THREADS
 from widelane.settings.gnss import BEAMFORMER, MAX_DOPPLER_HZ, SIGNAL, TAPS
 
@@ -46,7 +52,8 @@ class CorrelatorBank:
     """Follows up to 32 satellites, and gives early, prompt and late for every element and beam.
 
     Samples are taken in blocks of a millisecond, fixed by sample index. A change to the channels
-    applies from the block that holds the next sample.
+    applies from the block that holds the next sample. Eight satellites can have a second channel
+    each, for another signal with their code.
 
     Args:
         rate_hz: The sample rate.
@@ -85,6 +92,7 @@ class CorrelatorBank:
         self._pipeline = Pipeline(band, self.signal, defender, self.device, threads)
         self._repairer = Repairer(Repairs())
         self._gatherer = Gatherer(self.block_samples)
+        self._nulls: list[np.ndarray] = []
         self.set_beamformer(beamformer)
         self.set_loops(loops or Loops())
 
@@ -120,8 +128,10 @@ class CorrelatorBank:
             self._repairer.repairs = repairs  # the samples stay as they are
         else:
             self._repairer = Repairer(repairs)
-            for satellite in self.satellites():
-                self.drop(satellite.prn)
+            tables = self._pipeline.editable()
+            for slot in tables.pool.in_use():
+                tables.close_channel(slot)
+            self.set_nulls([])
         self._pipeline.lookout.one_antenna = repairs.one_antenna
         self._pipeline.lookout.forget()
 
@@ -151,6 +161,24 @@ class CorrelatorBank:
         tables.set_spacing(spacing_chips)
         self.loops = loops
 
+    @property
+    def nulls(self) -> list[np.ndarray]:
+        """The signatures that set_nulls() was last given."""
+        return list(self._nulls)
+
+    def set_nulls(self, nulls: Sequence[ArrayLike]) -> None:
+        """Make every beam null some signatures, but for the beams of false signals.
+
+        Args:
+            nulls: Up to two, each with a value for each element, up to a complex scale.
+        """
+        check_count("the number of nulls", len(nulls), 0, MOST_SPOOFERS)
+        self._nulls = [self._vector("a null", each) for each in nulls]
+        setup = self._pipeline.editable().setup
+        setup["null_count"] = len(nulls)
+        for row, null in zip(setup["nulls"].reshape(MOST_SPOOFERS, -1), self._nulls):
+            row[: self.elements] = null
+
     def add(
         self,
         prn: int,
@@ -160,6 +188,7 @@ class CorrelatorBank:
         sample: int = 0,
         steering: ArrayLike | None = None,
         overlay_phase: int = 0,
+        role: Role = Role.OWN,
     ) -> None:
         """Start to track a satellite, or start again if it has a channel.
 
@@ -171,6 +200,8 @@ class CorrelatorBank:
             steering: How it reaches each element. Without this the channel starts by power
                 inversion, and learns its steering vector from there.
             overlay_phase: That code period's place in the secondary code, if there is one.
+            role: Whether it is the satellite's own signal, or a second one beside that. A second is
+                passed over if all the channels for those are taken.
         """
         signal = self.signal
         prn = signal.satellite_id(prn).number
@@ -179,17 +210,16 @@ class CorrelatorBank:
         check_count("overlay_phase", overlay_phase, 0, signal.pattern_periods - 1)
         vector = None if steering is None else self._vector("steering", steering)
 
-        self.drop(prn)
+        self.drop(prn, role)
+        if role != Role.OWN and not self._has_room_for_twin():
+            return
         channel = self._pipeline.editable().open_channel(prn, doppler_hz)
-        nominal_samples_per_chip = self.rate_hz / signal.chip_rate_hz
+        channel["role"] = role
         # The tuner's error is in the carrier's Doppler, and not in the code's.
         untrue_share = self.repairs.tuning_error_hz / signal.carrier_hz
         channel["code_drift_chips"] = -untrue_share * signal.code_chips
-        true_share = doppler_hz / signal.carrier_hz - untrue_share
-        samples_per_chip = nominal_samples_per_chip / (1 + true_share)
+        code_start, samples_per_chip = self._place_code(doppler_hz, code_phase_chips, sample)
         channel["samples_per_chip"] = samples_per_chip
-        found_at = sample + self._pipeline.lag - self._pipeline.block_start
-        code_start = found_at + code_phase_chips * nominal_samples_per_chip
         periods_ahead, channel["start"] = divmod(code_start, signal.code_chips * samples_per_chip)
         if signal.tracked.secondary_code:  # periods are numbered from a start of that code
             first_period = (overlay_phase - int(periods_ahead)) % signal.pattern_periods
@@ -200,15 +230,55 @@ class CorrelatorBank:
             channel["steering"][: self.elements] = vector
             channel["steering_periods"] = _GIVEN_STEERING_PERIODS
 
-    def drop(self, prn: int) -> None:
+    def drop(self, prn: int, role: Role = Role.OWN) -> None:
         """Stop tracking a satellite, and free its channel.
 
         Args:
             prn: The satellite's number.
+            role: Any but its own stands for its second channel.
         """
-        tables = self._pipeline.editable()
-        for slot in tables.pool.slots_of(self.signal.satellite_id(prn)):
-            tables.close_channel(slot)
+        for slot in self._slots_of(prn, role):
+            self._pipeline.editable().close_channel(slot)
+
+    def mark_false(self, prn: int, role: Role) -> None:
+        """Make one of a satellite's channels that of a false signal, in place of any second one.
+
+        Args:
+            prn: The satellite's number.
+            role: That of the channel until now.
+        """
+        if role == Role.OWN:
+            self.drop(prn, Role.TWIN)
+            if not self._has_room_for_twin():
+                self.drop(prn)
+        for slot in self._slots_of(prn, role):
+            self._pipeline.editable().channels["role"][slot] = Role.FALSE
+
+    def locks(self, prn: int) -> dict[Role, bool]:
+        """Whether each of a satellite's channels is locked.
+
+        Args:
+            prn: The satellite's number.
+        """
+        tables = self._pipeline.tables()
+        channels = tables.channels[tables.pool.slots_of(self.signal.satellite_id(prn))]
+        return {Role(each["role"]): carrier_of(each).is_locked for each in channels}
+
+    def role_on(self, peak: Detection, sample: int) -> Role | None:
+        """That of the channel which is locked to a peak, if any is.
+
+        Args:
+            peak: What a search has found.
+            sample: The index of the search's first sample.
+        """
+        tables, chips = self._pipeline.tables(), self.signal.code_chips
+        start, samples_per_chip = self._place_code(peak.doppler_hz, peak.code_phase_chips, sample)
+        for slot in tables.pool.slots_of(peak.satellite_id):
+            channel = tables.channels[slot]
+            apart_chips = math.remainder((channel["start"] - start) / samples_per_chip, chips)
+            if abs(apart_chips) < SAME_PEAK_CHIPS and carrier_of(channel).is_locked:
+                return Role(channel["role"])
+        return None
 
     def set_weights(self, prn: int, weights: ArrayLike | None) -> None:
         """Override the beam of a satellite that is being tracked.
@@ -239,6 +309,7 @@ class CorrelatorBank:
     def carriers(self) -> dict[SatelliteId, Carrier]:
         """The state of each channel's carrier loop after the last whole block."""
         channels = self._pipeline.tables().channels_in_use()
+        channels = channels[channels["role"] == Role.OWN]
         return {self.signal.satellite_id(int(each["prn"])): carrier_of(each) for each in channels}
 
     def aid(self, prn: int, aid: Aid) -> None:
@@ -309,19 +380,48 @@ class CorrelatorBank:
         self._pipeline.unlock_pages()
 
     def satellites(self) -> list[Satellite]:
-        """The state of the channels after the last whole block, in order of satellite."""
+        """The state of their own channels after the last whole block, in order of satellite."""
+        return self.channels()[Role.OWN]
+
+    def channels(self) -> dict[Role, list[Satellite]]:
+        """As satellites(), for the channels of each role."""
         tables = self._pipeline.tables()
-        return describe(tables.channels_in_use(), tables.covariance(), self.signal)
+        channels = tables.channels_in_use()
+        states = describe(channels, tables.covariance(), self.signal)
+        roles = channels["role"].tolist()
+        return {role: [s for s, own in zip(states, roles) if own == role] for role in Role}
 
     def covariance(self) -> np.ndarray:
         """That of the noise and interference in the elements' prompts, over the last 7 ms."""
         return self._pipeline.tables().covariance()
 
-    def _channels_of(self, prn: int) -> list[np.void]:
-        """Views of a satellite's channels, to be edited."""
-        tables = self._pipeline.editable()
+    def _place_code(
+        self, doppler_hz: float, code_phase_chips: float, sample: int
+    ) -> tuple[float, float]:
+        """Where a code starts, in samples from the present block, and the samples in a chip."""
+        signal = self.signal
+        nominal_samples_per_chip = self.rate_hz / signal.chip_rate_hz
+        true_share = (
+            doppler_hz / signal.carrier_hz - self.repairs.tuning_error_hz / signal.carrier_hz
+        )
+        found_at = sample + self._pipeline.lag - self._pipeline.block_start
+        code_start = found_at + code_phase_chips * nominal_samples_per_chip
+        return code_start, nominal_samples_per_chip / (1 + true_share)
+
+    def _has_room_for_twin(self) -> bool:
+        roles = self._pipeline.tables().channels_in_use()["role"]
+        return np.count_nonzero(roles != Role.OWN) < TWIN_CHANNELS
+
+    def _slots_of(self, prn: int, role: Role) -> list[int]:
+        """That of a satellite's own channel, or of its second one, if it has it."""
+        tables = self._pipeline.tables()
         slots = tables.pool.slots_of(self.signal.satellite_id(prn))
-        return [tables.channels[slot] for slot in slots]
+        return [s for s in slots if (tables.channels["role"][s] == Role.OWN) == (role == Role.OWN)]
+
+    def _channels_of(self, prn: int) -> list[np.void]:
+        """A view of a satellite's own channel, to be edited, if it has one."""
+        channels = self._pipeline.editable().channels
+        return [channels[slot] for slot in self._slots_of(prn, Role.OWN)]
 
     def _vector(self, name: str, values: ArrayLike) -> np.ndarray:
         vectors = check_vectors(name, values, self.elements)

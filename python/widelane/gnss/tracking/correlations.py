@@ -37,11 +37,13 @@ class Correlations:
         records: One for each period, with the fields that docs/messages.md lists.
         elements: [record, element, lag]: each element's own early, prompt and late.
         end_sample: All periods that ended before this sample have now been reported.
+        twins: The same of the channels that follow a second signal of a satellite, if any.
     """
 
     records: np.ndarray
     elements: np.ndarray
     end_sample: int
+    twins: "Correlations | None" = None
 
     @staticmethod
     def dtype(elements: int) -> np.dtype:

@@ -1,7 +1,17 @@
 """Which satellite each of the correlator bank's channels is given to."""
 
+from enum import IntEnum
+
 from widelane.errors import InputError
 from widelane.gnss.signals.identity import SatelliteId
+
+
+class Role(IntEnum):
+    """Which of a satellite's signals a channel follows. Only its own goes on to navigation."""
+
+    OWN = 0
+    TWIN = 1  # a second one, of unknown origin
+    FALSE = 2  # a second one, from a spoofer's direction
 
 
 class ChannelPool:

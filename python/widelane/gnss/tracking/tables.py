@@ -7,9 +7,11 @@ from widelane.gnss.frontend.band import BLOCK_S, Band
 from widelane.gnss.frontend.spacetime import HISTORY, SpaceTime
 from widelane.gnss.signals.signal import Component, Signal
 from widelane.gnss.tracking.correlations import LAGS, Correlations, bytes_as_records, record_bytes
-from widelane.gnss.tracking.pool import ChannelPool
+from widelane.gnss.tracking.pool import ChannelPool, Role
 
-CHANNELS = 32
+CHANNELS = 32  # for a satellite each
+TWIN_CHANNELS = 8  # for second signals
+_SLOTS = CHANNELS + TWIN_CHANNELS
 _COVARIANCE_CHIPS = 1023  # of each block; more would cost time and gain little
 _SHORT_RUNS_FROM_HZ = 5e6  # between the chip rates of 1.023 and 10.23 MHz that signals have
 # The carrier is held over a run of equal chips. Turning this far, it loses 0.1 dB in that run.
@@ -29,7 +31,7 @@ def _make_setup(band: Band, signal: Signal, batch_blocks: int, aligns: bool) -> 
     setup = np.zeros((), _widelane.gnss.SETUP)
     setup["rate_hz"] = band.rate_hz
     setup["elements"] = band.elements
-    setup["channels"] = CHANNELS
+    setup["channels"] = _SLOTS
     setup["capacity"] = batch_blocks + 2  # a period may end at either edge of a batch
     setup["aligns"] = aligns
 
@@ -61,16 +63,16 @@ class Tables:
         self.elements, self.block_samples = band.elements, band.block_samples
         self.batch_blocks = batch_blocks
         self.setup = _make_setup(band, signal, batch_blocks, bool(filter and filter.aligns))
-        self.pool = ChannelPool(CHANNELS)
-        self.channels = np.zeros(CHANNELS, _widelane.gnss.CHANNEL)
+        self.pool = ChannelPool(_SLOTS)
+        self.channels = np.zeros(_SLOTS, _widelane.gnss.CHANNEL)
         # [slot, code, run]: the chip with which each run of equal chips starts, and its sign.
-        replica_shape = (CHANNELS, len(signal.components), int(self.setup["table_size"]))
+        replica_shape = (_SLOTS, len(signal.components), int(self.setup["table_size"]))
         self.edges = np.zeros(replica_shape, np.float32)
         self.signs = np.zeros(replica_shape, np.float32)
         # The last blocks' statistics, laid out as statistics_size() in channel.h says.
         self.window = np.zeros((HISTORY, self.elements**2 + 1), complex)
         self.damaged_values = 0
-        self.record_shape = (CHANNELS, int(self.setup["capacity"]))
+        self.record_shape = (_SLOTS, int(self.setup["capacity"]))
         self.sum_shape = (*self.record_shape, self.elements, LAGS)
         self._signal = signal
 
@@ -142,13 +144,21 @@ class Tables:
         """Copy out what a batch wrote. `statistics` is the history and then its own blocks."""
         self.window = statistics[-HISTORY:].copy()
         self.damaged_values += int(statistics[HISTORY:, -1].imag.sum())
-        slots = np.array(self.pool.in_use(), int)[:, None]
-        places = np.arange(records.shape[1])
-        written = (slots * len(places) + places)[places < self.channels["records"][slots]]
-        return Correlations(
-            bytes_as_records(record_bytes(records).take(written, 0)),
-            sums.reshape(records.size, *sums.shape[2:]).take(written, 0),
-            end_sample,
+        in_use = np.array(self.pool.in_use(), int)
+        is_own, places = self.channels["role"][in_use] == Role.OWN, np.arange(records.shape[1])
+
+        def written_by(slots: np.ndarray, twins: Correlations | None) -> Correlations:
+            is_written = places < self.channels["records"][slots, None]
+            written = (slots[:, None] * len(places) + places)[is_written]
+            return Correlations(
+                bytes_as_records(record_bytes(records).take(written, 0)),
+                sums.reshape(records.size, *sums.shape[2:]).take(written, 0),
+                end_sample,
+                twins,
+            )
+
+        return written_by(
+            in_use[is_own], None if is_own.all() else written_by(in_use[~is_own], None)
         )
 
     def _lay_runs(self, slot: int, codes: list[np.ndarray], doppler_hz: float) -> None:

@@ -51,7 +51,7 @@ class _Batch:
         # One or two elements are a group of their own size, and more are padded to whole groups.
         columns = n if n <= 2 else _GROUP * math.ceil(n / _GROUP)
         self.running_sums = cupy.empty(blocks * columns * (length + 2), np.complex64)
-        self.solutions = cupy.empty(blocks * 2 * n * n, np.complex128)  # covariances and inverses
+        self.solutions = cupy.empty(blocks * 4 * n * n, np.complex128)  # see solve_blocks()
         self.host = {
             "records": page_locked(tables.record_shape, RECORD),
             "sums": page_locked(tables.sum_shape, np.complex64),

@@ -1,0 +1,186 @@
+"""Finds the spatial signature that many codes share, as those of a spoofer or a repeater do.
+
+Each code has been despread, so this works far below the noise. A code's arrivals span one
+direction, or two where a false signal lies on the true one. The signature is the direction that
+lies in most of those spans. All directions are whitened, which takes the jammers out of them.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from widelane.array.subspace import Subspaces
+from widelane.gnss.signals.identity import SatelliteId
+from widelane.gnss.signals.signal import Signal
+
+LEAST_CODES = 4  # a false fix needs as many
+
+# A misfit is the share of a direction's power that lies outside a span.
+_CROSS_CORRELATION_MISFIT = 0.01  # what other codes can add
+_NOISE_MISFITS = 3.0  # times the mean misfit that noise adds
+_WORST_MISFIT = 0.1
+_LEAST_MISFIT = 1e-3
+_USUAL_MISFIT = 0.25  # between two satellites, on a small array
+_REFINING_ROUNDS = 4
+# These are natural logarithms of odds against a chance meeting of true satellites.
+_CERTAIN = math.log(1e4)
+_ARRIVES_TWICE = 2.0
+
+_HEARD_SHARE = 0.05  # of the strongest element's power
+_SHARED_NOISE = 1.25  # over the noise of the other directions
+_POWER_IN_CHIP_SUMS = 0.7  # of a code's, when the sums are not aligned with its chips
+
+
+class Arrival(NamedTuple):
+    """How one peak of a code reaches the array."""
+
+    satellite: SatelliteId
+    span: np.ndarray  # [one or two, dimension]: orthonormal and whitened, the stronger first
+    snr: float  # with which the weaker was measured
+    cn0_dbhz: float
+
+
+class Signature(NamedTuple):
+    """A direction that many codes share."""
+
+    vector: np.ndarray  # [element]
+    direction: np.ndarray  # whitened, with a length of one
+    members: list[int]  # the indices of the arrivals that hold it
+    loudness: float  # of all that comes from there, over the noise
+
+
+def misfits(arrivals: Sequence[Arrival], direction: np.ndarray) -> np.ndarray:
+    """Of a whitened direction of unit length, against each arrival."""
+    return np.array([1 - np.linalg.norm(each.span.conj() @ direction) ** 2 for each in arrivals])
+
+
+def find_signature(
+    arrivals: Sequence[Arrival], space: Subspaces, known: Sequence[int] = ()
+) -> Signature | None:
+    """The one that chance explains least, if any. The `known` arrivals are false already."""
+    if len(arrivals) < 2 or len(space.live) < 2:
+        return None
+    noise = _NOISE_MISFITS * (len(space.live) - 1) / np.array([each.snr for each in arrivals])
+    tolerances = _CROSS_CORRELATION_MISFIT + noise
+    tolerances[tolerances > _WORST_MISFIT] = -1  # too weak to belong
+    projectors = np.array([each.span.T @ each.span.conj() for each in arrivals])
+    best_score, best = _CERTAIN, None
+    for seed in _seeds(arrivals, projectors, known):
+        direction, misfit = _refine(seed, projectors, tolerances)
+        members = np.flatnonzero(misfit < tolerances).tolist()
+        if len(members) < 2:
+            continue
+        signature = _describe(direction, members, float(misfit[members].mean()), space)
+        score = _score(arrivals, signature, misfit, space) if _can_be_told(signature, space) else 0
+        if len(set(known).intersection(members)) >= 2:
+            score = max(score, _CERTAIN) + len(members)
+        if score > best_score:
+            best_score, best = score, signature
+    return best
+
+
+def is_one_antenna(signature: Signature, arrivals: Sequence[Arrival], signal: Signal) -> bool:
+    """Whether all codes come one way together with much noise, as they do through a splitter."""
+    members = [arrivals[index] for index in signature.members]
+    others = len(arrivals) - len(members)
+    if others >= max(LEAST_CODES, len(members) / 3) or signature.loudness < _SHARED_NOISE:
+        return False
+    share = code_share([each.cn0_dbhz for each in members], signal)
+    return share < (1 - 1 / signature.loudness) / 2
+
+
+def code_share(cn0_dbhz: Sequence[float], signal: Signal) -> float:
+    """The share of a beam's power that is due to some signals, given their C/N0 in it."""
+    total_hz = sum(10 ** (each / 10) for each in cn0_dbhz) * len(signal.components)
+    return _POWER_IN_CHIP_SUMS * total_hz / signal.chip_rate_hz
+
+
+def are_spread(arrivals: Sequence[Arrival]) -> bool:
+    """Whether they come from many directions, as the sky's do."""
+    if len(arrivals) < LEAST_CODES:
+        return False
+    directions = np.array([each.span[0] for each in arrivals])
+    return bool(np.linalg.norm(directions, 2) ** 2 < (1 - _USUAL_MISFIT) * len(arrivals))
+
+
+def _seeds(
+    arrivals: Sequence[Arrival], projectors: np.ndarray, known: Sequence[int]
+) -> list[np.ndarray]:
+    """The directions that are worth refining. Under a clean sky there are none."""
+    strongest = np.array([each.span[0] for each in arrivals])
+    is_near = np.abs(strongest @ strongest.conj().T) ** 2 > 1 - _WORST_MISFIT
+    crowded = np.flatnonzero(is_near.sum(axis=1) >= LEAST_CODES).tolist()
+    seeds, covered = [], np.zeros(len(arrivals), bool)
+    for index in [*known, *sorted(crowded, key=lambda index: -arrivals[index].snr)]:
+        if not covered[index]:
+            seeds.append(strongest[index])
+            covered |= np.abs(strongest @ strongest[index].conj()) ** 2 > 1 - _WORST_MISFIT / 5
+    is_mixed = np.array([len(each.span) > 1 for each in arrivals])
+    if is_mixed.sum() >= LEAST_CODES:
+        seeds.append(np.linalg.eigh(projectors[is_mixed].sum(axis=0))[1][:, -1])
+    return seeds
+
+
+def _refine(
+    direction: np.ndarray, projectors: np.ndarray, tolerances: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The nearby direction that fits the most spans, and its misfit with each."""
+    for _ in range(_REFINING_ROUNDS):
+        misfit = 1 - (projectors @ direction @ direction.conj()).real
+        weights = np.maximum(tolerances, 0) / (misfit + np.abs(tolerances)) ** 2
+        direction = np.linalg.eigh(np.tensordot(weights, projectors, 1))[1][:, -1]
+    return direction, 1 - (projectors @ direction @ direction.conj()).real
+
+
+def _describe(
+    direction: np.ndarray, members: list[int], misfit: float, space: Subspaces
+) -> Signature:
+    # What little lies along a jammer is noise, which would be large in the elements' own terms.
+    powers = np.abs(direction) ** 2
+    is_noise = (np.arange(len(direction)) < space.jammers) & (powers < misfit / len(members))
+    vector = space.unwhitened(np.where(is_noise, 0, direction))
+    loudness = 1 / float(powers @ (1 / space.ratios))
+    return Signature(vector / np.linalg.norm(vector), direction, members, loudness)
+
+
+def _can_be_told(signature: Signature, space: Subspaces) -> bool:
+    """False where true satellites are bound to look alike."""
+    # With all other directions jammed, everything is seen in the last.
+    if space.free < 2 and abs(signature.direction[-1]) ** 2 > 0.5:
+        return False
+    # An antenna may be unplugged, or one channel's phase or delay may differ from the rest.
+    elements = space.whitened(np.eye(len(signature.vector))[space.live])
+    elements /= np.linalg.norm(elements, axis=1, keepdims=True)
+    if space.jammers and signature.loudness < space.ratios[space.jammers - 1] / 2:
+        return bool(
+            np.abs(elements.conj() @ signature.direction).max() ** 2 < 1 - _CROSS_CORRELATION_MISFIT
+        )
+    powers = np.abs(space.equalised(signature.vector)) ** 2
+    return bool(np.count_nonzero(powers > _HEARD_SHARE * powers.max()) > len(powers) / 2)
+
+
+def _score(
+    arrivals: Sequence[Arrival], signature: Signature, misfit: np.ndarray, space: Subspaces
+) -> float:
+    """The logarithm of the odds against so many true satellites fitting one direction so well."""
+    members = signature.members
+    satellites = {arrivals[index].satellite for index in members}
+    if len(satellites) < LEAST_CODES:
+        return 0.0
+    # The direction's own dimension counts, even if it is loud enough to be taken for a jammer's.
+    loud_share = float(np.sum(np.abs(signature.direction[: space.jammers]) ** 2))
+    dimensions = space.free + (loud_share > 0.5)
+    surprises = []
+    for index in members:
+        # With one dimension to spare, as on a line of elements, a near miss is far more likely.
+        spare = dimensions - len(arrivals[index].span)
+        exponent = 0.0 if spare < 1 else 0.5 if spare == 1 else 0.75
+        surprises.append(exponent * math.log(_USUAL_MISFIT / max(misfit[index], _LEAST_MISFIT)))
+    # The direction was chosen to fit one arrival, or two if they are mixed.
+    chosen = max(len(arrivals[index].span) for index in members)
+    others = {each.satellite for index, each in enumerate(arrivals) if index not in members}
+    choices = math.comb(len(satellites | others), len(satellites))
+    score = sum(sorted(surprises)[:-chosen]) - math.log(choices)
+    return score + _ARRIVES_TWICE * len(satellites & others)

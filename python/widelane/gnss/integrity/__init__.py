@@ -1,0 +1,1 @@
+"""Decides what may be trusted: which signals, which measurements, and which fixes."""

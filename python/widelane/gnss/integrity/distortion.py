@@ -1,0 +1,79 @@
+"""Finds the channels whose peaks hold two signals that are too close to be seen apart.
+
+Two carriers at different Dopplers beat, which shows in the power from the moment that one starts to
+draw away. Two codes at different delays change the peak's shape.
+"""
+
+import numpy as np
+
+from widelane.gnss.integrity.recent import Stretches
+
+_LEAST_SNR = 2.0  # of a period
+_SUMMED_PERIODS = 20  # for the slow beats
+_SLOW_SPANS = (96, 384)  # of those sums: about 2 and 8 s
+_LEAST_DEPTH = 0.3  # of the power's swing, as from a second signal 16 dB weaker or stronger
+_LEAST_PURITY = 0.75  # the share of the swing that one tone explains; fading has many
+_LEAST_CYCLES = 2
+_PADDING = 4
+_COMMON_SHARE = 0.8  # of the swing, which the channels have in phase if the gain is what changes
+
+_SHAPE_PERIODS = 120
+_LEAST_DISTORTION = 0.2  # of the peak's sharpness: about the second signal's relative amplitude
+_SHAPE_SIGMAS = 4.0
+
+
+class Distortion:
+    """Keeps the last seconds of each channel's power."""
+
+    def __init__(self) -> None:
+        self._histories: dict[int, np.ndarray] = {}
+
+    def look(self, stretches: Stretches | None) -> tuple[set[int], int]:
+        """The PRNs of the distorted channels, and how many channels were strong enough to tell."""
+        histories, self._histories = self._histories, {}
+        if stretches is None:
+            return set(), 0
+        beams = stretches.records["beam"]
+        powers = np.abs(beams[..., 1]).astype(float) ** 2
+        strong = np.flatnonzero(powers.mean(axis=1) > 1 + _LEAST_SNR)
+        if not len(strong):
+            return set(), 0
+        prns, powers = [stretches.prns[index] for index in strong], powers[strong]
+        is_distorted = _beat(powers, 1) | _are_misshapen(beams[strong, -_SHAPE_PERIODS:])
+
+        sums = powers.reshape(len(powers), -1, _SUMMED_PERIODS).mean(axis=2)
+        for prn, new in zip(prns, sums):
+            self._histories[prn] = np.append(histories.get(prn, []), new)[-max(_SLOW_SPANS) :]
+        for span in _SLOW_SPANS:
+            old = [i for i, prn in enumerate(prns) if len(self._histories[prn]) >= span]
+            if old:
+                slow = np.array([self._histories[prns[i]][-span:] for i in old])
+                is_distorted[old] |= _beat(slow, _SUMMED_PERIODS)
+        return {prn for prn, is_so in zip(prns, is_distorted) if is_so}, len(prns)
+
+
+def _beat(powers: np.ndarray, periods: int) -> np.ndarray:
+    """Whether each row swings as one tone does. Its values are means over so many periods."""
+    count, signal = powers.shape[1], np.maximum(powers.mean(axis=1, keepdims=True) - 1, _LEAST_SNR)
+    swings = (powers - powers.mean(axis=1, keepdims=True)) / signal
+    noise = ((2 * signal + 1) / (periods * signal**2))[:, 0]
+    variances = swings.var(axis=1) - noise
+    if variances.max() < _LEAST_DEPTH**2 / 4:
+        return np.zeros(len(powers), bool)
+    tones = np.fft.rfft(swings, _PADDING * count)[:, _PADDING * _LEAST_CYCLES :] * (2 / count)
+    bins = np.abs(tones).argmax(axis=1)
+    depths = np.abs(tones[np.arange(len(tones)), bins])
+    is_own = np.abs(tones.mean(axis=0)[bins]) < _COMMON_SHARE * depths
+    return (depths > _LEAST_DEPTH) & (depths**2 / 2 > _LEAST_PURITY * variances) & is_own
+
+
+def _are_misshapen(beams: np.ndarray) -> np.ndarray:
+    """Whether each channel's peak [period, lag] is unlike the usual one, in sharpness or twist."""
+    early, prompt, late = np.moveaxis(beams.astype(complex), 2, 0)
+    power, slopes = np.mean(np.abs(prompt) ** 2, axis=1), early - late
+    bends = np.mean(prompt.conj() * (prompt - (early + late) / 2), axis=1).real / power
+    twists = np.mean(prompt.conj() * slopes, axis=1).imag / (2 * power)
+    sigmas = np.sqrt(np.mean(np.abs(slopes) ** 2, axis=1) / (8 * beams.shape[1] * power))
+    usual = np.median(bends)
+    distances = np.hypot(bends - usual, twists - np.median(twists))
+    return distances > np.hypot(_LEAST_DISTORTION * usual, _SHAPE_SIGMAS * sigmas)

@@ -1,0 +1,61 @@
+"""Why there is no fix, and what navigation is told of the signals."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from widelane.gnss.signals.identity import SatelliteId
+
+
+class Reason(StrEnum):
+    """Why there is no fix. The values are those of messages and of JSON."""
+
+    TOO_FEW = "too_few_satellites"
+    GEOMETRY = "poor_geometry"
+    RANGES = "ranges_disagree"
+    DOPPLERS = "dopplers_disagree"
+    POSITION_JUMP = "position_jump"
+    CLOCK_JUMP = "clock_jump"
+    DOUBLE_PEAKS = "double_peaks"
+    DISTORTION = "distorted_peaks"
+    POWER_RISE = "power_rise"
+
+    @property
+    def withholds(self) -> bool:
+        """Whether there were measurements enough, and they failed a test."""
+        return self not in (Reason.TOO_FEW, Reason.GEOMETRY)
+
+    @property
+    def text(self) -> str:
+        """The reason in words."""
+        return _TEXTS[self]
+
+
+_TEXTS = {
+    Reason.TOO_FEW: "too few satellites have their time and a healthy orbit",
+    Reason.GEOMETRY: "the satellites are too weak or too close together for a useful position",
+    Reason.RANGES: "the ranges disagree, and too few are left to show which are wrong",
+    Reason.DOPPLERS: "the Dopplers disagree, and too few are left to show which are wrong",
+    Reason.POSITION_JUMP: "the position has jumped further than the antenna can have moved",
+    Reason.CLOCK_JUMP: "the time has jumped back, as when signals are replayed",
+    Reason.DOUBLE_PEAKS: "the codes arrive twice, as from a spoofer, and either could be false",
+    Reason.DISTORTION: "most correlation peaks are distorted, as by a spoofer",
+    Reason.POWER_RISE: "the signals have become stronger than the sky's, as from a spoofer",
+}
+
+
+@dataclass(frozen=True)
+class Trust:
+    """What the tests of the signals allow navigation to use.
+
+    Attributes:
+        doubt: The sign of a spoofer that is not nulled, if there is one.
+        vouched_for: The only satellites that may be used while there is a doubt.
+        is_from_sky: Whether an array sees the signals come from many directions.
+    """
+
+    doubt: Reason | None = None
+    vouched_for: frozenset[SatelliteId] = frozenset()
+    is_from_sky: bool = False
+
+    def allows(self, satellite: SatelliteId) -> bool:
+        return self.doubt is None or satellite in self.vouched_for

@@ -1,0 +1,89 @@
+"""Tests each solution before it may become a fix."""
+
+import math
+
+import numpy as np
+
+from widelane.gnss.integrity.continuity import Continuity, Waypoint
+from widelane.gnss.integrity.protection import (
+    Residuals,
+    agree,
+    exclude_fewest,
+    has_rival,
+    protection_levels,
+)
+from widelane.gnss.integrity.reasons import Reason
+from widelane.gnss.navigation.epoch import Epoch, Solution
+from widelane.gnss.signals.identity import SatelliteId
+
+_WORST_SIGMA_M = 40.0  # in three dimensions; errors of 100 m would then be common
+# Where it is unclear which measurements are wrong, the answers may differ by this much.
+_AMBIGUITY_M, _AMBIGUITY_MPS = 30.0, 0.5
+_SUSPECT_FOR_S = 60.0  # after a satellite has disagreed, it needs others to check it
+
+
+class Inspector:
+    """Remembers which satellites have disagreed, and where the last trusted fix was."""
+
+    def __init__(self) -> None:
+        self._continuity = Continuity()
+        self._disagreed_s: dict[SatelliteId, float] = {}
+
+    def forget_track(self) -> None:
+        """Be told that the next fix is right, however far it is from the last."""
+        self._continuity.forget()
+
+    def note_disagreement(self, epoch: Epoch) -> None:
+        """Be told of an epoch that had a fault in some satellite or other."""
+        self._disagreed_s |= dict.fromkeys(epoch.measurements, epoch.time_s)
+
+    def inspect(
+        self, epoch: Epoch, solution: Solution, *, elapsed_ms: int, gap_s: float
+    ) -> Reason | list[float] | None:
+        """Why the solution is no fix, or else its protection levels, if it has any."""
+        ranges = solution.range_residuals()
+        if not agree(ranges) or (not ranges.used.all() and has_rival(ranges, _AMBIGUITY_M)):
+            self.note_disagreement(epoch)
+            return Reason.RANGES
+        if math.sqrt(solution.covariance_m2[:3, :3].trace()) > _WORST_SIGMA_M:
+            return Reason.GEOMETRY
+        levels_m = protection_levels(ranges)
+        if self._uses_suspect(epoch, solution, is_checked=levels_m is not None):
+            return Reason.RANGES
+        if solution.rates and not _velocity_holds(solution.rates):
+            return Reason.DOPPLERS
+        now = Waypoint(
+            time_s=epoch.time_s,
+            place_m=solution.position.ecef_m(),
+            velocity_mps=solution.velocity_enu_mps @ solution.position.enu_axes(),
+            error_m=None if levels_m is None else math.hypot(*levels_m),
+            ahead_ms=elapsed_ms - epoch.clock_ms,
+            ahead_s=solution.clock_bias_s,
+            drift=solution.clock_drift,
+        )
+        return self._continuity.judge(now, gap_s=gap_s) or levels_m
+
+    def _uses_suspect(self, epoch: Epoch, solution: Solution, *, is_checked: bool) -> bool:
+        """Note the satellites that were excluded, and say whether one is now used unchecked."""
+        uses_suspect = False
+        for satellite, is_visible, is_used in zip(
+            epoch.measurements, solution.visible, solution.used
+        ):
+            if is_used and is_checked:
+                self._disagreed_s.pop(satellite, None)
+            elif is_used:
+                since_s = epoch.time_s - self._disagreed_s.get(satellite, -math.inf)
+                uses_suspect |= since_s < _SUSPECT_FOR_S
+            elif is_visible:
+                self._disagreed_s[satellite] = epoch.time_s
+        return uses_suspect
+
+
+def _velocity_holds(rates: Residuals) -> bool:
+    """Whether the Dopplers agree, or every way to make them agree gives about this velocity."""
+    if not np.isfinite(rates.values).all():
+        return False
+    if agree(rates):
+        return True
+    rest = exclude_fewest(rates)
+    return rest is not None and not has_rival(rest, _AMBIGUITY_MPS)
