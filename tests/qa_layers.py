@@ -29,7 +29,7 @@ MAY_USE = {
 # join its folders, and so may use them all.
 FOLDER_ORDER = {
     "widelane.gnss": [
-        *("signals", "orbits", "messages", "frontend", "acquisition", "tracking"),
+        *("signals", "orbits", "messages", "frontend", "acquisition", "scouting", "tracking"),
         *("integrity", "navigation", "steering", "snapshot", "receiver", "formats", "simulation"),
     ],
     "widelane.dvbt": ["standard", "symbols", "search", "decoding", "receiver"],

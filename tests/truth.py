@@ -7,6 +7,7 @@ from widelane.gnss import Acquisition, CorrelatorBank, NavigationFile, Navigator
 from widelane.gnss.orbits.time import gps_seconds
 from widelane.gnss.tracking.correlations import RECORD
 
+START_OF_CHANNEL = ("doppler_hz", "code_phase_chips", "steering", "overlay_phase")
 ALL_PRNS = range(1, 33)
 LIGHT_MPS = 299_792_458.0
 DELAYS_S = [0, 20e-9, 5e-9, 12e-9]
@@ -86,11 +87,7 @@ def track(sky, seconds, prns=ALL_PRNS, **settings):
     for found in acquisition.search(first, prns=prns):
         bank.add(
             found.prn,
-            **{
-                k: v
-                for k, v in vars(found).items()
-                if k not in ("prn", "system", "cn0_dbhz", "twins", "is_false")
-            },
+            **{name: getattr(found, name) for name in START_OF_CHANNEL},
         )
     batches = bank.process(first)
     for piece in sky.pieces(round(seconds * sky.rate_hz) - acquisition.samples):

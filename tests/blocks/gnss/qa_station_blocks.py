@@ -16,7 +16,14 @@ from flowgraphs import JUNK, Listener, Sender, feed, join, run, tag
 from support import HERE, complex_noise, error_m
 from widelane import InputError
 from widelane.array import default_array
-from widelane.gnss import Fix, RinexWriter, Simulator, nmea_sentences, read_navigation
+from widelane.gnss import (
+    Fix,
+    RinexWriter,
+    Simulator,
+    nmea_sentences,
+    read_navigation,
+    void_sentences,
+)
 from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.orbits.time import gps_seconds
 
@@ -86,7 +93,9 @@ def test_a_replay_gives_the_same_fixes(station):
 
 def test_the_sinks_hold_every_fix(station):
     folder, fixes = station.folder, station.fixes
-    assert (folder / "track.nmea").read_bytes() == b"".join(map(nmea_sentences, fixes))
+    sentences = (folder / "track.nmea").read_bytes()
+    assert sentences.startswith(void_sentences())
+    assert sentences.replace(void_sentences(), b"") == b"".join(map(nmea_sentences, fixes))
     events = list(map(json.loads, (folder / "log.jsonl").read_text().splitlines()))
     assert [e["lat_deg"] for e in events if e["event"] == "fix"] == [f.lat_deg for f in fixes]
     assert len([e for e in events if e["event"] == "status"][-1]["jammers"]) == 1

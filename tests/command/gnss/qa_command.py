@@ -78,7 +78,8 @@ def test_receive_writes_everything(paper, tmp_path):
     assert abs(fix["clock_bias_s"]) < 2e-8 and abs(fix["clock_drift"]) < 1e-9
     assert len(fix["velocity_enu_mps"]) == 3
     with (tmp_path / "n m.nmea").open("rb") as file:
-        assert sum(parsed.msgID == "GGA" for _, parsed in NMEAReader(file)) == len(result["fixes"])
+        qualities = [parsed.quality for _, parsed in NMEAReader(file) if parsed.msgID == "GGA"]
+    assert qualities == [0] * 20 + [1] * len(result["fixes"])
     assert (tmp_path / "r.png").read_bytes().startswith(PNG)
 
 

@@ -39,14 +39,15 @@ def test_messages_keep_the_orbit_and_any_wrong_bit_shows():
     assert np.abs(ours[0] - theirs[0]).max() < 0.1 and np.abs(ours[1] - theirs[1]).max() < 2**-31
     ephemeris = replace(sky.ephemerides[0], a_dot=2**-7, delta_n_dot=2**-45 * 3.1415926535898)
     sent = [
-        cnav.write_message(int(gps_s) // 6 + i, ephemeris, sky.ionosphere, 18) for i in range(4)
+        cnav.write_message(int(gps_s) // 6 + i, ephemeris, sky.ionosphere, sky.leap)
+        for i in range(4)
     ]
     messages = {message.id: message for message in map(cnav.read_message, sent)}
     assert vars(cnav.read_ephemeris(ephemeris.prn, messages)) == pytest.approx(vars(ephemeris))
-    assert cnav.read_leap_seconds(messages[33]) == 18
+    assert cnav.read_leap_seconds(messages[33]).leap_s == 18
     assert not any(cnav.read_message(sent[0] ^ 1 << bit) for bit in range(300))
     later = replace(ephemeris, toe=ephemeris.toe + 300)
-    messages[11] = cnav.read_message(cnav.write_message(2, later, sky.ionosphere, 18))
+    messages[11] = cnav.read_message(cnav.write_message(2, later, sky.ionosphere, sky.leap))
     assert cnav.read_ephemeris(ephemeris.prn, messages) is None
 
 

@@ -17,9 +17,10 @@ from widelane.gnss import (
     read_navigation,
     solve_position,
 )
+from widelane.gnss.messages.era import in_era_of
 from widelane.gnss.messages.lnav import read_ephemeris, read_subframe, words_to_bits, write_subframe
 from widelane.gnss.messages.lnav_framer import LnavFramer
-from widelane.gnss.orbits.time import EPOCH, WEEK_MS, WEEK_S, full_week, gps_seconds, utc_of
+from widelane.gnss.orbits.time import EPOCH, WEEK_MS, WEEK_S, gps_seconds, utc_of
 from widelane.utc import parse_utc
 
 SKY = Simulator(rate_hz=4e6, position=HERE).sky
@@ -44,10 +45,9 @@ def test_real_words_decode_to_the_rinex_ephemerides(data):
             assert (frame.id, frame.count) == (logged["subframe_id"], logged["next_tow_s"] // 6 - 1)
             assert frame.data == int("".join(logged["data24"]), 16)
             frames.setdefault(logged["prn"], {})[frame.id] = frame
-            if ephemeris := read_ephemeris(
-                logged["prn"], frames[logged["prn"]], parse_utc("2025-01-01")
-            ):
-                ours[ephemeris.prn, ephemeris.iode] = ephemeris
+            if ephemeris := read_ephemeris(logged["prn"], frames[logged["prn"]]):
+                dated = in_era_of(ephemeris, gps_seconds(parse_utc("2025-01-01")))
+                ours[ephemeris.prn, ephemeris.iode] = dated
     assert len(ours) == 10 and ours.keys() == theirs.keys()
     for key, ephemeris in ours.items():
         terms, expected = asdict(ephemeris), asdict(theirs[key])
@@ -136,7 +136,7 @@ def test_a_fault_that_cannot_be_isolated_gives_no_fix():
 
 
 def test_any_flipped_bit_fails_a_subframe():
-    words = write_subframe(12345, SKY.ephemerides[0], SKY.ionosphere, 18)
+    words = write_subframe(12345, SKY.ephemerides[0], SKY.ionosphere, SKY.leap)
     assert read_subframe(words).count == 12345
     for word in range(10):
         for bit in range(30):
@@ -150,7 +150,7 @@ def test_framing_from_any_start_across_the_end_of_a_week(seed):
     words = [
         w
         for i in range(5)
-        for w in write_subframe(first + i, SKY.ephemerides[0], SKY.ionosphere, 18)
+        for w in write_subframe(first + i, SKY.ephemerides[0], SKY.ionosphere, SKY.leap)
     ]
     skipped, polarity = int(rng.integers(1, 5900)), rng.choice([-1, 1])
     signs = np.repeat(1 - 2 * words_to_bits(words), 20)[skipped:]
@@ -166,13 +166,6 @@ def test_framing_from_any_start_across_the_end_of_a_week(seed):
     assert [frame.count for frame in frames] == [100_799, 0, 1, 2]
     assert framer.transmit_ms(77) == (6000 * first + skipped) % WEEK_MS
     assert framer.inverted == (polarity < 0)
-
-
-def test_week_rollover():
-    assert full_week(2421 % 1024, None) == 2421
-    assert full_week(1316 % 1024, parse_utc("2003-01-01")) == 1316
-    assert full_week(1023, parse_utc("2019-04-08")) == 2047
-    assert full_week(0, parse_utc("2019-04-01")) == 2048
 
 
 def test_leap_seconds():

@@ -15,8 +15,8 @@ from widelane import InputError
 from widelane.dsp.rows import Gatherer, Rows, cut, sample_dtype
 from widelane.gnss import Acquisition, Detection, Fix, Position, Snapshot
 from widelane.gnss.acquisition.detection import Search, all_peaks
-from widelane.gnss.acquisition.scout import SECOND_LOOK_AFTER_S, Scout
 from widelane.gnss.frontend.repairs import repair_once
+from widelane.gnss.scouting.scout import SECOND_LOOK_AFTER_S, Scout
 from widelane.gnss.snapshot.snapshot import LONGEST_S
 from widelane.recording.captures import as_datetime
 from widelane.recording.timeline import Stretch, is_date

@@ -101,8 +101,8 @@ class correlator_bank(TrackingBlock):
 
     def _begin(self) -> None:
         self._bank = self._make_bank()
-        self._guard = Guard(self._bank)
-        self._monitor = Monitor(self._bank, self._guard)
+        self._signal_guard = Guard(self._bank)
+        self._monitor = Monitor(self._bank, self._signal_guard)
         # What messages have asked for, waiting for the samples that they name.
         self._schedule: Schedule[Callable[[], None]] = Schedule()
         blocks = round(self._report_interval_s / self._bank.signal.period_s)
@@ -132,10 +132,15 @@ class correlator_bank(TrackingBlock):
                 steering=np.ones(self._bank.elements) if steering is None else steering,
                 overlay_phase=fields.integer("overlay_phase", 0),
                 is_false=steering is not None and "is_false" in fields and fields.flag("is_false"),
+                is_buried="is_buried" in fields and fields.flag("is_buried"),
             )
             is_twin = "is_twin" in fields and fields.flag("is_twin")
             admit = partial(
-                self._guard.admit_peak, peak, sample + self._missing, steering, is_twin=is_twin
+                self._signal_guard.admit_peak,
+                peak,
+                sample + self._missing,
+                steering,
+                is_twin=is_twin,
             )
             self._schedule.add(sample, admit)
         elif action == "drop":
@@ -182,7 +187,7 @@ class correlator_bank(TrackingBlock):
             if count in (until_review, until_report):
                 self._send(bank.drain())
             if count == until_review:
-                self._guard.review()
+                self._signal_guard.review()
             if count == until_report:
                 self._report()
 
@@ -198,7 +203,7 @@ class correlator_bank(TrackingBlock):
         self._report()
 
     def _send(self, batches: list[Correlations]) -> None:
-        self._guard.take(batches)
+        self._signal_guard.take(batches)
         for batch in batches:
             self._publish("correlations", batch, self._to_pdu)
 
@@ -208,7 +213,7 @@ class correlator_bank(TrackingBlock):
             "elements": self._bank.elements,
             "rate_hz": self._bank.rate_hz,
             **self._radio_clock,
-            **trust_fields(self._guard.trust),
+            **trust_fields(self._signal_guard.trust),
         }
         return to_pdu(metadata, batch.packed())
 

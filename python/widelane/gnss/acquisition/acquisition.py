@@ -10,7 +10,7 @@ import numpy as np
 from widelane.device import choose_device
 from widelane.device.choice import check_threads
 from widelane.dsp.rows import Streams, as_rows
-from widelane.gnss.acquisition.carriers import fit_carriers
+from widelane.gnss.acquisition.carriers import are_parted, fit_carriers
 from widelane.gnss.acquisition.detection import Detection, Search, by_satellite
 from widelane.gnss.acquisition.grid import SearchGrid, Survey
 from widelane.gnss.acquisition.nulling import Nulling
@@ -241,7 +241,7 @@ class Acquisition:
                 steering=steering[i],
                 overlay_phase=int(overlay_phases[i]) % signal.pattern_periods,
             )
-            for i in np.flatnonzero(carriers.is_genuine)
+            for i in np.flatnonzero(carriers.is_genuine & ~are_parted(prns, beam_prompts, carriers))
         ]
 
     def _is_ghost(self, found: Detection, other: Known) -> bool:

@@ -8,6 +8,7 @@ import _widelane
 from widelane.gnss.signals.signal import Signal
 
 _CARRIER_BINS = 512  # 2 Hz apart, for periods of a millisecond
+_LEAST_OVERLAP = 0.5  # of two signals in time
 _LEAST_COHERENT = 0.3  # of the power; the least that a true pilot is taken to keep
 
 
@@ -27,6 +28,23 @@ def fit_carriers(prompts: np.ndarray, signal: Signal, threads: int) -> Carriers:
     cycles, signs = _widelane.gnss.fit_carriers(prompts, signal.data.periods_per_symbol, threads)
     count = len(prompts)
     return Carriers(cycles, _replicas(cycles, signs), np.zeros(count, int), np.ones(count, bool))
+
+
+def are_parted(prns: list[int], prompts: np.ndarray, carriers: Carriers) -> np.ndarray:
+    """Which peaks are only parts of one signal, from before and after a drop of samples.
+
+    A code's peaks come strongest first. That one still counts if it is also the last.
+    """
+    wiped = prompts * carriers.replicas
+    amplitudes = (wiped / wiped.mean(axis=1, keepdims=True)).real  # over their means
+    moments = amplitudes @ np.arange(prompts.shape[1])
+    is_parted = np.zeros(len(prns), bool)
+    for index, prn in enumerate(prns):
+        first = prns.index(prn)
+        if first != index and np.mean(amplitudes[first] * amplitudes[index]) < _LEAST_OVERLAP:
+            is_parted[index] = True
+            is_parted[first] |= moments[first] < moments[index]
+    return is_parted
 
 
 def _fit_with_secondary_code(prompts: np.ndarray, signal: Signal) -> Carriers:

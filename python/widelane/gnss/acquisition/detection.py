@@ -48,6 +48,7 @@ class Detection(OfSatellite):
         system: The satellite's system.
         twins: Weaker peaks of the same code, as from a spoofer or a distant reflection.
         is_false: Whether it comes from a spoofer's direction.
+        is_buried: Whether it shows only once louder signals have been subtracted.
     """
 
     prn: int
@@ -59,6 +60,7 @@ class Detection(OfSatellite):
     system: System = System.GPS
     twins: tuple["Detection", ...] = ()
     is_false: bool = False
+    is_buried: bool = False
 
 
 def all_peaks(detections: Iterable[Detection]) -> list[Detection]:

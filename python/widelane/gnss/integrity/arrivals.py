@@ -1,9 +1,9 @@
 """Measures from which directions each tracked code arrives, whatever its beam does.
 
-A signal is the same in two successive periods, and noise and jammers are not. So the products of
-such pairs hold the signals alone, and their differences hold the rest. A false signal that lies on
-the true one shows as a second direction: its phase beats against the true one's, it differs between
-the early and the late correlator, or it was not there a moment ago.
+A signal carries on from one period to the next, and noise does not. So the products of such pairs
+hold the signals alone. A false signal that lies on the true one shows as a second direction: its
+phase beats against the true one's, it differs between the early and the late correlator, or it was
+not there a moment ago.
 """
 
 from typing import NamedTuple
@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from widelane.array.subspace import Subspaces
-from widelane.gnss.acquisition.signatures import Arrival
 from widelane.gnss.integrity.recent import Recent, Stretches
+from widelane.gnss.scouting.signatures import Arrival
 from widelane.gnss.signals.signal import Signal
 from widelane.gnss.tracking.pool import Role
 
@@ -20,6 +20,7 @@ _PERIODS = 96
 _MEMORY = 0.5  # what is kept from one look to the next
 # A direction counts if its SNR in a period has this much, more with more elements, and this share.
 _LEAST_SNR, _LEAST_SNR_PER_ELEMENT, _LEAST_SHARE = 1.0, 0.1, 0.01
+_LINE_SNR = 12.0  # the most that a tone or a CDMA jammer gives, by lying on a line of the code
 
 
 class Seen(NamedTuple):
@@ -43,38 +44,36 @@ class Arrivals:
         self._signals, self._noise = {}, None
 
     def look(self, recent: Recent, covariance: np.ndarray, false_prns: set[int]) -> Seen | None:
-        """None if no channel is locked. `covariance` is the bank's."""
-        keys, strengths_dbhz, products, differences = [], [], [], []
+        """None if no channel is locked. `covariance` is that of the prompts' noise."""
+        keys, strengths_dbhz, products = [], [], []
         for of_twins in (False, True):
             if stretches := recent.last(_PERIODS, of_twins=of_twins):
                 keys += [(prn, of_twins) for prn in stretches.prns]
                 strengths_dbhz += stretches.records["cn0_dbhz"][:, -1].tolist()
-                product, difference = _pair_statistics(stretches)
-                products.append(product)
-                differences.append(difference)
+                products.append(_pair_products(stretches))
         if not keys or not covariance.any():
             self.forget()
             return None
-        now, noise = np.concatenate(products), np.concatenate(differences).mean(axis=0)
-        self._noise = noise if self._noise is None else _blend(self._noise, noise)
+        now = np.concatenate(products)
+        self._noise = covariance if self._noise is None else _blend(self._noise, covariance)
         lately = np.array([_blend(self._signals.get(k, c), c) for k, c in zip(keys, now)])
         self._signals = dict(zip(keys, lately))
 
-        space = Subspaces((covariance + self._noise) / 2)
+        space = Subspaces(self._noise)
         whitening = space.whitened(np.eye(len(covariance))).T / np.sqrt(space.noise)
         both = whitening @ np.stack([now, lately]) @ whitening.conj().T
-        powers, vectors = np.linalg.eigh(both)  # [now or lately, channel, ...], weakest first
-        least = np.maximum(
-            _LEAST_SNR + _LEAST_SNR_PER_ELEMENT * len(space.live), _LEAST_SHARE * powers[..., -1:]
-        )
-        ranks = np.count_nonzero(powers[1] > least[1], axis=1)
+        vectors, powers, _ = np.linalg.svd(both)  # [now or lately, channel, ...], strongest first
+        interference = 1 - (1 / space.ratios) @ np.abs(vectors[1]) ** 2  # its share of each
+        least = _LEAST_SNR + _LEAST_SNR_PER_ELEMENT * len(space.live) + _LINE_SNR * interference
+        is_there = powers[1] > np.maximum(least, _LEAST_SHARE * powers[1, :, :1])
+        is_mixed = is_there[:, 1:2].any(axis=1) & ~is_there[:, 2:].any(axis=1)
         seen = Seen(space, [], [])
         for index, (prn, is_twin) in enumerate(keys):
             role = Role.OWN if not is_twin else Role.FALSE if prn in false_prns else Role.TWIN
             # More than two directions are those of an array that turns, which leaves the latest.
-            when, rank = (1, 2) if ranks[index] == 2 and role != Role.FALSE else (0, 1)
-            if (snr := powers[when, index, -rank] * _PERIODS) > 1:
-                span = vectors[when, index].T[::-1][:rank]
+            when, rank = (1, 2) if is_mixed[index] and role != Role.FALSE else (0, 1)
+            if (snr := powers[when, index, rank - 1] * _PERIODS) > 1:
+                span = vectors[when, index].T[:rank]
                 satellite = self._signal.satellite_id(prn)
                 seen.arrivals.append(Arrival(satellite, span, snr, strengths_dbhz[index]))
                 seen.roles.append(role)
@@ -85,16 +84,8 @@ def _blend(old: np.ndarray, new: np.ndarray) -> np.ndarray:
     return _MEMORY * old + (1 - _MEMORY) * new
 
 
-def _pair_statistics(stretches: Stretches) -> tuple[np.ndarray, np.ndarray]:
-    """Each channel's covariance [channel, element, element] of its signals, and of the rest."""
+def _pair_products(stretches: Stretches) -> np.ndarray:
+    """[channel, element, element]. The few pairs that straddle a data bit's edge do no harm."""
     early, prompt, late = np.moveaxis(stretches.elements.astype(complex), 3, 0)
-    slope = (early - late) / np.sqrt(2)
-    beam = stretches.records["beam"][..., 1]
-    signs = np.sign((beam[:, 0::2] * beam[:, 1::2].conj()).real)[..., None]  # of the data
-    first = np.concatenate([prompt[:, 0::2], slope[:, 0::2]], axis=1)
-    second = np.concatenate([signs * prompt[:, 1::2], signs * slope[:, 1::2]], axis=1)
-    pairs = signs.shape[1]
-    products = first.swapaxes(1, 2) @ second.conj() / pairs
-    changes = (first - second)[:, :pairs]
-    noise = changes.swapaxes(1, 2) @ changes.conj() / (2 * pairs)
-    return (products + products.conj().swapaxes(1, 2)) / 2, noise
+    values = np.concatenate([prompt, (early - late) / np.sqrt(2)], axis=1)
+    return values[:, 0::2].swapaxes(1, 2) @ values[:, 1::2].conj() / (_PERIODS // 2)

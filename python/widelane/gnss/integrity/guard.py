@@ -19,12 +19,13 @@ from widelane.gnss.tracking.bank import CorrelatorBank
 from widelane.gnss.tracking.correlations import Correlations
 from widelane.gnss.tracking.pool import Role
 from widelane.gnss.tracking.satellite import Satellite
-from widelane.gnss.tracking.supervisor import is_lost
+from widelane.gnss.tracking.supervisor import DOUBT_S, is_lost
 
 # A new transmitter adds power from some direction, or takes C/N0 if an AGC hides that.
-_CHANGE_SIGMAS = 5.5
-_COVARIANCE_CHIPS = 7000
+_GAINED, _GAINED_PER_ELEMENT = 0.04, 0.01
 _LOST_DB = 0.7
+_GHOST_DB = 17.0  # this far below its twin, a channel may hold no more than a cross-correlation
+_FALSE_CHANNELS = 6  # are enough to follow a spoofer's signature
 
 
 class Guard:
@@ -78,13 +79,16 @@ class Guard:
         """Start a channel on a peak, unless one is locked to it."""
         self._follow_repairs()
         bank = self._bank
+        if peak.is_buried:
+            self._watch.note_buried(peak.prn, self._time_s)
+            return
         held_as = bank.role_on(peak, sample)
         if peak.is_false:
             self._nuller.take(peak, self._time_s)
-            if held_as is None:
+            if held_as is not None:
+                bank.change_role(peak.prn, held_as, Role.FALSE)
+            elif len(bank.channels()[Role.FALSE]) < _FALSE_CHANNELS * len(self.nulls):
                 self._add(peak, sample, Role.FALSE, peak.steering)
-            else:
-                bank.mark_false(peak.prn, held_as)
             return
         if held_as in (Role.OWN, Role.TWIN):
             return
@@ -103,7 +107,7 @@ class Guard:
     def review(self) -> list[Satellite]:
         """Judge the channels, which must have been drained, and return the satellites' own."""
         bank = self._bank
-        channels, covariance = bank.channels(), bank.covariance()
+        channels, covariance = bank.channels(), bank.long_covariance()
         self._follow_defence()
         is_array = bank.elements > 1 and bank.beamformer != "none" and not bank.repairs.one_antenna
         false_prns = {each.prn for each in channels[Role.FALSE]}
@@ -112,6 +116,8 @@ class Guard:
         if self.nulls:
             channels = bank.channels()
         twins = self._keep_twins(channels)
+        if channels[Role.TWIN]:
+            channels = bank.channels()
 
         # An array needs three dimensions to tell a false signal that lies on the true one.
         can_null = bool(self.nulls) or (
@@ -138,13 +144,13 @@ class Guard:
             self.note_search(own)
             return False
         covariance, strength_dbhz = self._searched
-        gains = np.linalg.eigvals(invert(covariance) @ self._bank.covariance()).real
-        allowed = 1 + _CHANGE_SIGMAS * math.sqrt(len(covariance) / _COVARIANCE_CHIPS)
+        gains = np.linalg.eigvals(invert(covariance) @ self._bank.long_covariance()).real
+        allowed = 1 + _GAINED + _GAINED_PER_ELEMENT * len(covariance)
         return bool(gains.max() > allowed) or _strength_dbhz(own) < strength_dbhz - _LOST_DB
 
     def note_search(self, own: list[Satellite]) -> None:
         """Be told that the tracked codes are about to be searched for other signals."""
-        covariance = self._bank.covariance()
+        covariance = self._bank.long_covariance()
         self._searched = (covariance, _strength_dbhz(own)) if covariance.any() else None
 
     @property
@@ -177,18 +183,19 @@ class Guard:
 
     def _keep_twins(self, channels: dict[Role, list[Satellite]]) -> set[int]:
         """Drop the second channels that have no more use, and return the PRNs of locked twins."""
-        own = {each.prn for each in channels[Role.OWN]}
+        for each in channels[Role.FALSE]:
+            if is_lost(each) or not self.nulls:
+                self._bank.drop(each.prn, Role.FALSE)
+        own_dbhz = {s.prn: s.cn0_dbhz for s in channels[Role.OWN] if s.unlocked_s < DOUBT_S}
         twins = set()
-        for role in (Role.TWIN, Role.FALSE):
-            for each in channels[role]:
-                # A twin that is left alone is free to become the satellite's own signal, unless the
-                # one that it had was known to be true.
-                is_alone = each.prn not in own and not self._watch.had_true_signals
-                is_spent = is_alone if role == Role.TWIN else not self.nulls
-                if is_lost(each) or is_spent:
-                    self._bank.drop(each.prn, role)
-                elif role == Role.TWIN and each.locked:
-                    twins.add(each.prn)
+        for each in channels[Role.TWIN]:
+            has_own = own_dbhz.get(each.prn, -math.inf) > each.cn0_dbhz - _GHOST_DB
+            if is_lost(each):
+                self._bank.drop(each.prn, Role.TWIN)
+            elif each.locked and (has_own or self._watch.had_true_signals):
+                twins.add(each.prn)
+            elif each.locked:  # it is the only signal, as after a drop of samples
+                self._bank.change_role(each.prn, Role.TWIN, Role.OWN)
         return twins
 
 

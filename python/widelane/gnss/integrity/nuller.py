@@ -4,22 +4,24 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from widelane.array.weights import invert
 from widelane.gnss.acquisition.detection import Detection
-from widelane.gnss.acquisition.signatures import (
+from widelane.gnss.integrity.arrivals import Seen
+from widelane.gnss.scouting.signatures import (
     Signature,
+    apart_from,
     are_spread,
     find_signature,
     is_one_antenna,
 )
-from widelane.gnss.acquisition.spoofers import MOST_SPOOFERS
-from widelane.gnss.integrity.arrivals import Seen
+from widelane.gnss.scouting.spoofers import MOST_SPOOFERS
 from widelane.gnss.tracking.bank import CorrelatorBank
 from widelane.gnss.tracking.pool import Role
 
 # A null outlasts its evidence: briefly if its false signals were tracked and have gone, and for
 # long if they lay on the true ones, where they are hard to see.
 _HOLD_S, _HIDDEN_HOLD_S = 2.0, 60.0
-_SAME_SPOOFER = 0.95  # the squared correlation of its signatures at two looks
+_SAME_SPOOFER = 0.8  # the likeness of its signatures in a search and in the channels
 
 
 @dataclass
@@ -28,17 +30,13 @@ class Null:
 
     Attributes:
         signature: How it reaches each element.
-        seen_s: When it was last seen.
-        hold_s: For how long after that it is kept.
+        until_s: When it is given up, unless it is seen again.
         prns: The codes that it is known to send.
-        loudness: Of all that comes from there, over the noise; 0 until that is measured.
     """
 
     signature: np.ndarray
-    seen_s: float
-    hold_s: float
+    until_s: float
     prns: set[int] = field(default_factory=set)
-    loudness: float = 0.0
 
 
 class Nuller:
@@ -57,10 +55,11 @@ class Nuller:
     def take(self, false: Detection, time_s: float) -> None:
         """Null the spoofer of a signal that a search has found. Its steering is the signature."""
         for null in self.nulls:
-            if np.array_equal(null.signature, false.steering):
+            is_same = np.array_equal(null.signature, false.steering)
+            if is_same or self._likeness(null.signature, false.steering) > _SAME_SPOOFER:
                 null.prns.add(false.prn)
                 return
-        self._replace([Null(false.steering, time_s, _HOLD_S, {false.prn})], time_s)
+        self._set([Null(false.steering, time_s + _HOLD_S, {false.prn}), *self.nulls])
 
     def review(self, seen: Seen | None, time_s: float) -> bool:
         """Bring the nulls up to date. Say whether a satellite's own channel has proved false."""
@@ -77,12 +76,12 @@ class Nuller:
                     (each.satellite.number, role) for each, role in members if len(each.span) == 1
                 ]
                 for prn, role in pure:
-                    self._bank.mark_false(prn, role)
+                    self._bank.change_role(prn, role, Role.FALSE)
                     has_lost_own |= role == Role.OWN
                 hold_s = _HOLD_S if len(pure) > len(members) / 2 else _HIDDEN_HOLD_S
                 prns = {each.satellite.number for each, _ in members}
-                found.append(Null(signature.vector, time_s, hold_s, prns, signature.loudness))
-                rest = [i for i in range(len(arrivals)) if i not in signature.members]
+                found.append(Null(signature.vector, time_s + hold_s, prns))
+                rest = apart_from(signature, arrivals)
                 arrivals, roles = [arrivals[i] for i in rest], [roles[i] for i in rest]
             self.sees_sky = are_spread([a for a, role in zip(arrivals, roles) if role == Role.OWN])
             self._has_seen_sky |= self.sees_sky
@@ -98,22 +97,19 @@ class Nuller:
 
     def _replace(self, found: list[Null], time_s: float) -> None:
         """Each new null stands for the old one that is most like it, as the array may turn."""
-        old = [each for each in self.nulls if each.seen_s + each.hold_s > time_s]
-        for new in found:
-            if not old:
-                break
-            likeness = [_likeness(new.signature, each.signature) for each in old]
-            index = int(np.argmax(likeness))
-            # Two spoofers are found at the same time. One that is not has turned.
-            if likeness[index] > _SAME_SPOOFER or old[index].seen_s < time_s:
-                before = old.pop(index)
-                new.prns |= before.prns
-                new.loudness = new.loudness or before.loudness
-        nulls = [*found, *old][: min(MOST_SPOOFERS, self._bank.elements - 1)]
-        if found or len(nulls) != len(self.nulls):
-            self._bank.set_nulls([each.signature for each in nulls])
-        self.nulls = nulls
+        old = [each for each in self.nulls if each.until_s > time_s]
+        for new in found[: len(old)]:
+            likeness = [self._likeness(new.signature, each.signature) for each in old]
+            new.prns |= old.pop(int(np.argmax(likeness))).prns
+        if found or len(old) != len(self.nulls):
+            self._set([*found, *old])
 
+    def _set(self, nulls: list[Null]) -> None:
+        self.nulls = nulls[: min(MOST_SPOOFERS, self._bank.elements - 1)]
+        self._bank.set_nulls([each.signature for each in self.nulls])
 
-def _likeness(one: np.ndarray, other: np.ndarray) -> float:
-    return float(abs(np.vdot(one, other)) / (np.linalg.norm(one) * np.linalg.norm(other))) ** 2
+    def _likeness(self, one: np.ndarray, other: np.ndarray) -> float:
+        """The squared correlation of two signatures, but for what jammers hide of them."""
+        both = np.array([one, other])
+        products = np.abs(both.conj() @ invert(self._bank.long_covariance()) @ both.T)
+        return float(products[0, 1] ** 2 / max(products[0, 0] * products[1, 1], 1e-300))

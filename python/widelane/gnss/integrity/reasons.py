@@ -58,4 +58,9 @@ class Trust:
     is_from_sky: bool = False
 
     def allows(self, satellite: SatelliteId) -> bool:
+        """Whether a satellite's channel may be used.
+
+        Args:
+            satellite: Which one.
+        """
         return self.doubt is None or satellite in self.vouched_for

@@ -3,8 +3,8 @@
 import math
 from statistics import median
 
-from widelane.gnss.acquisition.signatures import LEAST_CODES, code_share
 from widelane.gnss.integrity.reasons import Reason
+from widelane.gnss.scouting.signatures import LEAST_CODES, are_loud
 from widelane.gnss.signals.identity import SatelliteId
 from widelane.gnss.signals.signal import Signal
 from widelane.gnss.tracking.satellite import Satellite
@@ -15,7 +15,6 @@ _SETTLED_S = 1.4  # by when the twins of a channel's own search have shown
 _CALM_S = 2.0  # without any sign, before a doubt ends
 
 # The sky's signals are weaker than the noise. A spoofer's that bury them are stronger.
-_LOUD_SHARE = 0.55  # of the power
 _RISE_DB = 2.0  # of their C/N0, which they limit themselves
 _QUIETER = 1 / 1.5  # of the level, as when a jammer stops
 
@@ -42,6 +41,8 @@ class Watch:
         self.had_true_signals = False
         self._ages_s: dict[SatelliteId, float] = {}  # of the channels that are vouched for
         self._distorted: set[int] = set()
+        self._buried: set[int] = set()
+        self._buried_s = 0.0
         self._time_s = self._sign_s = 0.0  # of the last look, and of the last sign
         self._usual_dbhz: float | None = None
         self._usual_level = math.inf
@@ -50,7 +51,12 @@ class Watch:
     @property
     def vouched_for(self) -> frozenset[SatelliteId]:
         """The satellites that were tracked before the doubt, and that it has not touched."""
-        return frozenset(each for each in self._ages_s if each.number not in self._distorted)
+        return frozenset(self._ages_s)
+
+    def note_buried(self, prn: int, time_s: float) -> None:
+        """Be told of a twin too weak to be tracked. It counts while the signals are loud."""
+        self._buried.add(prn)
+        self._buried_s = time_s
 
     def forget_level(self, *, is_jammed: bool) -> None:
         """Be told that the level can no longer be held against earlier ones."""
@@ -70,12 +76,17 @@ class Watch:
         """`level` is the samples' power, or None if an array tells spoofers by direction."""
         since_s, self._time_s = time_s - self._time_s, time_s
         locked = [each for each in own if each.locked]
-        strengths_dbhz = [each.cn0_dbhz for each in locked]
-        self._distorted, judged = distortion
-        sign = None
-        if len(self._distorted) >= max(LEAST_TWINS, _DISTORTED_SHARE * judged):
+        strengths_dbhz = [max(each.element_cn0_dbhz) for each in locked]
+        # A strong signal's side lobes bend the true peak, however far from it they lie.
+        self._distorted, judged = distortion[0] - twins, distortion[1]
+        is_loud = are_loud(strengths_dbhz, self._signal)
+        share = _CLEAN_SHARE if is_loud else _DISTORTED_SHARE  # what is so loud has had no echoes
+        if not is_loud and time_s > self._buried_s + _CALM_S:
+            self._buried = set()
+        sign, twins = None, twins | self._buried
+        if len(self._distorted) >= max(LEAST_TWINS, share * judged):
             sign, self.prns = Reason.DISTORTION, self._distorted
-        elif level is not None and self._has_risen(strengths_dbhz, level):
+        elif is_loud and level is not None and self._has_risen(strengths_dbhz, level):
             sign, self.prns = Reason.POWER_RISE, {each.prn for each in locked}
         elif len(twins) >= LEAST_TWINS:
             sign, self.prns = Reason.DOUBLE_PEAKS, twins
@@ -97,9 +108,8 @@ class Watch:
     def _has_risen(self, strengths_dbhz: list[float], level: float) -> bool:
         if self._usual_dbhz is None or len(strengths_dbhz) < LEAST_CODES:
             return False
-        is_loud = code_share(strengths_dbhz, self._signal) > _LOUD_SHARE
         has_risen = median(strengths_dbhz) > self._usual_dbhz + _RISE_DB
-        return is_loud and has_risen and level > _QUIETER * self._usual_level
+        return has_risen and level > _QUIETER * self._usual_level
 
     def _may_end_doubt(self, strengths_dbhz: list[float]) -> bool:
         unseen_s = self._time_s - self._sign_s
@@ -109,9 +119,11 @@ class Watch:
         return unseen_s >= _CALM_S
 
     def _vouch(self, own: list[Satellite]) -> None:
-        """A channel that has been started again may have taken the other signal."""
+        """A channel that was started again, or has had two signals in it, may hold the other."""
         before, self._ages_s = self._ages_s, {}
         for each in own:
+            if self.doubt and each.prn in self._distorted:
+                continue
             carries_on = each.tracked_s >= before.get(each.satellite_id, math.inf)
             if carries_on or (not self.doubt and each.locked and each.tracked_s >= _SETTLED_S):
                 self._ages_s[each.satellite_id] = each.tracked_s
@@ -120,7 +132,7 @@ class Watch:
         """The usual C/N0 does not fall, so that the end of a fade is no rise."""
         if level is None or len(locked) < LEAST_CODES:
             return
-        now_dbhz = median(each.cn0_dbhz for each in locked)
+        now_dbhz = median(max(each.element_cn0_dbhz) for each in locked)
         if self._usual_dbhz is None:
             self._usual_dbhz, self._usual_level = now_dbhz, level
         elif now_dbhz > self._usual_dbhz:

@@ -183,10 +183,7 @@ def read_ionosphere(message: Frame) -> Ionosphere | None:
 
 def read_leap_seconds(message: Frame) -> LeapTerms | None:
     """GPS time less UTC, if this type of message holds it."""
-    if message.id != 33:
-        return None
-    terms = unpack(_LAYOUTS[33], message.data)
-    return LeapTerms(*(terms[name] for name in LeapTerms._fields))
+    return LeapTerms.among(unpack(_LAYOUTS[33], message.data)) if message.id == 33 else None
 
 
 def write_message(

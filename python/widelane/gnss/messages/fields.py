@@ -40,6 +40,10 @@ class LeapTerms(NamedTuple):
         return LeapSeconds(self.leap_s, self.next_leap_s, change_s)
 
     @classmethod
+    def among(cls, terms: Mapping[str, Any]) -> "LeapTerms":
+        return cls(terms["leap_s"], terms["next_leap_s"], terms["leap_week"], terms["leap_day"])
+
+    @classmethod
     def of(cls, leap: LeapSeconds, week: int) -> "LeapTerms":
         """The reverse of dated(), as sent in a week."""
         if leap.now == leap.later:

@@ -208,7 +208,7 @@ def read_ionosphere(frame: Frame) -> tuple[Ionosphere, LeapTerms] | None:
         return None
     alpha = tuple(terms[f"alpha{i}"] for i in range(4))
     beta = tuple(terms[f"beta{i}"] for i in range(4))
-    return Ionosphere(alpha, beta), LeapTerms(*(terms[name] for name in LeapTerms._fields))
+    return Ionosphere(alpha, beta), LeapTerms.among(terms)
 
 
 def write_subframe(

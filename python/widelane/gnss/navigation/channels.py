@@ -98,16 +98,19 @@ class Channels:
         return frames
 
     def read(
-        self, time_s: float, sample: int, fraction: float
+        self, time_s: float, sample: int, fraction: float, *, is_spoofed: bool
     ) -> dict[SatelliteId, ChannelReading]:
-        """The good channels at the instant that advance() has reached, in order of satellite."""
+        """The good channels at the instant that advance() has reached, in order of satellite.
+
+        If they are spoofed, a code that jumps may be pulled by false signals, and shows no break.
+        """
         ahead = self._records_ahead()
         sightings = {}
         for satellite, observer in sorted(self.observers.items()):
             records = ahead.get(satellite.number, _NO_RECORDS)
             if sighting := observer.read(sample, fraction, ahead=records):
                 sightings[satellite] = sighting
-        if self._show_a_break(sightings):
+        if (not is_spoofed and _have_jumped(sightings)) or self._have_bad_words(sightings):
             self._start_again(time_s)
             return {}
         if time_s < self._suspect_until_s:
@@ -144,11 +147,8 @@ class Channels:
         else:
             self._start_again(time_s)
 
-    def _show_a_break(self, sightings: dict[SatelliteId, Sighting]) -> bool:
-        """Slower signs of a drop that the carriers did not show: codes that jump, and bad words."""
-        jumps = sum(each.has_jumped for each in sightings.values())
-        if jumps >= max(2, _JUMPED_SHARE * len(sightings)):
-            return True
+    def _have_bad_words(self, sightings: dict[SatelliteId, Sighting]) -> bool:
+        """A slow sign of a drop that the carriers did not show."""
         passed = []
         for satellite, (reading, *_) in sightings.items():
             framer = self.observers[satellite].framer
@@ -200,6 +200,12 @@ class Channels:
                 "until they and the time are found again",
                 *(what, time_s, other_cause),
             )
+
+
+def _have_jumped(sightings: dict[SatelliteId, Sighting]) -> bool:
+    """Whether many codes have, as after a drop of a few samples."""
+    jumps = sum(each.has_jumped for each in sightings.values())
+    return jumps >= max(2, _JUMPED_SHARE * len(sightings))
 
 
 def _unbroken_runs(rows: np.ndarray, chosen: np.ndarray) -> Iterator[np.ndarray]:

@@ -40,6 +40,7 @@ _PREDICT_FOR_S = 120.0  # after a fix, for which it may still time a new channel
 _AID_FOR_S = 10.0  # and for which it may aid the channels
 _LOOK_AHEAD_S = 0.05  # for a break just before the epoch to show, and for Dopplers without lag
 _SAME_TIME_S = 120.0  # a date that is further than this from the satellites' time is wrong
+_LIMIT_BESIDE_SPOOFER_M = 150.0  # of the protection levels, as faults are then to be expected
 _WARNING_INTERVAL_S = 600.0
 _log = logging.getLogger("widelane")
 
@@ -217,7 +218,8 @@ class Navigator:
             if self._broadcast.era.changes != self._era_changes:
                 self._era_changes, self._last = self._broadcast.era.changes, None
                 self._inspector.forget_track()
-            fixes += self._take_epoch(channels.read(time_s, sample, fraction), time_s)
+            readings = channels.read(time_s, sample, fraction, is_spoofed=bool(self.trust.doubt))
+            fixes += self._take_epoch(readings, time_s)
 
             # A long gap has very many epochs without records.
             next_sample = channels.next_sample(self._end_sample - wait)
@@ -258,7 +260,7 @@ class Navigator:
         )
         if isinstance(verdict, Reason):
             return verdict
-        if verdict is None and self.trust.doubt:  # beside a spoofer, only checked fixes will do
+        if self.trust.doubt and (verdict is None or max(verdict) > _LIMIT_BESIDE_SPOOFER_M):
             return self.trust.doubt
         return self._follow(epoch, solution, verdict)
 

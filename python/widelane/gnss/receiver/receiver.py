@@ -17,12 +17,12 @@ from widelane.dsp.rows import Gatherer, Rows, Streams, as_rows, cut
 from widelane.errors import InputError, check_count
 from widelane.gnss.acquisition.acquisition import FEW_ELEMENTS_DURATION_S, Acquisition
 from widelane.gnss.acquisition.detection import Detection, Search
-from widelane.gnss.acquisition.scout import Scout
 from widelane.gnss.integrity.guard import Guard
 from widelane.gnss.integrity.reasons import Trust
 from widelane.gnss.navigation.navigator import Navigator, Result
 from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.navigation_file import NavigationFile
+from widelane.gnss.scouting.scout import Scout
 from widelane.gnss.signals.identity import SatelliteId
 from widelane.gnss.signals.signal import Signal
 from widelane.gnss.steering.monitor import Monitor

@@ -123,7 +123,7 @@ class Monitor:
             sample=bank.position,
             time_s=time_s,
             satellites=tracked,
-            jammers=without_spoofers(self._jammers(received), self._guard.nulls, bank.elements),
+            jammers=without_spoofers(self._jammers(received), bank.nulls, filtered),
             spoofers=spoofers,
             spoofed_prns=sorted({prn for each in spoofers for prn in each.prns}),
             clipped=clipped_share(excerpt),

@@ -6,13 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from widelane.array.direction import DirectionFinder
-from widelane.array.subspace import JAMMER_OVER_NOISE, Subspaces
+from widelane.array.subspace import Subspaces
 from widelane.dsp.rows import Rows, as_complex
-from widelane.gnss.integrity.nuller import Null
 
 _OWN_RESIDUE = 10**-2.5  # what unequal channels can leave of a jammer in other directions
 
-_LOUDNESS_ERROR_DB = 10.0  # a signature that is slightly off seems much less loud
 _LEVEL_SAMPLES = 1024
 
 # Clipping.
@@ -95,17 +93,12 @@ def report_jammers(
 
 
 def without_spoofers(
-    jammers: list[JammerReport], nulls: Sequence[Null], elements: int
+    jammers: list[JammerReport], nulls: Sequence[np.ndarray], space: Subspaces
 ) -> list[JammerReport]:
-    """A loud spoofer is among the wavefronts, as the one that is nearest to its power."""
-    jammers = list(jammers)
-    for null in nulls:
-        if jammers and null.loudness > JAMMER_OVER_NOISE / 2:
-            jn_db = 10 * np.log10(null.loudness / elements)
-            nearest = min(jammers, key=lambda each: abs(each.jn_db - jn_db))
-            if nearest.jn_db < jn_db + _LOUDNESS_ERROR_DB:
-                jammers.remove(nearest)
-    return jammers
+    """The reports, strongest first, less those of the wavefronts that are loud spoofers."""
+    wavefronts = {int(np.abs(space.direction(null)).argmax()) for null in nulls}
+    loud = {index for index in wavefronts if index < space.jammers}
+    return [report for index, report in enumerate(jammers) if index not in loud]
 
 
 def level_dbfs(rows: Rows) -> float:

@@ -13,11 +13,11 @@ from widelane.device.choice import check_threads
 from widelane.dsp.rows import Gatherer, Streams, as_rows, cut
 from widelane.errors import InputError, check_count, check_range
 from widelane.gnss.acquisition.detection import SAME_PEAK_CHIPS, Detection
-from widelane.gnss.acquisition.spoofers import MOST_SPOOFERS
 from widelane.gnss.frontend.band import Band
 from widelane.gnss.frontend.defence import Defence, Defender
 from widelane.gnss.frontend.repairs import Repairer, Repairs, check_repairs
 from widelane.gnss.frontend.spacetime import SpaceTime
+from widelane.gnss.scouting.spoofers import MOST_SPOOFERS
 from widelane.gnss.signals.catalogue import as_signal
 from widelane.gnss.signals.identity import SatelliteId
 from widelane.gnss.signals.signal import Signal
@@ -52,7 +52,7 @@ class CorrelatorBank:
     """Follows up to 32 satellites, and gives early, prompt and late for every element and beam.
 
     Samples are taken in blocks of a millisecond, fixed by sample index. A change to the channels
-    applies from the block that holds the next sample. Eight satellites can have a second channel
+    applies from the block that holds the next sample. Sixteen satellites can have a second channel
     each, for another signal with their code.
 
     Args:
@@ -240,19 +240,21 @@ class CorrelatorBank:
         for slot in self._slots_of(prn, role):
             self._pipeline.editable().close_channel(slot)
 
-    def mark_false(self, prn: int, role: Role) -> None:
-        """Make one of a satellite's channels that of a false signal, in place of any second one.
+    def change_role(self, prn: int, old: Role, new: Role) -> None:
+        """Give one of a satellite's channels another role. Any channel in its way is dropped.
 
         Args:
             prn: The satellite's number.
-            role: That of the channel until now.
+            old: The channel's role until now.
+            new: Its role from now on.
         """
-        if role == Role.OWN:
-            self.drop(prn, Role.TWIN)
-            if not self._has_room_for_twin():
-                self.drop(prn)
-        for slot in self._slots_of(prn, role):
-            self._pipeline.editable().channels["role"][slot] = Role.FALSE
+        slots = self._slots_of(prn, old)
+        if slots and (old == Role.OWN) != (new == Role.OWN):
+            self.drop(prn, new)
+        if old == Role.OWN != new and not self._has_room_for_twin():
+            self.drop(prn)
+        elif slots and old != new:
+            self._pipeline.editable().channels["role"][slots] = new
 
     def locks(self, prn: int) -> dict[Role, bool]:
         """Whether each of a satellite's channels is locked.
@@ -394,6 +396,10 @@ class CorrelatorBank:
     def covariance(self) -> np.ndarray:
         """That of the noise and interference in the elements' prompts, over the last 7 ms."""
         return self._pipeline.tables().covariance()
+
+    def long_covariance(self) -> np.ndarray:
+        """The same over the last 100 ms."""
+        return self._pipeline.tables().long_covariance()
 
     def _place_code(
         self, doppler_hz: float, code_phase_chips: float, sample: int

@@ -12,7 +12,7 @@ from widelane.gnss.tracking.satellite import Satellite
 _COAST_S = 2.0  # out of lock for this long, a channel is given up
 _AIDED_COAST_S = 30.0  # unless navigation keeps it on its signal
 _PULL_IN_S = 0.9  # one that has never locked is given up at the second look
-_DOUBT_S = 0.1  # the span of the kernel's lock test
+DOUBT_S = 0.1  # the span of the kernel's lock test
 
 _REMEMBER_S = 60.0  # a satellite's Doppler changes by under 1 Hz a second, so it stays in its bin
 _SWEEP_S = 30.0
@@ -36,7 +36,7 @@ def is_lost(satellite: Satellite, *, is_aided: bool = False) -> bool:
 
 def is_coasting(satellite: Satellite) -> bool:
     """Whether to seek it already, as its signal may have moved rather than faded."""
-    return has_ever_locked(satellite) and satellite.unlocked_s >= _DOUBT_S
+    return has_ever_locked(satellite) and satellite.unlocked_s >= DOUBT_S
 
 
 class _LastLock(NamedTuple):

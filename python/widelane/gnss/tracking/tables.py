@@ -10,8 +10,9 @@ from widelane.gnss.tracking.correlations import LAGS, Correlations, bytes_as_rec
 from widelane.gnss.tracking.pool import ChannelPool, Role
 
 CHANNELS = 32  # for a satellite each
-TWIN_CHANNELS = 8  # for second signals
+TWIN_CHANNELS = 16  # for second signals
 _SLOTS = CHANNELS + TWIN_CHANNELS
+LONG_WINDOW_BLOCKS = 100
 _COVARIANCE_CHIPS = 1023  # of each block; more would cost time and gain little
 _SHORT_RUNS_FROM_HZ = 5e6  # between the chip rates of 1.023 and 10.23 MHz that signals have
 # The carrier is held over a run of equal chips. Turning this far, it loses 0.1 dB in that run.
@@ -71,6 +72,7 @@ class Tables:
         self.signs = np.zeros(replica_shape, np.float32)
         # The last blocks' statistics, laid out as statistics_size() in channel.h says.
         self.window = np.zeros((HISTORY, self.elements**2 + 1), complex)
+        self._long_window: list[np.ndarray] = []  # the same for longer, in batches
         self.damaged_values = 0
         self.record_shape = (_SLOTS, int(self.setup["capacity"]))
         self.sum_shape = (*self.record_shape, self.elements, LAGS)
@@ -95,7 +97,15 @@ class Tables:
 
     def covariance(self) -> np.ndarray:
         """That of the noise and interference in the elements' prompts, over the last blocks."""
-        total = self.window.sum(axis=0)
+        return self._covariance_of(self.window)
+
+    def long_covariance(self) -> np.ndarray:
+        """The same over up to LONG_WINDOW_BLOCKS."""
+        blocks = np.concatenate(self._long_window or [self.window])
+        return self._covariance_of(blocks[-LONG_WINDOW_BLOCKS:])
+
+    def _covariance_of(self, statistics: np.ndarray) -> np.ndarray:
+        total = statistics.sum(axis=0)
         products, chips = total[:-1], total[-1].real
         scale = self._signal.code_chips / max(chips, 1)
         return products.reshape(self.elements, self.elements) * scale
@@ -125,6 +135,7 @@ class Tables:
         learning["residuals"] *= scale
         learning["mean_step"] *= scale
         self.window[:, :-1] *= scale**2
+        self._long_window = []
         channels["start"] += later_samples
 
     def coast(self, samples: int) -> None:
@@ -143,6 +154,9 @@ class Tables:
     ) -> Correlations:
         """Copy out what a batch wrote. `statistics` is the history and then its own blocks."""
         self.window = statistics[-HISTORY:].copy()
+        self._long_window.append(statistics[HISTORY:][-LONG_WINDOW_BLOCKS:].copy())
+        while sum(map(len, self._long_window[1:])) >= LONG_WINDOW_BLOCKS:
+            del self._long_window[0]
         self.damaged_values += int(statistics[HISTORY:, -1].imag.sum())
         in_use = np.array(self.pool.in_use(), int)
         is_own, places = self.channels["role"][in_use] == Role.OWN, np.arange(records.shape[1])

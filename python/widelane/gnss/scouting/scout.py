@@ -15,13 +15,13 @@ import numpy as np
 
 from widelane.dsp.rows import Rows
 from widelane.gnss.acquisition.acquisition import FEW_ELEMENTS_DURATION_S, Acquisition, Known
-from widelane.gnss.acquisition.array_repair import ALIGNING_S, FEW, ArrayRepair
 from widelane.gnss.acquisition.detection import Detection, Search
-from widelane.gnss.acquisition.sense import judge_sense
-from widelane.gnss.acquisition.spoofers import SpooferSearch
-from widelane.gnss.acquisition.surveyor import Surveyor
 from widelane.gnss.acquisition.sweep import find_centre, middle_of
 from widelane.gnss.frontend.repairs import Repairs
+from widelane.gnss.scouting.array_repair import ALIGNING_S, FEW, ArrayRepair
+from widelane.gnss.scouting.sense import judge_sense
+from widelane.gnss.scouting.spoofers import SpooferSearch
+from widelane.gnss.scouting.surveyor import Surveyor
 
 _ENOUGH = 6  # satellites; with fewer, or with weak ones, a longer search may find more
 _WEAK_DBHZ = 35.0
@@ -169,6 +169,8 @@ class Scout:
         if surveyor.nulls:
             found = self._spoofers.without(surveyor.sweep(search, tracked), self._false)
             again = self._spoofers.without(surveyor.sweep(for_twins, tracked), self._false)
+        elif found and len(tracked) < FEW:
+            found = self._spoofers.unbury(found)
         return found, again
 
     def _search_deeply(

@@ -8,9 +8,17 @@ import _widelane
 from widelane.array.subspace import Subspaces
 from widelane.gnss.acquisition.detection import Detection, all_peaks, is_same_peak
 from widelane.gnss.acquisition.grid import Survey
-from widelane.gnss.acquisition.signatures import Arrival, are_spread, find_signature, is_one_antenna
-from widelane.gnss.acquisition.surveyor import Surveyor
 from widelane.gnss.acquisition.sweep import sweep
+from widelane.gnss.scouting.buried import with_buried
+from widelane.gnss.scouting.signatures import (
+    Arrival,
+    apart_from,
+    are_loud,
+    are_spread,
+    find_signature,
+    is_one_antenna,
+)
+from widelane.gnss.scouting.surveyor import Surveyor
 
 MOST_SPOOFERS: int = _widelane.gnss.MAX_NULLS
 _LOUD_PERIODS = 8  # a spoofer that is as loud as a jammer shows in these
@@ -58,10 +66,23 @@ class SpooferSearch:
             false += [
                 replace(peaks[i], steering=steering, is_false=True) for i in signature.members
             ]
-            rest = [i for i in range(len(peaks)) if i not in signature.members]
+            rest = apart_from(signature, arrivals)
             peaks, arrivals = [peaks[i] for i in rest], [arrivals[i] for i in rest]
         surveyor.nulls = nulls
         return false
+
+    def unbury(self, found: list[Detection]) -> list[Detection]:
+        """On one antenna, add the twins that signals louder than the noise may hide."""
+        surveyor, survey = self._surveyor, self._surveyor.survey()
+        if survey is None or not are_loud(
+            [each.cn0_dbhz for each in all_peaks(found)], self._signal
+        ):
+            return found
+        element = surveyor.lone_element
+        if element is None and survey.nulling.live > 1:
+            return found
+        element = survey.nulling.live_elements[0] if element is None else element
+        return with_buried(surveyor.acquisition, survey, element, found)
 
     def without(self, found: list[Detection], false: list[Detection]) -> list[Detection]:
         """What was found behind the nulls, less any false signals that have leaked through."""

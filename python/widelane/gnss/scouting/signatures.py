@@ -7,6 +7,7 @@ lies in most of those spans. All directions are whitened, which takes the jammer
 
 import math
 from collections.abc import Sequence
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ _ARRIVES_TWICE = 2.0
 
 _HEARD_SHARE = 0.05  # of the strongest element's power
 _SHARED_NOISE = 1.25  # over the noise of the other directions
+_LOUD_SHARE, _LOUD_DBHZ = 0.55, 55.0
 _POWER_IN_CHIP_SUMS = 0.7  # of a code's, when the sums are not aligned with its chips
 
 
@@ -51,9 +53,10 @@ class Signature(NamedTuple):
     loudness: float  # of all that comes from there, over the noise
 
 
-def misfits(arrivals: Sequence[Arrival], direction: np.ndarray) -> np.ndarray:
-    """Of a whitened direction of unit length, against each arrival."""
-    return np.array([1 - np.linalg.norm(each.span.conj() @ direction) ** 2 for each in arrivals])
+def apart_from(signature: Signature, arrivals: Sequence[Arrival]) -> list[int]:
+    """The indices of the arrivals that are nowhere near a signature."""
+    fits = (np.linalg.norm(each.span.conj() @ signature.direction) ** 2 for each in arrivals)
+    return [index for index, fit in enumerate(fits) if fit < 1 - _WORST_MISFIT]
 
 
 def find_signature(
@@ -95,6 +98,11 @@ def code_share(cn0_dbhz: Sequence[float], signal: Signal) -> float:
     """The share of a beam's power that is due to some signals, given their C/N0 in it."""
     total_hz = sum(10 ** (each / 10) for each in cn0_dbhz) * len(signal.components)
     return _POWER_IN_CHIP_SUMS * total_hz / signal.chip_rate_hz
+
+
+def are_loud(cn0_dbhz: Sequence[float], signal: Signal) -> bool:
+    """Whether some signals are stronger on one antenna than the sky's ever are."""
+    return code_share(cn0_dbhz, signal) > _LOUD_SHARE or median(cn0_dbhz or [0]) > _LOUD_DBHZ
 
 
 def are_spread(arrivals: Sequence[Arrival]) -> bool:

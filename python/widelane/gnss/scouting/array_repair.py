@@ -9,9 +9,9 @@ import numpy as np
 from widelane.gnss.acquisition.acquisition import Known
 from widelane.gnss.acquisition.detection import Detection, Search
 from widelane.gnss.acquisition.grid import Survey
-from widelane.gnss.acquisition.offsets import offsets_by_jammer, offsets_by_satellites
-from widelane.gnss.acquisition.surveyor import Surveyor
 from widelane.gnss.frontend.repairs import LONGEST_OFFSET_S
+from widelane.gnss.scouting.offsets import offsets_by_jammer, offsets_by_satellites
+from widelane.gnss.scouting.surveyor import Surveyor
 
 FEW = 4  # satellites; with fewer, something may be wrong with the radio
 ALIGNING_S = 0.06  # holds the largest offset either way, and two data bits between
