@@ -270,7 +270,7 @@ def nulling(_: Path) -> Iterator[Row]:
 
 
 def false_alarms(_: Path) -> Iterator[Row]:
-    """An hour for each array, as six skies. In half of them, a third of the satellites have echoes."""
+    """An hour for each array, as six skies. In half, a third of the satellites have echoes."""
     for elements in (1, 2, 4):
         trials = []
         for seed in range(6):

@@ -16,6 +16,7 @@ import dvbt
 import endurance
 import field
 import gps
+import integrity
 import mmwave
 import ofdm
 import outside_motion
@@ -41,6 +42,9 @@ BENCHMARKS = {
     "echoes": field.echoes,
     "excision": field.excision,
     "drops": field.drops,
+    "integrity": integrity.mixed,
+    "nulling": integrity.nulling,
+    "false-alarms": integrity.false_alarms,
     "paced": station.paced,
     "viterbi": coding.viterbi,
     "scrambler": coding.scrambler,

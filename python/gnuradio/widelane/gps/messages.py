@@ -102,18 +102,18 @@ def _void_to_pmt(no_fix: NoFix) -> Pmt:
 
 def trust_fields(trust: Trust) -> dict[str, Any]:
     """The keys of a `correlations` message that say what navigation may use."""
-    if trust.doubt is None:
-        return {"from_sky": trust.is_from_sky}
-    return {"doubt": trust.doubt, "vouched_for": sorted(each.number for each in trust.vouched_for)}
+    return vars(trust) | {"vouched_for": sorted(each.number for each in trust.vouched_for) or None}
 
 
 def read_trust(message: Fields) -> Trust:
     """That of a `correlations` message. One that does not speak of it allows everything."""
-    if "doubt" not in message:
-        return Trust(is_from_sky="from_sky" in message and message.flag("from_sky"))
-    doubt = Reason(check_choice("doubt", message.text("doubt"), [*Reason]))
+    doubt = None
+    if "doubt" in message:
+        doubt = Reason(check_choice("doubt", message.text("doubt"), [*Reason]))
     prns = message.numbers("vouched_for") if "vouched_for" in message else []
-    return Trust(doubt, frozenset(SatelliteId(System.GPS, check_prn(round(prn))) for prn in prns))
+    vouched_for = frozenset(SatelliteId(System.GPS, check_prn(round(prn))) for prn in prns)
+    flags = ("is_from_sky", "is_spoofed", "may_leak")
+    return Trust(doubt, vouched_for, *(name in message and message.flag(name) for name in flags))
 
 
 def repair_fields(repairs: Repairs) -> dict[str, Any]:

@@ -23,6 +23,7 @@ class Search:
         span_hz: The lowest and the highest Doppler, in place of the usual ones.
         coherent_periods: How many code periods to sum before their power is taken.
         seeks_twins: Whether these are tracked already, and are sought for other signals of theirs.
+        is_suspect: Whether some of their peaks are distorted, so that it pays to look beneath them.
     """
 
     satellites: list[SatelliteId]
@@ -32,6 +33,7 @@ class Search:
     span_hz: tuple[float, float] | None = None
     coherent_periods: int = 1
     seeks_twins: bool = False
+    is_suspect: bool = False
 
 
 @dataclass(frozen=True)

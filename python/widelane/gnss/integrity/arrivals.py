@@ -20,6 +20,7 @@ _PERIODS = 96
 _MEMORY = 0.5  # what is kept from one look to the next
 # A direction counts if its SNR in a period has this much, more with more elements, and this share.
 _LEAST_SNR, _LEAST_SNR_PER_ELEMENT, _LEAST_SHARE = 1.0, 0.1, 0.01
+_SKY_OVER_NOISE = 1.7  # what the satellites themselves make of some directions
 _LINE_SNR = 12.0  # the most that a tone or a CDMA jammer gives, by lying on a line of the code
 
 
@@ -29,6 +30,7 @@ class Seen(NamedTuple):
     space: Subspaces
     arrivals: list[Arrival]
     roles: list[Role]
+    changing: int  # how many have had more than one direction lately
 
 
 class Arrivals:
@@ -63,21 +65,36 @@ class Arrivals:
         whitening = space.whitened(np.eye(len(covariance))).T / np.sqrt(space.noise)
         both = whitening @ np.stack([now, lately]) @ whitening.conj().T
         vectors, powers, _ = np.linalg.svd(both)  # [now or lately, channel, ...], strongest first
-        interference = 1 - (1 / space.ratios) @ np.abs(vectors[1]) ** 2  # its share of each
-        least = _LEAST_SNR + _LEAST_SNR_PER_ELEMENT * len(space.live) + _LINE_SNR * interference
-        is_there = powers[1] > np.maximum(least, _LEAST_SHARE * powers[1, :, :1])
-        is_mixed = is_there[:, 1:2].any(axis=1) & ~is_there[:, 2:].any(axis=1)
-        seen = Seen(space, [], [])
+        is_there = powers > _least_snr(
+            vectors, powers, space, whitening @ covariance @ whitening.conj().T
+        )
+        is_mixed = is_there[1, :, 1:2].any(axis=1) & ~is_there[1, :, 2:].any(axis=1)
+        seen = Seen(space, [], [], int(is_there[1, :, 1:].any(axis=1).sum()))
         for index, (prn, is_twin) in enumerate(keys):
             role = Role.OWN if not is_twin else Role.FALSE if prn in false_prns else Role.TWIN
             # More than two directions are those of an array that turns, which leaves the latest.
             when, rank = (1, 2) if is_mixed[index] and role != Role.FALSE else (0, 1)
-            if (snr := powers[when, index, rank - 1] * _PERIODS) > 1:
+            if is_there[when, index, rank - 1]:
+                snr = powers[when, index, rank - 1] * _PERIODS
                 span = vectors[when, index].T[:rank]
                 satellite = self._signal.satellite_id(prn)
                 seen.arrivals.append(Arrival(satellite, span, snr, strengths_dbhz[index]))
                 seen.roles.append(role)
         return seen
+
+
+def _least_snr(
+    vectors: np.ndarray, powers: np.ndarray, space: Subspaces, present: np.ndarray
+) -> np.ndarray:
+    """What each direction must have to be a signal's. `present` is the whitened noise of now."""
+    quietness = (1 / space.ratios) @ np.abs(vectors) ** 2
+    jammers_share = np.maximum(1 - _SKY_OVER_NOISE * quietness, 0)
+    # A jammer that moves is stronger where it is now than it has been there on average.
+    excess = np.maximum(np.sum(vectors.conj() * (present @ vectors), axis=-2).real, 1)
+    of_noise = _LEAST_SNR + _LEAST_SNR_PER_ELEMENT * len(space.live)
+    return np.maximum(
+        excess * (of_noise + _LINE_SNR * jammers_share), _LEAST_SHARE * powers[..., :1]
+    )
 
 
 def _blend(old: np.ndarray, new: np.ndarray) -> np.ndarray:

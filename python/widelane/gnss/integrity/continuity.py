@@ -8,7 +8,7 @@ from widelane.array.geometry import LIGHT_MPS
 from widelane.gnss.integrity.reasons import Reason
 
 _ACCELERATION_MPS2 = 5.0  # kept up for all the time between two fixes, beyond their speeds
-_UNCHECKED_M = 100.0  # stands in for the protection level of a fix that has none
+_UNCHECKED_FOR_S = 60.0  # a fix that may itself be wrong is held against others for no longer
 _CLOCK_STEP_S = 2e-6  # a few samples
 _CLOCK_WANDER = 2e-7  # a plain crystal's, beyond the change of drift that is measured
 _LARGEST_SLIP = 5e-5
@@ -24,7 +24,8 @@ class Waypoint:
         time_s: From the first sample.
         place_m: Earth-centred.
         velocity_mps: Likewise.
-        error_m: A bound on the place's error, or None if the fix is unchecked.
+        error_m: A bound on the place's error, if no satellite is faulty.
+        is_checked: Whether a fault would have shown.
         ahead_ms: That time less GPS time, in whole milliseconds.
         ahead_s: The rest of it.
         drift: Its rate, by the Dopplers.
@@ -34,7 +35,8 @@ class Waypoint:
     time_s: float
     place_m: np.ndarray
     velocity_mps: np.ndarray
-    error_m: float | None
+    error_m: float
+    is_checked: bool
     ahead_ms: int
     ahead_s: float
     drift: float
@@ -55,17 +57,21 @@ class Continuity:
     def judge(self, now: Waypoint, *, gap_s: float) -> Reason | None:
         """The jump that a fix shows, if any. `gap_s` is when the samples last had a known gap."""
         trusted, jump = self._trusted, None
+        if (
+            trusted
+            and not trusted.is_checked
+            and (now.is_checked or now.time_s > trusted.time_s + _UNCHECKED_FOR_S)
+        ):
+            trusted = None
         if trusted:
             jump = _jump(trusted, now, has_gap=gap_s >= trusted.time_s)
         if trusted and self._rejected and not jump:
             rejected, first_jump = self._rejected
             if _distance_m(rejected, now) < _distance_m(trusted, now):
                 jump = first_jump
-        if now.error_m is None:  # it may be wrong itself, and so is no measure for the next
-            return jump
         now = replace(now, slip=_slip(trusted, now) if trusted else None)
-        if jump:
-            self._rejected = replace(now, slip=trusted and trusted.slip), jump
+        if jump and trusted:
+            self._rejected = replace(now, slip=trusted.slip), jump
         else:
             self._trusted, self._rejected = now, None
         return jump
@@ -82,7 +88,7 @@ def _jump(before: Waypoint, now: Waypoint, *, has_gap: bool) -> Reason | None:
     elapsed_s = since_s + max(-back_s, 0)
     speed_mps = max(np.linalg.norm(each.velocity_mps) for each in (before, now))
     reach_m = (speed_mps + _ACCELERATION_MPS2 * elapsed_s / 2) * elapsed_s
-    reach_m += sum(each.error_m or _UNCHECKED_M for each in (before, now))
+    reach_m += before.error_m + now.error_m
     return Reason.POSITION_JUMP if np.linalg.norm(now.place_m - before.place_m) > reach_m else None
 
 

@@ -4,6 +4,9 @@ Two carriers at different Dopplers beat, which shows in the power from the momen
 draw away. Two codes at different delays change the peak's shape.
 """
 
+from itertools import compress
+from typing import NamedTuple
+
 import numpy as np
 
 from widelane.gnss.integrity.recent import Stretches
@@ -14,6 +17,7 @@ _SLOW_SPANS = (96, 384)  # of those sums: about 2 and 8 s
 _LEAST_DEPTH = 0.3  # of the power's swing, as from a second signal 16 dB weaker or stronger
 _LEAST_PURITY = 0.75  # the share of the swing that one tone explains; fading has many
 _LEAST_CYCLES = 2
+_FAST_CYCLES = 48  # in a stretch: 100 Hz, as from a drag of 20 m/s
 _PADDING = 4
 _COMMON_SHARE = 0.8  # of the swing, which the channels have in phase if the gain is what changes
 
@@ -22,24 +26,34 @@ _LEAST_DISTORTION = 0.2  # of the peak's sharpness: about the second signal's re
 _SHAPE_SIGMAS = 4.0
 
 
+class Distorted(NamedTuple):
+    """The channels that seem to hold two signals, by PRN."""
+
+    prns: set[int]
+    beating_fast: set[int]  # which may be a jammer's doing
+    judged: int  # how many channels were strong enough to tell
+
+
 class Distortion:
     """Keeps the last seconds of each channel's power."""
 
     def __init__(self) -> None:
         self._histories: dict[int, np.ndarray] = {}
 
-    def look(self, stretches: Stretches | None) -> tuple[set[int], int]:
-        """The PRNs of the distorted channels, and how many channels were strong enough to tell."""
+    def look(self, stretches: Stretches | None) -> Distorted:
+        """With None, the last seconds are forgotten."""
         histories, self._histories = self._histories, {}
         if stretches is None:
-            return set(), 0
+            return Distorted(set(), set(), 0)
         beams = stretches.records["beam"]
         powers = np.abs(beams[..., 1]).astype(float) ** 2
         strong = np.flatnonzero(powers.mean(axis=1) > 1 + _LEAST_SNR)
         if not len(strong):
-            return set(), 0
+            return Distorted(set(), set(), 0)
         prns, powers = [stretches.prns[index] for index in strong], powers[strong]
-        is_distorted = _beat(powers, 1) | _are_misshapen(beams[strong, -_SHAPE_PERIODS:])
+        cycles = _beat_cycles(powers, 1)
+        is_distorted = (cycles > 0) & (cycles < _FAST_CYCLES)
+        is_distorted |= _are_misshapen(beams[strong, -_SHAPE_PERIODS:])
 
         sums = powers.reshape(len(powers), -1, _SUMMED_PERIODS).mean(axis=2)
         for prn, new in zip(prns, sums):
@@ -48,23 +62,27 @@ class Distortion:
             old = [i for i, prn in enumerate(prns) if len(self._histories[prn]) >= span]
             if old:
                 slow = np.array([self._histories[prns[i]][-span:] for i in old])
-                is_distorted[old] |= _beat(slow, _SUMMED_PERIODS)
-        return {prn for prn, is_so in zip(prns, is_distorted) if is_so}, len(prns)
+                is_distorted[old] |= _beat_cycles(slow, _SUMMED_PERIODS) > 0
+        return Distorted(set(compress(prns, is_distorted)), set(compress(prns, cycles)), len(prns))
 
 
-def _beat(powers: np.ndarray, periods: int) -> np.ndarray:
-    """Whether each row swings as one tone does. Its values are means over so many periods."""
+def _beat_cycles(powers: np.ndarray, periods: int) -> np.ndarray:
+    """How often each row swings, if it does so as one tone, or else 0.
+
+    Its values are means over so many periods.
+    """
     count, signal = powers.shape[1], np.maximum(powers.mean(axis=1, keepdims=True) - 1, _LEAST_SNR)
     swings = (powers - powers.mean(axis=1, keepdims=True)) / signal
     noise = ((2 * signal + 1) / (periods * signal**2))[:, 0]
     variances = swings.var(axis=1) - noise
     if variances.max() < _LEAST_DEPTH**2 / 4:
-        return np.zeros(len(powers), bool)
+        return np.zeros(len(powers))
     tones = np.fft.rfft(swings, _PADDING * count)[:, _PADDING * _LEAST_CYCLES :] * (2 / count)
     bins = np.abs(tones).argmax(axis=1)
     depths = np.abs(tones[np.arange(len(tones)), bins])
     is_own = np.abs(tones.mean(axis=0)[bins]) < _COMMON_SHARE * depths
-    return (depths > _LEAST_DEPTH) & (depths**2 / 2 > _LEAST_PURITY * variances) & is_own
+    is_tone = (depths > _LEAST_DEPTH) & (depths**2 / 2 > _LEAST_PURITY * variances) & is_own
+    return np.where(is_tone, _LEAST_CYCLES + bins / _PADDING, 0)
 
 
 def _are_misshapen(beams: np.ndarray) -> np.ndarray:

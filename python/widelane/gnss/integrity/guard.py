@@ -14,7 +14,7 @@ from widelane.gnss.integrity.distortion import Distortion
 from widelane.gnss.integrity.nuller import Null, Nuller
 from widelane.gnss.integrity.reasons import Trust
 from widelane.gnss.integrity.recent import MOST_PERIODS, Recent
-from widelane.gnss.integrity.watch import Watch
+from widelane.gnss.integrity.watch import LEAST_TWINS, Watch
 from widelane.gnss.tracking.bank import CorrelatorBank
 from widelane.gnss.tracking.correlations import Correlations
 from widelane.gnss.tracking.pool import Role
@@ -24,6 +24,7 @@ from widelane.gnss.tracking.supervisor import DOUBT_S, is_lost
 # A new transmitter adds power from some direction, or takes C/N0 if an AGC hides that.
 _GAINED, _GAINED_PER_ELEMENT = 0.04, 0.01
 _LOST_DB = 0.7
+_SUSPECT_PEAKS = 2
 _GHOST_DB = 17.0  # this far below its twin, a channel may hold no more than a cross-correlation
 _FALSE_CHANNELS = 6  # are enough to follow a spoofer's signature
 
@@ -48,6 +49,11 @@ class Guard:
         self._distortion, self._watch = Distortion(), Watch(bank.signal)
         self._repairs = replace(bank.repairs, one_antenna=False)
         self._defence_kind: tuple[int, bool, bool] | None = None
+        self._buried: set[int] = (
+            set()
+        )  # twins too weak or near to be tracked, since the last review
+        self._distorted: set[int] = set()
+        self._examined: set[int] = set()  # those of the last search
         self._searched: tuple[np.ndarray, float] | None = None  # the covariance and C/N0 then
 
     @property
@@ -59,6 +65,11 @@ class Guard:
     def doubted_prns(self) -> set[int]:
         """The codes that show the sign in `trust`."""
         return self._watch.prns
+
+    @property
+    def is_suspect(self) -> bool:
+        """Whether one antenna has some distorted peaks."""
+        return len(self._distorted) >= _SUSPECT_PEAKS
 
     def admit(
         self,
@@ -80,7 +91,7 @@ class Guard:
         self._follow_repairs()
         bank = self._bank
         if peak.is_buried:
-            self._watch.note_buried(peak.prn, self._time_s)
+            self._buried.add(peak.prn)
             return
         held_as = bank.role_on(peak, sample)
         if peak.is_false:
@@ -120,29 +131,39 @@ class Guard:
             channels = bank.channels()
 
         # An array needs three dimensions to tell a false signal that lies on the true one.
-        can_null = bool(self.nulls) or (
-            self._nuller.sees_sky and bool(seen and seen.space.free > 2)
-        )
-        stretches = None if can_null else self._recent.last(MOST_PERIODS)
+        nuller = self._nuller
+        can_null = bool(self.nulls) or (nuller.sees_sky and bool(seen and seen.space.free > 2))
+        # Behind a null that holds, or with nothing odd in the directions, the peaks need no test.
+        is_odd = bool(seen and seen.changing >= LEAST_TWINS) and not self.nulls
+        tests_peaks = not can_null or is_odd or nuller.may_leak
+        distorted = self._distortion.look(self._recent.last(MOST_PERIODS) if tests_peaks else None)
+        self._distorted = set() if is_array else distorted.prns
         self._watch.look(
             self._time_s,
             own=channels[Role.OWN],
-            twins=twins,
-            distortion=self._distortion.look(stretches),
-            level=None if can_null else float(covariance.trace().real),
+            twins=dict.fromkeys(self._buried, -math.inf) | twins,
+            distorted=distorted,
+            level_db=10 * math.log10(covariance.trace().real / bank.full_scale**2 + 1e-30),
+            can_null=can_null,
         )
         doubt = self._watch.doubt
-        if doubt:
-            self.trust = Trust(doubt, self._watch.vouched_for)
-        else:
-            self.trust = Trust(is_from_sky=self._nuller.sees_sky)
+        self.trust = Trust(
+            doubt=doubt,
+            vouched_for=self._watch.vouched_for if doubt else frozenset(),
+            is_from_sky=nuller.sees_sky and not doubt,
+            is_spoofed=bool(doubt or self.nulls),
+            may_leak=bool(doubt) or nuller.may_leak,
+        )
+        self._buried = set()
         return channels[Role.OWN]
 
     def wants_search(self, own: list[Satellite]) -> bool:
         """Whether a new transmitter may have come on since note_search()."""
         if self._searched is None:
-            self.note_search(own)
-            return False
+            self._note_levels(own)
+            return self.is_suspect
+        if len(self._distorted - self._examined) >= _SUSPECT_PEAKS:
+            return True
         covariance, strength_dbhz = self._searched
         gains = np.linalg.eigvals(invert(covariance) @ self._bank.long_covariance()).real
         allowed = 1 + _GAINED + _GAINED_PER_ELEMENT * len(covariance)
@@ -150,6 +171,10 @@ class Guard:
 
     def note_search(self, own: list[Satellite]) -> None:
         """Be told that the tracked codes are about to be searched for other signals."""
+        self._examined = set(self._distorted) if self.is_suspect else set()
+        self._note_levels(own)
+
+    def _note_levels(self, own: list[Satellite]) -> None:
         covariance = self._bank.long_covariance()
         self._searched = (covariance, _strength_dbhz(own)) if covariance.any() else None
 
@@ -178,22 +203,21 @@ class Guard:
         kind = defence.taps, defence.blanking, defence.excision is not None
         if kind != self._defence_kind:
             self._arrivals.forget()
-            self._watch.forget_level(is_jammed=defence.excision is not None)
         self._defence_kind = kind
 
-    def _keep_twins(self, channels: dict[Role, list[Satellite]]) -> set[int]:
-        """Drop the second channels that have no more use, and return the PRNs of locked twins."""
+    def _keep_twins(self, channels: dict[Role, list[Satellite]]) -> dict[int, float]:
+        """Drop the second channels that have no more use, and return each twin's lead in dB."""
         for each in channels[Role.FALSE]:
             if is_lost(each) or not self.nulls:
                 self._bank.drop(each.prn, Role.FALSE)
         own_dbhz = {s.prn: s.cn0_dbhz for s in channels[Role.OWN] if s.unlocked_s < DOUBT_S}
-        twins = set()
+        twins = {}
         for each in channels[Role.TWIN]:
-            has_own = own_dbhz.get(each.prn, -math.inf) > each.cn0_dbhz - _GHOST_DB
+            lead_db = each.cn0_dbhz - own_dbhz.get(each.prn, -math.inf)
             if is_lost(each):
                 self._bank.drop(each.prn, Role.TWIN)
-            elif each.locked and (has_own or self._watch.had_true_signals):
-                twins.add(each.prn)
+            elif each.locked and (lead_db < _GHOST_DB or self._watch.had_true_signals):
+                twins[each.prn] = lead_db
             elif each.locked:  # it is the only signal, as after a drop of samples
                 self._bank.change_role(each.prn, Role.TWIN, Role.OWN)
         return twins

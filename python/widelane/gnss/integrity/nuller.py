@@ -21,6 +21,7 @@ from widelane.gnss.tracking.pool import Role
 # A null outlasts its evidence: briefly if its false signals were tracked and have gone, and for
 # long if they lay on the true ones, where they are hard to see.
 _HOLD_S, _HIDDEN_HOLD_S = 2.0, 60.0
+_STEADY = 0.99  # the likeness of its signatures at two looks
 _SAME_SPOOFER = 0.8  # the likeness of its signatures in a search and in the channels
 
 
@@ -45,12 +46,13 @@ class Nuller:
     Attributes:
         nulls: Those in force.
         sees_sky: Whether the satellites' own signals last came from many directions.
+        may_leak: Whether a null has lost sight of its spoofer, or lags it as the array turns.
     """
 
     def __init__(self, bank: CorrelatorBank) -> None:
         self._bank = bank
         self.nulls: list[Null] = []
-        self.sees_sky = self._has_seen_sky = False
+        self.sees_sky = self.may_leak = self._has_seen_sky = False
 
     def take(self, false: Detection, time_s: float) -> None:
         """Null the spoofer of a signal that a search has found. Its steering is the signature."""
@@ -66,9 +68,9 @@ class Nuller:
         found, has_lost_own = [], False
         self.sees_sky = False
         if seen:
-            space, arrivals, roles = seen
+            space, arrivals, roles, _ = seen
             while len(found) < min(MOST_SPOOFERS, len(space.live) - 1):
-                signature = self._next_spoofer(Seen(space, arrivals, roles))
+                signature = self._next_spoofer(seen._replace(arrivals=arrivals, roles=roles))
                 if signature is None:
                     break
                 members = [(arrivals[i], roles[i]) for i in signature.members]
@@ -90,7 +92,7 @@ class Nuller:
 
     def _next_spoofer(self, seen: Seen) -> Signature | None:
         known = [index for index, role in enumerate(seen.roles) if role == Role.FALSE]
-        signature = find_signature(seen.arrivals, seen.space, known)
+        signature = find_signature(seen.arrivals, seen.space, known, self._bank.nulls)
         if signature is None or self._has_seen_sky or self.nulls:
             return signature
         return None if is_one_antenna(signature, seen.arrivals, self._bank.signal) else signature
@@ -98,8 +100,10 @@ class Nuller:
     def _replace(self, found: list[Null], time_s: float) -> None:
         """Each new null stands for the old one that is most like it, as the array may turn."""
         old = [each for each in self.nulls if each.until_s > time_s]
+        self.may_leak = len(old) > len(found)
         for new in found[: len(old)]:
             likeness = [self._likeness(new.signature, each.signature) for each in old]
+            self.may_leak |= max(likeness) < _STEADY
             new.prns |= old.pop(int(np.argmax(likeness))).prns
         if found or len(old) != len(self.nulls):
             self._set([*found, *old])

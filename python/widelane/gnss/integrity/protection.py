@@ -17,6 +17,7 @@ _SIGMAS = np.array([5.4, 4.5, 3.3])
 _LEAST_SPARE_FOR_PAIRS = 4
 _MISFIT_SIGMAS = 4.75  # good measurements fail the test of their residuals once in a million times
 _RIVAL_SIGMAS = 2.0
+_RIVAL_MISFIT = 9.0  # a choice whose chi-squared is this much more is a hundred times less likely
 _UNBOUNDED = 1e5  # a bound beyond this means that some measurement is checked by no other
 _LEAST_WEIGHT = 1e-12  # on each unknown, so that a singular choice gives a huge error
 
@@ -48,6 +49,7 @@ class _Solutions(NamedTuple):
 
     shifts: np.ndarray  # [east north up] from the estimate
     variances: np.ndarray
+    misfits: np.ndarray  # chi-squared
     fits: np.ndarray  # whether its own measurements agree
 
 
@@ -68,7 +70,7 @@ def protection_levels(residuals: Residuals) -> list[float] | None:
     if not used.all():  # the wrong ones may have been excluded
         others = _other_choices(residuals)
         kept, faults = np.vstack([kept, others]), np.append(faults, np.ones(len(others), int))
-    shifts, variances, fits = _solve(residuals, kept)
+    shifts, variances, _, fits = _solve(residuals, kept)
     sigmas = _SIGMAS[faults]
     horizontal = np.hypot(*shifts[:, :2].T) + sigmas * np.sqrt(variances[:, :2].sum(axis=1))
     vertical = np.abs(shifts[:, 2]) + sigmas * np.sqrt(variances[:, 2])
@@ -80,7 +82,8 @@ def has_rival(residuals: Residuals, tolerance: float) -> bool:
     """Whether excluding no more, but other, measurements would fit too and give another answer."""
     kept = _other_choices(residuals)
     kept = kept[kept.sum(axis=1) >= residuals.used.sum()]
-    shifts, variances, fits = _solve(residuals, kept)
+    shifts, variances, misfits, fits = _solve(residuals, kept)
+    fits &= misfits < _solve(residuals, residuals.used[None]).misfits + _RIVAL_MISFIT
     apart = np.linalg.norm(shifts, axis=1) - _RIVAL_SIGMAS * np.sqrt(variances.sum(axis=1))
     return bool(np.any(fits & (apart > tolerance)))
 
@@ -118,4 +121,6 @@ def _solve(residuals: Residuals, kept: np.ndarray) -> _Solutions:
     spread = 2 / (9 * np.maximum(spare, 1))
     limits = np.maximum(spare, 1) * (1 - spread + _MISFIT_SIGMAS * np.sqrt(spread)) ** 3
     own_variances = np.abs(np.diagonal(covariances, axis1=1, axis2=2))
-    return _Solutions(shifts[:, :3], own_variances[:, :3], (spare < 1) | (misfits < limits))
+    return _Solutions(
+        shifts[:, :3], own_variances[:, :3], misfits, (spare < 1) | (misfits < limits)
+    )

@@ -18,6 +18,7 @@ class Reason(StrEnum):
     DOUBLE_PEAKS = "double_peaks"
     DISTORTION = "distorted_peaks"
     POWER_RISE = "power_rise"
+    UNCHECKED = "unchecked_beside_spoofer"
 
     @property
     def withholds(self) -> bool:
@@ -40,6 +41,7 @@ _TEXTS = {
     Reason.DOUBLE_PEAKS: "the codes arrive twice, as from a spoofer, and either could be false",
     Reason.DISTORTION: "most correlation peaks are distorted, as by a spoofer",
     Reason.POWER_RISE: "the signals have become stronger than the sky's, as from a spoofer",
+    Reason.UNCHECKED: "there is a spoofer, and too few satellites are left to check each other",
 }
 
 
@@ -51,11 +53,15 @@ class Trust:
         doubt: The sign of a spoofer that is not nulled, if there is one.
         vouched_for: The only satellites that may be used while there is a doubt.
         is_from_sky: Whether an array sees the signals come from many directions.
+        is_spoofed: Whether there is a spoofer, nulled or not.
+        may_leak: Whether its signals may reach the channels, and pull their ranges.
     """
 
     doubt: Reason | None = None
     vouched_for: frozenset[SatelliteId] = frozenset()
     is_from_sky: bool = False
+    is_spoofed: bool = False
+    may_leak: bool = False
 
     def allows(self, satellite: SatelliteId) -> bool:
         """Whether a satellite's channel may be used.

@@ -2,7 +2,9 @@
 
 import math
 from statistics import median
+from typing import NamedTuple
 
+from widelane.gnss.integrity.distortion import Distorted
 from widelane.gnss.integrity.reasons import Reason
 from widelane.gnss.scouting.signatures import LEAST_CODES, are_loud
 from widelane.gnss.signals.identity import SatelliteId
@@ -11,18 +13,30 @@ from widelane.gnss.tracking.satellite import Satellite
 
 LEAST_TWINS = 3  # one or two may be distant reflections
 _DISTORTED_SHARE, _CLEAN_SHARE = 0.6, 0.25  # of the channels
+_FAINT_DB = -6.0  # twins that are weaker than this may have been missed until now
 _SETTLED_S = 1.4  # by when the twins of a channel's own search have shown
-_CALM_S = 2.0  # without any sign, before a doubt ends
 
-# The sky's signals are weaker than the noise. A spoofer's that bury them are stronger.
-_RISE_DB = 2.0  # of their C/N0, which they limit themselves
-_QUIETER = 1 / 1.5  # of the level, as when a jammer stops
+# A doubt ends this long after its last sign, if the signals' power shows that the spoofer has gone.
+# Otherwise it may only have hidden the true signals, or be between one chip and two from them.
+_CALM_S, _LONGEST_UNSEEN_S = 2.0, 600.0
+_SAME_DB = 1.0  # two powers that are as near as this are taken to be the same
 
-# A spoofer that has drawn the channels away is out of sight from one chip to two. Meanwhile it
-# shows only in that the signals are stronger than they were.
-_STILL_STRONGER_DB = 1.0
-_LONGEST_UNSEEN_S = 600.0
+_RISE_DB = 2.0  # of the C/N0 of loud signals, which limit it themselves
+_JAMMED_DB = 3.0  # more noise, and as much less C/N0
+_RISE_AFTER_JAMMING_DB = 6.0
 _USUAL_TIME_S = 60.0  # over which the usual C/N0 follows a rise
+
+
+class Strength(NamedTuple):
+    """The locked signals' median C/N0 on one element, and the samples' level."""
+
+    cn0_dbhz: float
+    level_db: float
+
+    @property
+    def power_db(self) -> float:
+        """Of a signal, whatever the noise does."""
+        return self.cn0_dbhz + self.level_db
 
 
 class Watch:
@@ -40,101 +54,117 @@ class Watch:
         self.prns: set[int] = set()
         self.had_true_signals = False
         self._ages_s: dict[SatelliteId, float] = {}  # of the channels that are vouched for
-        self._distorted: set[int] = set()
-        self._buried: set[int] = set()
-        self._buried_s = 0.0
         self._time_s = self._sign_s = 0.0  # of the last look, and of the last sign
-        self._usual_dbhz: float | None = None
-        self._usual_level = math.inf
-        self._was_drawn = False  # whether the channels may have gone over to the spoofer
+        self._usual: Strength | None = None  # the best that there has been without a doubt
+        self._at_sign: Strength | None = None
+        self._is_jammed = False
 
     @property
     def vouched_for(self) -> frozenset[SatelliteId]:
         """The satellites that were tracked before the doubt, and that it has not touched."""
         return frozenset(self._ages_s)
 
-    def note_buried(self, prn: int, time_s: float) -> None:
-        """Be told of a twin too weak to be tracked. It counts while the signals are loud."""
-        self._buried.add(prn)
-        self._buried_s = time_s
-
-    def forget_level(self, *, is_jammed: bool) -> None:
-        """Be told that the level can no longer be held against earlier ones."""
-        self._usual_level = 0.0
-        if not (is_jammed or self.doubt):  # the usual C/N0 may be that under a jammer
-            self._usual_dbhz = None
-
     def look(
         self,
         time_s: float,
         *,
         own: list[Satellite],
-        twins: set[int],
-        distortion: tuple[set[int], int],
-        level: float | None,
+        twins: dict[int, float],
+        distorted: Distorted,
+        level_db: float,
+        can_null: bool,
     ) -> None:
-        """`level` is the samples' power, or None if an array tells spoofers by direction."""
+        """Weigh what the channels show.
+
+        `twins` gives, by PRN, how many dB each is above the satellite's own signal. An array that
+        `can_null` tells a spoofer by its direction, and not by its power.
+        """
         since_s, self._time_s = time_s - self._time_s, time_s
         locked = [each for each in own if each.locked]
         strengths_dbhz = [max(each.element_cn0_dbhz) for each in locked]
-        # A strong signal's side lobes bend the true peak, however far from it they lie.
-        self._distorted, judged = distortion[0] - twins, distortion[1]
-        is_loud = are_loud(strengths_dbhz, self._signal)
+        now = Strength(median(strengths_dbhz), level_db) if len(locked) >= LEAST_CODES else None
+        is_loud = not can_null and are_loud(strengths_dbhz, self._signal)
+        self._follow_jamming(now, level_db)
+
+        # A jammer's cross-correlation beats too, mostly fast, but it weakens the signals.
+        is_weaker = not (now and self._usual) or now.cn0_dbhz < self._usual.cn0_dbhz - _SAME_DB / 2
+        bent = distorted.prns if is_weaker else distorted.prns | distorted.beating_fast
+        bent = bent - twins.keys()  # a strong twin's side lobes bend the true peak from afar
         share = _CLEAN_SHARE if is_loud else _DISTORTED_SHARE  # what is so loud has had no echoes
-        if not is_loud and time_s > self._buried_s + _CALM_S:
-            self._buried = set()
-        sign, twins = None, twins | self._buried
-        if len(self._distorted) >= max(LEAST_TWINS, share * judged):
-            sign, self.prns = Reason.DISTORTION, self._distorted
-        elif is_loud and level is not None and self._has_risen(strengths_dbhz, level):
+        sign = None
+        if len(bent) >= max(LEAST_TWINS, share * distorted.judged):
+            sign, self.prns = Reason.DISTORTION, bent
+        elif now and not can_null and self._has_risen(now, is_loud=is_loud):
             sign, self.prns = Reason.POWER_RISE, {each.prn for each in locked}
         elif len(twins) >= LEAST_TWINS:
-            sign, self.prns = Reason.DOUBLE_PEAKS, twins
+            sign, self.prns = Reason.DOUBLE_PEAKS, set(twins)
 
-        if sign in (Reason.DISTORTION, Reason.POWER_RISE):
-            self._ages_s, self._was_drawn, self.had_true_signals = {}, True, False
-        elif sign and not self.doubt:
+        if sign:
+            is_faint = median(twins.values()) < _FAINT_DB if twins else False
+            self._begin_doubt(sign, now, is_faint=is_faint)
+        elif len(twins) >= LEAST_TWINS - 1 or len(bent) > _CLEAN_SHARE * distorted.judged:
+            self._sign_s = time_s
+        elif self.doubt and self._may_end_doubt(now, can_null=can_null):
+            self.doubt, self.prns, self.had_true_signals, self._at_sign = None, set(), False, None
+        self._vouch(own, bent)
+        if now and not self.doubt:
+            self._learn_usual(now, since_s)
+
+    def _begin_doubt(self, sign: Reason, now: Strength | None, *, is_faint: bool) -> None:
+        # The channels may have gone over to the spoofer, or have been on it from their start.
+        if sign != Reason.DOUBLE_PEAKS or (is_faint and not self.doubt):
+            self._ages_s, self.had_true_signals = {}, False
+        elif not self.doubt:
             self.had_true_signals = bool(self._ages_s)
-        is_calm = len(twins) < LEAST_TWINS - 1 and len(self._distorted) <= _CLEAN_SHARE * judged
-        if sign or (self.doubt and not is_calm):
-            self.doubt, self._sign_s = sign or self.doubt, time_s
-        elif self.doubt and self._may_end_doubt(strengths_dbhz):
-            self.doubt, self.prns = None, set()
-            self._was_drawn = self.had_true_signals = False
-        self._vouch(own)
-        if not self.doubt:
-            self._learn_usual(locked, level, since_s)
+        self.doubt, self._sign_s, self._at_sign = sign, self._time_s, self._at_sign or now
 
-    def _has_risen(self, strengths_dbhz: list[float], level: float) -> bool:
-        if self._usual_dbhz is None or len(strengths_dbhz) < LEAST_CODES:
+    def _follow_jamming(self, now: Strength | None, level_db: float) -> None:
+        usual = self._usual
+        if usual is None or level_db < usual.level_db + _JAMMED_DB:
+            self._is_jammed = False
+        elif now is None or now.cn0_dbhz < usual.cn0_dbhz - _JAMMED_DB:  # so it is not more gain
+            self._is_jammed = True
+
+    def _has_risen(self, now: Strength, *, is_loud: bool) -> bool:
+        if self._usual is None:
             return False
-        has_risen = median(strengths_dbhz) > self._usual_dbhz + _RISE_DB
-        return has_risen and level > _QUIETER * self._usual_level
+        rise_db = now.power_db - self._usual.power_db
+        if self._is_jammed and rise_db > _RISE_AFTER_JAMMING_DB:
+            return True
+        return is_loud and min(now.cn0_dbhz - self._usual.cn0_dbhz, rise_db) > _RISE_DB
 
-    def _may_end_doubt(self, strengths_dbhz: list[float]) -> bool:
+    def _may_end_doubt(self, now: Strength | None, *, can_null: bool) -> bool:
         unseen_s = self._time_s - self._sign_s
-        if self._was_drawn and strengths_dbhz and self._usual_dbhz is not None:
-            is_stronger = median(strengths_dbhz) > self._usual_dbhz + _STILL_STRONGER_DB
-            return unseen_s >= (_LONGEST_UNSEEN_S if is_stronger else _CALM_S)
-        return unseen_s >= _CALM_S
+        is_gone = can_null or len(self._ages_s) >= LEAST_CODES
+        if now and self._at_sign and now.level_db < self._at_sign.level_db + _SAME_DB:
+            is_gone |= now.power_db < self._at_sign.power_db - _SAME_DB
+        if now and self._usual and now.level_db < self._usual.level_db + _JAMMED_DB:
+            is_gone |= now.power_db < self._usual.power_db + _SAME_DB
+        return unseen_s >= (_CALM_S if is_gone else _LONGEST_UNSEEN_S)
 
-    def _vouch(self, own: list[Satellite]) -> None:
+    def _vouch(self, own: list[Satellite], bent: set[int]) -> None:
         """A channel that was started again, or has had two signals in it, may hold the other."""
         before, self._ages_s = self._ages_s, {}
         for each in own:
-            if self.doubt and each.prn in self._distorted:
+            if self.doubt and each.prn in bent:
                 continue
             carries_on = each.tracked_s >= before.get(each.satellite_id, math.inf)
             if carries_on or (not self.doubt and each.locked and each.tracked_s >= _SETTLED_S):
                 self._ages_s[each.satellite_id] = each.tracked_s
 
-    def _learn_usual(self, locked: list[Satellite], level: float | None, since_s: float) -> None:
+    def _learn_usual(self, now: Strength, since_s: float) -> None:
         """The usual C/N0 does not fall, so that the end of a fade is no rise."""
-        if level is None or len(locked) < LEAST_CODES:
+        usual = self._usual or now
+        if now.cn0_dbhz < usual.cn0_dbhz - _SAME_DB:
             return
-        now_dbhz = median(max(each.element_cn0_dbhz) for each in locked)
-        if self._usual_dbhz is None:
-            self._usual_dbhz, self._usual_level = now_dbhz, level
-        elif now_dbhz > self._usual_dbhz:
-            self._usual_dbhz += (now_dbhz - self._usual_dbhz) * min(since_s / _USUAL_TIME_S, 1)
-            self._usual_level = min(self._usual_level, level)
+        is_same = now.cn0_dbhz < usual.cn0_dbhz + _SAME_DB / 2
+        if now.level_db < usual.level_db - _SAME_DB:  # a jammer has stopped, or the gain is less
+            self._usual = now
+        elif is_same and abs(now.level_db - usual.level_db) > _SAME_DB:  # the gain is more
+            self._usual = usual._replace(level_db=now.level_db)
+        else:
+            share = min(since_s / _USUAL_TIME_S, 1)
+            cn0_dbhz = usual.cn0_dbhz + share * max(now.cn0_dbhz - usual.cn0_dbhz, 0)
+            self._usual = Strength(
+                cn0_dbhz, usual.level_db + share * (now.level_db - usual.level_db)
+            )

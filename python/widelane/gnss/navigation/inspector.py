@@ -12,13 +12,18 @@ from widelane.gnss.integrity.protection import (
     has_rival,
     protection_levels,
 )
-from widelane.gnss.integrity.reasons import Reason
+from widelane.gnss.integrity.reasons import Reason, Trust
 from widelane.gnss.navigation.epoch import Epoch, Solution
 from widelane.gnss.signals.identity import SatelliteId
 
 _WORST_SIGMA_M = 40.0  # in three dimensions; errors of 100 m would then be common
 # Where it is unclear which measurements are wrong, the answers may differ by this much.
-_AMBIGUITY_M, _AMBIGUITY_MPS = 30.0, 0.5
+_AMBIGUITY_M, _AMBIGUITY_MPS = 50.0, 0.5
+# With protection levels beyond this, the satellites do not check each other well enough to clear
+# one that is suspect, or to be believed beside a spoofer.
+_WELL_CHECKED_M = 150.0
+_LEAK_M = 8.0  # that a spoofer's signals may add to each range
+_ECHO_STEP_M, _STEP_SIGMAS = 20.0, 5.0  # by which one fix may differ from the next
 _SUSPECT_FOR_S = 60.0  # after a satellite has disagreed, it needs others to check it
 
 
@@ -30,7 +35,7 @@ class Inspector:
         self._disagreed_s: dict[SatelliteId, float] = {}
 
     def forget_track(self) -> None:
-        """Be told that the next fix is right, however far it is from the last."""
+        """Be told that the next fix starts a new track."""
         self._continuity.forget()
 
     def note_disagreement(self, epoch: Epoch) -> None:
@@ -38,25 +43,34 @@ class Inspector:
         self._disagreed_s |= dict.fromkeys(epoch.measurements, epoch.time_s)
 
     def inspect(
-        self, epoch: Epoch, solution: Solution, *, elapsed_ms: int, gap_s: float
+        self, epoch: Epoch, solution: Solution, trust: Trust, *, elapsed_ms: int, gap_s: float
     ) -> Reason | list[float] | None:
         """Why the solution is no fix, or else its protection levels, if it has any."""
         ranges = solution.range_residuals()
+        if trust.may_leak:
+            ranges = ranges._replace(variances=ranges.variances + _LEAK_M**2)
         if not agree(ranges) or (not ranges.used.all() and has_rival(ranges, _AMBIGUITY_M)):
             self.note_disagreement(epoch)
             return Reason.RANGES
-        if math.sqrt(solution.covariance_m2[:3, :3].trace()) > _WORST_SIGMA_M:
+        sigma_m = math.sqrt(solution.covariance_m2[:3, :3].trace())
+        if sigma_m > _WORST_SIGMA_M:
             return Reason.GEOMETRY
         levels_m = protection_levels(ranges)
-        if self._uses_suspect(epoch, solution, is_checked=levels_m is not None):
+        is_checked = levels_m is not None and max(levels_m) < _WELL_CHECKED_M
+        if self._uses_suspect(epoch, solution, is_checked=is_checked):
             return Reason.RANGES
+        if trust.is_spoofed and not is_checked:
+            return Reason.UNCHECKED
         if solution.rates and not _velocity_holds(solution.rates):
             return Reason.DOPPLERS
+        if trust.is_from_sky and is_checked:  # so it is right, however far it is from the last
+            self._continuity.forget()
         now = Waypoint(
             time_s=epoch.time_s,
             place_m=solution.position.ecef_m(),
             velocity_mps=solution.velocity_enu_mps @ solution.position.enu_axes(),
-            error_m=None if levels_m is None else math.hypot(*levels_m),
+            error_m=_ECHO_STEP_M + _STEP_SIGMAS * sigma_m,
+            is_checked=is_checked,
             ahead_ms=elapsed_ms - epoch.clock_ms,
             ahead_s=solution.clock_bias_s,
             drift=solution.clock_drift,

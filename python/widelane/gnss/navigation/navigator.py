@@ -40,7 +40,6 @@ _PREDICT_FOR_S = 120.0  # after a fix, for which it may still time a new channel
 _AID_FOR_S = 10.0  # and for which it may aid the channels
 _LOOK_AHEAD_S = 0.05  # for a break just before the epoch to show, and for Dopplers without lag
 _SAME_TIME_S = 120.0  # a date that is further than this from the satellites' time is wrong
-_LIMIT_BESIDE_SPOOFER_M = 150.0  # of the protection levels, as faults are then to be expected
 _WARNING_INTERVAL_S = 600.0
 _log = logging.getLogger("widelane")
 
@@ -218,7 +217,7 @@ class Navigator:
             if self._broadcast.era.changes != self._era_changes:
                 self._era_changes, self._last = self._broadcast.era.changes, None
                 self._inspector.forget_track()
-            readings = channels.read(time_s, sample, fraction, is_spoofed=bool(self.trust.doubt))
+            readings = channels.read(time_s, sample, fraction, is_spoofed=self.trust.may_leak)
             fixes += self._take_epoch(readings, time_s)
 
             # A long gap has very many epochs without records.
@@ -253,15 +252,15 @@ class Navigator:
             self._inspector.note_disagreement(epoch)
         if isinstance(solution, Reason):
             return solution
-        if self.trust.is_from_sky:
-            self._inspector.forget_track()
         verdict = self._inspector.inspect(
-            epoch, solution, elapsed_ms=self._clock.elapsed_ms, gap_s=self._channels.gap_s
+            epoch,
+            solution,
+            self.trust,
+            elapsed_ms=self._clock.elapsed_ms,
+            gap_s=self._channels.gap_s,
         )
         if isinstance(verdict, Reason):
             return verdict
-        if self.trust.doubt and (verdict is None or max(verdict) > _LIMIT_BESIDE_SPOOFER_M):
-            return self.trust.doubt
         return self._follow(epoch, solution, verdict)
 
     def _count_withheld(self, reason: Reason, time_s: float) -> None:

@@ -279,6 +279,7 @@ class Receiver:
         self._tracked = [satellite for satellite in kept if satellite.locked]
         searches = self._plan.due(time_s, kept, has_changed=self._guard.wants_search(kept))
         if any(each.seeks_twins for each in searches):
+            searches = [replace(each, is_suspect=self._guard.is_suspect) for each in searches]
             self._guard.note_search(kept)
         aimed = self.monitor.aimed([each for each in searches if not each.seeks_twins])
         self._gather_for(searches + aimed + self._scout.second_look(time_s))

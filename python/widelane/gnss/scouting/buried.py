@@ -17,43 +17,92 @@ from widelane.gnss.acquisition.sweep import middle_of, sweep
 
 _PERIODS = 20
 _PASSES = 2  # each signal is measured better once the others have been taken out
-_REACH = 4  # half cells either side, over which the front end's filter is fitted
+_REACH = 12  # half cells either side, over which the front end's filter is fitted
 _LEAST_APART_CHIPS = 3.0  # nearer than this, a peak may be what the subtraction has left
+# Shares of a peak's height. The sky's signals have echoes, and loud ones have had none.
+_LEAST_MISFIT, _LEAST_LOUD_MISFIT = 0.15, 0.03
+_MISFIT_SIGMAS = 4.0
+_OWN_SHAPE_CHIPS = 1.2  # within this, a generator that does not filter gives each peak its own
 _LOADING = 1e-6
 
 
 def with_buried(
-    acquisition: Acquisition, survey: Survey, element: int, found: list[Detection]
+    acquisition: Acquisition, survey: Survey, element: int, found: list[Detection], *, is_loud: bool
 ) -> list[Detection]:
     """The detections on one element, each with any twin that shows once they are subtracted."""
-    cells = survey.cells[element, :_PERIODS]
-    rest = _subtract(acquisition, cells.ravel(), all_peaks(found))
-    rest_cells = rest.reshape(1, *cells.shape)
-    pairs = rest[0::2] + rest[1::2]
-    nulling = Nulling(np.array([[complex(np.mean(np.abs(pairs) ** 2) * cells.shape[1] / 2)]]))
-    beneath = Survey(rest_cells, nulling, acquisition.grid.form_beams(rest_cells, nulling.combiner))
+    cells, peaks = survey.cells[element, :_PERIODS], all_peaks(found)
+    rest, shapes = _subtract(acquisition, cells.ravel(), peaks)
+    buried_db = 10 * math.log10(cells.var() / max(rest.var(), 1e-30))
+    twins = _far_twins(acquisition, rest.reshape(cells.shape), found, buried_db)
+    duration_s = len(cells) * acquisition.signal.period_s
+    sigmas = (
+        np.array([10 ** (-(each.cn0_dbhz + buried_db) / 20) for each in peaks]) / duration_s**0.5
+    )
+    least = np.maximum(_MISFIT_SIGMAS * sigmas, _LEAST_LOUD_MISFIT if is_loud else _LEAST_MISFIT)
+    near = _near_twins(acquisition, peaks, shapes, least)
+    # A few peaks of another shape are only echoes.
+    if len({*near, *twins, *(each.prn for each in found if each.twins)}) >= len(found) / 2:
+        twins = near | twins
+    return [
+        replace(each, twins=(*each.twins, twins[each.prn])) if each.prn in twins else each
+        for each in found
+    ]
+
+
+def _far_twins(
+    acquisition: Acquisition, rest: np.ndarray, found: list[Detection], buried_db: float
+) -> dict[int, Detection]:
+    """By PRN, what a search finds in the cells [period, cell] that the subtraction has left."""
+    pairs = rest[:, 0::2] + rest[:, 1::2]
+    nulling = Nulling(np.array([[complex(np.mean(np.abs(pairs) ** 2) * pairs.shape[1])]]))
+    beneath = Survey(rest[None], nulling, acquisition.grid.form_beams(rest[None], nulling.combiner))
     search = Search([each.satellite_id for each in found])
     centre_hz = middle_of([each.doppler_hz for each in found])
-    peaks = all_peaks(sweep(acquisition, beneath, search, centre_hz, ()))
-    buried_db = 10 * math.log10(cells.var() / rest.var())
-    chips = acquisition.signal.code_chips
-
-    def twins_of(loud: Detection) -> tuple[Detection, ...]:
-        return tuple(
-            replace(
-                peak, cn0_dbhz=peak.cn0_dbhz - buried_db, steering=loud.steering, is_buried=True
+    own, twins = {each.prn: each for each in found}, {}
+    for peak in sweep(acquisition, beneath, search, centre_hz, ()):
+        first = own[peak.prn]
+        apart_chips = peak.code_phase_chips - first.code_phase_chips
+        if abs(math.remainder(apart_chips, acquisition.signal.code_chips)) > _LEAST_APART_CHIPS:
+            cn0_dbhz = peak.cn0_dbhz - buried_db
+            twins[peak.prn] = replace(
+                peak, cn0_dbhz=cn0_dbhz, steering=first.steering, twins=(), is_buried=True
             )
-            for peak in peaks
-            if peak.prn == loud.prn
-            and abs(math.remainder(peak.code_phase_chips - loud.code_phase_chips, chips))
-            > _LEAST_APART_CHIPS
-        )
-
-    return [replace(each, twins=each.twins + twins_of(each)) for each in found]
+    return twins
 
 
-def _subtract(acquisition: Acquisition, cells: np.ndarray, peaks: list[Detection]) -> np.ndarray:
-    """What is left of a row of cells without some signals."""
+def _near_twins(
+    acquisition: Acquisition, peaks: list[Detection], shapes: np.ndarray, least: np.ndarray
+) -> dict[int, Detection]:
+    """One transmitter's peaks all have one shape, but for what lies close beneath them."""
+    usual = np.median(shapes.real, axis=0) + 1j * np.median(shapes.imag, axis=0)
+    slope = np.gradient(usual)
+    basis = np.column_stack([usual, slope, np.gradient(slope)])  # of small errors in the delay
+    misfits = np.abs(shapes - (basis @ np.linalg.lstsq(basis, shapes.T, rcond=None)[0]).T)
+    lags_chips = _lags_chips(acquisition)
+    misfits[:, np.abs(lags_chips) < _OWN_SHAPE_CHIPS] = 0
+    twins = {}
+    for peak, misfit, bound in zip(peaks, misfits, least):
+        if (size := float(misfit.max())) > bound:
+            phase_chips = peak.code_phase_chips - lags_chips[misfit.argmax()]
+            twins[peak.prn] = replace(
+                peak,
+                code_phase_chips=float(phase_chips % acquisition.signal.code_chips),
+                cn0_dbhz=peak.cn0_dbhz + 20 * math.log10(size),
+                is_buried=True,
+            )
+    return twins
+
+
+def _lags_chips(acquisition: Acquisition) -> np.ndarray:
+    """How early each tap's replica is."""
+    half_cell_chips = acquisition.signal.code_chips / acquisition.grid.cells / 2
+    return np.arange(-_REACH, _REACH + 1) * half_cell_chips
+
+
+def _subtract(
+    acquisition: Acquisition, cells: np.ndarray, peaks: list[Detection]
+) -> tuple[np.ndarray, np.ndarray]:
+    """What is left of a row of cells without some signals, and their peaks [signal, half cell]."""
     rest = cells.copy()
     parts = [
         _Part(acquisition, peak, code, len(cells))
@@ -65,7 +114,10 @@ def _subtract(acquisition: Acquisition, cells: np.ndarray, peaks: list[Detection
             rest += part.estimate
             part.fit(rest)
             rest -= part.estimate
-    return rest
+    tracked = parts[:: len(acquisition.signal.components)]
+    triangle = np.maximum(1 - np.abs(_lags_chips(acquisition)), 0)
+    shapes = np.array([np.convolve(part.taps, triangle, "same") for part in tracked])
+    return rest, shapes / shapes[:, _REACH, None]
 
 
 class _Part:
@@ -86,14 +138,14 @@ class _Part:
         self._periods = (periods[_REACH + 1 :: 2][:count] - periods[0]).astype(int)
         cycles = peak.doppler_hz * signal.period_s / cells * np.arange(count)
         self._carrier = np.exp(2j * np.pi * cycles).astype(np.complex64)
-        self._taps = np.eye(2 * _REACH + 1, dtype=np.complex64)[_REACH]
+        self.taps = np.eye(2 * _REACH + 1, dtype=np.complex64)[_REACH]
         self.estimate = np.zeros(count, np.complex64)
 
     def fit(self, cells: np.ndarray) -> None:
         """Make `estimate` this part of some cells."""
-        lags = np.array([self._replica[lag::2][: len(cells)] for lag in range(len(self._taps))])
+        lags = np.array([self._replica[lag::2][: len(cells)] for lag in range(len(self.taps))])
         baseband = cells * self._carrier.conj()
-        shaped = self._taps.real @ lags + 1j * (self._taps.imag @ lags)
+        shaped = self.taps.real @ lags + 1j * (self.taps.imag @ lags)
         products = baseband * shaped.conj()
         sums = np.bincount(self._periods, products.real) + 1j * np.bincount(
             self._periods, products.imag
@@ -107,6 +159,6 @@ class _Part:
         pulls = lags @ np.ascontiguousarray(wiped.real) + 1j * (
             lags @ np.ascontiguousarray(wiped.imag)
         )
-        self._taps = np.linalg.solve(normal, pulls).astype(np.complex64)
-        shaped = self._taps.real @ lags + 1j * (self._taps.imag @ lags)
+        self.taps = np.linalg.solve(normal, pulls).astype(np.complex64)
+        shaped = self.taps.real @ lags + 1j * (self.taps.imag @ lags)
         self.estimate = (shaped * amplitudes * self._carrier).astype(np.complex64)

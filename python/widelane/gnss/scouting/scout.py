@@ -169,8 +169,10 @@ class Scout:
         if surveyor.nulls:
             found = self._spoofers.without(surveyor.sweep(search, tracked), self._false)
             again = self._spoofers.without(surveyor.sweep(for_twins, tracked), self._false)
-        elif found and len(tracked) < FEW:
+        elif len(tracked) < FEW:
             found = self._spoofers.unbury(found)
+        else:
+            again = self._spoofers.unbury(again, is_suspect=for_twins.is_suspect)
         return found, again
 
     def _search_deeply(

@@ -24,6 +24,7 @@ _NOISE_MISFITS = 3.0  # times the mean misfit that noise adds
 _WORST_MISFIT = 0.1
 _LEAST_MISFIT = 1e-3
 _USUAL_MISFIT = 0.25  # between two satellites, on a small array
+_UNMOVED = 0.97  # the squared correlation of a signature with its earlier self
 _REFINING_ROUNDS = 4
 # These are natural logarithms of odds against a chance meeting of true satellites.
 _CERTAIN = math.log(1e4)
@@ -32,6 +33,7 @@ _ARRIVES_TWICE = 2.0
 _HEARD_SHARE = 0.05  # of the strongest element's power
 _SHARED_NOISE = 1.25  # over the noise of the other directions
 _LOUD_SHARE, _LOUD_DBHZ = 0.55, 55.0
+_FAST_CHIPS_HZ, _LOSS_OF_FAST_CHIPS = 5e6, 1.5  # with two samples a chip, C/N0 reads this much low
 _POWER_IN_CHIP_SUMS = 0.7  # of a code's, when the sums are not aligned with its chips
 
 
@@ -60,9 +62,16 @@ def apart_from(signature: Signature, arrivals: Sequence[Arrival]) -> list[int]:
 
 
 def find_signature(
-    arrivals: Sequence[Arrival], space: Subspaces, known: Sequence[int] = ()
+    arrivals: Sequence[Arrival],
+    space: Subspaces,
+    known: Sequence[int] = (),
+    nulls: Sequence[np.ndarray] = (),
 ) -> Signature | None:
-    """The one that chance explains least, if any. The `known` arrivals are false already."""
+    """The one that chance explains least, if any.
+
+    The `known` arrivals are false already, and the `nulls` are signatures that were found before.
+    Less evidence will do to find those again.
+    """
     if len(arrivals) < 2 or len(space.live) < 2:
         return None
     noise = _NOISE_MISFITS * (len(space.live) - 1) / np.array([each.snr for each in arrivals])
@@ -70,14 +79,18 @@ def find_signature(
     tolerances[tolerances > _WORST_MISFIT] = -1  # too weak to belong
     projectors = np.array([each.span.T @ each.span.conj() for each in arrivals])
     best_score, best = _CERTAIN, None
-    for seed in _seeds(arrivals, projectors, known):
+    earlier = [space.direction(each) for each in nulls]
+    for seed in [*earlier, *_seeds(arrivals, projectors, known)]:
         direction, misfit = _refine(seed, projectors, tolerances)
         members = np.flatnonzero(misfit < tolerances).tolist()
         if len(members) < 2:
             continue
         signature = _describe(direction, members, float(misfit[members].mean()), space)
         score = _score(arrivals, signature, misfit, space) if _can_be_told(signature, space) else 0
-        if len(set(known).intersection(members)) >= 2:
+        is_earlier = any(abs(np.vdot(each, direction)) ** 2 > _UNMOVED for each in earlier)
+        if len(set(known).intersection(members)) >= 2 or (
+            is_earlier and len(members) >= LEAST_CODES
+        ):
             score = max(score, _CERTAIN) + len(members)
         if score > best_score:
             best_score, best = score, signature
@@ -97,6 +110,8 @@ def is_one_antenna(signature: Signature, arrivals: Sequence[Arrival], signal: Si
 def code_share(cn0_dbhz: Sequence[float], signal: Signal) -> float:
     """The share of a beam's power that is due to some signals, given their C/N0 in it."""
     total_hz = sum(10 ** (each / 10) for each in cn0_dbhz) * len(signal.components)
+    if signal.chip_rate_hz > _FAST_CHIPS_HZ:
+        total_hz *= _LOSS_OF_FAST_CHIPS
     return _POWER_IN_CHIP_SUMS * total_hz / signal.chip_rate_hz
 
 

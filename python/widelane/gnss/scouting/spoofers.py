@@ -11,6 +11,7 @@ from widelane.gnss.acquisition.grid import Survey
 from widelane.gnss.acquisition.sweep import sweep
 from widelane.gnss.scouting.buried import with_buried
 from widelane.gnss.scouting.signatures import (
+    LEAST_CODES,
     Arrival,
     apart_from,
     are_loud,
@@ -71,18 +72,21 @@ class SpooferSearch:
         surveyor.nulls = nulls
         return false
 
-    def unbury(self, found: list[Detection]) -> list[Detection]:
-        """On one antenna, add the twins that signals louder than the noise may hide."""
-        surveyor, survey = self._surveyor, self._surveyor.survey()
-        if survey is None or not are_loud(
-            [each.cn0_dbhz for each in all_peaks(found)], self._signal
+    def unbury(self, found: list[Detection], *, is_suspect: bool = False) -> list[Detection]:
+        """On one antenna, add the twins that loud or suspect signals may hide."""
+        is_loud = are_loud([each.cn0_dbhz for each in found], self._signal)
+        if len(found) < LEAST_CODES or not (
+            is_loud or is_suspect or any(each.twins for each in found)
         ):
+            return found
+        surveyor, survey = self._surveyor, self._surveyor.survey()
+        if survey is None:
             return found
         element = surveyor.lone_element
         if element is None and survey.nulling.live > 1:
             return found
         element = survey.nulling.live_elements[0] if element is None else element
-        return with_buried(surveyor.acquisition, survey, element, found)
+        return with_buried(surveyor.acquisition, survey, element, found, is_loud=is_loud)
 
     def without(self, found: list[Detection], false: list[Detection]) -> list[Detection]:
         """What was found behind the nulls, less any false signals that have leaked through."""

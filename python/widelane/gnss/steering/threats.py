@@ -96,6 +96,8 @@ def without_spoofers(
     jammers: list[JammerReport], nulls: Sequence[np.ndarray], space: Subspaces
 ) -> list[JammerReport]:
     """The reports, strongest first, less those of the wavefronts that are loud spoofers."""
+    if not space.jammers:
+        return jammers
     wavefronts = {int(np.abs(space.direction(null)).argmax()) for null in nulls}
     loud = {index for index in wavefronts if index < space.jammers}
     return [report for index, report in enumerate(jammers) if index not in loud]

@@ -107,6 +107,11 @@ class CorrelatorBank:
         return self._pipeline.defence
 
     @property
+    def full_scale(self) -> float:
+        """The samples' full scale, in the units of the correlations and their covariance."""
+        return self._pipeline.full_scale
+
+    @property
     def filter(self) -> SpaceTime | None:
         """The space-time filter and blanker, while there is one."""
         return self._pipeline.filter

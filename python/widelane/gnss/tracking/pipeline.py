@@ -68,12 +68,17 @@ class Pipeline:
         self._tracker = self._make_tracker()
         self._holds_first_look = defender.is_automatic
         self._ready: list[Correlations] = []
-        self._has_warned = False
+        self._has_warned = self._is_sc16 = False
 
     @property
     def lag(self) -> int:
         """The samples by which the filter delays."""
         return self.filter.lag if self.filter else 0
+
+    @property
+    def full_scale(self) -> float:
+        """As the correlators see it. Only bare `sc16` reaches them in counts."""
+        return SC16_FULL_SCALE if self._is_sc16 and not (self.filter or self.excisor) else 1.0
 
     def tables(self) -> Tables:
         """The tables, up to date, to be read."""
@@ -88,6 +93,7 @@ class Pipeline:
 
     def feed(self, rows: Rows, lock_pages: bool) -> None:
         """Take whole blocks, or one short last block."""
+        self._is_sc16 = rows[0].dtype == np.int16
         while len(rows[0]):
             count, ends_look = self.lookout.watch(
                 rows, self.taken, lambda: self.tables().covariance()
@@ -131,14 +137,14 @@ class Pipeline:
 
     def _end_look(self) -> None:
         rows = self.lookout.end_look(self.taken)
-        self._change_defence(self.lookout.defence, is_sc16=rows[0].dtype == np.int16)
+        self._change_defence(self.lookout.defence)
         if self._holds_first_look:
             self._holds_first_look = False
             self._defend(rows, lock_pages=False)
 
-    def _change_defence(self, new: Defence, *, is_sc16: bool) -> None:
+    def _change_defence(self, new: Defence) -> None:
         old, self.defence = self.defence, new
-        old_unit, old_lag = self._unit(is_sc16), self.lag
+        old_unit, old_lag = self.full_scale, self.lag
         old_size, new_size = (each.excision and each.excision.frame_samples for each in (old, new))
         if self.excisor and new.excision and new_size == old_size:
             self.excisor.excision = new.excision
@@ -149,12 +155,8 @@ class Pipeline:
             self.excisor = Excisor(new.excision, delay) if new.excision else None
         if (new.taps, new.blanking) != (old.taps, old.blanking):
             self._change_filter()
-        if (self._unit(is_sc16), self.lag) != (old_unit, old_lag):
-            self.editable().carry_on(self._unit(is_sc16) / old_unit, self.lag - old_lag)
-
-    def _unit(self, is_sc16: bool) -> float:
-        """Full scale as the correlators see it. Only bare `sc16` reaches them in counts."""
-        return SC16_FULL_SCALE if is_sc16 and not (self.filter or self.excisor) else 1.0
+        if (self.full_scale, self.lag) != (old_unit, old_lag):
+            self.editable().carry_on(self.full_scale / old_unit, self.lag - old_lag)
 
     def _change_filter(self) -> None:
         old = self.tables()
