@@ -2,7 +2,7 @@
 
 from typing import Generic, TypeVar
 
-from widelane.gnss import Fix, NoFix, Status
+from widelane.gnss import Fix, NoFix, Observed, Status
 
 _MOST_KEPT = 1000  # of each kind: about one for each pixel across a picture
 _Event = TypeVar("_Event")
@@ -48,10 +48,10 @@ class History:
         """The fixes that failed a test."""
         return self._withheld.kept
 
-    def add(self, event: Fix | NoFix | Status) -> None:
+    def add(self, event: Fix | NoFix | Observed | Status) -> None:
         if isinstance(event, Fix):
             self._fixes.add(event)
         elif isinstance(event, Status):
             self._statuses.add(event)
-        elif event.reason.withholds:
+        elif isinstance(event, NoFix) and event.reason.withholds:
             self._withheld.add(event)

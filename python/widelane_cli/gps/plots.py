@@ -18,6 +18,7 @@ from widelane.gnss import (
     Satellite,
     Signal,
     Simulator,
+    Spoofer,
 )
 from widelane.gnss.steering.priors import beam_gain_db
 from widelane_cli.gps.history import History
@@ -25,6 +26,8 @@ from widelane_cli.gps.history import History
 _ARRAY_COLOUR = "tab:blue"
 _ELEMENT_COLOUR = "tab:orange"
 _JAMMER_COLOUR = "tab:red"
+_SPOOFER_COLOUR = "tab:purple"
+_LEVEL_COLOUR = "tab:green"
 _FEW_STATUSES = 5  # Fewer are drawn with dots, since their lines would hardly show.
 _LOST_AFTER_S = 2  # A last fix this long before the end is marked as the loss of position.
 _LOWEST_GAIN_DB = -35
@@ -42,26 +45,30 @@ def _sky_axes(figure: Figure, place: int, title: str) -> Any:
     return axes
 
 
-def _mark_sources(axes: Any, satellites: Sequence[Any], jammers: Sequence[Any]) -> None:
-    """Mark satellites and jammers, true or measured, by their azimuth_deg and elevation_deg."""
+def _mark_sources(
+    axes: Any, satellites: Sequence[Any], jammers: Sequence[Any], spoofers: Sequence[Any]
+) -> None:
+    """Mark satellites and threats, true or measured, by their azimuth_deg and elevation_deg."""
     circle = {"boxstyle": "circle", "color": _ARRAY_COLOUR}
     for satellite in satellites:
         point = np.radians(satellite.azimuth_deg), 90 - satellite.elevation_deg
         label = f"{satellite.prn:02d}"
         axes.text(*point, label, ha="center", va="center", color="w", bbox=circle, size=9)
-    for jammer in jammers:
-        point = np.radians(jammer.azimuth_deg), 90 - max(jammer.elevation_deg, 0)
-        axes.plot(
-            *point, "X", color=_JAMMER_COLOUR, markeredgecolor="w", markersize=13, clip_on=False
-        )
-        axes.annotate("jammer", point, (10, 6), textcoords="offset points", color=_JAMMER_COLOUR)
+    for sources, name, colour in (
+        (jammers, "jammer", _JAMMER_COLOUR),
+        (spoofers, "spoofer", _SPOOFER_COLOUR),
+    ):
+        for source in sources:
+            point = np.radians(source.azimuth_deg), 90 - max(source.elevation_deg, 0)
+            axes.plot(*point, "X", color=colour, markeredgecolor="w", markersize=13, clip_on=False)
+            axes.annotate(name, point, (10, 6), textcoords="offset points", color=colour)
 
 
 def draw_simulation(file: BinaryIO, simulator: Simulator) -> None:
-    """Write a PNG of where the simulated satellites and jammers are."""
+    """Write a PNG of where the simulated satellites, jammers and spoofers are."""
     with png_figure(file, 6, 6) as figure:
         axes = _sky_axes(figure, 111, "Simulated sky")
-        _mark_sources(axes, simulator.satellites, simulator.jammers)
+        _mark_sources(axes, simulator.satellites, simulator.jammers, simulator.spoofers)
 
 
 def draw_detections(file: BinaryIO, detections: Sequence[Detection]) -> None:
@@ -81,6 +88,7 @@ def draw_reception(
     signal: Signal = L1CA,
     truth: Position | None = None,
     jammers: Sequence[Jammer] = (),
+    spoofers: Sequence[Spoofer] = (),
     one_antenna: History | None = None,
 ) -> None:
     """Write a PNG of the sky, C/N0 over time, a beam's pattern and the position's error.
@@ -94,6 +102,7 @@ def draw_reception(
         signal: The signal that was received.
         truth: The true position. Without it, errors are from the median of the fixes.
         jammers: The true jammers. Without them, those that the receiver located are shown.
+        spoofers: The true spoofers, likewise.
         one_antenna: The events of a single antenna, to compare the errors with.
     """
     with png_figure(file, 12, 8.5) as figure:
@@ -104,30 +113,58 @@ def draw_reception(
             _draw_cn0_over_time(figure.add_subplot(212), history, jammers)
             return
 
-        located = [jammer for jammer in status.jammers if jammer.azimuth_deg is not None]
-        shown_jammers: Sequence[Any] = jammers or located
+        threats = jammers or _located(status.jammers), spoofers or _located(status.spoofers)
         sky = _sky_axes(figure, 221, "Satellites in the last fix")
-        _mark_sources(sky, observations, shown_jammers)
+        _mark_sources(sky, observations, *threats)
         _draw_cn0_over_time(figure.add_subplot(222), history, jammers)
         if positions_m is None:
             _draw_last_cn0(figure.add_subplot(223), status.satellites)
         else:
             strongest = max(observations, key=lambda observation: observation.cn0_dbhz)
-            weights = next(s.weights for s in status.satellites if s.prn == strongest.prn)
+            weights = _last_weights(history, strongest.prn)
             axes = _sky_axes(figure, 223, f"Beam towards PRN {strongest.prn}")
             _draw_pattern(axes, weights, status.calibration, positions_m, signal)
-            _mark_sources(axes, [strongest], shown_jammers)
+            still_on = [each for each in jammers if each.stop_s >= status.time_s]
+            _mark_sources(axes, [strongest], still_on or _located(status.jammers), threats[1])
         _draw_errors(figure.add_subplot(224), history, one_antenna, truth, jammers)
 
 
-def _finish_time_axes(axes: Any, end_s: float, jammers: Sequence[Jammer]) -> None:
-    """Label the time, and shade when each jammer is on."""
+def _located(reports: Sequence[Any]) -> list[Any]:
+    return [each for each in reports if each.azimuth_deg is not None]
+
+
+def _last_weights(history: History, prn: int) -> np.ndarray:
+    """A channel that has proved false is in no later status."""
+    satellites = [each for status in history.statuses for each in status.satellites]
+    return next((s for s in reversed(satellites) if s.prn == prn), satellites[-1]).weights
+
+
+def _finish_time_axes(axes: Any, history: History, jammers: Sequence[Jammer]) -> None:
+    """Label the time, and shade when each jammer is on, and when a spoofer is reported."""
+    end_s = history.statuses[-1].time_s or 1  # An axis cannot have no length.
+    if any(is_spoofed := [bool(status.spoofers) for status in history.statuses]):
+        axes.fill_between(
+            [status.time_s for status in history.statuses],
+            *(0, 1),
+            where=is_spoofed,
+            transform=axes.get_xaxis_transform(),
+            color=_SPOOFER_COLOUR,
+            alpha=0.12,
+            label="spoofer reported",
+        )
     for jammer in jammers:
         label = f"{jammer.js_db:g} dB J/S {jammer.kind} jammer"
         stop_s = min(jammer.stop_s, end_s)
         axes.axvspan(jammer.start_s, stop_s, color=_JAMMER_COLOUR, alpha=0.08, label=label)
     axes.set(xlabel="Time (s)", xlim=(0, end_s * 1.01))
     axes.grid(alpha=0.3)
+
+
+def _mark_withheld(axes: Any, history: History, colour: str, label: str) -> None:
+    """Put a cross along the top for each."""
+    if times_s := [each.time_s for each in history.withheld]:
+        along_top = {"transform": axes.get_xaxis_transform(), "color": colour, "label": label}
+        axes.plot(times_s, [0.97] * len(times_s), "x", **along_top)
 
 
 def _draw_last_cn0(axes: Any, satellites: Sequence[Satellite]) -> None:
@@ -156,8 +193,8 @@ def _draw_cn0_over_time(axes: Any, history: History, jammers: Sequence[Jammer]) 
     # Two empty lines give the legend one entry for each colour.
     axes.plot([], color=_ARRAY_COLOUR, label="each beam")
     axes.plot([], color=_ELEMENT_COLOUR, label="each element")
-    end_s = history.statuses[-1].time_s or 1  # An axis cannot have no length.
-    _finish_time_axes(axes, end_s, jammers)
+    _mark_withheld(axes, history, _ARRAY_COLOUR, "withheld fixes")
+    _finish_time_axes(axes, history, jammers)
     axes.set(title="C/N0 of every satellite", ylabel="dB-Hz", ylim=(0, 60))
     axes.legend(loc="lower left")
 
@@ -216,8 +253,15 @@ def _draw_errors(
 
     if one_antenna and one_antenna.fixes:
         draw(one_antenna.fixes, _ELEMENT_COLOUR, "one antenna")
+        _mark_withheld(axes, one_antenna, _ELEMENT_COLOUR, "withheld on one antenna")
     draw(history.fixes, _ARRAY_COLOUR, "array")
-    _finish_time_axes(axes, end_s, jammers)
-    axes.set(title=title, ylabel="3-D (m)")
-    axes.set_ylim(bottom=0)
-    axes.legend(loc="lower left")
+    _mark_withheld(axes, history, _ARRAY_COLOUR, "withheld")
+    levels_m = np.array([fix.protection_m or (np.nan, np.nan) for fix in history.fixes])
+    for level_m, name, style in zip(levels_m.T, ("horizontal", "vertical"), ("-", "--")):
+        times_s = [fix.time_s for fix in history.fixes]
+        axes.plot(times_s, level_m, style, color=_LEVEL_COLOUR, label=f"{name} protection level")
+    _finish_time_axes(axes, history, jammers)
+    axes.set_yscale("symlog", linthresh=2, linscale=1.5)
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.set(title=title, ylabel="3-D (m)", ylim=(0, 2 * axes.get_ylim()[1]))
+    axes.legend(loc="lower left", fontsize=8)

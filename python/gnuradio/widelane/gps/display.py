@@ -17,7 +17,7 @@ from widelane.settings.gnss import SHOWN_PRN, SIGNAL
 
 
 class qtgui_gps_sink(Block):
-    """Shows the sky, C/N0, one beam's pattern, the jammers and the position.
+    """Shows the sky, C/N0, one beam's pattern, the threats, and the position with its bounds.
 
     It takes a receiver's `fix`, `observations` and `status` messages.
 

@@ -13,6 +13,7 @@ from PyQt5.QtGui import QColor, QImage, QPainter
 BEAM = QColor("#1f77b4")
 ELEMENT = QColor("#ff9f40")
 JAMMER = QColor("#d62728")
+SPOOFER = QColor("#9467bd")
 GRID = QColor("#d0d0d0")
 IDLE = QColor("#9a9a9a")
 INK = QColor("#202020")

@@ -5,6 +5,7 @@ enough to overflow a radio. Bare numbers here are distances in pixels.
 """
 
 import math
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import numpy as np
@@ -19,6 +20,7 @@ from gnuradio.widelane.gps.painting import (
     LINE,
     LOWEST_GAIN_DB,
     PAPER,
+    SPOOFER,
     dome_directions_deg,
     dome_in,
     draw_compass,
@@ -33,7 +35,7 @@ from PyQt5.QtGui import QColor, QPainter, QPainterPath, QPen
 from PyQt5.QtWidgets import QSizePolicy, QWidget
 
 from widelane.array import steering_vectors
-from widelane.gnss import Position
+from widelane.gnss import JammerReport, Position, SpooferReport
 from widelane.gnss.steering.priors import beam_gain_db
 
 _REFRESH_MS = 250  # twice as often as a status comes
@@ -151,7 +153,7 @@ def _draw_gains(painter: QPainter, area: QRectF, gain_db: np.ndarray) -> None:
 
 
 def _mark_sources(painter: QPainter, dome: QRectF, view: View, only_prn: int | None = None) -> None:
-    """Mark satellites with their PRNs, and jammers with crosses."""
+    """Mark satellites with their PRNs, and jammers and spoofers with crosses."""
     locked = {beam.prn for beam in view.beams if beam.locked}
     for satellite in view.sky:
         if only_prn in (None, satellite.prn):
@@ -159,10 +161,11 @@ def _mark_sources(painter: QPainter, dome: QRectF, view: View, only_prn: int | N
             is_in_use = satellite.used and satellite.prn in locked
             draw_dot(painter, point, 11, BEAM if is_in_use else IDLE)
             draw_label(painter, point, f"{satellite.prn:02d}", PAPER)
-    for jammer in view.jammers:
-        if jammer.azimuth_deg is not None and jammer.elevation_deg is not None:
-            point = sky_point(dome, jammer.azimuth_deg, max(jammer.elevation_deg, 0))
-            painter.setPen(QPen(JAMMER, 4))
+    threats: list[JammerReport | SpooferReport] = [*view.jammers, *view.spoofers]
+    for threat in threats:
+        if threat.azimuth_deg is not None and threat.elevation_deg is not None:
+            point = sky_point(dome, threat.azimuth_deg, max(threat.elevation_deg, 0))
+            painter.setPen(QPen(JAMMER if isinstance(threat, JammerReport) else SPOOFER, 4))
             for arm in (QPointF(7, -7), QPointF(7, 7)):
                 painter.drawLine(point - arm, point + arm)
 
@@ -232,6 +235,7 @@ def _draw_summary(painter: QPainter, area: QRectF, view: View) -> str:
     lines += [(str(jammer).replace("jammer", "Jammer"), JAMMER) for jammer in view.jammers]
     if not view.jammers:
         lines.append(("No jammer", INK))
+    lines += [(str(spoofer).capitalize(), SPOOFER) for spoofer in view.spoofers]
     lines += [(alarm, JAMMER) for alarm in view.alarms]
     top = area.top()
     for text, colour in lines:
@@ -239,6 +243,12 @@ def _draw_summary(painter: QPainter, area: QRectF, view: View) -> str:
         room = QRectF(area.left() + 12, top, area.width() - 12, area.height())
         top += painter.drawText(room, Qt.TextFlag.TextWordWrap, text).height() + 3
     return ""
+
+
+def _protection_text(levels_m: Sequence[float] | None) -> str:
+    if levels_m is None:
+        return "Unchecked: no satellite is spare"
+    return f"Protection {levels_m[0]:.0f} m horizontal, {levels_m[1]:.0f} m vertical"
 
 
 def _fix_lines(view: View) -> list[tuple[str, QColor]]:
@@ -252,6 +262,7 @@ def _fix_lines(view: View) -> list[tuple[str, QColor]]:
         f"Longitude {fix.lon_deg:.7f}°",
         f"Height {fix.height_m:.1f} m (ellipsoidal)",
         f"{fix.satellites} satellites, PDOP {fix.pdop:.1f}",
+        _protection_text(view.protection_m),
         f"Radio's clock {fix.clock_bias_s * 1e6:+.3f} µs",
     )
     age_s = view.time_s - fix.time_s

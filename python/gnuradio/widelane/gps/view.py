@@ -8,8 +8,8 @@ from gnuradio.widelane.base.messages import Fields, Pmt
 from gnuradio.widelane.gps.messages import check_unix_s, read_record
 
 from widelane.array.weights import check_vectors
-from widelane.errors import check_range
-from widelane.gnss import Calibration, JammerReport, Observation, Position
+from widelane.errors import check_choice, check_range
+from widelane.gnss import Calibration, JammerReport, Observation, Position, Reason, SpooferReport
 
 _KEPT_FIXES = 600  # ten minutes, at one a second
 _HIGHEST_CN0_DBHZ = 1000  # far above any real value, so that only a damaged message exceeds it
@@ -54,8 +54,10 @@ class View:
         sky: The satellites of the last `observations` message, with their directions.
         beams: The satellites of the last status.
         jammers: The jammers of the last status.
+        spoofers: Likewise.
+        protection_m: The horizontal and vertical levels of the last fix, if it was checked.
         calibration: The channels' gains and phases, once the receiver has found them.
-        alarms: Lines of text about clipping and spoofing.
+        alarms: Lines of text about clipping and withheld fixes.
     """
 
     time_s: float = 0.0
@@ -63,15 +65,19 @@ class View:
     sky: Sequence[Observation] = ()
     beams: Sequence[Beam] = ()
     jammers: Sequence[JammerReport] = ()
+    spoofers: Sequence[SpooferReport] = ()
+    protection_m: Sequence[float] | None = None
     calibration: Calibration | None = None
     alarms: Sequence[str] = ()
 
 
 def with_fix(view: View, message: Pmt) -> View:
     """The view after a `fix` message."""
-    fix = read_record(ShownFix, Fields(message))
+    fields = Fields(message)
+    fix = read_record(ShownFix, fields)
+    protection_m = fields.numbers("protection_m", 2) if "protection_m" in fields else None
     check_unix_s(fix.unix_s)
-    return replace(view, fixes=(*view.fixes, fix)[-_KEPT_FIXES:])
+    return replace(view, fixes=(*view.fixes, fix)[-_KEPT_FIXES:], protection_m=protection_m)
 
 
 def with_status(view: View, message: Pmt) -> View:
@@ -86,6 +92,7 @@ def with_status(view: View, message: Pmt) -> View:
         time_s=status.number("time_s"),
         beams=beams,
         jammers=[read_record(JammerReport, jammer) for jammer in status.dicts("jammers")],
+        spoofers=list(map(_read_spoofer, status.dicts("spoofers"))) if "spoofers" in status else [],
         calibration=calibration,
         alarms=_read_alarms(status),
     )
@@ -107,6 +114,21 @@ def _read_beam(satellite: Fields) -> Beam:
     )
 
 
+def _read_spoofer(spoofer: Fields) -> SpooferReport:
+    is_located = "azimuth_deg" in spoofer
+    return SpooferReport(
+        prns=[round(prn) for prn in spoofer.numbers("prns")],
+        sign=spoofer.text("sign"),
+        nulled=spoofer.flag("nulled"),
+        azimuth_deg=check_range("azimuth_deg", spoofer.number("azimuth_deg"), 0, 360)
+        if is_located
+        else None,
+        elevation_deg=check_range("elevation_deg", spoofer.number("elevation_deg"), -90, 90)
+        if is_located
+        else None,
+    )
+
+
 def _read_calibration(calibration: Fields, elements: int) -> Calibration:
     return Calibration(
         gain_db=calibration.numbers("gain_db", elements),
@@ -119,6 +141,9 @@ def _read_alarms(status: Fields) -> list[str]:
     alarms = []
     if status.number("clipped", 0.0) > 0:
         alarms.append("The converter clips: lower the gain")
-    if spoofed := status.numbers("spoofed_prns"):
-        alarms.append("Spoofed: PRN " + ", ".join(f"{prn:.0f}" for prn in spoofed))
+    reason = Reason(check_choice("no_fix", status.text("no_fix", Reason.TOO_FEW), [*Reason]))
+    if reason.withholds:
+        alarms.append(f"Fixes are withheld: {reason.text}")
+    if withheld := status.integer("withheld_fixes", 0):
+        alarms.append(f"{withheld} fixes withheld so far")
     return alarms

@@ -68,8 +68,8 @@ class Guard:
 
     @property
     def is_suspect(self) -> bool:
-        """Whether one antenna has some distorted peaks."""
-        return len(self._distorted) >= _SUSPECT_PEAKS
+        """Whether one antenna has some distorted peaks, or there is a doubt."""
+        return len(self._distorted) >= _SUSPECT_PEAKS or self.trust.doubt is not None
 
     def admit(
         self,
@@ -89,7 +89,7 @@ class Guard:
     ) -> None:
         """Start a channel on a peak, unless one is locked to it."""
         self._follow_repairs()
-        bank = self._bank
+        bank, self._watch.searched_s = self._bank, self._time_s
         if peak.is_buried:
             self._buried.add(peak.prn)
             return
@@ -162,7 +162,7 @@ class Guard:
         if self._searched is None:
             self._note_levels(own)
             return self.is_suspect
-        if len(self._distorted - self._examined) >= _SUSPECT_PEAKS:
+        if self._watch.awaits_search or len(self._distorted - self._examined) >= _SUSPECT_PEAKS:
             return True
         covariance, strength_dbhz = self._searched
         gains = np.linalg.eigvals(invert(covariance) @ self._bank.long_covariance()).real

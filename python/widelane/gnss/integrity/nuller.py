@@ -21,6 +21,9 @@ from widelane.gnss.tracking.pool import Role
 # A null outlasts its evidence: briefly if its false signals were tracked and have gone, and for
 # long if they lay on the true ones, where they are hard to see.
 _HOLD_S, _HIDDEN_HOLD_S = 2.0, 60.0
+# While the array turns, nulls are put where the spoofer will be: this much further than it has
+# come since the last look.
+_AHEAD_OF_TURN = (0.25, 0.95)
 _STEADY = 0.99  # the likeness of its signatures at two looks
 _SAME_SPOOFER = 0.8  # the likeness of its signatures in a search and in the channels
 
@@ -33,11 +36,13 @@ class Null:
         signature: How it reaches each element.
         until_s: When it is given up, unless it is seen again.
         prns: The codes that it is known to send.
+        turn_rad: How each element's phase has moved since the last look, if it has.
     """
 
     signature: np.ndarray
     until_s: float
     prns: set[int] = field(default_factory=set)
+    turn_rad: np.ndarray | None = None
 
 
 class Nuller:
@@ -92,7 +97,9 @@ class Nuller:
 
     def _next_spoofer(self, seen: Seen) -> Signature | None:
         known = [index for index, role in enumerate(seen.roles) if role == Role.FALSE]
-        signature = find_signature(seen.arrivals, seen.space, known, self._bank.nulls)
+        signature = find_signature(
+            seen.arrivals, seen.space, known, [each.signature for each in self.nulls]
+        )
         if signature is None or self._has_seen_sky or self.nulls:
             return signature
         return None if is_one_antenna(signature, seen.arrivals, self._bank.signal) else signature
@@ -104,13 +111,21 @@ class Nuller:
         for new in found[: len(old)]:
             likeness = [self._likeness(new.signature, each.signature) for each in old]
             self.may_leak |= max(likeness) < _STEADY
-            new.prns |= old.pop(int(np.argmax(likeness))).prns
+            before = old.pop(int(np.argmax(likeness)))
+            new.prns |= before.prns
+            if max(likeness) < _STEADY:
+                turn = new.signature * before.signature.conj()
+                new.turn_rad = np.angle(turn * turn.sum().conj())
         if found or len(old) != len(self.nulls):
             self._set([*found, *old])
 
     def _set(self, nulls: list[Null]) -> None:
         self.nulls = nulls[: min(MOST_SPOOFERS, self._bank.elements - 1)]
-        self._bank.set_nulls([each.signature for each in self.nulls])
+        signatures = [each.signature for each in self.nulls]
+        if len(self.nulls) == 1 and (turn_rad := self.nulls[0].turn_rad) is not None:
+            shares = _AHEAD_OF_TURN if self._bank.elements > 3 else [np.mean(_AHEAD_OF_TURN)]
+            signatures = [signatures[0] * np.exp(1j * share * turn_rad) for share in shares]
+        self._bank.set_nulls(signatures)
 
     def _likeness(self, one: np.ndarray, other: np.ndarray) -> float:
         """The squared correlation of two signatures, but for what jammers hide of them."""

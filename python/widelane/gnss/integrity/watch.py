@@ -21,6 +21,7 @@ _SETTLED_S = 1.4  # by when the twins of a channel's own search have shown
 _CALM_S, _LONGEST_UNSEEN_S = 2.0, 600.0
 _SAME_DB = 1.0  # two powers that are as near as this are taken to be the same
 
+_GONE_DB = 1.5  # of the level, which is more than the whole sky adds to it
 _RISE_DB = 2.0  # of the C/N0 of loud signals, which limit it themselves
 _JAMMED_DB = 3.0  # more noise, and as much less C/N0
 _RISE_AFTER_JAMMING_DB = 6.0
@@ -46,13 +47,14 @@ class Watch:
         doubt: The sign that is in force, if any.
         prns: The codes that show it.
         had_true_signals: Whether the channels held the satellites before the doubt began.
+        searched_s: When a search last found anything. Its owner keeps this up to date.
     """
 
     def __init__(self, signal: Signal) -> None:
         self._signal = signal
         self.doubt: Reason | None = None
         self.prns: set[int] = set()
-        self.had_true_signals = False
+        self.had_true_signals, self.searched_s = False, 0.0
         self._ages_s: dict[SatelliteId, float] = {}  # of the channels that are vouched for
         self._time_s = self._sign_s = 0.0  # of the last look, and of the last sign
         self._usual: Strength | None = None  # the best that there has been without a doubt
@@ -63,6 +65,11 @@ class Watch:
     def vouched_for(self) -> frozenset[SatelliteId]:
         """The satellites that were tracked before the doubt, and that it has not touched."""
         return frozenset(self._ages_s)
+
+    @property
+    def awaits_search(self) -> bool:
+        """Whether a doubt has lost its signs, so that a search must show what has become of it."""
+        return self.doubt is not None and self._sign_s < self._time_s
 
     def look(
         self,
@@ -116,7 +123,9 @@ class Watch:
             self._ages_s, self.had_true_signals = {}, False
         elif not self.doubt:
             self.had_true_signals = bool(self._ages_s)
-        self.doubt, self._sign_s, self._at_sign = sign, self._time_s, self._at_sign or now
+        if sign != self.doubt or self._at_sign is None:
+            self._at_sign = now
+        self.doubt, self._sign_s = sign, self._time_s
 
     def _follow_jamming(self, now: Strength | None, level_db: float) -> None:
         usual = self._usual
@@ -136,10 +145,14 @@ class Watch:
     def _may_end_doubt(self, now: Strength | None, *, can_null: bool) -> bool:
         unseen_s = self._time_s - self._sign_s
         is_gone = can_null or len(self._ages_s) >= LEAST_CODES
-        if now and self._at_sign and now.level_db < self._at_sign.level_db + _SAME_DB:
-            is_gone |= now.power_db < self._at_sign.power_db - _SAME_DB
+        if now and (before := self._at_sign):
+            is_gone |= now.level_db < before.level_db - _GONE_DB
+            # A distorted peak is two signals, and so it weakens when they merely draw apart.
+            if self.doubt != Reason.DISTORTION and now.level_db < before.level_db + _SAME_DB:
+                is_gone |= now.power_db < before.power_db - _SAME_DB
         if now and self._usual and now.level_db < self._usual.level_db + _JAMMED_DB:
             is_gone |= now.power_db < self._usual.power_db + _SAME_DB
+        is_gone &= self._sign_s < self.searched_s < self._time_s
         return unseen_s >= (_CALM_S if is_gone else _LONGEST_UNSEEN_S)
 
     def _vouch(self, own: list[Satellite], bent: set[int]) -> None:

@@ -20,7 +20,7 @@ _WORST_SIGMA_M = 40.0  # in three dimensions; errors of 100 m would then be comm
 # Where it is unclear which measurements are wrong, the answers may differ by this much.
 _AMBIGUITY_M, _AMBIGUITY_MPS = 50.0, 0.5
 # With protection levels beyond this, the satellites do not check each other well enough to clear
-# one that is suspect, or to be believed beside a spoofer.
+# one that is suspect, or to be believed while a spoofer leaks into them.
 _WELL_CHECKED_M = 150.0
 _LEAK_M = 8.0  # that a spoofer's signals may add to each range
 _ECHO_STEP_M, _STEP_SIGMAS = 20.0, 5.0  # by which one fix may differ from the next
@@ -59,7 +59,7 @@ class Inspector:
         is_checked = levels_m is not None and max(levels_m) < _WELL_CHECKED_M
         if self._uses_suspect(epoch, solution, is_checked=is_checked):
             return Reason.RANGES
-        if trust.is_spoofed and not is_checked:
+        if (trust.is_spoofed and levels_m is None) or (trust.may_leak and not is_checked):
             return Reason.UNCHECKED
         if solution.rates and not _velocity_holds(solution.rates):
             return Reason.DOPPLERS

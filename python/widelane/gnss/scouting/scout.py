@@ -20,6 +20,7 @@ from widelane.gnss.acquisition.sweep import find_centre, middle_of
 from widelane.gnss.frontend.repairs import Repairs
 from widelane.gnss.scouting.array_repair import ALIGNING_S, FEW, ArrayRepair
 from widelane.gnss.scouting.sense import judge_sense
+from widelane.gnss.scouting.signatures import could_bury
 from widelane.gnss.scouting.spoofers import SpooferSearch
 from widelane.gnss.scouting.surveyor import Surveyor
 
@@ -170,7 +171,8 @@ class Scout:
             found = self._spoofers.without(surveyor.sweep(search, tracked), self._false)
             again = self._spoofers.without(surveyor.sweep(for_twins, tracked), self._false)
         elif len(tracked) < FEW:
-            found = self._spoofers.unbury(found)
+            is_suspect = could_bury([each.cn0_dbhz for each in found], self._signal)
+            found = self._spoofers.unbury(found, is_suspect=is_suspect)
         else:
             again = self._spoofers.unbury(again, is_suspect=for_twins.is_suspect)
         return found, again

@@ -33,6 +33,7 @@ _ARRIVES_TWICE = 2.0
 _HEARD_SHARE = 0.05  # of the strongest element's power
 _SHARED_NOISE = 1.25  # over the noise of the other directions
 _LOUD_SHARE, _LOUD_DBHZ = 0.55, 55.0
+_BURYING_DBHZ = 45.5  # for codes of 1,023 chips: 12 dB over the weakest that a search finds
 _FAST_CHIPS_HZ, _LOSS_OF_FAST_CHIPS = 5e6, 1.5  # with two samples a chip, C/N0 reads this much low
 _POWER_IN_CHIP_SUMS = 0.7  # of a code's, when the sums are not aligned with its chips
 
@@ -118,6 +119,12 @@ def code_share(cn0_dbhz: Sequence[float], signal: Signal) -> float:
 def are_loud(cn0_dbhz: Sequence[float], signal: Signal) -> bool:
     """Whether some signals are stronger on one antenna than the sky's ever are."""
     return code_share(cn0_dbhz, signal) > _LOUD_SHARE or median(cn0_dbhz or [0]) > _LOUD_DBHZ
+
+
+def could_bury(cn0_dbhz: Sequence[float], signal: Signal) -> bool:
+    """Whether some signals' cross-correlation could hide ones that a search would else find."""
+    longer_db = 5 * math.log10(signal.code_chips / 1023)
+    return median(cn0_dbhz or [0]) > _BURYING_DBHZ + longer_db
 
 
 def are_spread(arrivals: Sequence[Arrival]) -> bool:
