@@ -8,10 +8,20 @@ from gnuradio.widelane.base.messages import from_pdu, to_pdu
 from pynmeagps import NMEAReader
 
 from flowgraphs import JUNK, Listener, Sender, drain, feed, join, run
-from support import HERE, as_complex, code_error_chips, error_m, locked, ordinary_sky, receive
+from support import (
+    HERE,
+    PAPER_START,
+    as_complex,
+    code_error_chips,
+    error_m,
+    locked,
+    ordinary_sky,
+    receive,
+)
 from widelane import InputError
-from widelane.gnss import Correlations, Jammer, Simulator
+from widelane.gnss import Correlations, Jammer, Simulator, Spoofer
 from widelane.recording import Reader, open_recording
+from widelane.utc import parse_utc
 
 PLACE = list(vars(HERE).values())
 SKY = Simulator(rate_hz=4e6, position=HERE, device="cpu")
@@ -186,7 +196,7 @@ def test_file_to_fixes_and_nmea(paper, device):
     assert (gga.lat, gga.lon) == pytest.approx((last["lat_deg"], last["lon_deg"]), abs=2e-7)
     assert gga.alt + gga.sep == pytest.approx(last["height_m"], abs=0.01) and gga.numSV == 11
     assert f"{rmc.date} {rmc.time}" == "2026-06-01 12:00:44"
-    assert [sentence.msgID for sentence in rest] == ["GSA", "GSV", "GSV", "GSV"]
+    assert [sentence.msgID for sentence in rest] == ["GSA", "GSV", "GSV", "GSV", "GST"]
 
 
 def test_the_separate_blocks_repair_a_radio(device):
@@ -208,3 +218,41 @@ def test_the_separate_blocks_repair_a_radio(device):
     last = statuses.values[-1]
     assert last["spectrum_inverted"] and list(last["sample_offsets"]) == [0, 900, 2]
     assert sum(each["locked"] for each in last["satellites"]) == 12
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("elements", [1, 4])
+def test_the_separate_blocks_keep_a_spoofer_out(tmp_path, elements):
+    spoofers = [Spoofer(4, 220, 15, 3000)]
+    sky = ordinary_sky(
+        rate_hz=2.048e6, array=elements, spoofers=spoofers, start=parse_utc(PAPER_START)
+    )
+    samples, shared = sky.read(round(21.2 * 2.048e6)), {"rate_hz": 2.048e6}
+
+    def pass_through(block, messages, port, *outputs):
+        graph = gr.top_block()
+        if port != "correlations":
+            feed(graph, samples, block)
+        if port:
+            Sender(graph, block, port, messages)
+        listeners = [Listener(graph, block, each) for each in outputs]
+        run(graph)
+        return listeners
+
+    streams = shared | {"elements": elements, "sample_type": "sc16"}
+    search = widelane.gps_acquisition(**streams, interval_s=0)
+    (channels,) = pass_through(search, [], None, "channels")
+    bank = widelane.correlator_bank(**streams)
+    records, threats = pass_through(bank, channels.raw, "channels", "correlations", "jammers")
+    navigation = widelane.gps_navigation(**shared, start=parse_utc(PAPER_START))
+    fixes, nmea = pass_through(navigation, records.raw, "correlations", "fix", "nmea")
+    assert [each["nulled"] for each in threats.values[-1]["spoofers"]] == [elements > 1]
+    if elements > 1:
+        assert error_m(fixes.values[-1]) < 10 and len(fixes.values[-1]["protection_m"]) == 2
+        return
+    assert not fixes.values and from_pdu(nmea.raw[-1])[0].text("no_fix") == "double_peaks"
+    (tmp_path / "old.nmea").write_bytes(old := b"$GPGGA,old*00\r\n")
+    graph = gr.top_block()
+    Sender(graph, widelane.nmea_sink(tmp_path / "old.nmea", overwrite=True), "nmea", nmea.raw)
+    run(graph)
+    assert (tmp_path / "old.nmea").read_bytes() == old

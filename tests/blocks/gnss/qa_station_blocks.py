@@ -9,7 +9,9 @@ import numpy as np
 import pmt
 import pytest
 from gnuradio import blocks, gr, widelane
+from gnuradio.widelane.base.messages import to_pmt
 from gnuradio.widelane.base.time_tags import time_from_pmt, time_to_pmt
+from gnuradio.widelane.gps.view import View, with_fix, with_status
 
 from damage import SEED, assert_survives, damaged_messages
 from flowgraphs import JUNK, Listener, Sender, feed, join, run, tag
@@ -18,8 +20,11 @@ from widelane import InputError
 from widelane.array import default_array
 from widelane.gnss import (
     Fix,
+    Reason,
     RinexWriter,
     Simulator,
+    SpooferReport,
+    Status,
     nmea_sentences,
     read_navigation,
     void_sentences,
@@ -194,3 +199,11 @@ def test_the_display_draws_what_it_is_sent(station, monkeypatch):
             display._receive(port, message)
             display.qwidget().grab()
     assert display.error is None and not raised
+
+
+def test_the_display_reads_spoofers_protection_and_withheld_fixes(station):
+    spoofer = SpooferReport([3, 5, 8, 9], "one_direction", True, 220.0, 15.0)
+    status = Status(0, 9.0, spoofers=[spoofer], no_fix=Reason.DOUBLE_PEAKS, withheld_fixes=4)
+    view = with_fix(with_status(View(), to_pmt(status)), station.heard["fix"].raw[-1])
+    assert view.spoofers == [spoofer] and view.protection_m == station.fixes[-1].protection_m
+    assert "the codes arrive twice" in view.alarms[0] and view.alarms[1].startswith("4 fixes")

@@ -224,7 +224,9 @@ def test_a_full_disk_is_status_3(short):
 def test_demo(tmp_path):
     result = widelane_json("gps", "demo", cwd=tmp_path)
     assert result["one_antenna"]["first_fix_s"] == result["array"]["first_fix_s"] == 21
-    assert result["one_antenna"]["jammed_fixes"] == result["one_antenna"]["locked_satellites"] == 0
+    assert result["one_antenna"]["jammed_fixes"] == result["one_antenna"]["spoofed_fixes"] == 0
+    assert result["one_antenna"]["withheld_fixes"] >= 10
+    assert result["array"]["spoofed_fixes"] == 12 and result["array"]["spoofed_rms_error_m"] < 2
     assert result["array"]["jammed_fixes"] == 18 and result["array"]["jammed_rms_error_m"] < 2
     assert (tmp_path / "demo.png").read_bytes().startswith(PNG)
 

@@ -145,6 +145,7 @@ class Guard:
             distorted=distorted,
             level_db=10 * math.log10(covariance.trace().real / bank.full_scale**2 + 1e-30),
             can_null=can_null,
+            is_nulled=bool(self.nulls),
         )
         doubt = self._watch.doubt
         self.trust = Trust(

@@ -70,8 +70,8 @@ class Nuller:
 
     def review(self, seen: Seen | None, time_s: float) -> bool:
         """Bring the nulls up to date. Say whether a satellite's own channel has proved false."""
-        found, has_lost_own = [], False
-        self.sees_sky = False
+        found: list[Null] = []
+        has_lost_own = self.sees_sky = False
         if seen:
             space, arrivals, roles, _ = seen
             while len(found) < min(MOST_SPOOFERS, len(space.live) - 1):

@@ -1,6 +1,7 @@
 """Watches for a spoofer that cannot be nulled, and knows which signals were there before it."""
 
 import math
+from collections import deque
 from statistics import median
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ _SETTLED_S = 1.4  # by when the twins of a channel's own search have shown
 _CALM_S, _LONGEST_UNSEEN_S = 2.0, 600.0
 _SAME_DB = 1.0  # two powers that are as near as this are taken to be the same
 
+_LINGERING_LOOKS = 6  # for which a sign may outlast its spoofer
 _GONE_DB = 1.5  # of the level, which is more than the whole sky adds to it
 _RISE_DB = 2.0  # of the C/N0 of loud signals, which limit it themselves
 _JAMMED_DB = 3.0  # more noise, and as much less C/N0
@@ -58,7 +60,7 @@ class Watch:
         self._ages_s: dict[SatelliteId, float] = {}  # of the channels that are vouched for
         self._time_s = self._sign_s = 0.0  # of the last look, and of the last sign
         self._usual: Strength | None = None  # the best that there has been without a doubt
-        self._at_sign: Strength | None = None
+        self._at_signs: deque[Strength] = deque(maxlen=_LINGERING_LOOKS)
         self._is_jammed = False
 
     @property
@@ -80,11 +82,13 @@ class Watch:
         distorted: Distorted,
         level_db: float,
         can_null: bool,
+        is_nulled: bool,
     ) -> None:
         """Weigh what the channels show.
 
         `twins` gives, by PRN, how many dB each is above the satellite's own signal. An array that
-        `can_null` tells a spoofer by its direction, and not by its power.
+        `can_null` tells a spoofer by its direction, and not by its power; `is_nulled` says that it
+        has found one.
         """
         since_s, self._time_s = time_s - self._time_s, time_s
         locked = [each for each in own if each.locked]
@@ -111,8 +115,9 @@ class Watch:
             self._begin_doubt(sign, now, is_faint=is_faint)
         elif len(twins) >= LEAST_TWINS - 1 or len(bent) > _CLEAN_SHARE * distorted.judged:
             self._sign_s = time_s
-        elif self.doubt and self._may_end_doubt(now, can_null=can_null):
-            self.doubt, self.prns, self.had_true_signals, self._at_sign = None, set(), False, None
+        elif self.doubt and self._may_end_doubt(now, can_null=can_null, is_nulled=is_nulled):
+            self.doubt, self.prns, self.had_true_signals = None, set(), False
+            self._at_signs.clear()
         self._vouch(own, bent)
         if now and not self.doubt:
             self._learn_usual(now, since_s)
@@ -123,8 +128,8 @@ class Watch:
             self._ages_s, self.had_true_signals = {}, False
         elif not self.doubt:
             self.had_true_signals = bool(self._ages_s)
-        if sign != self.doubt or self._at_sign is None:
-            self._at_sign = now
+        if now:
+            self._at_signs.append(now)
         self.doubt, self._sign_s = sign, self._time_s
 
     def _follow_jamming(self, now: Strength | None, level_db: float) -> None:
@@ -142,15 +147,16 @@ class Watch:
             return True
         return is_loud and min(now.cn0_dbhz - self._usual.cn0_dbhz, rise_db) > _RISE_DB
 
-    def _may_end_doubt(self, now: Strength | None, *, can_null: bool) -> bool:
+    def _may_end_doubt(self, now: Strength | None, *, can_null: bool, is_nulled: bool) -> bool:
         unseen_s = self._time_s - self._sign_s
-        is_gone = can_null or len(self._ages_s) >= LEAST_CODES
-        if now and (before := self._at_sign):
+        is_gone = is_nulled or len(self._ages_s) >= LEAST_CODES
+        if now and self._at_signs:
+            before = self._at_signs[0]
             is_gone |= now.level_db < before.level_db - _GONE_DB
             # A distorted peak is two signals, and so it weakens when they merely draw apart.
             if self.doubt != Reason.DISTORTION and now.level_db < before.level_db + _SAME_DB:
                 is_gone |= now.power_db < before.power_db - _SAME_DB
-        if now and self._usual and now.level_db < self._usual.level_db + _JAMMED_DB:
+        if now and self._usual and (can_null or now.level_db < self._usual.level_db + _JAMMED_DB):
             is_gone |= now.power_db < self._usual.power_db + _SAME_DB
         is_gone &= self._sign_s < self.searched_s < self._time_s
         return unseen_s >= (_CALM_S if is_gone else _LONGEST_UNSEEN_S)

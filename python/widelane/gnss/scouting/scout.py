@@ -114,7 +114,8 @@ class Scout:
         self._false, self._given_nulls = [], nulls or ()
         sweep = next(filter(_is_sweep, searches), None)
         for_twins = next((each for each in searches if each.seeks_twins), None)
-        found, again = [], []
+        found: list[Detection] = []
+        again: list[Detection] = []
         if sweep or for_twins:
             found, again = self._sweep_sky(sweep, for_twins or Search([]), tracked, time_s)
         if sweep:
