@@ -10,7 +10,6 @@ from pynmeagps import NMEAReader
 from flowgraphs import JUNK, Listener, Sender, drain, feed, join, run
 from support import (
     HERE,
-    PAPER_START,
     as_complex,
     code_error_chips,
     error_m,
@@ -19,7 +18,7 @@ from support import (
     receive,
 )
 from widelane import InputError
-from widelane.gnss import Correlations, Jammer, Simulator, Spoofer
+from widelane.gnss import Correlations, Jammer, Simulator, Spoofer, read_navigation
 from widelane.recording import Reader, open_recording
 from widelane.utc import parse_utc
 
@@ -220,14 +219,18 @@ def test_the_separate_blocks_repair_a_radio(device):
     assert sum(each["locked"] for each in last["satellites"]) == 12
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("elements", [1, 4])
-def test_the_separate_blocks_keep_a_spoofer_out(tmp_path, elements):
+def test_the_separate_blocks_keep_a_spoofer_out(tmp_path, data, elements):
+    orbits, start = data / "brdc0010.22n", parse_utc("2022-01-01T10:00:00")
     spoofers = [Spoofer(4, 220, 15, 3000)]
     sky = ordinary_sky(
-        rate_hz=2.048e6, array=elements, spoofers=spoofers, start=parse_utc(PAPER_START)
+        rate_hz=2.048e6,
+        array=elements,
+        spoofers=spoofers,
+        start=start,
+        navigation=read_navigation(orbits),
     )
-    samples, shared = sky.read(round(21.2 * 2.048e6)), {"rate_hz": 2.048e6}
+    samples, shared = sky.read(round(3.2 * 2.048e6)), {"rate_hz": 2.048e6}
 
     def pass_through(block, messages, port, *outputs):
         graph = gr.top_block()
@@ -244,7 +247,7 @@ def test_the_separate_blocks_keep_a_spoofer_out(tmp_path, elements):
     (channels,) = pass_through(search, [], None, "channels")
     bank = widelane.correlator_bank(**streams)
     records, threats = pass_through(bank, channels.raw, "channels", "correlations", "jammers")
-    navigation = widelane.gps_navigation(**shared, start=parse_utc(PAPER_START))
+    navigation = widelane.gps_navigation(**shared, start=start, navigation_file=orbits)
     fixes, nmea = pass_through(navigation, records.raw, "correlations", "fix", "nmea")
     assert [each["nulled"] for each in threats.values[-1]["spoofers"]] == [elements > 1]
     if elements > 1:

@@ -50,9 +50,10 @@ def test_the_fit_interval_of_a_rinex_record(cell, fit_h):
 
 def test_the_simulator_sends_valid_orbits_from_an_old_file(data):
     filed = read_navigation(data / "brdc0010.22n")
-    sky = sky_at("2022-01-02T02:30:10", navigation=filed)
-    assert not best_ephemerides(filed.ephemerides, gps_seconds(sky.start))
-    assert error_m(fixes_of(sky)[-1]) < 3
+    sky = sky_at("2022-01-02T01:00:10", navigation=filed)
+    valid = {each.prn for each in best_ephemerides(filed.ephemerides, gps_seconds(sky.start))}
+    last = fixes_of(sky)[-1]
+    assert error_m(last) < 3 and {each.prn for each in last.observations} - valid
 
 
 @pytest.mark.parametrize("signal", ["l1ca", "l5"])

@@ -97,8 +97,8 @@ def test_a_faulty_satellite_is_excluded(device):
 def test_a_fault_that_five_satellites_cannot_place_stays_suspect_among_four():
     sky = sky_of(5)
     channels = true_records(sky, 16)
-    delayed(channels[0], 140, from_s=9.5)
-    channels[1] = channels[1][channels[1]["sample"] < 12.5 * RATE_HZ]
+    delayed(channels[1], 140, from_s=9.5)
+    channels[0] = channels[0][channels[0]["sample"] < 12.5 * RATE_HZ]
     fixes, events, navigator = events_of(sky, channels, 16)
     assert round(fixes[-1].time_s) == 9 and navigator.withheld == 6
     assert {e.reason for e in events if isinstance(e, NoFix) and e.time_s > 9} == {Reason.RANGES}
@@ -126,7 +126,7 @@ def spliced(elements, first, second):
 
 START = sky_of(12).start
 LATER = {"start": START + timedelta(seconds=3.3), "navigation": assistance(sky_of(12))}
-ELSEWHERE = Position(HERE.lat_deg + 0.01, HERE.lon_deg, HERE.height_m)
+ELSEWHERE = Position(HERE.lat_deg + 0.1, HERE.lon_deg, HERE.height_m)
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ def test_both_signals_of_a_code_are_found_and_tracked(device):
     samples, bank = sky.read(round(0.4 * RATE_HZ)), CorrelatorBank(**shared)
     found = Acquisition(**shared).search(samples)
     assert [each.prn for each in found] == [each.prn for each in sky.satellites]
-    assert sum(len(each.twins) == 1 for each in found) >= 11
+    assert sum(len(each.twins) == 1 for each in found) >= 10  # two lie on the true ones
     for each, truth in zip(found, sky.satellites):
         phases = [peak.code_phase_chips for peak in all_peaks([each])]
         assert min(code_error_chips(phase, truth.code_phase_chips) for phase in phases) < 0.2
@@ -76,7 +76,7 @@ def test_both_signals_of_a_code_are_found_and_tracked(device):
     batches = bank.process(samples) + bank.drain()
     channels = bank.channels()
     assert all(each.locked for each in channels[Role.OWN] + channels[Role.TWIN])
-    assert len(channels[Role.OWN]) == 12 and len(channels[Role.TWIN]) >= 11
+    assert len(channels[Role.OWN]) == 12 and len(channels[Role.TWIN]) >= 10
     assert sum(len(batch.records) for batch in batches) == pytest.approx(12 * 400, abs=24)
 
 
@@ -237,8 +237,17 @@ def reflections(prns, **echo):
         {"delay_errors_s": [0, 0, 150e-9, 0], "jammers": [replace(JAMMER, js_db=35)]},
         {"array": 0.02 * np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]])},
     ],
-    ids=["two reflections", "the same on one antenna", "four echoes", "a signal generator"]
-    + ["the end of a fade", "a tone", "a CDMA jammer in a turn", "a late channel", "a tiny array"],
+    ids=[
+        "two reflections",
+        "the same on one antenna",
+        "four echoes",
+        "a signal generator",
+        "the end of a fade",
+        "a tone",
+        "a CDMA jammer in a turn",
+        "a late channel",
+        "a tiny array",
+    ],
 )
 def test_what_is_no_spoofer(settings):
     _, statuses = follow(ordinary_sky(rate_hz=RATE_HZ, **settings), 3.1)

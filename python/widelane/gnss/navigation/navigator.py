@@ -39,6 +39,7 @@ _FLIGHT_SPREAD_MS = 25  # from the zenith to the horizon is 19 ms, and satellite
 _PREDICT_FOR_S = 120.0  # after a fix, for which it may still time a new channel
 _AID_FOR_S = 10.0  # and for which it may aid the channels
 _LOOK_AHEAD_S = 0.05  # for a break just before the epoch to show, and for Dopplers without lag
+_SPOOFERS_BREAK_S = 1.5  # from when it is nulled
 _SAME_TIME_S = 120.0  # a date that is further than this from the satellites' time is wrong
 _WARNING_INTERVAL_S = 600.0
 _log = logging.getLogger("widelane")
@@ -100,6 +101,7 @@ class Navigator:
         self.no_fix: Reason | None = Reason.TOO_FEW
         self.withheld, self._era_changes = 0, 0
         self._warned_s: dict[Reason, float] = {}
+        self._nulled_s = math.inf  # since when a spoofer has been
         self._observes = observe
         self.set_elevation_mask(elevation_mask_deg)
         self._end_sample = 0
@@ -227,6 +229,10 @@ class Navigator:
     def _take_epoch(
         self, channels: dict[SatelliteId, ChannelReading], time_s: float
     ) -> list[Result]:
+        if not self.trust.is_spoofed:
+            self._nulled_s = math.inf
+        elif not self.trust.doubt:
+            self._nulled_s = min(self._nulled_s, time_s)
         channels = {key: each for key, each in channels.items() if self.trust.allows(key)}
         epoch = self._form_epoch(self._time_channels(channels, time_s), time_s)
         results: list[Result] = []
@@ -287,7 +293,7 @@ class Navigator:
         untimed = {key: each for key, each in healthy.items() if not each.framer.has_time}
         if not untimed:
             return healthy
-        if last and last.time_s > max(self._channels.break_s, time_s - _PREDICT_FOR_S):
+        if last and self._may_predict_from(last, time_s):
             timing.by_prediction(
                 untimed,
                 where=last.state.position,
@@ -306,6 +312,12 @@ class Navigator:
                 signal=self._signal,
             )
         return healthy
+
+    def _may_predict_from(self, last: _LastFix, time_s: float) -> bool:
+        """Not across a break, unless that was only a spoofer's signals landing on the true ones."""
+        break_s = self._channels.break_s
+        is_unbroken = last.time_s > break_s or abs(break_s - self._nulled_s) < _SPOOFERS_BREAK_S
+        return is_unbroken and time_s - last.time_s < _PREDICT_FOR_S
 
     def _take_orbits_from_file(
         self, channels: dict[SatelliteId, ChannelReading], rough_s: float | None
