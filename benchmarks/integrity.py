@@ -262,7 +262,7 @@ def nulling(_: Path) -> Iterator[Row]:
     for (name, (start_s, drag_mps)), jammers in product(ways.items(), ([], [_JAMMER])):
         trials = []
         for seed, gain_db in enumerate((-3, 0, 3, 6, 10, 15, 20, 30) * 2):
-            place = 160 + 15 * seed, 5 + 2 * seed
+            place = (160 + 15 * seed) % 360, 5 + 2 * seed
             spoofer = Spoofer(gain_db, *place, 2000, 1000, start_s, drag_mps)
             trials.append(
                 Trial(
@@ -270,7 +270,7 @@ def nulling(_: Path) -> Iterator[Row]:
                     25 if drag_mps else 10,
                 )
             )
-        outcomes, title = run_all(trials), name + ", beside a jammer" * len(jammers)
+        outcomes, title = run_all(trials), f"{name}, beside a jammer" if jammers else name
         yield Row(f"{title}: fixes given", _availability(outcomes), "%")
         yield Row(f"{title}: worst position", _worst_m(outcomes), "m", at_most=10)
         latest_s = max(each.spoofer_s for each in outcomes) - start_s
@@ -295,21 +295,18 @@ def nulling(_: Path) -> Iterator[Row]:
 
 def false_alarms(_: Path) -> Iterator[Row]:
     """An hour for each array, as six skies. In half, a third of the satellites have echoes."""
-    for elements in (1, 2, 4):
-        trials = []
-        for seed in range(6):
-            start = START + timedelta(minutes=10 * seed)
-            trial = Trial(
-                {"seed": seed, "array": elements, "start": start, "satellites": 12 - seed // 2}, 600
-            )
-            if seed % 2:
-                rng, prns = (
-                    np.random.default_rng(seed),
-                    [s.prn for s in trial.simulator().satellites],
-                )
-                trial.settings["echoes"] = _echoes(rng, prns[::3], 150)
-            trials.append(trial)
-        outcomes, title = run_all(trials), f"{elements} element{'s' * (elements > 1)}"
+    arrays, skies, trials = (4, 2, 1), 6, []
+    for elements, seed in product(arrays, range(skies)):
+        start = START + timedelta(minutes=10 * seed)
+        settings = {"seed": seed, "array": elements, "start": start, "satellites": 12 - seed // 2}
+        trials.append(trial := Trial(settings, 600))
+        if seed % 2:
+            rng, prns = np.random.default_rng(seed), [s.prn for s in trial.simulator().satellites]
+            trial.settings["echoes"] = _echoes(rng, prns[::3], 150)
+    all_outcomes = run_all(trials)
+    for index, elements in enumerate(arrays):
+        outcomes = all_outcomes[index * skies : (index + 1) * skies]
+        title = f"{elements} elements" if elements > 1 else "1 antenna"
         alarms = sum(each.spoofer_s < math.inf for each in outcomes)
         yield Row(f"{title}: skies with a false alarm", alarms, "of 6", at_most=0)
         yield Row(f"{title}: fixes given", _availability(outcomes), "%", at_least=99.9)

@@ -98,7 +98,7 @@ def test_a_fault_that_five_satellites_cannot_place_stays_suspect_among_four():
     sky = sky_of(5)
     channels = true_records(sky, 16)
     delayed(channels[1], 140, from_s=9.5)
-    channels[0] = channels[0][channels[0]["sample"] < 12.5 * RATE_HZ]
+    channels[2] = channels[2][channels[2]["sample"] < 12.5 * RATE_HZ]
     fixes, events, navigator = events_of(sky, channels, 16)
     assert round(fixes[-1].time_s) == 9 and navigator.withheld == 6
     assert {e.reason for e in events if isinstance(e, NoFix) and e.time_s > 9} == {Reason.RANGES}
