@@ -58,11 +58,11 @@ void bind_tracking(py::module_& module) {
                        mean_error_rad, pairs, information, gathered_s, correction_hz);
   PYBIND11_NUMPY_DTYPE(Learning, symbols, residuals, mean_step, lag, strength_steps, surprise);
   PYBIND11_NUMPY_DTYPE(LockTests, phase, presence, scatter, steps);
-  PYBIND11_NUMPY_DTYPE(Channel, prn, runs, run_slack, role, fixed_weights, locked, interrupted, records,
-                       first_period, period, updates, unlocked_periods, start, samples_per_chip,
-                       carrier_cycles, doppler_hz, code_drift_chips, steering_periods, cn0_dbhz,
-                       last_prompt, earlier, integration, edges, carrier, learning, tests, steering,
-                       weights, sums, code_delays, data_sums);
+  PYBIND11_NUMPY_DTYPE(Channel, prn, runs, run_slack, role, fixed_weights, locked, interrupted,
+                       records, first_period, period, updates, unlocked_periods, start,
+                       samples_per_chip, carrier_cycles, doppler_hz, code_drift_chips,
+                       steering_periods, cn0_dbhz, last_prompt, earlier, integration, edges,
+                       carrier, learning, tests, steering, weights, sums, code_delays, data_sums);
   PYBIND11_NUMPY_DTYPE(Record, period, sample, fraction, carrier_cycles, doppler_hz, cn0_dbhz, prn,
                        locked, beam, data);
   module.attr("SETUP") = py::dtype::of<Setup>();

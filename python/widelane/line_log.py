@@ -19,7 +19,7 @@ from widelane.files import (
 from widelane.safeguards import check_kind, check_not_input
 
 _MOST_WAITING_BYTES = 1 << 20  # half an hour of NMEA
-_MOST_HELD = 3600  # fillers, of which the oldest are dropped
+_MOST_HELD = 10_000  # fillers, beyond which the oldest are dropped
 _LAST_WAIT_S = 0.3  # for a reader that has stopped reading, at the end of a run
 _READER_IS_GONE = errno.ENXIO, errno.EPIPE, errno.ECONNRESET, errno.EIO, errno.ENODEV, errno.ENOENT
 _log = logging.getLogger("widelane")
@@ -55,15 +55,17 @@ class FileLog:
         self._file.write(lines)
 
     def write_filler(self, lines: bytes) -> None:
-        """Add lines that are no result. They touch an old file only once a result follows them."""
-        if self._file.size == 0 and self._is_named and holds_data(self._path):
+        """Add lines that are no result. A file gets them once a result follows, or at the end."""
+        if self._file.size == 0 and self._is_named:
             self._held.append(lines)
         else:
             self.write(lines)
 
     def finish(self) -> None:
-        """A run without a line leaves an empty file, but only where there was none."""
-        if not self._file.would_replace:
+        """A run without a result leaves a file of its fillers, but only where there was none."""
+        if self._held and not holds_data(self._path):
+            self.write(b"")
+        elif not self._file.would_replace:
             self._file.write(b"")
 
     def close(self) -> None:

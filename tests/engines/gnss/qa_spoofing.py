@@ -260,3 +260,10 @@ def test_an_array_with_one_antenna_plugged_in_is_no_spoofer():
     samples = np.concatenate([one, one.std() * complex_noise(1, 3, one.shape[1])])
     statuses = split(Receiver(rate_hz=RATE_HZ, elements=4, device="cpu").process(samples))[1]
     assert len(locked(statuses[-1])) == 12 and reported_s(statuses) == np.inf
+
+
+@slow
+def test_signals_that_are_found_after_an_outage_are_tested_before_they_are_used():
+    sky = sky_with(3, start_s=28.2, east_m=700, fades=[Fade(loss_db=80, start_s=2.2, ramp_s=8)])
+    fixes, statuses = follow(sky, 31.1, fix_interval_s=0.1)
+    assert fixes[-1].time_s < 10 and statuses[-1].spoofers

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from statistics import median
 
 import numpy as np
 
-from widelane.array.weights import invert
 from widelane.gnss.acquisition.detection import Detection
-from widelane.gnss.integrity.arrivals import Arrivals
+from widelane.gnss.integrity.arrivals import Arrivals, Seen
+from widelane.gnss.integrity.changes import Baseline
 from widelane.gnss.integrity.distortion import Distortion
 from widelane.gnss.integrity.nuller import Null, Nuller
 from widelane.gnss.integrity.reasons import Trust
@@ -21,9 +20,6 @@ from widelane.gnss.tracking.pool import Role
 from widelane.gnss.tracking.satellite import Satellite
 from widelane.gnss.tracking.supervisor import DOUBT_S, is_lost
 
-# A new transmitter adds power from some direction, or takes C/N0 if an AGC hides that.
-_GAINED, _GAINED_PER_ELEMENT = 0.04, 0.01
-_LOST_DB = 0.7
 _SUSPECT_PEAKS = 2
 _GHOST_DB = 17.0  # this far below its twin, a channel may hold no more than a cross-correlation
 _FALSE_CHANNELS = 6  # are enough to follow a spoofer's signature
@@ -49,12 +45,11 @@ class Guard:
         self._distortion, self._watch = Distortion(), Watch(bank.signal)
         self._repairs = replace(bank.repairs, one_antenna=False)
         self._defence_kind: tuple[int, bool, bool] | None = None
-        self._buried: set[int] = (
-            set()
-        )  # twins too weak or near to be tracked, since the last review
+        self._buried: set[int] = set()  # twins that cannot be tracked, since the last review
         self._distorted: set[int] = set()
-        self._examined: set[int] = set()  # those of the last search
-        self._searched: tuple[np.ndarray, float] | None = None  # the covariance and C/N0 then
+        self._examined: set[int] = set()  # those at the last search
+        self._searched: Baseline | None = None  # at the last search
+        self._has_changed = self._may_rest = False
 
     @property
     def nulls(self) -> list[Null]:
@@ -96,6 +91,7 @@ class Guard:
         held_as = bank.role_on(peak, sample)
         if peak.is_false:
             self._nuller.take(peak, self._time_s)
+            self._may_rest = False
             if held_as is not None:
                 bank.change_role(peak.prn, held_as, Role.FALSE)
             elif len(bank.channels()[Role.FALSE]) < _FALSE_CHANNELS * len(self.nulls):
@@ -119,71 +115,83 @@ class Guard:
         """Judge the channels, which must have been drained, and return the satellites' own."""
         bank = self._bank
         channels, covariance = bank.channels(), bank.long_covariance()
+        own = channels[Role.OWN]
+        if self._searched is None and covariance.any():
+            self._searched = Baseline(covariance, own)
+        before = self._searched
+        self._has_changed = bool(
+            before and (before.has_gained(covariance) or before.has_weakened(own))
+        )
+        may_rest, self._may_rest = self._may_rest, False
+        if may_rest and not self._has_changed:  # every other look is spared under a calm sky
+            return own
+
         self._follow_defence()
         is_array = bank.elements > 1 and bank.beamformer != "none" and not bank.repairs.one_antenna
         false_prns = {each.prn for each in channels[Role.FALSE]}
         seen = self._arrivals.look(self._recent, covariance, false_prns) if is_array else None
         self.lost_own = self._nuller.review(seen, self._time_s)
-        if self.nulls:
-            channels = bank.channels()
-        twins = self._keep_twins(channels)
-        if channels[Role.TWIN]:
-            channels = bank.channels()
+        if self.nulls or channels[Role.TWIN] or channels[Role.FALSE]:
+            twins = self._keep_twins(bank.channels())
+            own = bank.satellites()
+        else:
+            twins = {}
+        self._judge(own, twins, seen, covariance)
+        return own
 
+    def wants_search(self) -> bool:
+        """Whether the tracked codes should be searched for other signals."""
+        has_new_distortion = len(self._distorted - self._examined) >= _SUSPECT_PEAKS
+        return self._has_changed or self._watch.awaits_search or has_new_distortion
+
+    def note_search(self, own: list[Satellite]) -> None:
+        """Be told that they are about to be."""
+        self._examined = set(self._distorted) if self.is_suspect else set()
+        covariance = self._bank.long_covariance()
+        self._searched = Baseline(covariance, own) if covariance.any() else None
+
+    def _judge(
+        self,
+        own: list[Satellite],
+        twins: dict[int, float],
+        seen: Seen | None,
+        covariance: np.ndarray,
+    ) -> None:
+        """Look for the signs of a spoofer that is not nulled, and set `trust`."""
+        nuller, is_nulled = self._nuller, bool(self.nulls)
         # An array needs three dimensions to tell a false signal that lies on the true one.
-        nuller = self._nuller
-        can_null = bool(self.nulls) or (nuller.sees_sky and bool(seen and seen.space.free > 2))
+        can_null = is_nulled or (nuller.sees_sky and bool(seen and seen.space.free > 2))
         # Behind a null that holds, or with nothing odd in the directions, the peaks need no test.
-        is_odd = bool(seen and seen.changing >= LEAST_TWINS) and not self.nulls
+        is_odd = bool(seen and seen.changing >= LEAST_TWINS) and not is_nulled
         tests_peaks = not can_null or is_odd or nuller.may_leak
         distorted = self._distortion.look(self._recent.last(MOST_PERIODS) if tests_peaks else None)
-        self._distorted = set() if is_array else distorted.prns
+        self._distorted = set() if seen else distorted.prns
+        twins, self._buried = dict.fromkeys(self._buried, -math.inf) | twins, set()
         self._watch.look(
             self._time_s,
-            own=channels[Role.OWN],
-            twins=dict.fromkeys(self._buried, -math.inf) | twins,
+            own=own,
+            twins=twins,
             distorted=distorted,
-            level_db=10 * math.log10(covariance.trace().real / bank.full_scale**2 + 1e-30),
+            level_db=10 * math.log10(covariance.trace().real / self._bank.full_scale**2 + 1e-30),
             can_null=can_null,
-            is_nulled=bool(self.nulls),
+            is_nulled=is_nulled,
         )
         doubt = self._watch.doubt
         self.trust = Trust(
             doubt=doubt,
             vouched_for=self._watch.vouched_for if doubt else frozenset(),
             is_from_sky=nuller.sees_sky and not doubt,
-            is_spoofed=bool(doubt or self.nulls),
+            is_spoofed=bool(doubt) or is_nulled,
             may_leak=bool(doubt) or nuller.may_leak,
         )
-        self._buried = set()
-        return channels[Role.OWN]
-
-    def wants_search(self, own: list[Satellite]) -> bool:
-        """Whether a new transmitter may have come on since note_search()."""
-        if self._searched is None:
-            self._note_levels(own)
-            return self.is_suspect
-        if self._watch.awaits_search or len(self._distorted - self._examined) >= _SUSPECT_PEAKS:
-            return True
-        covariance, strength_dbhz = self._searched
-        gains = np.linalg.eigvals(invert(covariance) @ self._bank.long_covariance()).real
-        allowed = 1 + _GAINED + _GAINED_PER_ELEMENT * len(covariance)
-        return bool(gains.max() > allowed) or _strength_dbhz(own) < strength_dbhz - _LOST_DB
-
-    def note_search(self, own: list[Satellite]) -> None:
-        """Be told that the tracked codes are about to be searched for other signals."""
-        self._examined = set(self._distorted) if self.is_suspect else set()
-        self._note_levels(own)
-
-    def _note_levels(self, own: list[Satellite]) -> None:
-        covariance = self._bank.long_covariance()
-        self._searched = (covariance, _strength_dbhz(own)) if covariance.any() else None
+        self._may_rest = not (tests_peaks or twins or self.trust.is_spoofed)
 
     @property
     def _time_s(self) -> float:
         return self._bank.position / self._bank.rate_hz
 
     def _add(self, peak: Detection, sample: int, role: Role, steering: np.ndarray | None) -> None:
+        self._may_rest = False
         self._bank.add(
             peak.prn,
             doppler_hz=peak.doppler_hz,
@@ -222,7 +230,3 @@ class Guard:
             elif each.locked:  # it is the only signal, as after a drop of samples
                 self._bank.change_role(each.prn, Role.TWIN, Role.OWN)
         return twins
-
-
-def _strength_dbhz(own: list[Satellite]) -> float:
-    return median([each.cn0_dbhz for each in own if each.locked] or [-math.inf])

@@ -7,7 +7,7 @@ becomes a Fix.
 
 import logging
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from fractions import Fraction
 
@@ -15,14 +15,14 @@ import numpy as np
 
 from widelane.gnss.integrity.reasons import Reason, Trust
 from widelane.gnss.messages.broadcast import Broadcast
-from widelane.gnss.navigation import timing
 from widelane.gnss.navigation.aiding import predict_carriers
 from widelane.gnss.navigation.channels import ChannelReading, Channels
 from widelane.gnss.navigation.clock import Clock
-from widelane.gnss.navigation.epoch import Epoch, Measurement, Reading, Solution, State
+from widelane.gnss.navigation.epoch import Epoch, Measurement, Reading, Solution
 from widelane.gnss.navigation.fix import Fix, NoFix, Observation, Observed, quality_fields
 from widelane.gnss.navigation.inspector import Inspector
 from widelane.gnss.navigation.kalman import KalmanFilter
+from widelane.gnss.navigation.timing import LastFix, Timer
 from widelane.gnss.orbits.atmosphere import Ionosphere
 from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.ephemeris import Ephemeris, Orbits
@@ -36,22 +36,12 @@ from widelane.gnss.tracking.aid import Aid, Carrier
 from widelane.settings.gnss import ELEVATION_MASK_DEG, FIX_INTERVAL_S, SIGNAL
 
 _FLIGHT_SPREAD_MS = 25  # from the zenith to the horizon is 19 ms, and satellites' clocks add 2
-_PREDICT_FOR_S = 120.0  # after a fix, for which it may still time a new channel
 _AID_FOR_S = 10.0  # and for which it may aid the channels
 _LOOK_AHEAD_S = 0.05  # for a break just before the epoch to show, and for Dopplers without lag
-_SPOOFERS_BREAK_S = 1.5  # from when it is nulled
-_SAME_TIME_S = 120.0  # a date that is further than this from the satellites' time is wrong
 _WARNING_INTERVAL_S = 600.0
 _log = logging.getLogger("widelane")
 
 Result = Fix | NoFix | Observed
-
-
-@dataclass(frozen=True)
-class _LastFix:
-    time_s: float  # from the first sample
-    gps_s: float
-    state: State  # its clock_bias_s is that of the receiver's clock
 
 
 class Navigator:
@@ -92,21 +82,21 @@ class Navigator:
         self._signal = as_signal(signal)
         self._rate_hz = self._signal.check_rate(rate_hz)
         self._clock = Clock(start, interval_ms=round(1000 * FIX_INTERVAL_S.check(interval_s)))
-        self._fixed_position = fixed_position and fixed_position.checked()
-        self._near = self._fixed_position or (near and near.checked())
+        fixed_position = fixed_position and fixed_position.checked()
         self._channels = Channels(self._signal, self._rate_hz)
         self._broadcast = Broadcast(self._signal, navigation)
-        self._filter = KalmanFilter(self._signal, self._fixed_position)
+        near = fixed_position or (near and near.checked())
+        self._timer = Timer(self._signal, self._broadcast, near, is_fixed=bool(fixed_position))
+        self._filter = KalmanFilter(self._signal, fixed_position)
         self._inspector, self.trust = Inspector(), Trust()
         self.no_fix: Reason | None = Reason.TOO_FEW
         self.withheld, self._era_changes = 0, 0
         self._warned_s: dict[Reason, float] = {}
-        self._nulled_s = math.inf  # since when a spoofer has been
         self._observes = observe
         self.set_elevation_mask(elevation_mask_deg)
         self._end_sample = 0
         self._look_ahead = round(_LOOK_AHEAD_S * self._rate_hz)
-        self._last: _LastFix | None = None
+        self._last: LastFix | None = None
 
     def set_elevation_mask(self, elevation_mask_deg: float) -> None:
         """Change the mask for later fixes.
@@ -229,12 +219,17 @@ class Navigator:
     def _take_epoch(
         self, channels: dict[SatelliteId, ChannelReading], time_s: float
     ) -> list[Result]:
-        if not self.trust.is_spoofed:
-            self._nulled_s = math.inf
-        elif not self.trust.doubt:
-            self._nulled_s = min(self._nulled_s, time_s)
         channels = {key: each for key, each in channels.items() if self.trust.allows(key)}
-        epoch = self._form_epoch(self._time_channels(channels, time_s), time_s)
+        self._timer.follow(self.trust, time_s)
+        healthy = self._timer.time(
+            channels,
+            time_s,
+            origin_s=self.origin_s,
+            last=self._last,
+            clock_ms=self._clock.now_ms,
+            break_s=self._channels.break_s,
+        )
+        epoch = self._form_epoch(healthy, time_s)
         results: list[Result] = []
         if self._clock.may_fix:
             outcome = self._try_for_fix(epoch) if epoch else Reason.TOO_FEW
@@ -276,67 +271,6 @@ class Navigator:
         if time_s >= self._warned_s.get(reason, -math.inf) + _WARNING_INTERVAL_S:
             self._warned_s[reason] = time_s
             _log.warning("fixes are withheld from %.0f s: %s", time_s, reason.text)
-
-    def _time_channels(
-        self, channels: dict[SatelliteId, ChannelReading], time_s: float
-    ) -> dict[SatelliteId, ChannelReading]:
-        """Those that have a healthy orbit, as many as possible with their time of transmission."""
-        rough_s = None if self.origin_s is None else self.origin_s + time_s
-        for channel in channels.values():
-            lacks_time_or_sign = not channel.framer.has_time or channel.framer.inverted is None
-            if rough_s is not None and lacks_time_or_sign:
-                timing.by_header(channel, rough_s, self._signal)
-        self._take_orbits_from_file(channels, rough_s)
-
-        last = self._last
-        healthy = {key: each for key, each in channels.items() if self._broadcast.may_use(key)}
-        untimed = {key: each for key, each in healthy.items() if not each.framer.has_time}
-        if not untimed:
-            return healthy
-        if last and self._may_predict_from(last, time_s):
-            timing.by_prediction(
-                untimed,
-                where=last.state.position,
-                clock_ms=self._clock.now_ms,
-                bias_s=last.state.clock_bias_s + last.state.clock_drift * (time_s - last.time_s),
-                broadcast=self._broadcast,
-                signal=self._signal,
-            )
-        elif rough_s is not None:
-            timing.by_geometry(
-                healthy,
-                rough_s=rough_s,
-                near=last.state.position if last else self._near,
-                is_fixed=self._fixed_position is not None,
-                broadcast=self._broadcast,
-                signal=self._signal,
-            )
-        return healthy
-
-    def _may_predict_from(self, last: _LastFix, time_s: float) -> bool:
-        """Not across a break, unless that was only a spoofer's signals landing on the true ones."""
-        break_s = self._channels.break_s
-        is_unbroken = last.time_s > break_s or abs(break_s - self._nulled_s) < _SPOOFERS_BREAK_S
-        return is_unbroken and time_s - last.time_s < _PREDICT_FOR_S
-
-    def _take_orbits_from_file(
-        self, channels: dict[SatelliteId, ChannelReading], rough_s: float | None
-    ) -> None:
-        """Until there is a fix, a satellite's time of week is better than the time as given."""
-        file_time_s = self._broadcast.file_time_s
-        if file_time_s is None:
-            return
-        gps_s = rough_s
-        if self._last is None:
-            for framer, reading in channels.values():
-                if (transmit_ms := framer.transmit_ms(reading.period)) is not None:
-                    gps_s = nearest(transmit_ms / 1000, WEEK_S, rough_s or file_time_s)
-                    is_misdated = rough_s is not None and abs(gps_s - rough_s) > _SAME_TIME_S
-                    if is_misdated and not self._broadcast.file_covers(gps_s):
-                        gps_s = nearest(gps_s, WEEK_S, file_time_s)
-                    break
-        if gps_s is not None:
-            self._broadcast.assist(gps_s)
 
     def _form_epoch(
         self, channels: dict[SatelliteId, ChannelReading], time_s: float
@@ -383,7 +317,7 @@ class Navigator:
             dates = utc_of(date_s).date(), utc_of(gps_s).date()
             _log.warning("the recording is dated %s, and the satellites say %s", *dates)
         state = replace(solution, clock_bias_s=clock.keep_near_gps_time(bias_s))
-        self._last = _LastFix(time_s, gps_s, state)
+        self._last = LastFix(time_s, gps_s, state)
         return fix
 
     def _observe_without_fix(

@@ -3,24 +3,31 @@
 There are three ways: from a recent fix, from one header, and from the satellites' geometry.
 """
 
+import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from widelane.gnss.integrity.reasons import Trust
 from widelane.gnss.messages.broadcast import Broadcast
 from widelane.gnss.messages.framer import Framer
 from widelane.gnss.navigation.channels import ChannelReading
 from widelane.gnss.navigation.coarse import ANY_PLACE_M, ANY_TIME_S, solve_coarse
+from widelane.gnss.navigation.epoch import State
 from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.ephemeris import Orbits
 from widelane.gnss.orbits.paths import TYPICAL_FLIGHT_S, trace_paths
-from widelane.gnss.orbits.time import WEEK_MS
+from widelane.gnss.orbits.time import WEEK_MS, WEEK_S, nearest
 from widelane.gnss.signals.identity import SatelliteId
 from widelane.gnss.signals.signal import Signal
 
 Readings = Mapping[SatelliteId, ChannelReading]
 
+_PREDICT_FOR_S = 120.0  # after a fix, for which it may still time a new channel
+_UNTESTED_PERIODS = 600  # a younger channel has not yet been tested for a false signal
+_SPOOFERS_BREAK_S = 1.5  # from when it is nulled
 _PREDICTION_TOLERANCE_MS = 0.01  # 3 km; a wrong code phase falls this near once in fifty times
 _ROUGH_MS = 120_000  # a false header falls this near once in ten million words
 
@@ -35,12 +42,110 @@ _LEAST_SHARE_OF_BEST = 0.9
 _MOST_SHARE_OF_SECOND = 0.6
 
 
+@dataclass(frozen=True)
+class LastFix:
+    """The last solution that has passed its tests."""
+
+    time_s: float  # from the first sample
+    gps_s: float
+    state: State  # its clock_bias_s is that of the receiver's clock
+
+
 class _Guess(NamedTuple):
     """When a channel's period was sent, to within a shift of whole bits that all share."""
 
     framer: Framer
     period: int
     transmit_ms: int
+
+
+class Timer:
+    """Chooses among those ways, and fetches the orbits that they need from the file."""
+
+    def __init__(
+        self, signal: Signal, broadcast: Broadcast, near: Position | None, *, is_fixed: bool
+    ) -> None:
+        self._signal, self._broadcast, self._near, self._is_fixed = (
+            signal,
+            broadcast,
+            near,
+            is_fixed,
+        )
+        self._nulled_s = math.inf  # since when a spoofer has been
+
+    def follow(self, trust: Trust, time_s: float) -> None:
+        """A spoofer's signals make a break as they land on the true ones, and no time is lost."""
+        if not trust.is_spoofed:
+            self._nulled_s = math.inf
+        elif not trust.doubt:
+            self._nulled_s = min(self._nulled_s, time_s)
+
+    def time(
+        self,
+        channels: Readings,
+        time_s: float,
+        *,
+        origin_s: float | None,
+        last: LastFix | None,
+        clock_ms: int,
+        break_s: float,
+    ) -> dict[SatelliteId, ChannelReading]:
+        """Those that may be used, as many as possible with their time of transmission."""
+        rough_s = None if origin_s is None else origin_s + time_s
+        for channel in channels.values():
+            lacks_time_or_sign = not channel.framer.has_time or channel.framer.inverted is None
+            if rough_s is not None and lacks_time_or_sign:
+                by_header(channel, rough_s, self._signal)
+        if (file_time_s := self._broadcast.file_time_s) is not None:
+            gps_s = rough_s if last else self._time_for_file(channels, rough_s, file_time_s)
+            if gps_s is not None:
+                self._broadcast.assist(gps_s)
+
+        healthy = {key: each for key, each in channels.items() if self._broadcast.may_use(key)}
+        untimed = {key: each for key, each in healthy.items() if not each.framer.has_time}
+        if not untimed:
+            return healthy
+        if last and self._may_predict(last, time_s, break_s):
+            tested = {
+                key: each
+                for key, each in untimed.items()
+                if each.reading.period > _UNTESTED_PERIODS
+            }
+            by_prediction(
+                tested,
+                where=last.state.position,
+                clock_ms=clock_ms,
+                bias_s=last.state.clock_bias_s + last.state.clock_drift * (time_s - last.time_s),
+                broadcast=self._broadcast,
+                signal=self._signal,
+            )
+        elif rough_s is not None:
+            by_geometry(
+                healthy,
+                rough_s=rough_s,
+                near=last.state.position if last else self._near,
+                is_fixed=self._is_fixed,
+                broadcast=self._broadcast,
+                signal=self._signal,
+            )
+        return healthy
+
+    def _may_predict(self, last: LastFix, time_s: float, break_s: float) -> bool:
+        is_unbroken = last.time_s > break_s or abs(break_s - self._nulled_s) < _SPOOFERS_BREAK_S
+        return is_unbroken and time_s - last.time_s < _PREDICT_FOR_S
+
+    def _time_for_file(
+        self, channels: Readings, rough_s: float | None, file_time_s: float
+    ) -> float | None:
+        """Until there is a fix, a satellite's time of week is better than the time as given."""
+        for framer, reading in channels.values():
+            if (transmit_ms := framer.transmit_ms(reading.period)) is not None:
+                gps_s = nearest(transmit_ms / 1000, WEEK_S, rough_s or file_time_s)
+                is_misdated = rough_s is not None and 1000 * abs(gps_s - rough_s) > _ROUGH_MS
+                if is_misdated and not self._broadcast.file_covers(gps_s):
+                    return nearest(gps_s, WEEK_S, file_time_s)
+                return gps_s
+        return rough_s
 
 
 def by_prediction(
@@ -53,6 +158,8 @@ def by_prediction(
     signal: Signal,
 ) -> None:
     """From a recent fix. The receiver's clock reads `clock_ms`, and is `bias_s` ahead."""
+    if not channels:
+        return
     orbits = Orbits([broadcast.ephemerides[satellite] for satellite in channels])
     gps_s = np.array([clock_ms / 1000 - bias_s])
     delays_s = trace_paths(orbits, where, gps_s, broadcast.ionosphere, signal).code_s[0]

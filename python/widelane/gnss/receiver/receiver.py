@@ -277,7 +277,7 @@ class Receiver:
         self._swept_with_taps = self.bank.defence.taps
         self._nulls = self.bank.nulls
         self._tracked = [satellite for satellite in kept if satellite.locked]
-        searches = self._plan.due(time_s, kept, has_changed=self._guard.wants_search(kept))
+        searches = self._plan.due(time_s, kept, has_changed=self._guard.wants_search())
         if any(each.seeks_twins for each in searches):
             searches = [replace(each, is_suspect=self._guard.is_suspect) for each in searches]
             self._guard.note_search(kept)

@@ -150,12 +150,8 @@ class Scout:
         if may_repair and self._array.align_by_jammer(is_needed=False):
             search, for_twins, tracked = surveyor.everything, Search([]), ()
         found = surveyor.sweep(search, tracked)
-        if (
-            may_repair
-            and not (found or tracked)
-            and self._wide.is_due(time_s)
-            and self._widen(time_s)
-        ):
+        is_empty = may_repair and not (found or tracked)
+        if is_empty and self._wide.is_due(time_s) and self._widen(time_s):
             found = surveyor.sweep(search, tracked)
         again = surveyor.sweep(for_twins, tracked)
         self._false = self._spoofers.null([*found, *again])
