@@ -209,10 +209,10 @@ documentation: |-
     fix: a dict with position, velocity and time.
     observations: a dict with the pseudorange, carrier phase and Doppler of each satellite at each
       epoch, also without a fix.
-    nmea: a PDU with the GGA, RMC, GSA and GSV sentences of each fix.
+    nmea: a PDU with the GGA, RMC, GSA, GSV and GST sentences of each fix, or void ones.
     status: twice a second, a dict with sample, time_s, satellites, jammers and clipped.
-    jammers: with each status, a dict with jammers (jn_db, and a direction if known) and
-      spoofed_prns.
+    jammers: with each status, a dict with jammers (jn_db, and a direction if known),
+      spoofers and spoofed_prns.
 
   Parameters:
     Elements: From 1 to 24.

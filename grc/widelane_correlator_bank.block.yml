@@ -145,8 +145,8 @@ documentation: |-
     correlations: a PDU with the records of all channels, for GPS Navigation.
     steering: a dict with sample, elements, ids (the PRNs) and vectors.
     status: a dict with sample, time_s, satellites, jammers and clipped.
-    jammers: with each status, a dict with jammers (jn_db, and a direction if known) and
-      spoofed_prns.
+    jammers: with each status, a dict with jammers (jn_db, and a direction if known),
+      spoofers and spoofed_prns.
 
   Parameters:
     Elements: From 1 to 24.

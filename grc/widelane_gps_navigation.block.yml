@@ -99,7 +99,7 @@ documentation: |-
     fix: a dict with position, velocity and time.
     observations: a dict with the pseudorange, carrier phase and Doppler of each satellite at each
       epoch, also without a fix.
-    nmea: a PDU with the GGA, RMC, GSA and GSV sentences of each fix.
+    nmea: a PDU with the GGA, RMC, GSA, GSV and GST sentences of each fix, or void ones.
 
   Parameters:
     Sample Rate (Hz): From 2 to 100 Msps; L5 needs 12.276 or more.

@@ -210,8 +210,7 @@ class CorrelatorBank:
         """
         signal = self.signal
         prn = signal.satellite_id(prn).number
-        check_range("doppler_hz", doppler_hz, -_LARGEST_DOPPLER_HZ, _LARGEST_DOPPLER_HZ)
-        check_range("code_phase_chips", code_phase_chips, 0, signal.code_chips)
+        code_start, samples_per_chip = self._place_code(doppler_hz, code_phase_chips, sample)
         check_count("overlay_phase", overlay_phase, 0, signal.pattern_periods - 1)
         vector = None if steering is None else self._vector("steering", steering)
 
@@ -223,7 +222,6 @@ class CorrelatorBank:
         # The tuner's error is in the carrier's Doppler, and not in the code's.
         untrue_share = self.repairs.tuning_error_hz / signal.carrier_hz
         channel["code_drift_chips"] = -untrue_share * signal.code_chips
-        code_start, samples_per_chip = self._place_code(doppler_hz, code_phase_chips, sample)
         channel["samples_per_chip"] = samples_per_chip
         periods_ahead, channel["start"] = divmod(code_start, signal.code_chips * samples_per_chip)
         if signal.tracked.secondary_code:  # periods are numbered from a start of that code
@@ -411,6 +409,8 @@ class CorrelatorBank:
     ) -> tuple[float, float]:
         """Where a code starts, in samples from the present block, and the samples in a chip."""
         signal = self.signal
+        check_range("doppler_hz", doppler_hz, -_LARGEST_DOPPLER_HZ, _LARGEST_DOPPLER_HZ)
+        check_range("code_phase_chips", code_phase_chips, 0, signal.code_chips)
         nominal_samples_per_chip = self.rate_hz / signal.chip_rate_hz
         true_share = (
             doppler_hz / signal.carrier_hz - self.repairs.tuning_error_hz / signal.carrier_hz

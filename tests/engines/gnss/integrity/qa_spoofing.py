@@ -146,6 +146,16 @@ def test_other_spoofers_and_arrays(device, settings):
     assert len(statuses[-1].spoofers) == len(settings.get("spoofers", ["the repeater"]))
 
 
+def test_a_live_receiver_nulls_it_too():
+    sky = sky_with(6)
+    receiver = Receiver(rate_hz=RATE_HZ, elements=4, live=True, device="cpu")
+    for piece in sky.pieces(round(30 * RATE_HZ)):
+        statuses = split(receiver.process(piece))[1]
+        if statuses and statuses[-1].spoofers and len(locked(statuses[-1])) >= 11:
+            break
+    assert statuses and statuses[-1].spoofers[0].nulled and len(locked(statuses[-1])) >= 11
+
+
 def test_a_spoofer_does_not_make_results_depend_on_chunks():
     sky = sky_with(6, start_s=0.7)
     samples = sky.read(round(2.2 * RATE_HZ))
