@@ -32,11 +32,16 @@ class Inspector:
 
     def __init__(self) -> None:
         self._continuity = Continuity()
+        self._doubted_s = -math.inf
         self._disagreed_s: dict[SatelliteId, float] = {}
 
     def forget_track(self) -> None:
         """Be told that the next fix starts a new track."""
         self._continuity.forget()
+
+    def note_doubt(self, time_s: float) -> None:
+        """Be told that there are signs of a spoofer. It may be there for longer than they are."""
+        self._doubted_s = time_s
 
     def note_disagreement(self, epoch: Epoch) -> None:
         """Be told of an epoch that had a fault in some satellite or other."""
@@ -59,7 +64,8 @@ class Inspector:
         is_checked = levels_m is not None and max(levels_m) < _WELL_CHECKED_M
         if self._uses_suspect(epoch, solution, is_checked=is_checked):
             return Reason.RANGES
-        if (trust.is_spoofed and levels_m is None) or (trust.may_leak and not is_checked):
+        may_leak = trust.may_leak or epoch.time_s < self._doubted_s + _SUSPECT_FOR_S
+        if (trust.is_spoofed and levels_m is None) or (may_leak and not is_checked):
             return Reason.UNCHECKED
         if solution.rates and not _velocity_holds(solution.rates):
             return Reason.DOPPLERS

@@ -220,6 +220,8 @@ class Navigator:
         self, channels: dict[SatelliteId, ChannelReading], time_s: float
     ) -> list[Result]:
         channels = {key: each for key, each in channels.items() if self.trust.allows(key)}
+        if self.trust.doubt:
+            self._inspector.note_doubt(time_s)
         self._timer.follow(self.trust, time_s)
         healthy = self._timer.time(
             channels,
