@@ -86,6 +86,14 @@ def tart(data, tmp_path):
     return write
 
 
+@pytest.fixture
+def ion(data, tmp_path):
+    """A folder with the real ION metadata files, and their samples beside them."""
+    for path in [*(data.parent / "multi").glob("*.*"), *data.glob("*.dat")]:
+        (tmp_path / path.name).symlink_to(path)
+    return tmp_path
+
+
 def simulated_once(tmp_path_factory, name, arguments):
     """Yields a recording and the simulator's report. All of xdist's workers share one copy.
 

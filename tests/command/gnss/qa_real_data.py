@@ -84,14 +84,6 @@ def test_single_antennas(data, device, name):
     assert found.keys() <= {t["prn"] for t in truths} | set(case["truth"]["marginal_prns"])
 
 
-@pytest.fixture
-def ion(data, tmp_path):
-    """A folder with the real ION metadata files, and their samples beside them."""
-    for path in [*(data.parent / "multi").glob("*.*"), *data.glob("*.dat")]:
-        (tmp_path / path.name).symlink_to(path)
-    return tmp_path
-
-
 def ion_truth(data, name, signal):
     if name.startswith("SX3"):
         sets = json.loads((data.parent / "multi" / "MANIFEST.json").read_text())["sets"]
