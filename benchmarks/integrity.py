@@ -217,6 +217,9 @@ def is_undetectable(trial: Trial) -> bool:
     if spoofer.start_s == 0:  # it was there first, and is close to the truth
         distance_m = 0 if spoofer.drag_mps else math.hypot(spoofer.east_m, spoofer.north_m)
         return distance_m < (1000 if spoofer.gain_db > 20 else 400)
+    for jammer in settings.get("jammers", []):  # it has hidden the sky from the start
+        if jammer.js_db > 30 and jammer.start_s == 0 and spoofer.start_s < jammer.stop_s:
+            return True
     fades = [each for each in settings.get("fades", []) if each.loss_db > 15]
     masked = [each for each in fades if each.start_s < spoofer.start_s < each.stop_s]
     return len(masked) > settings["satellites"] / 2
@@ -291,6 +294,35 @@ def nulling(_: Path) -> Iterator[Row]:
     yield Row(
         "sky blocked: fixes", sum(len(each.errors_m) for each in run_all(trials)), "", at_most=0
     )
+
+
+def turning_trial(seed: int) -> Trial:
+    rng = np.random.default_rng([seed, 9])
+    uniform: Callable[[float, float], float] = rng.uniform
+    distance_m, bearing = math.exp(uniform(5.7, 8.5)), uniform(0, 7)  # 300 m to 5 km
+    spoofer = Spoofer(
+        gain_db=uniform(-3, 30),
+        azimuth_deg=uniform(0, 360),
+        elevation_deg=uniform(0, 30),
+        east_m=distance_m * math.sin(bearing),
+        north_m=distance_m * math.cos(bearing),
+        start_s=uniform(3, 7) * (rng.random() < 0.6),
+        drag_mps=math.exp(uniform(0, 4)) * (rng.random() < 0.65),
+    )
+    speed_mps = math.exp(uniform(1.6, 5))
+    sky = {"seed": seed, "satellites": int(rng.integers(7, 13)), "cn0_dbhz": uniform(39, 48)}
+    rate_dps = min(uniform(3, 30), math.degrees(30 / speed_mps))  # up to 3 g
+    path = Turn(speed_mps, rate_dps, start_s=uniform(0, 8))
+    return Trial(sky | {"spoofers": [spoofer], "path": path}, 18)
+
+
+def turning(_: Path) -> Iterator[Row]:
+    """Four elements that turn at up to 30 degrees a second, beside 70 spoofers."""
+    outcomes = run_all(map(turning_trial, range(70)))
+    yield Row("fixes given", _availability(outcomes), "%")
+    yield Row("outside a protection level", sum(o.unbounded for o in outcomes), "fixes", at_most=0)
+    yield Row("worst position", _worst_m(outcomes), "m", at_most=100)
+    yield Row("worst velocity", max(each.worst_mps for each in outcomes), "m/s")
 
 
 def false_alarms(_: Path) -> Iterator[Row]:

@@ -44,6 +44,7 @@ BENCHMARKS = {
     "drops": field.drops,
     "integrity": integrity.mixed,
     "nulling": integrity.nulling,
+    "turning": integrity.turning,
     "false-alarms": integrity.false_alarms,
     "paced": station.paced,
     "viterbi": coding.viterbi,

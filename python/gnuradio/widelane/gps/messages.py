@@ -102,18 +102,32 @@ def _void_to_pmt(no_fix: NoFix) -> Pmt:
 
 def trust_fields(trust: Trust) -> dict[str, Any]:
     """The keys of a `correlations` message that say what navigation may use."""
-    return vars(trust) | {"vouched_for": sorted(each.number for each in trust.vouched_for) or None}
+    lists = {"vouched_for": trust.vouched_for, "pulled": trust.pulled}
+    prns = {name: sorted(each.number for each in listed) or None for name, listed in lists.items()}
+    return vars(trust) | prns
 
 
 def read_trust(message: Fields) -> Trust:
     """That of a `correlations` message. One that does not speak of it allows everything."""
+
+    def satellites(name: str) -> frozenset[SatelliteId]:
+        prns = message.numbers(name) if name in message else []
+        return frozenset(SatelliteId(System.GPS, check_prn(round(prn))) for prn in prns)
+
+    def flag(name: str) -> bool:
+        return name in message and message.flag(name)
+
     doubt = None
     if "doubt" in message:
         doubt = Reason(check_choice("doubt", message.text("doubt"), [*Reason]))
-    prns = message.numbers("vouched_for") if "vouched_for" in message else []
-    vouched_for = frozenset(SatelliteId(System.GPS, check_prn(round(prn))) for prn in prns)
-    flags = ("is_from_sky", "is_spoofed", "may_leak")
-    return Trust(doubt, vouched_for, *(name in message and message.flag(name) for name in flags))
+    return Trust(
+        doubt=doubt,
+        vouched_for=satellites("vouched_for"),
+        is_from_sky=flag("is_from_sky"),
+        is_spoofed=flag("is_spoofed"),
+        may_leak=flag("may_leak"),
+        pulled=satellites("pulled"),
+    )
 
 
 def repair_fields(repairs: Repairs) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from widelane.gnss.scouting.signatures import Arrival
 from widelane.gnss.signals.signal import Signal
 from widelane.gnss.tracking.pool import Role
 
-_PERIODS = 96
+PERIODS = 96
 _MEMORY = 0.5  # what is kept from one look to the next
 # A direction counts if its SNR in a period has this much, more with more elements, and this share.
 _LEAST_SNR, _LEAST_SNR_PER_ELEMENT, _LEAST_SHARE = 1.0, 0.1, 0.01
@@ -49,7 +49,7 @@ class Arrivals:
         """None if no channel is locked. `covariance` is that of the prompts' noise."""
         keys, strengths_dbhz, products = [], [], []
         for of_twins in (False, True):
-            if stretches := recent.last(_PERIODS, of_twins=of_twins):
+            if stretches := recent.last(PERIODS, of_twins=of_twins):
                 keys += [(prn, of_twins) for prn in stretches.prns]
                 strengths_dbhz += stretches.records["cn0_dbhz"][:, -1].tolist()
                 products.append(_pair_products(stretches))
@@ -68,14 +68,18 @@ class Arrivals:
         is_there = powers > _least_snr(
             vectors, powers, space, whitening @ covariance @ whitening.conj().T
         )
-        is_mixed = is_there[1, :, 1:2].any(axis=1) & ~is_there[1, :, 2:].any(axis=1)
-        seen = Seen(space, [], [], int(is_there[1, :, 1:].any(axis=1).sum()))
+        directions_now, directions_lately = is_there.sum(axis=2)
+        seen = Seen(space, [], [], int(np.sum(directions_lately > 1)))
         for index, (prn, is_twin) in enumerate(keys):
             role = Role.OWN if not is_twin else Role.FALSE if prn in false_prns else Role.TWIN
             # More than two directions are those of an array that turns, which leaves the latest.
-            when, rank = (1, 2) if is_mixed[index] and role != Role.FALSE else (0, 1)
+            when, rank = 0, 1
+            if role != Role.FALSE and directions_lately[index] == 2:
+                when, rank = 1, 2
+            elif role != Role.FALSE and directions_lately[index] > directions_now[index] == 2:
+                when, rank = 0, 2
             if is_there[when, index, rank - 1]:
-                snr = powers[when, index, rank - 1] * _PERIODS
+                snr = powers[when, index, rank - 1] * PERIODS
                 span = vectors[when, index].T[:rank]
                 satellite = self._signal.satellite_id(prn)
                 seen.arrivals.append(Arrival(satellite, span, snr, strengths_dbhz[index]))
@@ -105,4 +109,4 @@ def _pair_products(stretches: Stretches) -> np.ndarray:
     """[channel, element, element]. The few pairs that straddle a data bit's edge do no harm."""
     early, prompt, late = np.moveaxis(stretches.elements.astype(complex), 3, 0)
     values = np.concatenate([prompt, (early - late) / np.sqrt(2)], axis=1)
-    return values[:, 0::2].swapaxes(1, 2) @ values[:, 1::2].conj() / (_PERIODS // 2)
+    return values[:, 0::2].swapaxes(1, 2) @ values[:, 1::2].conj() / (PERIODS // 2)

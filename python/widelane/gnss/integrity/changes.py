@@ -11,6 +11,7 @@ from widelane.gnss.tracking.satellite import Satellite
 # It adds power from some direction, or takes C/N0 if an AGC hides that.
 _GAINED, _GAINED_PER_ELEMENT = 0.04, 0.01
 _LOST_DB = 0.7
+_RISEN_DB = 1.5
 
 
 class Baseline:
@@ -26,6 +27,9 @@ class Baseline:
 
     def has_weakened(self, own: list[Satellite]) -> bool:
         return _strength_dbhz(own) < self._strength_dbhz - _LOST_DB
+
+    def has_strengthened(self, own: list[Satellite]) -> bool:
+        return _strength_dbhz(own) > self._strength_dbhz + _RISEN_DB
 
 
 def _strength_dbhz(own: list[Satellite]) -> float:

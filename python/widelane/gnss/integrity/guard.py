@@ -7,13 +7,15 @@ from dataclasses import replace
 import numpy as np
 
 from widelane.gnss.acquisition.detection import Detection
-from widelane.gnss.integrity.arrivals import Arrivals, Seen
+from widelane.gnss.integrity.arrivals import PERIODS, Arrivals, Seen
 from widelane.gnss.integrity.changes import Baseline
 from widelane.gnss.integrity.distortion import Distortion
+from widelane.gnss.integrity.leaks import leaking_prns
 from widelane.gnss.integrity.nuller import Null, Nuller
 from widelane.gnss.integrity.reasons import Trust
 from widelane.gnss.integrity.recent import MOST_PERIODS, Recent
 from widelane.gnss.integrity.watch import LEAST_TWINS, Watch
+from widelane.gnss.signals.identity import SatelliteId
 from widelane.gnss.tracking.bank import CorrelatorBank
 from widelane.gnss.tracking.correlations import Correlations
 from widelane.gnss.tracking.pool import Role
@@ -22,6 +24,7 @@ from widelane.gnss.tracking.supervisor import DOUBT_S, is_lost
 
 _SUSPECT_PEAKS = 2
 _GHOST_DB = 17.0  # this far below its twin, a channel may hold no more than a cross-correlation
+_PULLED_FOR_S = 1.9  # after a leak, until the code loop is back on the true signal
 _FALSE_CHANNELS = 6  # are enough to follow a spoofer's signature
 
 
@@ -48,6 +51,7 @@ class Guard:
         self._buried: set[int] = set()  # twins that cannot be tracked, since the last review
         self._distorted: set[int] = set()
         self._examined: set[int] = set()  # those at the last search
+        self._leaked_s: dict[int, float] = {}  # when each beam last did
         self._searched: Baseline | None = None  # at the last search
         self._has_changed = self._may_rest = False
 
@@ -118,16 +122,16 @@ class Guard:
         own = channels[Role.OWN]
         if self._searched is None and covariance.any():
             self._searched = Baseline(covariance, own)
-        before = self._searched
-        self._has_changed = bool(
-            before and (before.has_gained(covariance) or before.has_weakened(own))
-        )
+        is_array = bank.elements > 1 and bank.beamformer != "none" and not bank.repairs.one_antenna
+        if before := self._searched:
+            self._has_changed = before.has_gained(covariance) or before.has_weakened(own)
+            # Once a jammer has stopped, true signals may show beneath those that one antenna has.
+            self._has_changed |= not is_array and before.has_strengthened(own)
         may_rest, self._may_rest = self._may_rest, False
         if may_rest and not self._has_changed:  # every other look is spared under a calm sky
             return own
 
         self._follow_defence()
-        is_array = bank.elements > 1 and bank.beamformer != "none" and not bank.repairs.one_antenna
         false_prns = {each.prn for each in channels[Role.FALSE]}
         seen = self._arrivals.look(self._recent, covariance, false_prns) if is_array else None
         self.lost_own = self._nuller.review(seen, self._time_s)
@@ -183,8 +187,18 @@ class Guard:
             is_from_sky=nuller.sees_sky and not doubt,
             is_spoofed=bool(doubt) or is_nulled,
             may_leak=bool(doubt) or nuller.may_leak,
+            pulled=self._pulled(seen),
         )
-        self._may_rest = not (tests_peaks or twins or self.trust.is_spoofed)
+        self._may_rest = not (tests_peaks or twins or self.trust.is_spoofed or self.trust.pulled)
+
+    def _pulled(self, seen: Seen | None) -> frozenset[SatelliteId]:
+        """The satellites whose beams have lately let a spoofer in."""
+        nuller, time_s = self._nuller, self._time_s
+        if seen and nuller.in_sight and (stretches := self._recent.last(PERIODS)):
+            leaking = leaking_prns(stretches, seen.space, nuller.in_sight)
+            self._leaked_s |= dict.fromkeys(leaking, time_s)
+        lately = (prn for prn, then_s in self._leaked_s.items() if time_s - then_s < _PULLED_FOR_S)
+        return frozenset(map(self._bank.signal.satellite_id, lately))
 
     @property
     def _time_s(self) -> float:

@@ -11,6 +11,7 @@ from widelane.gnss.scouting.signatures import (
     Signature,
     apart_from,
     are_spread,
+    dominant_signature,
     find_signature,
     is_one_antenna,
 )
@@ -25,6 +26,7 @@ _HOLD_S, _HIDDEN_HOLD_S = 2.0, 60.0
 # come since the last look.
 _AHEAD_OF_TURN = (0.25, 0.95)
 _STEADY = 0.99  # the likeness of its signatures at two looks
+_ROUGHLY_STEADY = 0.95  # if one of them is blurred by the true signals
 _SAME_SPOOFER = 0.8  # the likeness of its signatures in a search and in the channels
 
 
@@ -52,11 +54,13 @@ class Nuller:
         nulls: Those in force.
         sees_sky: Whether the satellites' own signals last came from many directions.
         may_leak: Whether a null has lost sight of its spoofer, or lags it as the array turns.
+        in_sight: The spoofers' signatures at the last look, as far as it showed them.
     """
 
     def __init__(self, bank: CorrelatorBank) -> None:
         self._bank = bank
         self.nulls: list[Null] = []
+        self.in_sight: list[np.ndarray] = []
         self.sees_sky = self.may_leak = self._has_seen_sky = False
 
     def take(self, false: Detection, time_s: float) -> None:
@@ -72,6 +76,7 @@ class Nuller:
         """Bring the nulls up to date. Say whether a satellite's own channel has proved false."""
         found: list[Null] = []
         has_lost_own = self.sees_sky = False
+        rough: Signature | None = None
         if seen:
             space, arrivals, roles, _ = seen
             while len(found) < min(MOST_SPOOFERS, len(space.live) - 1):
@@ -90,10 +95,22 @@ class Nuller:
                 found.append(Null(signature.vector, time_s + hold_s, prns))
                 rest = apart_from(signature, arrivals)
                 arrivals, roles = [arrivals[i] for i in rest], [roles[i] for i in rest]
-            self.sees_sky = are_spread([a for a, role in zip(arrivals, roles) if role == Role.OWN])
+            own = [each for each, role in zip(arrivals, roles) if role == Role.OWN]
+            self.sees_sky = are_spread(own)
             self._has_seen_sky |= self.sees_sky
+            rough = dominant_signature(own, space) if self.nulls and not found else None
+        self.in_sight = [rough.vector] if rough else [each.signature for each in found]
+        if rough and self._has_left_nulls(rough.vector):
+            found = [Null(rough.vector, time_s + _HIDDEN_HOLD_S)]
         self._replace(found, time_s)
+        self.may_leak |= rough is not None
         return has_lost_own
+
+    def _has_left_nulls(self, rough: np.ndarray) -> bool:
+        """Whether a rough signature is better than those that the nulls were set by."""
+        return any(each.turn_rad is not None for each in self.nulls) or all(
+            self._likeness(rough, each.signature) < _ROUGHLY_STEADY for each in self.nulls
+        )
 
     def _next_spoofer(self, seen: Seen) -> Signature | None:
         known = [index for index, role in enumerate(seen.roles) if role == Role.FALSE]

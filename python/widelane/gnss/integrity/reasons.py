@@ -55,6 +55,7 @@ class Trust:
         is_from_sky: Whether an array sees the signals come from many directions.
         is_spoofed: Whether there is a spoofer, nulled or not.
         may_leak: Whether its signals may reach the channels, and pull their ranges.
+        pulled: The satellites whose channels they are seen to reach.
     """
 
     doubt: Reason | None = None
@@ -62,6 +63,7 @@ class Trust:
     is_from_sky: bool = False
     is_spoofed: bool = False
     may_leak: bool = False
+    pulled: frozenset[SatelliteId] = frozenset()
 
     def allows(self, satellite: SatelliteId) -> bool:
         """Whether a satellite's channel may be used.
@@ -69,4 +71,5 @@ class Trust:
         Args:
             satellite: Which one.
         """
-        return self.doubt is None or satellite in self.vouched_for
+        is_cleared = self.doubt is None or satellite in self.vouched_for
+        return is_cleared and satellite not in self.pulled

@@ -25,6 +25,7 @@ _WELL_CHECKED_M = 150.0
 _LEAK_M = 8.0  # that a spoofer's signals may add to each range
 _ECHO_STEP_M, _STEP_SIGMAS = 20.0, 5.0  # by which one fix may differ from the next
 _SUSPECT_FOR_S = 60.0  # after a satellite has disagreed, it needs others to check it
+_CHANCE_FIT_FOR_S = 10.0  # among many faults, two exclusions may make the rest fit for a moment
 
 
 class Inspector:
@@ -32,7 +33,7 @@ class Inspector:
 
     def __init__(self) -> None:
         self._continuity = Continuity()
-        self._doubted_s = -math.inf
+        self._doubted_s = self._unplaced_s = -math.inf
         self._disagreed_s: dict[SatelliteId, float] = {}
 
     def forget_track(self) -> None:
@@ -45,6 +46,7 @@ class Inspector:
 
     def note_disagreement(self, epoch: Epoch) -> None:
         """Be told of an epoch that had a fault in some satellite or other."""
+        self._unplaced_s = epoch.time_s
         self._disagreed_s |= dict.fromkeys(epoch.measurements, epoch.time_s)
 
     def inspect(
@@ -56,6 +58,8 @@ class Inspector:
             ranges = ranges._replace(variances=ranges.variances + _LEAK_M**2)
         if not agree(ranges) or (not ranges.used.all() and has_rival(ranges, _AMBIGUITY_M)):
             self.note_disagreement(epoch)
+            return Reason.RANGES
+        if np.sum(~ranges.used) >= 2 and epoch.time_s < self._unplaced_s + _CHANCE_FIT_FOR_S:
             return Reason.RANGES
         sigma_m = math.sqrt(solution.covariance_m2[:3, :3].trace())
         if sigma_m > _WORST_SIGMA_M:

@@ -238,6 +238,8 @@ class Navigator:
             if not isinstance(outcome, Reason):
                 self.no_fix = None
                 return [outcome] if outcome else []
+            if self.trust.pulled and not outcome.withholds:
+                outcome = Reason.UNCHECKED
             reason = self.no_fix = self.trust.doubt or outcome
             if self._clock.is_on_interval:
                 self._count_withheld(reason, time_s)

@@ -104,6 +104,8 @@ def is_one_antenna(signature: Signature, arrivals: Sequence[Arrival], signal: Si
     others = len(arrivals) - len(members)
     if others >= max(LEAST_CODES, len(members) / 3) or signature.loudness < _SHARED_NOISE:
         return False
+    if are_spread([each._replace(span=each.span[1:]) for each in members if len(each.span) > 1]):
+        return False  # the sky lies beneath them
     share = code_share([each.cn0_dbhz for each in members], signal)
     return share < (1 - 1 / signature.loudness) / 2
 
@@ -133,6 +135,19 @@ def are_spread(arrivals: Sequence[Arrival]) -> bool:
         return False
     directions = np.array([each.span[0] for each in arrivals])
     return bool(np.linalg.norm(directions, 2) ** 2 < (1 - _USUAL_MISFIT) * len(arrivals))
+
+
+def dominant_signature(arrivals: Sequence[Arrival], space: Subspaces) -> Signature | None:
+    """The direction that outweighs all others in the arrivals, if one does.
+
+    It is roughly that of a spoofer whose signals lie on the true ones and are the stronger.
+    """
+    if len(arrivals) < LEAST_CODES or space.free < 2 or are_spread(arrivals):
+        return None
+    directions = np.array([each.span[0] for each in arrivals])
+    _, strengths, rows = np.linalg.svd(directions)
+    misfit = 1 - strengths[0] ** 2 / len(arrivals)
+    return _describe(rows[0], list(range(len(arrivals))), misfit, space)
 
 
 def _seeds(

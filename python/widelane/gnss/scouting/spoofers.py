@@ -16,6 +16,7 @@ from widelane.gnss.scouting.signatures import (
     apart_from,
     are_loud,
     are_spread,
+    code_share,
     find_signature,
     is_one_antenna,
 )
@@ -24,6 +25,7 @@ from widelane.gnss.scouting.surveyor import Surveyor
 MOST_SPOOFERS: int = _widelane.gnss.MAX_NULLS
 _LOUD_PERIODS = 8  # a spoofer that is as loud as a jammer shows in these
 _MOST_LOUD = 4  # wavefronts that are searched
+_LEAST_CODE_SHARE = 0.25
 
 
 class SpooferSearch:
@@ -48,16 +50,20 @@ class SpooferSearch:
         self._has_seen_sky |= are_spread(arrivals)
         # The usual beams bury what is as loud as a jammer, so that is searched by itself.
         short = replace(survey, cells=survey.cells[:, :_LOUD_PERIODS])
+        known: list[int] = []
         for wavefront in np.eye(len(space.live))[: min(space.jammers, _MOST_LOUD)]:
             search = replace(surveyor.everything, steering=space.unwhitened(wavefront))
             loud = all_peaks(sweep(surveyor.acquisition, short, search, surveyor.centre_hz, ()))
+            is_spoofer = self._make_up_wavefront(loud)
             loud = [new for new in loud if not any(self._is_same(new, old) for old in peaks)]
+            if is_spoofer and not known:
+                known = list(range(len(peaks), len(peaks) + len(loud)))
             peaks, arrivals = peaks + loud, arrivals + self._arrivals(loud, short, space)
 
         false: list[Detection] = []
         nulls: list[np.ndarray] = []
         while len(nulls) < min(MOST_SPOOFERS, len(space.live) - 1):
-            signature = find_signature(arrivals, space)
+            signature = find_signature(arrivals, space, () if nulls else known)
             if signature is None:
                 break
             if not self._has_seen_sky and is_one_antenna(signature, arrivals, self._signal):
@@ -96,6 +102,11 @@ class SpooferSearch:
             if peaks:
                 kept.append(replace(peaks[0], twins=tuple(peaks[1:])))
         return kept
+
+    def _make_up_wavefront(self, loud: list[Detection]) -> bool:
+        """Whether the codes in a loud wavefront are much of its power, as no jammer's are."""
+        share = code_share([each.cn0_dbhz for each in loud], self._signal)
+        return len({each.prn for each in loud}) >= LEAST_CODES and share > _LEAST_CODE_SHARE
 
     def _is_same(self, one: Detection, other: Detection) -> bool:
         return is_same_peak(one, other, self._signal.code_chips)

@@ -104,6 +104,17 @@ def test_a_fault_that_five_satellites_cannot_place_stays_suspect_among_four():
     assert {e.reason for e in events if isinstance(e, NoFix) and e.time_s > 9} == {Reason.RANGES}
 
 
+def test_two_exclusions_are_not_believed_soon_after_many_faults():
+    sky = sky_of(9)
+    channels = true_records(sky, 25)
+    for records, metres in zip(channels, (140, -110, 90, -130, 120)):
+        delayed(records, metres, from_s=9.5)
+    for records, metres in zip(channels, (140, -110, 90)):
+        delayed(records, -metres, from_s=11.5)
+    times_s = [round(fix.time_s) for fix in events_of(sky, channels, 25)[0]]
+    assert 9 in times_s and 24 in times_s and not set(times_s) & set(range(10, 21))
+
+
 @pytest.mark.parametrize("satellites", [5, 9])
 def test_a_wrong_doppler_gives_no_wrong_velocity(satellites):
     sky = sky_of(satellites)

@@ -146,6 +146,23 @@ def test_other_spoofers_and_arrays(device, settings):
     assert len(statuses[-1].spoofers) == len(settings.get("spoofers", ["the repeater"]))
 
 
+@slow
+@pytest.mark.parametrize(("gain_db", "rate_dps"), [(12, 25), (22, 20)])
+def test_an_array_that_turns_is_not_drawn_away(gain_db, rate_dps):
+    sky = sky_with(gain_db, drag_mps=6, path=Turn(25, rate_dps, start_s=2.2))
+    fixes, statuses = follow(sky, 9.1)
+    position_m, velocity_mps = worst_errors(sky, fixes)[:2]
+    assert position_m < 5 and statuses[-1].spoofers[0].nulled
+    assert velocity_mps < 2  # the spoofer's is 6 m/s off
+    assert statuses[-1].no_fix is None or statuses[-1].no_fix.withholds
+
+
+@slow
+def test_a_loud_spoofer_that_lies_on_the_sky_is_no_splitter():
+    fixes, statuses = follow(sky := sky_with(28, drag_mps=10, satellites=8), 3.1)
+    assert reported_s(statuses) <= 1 and worst_errors(sky, fixes)[0] < 5
+
+
 def test_a_live_receiver_nulls_it_too():
     sky = sky_with(6)
     receiver = Receiver(rate_hz=RATE_HZ, elements=4, live=True, device="cpu")
@@ -213,6 +230,13 @@ def test_one_antenna_is_not_drawn_away(gain_db, drag_mps, reason):
 def test_a_doubt_outlasts_its_signs(settings):
     fixes, statuses = follow(sky_with(2, array=1, **settings), 20.1)
     assert all(fix.time_s < 3 for fix in fixes) and statuses[-1].spoofers
+
+
+@slow
+def test_one_antenna_looks_beneath_its_signals_when_a_jammer_stops():
+    jammer = Jammer("noise", 36, 100, 5, stop_s=2.2)
+    fixes, statuses = follow(sky_with(28, array=1, jammers=[jammer], east_m=4000), 5.1)
+    assert reported_s(statuses) <= 3.5 and all(fix.time_s < 3.5 for fix in fixes)
 
 
 @slow
