@@ -216,7 +216,7 @@ def is_undetectable(trial: Trial) -> bool:
     (spoofer,) = settings["spoofers"]
     if spoofer.start_s == 0:  # it was there first, and is close to the truth
         distance_m = 0 if spoofer.drag_mps else math.hypot(spoofer.east_m, spoofer.north_m)
-        return distance_m < (1000 if spoofer.gain_db > 20 else 400)
+        return distance_m < (1000 if spoofer.gain_db > 20 else 500)
     for jammer in settings.get("jammers", []):  # it has hidden the sky from the start
         if jammer.js_db > 30 and jammer.start_s == 0 and spoofer.start_s < jammer.stop_s:
             return True

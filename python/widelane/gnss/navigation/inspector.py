@@ -24,8 +24,9 @@ _AMBIGUITY_M, _AMBIGUITY_MPS = 50.0, 0.5
 _WELL_CHECKED_M = 150.0
 _LEAK_M = 8.0  # that a spoofer's signals may add to each range
 _ECHO_STEP_M, _STEP_SIGMAS = 20.0, 5.0  # by which one fix may differ from the next
+_UNCHECKED_STEP_M = 60.0  # at most, if nothing but the last fix can check it
 _SUSPECT_FOR_S = 60.0  # after a satellite has disagreed, it needs others to check it
-_CHANCE_FIT_FOR_S = 10.0  # among many faults, two exclusions may make the rest fit for a moment
+_CHANCE_FIT_FOR_S = 10.0  # after a fault that could not be placed, exclusions may fit by chance
 
 
 class Inspector:
@@ -56,10 +57,8 @@ class Inspector:
         ranges = solution.range_residuals()
         if trust.may_leak:
             ranges = ranges._replace(variances=ranges.variances + _LEAK_M**2)
-        if not agree(ranges) or (not ranges.used.all() and has_rival(ranges, _AMBIGUITY_M)):
+        if not _ranges_hold(ranges):
             self.note_disagreement(epoch)
-            return Reason.RANGES
-        if np.sum(~ranges.used) >= 2 and epoch.time_s < self._unplaced_s + _CHANCE_FIT_FOR_S:
             return Reason.RANGES
         sigma_m = math.sqrt(solution.covariance_m2[:3, :3].trace())
         if sigma_m > _WORST_SIGMA_M:
@@ -68,18 +67,23 @@ class Inspector:
         is_checked = levels_m is not None and max(levels_m) < _WELL_CHECKED_M
         if self._uses_suspect(epoch, solution, is_checked=is_checked):
             return Reason.RANGES
+        may_be_chance = np.count_nonzero(~ranges.used) > (1 if is_checked else 0)
+        if may_be_chance and epoch.time_s < self._unplaced_s + _CHANCE_FIT_FOR_S:
+            return Reason.RANGES
         may_leak = trust.may_leak or epoch.time_s < self._doubted_s + _SUSPECT_FOR_S
         if (trust.is_spoofed and levels_m is None) or (may_leak and not is_checked):
             return Reason.UNCHECKED
         if solution.rates and not _velocity_holds(solution.rates):
+            self._unplaced_s = epoch.time_s
             return Reason.DOPPLERS
         if trust.is_from_sky and is_checked:  # so it is right, however far it is from the last
             self._continuity.forget()
+        error_m = _ECHO_STEP_M + _STEP_SIGMAS * sigma_m
         now = Waypoint(
             time_s=epoch.time_s,
             place_m=solution.position.ecef_m(),
             velocity_mps=solution.velocity_enu_mps @ solution.position.enu_axes(),
-            error_m=_ECHO_STEP_M + _STEP_SIGMAS * sigma_m,
+            error_m=min(error_m, _UNCHECKED_STEP_M) if levels_m is None else error_m,
             is_checked=is_checked,
             ahead_ms=elapsed_ms - epoch.clock_ms,
             ahead_s=solution.clock_bias_s,
@@ -101,6 +105,14 @@ class Inspector:
             elif is_visible:
                 self._disagreed_s[satellite] = epoch.time_s
         return uses_suspect
+
+
+def _ranges_hold(ranges: Residuals) -> bool:
+    """Whether the used ranges agree, and neither chance nor another choice explains that."""
+    excluded = np.count_nonzero(~ranges.used)
+    if not agree(ranges) or excluded > max(ranges.spare, 2):
+        return False
+    return not (excluded and has_rival(ranges, _AMBIGUITY_M))
 
 
 def _velocity_holds(rates: Residuals) -> bool:

@@ -107,12 +107,24 @@ def test_a_fault_that_five_satellites_cannot_place_stays_suspect_among_four():
 def test_two_exclusions_are_not_believed_soon_after_many_faults():
     sky = sky_of(9)
     channels = true_records(sky, 25)
-    for records, metres in zip(channels, (140, -110, 90, -130, 120)):
+    for records, metres in zip(channels, (500, 2100, -900, -150, 200)):
         delayed(records, metres, from_s=9.5)
-    for records, metres in zip(channels, (140, -110, 90)):
+    for records, metres in zip(channels, (500, 2100, -900)):
         delayed(records, -metres, from_s=11.5)
     times_s = [round(fix.time_s) for fix in events_of(sky, channels, 25)[0]]
     assert 9 in times_s and 24 in times_s and not set(times_s) & set(range(10, 21))
+
+
+def test_an_unchecked_fix_may_not_step_far_however_poor_it_is():
+    sky = sky_of(9)
+    channels = true_records(sky, 12)
+    for records in channels[:4]:
+        records["cn0_dbhz"][records["sample"] > 9.5 * RATE_HZ] = 22
+    channels[4:] = [records[records["sample"] < 9.5 * RATE_HZ] for records in channels[4:]]
+    assert events_of(sky, channels, 11.5)[0][-1].integrity == "unchecked"
+    delayed(channels[0], 100, from_s=9.5)
+    fixes, _, navigator = events_of(sky, channels, 11.5)
+    assert round(fixes[-1].time_s) == 9 and navigator.no_fix == Reason.POSITION_JUMP
 
 
 @pytest.mark.parametrize("satellites", [5, 9])
