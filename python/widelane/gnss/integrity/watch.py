@@ -15,6 +15,7 @@ from widelane.gnss.tracking.satellite import Satellite
 LEAST_TWINS = 3  # one or two may be distant reflections
 _DISTORTED_SHARE, _CLEAN_SHARE = 0.6, 0.25  # of the channels
 _FAINT_DB = -6.0  # twins that are weaker than this may have been missed until now
+_DROWNING_DB = 15.0  # the cross-correlation of twins so much stronger pulls the true signals
 _SETTLED_S = 1.4  # by when the twins of a channel's own search have shown
 
 # A doubt ends this long after its last sign, if the signals' power shows that the spoofer has gone.
@@ -118,7 +119,8 @@ class Watch:
         elif self.doubt and self._may_end_doubt(now, can_null=can_null, is_nulled=is_nulled):
             self.doubt, self.prns, self.had_true_signals = None, set(), False
             self._at_signs.clear()
-        self._vouch(own, bent)
+        is_drowned = len(twins) >= LEAST_TWINS and median(twins.values()) > _DROWNING_DB
+        self._vouch([] if is_drowned else own, bent)
         if now and not self.doubt:
             self._learn_usual(now, since_s)
 

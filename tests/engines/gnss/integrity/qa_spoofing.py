@@ -233,6 +233,16 @@ def test_a_doubt_outlasts_its_signs(settings):
 
 
 @slow
+def test_one_antenna_does_not_hold_signals_that_are_drowned():
+    spoofer = Spoofer(24, *DIRECTION, east_m=7000, start_s=2.2, ramp_s=1.2)
+    sky = ordinary_sky(rate_hz=RATE_HZ, array=1, spoofers=[spoofer])
+    receiver = Receiver(rate_hz=RATE_HZ, elements=1, device="cpu")
+    for piece in sky.pieces(round(5.1 * RATE_HZ)):
+        receiver.process(piece)
+    assert receiver.navigator.trust.doubt and not receiver.navigator.trust.vouched_for
+
+
+@slow
 def test_one_antenna_looks_beneath_its_signals_when_a_jammer_stops():
     jammer = Jammer("noise", 36, 100, 5, stop_s=2.2)
     fixes, statuses = follow(sky_with(28, array=1, jammers=[jammer], east_m=4000), 5.1)
