@@ -72,12 +72,11 @@ class Arrivals:
         seen = Seen(space, [], [], int(np.sum(directions_lately > 1)))
         for index, (prn, is_twin) in enumerate(keys):
             role = Role.OWN if not is_twin else Role.FALSE if prn in false_prns else Role.TWIN
-            # More than two directions are those of an array that turns, which leaves the latest.
-            when, rank = 0, 1
+            when, rank = 0, 1  # the strongest direction of now
             if role != Role.FALSE and directions_lately[index] == 2:
                 when, rank = 1, 2
             elif role != Role.FALSE and directions_lately[index] > directions_now[index] == 2:
-                when, rank = 0, 2
+                when, rank = 0, 2  # the array turns, so only the latest two count
             if is_there[when, index, rank - 1]:
                 snr = powers[when, index, rank - 1] * PERIODS
                 span = vectors[when, index].T[:rank]

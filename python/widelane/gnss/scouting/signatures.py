@@ -26,6 +26,7 @@ _LEAST_MISFIT = 1e-3
 _USUAL_MISFIT = 0.25  # between two satellites, on a small array
 _UNMOVED = 0.97  # the squared correlation of a signature with its earlier self
 _REFINING_ROUNDS = 4
+_LEAST_ELEMENTS = 3  # on fewer, true satellites often have one signature, or nearly
 # These are natural logarithms of odds against a chance meeting of true satellites.
 _CERTAIN = math.log(1e4)
 _ARRIVES_TWICE = 2.0
@@ -89,9 +90,8 @@ def find_signature(
         signature = _describe(direction, members, float(misfit[members].mean()), space)
         score = _score(arrivals, signature, misfit, space) if _can_be_told(signature, space) else 0
         is_earlier = any(abs(np.vdot(each, direction)) ** 2 > _UNMOVED for each in earlier)
-        if len(set(known).intersection(members)) >= 2 or (
-            is_earlier and len(members) >= LEAST_CODES
-        ):
+        goes_on = is_earlier and len(members) >= LEAST_CODES and len(space.live) >= _LEAST_ELEMENTS
+        if len(set(known).intersection(members)) >= 2 or goes_on:
             score = max(score, _CERTAIN) + len(members)
         if score > best_score:
             best_score, best = score, signature
@@ -142,7 +142,8 @@ def dominant_signature(arrivals: Sequence[Arrival], space: Subspaces) -> Signatu
 
     It is roughly that of a spoofer whose signals lie on the true ones and are the stronger.
     """
-    if len(arrivals) < LEAST_CODES or space.free < 2 or are_spread(arrivals):
+    has_room = len(space.live) >= _LEAST_ELEMENTS and space.free > 1
+    if len(arrivals) < LEAST_CODES or not has_room or are_spread(arrivals):
         return None
     directions = np.array([each.span[0] for each in arrivals])
     _, strengths, rows = np.linalg.svd(directions)

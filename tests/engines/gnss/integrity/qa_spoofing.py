@@ -29,6 +29,9 @@ from widelane.gnss import (
     Turn,
 )
 from widelane.gnss.acquisition.detection import all_peaks
+from widelane.gnss.integrity.distortion import Distorted
+from widelane.gnss.integrity.watch import Watch
+from widelane.gnss.signals.gps import L1CA
 
 RATE_HZ = 2.048e6
 DIRECTION = (220, 15)
@@ -163,6 +166,13 @@ def test_a_loud_spoofer_that_lies_on_the_sky_is_no_splitter():
     assert reported_s(statuses) <= 1 and worst_errors(sky, fixes)[0] < 5
 
 
+@slow
+def test_the_sky_of_two_close_elements_does_not_keep_a_null_alive():
+    sky = sky_with(6, stop_s=2.2, east_m=9000, array=[[0, 0, 0], [0.05, 0, 0]])
+    _, statuses = follow(sky, 6.1)
+    assert reported_s(statuses) <= 1 and not statuses[-1].spoofers
+
+
 def test_a_live_receiver_nulls_it_too():
     sky = sky_with(6)
     receiver = Receiver(rate_hz=RATE_HZ, elements=4, live=True, device="cpu")
@@ -232,14 +242,17 @@ def test_a_doubt_outlasts_its_signs(settings):
     assert all(fix.time_s < 3 for fix in fixes) and statuses[-1].spoofers
 
 
-@slow
-def test_one_antenna_does_not_hold_signals_that_are_drowned():
-    spoofer = Spoofer(24, *DIRECTION, east_m=7000, start_s=2.2, ramp_s=1.2)
-    sky = ordinary_sky(rate_hz=RATE_HZ, array=1, spoofers=[spoofer])
-    receiver = Receiver(rate_hz=RATE_HZ, elements=1, device="cpu")
-    for piece in sky.pieces(round(5.1 * RATE_HZ)):
-        receiver.process(piece)
-    assert receiver.navigator.trust.doubt and not receiver.navigator.trust.vouched_for
+@pytest.mark.parametrize(("lead_db", "held"), [(8, 12), (20, 0)])
+def test_one_antenna_does_not_hold_signals_that_are_drowned(lead_db, held):
+    own = [
+        replace(each, tracked_s=5)
+        for each in follow(ordinary_sky(rate_hz=RATE_HZ, array=1), 0.6)[1][0].satellites
+    ]
+    watch, calm = Watch(L1CA), Distorted(set(), set(), len(own))
+    shared = {"own": own, "distorted": calm, "level_db": -20, "can_null": False, "is_nulled": False}
+    watch.look(5.0, twins={}, **shared)
+    watch.look(5.5, twins={each.prn: lead_db for each in own}, **shared)
+    assert watch.doubt == Reason.DOUBLE_PEAKS and len(watch.vouched_for) == held
 
 
 @slow
