@@ -90,8 +90,12 @@ def find_signature(
         signature = _describe(direction, members, float(misfit[members].mean()), space)
         score = _score(arrivals, signature, misfit, space) if _can_be_told(signature, space) else 0
         is_earlier = any(abs(np.vdot(each, direction)) ** 2 > _UNMOVED for each in earlier)
-        goes_on = is_earlier and len(members) >= LEAST_CODES and len(space.live) >= _LEAST_ELEMENTS
-        if len(set(known).intersection(members)) >= 2 or goes_on:
+        false_members = len(set(known).intersection(members))
+        if len(space.live) < _LEAST_ELEMENTS:
+            goes_on = false_members >= LEAST_CODES
+        else:
+            goes_on = false_members >= 2 or (is_earlier and len(members) >= LEAST_CODES)
+        if goes_on:
             score = max(score, _CERTAIN) + len(members)
         if score > best_score:
             best_score, best = score, signature
