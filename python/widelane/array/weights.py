@@ -32,6 +32,14 @@ def check_vectors(name: str, vectors: ArrayLike, elements: int) -> np.ndarray:
     return array.reshape(-1, elements)
 
 
+def check_vector(name: str, values: ArrayLike, elements: int) -> np.ndarray:
+    """As check_vectors(), where there must be just one."""
+    vectors = check_vectors(name, values, elements)
+    if len(vectors) != 1:
+        raise InputError(f"{name} must have {elements} values, not {vectors.size}")
+    return vectors[0]
+
+
 def single_element_vectors(element: int, *, elements: int, beams: int) -> np.ndarray:
     """[beam, element], in which every beam takes that one element alone."""
     vectors = np.zeros((beams, elements), complex)

@@ -12,7 +12,7 @@ from gnuradio.widelane.gps.messages import STATUS_PORTS, publish_status, read_re
 from gnuradio.widelane.gps.tracking import TrackingBlock
 
 from widelane import InputError
-from widelane.array.weights import check_vectors
+from widelane.array.weights import check_vector
 from widelane.dsp.rows import cut, sample_dtype
 from widelane.dsp.schedule import Schedule
 from widelane.errors import check_choice
@@ -126,10 +126,7 @@ class correlator_bank(TrackingBlock):
                 self._schedule.add(sample, partial(self._bank.set_repairs, repairs))
             steering = None
             if "steering" in fields:
-                vectors = check_vectors("steering", fields.vector("steering"), self._bank.elements)
-                if len(vectors) > 1:
-                    raise InputError(f"steering must have {self._bank.elements} values")
-                steering = vectors[0]
+                steering = check_vector("steering", fields.vector("steering"), self._bank.elements)
             peak = Detection(
                 prn=prn,
                 doppler_hz=fields.number("doppler_hz"),

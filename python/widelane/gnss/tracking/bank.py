@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from widelane.array.weights import check_vectors
+from widelane.array.weights import check_vector
 from widelane.device import choose_device
 from widelane.device.choice import check_threads
 from widelane.dsp.rows import Gatherer, Streams, as_rows, cut
@@ -435,7 +435,4 @@ class CorrelatorBank:
         return [channels[slot] for slot in self._slots_of(prn, Role.OWN)]
 
     def _vector(self, name: str, values: ArrayLike) -> np.ndarray:
-        vectors = check_vectors(name, values, self.elements)
-        if len(vectors) != 1:
-            raise InputError(f"{name} must have {self.elements} values, not {vectors.size}")
-        return unit_rms(vectors)[0]
+        return unit_rms(check_vector(name, values, self.elements)[None])[0]
