@@ -69,7 +69,7 @@ install(TARGETS _widelane DESTINATION "${python_dir}" COMPONENT native)
 install(DIRECTORY lib/ DESTINATION "${python_dir}/_widelane_cuda" COMPONENT native
         FILES_MATCHING PATTERN "*.cu")
 install(DIRECTORY include/ DESTINATION "${python_dir}/_widelane_cuda" COMPONENT native)
-install(DIRECTORY python/ DESTINATION "${python_dir}" FILES_MATCHING PATTERN "*.py"
+install(DIRECTORY python/ DESTINATION "${python_dir}" FILES_MATCHING PATTERN "*.py" PATTERN "*.txt"
         PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY grc/ DESTINATION "${data_dir}/gnuradio/grc/blocks")
 install(DIRECTORY examples/ DESTINATION "${data_dir}/gnuradio/examples/widelane"

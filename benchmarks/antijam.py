@@ -61,7 +61,7 @@ def _timed(
     """A cold start on one core and on the GPU, and the fixes of the last 15 s."""
     if not gpu_problem():  # compiles the kernels
         Receiver(rate_hz=RATE, elements=4, device="cuda", **settings).process(
-            _sky(signal=sky.signal).read(RATE // 5)
+            _sky(signal=sky.signals).read(RATE // 5)
         )
     receivers = [Receiver(rate_hz=RATE, elements=4, device=d, **settings) for d in devices()]
     spent_s, events = [0.0] * len(receivers), [list[Any]() for _ in receivers]

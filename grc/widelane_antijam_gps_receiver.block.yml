@@ -20,11 +20,18 @@ parameters:
   dtype: real
   default: samp_rate
 - id: signal
-  label: Signal
+  label: Signals
   dtype: enum
-  default: l1ca
-  options: [l1ca, l5]
-  option_labels: [L1 C/A, L5]
+  default: auto
+  options: [auto, l1ca, e1, b1c, 'l1ca,e1', 'l5,e5a', l5, e5a,
+    'l1ca,l5', 'e1,e5a', 'l1ca,e1,l5,e5a']
+  option_labels: [All, L1 C/A, E1, B1C, L1 C/A and E1, L5 and E5a, L5, E5a,
+    L1 C/A and L5, E1 and E5a, All but B1C]
+- id: l5_rate_hz
+  label: L5 Sample Rate (Hz)
+  dtype: real
+  default: '0'
+  hide: ${ 'none' if l5_rate_hz else 'part' }
 - id: taps
   label: Taps
   dtype: int
@@ -128,7 +135,7 @@ parameters:
 inputs:
 - domain: stream
   dtype: ${ sample_type }
-  multiplicity: ${ elements }
+  multiplicity: ${ 2 * elements if l5_rate_hz else elements }
 
 outputs:
 - domain: message
@@ -150,7 +157,9 @@ outputs:
 asserts:
 - ${ 1 <= elements <= 24 }
 - ${ 2e6 <= rate_hz <= 100e6 }
-- ${ signal != "l5" or rate_hz >= 12.276e6 }
+- ${ signal not in ("l5", "e5a", "l5,e5a") or rate_hz >= 12.276e6 }
+- ${ "e1" not in signal and "b1c" not in signal or rate_hz >= 4e6 }
+- ${ l5_rate_hz == 0 or 12.276e6 <= l5_rate_hz <= 100e6 }
 - ${ 0 <= taps <= 15 and elements * taps <= 128 }
 - ${ len(positions_m) in (0, elements) }
 - ${ 0 <= max_doppler_hz <= 100e3 }
@@ -171,6 +180,7 @@ templates:
         elements=${elements},
         rate_hz=${rate_hz},
         signal="${signal}",
+        l5_rate_hz=${l5_rate_hz} or None,
         taps=${taps},
         blanking=${blanking},
         beamformer="${beamformer}",
@@ -198,12 +208,13 @@ templates:
   - set_dll_bandwidth_hz(${dll_bandwidth_hz})
 
 documentation: |-
-  A whole GPS L1 C/A or L5 receiver for an antenna array or one antenna. It needs neither geometry
-  nor calibration, and starts cold under jamming. The first fix takes 18 to 37 s.
+  A whole GPS, Galileo, BeiDou and QZSS receiver, on one band or two, for an antenna array or one
+  antenna. It needs neither geometry nor calibration, and starts cold under jamming. The first fix
+  takes 18 to 37 s.
 
   Input:
-    One stream for each element, sampled together, with the carrier at 0 Hz. Tracking coasts across
-      the gaps that rx_time tags show.
+    One stream for each element and band, sampled together, with the carrier at 0 Hz. Tracking
+      coasts across the gaps that rx_time tags show.
 
   Output:
     fix: a dict with position, velocity and time.
@@ -216,7 +227,11 @@ documentation: |-
 
   Parameters:
     Elements: From 1 to 24.
-    Sample Rate (Hz): From 2 to 100 Msps; L5 needs 12.276 or more.
+    Sample Rate (Hz): From 2 to 100 Msps. E1 and B1C need 4 or more, and L5 and E5a 12.276.
+    Signals: L1 C/A and L5 are those of GPS and QZSS, E1 and E5a Galileo's, and B1C BeiDou's.
+      All takes those that the rates allow.
+    L5 Sample Rate (Hz): With it, L5 has inputs of its own after those of L1. The two bands must
+      start together or carry rx_time tags. 0 is one band.
     Taps: Of the space-time filter, which nulls wideband jammers when the channels differ in delay.
       With 0 it, the blanker and excision are switched on when they help. With 1 none is.
     Pulse Blanking: Silences pulses that stand 6 dB over the rest of their millisecond.

@@ -20,11 +20,11 @@ parameters:
   dtype: real
   default: samp_rate
 - id: signal
-  label: Signal
+  label: Signals
   dtype: enum
-  default: l1ca
-  options: [l1ca, l5]
-  option_labels: [L1 C/A, L5]
+  default: auto
+  options: [auto, l1ca, e1, b1c, 'l1ca,e1', 'l5,e5a', l5, e5a]
+  option_labels: [All of L1, L1 C/A, E1, B1C, L1 C/A and E1, L5 and E5a, L5, E5a]
 - id: taps
   label: Taps
   dtype: int
@@ -98,7 +98,8 @@ outputs:
 asserts:
 - ${ 1 <= elements <= 24 }
 - ${ 2e6 <= rate_hz <= 100e6 }
-- ${ signal != "l5" or rate_hz >= 12.276e6 }
+- ${ signal not in ("l5", "e5a", "l5,e5a") or rate_hz >= 12.276e6 }
+- ${ "e1" not in signal and "b1c" not in signal or rate_hz >= 4e6 }
 - ${ 0 <= taps <= 15 and elements * taps <= 128 }
 - ${ 1 <= pll_bandwidth_hz <= 100 }
 - ${ 0.01 <= dll_bandwidth_hz <= 20 }
@@ -130,16 +131,17 @@ templates:
   - set_dll_bandwidth_hz(${dll_bandwidth_hz})
 
 documentation: |-
-  Tracks up to 32 satellites: early, prompt and late on every element and beam, with steering
+  Tracks up to 64 satellites: early, prompt and late on every element and beam, with steering
   vectors, weights and loops updated each code period. It drops a satellite after 2 s without
   lock. A message applies at the sample it names or, if late, on arrival, so a flowgraph joined by
   messages is not exactly repeatable.
 
   Input:
     One stream for each element, sampled together, with the carrier at 0 Hz.
-    channels: a dict with action (add, drop or adapt) and prn, as from GPS Acquisition. An add is
-      ignored while that satellite is locked.
-    weights: overrides the weights of the PRNs in ids, or of all, until an adapt.
+    channels: a dict with action (add, drop or adapt), prn and system, as from GPS Acquisition. An
+      add is ignored while that satellite is locked.
+    weights: overrides the weights of the PRNs in ids, or of all, until an adapt. In ids, 300 is
+      added for Galileo and 400 for BeiDou.
 
   Output:
     correlations: a PDU with the records of all channels, for GPS Navigation.
@@ -150,7 +152,8 @@ documentation: |-
 
   Parameters:
     Elements: From 1 to 24.
-    Sample Rate (Hz): From 2 to 100 Msps; L5 needs 12.276 or more.
+    Sample Rate (Hz): From 2 to 100 Msps. E1 and B1C need 4 or more, and L5 and E5a 12.276.
+    Signals: L1 C/A and L5 are those of GPS and QZSS, E1 and E5a Galileo's, and B1C BeiDou's.
     Taps: Of the space-time filter, which nulls wideband jammers when the channels differ in delay.
       With 0 it, the blanker and excision are switched on when they help. With 1 none is.
     Pulse Blanking: Silences pulses that stand 6 dB over the rest of their millisecond.

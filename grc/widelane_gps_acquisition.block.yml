@@ -20,11 +20,11 @@ parameters:
   dtype: real
   default: samp_rate
 - id: signal
-  label: Signal
+  label: Signals
   dtype: enum
-  default: l1ca
-  options: [l1ca, l5]
-  option_labels: [L1 C/A, L5]
+  default: auto
+  options: [auto, l1ca, e1, b1c, 'l1ca,e1', 'l5,e5a', l5, e5a]
+  option_labels: [All of L1, L1 C/A, E1, B1C, L1 C/A and E1, L5 and E5a, L5, E5a]
 - id: taps
   label: Taps
   dtype: int
@@ -96,7 +96,8 @@ outputs:
 asserts:
 - ${ 1 <= elements <= 24 }
 - ${ 2e6 <= rate_hz <= 100e6 }
-- ${ signal != "l5" or rate_hz >= 12.276e6 }
+- ${ signal not in ("l5", "e5a", "l5,e5a") or rate_hz >= 12.276e6 }
+- ${ "e1" not in signal and "b1c" not in signal or rate_hz >= 4e6 }
 - ${ 0 <= taps <= 15 and elements * taps <= 128 }
 - ${ 0 <= max_doppler_hz <= 100e3 }
 - ${ 1 <= threads <= 256 }
@@ -130,20 +131,21 @@ templates:
   - set_interval_s(${interval_s})
 
 documentation: |-
-  Searches for PRN 1 to 32 on all elements at once, with jammers nulled first. The stream waits
+  Searches for every satellite on all elements at once, with jammers nulled first. The stream waits
   during a search, so for a radio use the Anti-Jam GPS Receiver.
 
   Input:
     One stream for each element, sampled together, with the carrier at 0 Hz.
 
   Output:
-    channels: for each satellite found, a dict with action (add), prn, sample, doppler_hz,
-      code_phase_chips, cn0_dbhz, steering and overlay_phase.
+    channels: for each satellite found, a dict with action (add), system, prn, signal, sample,
+      doppler_hz, code_phase_chips, cn0_dbhz, steering and overlay_phase.
     fix: with assistance, a snapshot fix from each search.
 
   Parameters:
     Elements: From 1 to 24.
-    Sample Rate (Hz): From 2 to 100 Msps; L5 needs 12.276 or more.
+    Sample Rate (Hz): From 2 to 100 Msps. E1 and B1C need 4 or more, and L5 and E5a 12.276.
+    Signals: L1 C/A and L5 are those of GPS and QZSS, E1 and E5a Galileo's, and B1C BeiDou's.
     Taps: Of the space-time filter, which nulls wideband jammers when the channels differ in delay.
       With 0 it, the blanker and excision are switched on when they help. With 1 none is.
     Pulse Blanking: Silences pulses that stand 6 dB over the rest of their millisecond.

@@ -20,11 +20,11 @@ parameters:
   dtype: real
   default: samp_rate
 - id: signal
-  label: Signal
+  label: Signals
   dtype: enum
   default: l1ca
-  options: [l1ca, l5]
-  option_labels: [L1 C/A, L5]
+  options: [auto, l1ca, e1, b1c, 'l1ca,e1', 'l5,e5a', l5, e5a]
+  option_labels: [All of L1, L1 C/A, E1, B1C, L1 C/A and E1, L5 and E5a, L5, E5a]
 - id: position
   label: 'Lat, Lon, Height (m)'
   dtype: real_vector
@@ -117,7 +117,8 @@ outputs:
 asserts:
 - ${ 1 <= elements <= 24 }
 - ${ 2e6 <= rate_hz <= 100e6 }
-- ${ signal != "l5" or rate_hz >= 12.276e6 }
+- ${ signal not in ("l5", "e5a", "l5,e5a") or rate_hz >= 12.276e6 }
+- ${ "e1" not in signal and "b1c" not in signal or rate_hz >= 4e6 }
 - ${ len(position) == 3 and -90 <= position[0] <= 90 }
 - ${ 0 <= duration_s <= 1e9 }
 - ${ len(positions_m) in (0, elements) }
@@ -156,8 +157,8 @@ templates:
   - set_jammers(${jammers})
 
 documentation: |-
-  Makes GPS L1 C/A or L5 as an array receives it: true orbits, atmosphere and navigation
-  message, noise, jammers and a clipping converter. It runs as fast as it can.
+  Makes the signals of one band as an array receives them: true orbits, atmosphere and navigation
+  messages, noise, jammers and a clipping converter. It runs as fast as it can.
 
   Input:
     None.
@@ -167,7 +168,8 @@ documentation: |-
 
   Parameters:
     Elements: From 1 to 24.
-    Sample Rate (Hz): From 2 to 100 Msps; L5 needs 12.276 or more.
+    Sample Rate (Hz): From 2 to 100 Msps. E1 and B1C need 4 or more, and L5 and E5a 12.276.
+    Signals: L1 C/A and L5 are those of GPS and QZSS, E1 and E5a Galileo's, and B1C BeiDou's.
     Duration (s): 0 runs for ever.
     Jammers: A list of (kind, J/S in dB, azimuth, elevation[, start s[, stop s]]), such as
       [('noise', 60, 120, 10, 35)]. Kinds are cw, chirp, wide_chirp, cdma, noise and pulsed. J/S is
@@ -178,7 +180,7 @@ documentation: |-
     Element Positions (m): A list of (east, north, up). With none, a ring with half-wavelength
       spacing.
     Start Time (UTC): ISO time of the first sample.
-    RINEX Navigation File: With none, 12 satellites are in view at the start, wherever the array is.
+    RINEX Navigation File: With none, 12 satellites of each system are in view at the start.
     Scenario File: TOML with a path or a turn, the radio's faults, moving jammers, echoes, fades
       and gaps.
     Device: Automatic takes the GPU only where it is faster.

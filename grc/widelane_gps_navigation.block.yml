@@ -9,11 +9,18 @@ parameters:
   dtype: real
   default: samp_rate
 - id: signal
-  label: Signal
+  label: Signals
   dtype: enum
-  default: l1ca
-  options: [l1ca, l5]
-  option_labels: [L1 C/A, L5]
+  default: auto
+  options: [auto, l1ca, e1, b1c, 'l1ca,e1', 'l5,e5a', l5, e5a,
+    'l1ca,l5', 'e1,e5a', 'l1ca,e1,l5,e5a']
+  option_labels: [All, L1 C/A, E1, B1C, L1 C/A and E1, L5 and E5a, L5, E5a,
+    L1 C/A and L5, E1 and E5a, All but B1C]
+- id: l5_rate_hz
+  label: L5 Sample Rate (Hz)
+  dtype: real
+  default: '0'
+  hide: ${ 'none' if l5_rate_hz else 'part' }
 - id: fix_interval_s
   label: Fix Interval (s)
   dtype: real
@@ -65,7 +72,9 @@ outputs:
 
 asserts:
 - ${ 2e6 <= rate_hz <= 100e6 }
-- ${ signal != "l5" or rate_hz >= 12.276e6 }
+- ${ signal not in ("l5", "e5a", "l5,e5a") or rate_hz >= 12.276e6 }
+- ${ "e1" not in signal and "b1c" not in signal or rate_hz >= 4e6 }
+- ${ l5_rate_hz == 0 or 12.276e6 <= l5_rate_hz <= 100e6 }
 - ${ 0.01 <= fix_interval_s <= 3600 }
 - ${ -90 <= elevation_mask_deg <= 90 }
 - ${ len(near) in (0, 3) and len(fixed_position) in (0, 3) }
@@ -78,6 +87,7 @@ templates:
     widelane.gps_navigation(
         rate_hz=${rate_hz},
         signal="${signal}",
+        l5_rate_hz=${l5_rate_hz} or None,
         fix_interval_s=${fix_interval_s},
         elevation_mask_deg=${elevation_mask_deg},
         start=${start},
@@ -102,7 +112,11 @@ documentation: |-
     nmea: a PDU with the GGA, RMC, GSA, GSV and GST sentences of each fix, or void ones.
 
   Parameters:
-    Sample Rate (Hz): From 2 to 100 Msps; L5 needs 12.276 or more.
+    Sample Rate (Hz): From 2 to 100 Msps. E1 and B1C need 4 or more, and L5 and E5a 12.276.
+    Signals: L1 C/A and L5 are those of GPS and QZSS, E1 and E5a Galileo's, and B1C BeiDou's.
+      All takes those that the rates allow.
+    L5 Sample Rate (Hz): That of a second Correlator Bank, for L5, on the same port. The two
+      must start together. 0 is one band.
     Fix Interval (s): After the first, fixes fall on its multiples in GPS time.
     Elevation Mask (deg): Lower satellites are tracked but left out of the fix.
     Start Time (UTC): ISO time of the first sample, if no rx_time tag gives it. It settles

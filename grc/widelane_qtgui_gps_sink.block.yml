@@ -14,11 +14,13 @@ parameters:
   dtype: int
   default: '0'
 - id: signal
-  label: Signal
+  label: Signals
   dtype: enum
-  default: l1ca
-  options: [l1ca, l5]
-  option_labels: [L1 C/A, L5]
+  default: auto
+  options: [auto, l1ca, e1, b1c, 'l1ca,e1', 'l5,e5a', l5, e5a,
+    'l1ca,l5', 'e1,e5a', 'l1ca,e1,l5,e5a']
+  option_labels: [All, L1 C/A, E1, B1C, L1 C/A and E1, L5 and E5a, L5, E5a,
+    L1 C/A and L5, E1 and E5a, All but B1C]
 - id: gui_hint
   label: GUI Hint
   dtype: gui_hint
@@ -36,7 +38,7 @@ inputs:
   optional: true
 
 asserts:
-- ${ 0 <= prn <= 32 }
+- ${ 0 <= prn <= 463 }
 
 templates:
   imports: |-
@@ -65,6 +67,8 @@ documentation: |-
 
   Parameters:
     Element Positions (m): As given to the receiver. The pattern needs them.
-    Beam of PRN: Whose pattern to show; 0 takes the strongest.
+    Beam of PRN: Whose pattern to show, with 300 added for Galileo and 400 for BeiDou. 0 takes the
+      strongest.
+    Signals: As given to the receiver. The pattern is that of their first band.
 
 file_format: 1

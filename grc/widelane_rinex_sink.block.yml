@@ -22,11 +22,19 @@ parameters:
   dtype: real
   default: '1'
 - id: signal
-  label: Signal
+  label: Signals
   dtype: enum
-  default: l1ca
-  options: [l1ca, l5]
-  option_labels: [L1 C/A, L5]
+  default: auto
+  options: [auto, l1ca, e1, b1c, 'l1ca,e1', 'l5,e5a', l5, e5a,
+    'l1ca,l5', 'e1,e5a', 'l1ca,e1,l5,e5a']
+  option_labels: [All, L1 C/A, E1, B1C, L1 C/A and E1, L5 and E5a, L5, E5a,
+    L1 C/A and L5, E1 and E5a, All but B1C]
+- id: version
+  label: RINEX Version
+  dtype: int
+  default: '3'
+  options: ['3', '4']
+  hide: part
 - id: overwrite
   label: If It Exists
   dtype: enum
@@ -45,6 +53,7 @@ asserts:
 - ${ 1 <= len(marker) <= 60 }
 - ${ 1 <= len(antenna) <= 20 }
 - ${ 0.01 <= interval_s <= 3600 }
+- ${ 3 <= version <= 4 }
 
 templates:
   imports: |-
@@ -57,12 +66,13 @@ templates:
         antenna=${antenna},
         interval_s=${interval_s},
         signal="${signal}",
+        version=${version},
         overwrite=${overwrite},
     )
 
 documentation: |-
-  Writes RINEX 3.04 observation and navigation files, a pair for each GPS day. Both are whole after
-  every epoch. For L5 there is no navigation file.
+  Writes RINEX observation and navigation files, a pair for each GPS day. Both are whole after
+  every epoch.
 
   Input:
     observations: from the Anti-Jam GPS Receiver or GPS Navigation.
@@ -75,6 +85,8 @@ documentation: |-
     Marker: The station's name, which also starts the files' names.
     Antenna: Its type, as the header should give it.
     Interval (s): A multiple of the receiver's Fix Interval.
+    Signals: As given to the receiver.
+    RINEX Version: Only 4 holds the orbits that L5 and B1C send.
     If It Exists: Another run's files are kept, and the two digits of the station's name
       count up.
 

@@ -30,7 +30,16 @@ MAY_USE = {
 FOLDER_ORDER = {
     "widelane.gnss": [
         *("signals", "orbits", "messages", "frontend", "acquisition", "scouting", "tracking"),
-        *("integrity", "navigation", "steering", "snapshot", "receiver", "formats", "simulation"),
+        *(
+            "integrity",
+            "measuring",
+            "navigation",
+            "steering",
+            "snapshot",
+            "receiver",
+            "formats",
+            "simulation",
+        ),
     ],
     "widelane.dvbt": ["standard", "symbols", "search", "decoding", "receiver"],
     "widelane.radar": ["common", "sar", "mmwave"],

@@ -1,7 +1,8 @@
-// Correlation with a code of about two samples a chip, such as L5's. Included once for each target.
+// Correlation with a code of very many runs, as L5's and those with BOC are. Included once for each
+// target.
 //
-// There are so many runs that each must cost less than in track.cc. Early and late lie one sample
-// from prompt, so they share its weights, and the carrier is held over a stretch of runs.
+// There are so many runs that each must cost less than in track.cc. Early and late lie whole
+// samples from prompt, so they share its weights, and the carrier is held over a stretch of runs.
 //
 // A stretch is summed by parts: the running sum is read once at each run's end, and weighted by the
 // step that the code takes there. What is left over is its value at the stretch's two ends.
@@ -18,8 +19,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace widelane::gnss::HWY_NAMESPACE {
 
+// From prompt to early or late: a tenth of a chip of L1 at the highest rate.
+constexpr int kMostLagSamples = 10;
+
 // Takes the block's mean out of a table. That brings its last entry to zero, and the entries on
-// either side are zeroed too, as early and late reach one sample beyond the block.
+// either side are zeroed too, as early and late reach beyond the block.
 template <class D>
 void remove_mean(D d, int length, float* table) {
   constexpr int kWidth = hn::MaxLanes(D());
@@ -28,7 +32,10 @@ void remove_mean(D d, int length, float* table) {
     float* entry = table + n * kWidth;
     hn::Store(hn::NegMulAdd(hn::Set(d, float(n)), mean, hn::Load(d, entry)), d, entry);
   }
-  for (int n : {-1, length, length + 1}) hn::Store(hn::Zero(d), d, table + n * kWidth);
+  for (int n = 0; n <= kMostLagSamples + 1; ++n) {
+    hn::Store(hn::Zero(d), d, table + (length + n) * kWidth);
+    if (n <= kMostLagSamples) hn::Store(hn::Zero(d), d, table - n * kWidth);
+  }
 }
 
 // A part of a replica placed in the block, ready for every group of elements.
@@ -94,21 +101,22 @@ HWY_INLINE void add_sums(D d, hn::Vec<D> with_cos, hn::Vec<D> with_sin, int elem
 }
 
 // Adds one group of elements' correlations to sums[element][lag], for kCount lags. The table
-// must have been through remove_mean().
-template <int kCount, class D>
+// must have been through remove_mean(). Lags that are adjacent, one sample apart, share loads.
+template <int kCount, bool kAdjacent, class D>
 HWY_INLINE void correlate_stretches(D d, const float* table, const Stretches& laid,
-                                    const float* signs, int runs, int runs_each, int elements,
-                                    Complex64* sums) {
+                                    const float* signs, int runs, int runs_each, int lag_samples,
+                                    int elements, Complex64* sums) {
   constexpr int kWidth = hn::MaxLanes(D());
   // One lag has too few sums for their additions to overlap, so alternate runs then have their own.
   constexpr int kApart = kCount == 1 ? 2 : 1;
   using V = hn::Vec<D>;
-  table -= kCount / 2 * kWidth;  // to the earliest lag
+  const int apart = (kAdjacent ? 1 : lag_samples) * kWidth;
+  table -= kCount / 2 * apart;  // to the earliest lag
   V boundary[kCount];  // the running sum where a stretch starts, times the code's sign there
   V with_cos[kCount], with_sin[kCount];
   for (int lag = 0; lag < kCount; ++lag) {
     const int whole = int(laid.start);
-    const V value = interpolate(d, table, (whole + lag) * kWidth, laid.start - whole);
+    const V value = interpolate(d, table, whole * kWidth + lag * apart, laid.start - whole);
     boundary[lag] = hn::Mul(value, hn::Set(d, signs[0]));
     with_cos[lag] = with_sin[lag] = hn::Zero(d);
   }
@@ -123,8 +131,8 @@ HWY_INLINE void correlate_stretches(D d, const float* table, const Stretches& la
       const V below = hn::Set(d, laid.below[k]), above = hn::Set(d, laid.above[k]);
       HWY_UNROLL(3)
       for (int lag = 0; lag < kCount; ++lag) {
-        low[i][lag] = hn::MulAdd(hn::Load(d, at + lag * kWidth), below, low[i][lag]);
-        high[i][lag] = hn::MulAdd(hn::Load(d, at + (lag + 1) * kWidth), above, high[i][lag]);
+        low[i][lag] = hn::MulAdd(hn::Load(d, at + lag * apart), below, low[i][lag]);
+        high[i][lag] = hn::MulAdd(hn::Load(d, at + lag * apart + kWidth), above, high[i][lag]);
       }
       ++k;
     };
@@ -136,7 +144,7 @@ HWY_INLINE void correlate_stretches(D d, const float* table, const Stretches& la
     HWY_UNROLL(3)
     for (int lag = 0; lag < kCount; ++lag) {
       const V value =
-          interpolate(d, table, laid.entries[k - 1] + lag * kWidth, laid.fractions[k - 1]);
+          interpolate(d, table, laid.entries[k - 1] + lag * apart, laid.fractions[k - 1]);
       const V next = hn::Mul(value, hn::Set(d, signs[k]));
       V sum = hn::Sub(next, boundary[lag]);
       for (int i = 0; i < kApart; ++i) sum = hn::Add(sum, hn::Add(low[i][lag], high[i][lag]));

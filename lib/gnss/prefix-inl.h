@@ -138,17 +138,17 @@ HWY_INLINE hn::Vec<D> interpolate(D d, const float* table, size_t entry, float f
 }
 
 // Sums the samples, less the block's mean, over every `step`th chip of a code that starts with the
-// block. Their covariance is that of the interference as a correlator sees it. `out` is
-// [chip][stride].
+// block. For BOC, a chip's second half is subtracted. Their covariance is that of the
+// interference as a correlator sees it. `out` is [chip][stride].
 template <class D>
 void chip_sums(D d, const float* table, size_t length, float samples_per_chip, size_t chips,
-               int step, size_t stride, double* HWY_RESTRICT out) {
+               int step, bool is_boc, size_t stride, double* HWY_RESTRICT out) {
   constexpr size_t kWidth = hn::MaxLanes(D());
   const hn::CappedTag<double, kWidth> dd;
   const hn::Rebind<float, decltype(dd)> df;
   const auto total = hn::Load(d, table + length * kWidth);
   const auto mean_sum = hn::Mul(total, hn::Set(d, samples_per_chip / length));
-  const auto sum_before = [&](int chip) {
+  const auto sum_before = [&](float chip) {
     const float position = std::min(chip * samples_per_chip, float(length));
     const int whole = int(position);
     return interpolate(d, table, whole * kWidth, position - whole);
@@ -158,7 +158,12 @@ void chip_sums(D d, const float* table, size_t length, float samples_per_chip, s
     const auto last = step == 1 ? next : sum_before(chip * step);
     next = sum_before(chip * step + 1);
     alignas(32) float sum[kWidth];
-    hn::Store(hn::Sub(hn::Sub(next, last), mean_sum), d, sum);
+    if (is_boc) {
+      const auto middle = sum_before(chip * step + 0.5f);
+      hn::Store(hn::Sub(hn::Sub(middle, last), hn::Sub(next, middle)), d, sum);
+    } else {
+      hn::Store(hn::Sub(hn::Sub(next, last), mean_sum), d, sum);
+    }
     for (size_t i = 0; i < kWidth; i += hn::Lanes(dd)) {
       hn::StoreU(hn::PromoteTo(dd, hn::Load(df, sum + i)), dd, out + chip * stride + i);
     }

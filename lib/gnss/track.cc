@@ -22,6 +22,16 @@
 HWY_BEFORE_NAMESPACE();
 namespace widelane::gnss::HWY_NAMESPACE {
 
+// A table has an entry for each sample, and these: its first, the spare one, and room for early and
+// late after its end and before the next table.
+constexpr int kSpareEntries = 2 + 2 * kMostLagSamples;
+constexpr int kFloatsBeforeTables = 96;  // whole cache lines, for so many of the widest entries
+
+// That of any signal in the band, as all have one chip rate.
+HWY_INLINE int longest_row(const Setup& setup) {
+  return (setup.is_boc || setup.shapes > 1 ? 2 : 1) * setup.code_chips + kTablePadding;
+}
+
 constexpr int kTrackedCode = 0, kDataCode = 1;  // as in Setup
 
 // One thread's working memory, cut from the floats that scratch_floats() asks for.
@@ -31,11 +41,10 @@ struct Scratch {
   // `width` is the floats in an entry of a table: I and Q of each element of a group.
   Scratch(const Setup& setup, int length, size_t width, float* memory)
       : columns(hwy::RoundUpTo(2 * setup.elements, width)),
-        // An entry for each sample, the first, the spare one, and the one before the next table.
-        table_floats(hwy::RoundUpTo((length + 3) * width, kLineFloats)),
-        row(hwy::RoundUpTo(setup.table_size, kLineFloats)) {
+        table_floats(hwy::RoundUpTo((length + kSpareEntries) * width, kLineFloats)),
+        row(hwy::RoundUpTo(longest_row(setup), kLineFloats)) {
     const size_t to_aligned = -reinterpret_cast<uintptr_t>(memory) % kCacheLineBytes;
-    tables = memory + to_aligned / sizeof(float) + kLineFloats;  // with an entry before the first
+    tables = memory + to_aligned / sizeof(float) + kFloatsBeforeTables;
     cosines = tables + columns / width * table_floats;
     sines = cosines + row;
     fractions = sines + row;
@@ -130,10 +139,12 @@ HWY_INLINE void correlate_group(D d, const float* table, int length, int runs,
   }
 }
 
-// Whether the correlator of dense-inl.h applies, which needs the lags a sample apart.
-HWY_INLINE bool is_dense(const Setup& setup) {
+// The samples from prompt to early, if the correlator of dense-inl.h applies, and else 0.
+HWY_INLINE int dense_lag(const Setup& setup) {
   const double lag_samples = setup.half_spacing_chips * setup.rate_hz / setup.chip_rate_hz;
-  return setup.short_runs && std::abs(lag_samples - 1) < 1e-3;
+  const int whole = int(lag_samples + 0.5);
+  const bool applies = whole <= kMostLagSamples && std::abs(lag_samples - whole) < 1e-3;
+  return setup.short_runs && applies ? whole : 0;
 }
 
 // The runs of one code that a piece of a period needs.
@@ -143,9 +154,12 @@ struct Runs {
 };
 
 HWY_INLINE Runs runs_in_piece(const TrackJob& job, int slot, int code, const Piece& piece) {
-  const int row = (slot * job.setup.codes + code) * job.setup.table_size;
+  const Channel& channel = job.channels[slot];
+  const Setup& setup = job.setups[channel.signal];
+  const int own_row = replica_row(setup, channel) + code;
+  const size_t row = size_t(slot) * setup.slot_floats + own_row * setup.table_size;
   const float* edges = job.edges + row;
-  const float* edges_end = edges + job.channels[slot].runs[code];
+  const float* edges_end = edges + channel.runs[own_row];
   const auto run_at = [&](float position) {
     const float chip = (position - piece.origin) / piece.samples_per_chip;
     return int(std::upper_bound(edges + 1, edges_end, chip) - edges) - 1;
@@ -162,18 +176,23 @@ HWY_INLINE void correlate_dense(D d, const Setup& setup, const Piece& piece, con
   constexpr int kWidth = hn::MaxLanes(D());
   // The carrier is held over a stretch. Turning this far, it loses 0.04 dB.
   constexpr double kLargestTurnCycles = 0.05;
-  constexpr double kMeanRunChips = 2;
+  const double mean_run_chips = setup.is_boc ? 2.0 / 3 : 2;
   const double cycles_per_chip = std::abs(piece.cycles_per_chip) + 1e-9;  // never zero
-  const int runs_each = clamp(kLargestTurnCycles / kMeanRunChips / cycles_per_chip, 1,
+  const int runs_each = clamp(kLargestTurnCycles / mean_run_chips / cycles_per_chip, 1,
                               Stretches::kMostRuns / Stretches::kMost);
-  const int runs_at_once = runs_each * Stretches::kMost;
+  const int lag = dense_lag(setup), runs_at_once = runs_each * Stretches::kMost;
   for (int run = 0; run < runs.count; run += runs_at_once) {
     const int count = std::min(runs_at_once, runs.count - run);
     const Stretches laid(piece, runs.edges + run, runs.signs + run, count, runs_each, kWidth);
     const float* table = scratch.tables;
     for (int e = 0; e < setup.elements; e += kWidth / 2, table += scratch.table_floats) {
-      correlate_stretches<kCount>(d, table, laid, runs.signs + run, count, runs_each,
-                                  setup.elements - e, sums + e * kCount);
+      if (kCount == 1 || lag == 1) {
+        correlate_stretches<kCount, true>(d, table, laid, runs.signs + run, count, runs_each, lag,
+                                          setup.elements - e, sums + e * kCount);
+      } else {
+        correlate_stretches<kCount, false>(d, table, laid, runs.signs + run, count, runs_each, lag,
+                                           setup.elements - e, sums + e * kCount);
+      }
     }
   }
 }
@@ -184,14 +203,26 @@ void correlate_piece(D d, const TrackJob& job, int slot, int code, const Piece& 
                      const Scratch& scratch, Complex64* sums) {
   constexpr int kWidth = hn::MaxLanes(D());
   const Runs runs = runs_in_piece(job, slot, code, piece);
-  if (is_dense(job.setup)) return correlate_dense<kCount>(d, job.setup, piece, runs, scratch, sums);
+  const Setup& setup = job.setups[job.channels[slot].signal];
+  if constexpr (kCount != kProbes) {
+    if (dense_lag(setup)) return correlate_dense<kCount>(d, setup, piece, runs, scratch, sums);
+  }
   Complex64 areas[kCount];
   lay_replica<kCount>(piece, runs.edges, runs.signs, runs.count, kWidth, scratch, areas);
   const float* table = scratch.tables;
-  for (int e = 0; e < job.setup.elements; e += kWidth / 2, table += scratch.table_floats) {
-    correlate_group<kCount>(d, table, job.length, runs.count, scratch, areas,
-                            job.setup.elements - e, sums + e * kCount);
+  for (int e = 0; e < setup.elements; e += kWidth / 2, table += scratch.table_floats) {
+    correlate_group<kCount>(d, table, job.length, runs.count, scratch, areas, setup.elements - e,
+                            sums + e * kCount);
   }
+}
+
+// Whether a signal that has channels needs the tables without the block's mean.
+HWY_INLINE bool has_dense_signal(const TrackJob& job) {
+  for (int signal = 0; signal < job.signals; ++signal) {
+    const Setup& setup = job.setups[signal];
+    if (setup.shape < setup.live_shapes && dense_lag(setup)) return true;
+  }
+  return false;
 }
 
 // Forms a block's running sums in `scratch`, and its statistics.
@@ -199,24 +230,32 @@ template <class D>
 void sum_block(D d, const Rows& rows, const TrackJob& job, int block, const Scratch& scratch,
                Complex128* statistics) {
   constexpr size_t kWidth = hn::MaxLanes(D());
-  const int n = job.setup.elements;
-  const double samples_per_chip = job.setup.rate_hz / job.setup.chip_rate_hz;
-  const size_t chips = sampled_chips(job.setup, job.length);
+  const Setup& setup = job.setups[0];
+  const int n = setup.elements;
+  const double samples_per_chip = setup.rate_hz / setup.chip_rate_hz;
+  const size_t chips = sampled_chips(setup, job.length);
   const size_t offset = size_t(block) * job.length;
+
   size_t damaged = 0;
-  float* table = scratch.tables;
-  for (size_t column = 0; column < scratch.columns;
-       column += kWidth, table += scratch.table_floats) {
-    damaged += rows.sc16 ? running_sum<int16_t>(d, rows, column / 2, offset, job.length, table)
-                         : running_sum<float>(d, rows, column / 2, offset, job.length, table);
-    if (is_dense(job.setup)) remove_mean(d, job.length, table);
-    chip_sums(d, table, job.length, float(samples_per_chip), chips, job.setup.chip_step,
-              scratch.columns, scratch.chips + column);
+  std::fill_n(statistics, setup.shapes * statistics_size(n), Complex128{0, 0});
+  for (int shape = 0; shape < setup.live_shapes; ++shape, statistics += statistics_size(n)) {
+    float* table = scratch.tables;
+    for (size_t column = 0; column < scratch.columns;
+         column += kWidth, table += scratch.table_floats) {
+      if (shape == 0) {
+        damaged += rows.sc16 ? running_sum<int16_t>(d, rows, column / 2, offset, job.length, table)
+                             : running_sum<float>(d, rows, column / 2, offset, job.length, table);
+        if (has_dense_signal(job)) remove_mean(d, job.length, table);
+      }
+      chip_sums(d, table, job.length, float(samples_per_chip), chips, setup.chip_step,
+                setup.is_boc || shape > 0, scratch.columns, scratch.chips + column);
+    }
+    outer_products<kWidth>(scratch.chips, chips, scratch.columns, n, statistics);
+
+    bool has_signal = false;
+    for (int i = 0; i < n; ++i) has_signal |= statistics[i * n + i].re > 0;
+    statistics[n * n] = {has_signal ? double(chips) : 0, double(damaged)};
   }
-  outer_products<kWidth>(scratch.chips, chips, scratch.columns, n, statistics);
-  bool has_signal = false;
-  for (int i = 0; i < n; ++i) has_signal |= statistics[i * n + i].re > 0;
-  statistics[n * n] = {has_signal ? double(chips) : 0, double(damaged)};
 }
 
 // Threads take whole blocks, so that a block's running sums stay in one core's cache. What must be
@@ -226,7 +265,7 @@ struct Turns {
   std::vector<Turn> channels;
 };
 
-// What all channels share in one block.
+// What the channels of one shape share in one block.
 struct BlockState {
   Int64 first_sample;
   bool is_gap;  // all its samples are zero
@@ -237,9 +276,9 @@ struct BlockState {
 template <class D>
 HWY_INLINE void track_channel(D d, const TrackJob& job, int slot, const BlockState& block,
                               const Scratch& scratch, Closing& closing) {
-  const Setup& setup = job.setup;
-  const int n = setup.elements;
   Channel& channel = job.channels[slot];
+  const Setup& setup = job.setups[channel.signal];
+  const int n = setup.elements;
   for (;;) {
     const Piece piece = next_piece(setup, channel, job.length);
     if (piece.high > piece.low) {
@@ -247,6 +286,10 @@ HWY_INLINE void track_channel(D d, const TrackJob& job, int slot, const BlockSta
       correlate_piece<kLags>(d, job, slot, kTrackedCode, piece, scratch, channel.sums);
       if (has_pilot(setup)) {
         correlate_piece<1>(d, job, slot, kDataCode, piece, scratch, channel.data_sums);
+      }
+      if (is_probing(setup, channel)) {
+        correlate_piece<kProbes>(d, job, slot, kTrackedCode, probe_piece(piece), scratch,
+                                 channel.probe_sums);
       }
     }
     if (!piece.closes || channel.records == setup.capacity) break;
@@ -264,48 +307,50 @@ HWY_INLINE void track_channel(D d, const TrackJob& job, int slot, const BlockSta
 template <class D>
 void track_block(D d, const Rows& rows, const TrackJob& job, int index, const Scratch& scratch,
                  Turns& turns) {
-  const Setup& setup = job.setup;
+  const Setup& setup = job.setups[0];
   const int n = setup.elements;
-  Complex128* statistics = job.statistics + (kWindowBlocks - 1 + index) * statistics_size(n);
+  Complex128* statistics =
+      job.statistics + (kWindowBlocks - 1 + index) * setup.shapes * statistics_size(n);
   sum_block(d, rows, job, index, scratch, statistics);
   // The covariance needs the statistics of the blocks before this one too.
   turns.statistics.await(index);
   turns.statistics.pass(index);
-  BlockState block;
-  block.first_sample = job.first_sample + Int64(index) * job.length;
-  block.is_gap = statistics[n * n].re == 0;
-  solve_window(statistics, n, setup.code_chips, block.covariance, block.inverse);
+  for (int shape = 0; shape < setup.live_shapes; ++shape, statistics += statistics_size(n)) {
+    BlockState block;
+    block.first_sample = job.first_sample + Int64(index) * job.length;
+    block.is_gap = statistics[n * n].re == 0;
+    solve_window(setup, statistics, n, block.covariance, block.inverse);
+    std::optional<BlockState> nulled;
+    if (setup.null_count) {
+      nulled = block;
+      add_nulls(setup, n, nulled->covariance, nulled->inverse);
+    }
 
-  std::optional<BlockState> nulled;
-  if (setup.null_count) {
-    nulled = block;
-    add_nulls(setup, n, nulled->covariance, nulled->inverse);
-  }
-
-  Closing closing{};
-  for (int slot = 0; slot < setup.channels; ++slot) {
-    const bool is_free = job.channels[slot].prn == 0;
-    if (is_free) continue;
-    turns.channels[slot].await(index);
-    const bool is_nulled = keeps_to_nulls(setup, job.channels[slot]);
-    track_channel(d, job, slot, is_nulled ? *nulled : block, scratch, closing);
-    turns.channels[slot].pass(index);
+    Closing closing{};
+    for (int slot = 0; slot < setup.channels; ++slot) {
+      const bool is_free = job.channels[slot].prn == 0;
+      if (is_free || job.setups[job.channels[slot].signal].shape != shape) continue;
+      turns.channels[slot].await(index);
+      const bool is_nulled = keeps_to_nulls(setup, job.channels[slot]);
+      track_channel(d, job, slot, is_nulled ? *nulled : block, scratch, closing);
+      turns.channels[slot].pass(index);
+    }
   }
 }
 
 template <class D>
 void track_with(D d, const Rows& rows, const TrackJob& job) {
-  Turns turns{{}, std::vector<Turn>(job.setup.channels)};
+  Turns turns{{}, std::vector<Turn>(job.setups[0].channels)};
   parallel_for(job.blocks, job.threads, [&](int block, int thread) {
-    float* memory = job.scratch + thread * scratch_floats(job.setup, job.length);
-    const Scratch scratch(job.setup, job.length, hn::Lanes(d), memory);
+    float* memory = job.scratch + thread * scratch_floats(job.setups[0], job.length);
+    const Scratch scratch(job.setups[0], job.length, hn::Lanes(d), memory);
     track_block(d, rows, job, block, scratch, turns);
   });
 }
 
 // A group is two elements where there are no more, and otherwise up to four.
 void track_blocks(const Rows& rows, const TrackJob& job) {
-  if (job.setup.elements <= 2) return track_with(hn::CappedTag<float, 4>(), rows, job);
+  if (job.setups[0].elements <= 2) return track_with(hn::CappedTag<float, 4>(), rows, job);
   track_with(hn::CappedTag<float, 8>(), rows, job);
 }
 
@@ -321,10 +366,11 @@ HWY_EXPORT(track_blocks);
 size_t scratch_floats(const Setup& setup, int length) {
   const size_t columns = hwy::RoundUpTo(2 * setup.elements, 8);
   const size_t chips = size_t(length * setup.chip_rate_hz / setup.rate_hz) + 2;
-  const size_t tables = columns * (length + 3 + 4);  // a line is at most four entries
-  const size_t chip_sums = 2 * columns * chips;      // doubles
-  const size_t replica = (2 + 2 * kLags) * (setup.table_size + 16);
-  const size_t before_tables = 2 * 16;
+  const size_t tables = columns * (length + HWY_STATIC_DISPATCH(kSpareEntries) +
+                                   4);           // a line is at most four entries
+  const size_t chip_sums = 2 * columns * chips;  // doubles
+  const size_t replica = (2 + 2 * kLags) * (2 * setup.code_chips + kTablePadding + 16);
+  const size_t before_tables = 16 + HWY_STATIC_DISPATCH(kFloatsBeforeTables);
   return before_tables + tables + replica + chip_sums;
 }
 

@@ -1,7 +1,7 @@
 // The correlator bank on the GPU; track.cc explains the method. Four launches cover a batch:
 // running sums, statistics and inverses for all blocks at once, then the channels, which close
-// their loops without leaving the device. ELEMENTS, CODES, THREADS and CLUSTER are set when
-// this file is compiled.
+// their loops without leaving the device. ELEMENTS, THREADS, CLUSTER, the most CODES of
+// any signal, and PROBES, which says whether any has BOC, are set when this file is compiled.
 #include "widelane/gnss/period.h"
 
 using namespace widelane;
@@ -117,8 +117,8 @@ extern "C" __global__ __launch_bounds__(kThreads) void sum_fc32(const float2* sa
   running_sums<float>(samples, pitch, length, tables, damaged_values);
 }
 
-// Each block's statistics, as channel.h lays them out. Grid (blocks). A warp sums one entry of the
-// upper triangle at a time.
+// Each block's statistics, as channel.h lays them out. Grid (blocks, shapes). A warp sums one entry
+// of the upper triangle at a time.
 extern "C" __global__ __launch_bounds__(kThreads) void block_statistics(const Setup* setup,
                                                                         const float2* tables,
                                                                         int length,
@@ -126,14 +126,23 @@ extern "C" __global__ __launch_bounds__(kThreads) void block_statistics(const Se
                                                                         Complex128* statistics) {
   const int chips = sampled_chips(*setup, length), lane = threadIdx.x % kLanes;
   const float samples_per_chip = setup->rate_hz / setup->chip_rate_hz;
-  Complex128* out = statistics + (kWindowBlocks - 1 + blockIdx.x) * statistics_size(ELEMENTS);
+  const int shape = blockIdx.y, row = (kWindowBlocks - 1 + blockIdx.x) * setup->shapes + shape;
+  Complex128* out = statistics + row * statistics_size(ELEMENTS);
+  if (shape >= setup->live_shapes) {
+    for (int i = threadIdx.x; i < statistics_size(ELEMENTS); i += kThreads) out[i] = {0, 0};
+    return;
+  }
+  const bool is_boc = setup->is_boc || shape > 0;
   const auto chip_sum = [&](int element, int chip) {
     chip *= setup->chip_step;
     const float2* table = tables + table_at(blockIdx.x, element, length);
     const float2 mean = block_mean(table, length);
     const float2 from = interpolate(table, chip * samples_per_chip, mean);
     const float2 to = interpolate(table, fminf((chip + 1) * samples_per_chip, length), mean);
-    return Complex128{to.x - from.x, to.y - from.y};
+    if (!is_boc) return Complex128{to.x - from.x, to.y - from.y};
+    const float2 middle = interpolate(table, (chip + 0.5f) * samples_per_chip, mean);
+    return Complex128{(middle.x - from.x) - (to.x - middle.x),
+                      (middle.y - from.y) - (to.y - middle.y)};
   };
   bool has_signal = false;
   for (int entry = threadIdx.x / kLanes; entry < kMatrix; entry += kWarps) {
@@ -158,29 +167,34 @@ extern "C" __global__ __launch_bounds__(kThreads) void block_statistics(const Se
   }
   has_signal = __syncthreads_or(has_signal);
   if (threadIdx.x == 0) {
-    out[kMatrix] = {has_signal ? double(chips) : 0, double(damaged_values[blockIdx.x])};
+    out[kMatrix] = {has_signal ? double(chips) : 0, 0};
+    if (shape > 0) return;
+    out[kMatrix].im = damaged_values[blockIdx.x];
     damaged_values[blockIdx.x] = 0;  // for the next batch
   }
 }
 
-// One thread a block. `solutions` is [block][without and with nulls][covariance, inverse][kMatrix].
+// Grid (blocks, live shapes), of one thread each. `solutions` is
+// [block][shape][without and with nulls][covariance, inverse][kMatrix].
 extern "C" __global__ void solve_blocks(const Setup* setup, const Complex128* statistics,
-                                        int blocks, Complex128* solutions) {
-  const int block = blockIdx.x * blockDim.x + threadIdx.x;
-  if (block >= blocks) return;
-  Complex128* out = solutions + size_t(block) * 4 * kMatrix;
-  solve_window(statistics + (kWindowBlocks - 1 + block) * statistics_size(ELEMENTS), ELEMENTS,
-               setup->code_chips, out, out + kMatrix);
+                                        Complex128* solutions) {
+  const int row = blockIdx.x * setup->shapes + blockIdx.y;
+  const int history_rows = (kWindowBlocks - 1) * setup->shapes;
+  Complex128* out = solutions + size_t(row) * 4 * kMatrix;
+  solve_window(*setup, statistics + (history_rows + row) * statistics_size(ELEMENTS), ELEMENTS, out,
+               out + kMatrix);
   if (!setup->null_count) return;
   for (int i = 0; i < 2 * kMatrix; ++i) out[2 * kMatrix + i] = out[i];
   add_nulls(*setup, ELEMENTS, out + 2 * kMatrix, out + 3 * kMatrix);
 }
 
 // In track_channels the first warp runs the loops, while the other threads, the workers, correlate.
-// A row of their sums is [element][lag][I, Q] for the tracked code, then [element][I, Q] for data.
+// A row of their sums is [element][lag][I, Q] for the tracked code, then [element][I, Q] for data,
+// then [element][probe][I, Q].
 constexpr int kWorkers = kThreads - kLanes;
 constexpr int kDataFloats = kGroups * kGroup * 2 * kLags;  // where the data code's sums start
-constexpr int kSumFloats = kDataFloats + (CODES - 1) * kGroups * kGroup * 2;
+constexpr int kProbeFloats = kDataFloats + (CODES - 1) * kGroups * kGroup * 2;
+constexpr int kSumFloats = kProbeFloats + PROBES * kGroups * kGroup * 2 * kProbes;
 
 // A period of a long code is too much for one multiprocessor. Where there are clusters, several
 // share its edges, exchange their sums, and each run the same loops.
@@ -274,6 +288,18 @@ __device__ __forceinline__ float column_sum(const float (&rows)[kRows][kSumFloat
   return sum;
 }
 
+// What the workers are to correlate next.
+struct Work {
+  Piece piece;
+  int row;  // of the tracked code's replica; the data's follows it
+  bool probes;
+};
+
+__device__ __forceinline__ Work next_work(const Setup& setup, const Channel& channel, int length) {
+  return {next_piece(setup, channel, length), CODES > 1 ? replica_row(setup, channel) : 0,
+          PROBES && is_probing(setup, channel)};
+}
+
 // Takes each channel through all blocks of the batch. Grid (channels * kCluster). A piece takes two
 // steps. First the workers correlate, while the lead thread reviews the period before and aims the
 // beam. Then the first warp gathers their sums, and the lead thread closes the period. All members
@@ -285,44 +311,54 @@ extern "C" __global__ CLUSTERED __launch_bounds__(kThreads) void track_channels(
   __shared__ Setup setup;
   __shared__ Channel channel;
   __shared__ Complex128 solution[2 * kMatrix];  // the block's covariance, and then its inverse
-  __shared__ Piece shared_piece;
+  __shared__ Work shared_work;
   __shared__ Closing closing;
   __shared__ float partial[kWorkers / kLanes][kSumFloats];
   __shared__ float exchanged[2][kCluster][kSumFloats];  // the halves alternate, to save a barrier
   __shared__ Record unwanted;                           // takes the records of the other ranks
   const int slot = blockIdx.x / kCluster, rank = blockIdx.x % kCluster;
   if (channels[slot].prn == 0) return;
-  copy_together(setups, 1, &setup);
+  copy_together(setups + channels[slot].signal, 1, &setup);
   copy_together(channels + slot, 1, &channel);
   cluster_barrier();
-  const float* edges = all_edges + slot * CODES * setup.table_size;
-  const float* signs = all_signs + slot * CODES * setup.table_size;
+  const float* edges = all_edges + size_t(slot) * setup.slot_floats;
+  const float* signs = all_signs + size_t(slot) * setup.slot_floats;
+  const bool has_data = CODES > 1 && has_pilot(setup);
   const bool runs_loops = threadIdx.x < kLanes, is_lead = threadIdx.x == 0;
-  const int runs = channel.runs[0], slack = channel.run_slack, chips = setup.code_chips;
+  const int slack = channel.run_slack, chips = setup.code_chips;
   const bool writes_results = rank == 0;
   float* channel_sums = reinterpret_cast<float*>(channel.sums);
   int written = 0;  // records
   int turn = 0;     // the half of `exchanged` that is in use
+  solutions += setup.shape * 4 * kMatrix;
   if (keeps_to_nulls(setup, channel)) solutions += 2 * kMatrix;
-  if (is_lead) shared_piece = next_piece(setup, channel, length);
+  if (is_lead) shared_work = next_work(setup, channel, length);
 
   for (int block = 0; block < blocks; ++block) {
     if (runs_loops) {
-      copy_together(solutions + size_t(block) * 4 * kMatrix, 2 * kMatrix, solution, kLanes);
+      copy_together(solutions + size_t(block) * setup.shapes * 4 * kMatrix, 2 * kMatrix, solution,
+                    kLanes);
     }
     // Every piece of a block but its first follows a period that has just been closed.
     for (bool closed = false;; closed = true) {
       __syncthreads();
-      const Piece piece = shared_piece;
+      const Piece piece = shared_work.piece;
+      const int row = shared_work.row;
+      const bool probes = PROBES && shared_work.probes;
       const bool closes = piece.closes && written < setup.capacity;
       const size_t record = size_t(slot) * setup.capacity + written;
       if (!runs_loops) {
-        correlate_piece<kLags>(piece, edges, signs, runs, slack, chips, tables, block, length,
-                               partial[0]);
-        if (CODES > 1) {
-          correlate_piece<1>(piece, edges + setup.table_size, signs + setup.table_size,
-                             channel.runs[1], slack, chips, tables, block, length,
-                             partial[0] + kDataFloats);
+        const int tracked = row * setup.table_size, data = tracked + setup.table_size;
+        correlate_piece<kLags>(piece, edges + tracked, signs + tracked, channel.runs[row], slack,
+                               chips, tables, block, length, partial[0]);
+        if (has_data) {
+          correlate_piece<1>(piece, edges + data, signs + data, channel.runs[row + 1], slack, chips,
+                             tables, block, length, partial[0] + kDataFloats);
+        }
+        if (probes) {
+          correlate_piece<kProbes>(probe_piece(piece), edges + tracked, signs + tracked,
+                                   channel.runs[row], slack, chips, tables, block, length,
+                                   partial[0] + kProbeFloats);
         }
       } else if (is_lead) {
         if (closed) {
@@ -354,8 +390,11 @@ extern "C" __global__ CLUSTERED __launch_bounds__(kThreads) void track_channels(
             reinterpret_cast<float*>(sums)[record * kFloats + i] = channel_sums[i];
           }
         }
-        for (int i = threadIdx.x; CODES > 1 && i < 2 * ELEMENTS; i += kLanes) {
+        for (int i = threadIdx.x; has_data && i < 2 * ELEMENTS; i += kLanes) {
           reinterpret_cast<float*>(channel.data_sums)[i] += total(kDataFloats + i);
+        }
+        for (int i = threadIdx.x; probes && i < 2 * kProbes * ELEMENTS; i += kLanes) {
+          reinterpret_cast<float*>(channel.probe_sums)[i] += total(kProbeFloats + i);
         }
         __syncwarp();
         if (is_lead) {
@@ -364,7 +403,7 @@ extern "C" __global__ CLUSTERED __launch_bounds__(kThreads) void track_channels(
           } else {
             channel.start -= length;
           }
-          shared_piece = next_piece(setup, channel, length);
+          shared_work = next_work(setup, channel, length);
         }
         __syncwarp();
         for (int i = threadIdx.x; closes && i < kFloats; i += kLanes) channel_sums[i] = 0;

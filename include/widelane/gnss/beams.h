@@ -9,12 +9,12 @@ namespace widelane::gnss {
 
 // The covariance of the prompts' noise and its inverse, from the last kWindowBlocks statistics.
 // A block of zeros is a gap: it gets a zero covariance, and channels coast through it.
-WIDELANE_SHARED void solve_window(const Complex128* newest, int n, int code_chips,
+WIDELANE_SHARED void solve_window(const Setup& setup, const Complex128* newest, int n,
                                   Complex128* covariance, Complex128* inverse) {
-  const int size = statistics_size(n);
+  const int size = setup.shapes * statistics_size(n);
   double chips = 0;
   for (int b = 0; b < kWindowBlocks; ++b) chips += newest[n * n - b * size].re;
-  const double scale = newest[n * n].re > 0 ? code_chips / chips : 0;
+  const double scale = newest[n * n].re > 0 ? setup.code_chips / chips : 0;
   for (int i = 0; i < n * n; ++i) {
     Complex128 sum{0, 0};
     for (int b = 0; b < kWindowBlocks; ++b) sum = sum + newest[i - b * size];

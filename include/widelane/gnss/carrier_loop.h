@@ -73,7 +73,8 @@ WIDELANE_SHARED void steer_phase(const Setup& setup, const Step& step, Channel& 
   }
   if (!(step.snr > 0)) return;
   // A Costas detector with a soft bit decision, which a pilot does not need.
-  const double bit = has_pilot(setup) ? 1 : tanhf(float(2 * step.amplitude * prompt.re));
+  const double bit =
+      follows_pilot(setup, channel) ? 1 : tanhf(float(2 * step.amplitude * prompt.re));
   const double error_rad =
       clamp(prompt.im * bit / step.amplitude, -kLargestPhaseError, kLargestPhaseError);
   set_bandwidth(adapt_bandwidth(setup, step, error_rad, loop), loop);

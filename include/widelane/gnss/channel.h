@@ -1,4 +1,6 @@
 // The state and results of a tracking channel. Python sees these structs as NumPy dtypes.
+//
+// A period here always lasts a millisecond. A longer code is tracked in slices of that length.
 #pragma once
 
 #include "widelane/portable.h"
@@ -6,27 +8,41 @@
 namespace widelane::gnss {
 
 constexpr int kEarly = 0, kPrompt = 1, kLate = 2, kLags = 3;
+constexpr int kProbes = 2;        // of side_peaks.h
 constexpr int kWindowBlocks = 8;  // blocks whose covariances are summed for one solve
 constexpr int kMaxNulls = 2;
-constexpr int kMaxPatternPeriods = 63;
+constexpr int kMaxSignals = 3;  // in one band
+constexpr int kMaxSlices = 10;
+constexpr int kMaxSymbolPeriods = 20;
+constexpr int kOverlayWords = 29;  // of 64 bits, for the 1,800 chips of B1C's secondary code
+using Bits = unsigned long long;
 // So many int16 samples can be summed in 32 bits. Longer blocks are summed as floats.
 constexpr int kMostExactSamples = 65536;
 
-// What all channels of a bank share.
+// What the channels of one signal share. A bank has one for each of its signals, which differ only
+// in the part that describes the signal, and in the spacing.
 struct Setup {
   // The band.
   double rate_hz;
   int elements;
   int aligns;  // whether to keep Channel::code_delays
+  // A jammer is not the same to plain chips as to those of BOC, so each shape of chip has its own
+  // statistics. The first shape is the first signal's, and a second is that of BOC.
+  int shapes, live_shapes;  // how many there is room for, and how many are being measured
 
   // The signal. Its first code is the tracked one; a second is the data beside a pilot.
   double chip_rate_hz, carrier_hz;
-  Complex128 data_phase;                    // of the data's carrier against the pilot's
-  Int64 tracked_secondary, data_secondary;  // bit p % pattern_periods inverts period p
-  int pattern_periods, codes, code_chips;
-  int symbol_periods;  // in one data symbol of the tracked code; a pilot has none
-  int chip_step;       // the covariance takes one chip in this many
-  int short_runs;      // whether chips are so fast that a block holds thousands of runs
+  Complex128 data_phase;  // of the data's carrier against the pilot's
+  Int64 data_secondary;   // bit p % data_periods inverts the data's period p
+  int data_periods;
+  int pattern_periods;  // after which the secondary codes and the symbols all start again
+  int codes, slices;
+  int code_chips;      // in a period
+  int symbol_periods;  // for which the tracked code keeps its sign, unless a pilot's is known
+  int is_boc, shape;
+  double peak_slope;  // the share of the correlation's peak that is lost with each chip of delay
+  int chip_step;      // the covariance takes one chip in this many
+  int short_runs;     // whether a block holds well over a thousand runs
 
   // The beams and the loops.
   int method;  // an array::Method
@@ -37,8 +53,9 @@ struct Setup {
 
   // The sizes of the tables.
   int channels;
-  int table_size;  // floats in one channel's row of run edges, and of run signs
-  int capacity;    // records that one channel may write in one call
+  int table_size;   // floats in a row of run edges, or of run signs: one slice of one code
+  int slot_floats;  // in all of a channel's rows, which lie as [slice][code][table_size]
+  int capacity;     // records that one channel may write in one call
 };
 
 // How well a channel holds its signal: the values of `locked`.
@@ -67,10 +84,10 @@ struct Integration {
 // Where the data symbols start, found from the energy of a sum that slides over one symbol.
 struct SymbolEdges {
   Complex128 sliding_sum;
-  Complex64 prompts[kMaxPatternPeriods];  // the last symbol's, by period modulo symbol_periods
-  float energies[kMaxPatternPeriods];     // running means, by the period with which the sum ends
-  int symbols;                            // that have gone into them
-  int known, last_period;                 // of a symbol, modulo symbol_periods
+  Complex64 prompts[kMaxSymbolPeriods];  // the last symbol's, by period modulo symbol_periods
+  float energies[kMaxSymbolPeriods];     // running means, by the period with which the sum ends
+  int symbols;                           // that have gone into them
+  int known, last_period;                // of a symbol, modulo symbol_periods
 };
 
 // The state of carrier_loop.h, beyond the phase and the Doppler.
@@ -102,18 +119,37 @@ struct LockTests {
   double steps;  // the integrations in the first two
 };
 
+// The state of overlay.h.
+struct OverlaySearch {
+  double sum;  // of the prompts of this code period
+  Bits signs;  // of the last such sums, the latest lowest
+  int count;   // how many of them were in phase lock
+  int found, is_inverted;
+  int later_periods;  // what has to be added to the periods' numbers
+};
+
+// The state of side_peaks.h: sums over the probes since the last verdict, and that verdict.
+struct SidePeaks {
+  double difference, snr, information;
+  int probes, is_centred;
+};
+
 // One slot of the pool of channels.
 struct Channel {
-  int prn;        // the satellite, for the records; 0 marks a free slot
-  int runs[2];    // stretches of equal chips in each code
-  int run_slack;  // how far a run's number can lie from that of evenly spaced runs
+  int prn;                   // the satellite's extended PRN, for the records; 0 marks a free slot
+  int signal;                // the index of its Setup
+  int runs[kMaxSlices * 2];  // stretches of one sign in each row of its replica
+  int run_slack;             // how far a run's number can lie from that of evenly spaced runs
   int role;
   int fixed_weights;
-  int locked;       // a Lock
-  int interrupted;  // this period overlaps a block with no signal in it
-  int records;      // written in this call
+  int locked;         // a Lock
+  int interrupted;    // this period overlaps a block with no signal in it
+  int records;        // written in this call
+  int seeks_overlay;  // whether the place in the pilot's secondary code is still unknown
+  int place;          // `period` modulo Setup::pattern_periods
   Int64 first_period, period;
-  Int64 updates;  // periods that had samples
+  Bits overlay[kOverlayWords];  // that secondary code; a set bit inverts a code period
+  Int64 updates;                // periods that had samples
   Int64 unlocked_periods;
 
   double start;  // of this code period, in samples from the first sample of the current block
@@ -131,6 +167,8 @@ struct Channel {
   CarrierLoop carrier;
   Learning learning;
   LockTests tests;
+  OverlaySearch search;
+  SidePeaks sides;
 
   Complex128 steering[kMaxElements];  // the satellite's part of each element's prompt
   Complex128 weights[kMaxElements];
@@ -138,6 +176,7 @@ struct Channel {
   // A running mean of each element's code delay against the beam's, in chips, times its power.
   float code_delays[kMaxElements];
   Complex64 data_sums[kMaxElements];  // the data code's prompts
+  Complex64 probe_sums[kMaxElements * kProbes];
 };
 
 // One code period of one channel. Times and phases are those at its end.
@@ -150,8 +189,8 @@ struct Record {
   Complex64 data;  // the prompt that carries the data, in its real part
 };
 
-// A block's statistics are elements^2 + 1 complex values: the sum of x x^H over its chip-long
-// sums x, then the number of those sums and the number of damaged sample values.
+// For each shape, a block's statistics are elements^2 + 1 complex values: the sum of x x^H over its
+// chip-long sums x, then the number of those sums and the number of damaged sample values.
 WIDELANE_SHARED int statistics_size(int elements) { return elements * elements + 1; }
 
 // The stretch of the current period that lies in a block of `length` samples. Sample n covers
@@ -167,9 +206,23 @@ struct Piece {
 
 WIDELANE_SHARED bool has_pilot(const Setup& setup) { return setup.codes > 1; }
 
-// Whether a secondary code, given as in Setup, inverts a period.
-WIDELANE_SHARED bool is_inverted(const Setup& setup, Int64 secondary, Int64 period) {
-  return secondary != 0 && (secondary >> int(period % setup.pattern_periods) & 1) != 0;
+// Whether the tracked code has no changes of sign left that the channel does not know.
+WIDELANE_SHARED bool follows_pilot(const Setup& setup, const Channel& channel) {
+  return has_pilot(setup) && !channel.seeks_overlay;
+}
+
+WIDELANE_SHARED Bits overlay_bit(const Channel& channel, int chip) {
+  return channel.overlay[chip / 64] >> (chip % 64) & 1;
+}
+
+// Whether the pilot's secondary code is known to invert the present period.
+WIDELANE_SHARED bool is_inverted(const Setup& setup, const Channel& channel) {
+  return follows_pilot(setup, channel) && overlay_bit(channel, channel.place / setup.slices);
+}
+
+// The first of the rows of a channel's replica that the present period has.
+WIDELANE_SHARED int replica_row(const Setup& setup, const Channel& channel) {
+  return setup.slices == 1 ? 0 : channel.place % setup.slices * setup.codes;
 }
 
 // The chip-long sums that a block's covariance is made of.
@@ -182,7 +235,7 @@ WIDELANE_SHARED Piece next_piece(const Setup& setup, const Channel& channel, int
   const double origin = channel.start + 0.5;
   const double end = origin + setup.code_chips * channel.samples_per_chip;
   // The secondary code is taken off as half a cycle of carrier.
-  const double flip = is_inverted(setup, setup.tracked_secondary, channel.period) ? 0.5 : 0;
+  const double flip = is_inverted(setup, channel) ? 0.5 : 0;
   Piece piece;
   piece.origin = float(origin);
   piece.low = float(clamp(origin, 0, length));

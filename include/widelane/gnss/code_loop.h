@@ -21,7 +21,8 @@ constexpr int kAcquisitionWorthPeriods = 20;
 // Returns how many chips earlier the next period should end, beyond the code's drift.
 WIDELANE_SHARED double steer_code(const Setup& setup, const Step& step, Channel& channel) {
   const double snr = step.snr;
-  const double slope = ((step.beam[kEarly] - step.beam[kLate]) * conj(step.beam[kPrompt])).re;
+  const double slope =
+      ((step.beam[kEarly] - step.beam[kLate]) * conj(step.beam[kPrompt])).re / setup.peak_slope;
   const double error_chips = clamp(slope * snr / (2 * (snr * snr + kDllHalfGainSnrSquared)), -1, 1);
   double gain = kDllGainPerBandwidth * setup.dll_bandwidth_hz * step.duration_s;
   const double full_snr = kDllFullBandwidthHz * step.duration_s;

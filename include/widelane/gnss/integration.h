@@ -20,7 +20,7 @@ constexpr int kLongestPilotSum = 20;
 // How many periods to sum, for a period's SNR. They divide a symbol evenly.
 WIDELANE_SHARED int periods_to_sum(const Setup& setup, const Channel& channel, double snr) {
   if (snr >= kWantedSnr || channel.updates == 0) return 1;
-  const int whole = has_pilot(setup) ? kLongestPilotSum : setup.symbol_periods;
+  const int whole = follows_pilot(setup, channel) ? kLongestPilotSum : setup.symbol_periods;
   const bool is_blind = !has_pilot(setup) && !channel.edges.known;
   int periods = 1;
   while (periods < whole && (periods * snr < kWantedSnr || whole % periods != 0)) ++periods;
@@ -29,7 +29,7 @@ WIDELANE_SHARED int periods_to_sum(const Setup& setup, const Channel& channel, d
 
 // Whether the period that is about to close is known to be the last of a data symbol.
 WIDELANE_SHARED bool ends_symbol(const Setup& setup, const Channel& channel) {
-  return channel.edges.known && channel.period % setup.symbol_periods == channel.edges.last_period;
+  return channel.edges.known && channel.place % setup.symbol_periods == channel.edges.last_period;
 }
 
 WIDELANE_SHARED void add_pairs(const Pairs& more, Pairs& pairs) {

@@ -8,6 +8,8 @@
 #include "widelane/gnss/code_loop.h"
 #include "widelane/gnss/integration.h"
 #include "widelane/gnss/lock.h"
+#include "widelane/gnss/overlay.h"
+#include "widelane/gnss/side_peaks.h"
 #include "widelane/gnss/steering.h"
 
 namespace widelane::gnss {
@@ -48,12 +50,13 @@ WIDELANE_SHARED void aim_beam(const Setup& setup, int n, const Complex128* covar
 }
 
 // Runs a code discriminator on each element alone, for the space-time filter to align them by.
-WIDELANE_SHARED void measure_code_delays(int n, Channel& channel) {
+WIDELANE_SHARED void measure_code_delays(const Setup& setup, int n, Channel& channel) {
   for (int i = 0; i < n; ++i) {
     const Complex64* sums = channel.sums + i * kLags;
     const float late = (sums[kLate].re - sums[kEarly].re) * sums[kPrompt].re +
                        (sums[kLate].im - sums[kEarly].im) * sums[kPrompt].im;
-    channel.code_delays[i] += (late / 2 - channel.code_delays[i]) / kCodeDelayPeriods;
+    channel.code_delays[i] +=
+        (late / float(2 * setup.peak_slope) - channel.code_delays[i]) / kCodeDelayPeriods;
   }
 }
 
@@ -68,8 +71,8 @@ WIDELANE_SHARED Complex128 take_data_prompt(const Setup& setup, int n, Complex12
   }
   if (!(power(pilot_prompt) > 0)) return {0, 0};
   // The carrier that both codes were correlated with holds the pilot's secondary code.
-  const Int64 secondary = setup.tracked_secondary ^ setup.data_secondary;
-  const double sign = is_inverted(setup, secondary, channel.period) ? -1 : 1;
+  const bool is_data_inverted = setup.data_secondary >> (channel.place % setup.data_periods) & 1;
+  const double sign = is_inverted(setup, channel) != is_data_inverted ? -1 : 1;
   return data * (conj(setup.data_phase) * sign);
 }
 
@@ -94,7 +97,7 @@ WIDELANE_SHARED void close_period(const Setup& setup, int n, Channel& channel, C
         beam[lag] = beam[lag] + conj(channel.weights[i]) * widen(channel.sums[i * kLags + lag]);
       }
     }
-    if (setup.aligns) measure_code_delays(n, channel);
+    if (setup.aligns) measure_code_delays(setup, n, channel);
     // The first steering vector has an arbitrary scale, and so has the amplitude drawn from it.
     if (channel.updates == 0) {
       amplitude = sqrt(greater(power(beam[kPrompt]) - 1, kLeastFirstSnr));
@@ -115,7 +118,14 @@ WIDELANE_SHARED void close_period(const Setup& setup, int n, Channel& channel, C
   closing.data = beam[kPrompt];
   if (has_pilot(setup)) closing.data = take_data_prompt(setup, n, beam[kPrompt], channel);
 
+  if (is_probing(setup, channel)) {
+    const double snr = closing.amplitude * closing.amplitude;
+    const double jump_chips = weigh_probes(n, beam[kPrompt], snr, channel);
+    if (jump_chips != 0) jump_to_main_peak(jump_chips, channel);
+  }
   ++channel.period;
+  channel.place = channel.place + 1 == setup.pattern_periods ? 0 : channel.place + 1;
+  if (channel.search.found && channel.place % setup.slices == 0) adopt_overlay(setup, channel);
   channel.doppler_hz = clamp(channel.doppler_hz, -kLargestDopplerHz, kLargestDopplerHz);
   channel.code_drift_chips =
       clamp(channel.code_drift_chips, -kLargestCodeDriftChips, kLargestCodeDriftChips);
@@ -140,6 +150,8 @@ WIDELANE_SHARED void learn_from_period(const Setup& setup, int n, const Complex1
   if (!has_pilot(setup) && setup.symbol_periods > 1) {
     find_edges(setup.symbol_periods, channel.period - 1, prompt, channel.edges);
   }
+  if (channel.seeks_overlay) seek_overlay(setup, prompt, channel);
+
   const bool can_learn = closing.best_snr > 0;
   if (can_learn) {
     gather_residuals(n, closing.prompts, inverse, closing.solved, closing.best_snr, channel);
@@ -182,7 +194,9 @@ WIDELANE_SHARED void review_period(const Setup& setup, int n, const Complex128* 
   record.doppler_hz = float(channel.doppler_hz);
   record.cn0_dbhz = float(channel.cn0_dbhz);
   record.prn = channel.prn;
-  record.locked = locked;
+  // The carrier's phase means nothing until the pilot's sign and its main peak are known.
+  const bool is_settled = !channel.seeks_overlay && (!setup.is_boc || channel.sides.is_centred);
+  record.locked = locked && !is_settled ? kFrequencyLock : locked;
   for (int lag = 0; lag < kLags; ++lag) record.beam[lag] = narrow(beam[lag]);
   record.data = narrow(closing.data);
 }

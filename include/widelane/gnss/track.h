@@ -12,14 +12,15 @@ constexpr int kTablePadding = 33;
 
 // One call's consecutive blocks. The caller owns all the memory.
 struct TrackJob {
-  Setup setup;
+  Setup setups[kMaxSignals];
+  int signals;
   int length;  // samples in a block
   int blocks;
   Int64 first_sample;
-  const float* edges;      // [channel][code][table_size]: the chip at which each run starts
-  const float* signs;      // [channel][code][table_size]: its chips' sign
+  const float* edges;      // [channel][slot_floats]: the chip at which each run starts
+  const float* signs;      // [channel][slot_floats]: its chips' sign
   Channel* channels;       // [channel]
-  Complex128* statistics;  // [kWindowBlocks - 1 + blocks][statistics_size], history first
+  Complex128* statistics;  // [kWindowBlocks - 1 + blocks][shape][statistics_size], history first
   Record* records;         // [channel][capacity]
   Complex64* sums;         // [channel][capacity][element][lag]
   float* scratch;          // [threads][scratch_floats]

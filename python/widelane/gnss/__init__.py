@@ -1,4 +1,4 @@
-"""GPS on antenna arrays: the receiver, its parts, and a simulator."""
+"""GPS, Galileo, BeiDou and QZSS on antenna arrays: the receiver, its parts, and a simulator."""
 
 from widelane.gnss.acquisition.acquisition import Acquisition
 from widelane.gnss.acquisition.detection import Detection
@@ -16,7 +16,9 @@ from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.ephemeris import Ephemeris, best_ephemerides
 from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.receiver.receiver import Receiver
-from widelane.gnss.signals.catalogue import SIGNALS
+from widelane.gnss.signals.beidou import B1C
+from widelane.gnss.signals.catalogue import SIGNALS, SignalSet
+from widelane.gnss.signals.galileo import E1, E5A
 from widelane.gnss.signals.gps import L1CA, L5
 from widelane.gnss.signals.identity import SatelliteId, System
 from widelane.gnss.signals.signal import Component, Signal
@@ -42,7 +44,10 @@ from widelane.gnss.tracking.pool import Role
 from widelane.gnss.tracking.satellite import Satellite
 
 __all__ = [
+    "B1C",
     "BEAMFORMERS",
+    "E1",
+    "E5A",
     "JAMMER_KINDS",
     "L1CA",
     "L5",
@@ -80,6 +85,7 @@ __all__ = [
     "SatelliteId",
     "SatelliteTruth",
     "Signal",
+    "SignalSet",
     "Simulator",
     "Snapshot",
     "Solution",

@@ -16,6 +16,7 @@ from widelane.recording.captures import as_datetime, unix_seconds
 from widelane.recording.dataset import STANDARD_INPUT, Dataset, Part
 from widelane.recording.formats import Format
 from widelane.recording.kinds import datasets, peek_standard_input
+from widelane.recording.kinds.recognise import holds
 from widelane.settings.recording import FILE_CHANNELS, IF_HZ, RATE_HZ, SKIP_BYTES
 
 # The Unix times that are taken for dates. An earlier one is from a clock that was never set.
@@ -169,6 +170,16 @@ def open_recording(
         decimation=decimation,
         metadata_paths=tuple(path for dataset in found for path in dataset.metadata_paths),
     )
+
+
+def files_holding(paths: Sequence[str], carriers_hz: Sequence[float]) -> dict[float, list[str]]:
+    """For each carrier, the files whose metadata say that they hold it.
+
+    Args:
+        paths: Files of any kind that is read.
+        carriers_hz: The radio frequencies to look for.
+    """
+    return {hz: [path for path in paths if holds(Path(path), hz)] for hz in carriers_hz}
 
 
 def _names(paths: Paths) -> list[Path]:

@@ -3,24 +3,31 @@
 from dataclasses import replace
 
 from widelane.settings import array
-from widelane.settings.kinds import Choice, Count, Number
+from widelane.settings.kinds import Choice, Choices, Count, Number
 
 # The samples
 
 ELEMENTS = array.ELEMENTS
-SIGNAL = Choice(
+AUTO = "auto"
+SIGNAL = Choices(
     name="signal",
-    description="The GPS signal: L1 C/A or L5.",
-    default="l1ca",
-    choices=("l1ca", "l5"),
+    description="The signals, joined by commas: l1ca (GPS and QZSS), e1 (Galileo), b1c (BeiDou), "
+    "l5 (GPS and QZSS) and e5a (Galileo). auto takes all that the samples hold.",
+    default=AUTO,
+    choices=("l1ca", "e1", "b1c", "l5", "e5a"),
+    everything=AUTO,
 )
 RATE_HZ = Number(
     name="rate_hz",
-    description="The sample rate. L1 C/A needs 2 Msps or more, and L5 12.276 Msps.",
+    description="The sample rate. L1 C/A needs 2 Msps or more, E1 and B1C 4 Msps, and L5 and E5a "
+    "12.276 Msps.",
     unit="Hz",
     default=None,
     low=2e6,  # about the width of the C/A code's main lobe
     high=100e6,  # a millisecond must fit the kernels' kMaxBlockSamples
+)
+L5_RATE_HZ = replace(
+    RATE_HZ, name="l5_rate_hz", description="The sample rate of a second band, L5.", low=12.276e6
 )
 TAPS = Count(
     name="taps",
@@ -141,12 +148,20 @@ RINEX_INTERVAL_S = replace(
     name="interval_s",
     description="The time between the epochs of a RINEX file: a multiple of that between fixes.",
 )
+RINEX_VERSION = Count(
+    name="version",
+    description="The version of RINEX: 3, or 4, which holds the orbits of L5 and B1C too.",
+    default=3,
+    low=3,
+    high=4,
+)
 RINEX_MARKER = "WIDE"  # the station's name, unless one is given
 RINEX_ANTENNA = "UNKNOWN"  # the antenna's type, unless one is given
 SHOWN_PRN = Count(
     name="prn",
-    description="The satellite whose beam pattern is shown; 0 shows that of the strongest.",
+    description="The satellite whose beam pattern is shown, with 300 added for Galileo and 400 for "
+    "BeiDou; 0 shows that of the strongest.",
     default=0,
     low=0,
-    high=32,
+    high=463,
 )

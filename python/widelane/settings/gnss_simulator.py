@@ -2,11 +2,17 @@
 
 from dataclasses import replace
 
-from widelane.settings import recording
+from widelane.settings import gnss, recording
 from widelane.settings.kinds import Count, Number
 
 # What `gps simulate` takes unless it is given a rate.
-SIMULATED_RATES_HZ = {"l1ca": 4e6, "l5": 20e6}
+SIMULATED_RATES_HZ = {"L1": 4e6, "L5": 20e6}
+SIMULATED_SIGNAL = replace(
+    gnss.SIGNAL,
+    description="The signals, joined by commas: l1ca, e1, b1c, l5 and e5a. auto makes all of L1 "
+    "that the rate holds.",
+    default="l1ca",
+)
 SIMULATED_DURATION_S = replace(
     recording.DURATION_S, description="How much signal the simulator block plays; 0 has no end."
 )

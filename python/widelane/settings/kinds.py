@@ -1,9 +1,9 @@
-"""The three kinds of setting: a number, a count, and a choice among names."""
+"""The kinds of setting: a number, a count, and a choice of one name or of several."""
 
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from widelane.errors import check_choice, check_count, check_range
+from widelane.errors import InputError, check_choice, check_count, check_range
 
 Default = TypeVar("Default")
 
@@ -58,3 +58,23 @@ class Choice(Setting[Default]):
     def check(self, value: str) -> str:
         """Return `value`, or raise InputError if it is none of the choices."""
         return check_choice(self.name, value, self.choices)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices(Setting[Default]):
+    """Some of the names in `choices`, joined by commas, or else the name `everything` alone."""
+
+    choices: tuple[str, ...]
+    everything: str
+
+    def check(self, value: str) -> str:
+        """Return the names in the order of `choices`, or raise InputError."""
+        names = [name.strip().lower() for name in str(value).split(",")]
+        if names == [self.everything]:
+            return self.everything
+        if unknown := [name for name in names if name not in self.choices]:
+            raise InputError(
+                f"{self.name} must be {self.everything}, or some of {', '.join(self.choices)} "
+                f"joined by commas, not {unknown[0]!r}"
+            )
+        return ",".join(name for name in self.choices if name in names)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from widelane.settings.common import DEVICE, THREADS
-from widelane.settings.kinds import Choice, Count, Number, Setting
+from widelane.settings.kinds import Choice, Choices, Count, Number, Setting
 from widelane.settings.recording import FILE_CHANNELS, IF_HZ, RATE_HZ, SKIP_BYTES
 from widelane.utc import parse_utc
 
@@ -112,6 +112,8 @@ def setting_option(flag: str, setting: Setting, **overrides: Any) -> Callable[[A
     attributes: dict[str, Any] = {"help": setting.description}
     if isinstance(setting, Choice):
         attributes["type"] = choice(*setting.choices)
+    elif isinstance(setting, Choices):
+        attributes["type"] = Parsed("LIST", setting.check)
     elif isinstance(setting, Count):
         attributes["type"] = Parsed("N", lambda text: setting.check(_whole(text)))
     elif isinstance(setting, Number):

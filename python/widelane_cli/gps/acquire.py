@@ -16,35 +16,43 @@ from widelane.settings.recording import DURATION_S
 from widelane_cli.common import flowgraph
 from widelane_cli.common.destinations import check_outputs, may_write, picture_file
 from widelane_cli.common.output import Output, note, progress, table
-from widelane_cli.gps.common import fix_line, open_gps_input, report_no_signal, shared_settings
+from widelane_cli.gps.common import fix_line, label, report_no_signal, shared_settings
+from widelane_cli.gps.inputs import open_bands
 
 
 def run(options: dict[str, Any]) -> int:
     """Run the command, and return its exit status."""
     output = Output(options["as_json"], options["jsonl"])
-    recording = open_gps_input(options)
-    check_outputs([*recording.files, options["nav"]], {"a picture": options["plot"]})
+    bands = open_bands(options)
+    recording, files = bands[0].recording, [path for band in bands for path in band.recording.files]
+    check_outputs([*files, options["nav"]], {"a picture": options["plot"]})
     wants_fix = options["nav"] is not None
     if wants_fix and not options["near"]:
         raise InputError("a snapshot fix needs --near too")
     if wants_fix and not recording.start:
         raise InputError("a snapshot fix needs --time too")
 
-    latest: dict[tuple[bool, int], Detection] = {}
+    latest: dict[tuple[int, str, bool], Detection] = {}
     fixes: list[Fix] = []
-    block = blocks.gps_acquisition(
-        **shared_settings(options, recording),
-        interval_s=0,
-        # The CPU finishes one search sooner than a GPU starts up.
-        device="cpu" if options["device"] == "auto" else options["device"],
-        on_detection=lambda each: latest.update({(each.is_false, each.prn): each}),
-        on_fix=fixes.append,
-    )
+    searchers = [
+        blocks.gps_acquisition(
+            **shared_settings(options, [band]),
+            interval_s=0,
+            # The CPU finishes one search sooner than a GPU starts up.
+            device="cpu" if options["device"] == "auto" else options["device"],
+            on_detection=lambda s: latest.update({(s.extended_prn, s.signal, s.is_false): s}),
+            on_fix=fixes.append,
+        )
+        for band in bands
+    ]
     with picture_file(options["plot"]) as picture:
-        source = _play(recording, block, _duration_s(options, recording, block.most_samples))
+        source, *_ = [
+            _play(band.recording, block, _duration_s(options, band.recording, block.most_samples))
+            for band, block in zip(bands, searchers)
+        ]
         found = [latest[key] for key in sorted(latest) if not latest[key].is_false]
         false = [latest[key] for key in sorted(latest) if latest[key].is_false]
-        result = flowgraph.measures(source, str(block.acquisition.device))
+        result = flowgraph.measures(source, str(searchers[0].acquisition.device))
         if picture and may_write(options["plot"], has_result=bool(found or fixes)):
             from widelane_cli.gps.plots import draw_detections
 
@@ -86,7 +94,7 @@ def _play(recording: Recording, block: Any, duration_s: float) -> Any:
 
 
 def _detection_fields(detection: Detection) -> dict[str, Any]:
-    names = ("prn", "doppler_hz", "code_phase_chips", "cn0_dbhz")
+    names = ("system", "prn", "signal", "doppler_hz", "code_phase_chips", "cn0_dbhz")
     fields = {name: getattr(detection, name) for name in names}
     return fields | {"twins": [{name: getattr(t, name) for name in names} for t in detection.twins]}
 
@@ -102,7 +110,10 @@ def _summary(found: list[Detection], false: list[Detection], fixes: list[Fix]) -
 
     rows = []
     for each in found:
-        rows += [row(each.prn, each), *(row(f"twin of {each.prn}", twin) for twin in each.twins)]
-    rows += [row(f"false {each.prn}", each) for each in false]
+        rows += [
+            row(label(each), each),
+            *(row(f"twin of {label(each)}", twin) for twin in each.twins),
+        ]
+    rows += [row(f"false {label(each)}", each) for each in false]
     lines = [table(("PRN", "Doppler Hz", "code phase", "C/N0"), rows)] if rows else []
-    return "\n".join([*lines, *map(fix_line, fixes)])
+    return "\n".join([*lines, *map(fix_line, fixes[:1])])

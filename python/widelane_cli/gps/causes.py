@@ -65,7 +65,10 @@ def why_no_fix(seen: Seen, elements: int, *, is_time_only: bool) -> str:
     if seen.withheld_for:
         return seen.withheld_for.text
     needed = 1 if is_time_only else 4
-    strengths = sorted(each.cn0_dbhz for each in seen.status.satellites if each.locked)
+    locked = sorted(
+        (each for each in seen.status.satellites if each.locked), key=lambda s: s.cn0_dbhz
+    )
+    strengths = sorted({each.satellite_id: each.cn0_dbhz for each in locked}.values())
     if len(strengths) < needed:
         cause = f"{len(strengths)} satellites are locked, and it takes {needed}"
         more = interference(seen, elements)

@@ -4,6 +4,7 @@ Each command imports its module only when it runs, so that --help needs neither 
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,9 @@ def _jammer(text: str) -> Any:
     kind, _, rest = text.partition(",")
     if rest.count(",") not in (2, 3):
         raise ValueError("give KIND,JS_DB,AZ,EL[,START_S], such as noise,60,120,10,35")
-    return Jammer(kind.strip().lower(), *numbers(rest))
+    band, _, kind = kind.strip().lower().rpartition(":")
+    values: list[Any] = numbers(rest)
+    return replace(Jammer(kind, *values), band=band or None)
 
 
 def _spoofer(text: str) -> Any:
@@ -48,7 +51,8 @@ def _spoofer(text: str) -> Any:
 
     if text.count(",") not in (4, 5, 6):
         raise ValueError("give DB,AZ,EL,EAST,NORTH[,START_S[,DRAG_MPS]], such as 6,200,10,2000,0")
-    return Spoofer(*numbers(text))
+    values: list[Any] = numbers(text)
+    return Spoofer(*values)
 
 
 def _turn(text: str) -> Any:
@@ -68,7 +72,6 @@ def _optional(flag: str, setting: Setting, **overrides: Any) -> Callable[[Any], 
     return setting_option(flag, setting, **{"default": None, "help": text, **overrides})
 
 
-_signal_option = setting_option("--signal", settings.SIGNAL)
 _nav_option = click.option(
     "--nav", type=FILE, metavar="RINEX", help="Take the orbits from this file."
 )
@@ -77,7 +80,16 @@ _array_option = click.option(
 )
 _search_options = grouped(
     sample_options,
-    _signal_option,
+    setting_option("--signal", settings.SIGNAL),
+    click.option(
+        "--l5",
+        "l5_inputs",
+        metavar="INPUT",
+        multiple=True,
+        help="The samples of a second band, L5, if no metadata tell it; once for each file.",
+    ),
+    _optional("--l5-rate", settings.L5_RATE_HZ, help="Its sample rate, if that is not --rate."),
+    click.option("--l5-if", "l5_if_hz", type=FREQUENCY, help="Its intermediate frequency."),
     setting_option("--taps", settings.TAPS),
     click.option(
         "--blanking/--no-blanking", default=None, help="Silence pulses (by default, if any come)."
@@ -96,14 +108,15 @@ _USUAL_RATES = ", ".join(
 
 @click.group()
 def gps() -> None:
-    """GPS L1 C/A and L5 on 1 to 24 antenna elements."""
+    """GPS, Galileo, BeiDou and QZSS on 1 to 24 antenna elements."""
 
 
 @gps.command()
 @click.argument("out", type=click.Path(path_type=Path))
 @click.option("--duration", type=NUMBER, metavar="S", required=True, help="Seconds to write.")
 @click.option("--rate", "rate_hz", type=FREQUENCY, help=f"Sample rate ({_USUAL_RATES}).")
-@_signal_option
+@_optional("--l5-rate", settings.L5_RATE_HZ, help="That of L5, if there are two bands.")
+@setting_option("--signal", simulated.SIMULATED_SIGNAL)
 @_optional(
     "--elements",
     settings.ELEMENTS,
@@ -121,7 +134,8 @@ def gps() -> None:
     "jammers",
     type=Parsed("KIND,JS_DB,AZ,EL[,START_S]", _jammer),
     multiple=True,
-    help="A cw, chirp, wide_chirp, cdma, noise or pulsed jammer; may be repeated.",
+    help="A cw, chirp, wide_chirp, cdma, noise or pulsed jammer; may be repeated. With l1: or l5: "
+    "before its kind, it is in that band alone.",
 )
 @click.option(
     "--spoofer",
@@ -146,7 +160,10 @@ def gps() -> None:
 @overwrite_option
 @common_options
 def simulate(**options: Any) -> int:
-    """Write an array's recording as OUT.sigmf-meta and OUT.sigmf-data."""
+    """Write an array's recording as OUT.sigmf-meta and OUT.sigmf-data.
+
+    Two bands go to OUT-l1 and OUT-l5.
+    """
     from widelane_cli.gps.simulate import run
 
     return run(options)
@@ -174,12 +191,13 @@ def acquire(**options: Any) -> int:
     "--rinex",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
-    help="Write RINEX 3 observation and navigation files here while running.",
+    help="Write RINEX observation and navigation files here while running.",
 )
 @click.option(
     "--marker", metavar="NAME", help=f"The station's name in RINEX ({settings.RINEX_MARKER})."
 )
 @click.option("--antenna", metavar="TYPE", help="The antenna's type in RINEX.")
+@_optional("--rinex-version", settings.RINEX_VERSION)
 @_optional(
     "--rinex-interval",
     settings.RINEX_INTERVAL_S,

@@ -3,11 +3,12 @@
 from datetime import timedelta
 from typing import Any
 
-from widelane import InputError
-from widelane.gnss import L1CA, SIGNALS, Fix
+from widelane.gnss import SIGNALS, Detection, Fix, Satellite, SatelliteTruth
+from widelane.gnss.signals.catalogue import choose_signals
+from widelane.gnss.signals.signal import L1_HZ
 from widelane.recording import Recording
-from widelane_cli.common.options import open_input
 from widelane_cli.common.output import NO_SIGNAL, note
+from widelane_cli.gps.inputs import BandFile, sample_type_of
 
 # A fix may fall just short of the whole second that it should be printed as.
 _ROUND_UP = timedelta(milliseconds=5)
@@ -24,29 +25,17 @@ def report_no_signal(recording: Recording, samples: int, cause: str | None = Non
     return NO_SIGNAL
 
 
-def check_length(recording: Recording, samples: int | None) -> None:
-    """Refuse an input that is too short to search. A stream's length is None until it ends."""
-    if samples is not None and samples < recording.rate_hz * L1CA.period_s:
-        raise InputError(f"the input's {samples} samples are less than one code period of 1 ms")
-
-
-def open_gps_input(options: dict[str, Any]) -> Recording:
-    """The recording that the options name, at the baseband of the chosen signal."""
-    if options["near"] and not options["nav"]:
-        raise InputError("--near is used only with --nav")
-    recording = open_input(options, carrier_hz=SIGNALS[options["signal"]].carrier_hz)
-    check_length(recording, recording.samples)
-    return recording.starting_at(options["time"]) if options["time"] else recording
-
-
-def shared_settings(options: dict[str, Any], recording: Recording) -> dict[str, Any]:
+def shared_settings(options: dict[str, Any], bands: list[BandFile]) -> dict[str, Any]:
     """The arguments that the acquisition and receiver blocks both take."""
+    recording, signal = bands[0].recording, options["signal"]
+    if len(bands) == 1:
+        signal = choose_signals(signal, recording.rate_hz, bands[0].carrier_hz).name
     return {
         "rate_hz": recording.rate_hz,
         "elements": recording.channels,
-        "sample_type": recording.sample_type,
+        "sample_type": sample_type_of(bands),
         "start": recording.start,
-        "signal": options["signal"],
+        "signal": signal,
         "taps": options["taps"],
         "blanking": options["blanking"],
         "max_doppler_hz": options["max_doppler_hz"],
@@ -54,6 +43,12 @@ def shared_settings(options: dict[str, Any], recording: Recording) -> dict[str, 
         "near": options["near"] or (),
         "threads": options["threads"],
     }
+
+
+def label(found: Detection | Satellite | SatelliteTruth) -> str:
+    """A satellite and its signal, for a table: such as 5, E11, or E11 e5a."""
+    is_l1 = SIGNALS[found.signal].carrier_hz == L1_HZ
+    return found.satellite_id.label + ("" if is_l1 else f" {found.signal}")
 
 
 def fix_line(fix: Fix) -> str:

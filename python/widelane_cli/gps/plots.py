@@ -9,18 +9,20 @@ from matplotlib.figure import Figure
 from widelane.array import steering_vectors
 from widelane.figure import png_figure
 from widelane.gnss import (
-    L1CA,
+    SIGNALS,
     Calibration,
     Detection,
     Fix,
     Jammer,
+    Observation,
     Position,
     Satellite,
-    Signal,
     Simulator,
     Spoofer,
 )
+from widelane.gnss.signals.signal import L1_HZ
 from widelane.gnss.steering.priors import beam_gain_db
+from widelane_cli.gps.common import label
 from widelane_cli.gps.history import History
 
 _ARRAY_COLOUR = "tab:blue"
@@ -28,6 +30,7 @@ _ELEMENT_COLOUR = "tab:orange"
 _JAMMER_COLOUR = "tab:red"
 _SPOOFER_COLOUR = "tab:purple"
 _LEVEL_COLOUR = "tab:green"
+_MOST_LEVEL_NAMES = 14  # of satellites, along an axis
 _FEW_STATUSES = 5  # Fewer are drawn with dots, since their lines would hardly show.
 _LOST_AFTER_S = 2  # A last fix this long before the end is marked as the loss of position.
 _LOWEST_GAIN_DB = -35
@@ -52,8 +55,8 @@ def _mark_sources(
     circle = {"boxstyle": "circle", "color": _ARRAY_COLOUR}
     for satellite in satellites:
         point = np.radians(satellite.azimuth_deg), 90 - satellite.elevation_deg
-        label = f"{satellite.prn:02d}"
-        axes.text(*point, label, ha="center", va="center", color="w", bbox=circle, size=9)
+        name = satellite.satellite_id.label.zfill(2)
+        axes.text(*point, name, ha="center", va="center", color="w", bbox=circle, size=9)
     for sources, name, colour in (
         (jammers, "jammer", _JAMMER_COLOUR),
         (spoofers, "spoofer", _SPOOFER_COLOUR),
@@ -75,9 +78,10 @@ def draw_detections(file: BinaryIO, detections: Sequence[Detection]) -> None:
     """Write a PNG of the C/N0 and Doppler of each satellite that was found."""
     with png_figure(file, 9, 4) as figure:
         axes = figure.add_subplot(title="Satellites found", xlabel="PRN", ylabel="C/N0 (dB-Hz)")
-        bars = axes.bar([str(d.prn) for d in detections], [d.cn0_dbhz for d in detections])
+        bars = axes.bar([label(d) for d in detections], [d.cn0_dbhz for d in detections])
         axes.bar_label(bars, [f"{d.doppler_hz:.0f} Hz" for d in detections], fontsize=8)
         axes.set_ylim(bottom=25)
+        _fit_names(axes, len(detections))
 
 
 def draw_reception(
@@ -85,7 +89,7 @@ def draw_reception(
     history: History,
     *,
     positions_m: np.ndarray | None = None,
-    signal: Signal = L1CA,
+    carrier_hz: float = L1_HZ,
     truth: Position | None = None,
     jammers: Sequence[Jammer] = (),
     spoofers: Sequence[Spoofer] = (),
@@ -99,7 +103,7 @@ def draw_reception(
         file: Where the picture goes.
         history: The receiver's events.
         positions_m: The elements' positions, which the pattern needs.
-        signal: The signal that was received.
+        carrier_hz: The band whose beam is drawn.
         truth: The true position. Without it, errors are from the median of the fixes.
         jammers: The true jammers. Without them, those that the receiver located are shown.
         spoofers: The true spoofers, likewise.
@@ -120,23 +124,32 @@ def draw_reception(
         if positions_m is None:
             _draw_last_cn0(figure.add_subplot(223), status.satellites)
         else:
-            strongest = max(observations, key=lambda observation: observation.cn0_dbhz)
-            weights = _last_weights(history, strongest.prn)
-            axes = _sky_axes(figure, 223, f"Beam towards PRN {strongest.prn}")
-            _draw_pattern(axes, weights, status.calibration, positions_m, signal)
+            in_band = [
+                each for each in observations if SIGNALS[each.signal].carrier_hz == carrier_hz
+            ]
+            strongest = max(in_band or observations, key=lambda observation: observation.cn0_dbhz)
+            weights = _last_weights(history, strongest)
+            axes = _sky_axes(figure, 223, f"Beam towards PRN {strongest.satellite_id.label}")
+            _draw_pattern(axes, weights, status.calibration, positions_m, carrier_hz)
             still_on = [each for each in jammers if each.stop_s >= status.time_s]
             _mark_sources(axes, [strongest], still_on or _located(status.jammers), threats[1])
         _draw_errors(figure.add_subplot(224), history, one_antenna, truth, jammers)
+
+
+def _fit_names(axes: Any, count: int) -> None:
+    if count > _MOST_LEVEL_NAMES:
+        axes.tick_params(axis="x", labelrotation=90, labelsize=7)
 
 
 def _located(reports: Sequence[Any]) -> list[Any]:
     return [each for each in reports if each.azimuth_deg is not None]
 
 
-def _last_weights(history: History, prn: int) -> np.ndarray:
+def _last_weights(history: History, seen: Observation) -> np.ndarray:
     """A channel that has proved false is in no later status."""
     satellites = [each for status in history.statuses for each in status.satellites]
-    return next((s for s in reversed(satellites) if s.prn == prn), satellites[-1]).weights
+    own = [s for s in satellites if (s.satellite_id, s.signal) == (seen.satellite_id, seen.signal)]
+    return (own or satellites)[-1].weights
 
 
 def _finish_time_axes(axes: Any, history: History, jammers: Sequence[Jammer]) -> None:
@@ -168,21 +181,22 @@ def _mark_withheld(axes: Any, history: History, colour: str, label: str) -> None
 
 
 def _draw_last_cn0(axes: Any, satellites: Sequence[Satellite]) -> None:
-    names = [str(satellite.prn) for satellite in satellites]
+    names = [label(satellite) for satellite in satellites]
     axes.bar(names, [s.cn0_dbhz for s in satellites], color=_ARRAY_COLOUR, label="beam")
     by_element = zip(*(satellite.element_cn0_dbhz for satellite in satellites))
     for element, cn0_dbhz in enumerate(by_element):
-        label = "elements" if element == 0 else None  # The legend names them all once.
-        axes.plot(names, cn0_dbhz, "o", color=_ELEMENT_COLOUR, label=label)
+        entry = "elements" if element == 0 else None  # The legend names them all once.
+        axes.plot(names, cn0_dbhz, "o", color=_ELEMENT_COLOUR, label=entry)
+    _fit_names(axes, len(names))
     axes.set(title="C/N0 at the end", xlabel="PRN", ylabel="dB-Hz", ylim=(0, 66))
     axes.legend(ncols=2, loc="upper right")
 
 
 def _draw_cn0_over_time(axes: Any, history: History, jammers: Sequence[Jammer]) -> None:
-    tracks: dict[int, list[tuple[float, Satellite]]] = {}
+    tracks: dict[str, list[tuple[float, Satellite]]] = {}
     for status in history.statuses:
         for satellite in status.satellites:
-            tracks.setdefault(satellite.prn, []).append((status.time_s, satellite))
+            tracks.setdefault(label(satellite), []).append((status.time_s, satellite))
     marker = "." if len(history.statuses) < _FEW_STATUSES else None
     for track in tracks.values():
         times_s = [time_s for time_s, _ in track]
@@ -204,13 +218,11 @@ def _draw_pattern(
     weights: np.ndarray,
     calibration: Calibration | None,
     positions_m: np.ndarray,
-    signal: Signal,
+    carrier_hz: float,
 ) -> None:
     # The grid has a point every 1.5 degrees.
     azimuth_deg, elevation_deg = np.meshgrid(np.linspace(0, 360, 241), np.linspace(0, 90, 61))
-    response = steering_vectors(
-        positions_m, azimuth_deg, elevation_deg, carrier_hz=signal.carrier_hz
-    )
+    response = steering_vectors(positions_m, azimuth_deg, elevation_deg, carrier_hz=carrier_hz)
     gain_db = beam_gain_db(weights, response, calibration)
     axes.grid(False)
     mesh = axes.pcolormesh(

@@ -10,46 +10,55 @@ from gnuradio import widelane as blocks
 from widelane import InputError
 from widelane.array import read_array
 from widelane.files import STANDARD_OUTPUT
-from widelane.gnss import SIGNALS, RinexWriter
-from widelane.gnss.messages.formats import FORMATS
+from widelane.gnss import RinexWriter
+from widelane.gnss.formats.rinex_records import ONLY_IN_VERSION_4
 from widelane.gnss.receiver.events import status_fields
+from widelane.gnss.signals.catalogue import named_signals
 from widelane.line_log import FileLog, LineLog, open_log
 from widelane.recording import Recording
 from widelane_cli.common import flowgraph
 from widelane_cli.common.destinations import check_outputs, may_write, picture_file
 from widelane_cli.common.output import Output, note, progress
 from widelane_cli.gps.causes import interference, why_no_fix
-from widelane_cli.gps.common import (
-    check_length,
-    open_gps_input,
-    report_no_signal,
-    shared_settings,
-)
+from widelane_cli.gps.common import report_no_signal, shared_settings
 from widelane_cli.gps.history import History
+from widelane_cli.gps.inputs import BandFile, TwoSources, check_length, open_bands
 from widelane_cli.gps.report import Report
 
 # Below this many samples over all elements, the CPU has finished before a GPU has started up.
 _GPU_WINS_FROM_SAMPLES = 4e9
 # The options that only RINEX uses, by the RinexWriter's argument that each gives.
-_RINEX_OPTIONS = {"marker": "--marker", "antenna": "--antenna", "interval_s": "--rinex-interval"}
+_RINEX_OPTIONS = {
+    "marker": "--marker",
+    "antenna": "--antenna",
+    "interval_s": "--rinex-interval",
+    "version": "--rinex-version",
+}
 
 
 def run(options: dict[str, Any]) -> int:
     """Run the command, and return its exit status."""
     output = Output(options["as_json"], options["jsonl"])
-    recording = open_gps_input(options)
-    _check_files(options, recording)
+    bands = open_bands(options)
+    recording = bands[0].recording
+    _check_files(options, bands)
     positions_m = _read_positions(options, recording)
-    source = blocks.recording_source(recording, sample_type=recording.sample_type)
+    has_two = len(bands) > 1
+    source = (
+        TwoSources(bands)
+        if has_two
+        else blocks.recording_source(recording, sample_type=recording.sample_type)
+    )
     receiver = blocks.antijam_gps_receiver(
-        **shared_settings(options, recording),
+        **shared_settings(options, bands),
+        l5_rate_hz=bands[1].recording.rate_hz if has_two else None,
         beamformer=options["beamformer"],
         positions_m=() if positions_m is None else positions_m,
         steering_table=options["steering_table"] or "",
         learn_steering=options["learn_steering"] or "",
         fix_interval_s=options["fix_interval_s"],
         fixed_position=options["fixed_position"] or (),
-        device=_choose_device(options["device"], recording),
+        device=_choose_device(options["device"], bands[-1].recording),
         # The report is made below, so that no file is opened until every setting has been checked.
         on_event=flowgraph.gated(lambda event: report.add(event)),
         on_no_fix=flowgraph.gated(lambda event: report.add_no_fix(event)),
@@ -68,7 +77,9 @@ def run(options: dict[str, Any]) -> int:
 
         duration_s = None if recording.samples is None else recording.samples / recording.rate_hz
         bar = progress("receiving", duration_s)
-        finished = flowgraph.run(source, [(receiver, recording.channels)], recording.rate_hz, bar)
+        finished = flowgraph.run(
+            source, [(receiver, len(bands) * recording.channels)], recording.rate_hz, bar
+        )
 
         result = flowgraph.measures(source, receiver.device) | status_fields(report.status)
         if finished:
@@ -80,8 +91,9 @@ def run(options: dict[str, Any]) -> int:
         if picture and history and may_write(options["plot"], has_result=has_satellites):
             from widelane_cli.gps.plots import draw_reception
 
-            signal = SIGNALS[options["signal"]]
-            draw_reception(picture, history, positions_m=positions_m, signal=signal)
+            draw_reception(
+                picture, history, positions_m=positions_m, carrier_hz=bands[0].carrier_hz
+            )
 
     if not finished:
         raise click.Abort
@@ -95,9 +107,13 @@ def run(options: dict[str, Any]) -> int:
     return 0
 
 
-def _check_files(options: dict[str, Any], recording: Recording) -> None:
+def _check_files(options: dict[str, Any], bands: list[BandFile]) -> None:
     """Refuse outputs that would overwrite an input, or each other."""
-    inputs = [*recording.files, options["nav"], options["array"]]
+    inputs = [
+        *(path for band in bands for path in band.recording.files),
+        options["nav"],
+        options["array"],
+    ]
     outputs = {"a picture": options["plot"], "NMEA": options["nmea"]}
     check_outputs(inputs, outputs, [options["learn_steering"]])
     # The table that is read is checked apart, since it may be the one that learning adds to.
@@ -137,8 +153,12 @@ def _rinex_writer(options: dict[str, Any]) -> RinexWriter | None:
     )
     if round(1000 * interval_s) % round(1000 * options["fix_interval_s"]):
         raise InputError("--rinex-interval must be a multiple of --fix-interval")
-    if not FORMATS[SIGNALS[options["signal"]].message].fits_rinex_3:
-        note("RINEX 3 cannot hold L5's ephemerides, so only observations are written")
+    messages = {each.message for each in named_signals(options["signal"])}
+    if options["version"] != 4 and messages.issubset(ONLY_IN_VERSION_4):
+        note(
+            "RINEX 3 cannot hold these ephemerides, so only observations are written; "
+            "--rinex-version 4 can"
+        )
     return writer
 
 

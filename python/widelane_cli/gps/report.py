@@ -6,7 +6,7 @@ from widelane.gnss.receiver.events import status_fields
 from widelane.line_log import LineLog
 from widelane_cli.common.output import LongList, Output, table
 from widelane_cli.gps.causes import Seen
-from widelane_cli.gps.common import fix_line
+from widelane_cli.gps.common import fix_line, label
 from widelane_cli.gps.history import History
 
 
@@ -88,7 +88,7 @@ class Report:
         status = self.status
         rows = (
             (
-                satellite.prn,
+                label(satellite),
                 "yes" if satellite.locked else "no",
                 f"{satellite.doppler_hz:.0f}",
                 f"{satellite.cn0_dbhz:.1f}",

@@ -11,7 +11,7 @@ import yaml
 from gnuradio import widelane
 
 from support import ROOT
-from widelane.settings.kinds import Choice, Count, Setting
+from widelane.settings.kinds import Choice, Choices, Count, Setting
 
 # The modules of widelane.settings that serve each module or folder of blocks.
 SETTINGS_OF = {
@@ -120,6 +120,11 @@ def disagreements(definition, parameter, block_default, setting):
         options = {str(option) for option in parameter.get("options", ())} - {"custom", "gnuradio"}
         if options != set(setting.choices):
             yield f"the options are not {setting.choices}"
+        return
+    if isinstance(setting, Choices):
+        options = {setting.check(option) for option in parameter["options"]}
+        if not options >= {setting.everything, *setting.choices}:
+            yield f"the options lack some of {setting.choices}"
         return
     if setting.unit and f"({setting.unit})" not in parameter["label"]:
         yield f"the label lacks ({setting.unit})"

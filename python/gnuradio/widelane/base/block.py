@@ -57,6 +57,7 @@ class Block(Controlled, gr.hier_block2):
         buffer_bytes: The most that one call of _consume() is given, over all ports.
         reads_tags: Whether a block that has no stream outputs wants _take_tag() called.
         rate_check: For a block that is told its input's sample rate.
+        side_block: An inner block that takes as many stream inputs again, at a rate of its own.
     """
 
     _sets_the_pace = False  # the _publish_large() of a sender waits for this block
@@ -73,8 +74,10 @@ class Block(Controlled, gr.hier_block2):
         buffer_bytes: int = CPU_BUFFER_BYTES,
         reads_tags: bool = False,
         rate_check: RateCheck | None = None,
+        side_block: "Block | None" = None,
     ) -> None:
-        gr.hier_block2.__init__(self, title, _signature(inputs), _signature(outputs))
+        all_inputs = [*inputs, *inputs] if side_block else inputs
+        gr.hier_block2.__init__(self, title, _signature(all_inputs), _signature(outputs))
         Controlled.__init__(self, title, handlers)
         self._is_done = False  # set by a block that wants no more input
         self._reads_tags = reads_tags or bool(outputs)
@@ -93,6 +96,8 @@ class Block(Controlled, gr.hier_block2):
         self._outlet = Outlet(f"{title} streams", outputs[0], len(outputs)) if outputs else None
         for port in range(len(inputs)):
             self.connect((self, port), (self._inlet, port))
+            if side_block:
+                self.connect((self, len(inputs) + port), (side_block, port))
         for port in range(len(outputs)):
             self.connect((self._outlet, port), (self, port))
         for name in self._handlers:

@@ -39,6 +39,7 @@ class TimedBlock(Block):
         buffer_bytes: The least that the buffers are sized for, over all ports.
         handlers: The function that takes the messages of each message input.
         message_outputs: The names of the message outputs.
+        side_block: As for a Block.
     """
 
     def __init__(
@@ -51,6 +52,7 @@ class TimedBlock(Block):
         buffer_bytes: int = CPU_BUFFER_BYTES,
         handlers: Handlers | None = None,
         message_outputs: Sequence[str] = (),
+        side_block: Block | None = None,
     ) -> None:
         self._rate_hz, self._channels = rate_hz, len(inputs)
         self._batch_s = min(buffer_s, _LIVE_BATCH_S)
@@ -66,6 +68,7 @@ class TimedBlock(Block):
             message_outputs=message_outputs,
             buffer_bytes=max(buffer_bytes, min(wanted_bytes, _MOST_BUFFER_BYTES)),
             rate_check=RateCheck(rate_hz),
+            side_block=side_block,
         )
 
     def _take_stretch(self, stretch: Stretch) -> None:

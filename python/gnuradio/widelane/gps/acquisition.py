@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 
 from gnuradio.widelane.base.parameters import as_start
 from gnuradio.widelane.base.timed_block import TimedBlock
@@ -17,7 +18,9 @@ from widelane.gnss import Acquisition, Detection, Fix, Position, Snapshot
 from widelane.gnss.acquisition.detection import Search, all_peaks
 from widelane.gnss.frontend.repairs import repair_once
 from widelane.gnss.scouting.scout import SECOND_LOOK_AFTER_S, Scout
+from widelane.gnss.signals.catalogue import SIGNALS, choose_signals
 from widelane.gnss.snapshot.snapshot import LONGEST_S
+from widelane.gnss.tracking.rota import Rota
 from widelane.recording.captures import as_datetime
 from widelane.recording.timeline import Stretch, is_date
 from widelane.safeguards import declare_inputs
@@ -41,7 +44,7 @@ class gps_acquisition(TimedBlock):
         sample_type: Their items: "fc32" or "sc16".
         taps: Of the space-time filter against wideband jammers; 0 is automatic, and 1 is none.
         blanking: Whether to silence pulses. By default that is done when it helps.
-        signal: "l1ca" or "l5".
+        signal: Some of "l1ca", "e1", "b1c", "l5" and "e5a", joined by commas, or "auto".
         max_doppler_hz: How far to search either side of the carrier.
         duration_s: How much signal a search sums: by default 20 ms, or 40 ms for one or two
             elements.
@@ -56,7 +59,7 @@ class gps_acquisition(TimedBlock):
         on_fix: Called on the block's thread with each Fix.
 
     Attributes:
-        acquisition: The engine.
+        acquisition: The engine of the first signal.
         samples: How many samples the first search takes.
         most_samples: How many it takes together with the longer one that follows a poor start.
     """
@@ -81,17 +84,20 @@ class gps_acquisition(TimedBlock):
         on_detection: Callable[[Detection], None] | None = None,
         on_fix: Callable[[Fix], None] | None = None,
     ) -> None:
-        self.acquisition = Acquisition(
+        self._signals = choose_signals(signal, rate_hz)
+        make_acquisition = partial(
+            Acquisition,
             rate_hz=rate_hz,
             elements=elements,
             taps=taps,
             blanking=blanking,
-            signal=signal,
             max_doppler_hz=max_doppler_hz,
             duration_s=duration_s,
             device=device,
             threads=threads,
         )
+        self._acquisitions = [make_acquisition(signal=each) for each in self._signals]
+        self.acquisition = self._acquisitions[0]
         self._use_interval(interval_s)
         self._on_detection = on_detection
         self._on_fix = on_fix
@@ -116,7 +122,7 @@ class gps_acquisition(TimedBlock):
         Args:
             max_doppler_hz: How far to search either side of the carrier.
         """
-        self._later("Doppler range", lambda: self.acquisition.set_max_doppler(max_doppler_hz))
+        self._later("Doppler range", lambda: self._use_max_doppler(max_doppler_hz))
 
     def set_interval_s(self, interval_s: float) -> None:
         """Change how often the block searches.
@@ -126,6 +132,10 @@ class gps_acquisition(TimedBlock):
         """
         self._later("interval", lambda: self._use_interval(interval_s))
 
+    def _use_max_doppler(self, max_doppler_hz: float) -> None:
+        for acquisition in self._acquisitions:
+            acquisition.set_max_doppler(max_doppler_hz)
+
     def _use_interval(self, interval_s: float) -> None:
         if SEARCH_INTERVAL_S.check(interval_s) == 0:
             self._interval_samples = _NEVER_SAMPLES
@@ -133,7 +143,8 @@ class gps_acquisition(TimedBlock):
             self._interval_samples = round(interval_s * self.acquisition.rate_hz)
 
     def _begin(self) -> None:
-        self._scout = Scout(self.acquisition)
+        self._scout = Scout(*self._acquisitions)
+        self._rota = Rota(self._signals.signals[1:], is_live=False)
         self._start = self._given_start
         self._delivered = 0  # samples that have come, which is what messages count
         self._missing = 0  # samples that were lost in gaps
@@ -144,14 +155,15 @@ class gps_acquisition(TimedBlock):
 
     def _plan(self, first_sample: int) -> None:
         """Get ready for the search that starts at a sample."""
-        signal, time_s = self.acquisition.signal, self._time_s(first_sample)
+        time_s = self._time_s(first_sample)
         self._searches = self._scout.second_look(time_s) if self._looks_again else []
         self._is_sweep = not self._searches
         if self._is_sweep:
-            known = {each.prn for each in self._found_at_start or ()}
-            self._searches = [
-                Search([signal.satellite_id(n) for n in signal.prns if n not in known])
-            ]
+            known = {each.satellite_id for each in self._found_at_start or ()}
+            if self._last_sweep is None or self._found_at_start is not None or self._navigation:
+                self._rota.hurry()
+            wanted = [*self._signals.first.satellites, *self._rota.due(is_sweeping=True)]
+            self._searches = [Search([each for each in wanted if each not in known])]
         samples = self._scout.samples(self._searches, time_s)
         self._gatherer = Gatherer(max(samples, self._snapshot_samples * self._is_sweep))
 
@@ -241,7 +253,15 @@ class gps_acquisition(TimedBlock):
             start=self._start + timedelta(seconds=time_s),
             near=self._near,
         )
-        fix = snapshot.solve(repair_once(repairs, rows), detections)
+        late_s = repairs.longest_offset / self.acquisition.rate_hz  # that repaired samples start
+        moved = [
+            replace(
+                each,
+                code_phase_chips=each.code_phase_chips - late_s * SIGNALS[each.signal].chip_rate_hz,
+            )
+            for each in detections
+        ]
+        fix = snapshot.solve(repair_once(repairs, rows), moved)
         return replace(fix, time_s=time_s) if fix else None
 
     def _time_s(self, sample: int) -> float:

@@ -17,8 +17,10 @@ from widelane.dsp.rows import cut, sample_dtype
 from widelane.dsp.schedule import Schedule
 from widelane.errors import check_choice
 from widelane.gnss import Correlations, CorrelatorBank, Detection, Loops
+from widelane.gnss.frontend.band import BLOCK_S
 from widelane.gnss.integrity.guard import Guard
-from widelane.gnss.signals.identity import check_prn
+from widelane.gnss.signals.catalogue import BAND_NAMES
+from widelane.gnss.signals.identity import SatelliteId, System, check_prn
 from widelane.gnss.steering.monitor import Monitor
 from widelane.gnss.tracking.pipeline import INTERVAL_BLOCKS
 from widelane.gnss.tracking.supervisor import is_lost
@@ -53,7 +55,7 @@ class correlator_bank(TrackingBlock):
         beamformer: "mvdr", "applebaum", "power-inversion", or "none" for the first element alone.
         taps: Of the space-time filter against wideband jammers; 0 is automatic, and 1 is none.
         blanking: Whether to silence pulses. By default that is done when it helps.
-        signal: "l1ca" or "l5".
+        signal: Some of "l1ca", "e1", "b1c", "l5" and "e5a", joined by commas, or "auto".
         pll_bandwidth_hz: The noise bandwidth of the carrier loops.
         dll_bandwidth_hz: The noise bandwidth of the code loops.
         report_interval_s: The time between `steering`, `status` and `jammers` messages.
@@ -101,12 +103,12 @@ class correlator_bank(TrackingBlock):
         )
 
     def _begin(self) -> None:
-        self._bank = self._make_bank()
+        self._banks = [self._make_bank()]
         self._signal_guard = Guard(self._bank)
         self._monitor = Monitor(self._bank, self._signal_guard)
         # What messages have asked for, waiting for the samples that they name.
         self._schedule: Schedule[Callable[[], None]] = Schedule()
-        blocks = round(self._report_interval_s / self._bank.signal.period_s)
+        blocks = round(self._report_interval_s / BLOCK_S)
         self._report_samples = blocks * self._bank.block_samples
         self._review_samples = INTERVAL_BLOCKS * self._bank.block_samples
         self._missing = 0  # samples that were lost in gaps
@@ -118,7 +120,9 @@ class correlator_bank(TrackingBlock):
 
     def _on_channels(self, message: Pmt) -> None:
         fields = Fields(message)
-        prn = check_prn(fields.integer("prn"))
+        system = System(check_choice("system", fields.text("system", "G"), [*System]))
+        satellite = SatelliteId(system, check_prn(fields.integer("prn"), system))
+        prn = self._bank.signals.satellite(satellite.extended_prn).extended_prn
         sample = fields.integer("sample", self._delivered)
         action = check_choice("action", fields.text("action", "add"), _ACTIONS)
         if action == "add":
@@ -128,12 +132,15 @@ class correlator_bank(TrackingBlock):
             if "steering" in fields:
                 steering = check_vector("steering", fields.vector("steering"), self._bank.elements)
             peak = Detection(
-                prn=prn,
+                system=system,
+                prn=satellite.number,
                 doppler_hz=fields.number("doppler_hz"),
                 code_phase_chips=fields.number("code_phase_chips"),
                 cn0_dbhz=math.nan,
                 steering=np.ones(self._bank.elements) if steering is None else steering,
-                overlay_phase=fields.integer("overlay_phase", 0),
+                overlay_phase=fields.integer("overlay_phase")
+                if "overlay_phase" in fields
+                else None,
                 is_false=steering is not None and "is_false" in fields and fields.flag("is_false"),
                 is_buried="is_buried" in fields and fields.flag("is_buried"),
             )
@@ -154,9 +161,12 @@ class correlator_bank(TrackingBlock):
     def _on_weights(self, message: Pmt) -> None:
         sample, weights, ids = read_vectors(message, "weights", self._bank.elements)
         if ids is not None:
-            beams = [(check_prn(prn), vector) for prn, vector in zip(ids, weights)]
+            beams = [
+                (self._bank.signals.satellite(prn).extended_prn, vector)
+                for prn, vector in zip(ids, weights)
+            ]
         elif len(weights) == 1:
-            beams = [(prn, weights[0]) for prn in self._bank.signal.prns]
+            beams = [(each.extended_prn, weights[0]) for each in self._bank.signals.senders]
         else:
             raise InputError("several beams need 'ids', their PRNs")
         self._schedule.add(sample, partial(self._override_weights, beams))
@@ -215,6 +225,7 @@ class correlator_bank(TrackingBlock):
             "end_sample": batch.end_sample,
             "elements": self._bank.elements,
             "rate_hz": self._bank.rate_hz,
+            "band": BAND_NAMES[self._bank.band.centre_hz],
             **self._radio_clock,
             **trust_fields(self._signal_guard.trust),
         }
@@ -227,14 +238,14 @@ class correlator_bank(TrackingBlock):
         kept = []
         for satellite in satellites:
             if is_lost(satellite):
-                self._bank.drop(satellite.prn)
+                self._bank.drop(satellite.extended_prn)
             else:
                 kept.append(satellite)
         if kept:
             message = {
                 "sample": self._delivered,
                 "elements": self._bank.elements,
-                "ids": [satellite.prn for satellite in kept],
+                "ids": [satellite.extended_prn for satellite in kept],
                 "vectors": np.array([satellite.steering for satellite in kept]),
             }
             self._publish("steering", message)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from widelane import InputError
 from widelane.array.geometry import check_positions
-from widelane.gnss.signals.catalogue import as_signal
+from widelane.gnss.signals.catalogue import named_signals
 from widelane.settings.gnss import SHOWN_PRN, SIGNAL
 
 
@@ -23,8 +23,8 @@ class qtgui_gps_sink(Block):
 
     Args:
         positions_m: [element, east north up]. Without them there is no beam pattern.
-        prn: The satellite whose beam pattern is shown; 0 shows that of the strongest.
-        signal: "l1ca" or "l5", which sets the pattern's wavelength.
+        prn: The extended PRN whose beam pattern is shown; 0 shows that of the strongest.
+        signal: The receiver's signals. The pattern is that of their first band.
     """
 
     def __init__(
@@ -41,7 +41,7 @@ class qtgui_gps_sink(Block):
         if QApplication.instance() is None:
             raise InputError("QT GUI GPS Sink needs a flowgraph whose Generate Options are QT GUI")
         positions = check_positions(positions_m) if np.size(positions_m) else None
-        self._widget = Panels(positions, as_signal(signal).carrier_hz)
+        self._widget = Panels(positions, named_signals(signal)[0].carrier_hz)
         self.set_prn(prn)
         self._begin()
         handlers = {

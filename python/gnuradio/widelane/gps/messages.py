@@ -1,7 +1,7 @@
 """Writes and reads the messages that carry a GPS receiver's results."""
 
 import math
-from dataclasses import MISSING, fields
+from dataclasses import MISSING, fields, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -26,8 +26,10 @@ from widelane.gnss import (
     nmea_sentences,
     void_sentences,
 )
+from widelane.gnss.formats.rinex_records import MESSAGES_OF
 from widelane.gnss.navigation.fix import solution_fields
-from widelane.gnss.signals.identity import SatelliteId, System, check_prn
+from widelane.gnss.signals.catalogue import SIGNALS
+from widelane.gnss.signals.identity import SatelliteId, System, check_prn, satellite_of
 
 FIX_PORTS = ("fix", "observations", "nmea")
 STATUS_PORTS = ("status", "jammers")
@@ -38,6 +40,12 @@ _LAST_UNIX_S = 2**33  # in 2242
 _MOST_LEAP_S = 999
 _LARGEST_VALUE = 1e13
 _KLOBUCHAR_TERMS = 4  # of alpha, and of beta
+
+_TEXTS = {  # the fields that hold a name, and those that they may hold
+    "signal": list(SIGNALS),
+    "message": [name for names in MESSAGES_OF.values() for name in names],
+    "band": ["L1", "L5"],
+}
 
 _Record = TypeVar("_Record")
 
@@ -103,7 +111,9 @@ def _void_to_pmt(no_fix: NoFix) -> Pmt:
 def trust_fields(trust: Trust) -> dict[str, Any]:
     """The keys of a `correlations` message that say what navigation may use."""
     lists = {"vouched_for": trust.vouched_for, "pulled": trust.pulled}
-    prns = {name: sorted(each.number for each in listed) or None for name, listed in lists.items()}
+    prns = {
+        name: sorted(each.extended_prn for each in listed) or None for name, listed in lists.items()
+    }
     return vars(trust) | prns
 
 
@@ -112,7 +122,7 @@ def read_trust(message: Fields) -> Trust:
 
     def satellites(name: str) -> frozenset[SatelliteId]:
         prns = message.numbers(name) if name in message else []
-        return frozenset(SatelliteId(System.GPS, check_prn(round(prn))) for prn in prns)
+        return frozenset(satellite_of(round(prn)) for prn in prns)
 
     def flag(name: str) -> bool:
         return name in message and message.flag(name)
@@ -159,7 +169,16 @@ def read_record(kind: type[_Record], message: Fields) -> _Record:
     """Read a dataclass of numbers and flags from a dict. Fields with defaults may be missing."""
     values: dict[str, Any] = {}
     for field in fields(kind):  # type: ignore[arg-type]
-        if field.name not in message and field.default is not MISSING:
+        has_default = field.default is not MISSING or field.default_factory is not MISSING
+        if field.name not in message and has_default:
+            continue
+        if field.name in _TEXTS:
+            values[field.name] = check_choice(
+                field.name, message.text(field.name), _TEXTS[field.name]
+            )
+            continue
+        if field.name == "extras":
+            values["extras"] = _read_extras(Fields(message.raw("extras")))
             continue
         if field.type is System:
             values[field.name] = System(check_choice("system", message.text("system"), [*System]))
@@ -175,12 +194,17 @@ def read_record(kind: type[_Record], message: Fields) -> _Record:
             raise InputError(f"{field.name!r} is out of range")
         values[field.name] = value
     if "prn" in values:
-        check_prn(values["prn"])
+        check_prn(values["prn"], values.get("system", System.GPS))
     return kind(**values)
 
 
-def read_observations(message: Pmt) -> ObservedEpoch:
-    """Read an `observations` message, or raise InputError."""
+def _read_extras(extras: Fields) -> dict[str, float]:
+    largest = _LARGEST_VALUE
+    return {name: check_range(name, extras.number(name), -largest, largest) for name in extras}
+
+
+def read_observations(message: Pmt, signal: str = "l1ca") -> ObservedEpoch:
+    """Read an `observations` message, or raise InputError. `signal` is for those that name none."""
     epoch = Fields(message)
     position = navigation = None
     if "position" in epoch:
@@ -190,9 +214,17 @@ def read_observations(message: Pmt) -> ObservedEpoch:
     return ObservedEpoch(
         epoch_ms=check_count("epoch_ms", epoch.integer("epoch_ms"), 0, _LAST_GPS_MS),
         position=position,
-        observations=[read_record(Observation, each) for each in epoch.dicts("observations")],
+        observations=[_read_observation(each, signal) for each in epoch.dicts("observations")],
         navigation=navigation,
     )
+
+
+def _read_observation(message: Fields, signal: str) -> Observation:
+    observation = read_record(Observation, message)
+    observation = observation if "signal" in message else replace(observation, signal=signal)
+    if observation.system not in SIGNALS[observation.signal].systems:
+        raise InputError(f"{observation.satellite_id} does not send {observation.signal}")
+    return observation
 
 
 def _read_navigation(navigation: Fields) -> NavigationFile:

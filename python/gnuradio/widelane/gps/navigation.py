@@ -26,7 +26,9 @@ class gps_navigation(Block):
 
     Args:
         rate_hz: The sample rate of the Correlator Bank.
-        signal: "l1ca" or "l5", as for the Correlator Bank.
+        signal: The signals, as for the Correlator Bank.
+        l5_rate_hz: The sample rate of a second Correlator Bank, for L5, whose messages come to
+            the same port. The two must start together.
         fix_interval_s: The time between fixes, which fall on its multiples in GPS time.
         elevation_mask_deg: Satellites below this elevation are left out of a fix.
         start: UTC at the first sample, if the stream's `rx_time` tags do not give it.
@@ -43,6 +45,7 @@ class gps_navigation(Block):
         *,
         rate_hz: float,
         signal: str = SIGNAL.default,
+        l5_rate_hz: float | None = None,
         fix_interval_s: float = FIX_INTERVAL_S.default,
         elevation_mask_deg: float = ELEVATION_MASK_DEG.default,
         start: str | datetime | None = None,
@@ -50,11 +53,12 @@ class gps_navigation(Block):
         near: Position | Sequence[float] = (),
         fixed_position: Position | Sequence[float] = (),
     ) -> None:
-        self._rate_hz = rate_hz
+        self._rates_hz = [rate_hz] if l5_rate_hz is None else [rate_hz, l5_rate_hz]
         self._make_engine = partial(
             Navigator,
             rate_hz=rate_hz,
             signal=signal,
+            l5_rate_hz=l5_rate_hz,
             interval_s=fix_interval_s,
             elevation_mask_deg=elevation_mask_deg,
             start=as_start(start),
@@ -81,17 +85,18 @@ class gps_navigation(Block):
 
     def _on_correlations(self, message: Pmt) -> None:
         fields, payload = from_pdu(message)
-        rate_hz = fields.number("rate_hz", self._rate_hz)
-        if not math.isclose(rate_hz, self._rate_hz):
-            raise InputError(f"its rate is {rate_hz:g} Hz, not {self._rate_hz:g}")
+        band = len(self._rates_hz) - 1 if fields.text("band", "L1") == "L5" else 0
+        rate_hz = fields.number("rate_hz", self._rates_hz[band])
+        if not math.isclose(rate_hz, self._rates_hz[band]):
+            raise InputError(f"its rate is {rate_hz:g} Hz, not {self._rates_hz[band]:g}")
         elements = check_elements(fields.integer("elements"))
         batch = Correlations.unpack(payload, elements, fields.integer("end_sample"))
-        if "clock_s" in fields:
+        if "clock_s" in fields and band == 0:
             fraction_s = fields.number("clock_fraction_s", 0.0)
             check_range("clock_fraction_s", fraction_s, 0, 1)
             self._engine.set_radio_clock(fields.integer("clock_s") + Fraction(fraction_s), sample=0)
-        self._engine.trust = read_trust(fields)
-        for fix in self._engine.process(batch.records, batch.end_sample):
+        self._engine.set_trust(read_trust(fields), band)
+        for fix in self._engine.process(batch.records, batch.end_sample, band):
             publish_fix(self._publish, fix)
 
     def _flush(self) -> None:

@@ -36,6 +36,7 @@ from PyQt5.QtWidgets import QSizePolicy, QWidget
 
 from widelane.array import steering_vectors
 from widelane.gnss import JammerReport, Position, SpooferReport
+from widelane.gnss.signals.identity import SatelliteId, System
 from widelane.gnss.steering.priors import beam_gain_db
 
 _REFRESH_MS = 250  # twice as often as a status comes
@@ -63,6 +64,7 @@ class Panels(QWidget):
         super().__init__()
         self.view = View()
         self.prn = _STRONGEST
+        self._carrier_hz = carrier_hz
         self._drawn_view: View | None = None
         self._responses = None  # [row, column, element], for each pixel of the pattern
         if positions_m is not None:
@@ -113,7 +115,10 @@ class Panels(QWidget):
 
     def _draw_pattern(self, painter: QPainter, area: QRectF, view: View) -> str:
         prn = self.prn
-        beams = [b for b in view.beams if prn in (_STRONGEST, b.prn) and b.weights.any()]
+        beams = [b for b in view.beams if b.carrier_hz == self._carrier_hz] or view.beams
+        beams = [
+            b for b in beams if prn in (_STRONGEST, b.satellite.extended_prn) and b.weights.any()
+        ]
         beam = max(beams, key=lambda each: each.cn0_dbhz, default=None)
         if self._responses is None:
             lacking = "Give the element positions"
@@ -130,8 +135,8 @@ class Panels(QWidget):
                 painter, area, beam_gain_db(beam.weights, self._responses, view.calibration)
             )
             draw_compass(painter, dome_in(area), rings=_SKY_RINGS)
-            _mark_sources(painter, dome_in(area), view, only_prn=beam.prn)
-            return f"Beam towards PRN {beam.prn}"
+            _mark_sources(painter, dome_in(area), view, only=beam.satellite)
+            return f"Beam towards PRN {beam.satellite.label}"
         draw_compass(painter, dome_in(area), rings=_SKY_RINGS)
         draw_label(painter, dome_in(area).center() - QPointF(0, LINE), lacking, IDLE)
         return "Beam pattern"
@@ -152,15 +157,17 @@ def _draw_gains(painter: QPainter, area: QRectF, gain_db: np.ndarray) -> None:
     draw_label(painter, key.center() + QPointF(88, 0), f"+{HIGHEST_GAIN_DB} dB")
 
 
-def _mark_sources(painter: QPainter, dome: QRectF, view: View, only_prn: int | None = None) -> None:
+def _mark_sources(
+    painter: QPainter, dome: QRectF, view: View, only: SatelliteId | None = None
+) -> None:
     """Mark satellites with their PRNs, and jammers and spoofers with crosses."""
-    locked = {beam.prn for beam in view.beams if beam.locked}
+    locked = {beam.satellite for beam in view.beams if beam.locked}
     for satellite in view.sky:
-        if only_prn in (None, satellite.prn):
+        if only in (None, satellite.satellite_id):
             point = sky_point(dome, satellite.azimuth_deg, satellite.elevation_deg)
-            is_in_use = satellite.used and satellite.prn in locked
+            is_in_use = satellite.used and satellite.satellite_id in locked
             draw_dot(painter, point, 11, BEAM if is_in_use else IDLE)
-            draw_label(painter, point, f"{satellite.prn:02d}", PAPER)
+            draw_label(painter, point, satellite.satellite_id.label.zfill(2), PAPER)
     threats: list[JammerReport | SpooferReport] = [*view.jammers, *view.spoofers]
     for threat in threats:
         if threat.azimuth_deg is not None and threat.elevation_deg is not None:
@@ -223,7 +230,12 @@ def _draw_bars(painter: QPainter, plot: QRectF, beam: Beam, *, left: float, slot
     pitch = 0.5 * slot / len(beam.weights)
     for element, cn0_dbhz in enumerate(beam.element_cn0_dbhz):
         draw_bar(left + 0.33 * slot + element * pitch, 0.8 * pitch, cn0_dbhz, ELEMENT)
-    draw_label(painter, QPointF(left + 0.4 * slot, plot.bottom() + LINE / 2), str(beam.prn))
+    # A narrow slot has room for the number alone, so the system's letter goes above the bar.
+    middle = left + 0.4 * slot
+    draw_label(painter, QPointF(middle, plot.bottom() + LINE / 2), str(beam.satellite.short_number))
+    if beam.satellite.system != System.GPS:
+        top = plot.bottom() - _bar_height(plot, beam.cn0_dbhz)
+        draw_label(painter, QPointF(middle, top - LINE / 2), beam.satellite.system.value)
 
 
 def _bar_height(plot: QRectF, cn0_dbhz: float) -> float:

@@ -18,7 +18,7 @@ from widelane.gnss import Jammer, Position, Simulator, Spoofer, Waypoints, read_
 from widelane.recording.captures import unix_seconds
 from widelane.safeguards import declare_inputs
 from widelane.settings.common import DEVICE, SAMPLE_TYPE
-from widelane.settings.gnss import ELEMENTS, SIGNAL
+from widelane.settings.gnss import ELEMENTS
 from widelane.settings.gnss_simulator import (
     ADC_BITS,
     CN0_DBHZ,
@@ -27,6 +27,7 @@ from widelane.settings.gnss_simulator import (
     PHASE_ERRORS_DEG,
     SEED,
     SIMULATED_DURATION_S,
+    SIMULATED_SIGNAL,
 )
 
 
@@ -39,7 +40,7 @@ def _as_jammers(jammers: Sequence[Jammer | Sequence[Any]]) -> list[Jammer]:
         ) from None
 
 
-def _as_spoofers(spoofers: Sequence[Spoofer | Sequence[float]]) -> list[Spoofer]:
+def _as_spoofers(spoofers: Sequence[Spoofer | Sequence[Any]]) -> list[Spoofer]:
     try:
         return [each if isinstance(each, Spoofer) else Spoofer(*each) for each in spoofers]
     except TypeError:
@@ -71,7 +72,7 @@ class gps_array_simulator(SampleSource):
         duration_s: How much signal to play; 0 has no end.
         jammers: Each is a Jammer, or (kind, J/S, azimuth, elevation[, start[, stop]]).
         spoofers: Each is a Spoofer, or (dB, azimuth, elevation, east, north[, start[, drag]]).
-        signal: "l1ca" or "l5".
+        signal: Some of "l1ca", "e1" and "b1c", or of "l5" and "e5a", joined by commas.
         scenario_file: A TOML scenario, which can also move the array. What it sets replaces the
             arguments here, except that its jammers and spoofers are added to them.
         positions_m: [element, east north up]. By default, a ring at half a wavelength's spacing.
@@ -102,7 +103,7 @@ class gps_array_simulator(SampleSource):
         duration_s: float = SIMULATED_DURATION_S.default,
         jammers: Sequence[Jammer | Sequence[Any]] = (),
         spoofers: Sequence[Spoofer | Sequence[float]] = (),
-        signal: str = SIGNAL.default,
+        signal: str = SIMULATED_SIGNAL.default,
         scenario_file: str = "",
         positions_m: ArrayLike = (),
         start: str | datetime | None = None,

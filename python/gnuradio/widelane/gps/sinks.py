@@ -13,9 +13,16 @@ from gnuradio.widelane.gps.messages import check_unix_s, read_observations
 from widelane import InputError
 from widelane.gnss import RinexWriter
 from widelane.gnss.receiver.events import status_fields
+from widelane.gnss.signals.catalogue import named_signals
 from widelane.json_output import to_json
 from widelane.line_log import open_log
-from widelane.settings.gnss import RINEX_ANTENNA, RINEX_INTERVAL_S, RINEX_MARKER, SIGNAL
+from widelane.settings.gnss import (
+    RINEX_ANTENNA,
+    RINEX_INTERVAL_S,
+    RINEX_MARKER,
+    RINEX_VERSION,
+    SIGNAL,
+)
 
 
 class _LogSink(Block):
@@ -95,14 +102,15 @@ class jsonl_sink(_LogSink):
 
 
 class rinex_sink(Block):
-    """Writes a receiver's `observations` as RINEX 3 observation and navigation files.
+    """Writes a receiver's `observations` as RINEX observation and navigation files.
 
     Args:
         folder: Where each day's pair of files goes.
         marker: The station's name, which also starts the files' names.
         antenna: The antenna's type, for the header.
         interval_s: Only epochs on its multiples are written.
-        signal: "l1ca" or "l5", as for the receiver.
+        signal: The signals to write, joined by commas, or "auto" for all.
+        version: 3, or 4, which holds the orbits of L5 and B1C too.
         overwrite: Whether to replace another run's files of the same name. Otherwise a free name
             is taken.
     """
@@ -117,8 +125,10 @@ class rinex_sink(Block):
         antenna: str = RINEX_ANTENNA,
         interval_s: float = RINEX_INTERVAL_S.default,
         signal: str = SIGNAL.default,
+        version: int = RINEX_VERSION.default,
         overwrite: bool = False,
     ) -> None:
+        self._first_signal = named_signals(signal)[0].name
         self._make_engine = partial(
             RinexWriter,
             folder,
@@ -126,6 +136,7 @@ class rinex_sink(Block):
             antenna=antenna,
             interval_s=interval_s,
             signal=signal,
+            version=version,
             overwrite=overwrite,
         )
         self._begin()
@@ -135,7 +146,7 @@ class rinex_sink(Block):
         self._engine = self._make_engine()
 
     def _on_observations(self, message: Pmt) -> None:
-        epoch = read_observations(message)
+        epoch = read_observations(message, self._first_signal)
         # A failure to write ends the block. Unguarded, it would only drop this message.
         with self._guard():
             self._engine.add(*epoch)

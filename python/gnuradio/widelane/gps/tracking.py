@@ -1,5 +1,6 @@
 """What the Anti-Jam GPS Receiver and the Correlator Bank share."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from gnuradio.widelane.base.block import CPU_BUFFER_BYTES, GPU_BUFFER_BYTES
@@ -9,14 +10,14 @@ from widelane.gnss import CorrelatorBank
 
 
 class TrackingBlock(TimedBlock):
-    """A block whose streams go to a correlator bank, which its _begin() puts in `_bank`."""
+    """A block whose streams go to a correlator bank, which its _begin() puts in `_banks`."""
 
-    _bank: CorrelatorBank
+    _banks: list[CorrelatorBank]  # one for each band
 
     @property
     def device(self) -> str:
         """The back end that the correlators run on."""
-        return str(self._bank.device)
+        return str(self._banks[-1].device)
 
     def set_beamformer(self, beamformer: str) -> None:
         """Change how the beams are formed while running.
@@ -24,7 +25,7 @@ class TrackingBlock(TimedBlock):
         Args:
             beamformer: "mvdr", "applebaum", "power-inversion" or "none".
         """
-        self._later("beamformer", lambda: self._bank.set_beamformer(beamformer))
+        self._change_banks("beamformer", lambda bank: bank.set_beamformer(beamformer))
 
     def set_pll_bandwidth_hz(self, pll_bandwidth_hz: float) -> None:
         """Change the carrier loops while running.
@@ -43,10 +44,21 @@ class TrackingBlock(TimedBlock):
         self._set_loop("dll_bandwidth_hz", dll_bandwidth_hz)
 
     def _set_loop(self, name: str, value: float) -> None:
-        self._later(name, lambda: self._bank.set_loops(replace(self._bank.loops, **{name: value})))
+        self._change_banks(name, lambda bank: bank.set_loops(replace(bank.loops, **{name: value})))
+
+    def _change_banks(self, setting: str, change: Callable[[CorrelatorBank], None]) -> None:
+        def change_all() -> None:
+            for bank in self._banks:
+                change(bank)
+
+        self._later(setting, change_all)
+
+    @property
+    def _bank(self) -> CorrelatorBank:
+        return self._banks[0]
 
     def _buffer_bytes(self) -> int:
-        return GPU_BUFFER_BYTES if self._bank.device.is_gpu else CPU_BUFFER_BYTES
+        return GPU_BUFFER_BYTES if self._banks[-1].device.is_gpu else CPU_BUFFER_BYTES
 
     def _pause(self) -> None:
         super()._pause()

@@ -10,6 +10,8 @@ from gnuradio.widelane.gps.messages import check_unix_s, read_record
 from widelane.array.weights import check_vectors
 from widelane.errors import check_choice, check_range
 from widelane.gnss import Calibration, JammerReport, Observation, Position, Reason, SpooferReport
+from widelane.gnss.signals.catalogue import SIGNALS
+from widelane.gnss.signals.identity import SatelliteId, System, check_prn
 
 _KEPT_FIXES = 600  # ten minutes, at one a second
 _HIGHEST_CN0_DBHZ = 1000  # far above any real value, so that only a damaged message exceeds it
@@ -37,7 +39,8 @@ class ShownFix:
 class Beam:
     """What the display uses of one satellite in a `status` message."""
 
-    prn: int
+    satellite: SatelliteId
+    carrier_hz: float
     locked: bool
     cn0_dbhz: float
     element_cn0_dbhz: list[float]
@@ -105,8 +108,12 @@ def _read_beam(satellite: Fields) -> Beam:
     has_no_weights_yet = np.size(weights) == elements and not np.any(weights)
     if not has_no_weights_yet:
         weights = check_vectors("weights", weights, elements)[0]
+    system = System(check_choice("system", satellite.text("system", "G"), [*System]))
     return Beam(
-        prn=satellite.integer("prn"),
+        satellite=SatelliteId(system, check_prn(satellite.integer("prn"), system)),
+        carrier_hz=SIGNALS[
+            check_choice("signal", satellite.text("signal", "l1ca"), SIGNALS)
+        ].carrier_hz,
         locked=satellite.flag("locked"),
         cn0_dbhz=check_range("cn0_dbhz", satellite.number("cn0_dbhz"), 0, _HIGHEST_CN0_DBHZ),
         element_cn0_dbhz=element_cn0_dbhz,

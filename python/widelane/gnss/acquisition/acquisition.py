@@ -11,19 +11,24 @@ from widelane.device import choose_device
 from widelane.device.choice import check_threads
 from widelane.dsp.rows import Streams, as_rows
 from widelane.gnss.acquisition.carriers import are_parted, fit_carriers
+from widelane.gnss.acquisition.confirmation import confirm
 from widelane.gnss.acquisition.detection import Detection, Search, by_satellite
 from widelane.gnss.acquisition.grid import SearchGrid, Survey
 from widelane.gnss.acquisition.nulling import Nulling
 from widelane.gnss.acquisition.peaks import Peaks, find_peaks
+from widelane.gnss.acquisition.shortlist import shortlist
 from widelane.gnss.frontend.band import Band
 from widelane.gnss.frontend.defence import Defender
 from widelane.gnss.signals.catalogue import as_signal
-from widelane.gnss.signals.signal import Signal
+from widelane.gnss.signals.gps import L1CA
+from widelane.gnss.signals.identity import SatelliteId
+from widelane.gnss.signals.signal import SLICE_S, Signal
 from widelane.settings.common import DEVICE, THREADS
-from widelane.settings.gnss import MAX_DOPPLER_HZ, SEARCH_DURATION_S, SIGNAL, TAPS
+from widelane.settings.gnss import MAX_DOPPLER_HZ, SEARCH_DURATION_S, TAPS
 
 _ARRAY_DURATION_S = 0.02
 FEW_ELEMENTS_DURATION_S = 0.04  # one or two elements have less power to sum
+_NEAR_HZ = 250.0  # the least reach of a search about a known Doppler
 _GHOST_DB = 16.0  # Gold codes cross-correlate at -21 dB at most
 _GHOST_HZ = 25.0  # half the resolution of a 20 ms search
 
@@ -31,6 +36,8 @@ _GHOST_HZ = 25.0  # half the resolution of a 20 ms search
 class Known(Protocol):
     """A satellite that has been found or is tracked, and so may cause ghosts."""
 
+    @property
+    def satellite_id(self) -> SatelliteId: ...
     @property
     def doppler_hz(self) -> float: ...
 
@@ -50,7 +57,7 @@ class Acquisition:
         duration_s: How much signal to sum: by default 20 ms, or 40 ms for one or two elements.
         taps: Of the space-time filter against wideband jammers; 0 is automatic, and 1 is none.
         blanking: Whether to silence pulses. By default that is done when it helps.
-        signal: The signal to search for, or its name.
+        signal: The one signal to search for, or its name.
         device: "auto", "cpu" or "cuda".
         threads: For the CPU kernels; results do not depend on it.
     """
@@ -64,7 +71,7 @@ class Acquisition:
         duration_s: float | None = SEARCH_DURATION_S.default,
         taps: int = TAPS.default,
         blanking: bool | None = None,
-        signal: Signal | str = SIGNAL.default,
+        signal: Signal | str = L1CA.name,
         device: str = DEVICE.default,
         threads: int = THREADS.default,
     ) -> None:
@@ -72,9 +79,10 @@ class Acquisition:
         band = Band.centred_on(self.signal, rate_hz=rate_hz, elements=elements)
         self.rate_hz, self.elements = band.rate_hz, band.elements
         self.set_max_doppler(max_doppler_hz)
+        self._is_brief = duration_s is None
         if duration_s is None:
             duration_s = _ARRAY_DURATION_S if self.elements > 2 else FEW_ELEMENTS_DURATION_S
-        self.periods = round(SEARCH_DURATION_S.check(duration_s) / self.signal.period_s)
+        self.periods = max(round(SEARCH_DURATION_S.check(duration_s) / self.signal.period_s), 1)
         self.device = choose_device(device, gpu_is_faster=True)
         self._threads = check_threads(threads)
         if self.device.is_gpu:  # the host still sums each element into cells
@@ -148,32 +156,57 @@ class Acquisition:
         elif search.near_hz is None:
             dopplers_hz = self._bins_hz(self.max_doppler_hz)
         else:
-            dopplers_hz = search.near_hz + self._bins_hz(grid.bin_hz)
+            dopplers_hz = search.near_hz + self._bins_hz(max(grid.bin_hz, _NEAR_HZ))
         if search.steering is None:
             combiner, beams = survey.nulling.combiner, survey.nulled
         else:
             combiner = survey.nulling.beam(search.steering)
             beams = grid.form_beams(survey.cells, combiner)
 
-        periods = min(search.coherent_periods, beams.shape[1])
-        if periods == 1:
-            power = grid.power(beams, grid.codes(prns), dopplers_hz)
+        if self.signal.is_boc:
+            found = self._seek_long_codes(prns, dopplers_hz, survey, combiner, beams)
         else:
-            power, dopplers_hz = grid.coherent_power(beams, grid.codes(prns), dopplers_hz, periods)
-        peaks = find_peaks(power, dopplers_hz, grid.bin_hz / periods, self.device)
-        if not len(peaks.indices):
-            return []
-        prns = [prns[index] for index in peaks.indices]
-        codes = grid.codes(prns)
-        if self.signal.tracked.secondary_code:
-            peaks, prompts = self._prompts_of_whole_periods(cells, codes, peaks, combiner)
-        else:
-            prompts = grid.prompts(cells, codes, peaks.dopplers_hz, peaks.lags)
-        found = self._refine(prns, peaks, prompts, survey.nulling, combiner)
+            peaks = self._find_peaks(prns, dopplers_hz, beams, search.coherent_periods)
+            found = self._refine([prns[i] for i in peaks.indices], peaks, cells, survey, combiner)
         if search.is_guess and search.steering is not None:
             (steering,) = _normalised(search.steering[None])
             found = [replace(each, steering=steering) for each in found]
         return by_satellite(found, self.signal.code_chips)
+
+    def _find_peaks(
+        self, prns: list[int], dopplers_hz: np.ndarray, beams: Any, coherent_periods: int
+    ) -> Peaks:
+        grid, periods = self.grid, min(coherent_periods, beams.shape[1])
+        if periods == 1:
+            power = grid.power(beams, grid.codes(prns), dopplers_hz)
+        else:
+            power, dopplers_hz = grid.coherent_power(beams, grid.codes(prns), dopplers_hz, periods)
+        return find_peaks(power, dopplers_hz, grid.bin_hz / periods, self.device)
+
+    def _seek_long_codes(
+        self,
+        prns: list[int],
+        dopplers_hz: np.ndarray,
+        survey: Survey,
+        combiner: np.ndarray,
+        beams: Any,
+    ) -> list[Detection]:
+        candidates = shortlist(
+            self.grid,
+            self.signal,
+            self.device,
+            beams=beams,
+            prns=prns,
+            span_hz=(dopplers_hz[0], dopplers_hz[-1]),
+            is_brief=self._is_brief,
+        )
+        found = []
+        for candidate in candidates:
+            if peak := confirm(self.signal, survey, combiner, candidate):
+                found.append(
+                    self._describe(candidate.prn, *peak, survey.nulling, overlay_phase=None)
+                )
+        return found
 
     def _bins_hz(self, reach_hz: float) -> np.ndarray:
         """The Doppler bins that cover `reach_hz` either side of zero."""
@@ -203,50 +236,67 @@ class Acquisition:
         return peaks._replace(dopplers_hz=np.array(best_hz)), np.array(best_prompts)
 
     def _refine(
-        self,
-        prns: list[int],
-        peaks: Peaks,
-        prompts: np.ndarray,
-        nulling: Nulling,
-        combiner: np.ndarray,
+        self, prns: list[int], peaks: Peaks, cells: Any, survey: Survey, combiner: np.ndarray
     ) -> list[Detection]:
-        """Measure each peak's carrier, strength and steering vector in its `prompts`."""
-        signal, periods = self.signal, prompts.shape[2]
+        """Measure each peak's carrier, strength and steering vector."""
+        if not prns:
+            return []
+        signal, codes = self.signal, self.grid.codes(prns)
+        if signal.tracked.secondary_code:
+            peaks, prompts = self._prompts_of_whole_periods(cells, codes, peaks, combiner)
+        else:
+            prompts = self.grid.prompts(cells, codes, peaks.dopplers_hz, peaks.lags)
         # One beam first, so that the fit costs the same for any number of elements.
         nulled = combiner @ prompts
         strongest = np.linalg.eigh(nulled @ nulled.conj().swapaxes(1, 2))[1][..., -1]
         beam_prompts = np.einsum("cd,cdp->cp", strongest.conj(), nulled, order="C")
-        carriers = fit_carriers(beam_prompts, signal, self._threads)
+        carriers = fit_carriers(beam_prompts, signal, prns, self._threads)
         dopplers_hz = peaks.dopplers_hz + carriers.cycles_per_period / signal.period_s
-
-        steering = np.mean(prompts * carriers.replicas[:, None], axis=2)
-        signal_and_noise = np.sum(steering.conj() @ nulling.inverse * steering, axis=1).real
-        cn0_dbhz = signal.cn0_dbhz(signal_and_noise - nulling.live / periods)
-        steering = _normalised(nulling.without_jammers(steering))
-
-        phases_chips = peaks.lags % self.grid.cells * signal.code_chips / self.grid.cells
-        # A cell starts half a sample before the time of its first sample.
-        phases_chips -= 0.5 * signal.chip_rate_hz / self.rate_hz
-        overlay_phases = carriers.overlay_phases
-        if signal.tracked.secondary_code:
-            # A code that starts just before the first sample is reported by its next period.
-            overlay_phases = np.where(phases_chips < 0, overlay_phases + 1, overlay_phases)
         return [
-            Detection(
-                system=signal.system,
-                prn=prns[i],
-                doppler_hz=float(dopplers_hz[i]),
-                code_phase_chips=float(phases_chips[i] % signal.code_chips),
-                cn0_dbhz=float(cn0_dbhz[i]),
-                steering=steering[i],
-                overlay_phase=int(overlay_phases[i]) % signal.pattern_periods,
+            self._describe(
+                prns[i],
+                dopplers_hz[i],
+                peaks.lags[i],
+                prompts[i] * carriers.replicas[i],
+                survey.nulling,
+                overlay_phase=int(carriers.overlay_phases[i]),
             )
             for i in np.flatnonzero(carriers.is_genuine & ~are_parted(prns, beam_prompts, carriers))
         ]
 
+    def _describe(
+        self,
+        prn: int,
+        doppler_hz: float,
+        lag: float,
+        prompts: np.ndarray,
+        nulling: Nulling,
+        *,
+        overlay_phase: int | None,
+    ) -> Detection:
+        """`prompts` are [element, millisecond], with the carrier and all signs taken off."""
+        signal, steering = self.signal, prompts.mean(axis=1)
+        signal_and_noise = (steering.conj() @ nulling.inverse @ steering).real
+        phase_chips = lag % self.grid.cells * signal.code_chips / self.grid.cells
+        # A cell starts half a sample before the time of its first sample.
+        phase_chips -= 0.5 * signal.chip_rate_hz / self.rate_hz
+        if overlay_phase is not None and signal.tracked.secondary_code and phase_chips < 0:
+            # A code that starts just before the first sample is reported by its next period.
+            overlay_phase = (overlay_phase + 1) % signal.pattern_periods
+        return Detection(
+            system=signal.satellite_id(prn).system,
+            prn=prn,
+            signal=signal.name,
+            doppler_hz=float(doppler_hz),
+            code_phase_chips=float(phase_chips % signal.code_chips),
+            cn0_dbhz=float(signal.cn0_dbhz(signal_and_noise - nulling.live / prompts.shape[1])),
+            steering=_normalised(nulling.without_jammers(steering[None]))[0],
+            overlay_phase=overlay_phase,
+        )
+
     def _is_ghost(self, found: Detection, other: Known) -> bool:
         """A strong satellite shows in other codes too, at its Doppler plus multiples of 1 kHz."""
-        apart_hz = math.remainder(found.doppler_hz - other.doppler_hz, 1 / self.signal.period_s)
+        apart_hz = math.remainder(found.doppler_hz - other.doppler_hz, 1 / SLICE_S)
         return abs(apart_hz) < _GHOST_HZ and other.cn0_dbhz - found.cn0_dbhz > _GHOST_DB
 
     def _rehearse(self) -> None:
@@ -254,6 +304,18 @@ class Acquisition:
         grid = self.grid
         cells = self.device.xp.ones((self.elements, self.periods, grid.cells), np.complex64)
         codes = grid.codes(list(self.signal.prns))
+        if self.signal.is_boc:
+            prns, span_hz = self.signal.prns, (-_NEAR_HZ, _NEAR_HZ)
+            shortlist(
+                grid,
+                self.signal,
+                self.device,
+                beams=cells,
+                prns=prns,
+                span_hz=span_hz,
+                is_brief=True,
+            )
+            return
         dopplers_hz = np.zeros_like(self._bins_hz(MAX_DOPPLER_HZ.default))
         find_peaks(grid.power(cells, codes, dopplers_hz), dopplers_hz, grid.bin_hz, self.device)
         grid.prompts(cells, codes[:2], np.zeros(2), np.zeros(2))

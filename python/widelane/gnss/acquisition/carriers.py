@@ -21,10 +21,10 @@ class Carriers(NamedTuple):
     is_genuine: np.ndarray
 
 
-def fit_carriers(prompts: np.ndarray, signal: Signal, threads: int) -> Carriers:
+def fit_carriers(prompts: np.ndarray, signal: Signal, prns: list[int], threads: int) -> Carriers:
     """`prompts` is [detection, period], of one beam each."""
     if signal.tracked.secondary_code:
-        return _fit_with_secondary_code(prompts, signal)
+        return _fit_with_secondary_code(prompts, signal, prns)
     cycles, signs = _widelane.gnss.fit_carriers(prompts, signal.data.periods_per_symbol, threads)
     count = len(prompts)
     return Carriers(cycles, _replicas(cycles, signs), np.zeros(count, int), np.ones(count, bool))
@@ -47,14 +47,14 @@ def are_parted(prns: list[int], prompts: np.ndarray, carriers: Carriers) -> np.n
     return is_parted
 
 
-def _fit_with_secondary_code(prompts: np.ndarray, signal: Signal) -> Carriers:
+def _fit_with_secondary_code(prompts: np.ndarray, signal: Signal, prns: list[int]) -> Carriers:
     """Try each place in the secondary code, and keep the one that leaves the purest tone."""
     periods = np.arange(signal.pattern_periods)[:, None] + np.arange(prompts.shape[1])
-    signs = signal.tracked.secondary_signs(periods)
+    signs = np.array([signal.tracked.secondary_signs(prn, periods) for prn in prns])
     spectra = np.abs(np.fft.fft(prompts[:, None] * signs, _CARRIER_BINS))
     places, bins = np.divmod(spectra.reshape(len(prompts), -1).argmax(axis=1), _CARRIER_BINS)
     cycles = np.fft.fftfreq(_CARRIER_BINS, 1)[bins]
-    replicas = _replicas(cycles, signs[places])
+    replicas = _replicas(cycles, signs[np.arange(len(prns)), places])
     # A strong satellite's cross-correlation does not follow the secondary code as a pilot does.
     coherent_power = np.abs(np.mean(prompts * replicas, axis=1)) ** 2
     coherence = coherent_power / np.mean(np.abs(prompts) ** 2, axis=1)

@@ -46,8 +46,10 @@ class Detection(OfSatellite):
         code_phase_chips: How long after the first sample its code next starts.
         cn0_dbhz: In the best beam towards it.
         steering: How it reaches each element, with the first real and an RMS of one.
-        overlay_phase: That code period's place in the secondary code, or 0 if there is none.
+        overlay_phase: That code period's place in the secondary code, or 0 if there is none. It is
+            None for E1 and B1C, whose channels find it.
         system: The satellite's system.
+        signal: The signal's name.
         twins: Weaker peaks of the same code, as from a spoofer or a distant reflection.
         is_false: Whether it comes from a spoofer's direction.
         is_buried: Whether it shows only once louder signals have been subtracted.
@@ -58,8 +60,9 @@ class Detection(OfSatellite):
     code_phase_chips: float
     cn0_dbhz: float
     steering: np.ndarray
-    overlay_phase: int = 0
+    overlay_phase: int | None = 0
     system: System = System.GPS
+    signal: str = "l1ca"
     twins: tuple["Detection", ...] = ()
     is_false: bool = False
     is_buried: bool = False

@@ -22,6 +22,7 @@ from widelane.gnss.frontend.defence import Defender
 from widelane.gnss.signals.signal import Signal
 
 _CELLS_PER_CHIP = 1.5  # or more, to make a length that transforms fast: 2,048 or 15,360
+_CELLS_PER_BOC_CHIP = 4
 _CELL_MULTIPLE = 1024
 _BATCH_BYTES = 64 << 20  # of spectra at once
 _TINY = 1e-30  # anything less is silence
@@ -56,11 +57,13 @@ class SearchGrid:
         self._device, self._threads = device, threads
         self._search = GpuSearch() if device.is_gpu else CpuSearch(threads)
         self.period_samples = band.rate_hz * signal.period_s
-        least_cells = _CELLS_PER_CHIP * signal.code_chips
+        least_cells = (
+            _CELLS_PER_BOC_CHIP if signal.is_boc else _CELLS_PER_CHIP
+        ) * signal.code_chips
         self.cells = cells or _CELL_MULTIPLE * math.ceil(least_cells / _CELL_MULTIPLE)
         self.bin_hz = 0.5 / signal.period_s  # half a bin off loses 0.9 dB
         self._harmonics = device.xp.asarray(np.fft.fftfreq(self.cells, 1 / self.cells))
-        self._codes = device.xp.asarray(np.stack([self._code_spectrum(prn) for prn in signal.prns]))
+        self._codes: dict[int, Any] = {}  # by PRN, as they are first needed
 
     def at_full_rate(self) -> "SearchGrid":
         """The same search with about a cell for each sample."""
@@ -76,7 +79,13 @@ class SearchGrid:
 
     def codes(self, prns: list[int]) -> Any:
         """The conjugate spectra [code, frequency] of the tracked codes, on the device."""
-        return self._codes[self._device.xp.asarray([self._signal.prns.index(p) for p in prns])]
+        for prn in set(prns) - self._codes.keys():
+            self._codes[prn] = self._device.xp.asarray(self._code_spectrum(prn))
+        return self._device.xp.stack([self._codes[prn] for prn in prns])
+
+    def correlate(self, spectra: Any, codes: Any) -> Any:
+        """The power [code, bin, lag] of spectra [bin, row, frequency], summed over the rows."""
+        return self._search.power(spectra, codes)
 
     def survey(
         self, rows: Rows, most_periods: int | None = None, *, one_antenna: bool = False
@@ -119,8 +128,8 @@ class SearchGrid:
     def power(self, beams: Any, codes: Any, dopplers_hz: np.ndarray) -> Any:
         """[code, Doppler, lag], summed over beams and periods, on the device."""
         power = self._device.xp.empty((len(codes), len(dopplers_hz), self.cells), np.float32)
-        for batch in self._batches(beams, len(dopplers_hz)):
-            spectra = self._spectra(beams, dopplers_hz[batch])
+        for batch in self.batches(beams, len(dopplers_hz)):
+            spectra = self.spectra(beams, dopplers_hz[batch])
             rows = spectra.reshape(len(spectra), -1, self.cells)
             power[:, batch] = self._search.power(rows, codes)
         # A CW jammer lifts whole bins, so each is scaled to a mean of one.
@@ -139,10 +148,10 @@ class SearchGrid:
         beams = beams[:, : beams.shape[1] // periods * periods]
         power = xp.empty((len(codes), *fine_hz.shape, self.cells), np.float32)
         for index in range(len(dopplers_hz)):
-            spectra = self._spectra(beams, dopplers_hz[index : index + 1])
+            spectra = self.spectra(beams, dopplers_hz[index : index + 1])
             sums = turns[index] @ spectra.reshape(-1, periods, self.cells)  # [sum, part, frequency]
             rows = xp.ascontiguousarray(sums.swapaxes(0, 1))
-            for batch in self._batches(rows[0], periods):
+            for batch in self.batches(rows[0], periods):
                 power[:, index, batch] = self._search.power(rows[batch], codes)
         power = power.reshape(len(codes), -1, self.cells)
         power /= power.mean(axis=2, keepdims=True) + np.float32(_TINY)
@@ -153,7 +162,7 @@ class SearchGrid:
     ) -> tuple[np.ndarray, np.ndarray]:
         """A satellite's power [element, lag], and prompts [element, period] at each one's peak."""
         xp, to_host = self._device.xp, self._device.to_host
-        spectra = self._spectra(cells, np.array([doppler_hz]))[0]
+        spectra = self.spectra(cells, np.array([doppler_hz]))[0]
         # The forward transform of the conjugate is the conjugate of the inverse.
         lags = self._search.transform((spectra * self.codes([prn])[0]).conj())
         power = (lags.real**2 + lags.imag**2).mean(axis=1)
@@ -176,27 +185,29 @@ class SearchGrid:
         delays = xp.exp(2j * np.pi / self.cells * xp.asarray(lags)[:, None] * self._harmonics)
         replicas = (codes * delays).astype(np.complex64)[:, None, None]
         prompts = []
-        for batch in self._batches(cells, len(lags)):
-            products = self._spectra(cells, dopplers_hz[batch]) * replicas[batch]
+        for batch in self.batches(cells, len(lags)):
+            products = self.spectra(cells, dopplers_hz[batch]) * replicas[batch]
             prompts.append(self._device.to_host(products.sum(axis=3)))
         # The carrier has been removed within each period. This removes it from one to the next.
         time_s = np.arange(cells.shape[1]) * self._signal.period_s
         return np.concatenate(prompts) * np.exp(-2j * np.pi * dopplers_hz[:, None, None] * time_s)
 
     def _code_spectrum(self, prn: int) -> np.ndarray:
-        chips = self._signal.code_chips
-        integral = np.concatenate([[0], np.cumsum(self._signal.code(prn))])
+        code = self._signal.code(prn)
+        chips, integral = len(code), np.concatenate([[0], np.cumsum(code)])
         cell_edges = np.linspace(0, chips, self.cells + 1)
         cells = np.diff(np.interp(cell_edges, np.arange(chips + 1), integral))
         return (np.fft.fft(cells).conj() / chips).astype(np.complex64)
 
     def _prompt_covariance(self, cells: np.ndarray) -> np.ndarray:
-        """From pairs of cells, which are about a chip long."""
+        """From pairs of cells, which are about a chip long, or with BOC half a chip."""
         chips = cells[:, 0::2] + cells[:, 1::2]
+        if self._signal.is_boc:
+            chips = (chips[:, 0::2] - chips[:, 1::2]) * np.float32(0.5**0.5)
         exact = chips.astype(complex)  # float32 sums would lose the noise under a strong jammer
         return exact @ exact.conj().T * (self.cells / 2 / chips.shape[1])
 
-    def _spectra(self, cells: Any, dopplers_hz: np.ndarray) -> Any:
+    def spectra(self, cells: Any, dopplers_hz: np.ndarray) -> Any:
         """[row, period, cell] to [Doppler, row, period, frequency], the code's drift removed."""
         xp, signal = self._device.xp, self._signal
         dopplers = xp.asarray(dopplers_hz)[:, None]
@@ -210,6 +221,7 @@ class SearchGrid:
         spectra *= (xp.cos(angle) + 1j * xp.sin(angle))[:, None]
         return spectra
 
-    def _batches(self, cells: Any, count: int) -> list[slice]:
+    def batches(self, cells: Any, count: int) -> list[slice]:
+        """Cuts so many Doppler bins, each of which needs memory like `cells`, into batches."""
         step = max(min(self._search.bins_at_once, _BATCH_BYTES // cells.nbytes), 1)
         return [slice(first, first + step) for first in range(0, count, step)]

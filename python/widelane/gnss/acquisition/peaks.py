@@ -3,10 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from widelane.device import Device
 
-_PEAK_SIGMAS = 6.3  # one false peak in 1e10 cells
+PEAK_SIGMAS = 6.3  # one false peak in 1e10 cells
 # A cross-correlation has many peaks of about one height. So the last peak that counts, whether it
 # is the first, the second or the third, must be this much higher than the next.
 _LEADS = np.array([1.5, 1.8, 2.5])
@@ -36,13 +37,11 @@ def find_peaks(power: Any, dopplers_hz: np.ndarray, bin_hz: float, device: Devic
 
     floor = along_lag.mean(axis=1, where=is_away[codes])
     # The floor is taken as a gamma distribution of its own measured width, so one test serves for
-    # noise and for the much rougher cross-correlation of a CDMA jammer. Its cube root is close to
-    # normal (Wilson and Hilferty).
+    # noise and for the much rougher cross-correlation of a CDMA jammer.
     with np.errstate(divide="ignore", invalid="ignore"):
-        root_variance = along_lag.var(axis=1, where=is_away[codes]) / floor**2 / 9
-        sigmas = (np.cbrt(peak / floor) - 1 + root_variance) / np.sqrt(root_variance)
+        sigmas = gamma_sigmas(peak / floor, along_lag.var(axis=1, where=is_away[codes]) / floor**2)
     is_clear = np.zeros_like(has_lead)
-    is_clear[codes, ranks] = sigmas > _PEAK_SIGMAS
+    is_clear[codes, ranks] = sigmas > PEAK_SIGMAS
     # A peak counts if it is clear, and so is one at or below it that has the lead.
     counts = np.logical_or.accumulate((is_clear & has_lead)[:, ::-1], axis=1)[:, ::-1] & is_clear
     found = np.flatnonzero(counts[codes, ranks])
@@ -56,6 +55,15 @@ def find_peaks(power: Any, dopplers_hz: np.ndarray, bin_hz: float, device: Devic
         dopplers_hz[peak_bin] + bin_hz * bin_offset,
         peak_lag + _vertex(along_lag[found], peak_lag, floor),
     )
+
+
+def gamma_sigmas(power: ArrayLike, variance: ArrayLike) -> np.ndarray:
+    """How unlikely a power is among gamma-distributed ones of mean one, in normal deviations.
+
+    Their cube root is close to normal (Wilson and Hilferty).
+    """
+    root_variance = np.divide(variance, 9)
+    return (np.cbrt(power) - 1 + root_variance) / np.sqrt(root_variance)
 
 
 def _highest(envelope: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -7,8 +7,13 @@ from statistics import fmean
 from typing import Any
 
 from widelane.gnss.navigation.fix import Fix, Observation
+from widelane.gnss.signals.identity import System
 
-_TALKER = "GP"  # a GPS receiver
+_TALKERS = {System.GPS: "GP", System.GALILEO: "GA", System.BEIDOU: "GB", System.QZSS: "GQ"}
+_MIXED_TALKER = "GN"
+# NMEA 4.11's numbers. They are sent unless there is GPS on one band alone, as older readers expect.
+_SYSTEM_IDS = {System.GPS: 1, System.GALILEO: 3, System.BEIDOU: 4, System.QZSS: 5}
+_SIGNAL_IDS = {"l1ca": 1, "l5": 8, "e1": 7, "e5a": 1, "b1c": 3}
 _KNOTS_PER_MPS = 3600 / 1852
 _STEPS_PER_MINUTE = 10**5  # of an angle: five decimals, or 2 cm
 _HALF_A_HUNDREDTH = timedelta(milliseconds=5)  # rounds a time that is then cut to two decimals
@@ -46,7 +51,19 @@ def void_sentences() -> bytes:
     gga = [*[""] * 5, _GGA_NO_FIX, "00", *[""] * 7]
     rmc = ["", _RMC_VOID, *[""] * 9, _RMC_NOT_VALID]
     gsa = [_GSA_AUTOMATIC, _GSA_NO_FIX, *[""] * (_GSA_SATELLITES + 3)]
-    return _sentence("GGA", gga) + _sentence("RMC", rmc) + _sentence("GSA", gsa)
+    return b"".join(
+        _sentence(_TALKERS[System.GPS], *each)
+        for each in (("GGA", gga), ("RMC", rmc), ("GSA", gsa))
+    )
+
+
+def _talker(fix: Fix) -> str:
+    return _TALKERS[System(*fix.systems)] if len(fix.systems) == 1 else _MIXED_TALKER
+
+
+def _has_ids(fix: Fix) -> bool:
+    kinds = {(each.system, each.signal) for each in fix.observations}
+    return len(kinds) > 1 or any(system != System.GPS for system, _ in kinds)
 
 
 def _gga(fix: Fix, time: str, place: list[str]) -> bytes:
@@ -54,7 +71,9 @@ def _gga(fix: Fix, time: str, place: list[str]) -> bytes:
     quality = [_GGA_GPS_FIX, f"{fix.satellites:02d}", f"{fix.hdop:.1f}"]
     altitude, geoid_separation = [f"{fix.height_m:.2f}", "M"], ["0.0", "M"]
     no_corrections = ["", ""]
-    return _sentence("GGA", [time, *place, *quality, *altitude, *geoid_separation, *no_corrections])
+    return _sentence(
+        _talker(fix), "GGA", [time, *place, *quality, *altitude, *geoid_separation, *no_corrections]
+    )
 
 
 def _rmc(fix: Fix, time: str, place: list[str], date: str) -> bytes:
@@ -65,16 +84,25 @@ def _rmc(fix: Fix, time: str, place: list[str], date: str) -> bytes:
     motion = [f"{speed_knots:.2f}", f"{course_deg:.1f}"]
     no_variation = ["", ""]
     fields = [time, _RMC_VALID, *place, *motion, date, *no_variation, _RMC_AUTONOMOUS]
-    return _sentence("RMC", fields)
+    return _sentence(_talker(fix), "RMC", fields)
 
 
 def _gsa(fix: Fix) -> bytes:
-    """The satellites that were used, and the dilutions of precision."""
-    used = [f"{each.prn:02d}" for each in fix.observations if each.used][:_GSA_SATELLITES]
-    unfilled = [""] * (_GSA_SATELLITES - len(used))
+    """For each system, the satellites that were used, and the dilutions of precision of all."""
+    used = dict.fromkeys(each.satellite_id for each in fix.observations if each.used)
     vdop = math.sqrt(fix.pdop**2 - fix.hdop**2)
-    dops = [f"{dop:.1f}" for dop in (fix.pdop, fix.hdop, vdop)]
-    return _sentence("GSA", [_GSA_AUTOMATIC, _GSA_3D_FIX, *used, *unfilled, *dops])
+    dops, text = [f"{dop:.1f}" for dop in (fix.pdop, fix.hdop, vdop)], b""
+    for system, system_id in _SYSTEM_IDS.items():
+        own = [f"{each.short_number:02d}" for each in used if each.system == system]
+        if own:
+            fields = [
+                _GSA_AUTOMATIC,
+                _GSA_3D_FIX,
+                *(own + [""] * _GSA_SATELLITES)[:_GSA_SATELLITES],
+            ]
+            ids = [system_id] if _has_ids(fix) else []
+            text += _sentence(_talker(fix), "GSA", [*fields, *dops, *ids])
+    return text
 
 
 def _gst(fix: Fix, time: str) -> bytes:
@@ -84,33 +112,40 @@ def _gst(fix: Fix, time: str) -> bytes:
     east, north, up, rms = (
         f"{m:.2f}" if math.isfinite(m) else "" for m in (*fix.sigma_enu_m, rms_m)
     )
-    return _sentence("GST", [time, rms, "", "", "", north, east, up])
+    return _sentence(_talker(fix), "GST", [time, rms, "", "", "", north, east, up])
 
 
 def _gsv(fix: Fix) -> bytes:
-    """The satellites in view, in as many sentences as they need."""
-    seen = fix.observations
-    pages = [seen[i : i + _GSV_SATELLITES] for i in range(0, len(seen), _GSV_SATELLITES)]
-    text = b""
-    for number, page in enumerate(pages, 1):
-        fields = [field for satellite in page for field in _gsv_fields(satellite)]
-        text += _sentence("GSV", [len(pages), number, f"{len(seen):02d}", *fields])
+    """For each system and signal, the satellites in view, in as many sentences as they need."""
+    groups: dict[tuple[System, str], list[Observation]] = {}
+    for each in fix.observations:
+        if math.isfinite(each.elevation_deg):
+            groups.setdefault((each.system, each.signal), []).append(each)
+    text, has_ids = b"", _has_ids(fix)
+    for (system, signal), seen in groups.items():
+        pages = [seen[i : i + _GSV_SATELLITES] for i in range(0, len(seen), _GSV_SATELLITES)]
+        for number, page in enumerate(pages, 1):
+            fields = [field for satellite in page for field in _gsv_fields(satellite)]
+            ids = [_SIGNAL_IDS[signal]] if has_ids else []
+            text += _sentence(
+                _TALKERS[system], "GSV", [len(pages), number, f"{len(seen):02d}", *fields, *ids]
+            )
     return text
 
 
 def _gsv_fields(satellite: Observation) -> list[str]:
     return [
-        f"{satellite.prn:02d}",
+        f"{satellite.satellite_id.short_number:02d}",
         f"{max(satellite.elevation_deg, 0):02.0f}",
         f"{round(satellite.azimuth_deg) % 360:03d}",
         f"{satellite.cn0_dbhz:02.0f}",
     ]
 
 
-def _sentence(kind: str, fields: list[Any]) -> bytes:
+def _sentence(talker: str, kind: str, fields: list[Any]) -> bytes:
     from pynmeagps import GET, NMEAMessage
 
-    return NMEAMessage(_TALKER, kind, GET, payload=[str(field) for field in fields]).serialize()
+    return NMEAMessage(talker, kind, GET, payload=[str(field) for field in fields]).serialize()
 
 
 def _angle(angle_deg: float, *, digits: int) -> str:

@@ -1,4 +1,4 @@
-"""GPS ephemerides from RINEX 2, 3 and 4 navigation files."""
+"""Ephemerides from RINEX 2, 3 and 4 navigation files."""
 
 import bz2
 import gzip
@@ -16,11 +16,11 @@ from typing import Any, NamedTuple, TextIO
 
 from widelane.errors import InputError
 from widelane.gnss.formats import rinex_records
-from widelane.gnss.formats.rinex_records import INDENT, VERSION_2_INDENT
+from widelane.gnss.formats.rinex_records import INDENT, MESSAGES_OF, VERSION_2_INDENT
 from widelane.gnss.orbits.atmosphere import Ionosphere
 from widelane.gnss.orbits.ephemeris import Ephemeris
 from widelane.gnss.orbits.navigation_file import NavigationFile
-from widelane.gnss.signals.identity import PRNS_OF
+from widelane.gnss.signals.identity import PRNS_OF, System
 
 # Kinds of packing, by the bytes with which a file starts.
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open, b"BZh": bz2.open}
@@ -34,10 +34,12 @@ _IONOSPHERE_LINES = (("alpha", "ION ALPHA", "GPSA"), ("beta", "ION BETA", "GPSB"
 _IONOSPHERE_TERMS, _IONOSPHERE_WIDTH = 4, 12  # in each of those lines
 
 # In version 4, a line before each record says what kind it is.
-_LNAV_LABEL = re.compile(r"> EPH G.. LNAV")
+_EPHEMERIS_LABEL = re.compile(r"> EPH ([GECJ]).. (\w+)")
 _IONOSPHERE_LABEL = re.compile(r"> ION G.. (LNAV|CNVX)")
 _SATELLITE_OR_LABEL = re.compile(r"[A-Z][ \d]\d |> ")
 
+# These need a formula of their own, and send no B1C.
+_STATIONARY_BEIDOU = {*range(1, 6), *range(59, 64)}
 _LOST = "\0"  # a line that stands for bytes which a crash left as zeros
 _log = logging.getLogger("widelane")
 
@@ -56,9 +58,9 @@ class _Record:
 
 
 def read_navigation(path: str | os.PathLike[str]) -> NavigationFile:
-    """Read the GPS orbits of a RINEX navigation file. Damaged records are skipped with a warning.
+    """Read the orbits of a RINEX navigation file. Damaged records are skipped with a warning.
 
-    Other constellations' records are passed over, and so are GPS messages other than LNAV.
+    Those of GPS, Galileo, BeiDou and QZSS are read, but for BeiDou's stationary satellites.
 
     Args:
         path: A file of version 2, 3 or 4, which may be compressed with gzip, bzip2 or xz.
@@ -79,7 +81,7 @@ def read_navigation(path: str | os.PathLike[str]) -> NavigationFile:
     if not contents.ephemerides:
         if damage:
             raise InputError(f"{path} is damaged at {damage[0]}")
-        raise InputError(f"{path} holds no GPS ephemeris")
+        raise InputError(f"{path} holds no ephemeris of GPS, Galileo, BeiDou or QZSS")
     if damage:
         _log.warning(
             "%s: %d good ephemerides are read, and damage is skipped in %s at %s",
@@ -128,27 +130,27 @@ class _Contents:
         if first == _LOST:
             raise ValueError("its bytes are zeros")
         if version == 2:
-            self._read_ephemeris(lines, VERSION_2_INDENT)
+            self._read_ephemeris(lines, VERSION_2_INDENT, System.GPS, "LNAV")
         elif not _SATELLITE_OR_LABEL.match(first):
             raise ValueError("the record names no satellite")
         elif version == 4:
             self._read_version_4(lines, label=previous)
-        elif first.startswith("G"):
-            self._read_ephemeris(lines, INDENT)
+        elif first[0] in MESSAGES_OF:
+            system = System(first[0])
+            self._read_ephemeris(lines, INDENT, system, MESSAGES_OF[system][0])
 
     def _read_version_4(self, lines: list[str], label: str) -> None:
-        first = lines[0]
-        is_gps = first.startswith("G")
+        first, kind = lines[0], _kind_of(label)
         if _IONOSPHERE_LABEL.match(first):
             self._read_ionosphere(lines[1:])
-        elif _LNAV_LABEL.match(label) and not is_gps:
+        elif kind and not first.startswith(kind[0]):
             raise ValueError("the record before it is missing")
-        elif _LNAV_LABEL.match(first) and len(lines) > 1:
+        elif _kind_of(first) and len(lines) > 1:
             raise ValueError("the record has lost its first line")
-        elif is_gps and not label.startswith("> EPH"):
+        elif first[0] in MESSAGES_OF and not label.startswith("> EPH"):
             raise ValueError("the record does not say which message it is from")
-        elif _LNAV_LABEL.match(label):
-            self._read_ephemeris(lines, INDENT)
+        elif kind:
+            self._read_ephemeris(lines, INDENT, *kind)
 
     def _read_ionosphere(self, lines: list[str]) -> None:
         count = _IONOSPHERE_TERMS
@@ -158,10 +160,20 @@ class _Contents:
             raise ValueError("the ionosphere record is cut short")
         self._ionosphere_terms = {"alpha": terms[:count], "beta": terms[count:]}
 
-    def _read_ephemeris(self, lines: list[str], indent: int) -> None:
-        ephemeris = rinex_records.read_ephemeris(lines, indent)
+    def _read_ephemeris(self, lines: list[str], indent: int, system: System, message: str) -> None:
+        if message == "D1" and int(lines[0][1:3]) in _STATIONARY_BEIDOU:
+            return
+        ephemeris = rinex_records.read_ephemeris(lines, indent, system, message)
         if ephemeris.prn in PRNS_OF[ephemeris.system]:
             self.ephemerides.append(ephemeris)
+
+
+def _kind_of(label: str) -> tuple[System, str] | None:
+    """The system and the message of the record after a label, if it is one that is read."""
+    named = _EPHEMERIS_LABEL.match(label)
+    if named and named[2] in MESSAGES_OF[System(named[1])]:
+        return System(named[1]), named[2]
+    return None
 
 
 def _header_terms(line: str, *, indent: int) -> tuple[float, ...]:

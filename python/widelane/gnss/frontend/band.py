@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from widelane.array.geometry import check_elements
+from widelane.gnss.signals.catalogue import SignalSet
 from widelane.gnss.signals.signal import Signal
 
 BLOCK_S = 0.001
@@ -27,7 +28,7 @@ class Band:
     elements: int
 
     @classmethod
-    def centred_on(cls, signal: Signal, *, rate_hz: float, elements: int) -> "Band":
+    def centred_on(cls, signal: Signal | SignalSet, *, rate_hz: float, elements: int) -> "Band":
         """The band about a signal's carrier. InputError is raised if it cannot hold the signal."""
         return cls(signal.carrier_hz, signal.check_rate(rate_hz), check_elements(elements))
 

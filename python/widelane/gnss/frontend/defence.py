@@ -48,13 +48,17 @@ class Defender:
     def __init__(
         self, band: Band, signal: Signal, *, taps: int, blanking: bool | None, threads: int
     ) -> None:
-        self._band, self._signal, self._threads = band, signal, threads
-        self._chip_samples = band.rate_hz / signal.chip_rate_hz
+        self._band, self._threads = band, threads
+        self.defend(signal)
         self._may_blank = blanking is not False
         self.is_automatic = TAPS.check(taps) == 0
         self.least = Defence(taps=taps or 1, blanking=taps > 1 if blanking is None else blanking)
         self.make_filter(self.least)  # this refuses too many taps
         self._frames: dict[int, Frames] = {}
+
+    def defend(self, signal: Signal) -> None:
+        """Judge jammers as this signal sees them. BOC's half chips span plain chips' band too."""
+        self._signal, self._chip_samples = signal, self._band.rate_hz / signal.pulse_rate_hz
 
     def make_filter(self, defence: Defence) -> SpaceTime | None:
         """A defence's filter, or None if that would pass the samples unchanged."""

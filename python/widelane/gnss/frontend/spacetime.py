@@ -58,7 +58,9 @@ class SpaceTime:
         self.lag = self.taps // 2
         self.aligns = self.taps >= _LEAST_TAPS_TO_ALIGN
         self.alignment = Alignment(rate_hz=band.rate_hz, elements=self.elements, taps=self.taps)
-        self._chip_samples = round(band.rate_hz / signal.chip_rate_hz)
+        self._chip_samples = round(band.rate_hz / signal.pulse_rate_hz)
+
+        self._samples_per_chip = round(band.rate_hz / signal.chip_rate_hz)
 
         self.setup = np.zeros((), _widelane.gnss.FILTER_SETUP)
         self.setup["elements"] = self.elements
@@ -107,7 +109,7 @@ class SpaceTime:
 
     def _follow_satellites(self, channels: np.ndarray, noise: np.ndarray) -> None:
         """Average each element's code delay over the satellites, weighted by their power there."""
-        n, chip_samples = self.elements, self._chip_samples
+        n, chip_samples = self.elements, self._samples_per_chip
         power = np.sum(np.abs(channels["steering"][:, :n]) ** 2, axis=0)
         is_live = (power > 0) & (noise > 0)
         power[~is_live] = 1  # anything but zero, as these elements get no weight

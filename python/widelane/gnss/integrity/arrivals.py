@@ -13,7 +13,7 @@ import numpy as np
 from widelane.array.subspace import Subspaces
 from widelane.gnss.integrity.recent import Recent, Stretches
 from widelane.gnss.scouting.signatures import Arrival
-from widelane.gnss.signals.signal import Signal
+from widelane.gnss.signals.identity import BY_EXTENDED_PRN
 from widelane.gnss.tracking.pool import Role
 
 PERIODS = 96
@@ -36,8 +36,7 @@ class Seen(NamedTuple):
 class Arrivals:
     """Averages each channel's spatial covariance over a few looks."""
 
-    def __init__(self, signal: Signal) -> None:
-        self._signal = signal
+    def __init__(self) -> None:
         self._signals: dict[tuple[int, bool], np.ndarray] = {}
         self._noise: np.ndarray | None = None
 
@@ -80,7 +79,7 @@ class Arrivals:
             if is_there[when, index, rank - 1]:
                 snr = powers[when, index, rank - 1] * PERIODS
                 span = vectors[when, index].T[:rank]
-                satellite = self._signal.satellite_id(prn)
+                satellite = BY_EXTENDED_PRN[prn]
                 seen.arrivals.append(Arrival(satellite, span, snr, strengths_dbhz[index]))
                 seen.roles.append(role)
         return seen

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widelane.gnss.integrity.recent import Stretches
+from widelane.gnss.signals.catalogue import SignalSet
 
 _LEAST_SNR = 2.0  # of a period
 _SUMMED_PERIODS = 20  # for the slow beats
@@ -27,33 +28,41 @@ _SHAPE_SIGMAS = 4.0
 
 
 class Distorted(NamedTuple):
-    """The channels that seem to hold two signals, by PRN."""
+    """The channels that seem to hold two signals, by extended PRN."""
 
     prns: set[int]
     beating_fast: set[int]  # which may be a jammer's doing
-    judged: int  # how many channels were strong enough to tell
+    judged: list[set[int]]  # for each signal, the channels that were strong enough to tell
+
+    def count_as_many(self, prns: set[int], share: float, least: int) -> bool:
+        """Whether some channels are that share of any one signal's, as a spoofer may send one."""
+        return any(len(prns & each) >= max(least, share * len(each)) for each in self.judged)
 
 
 class Distortion:
     """Keeps the last seconds of each channel's power."""
 
-    def __init__(self) -> None:
+    def __init__(self, signals: SignalSet) -> None:
+        self._prns = [{each.extended_prn for each in signal.satellites} for signal in signals]
         self._histories: dict[int, np.ndarray] = {}
 
     def look(self, stretches: Stretches | None) -> Distorted:
         """With None, the last seconds are forgotten."""
         histories, self._histories = self._histories, {}
         if stretches is None:
-            return Distorted(set(), set(), 0)
+            return Distorted(set(), set(), [])
         beams = stretches.records["beam"]
         powers = np.abs(beams[..., 1]).astype(float) ** 2
         strong = np.flatnonzero(powers.mean(axis=1) > 1 + _LEAST_SNR)
         if not len(strong):
-            return Distorted(set(), set(), 0)
+            return Distorted(set(), set(), [])
         prns, powers = [stretches.prns[index] for index in strong], powers[strong]
         cycles = _beat_cycles(powers, 1)
         is_distorted = (cycles > 0) & (cycles < _FAST_CYCLES)
-        is_distorted |= _are_misshapen(beams[strong, -_SHAPE_PERIODS:])
+        judged = [each.intersection(prns) for each in self._prns if not each.isdisjoint(prns)]
+        for of_one_signal in judged:
+            rows = np.isin(prns, list(of_one_signal))
+            is_distorted[rows] |= _are_misshapen(beams[strong[rows], -_SHAPE_PERIODS:])
 
         sums = powers.reshape(len(powers), -1, _SUMMED_PERIODS).mean(axis=2)
         for prn, new in zip(prns, sums):
@@ -63,7 +72,7 @@ class Distortion:
             if old:
                 slow = np.array([self._histories[prns[i]][-span:] for i in old])
                 is_distorted[old] |= _beat_cycles(slow, _SUMMED_PERIODS) > 0
-        return Distorted(set(compress(prns, is_distorted)), set(compress(prns, cycles)), len(prns))
+        return Distorted(set(compress(prns, is_distorted)), set(compress(prns, cycles)), judged)
 
 
 def _beat_cycles(powers: np.ndarray, periods: int) -> np.ndarray:

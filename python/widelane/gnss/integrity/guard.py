@@ -15,7 +15,8 @@ from widelane.gnss.integrity.nuller import Null, Nuller
 from widelane.gnss.integrity.reasons import Trust
 from widelane.gnss.integrity.recent import MOST_PERIODS, Recent
 from widelane.gnss.integrity.watch import LEAST_TWINS, Watch
-from widelane.gnss.signals.identity import SatelliteId
+from widelane.gnss.signals.identity import SatelliteId, satellite_of
+from widelane.gnss.signals.signal import SLICE_S
 from widelane.gnss.tracking.bank import CorrelatorBank
 from widelane.gnss.tracking.correlations import Correlations
 from widelane.gnss.tracking.pool import Role
@@ -43,9 +44,9 @@ class Guard:
     def _begin(self) -> None:
         bank = self._bank
         self.trust, self.lost_own = Trust(), False
-        self._recent = Recent(bank.rate_hz * bank.signal.period_s)
-        self._arrivals, self._nuller = Arrivals(bank.signal), Nuller(bank)
-        self._distortion, self._watch = Distortion(), Watch(bank.signal)
+        self._recent = Recent(bank.rate_hz * SLICE_S)
+        self._arrivals, self._nuller = Arrivals(), Nuller(bank)
+        self._distortion, self._watch = Distortion(bank.signals), Watch(bank.signals)
         self._repairs = replace(bank.repairs, one_antenna=False)
         self._defence_kind: tuple[int, bool, bool] | None = None
         self._buried: set[int] = set()  # twins that cannot be tracked, since the last review
@@ -90,25 +91,29 @@ class Guard:
         self._follow_repairs()
         bank, self._watch.searched_s = self._bank, self._time_s
         if peak.is_buried:
-            self._buried.add(peak.prn)
+            self._buried.add(peak.extended_prn)
             return
         held_as = bank.role_on(peak, sample)
         if peak.is_false:
             self._nuller.take(peak, self._time_s)
             self._may_rest = False
             if held_as is not None:
-                bank.change_role(peak.prn, held_as, Role.FALSE)
+                bank.change_role(peak.extended_prn, held_as, Role.FALSE)
             elif len(bank.channels()[Role.FALSE]) < _FALSE_CHANNELS * len(self.nulls):
                 self._add(peak, sample, Role.FALSE, peak.steering)
             return
         if held_as in (Role.OWN, Role.TWIN):
             return
-        is_locked = bank.locks(peak.prn)
+        is_locked = bank.locks(peak.extended_prn)
         if not (is_twin or is_locked.get(Role.OWN)):
             # It may be on a false signal's delay, as it was found behind the null.
             self._add(peak, sample, Role.OWN, steering)
         elif is_locked.keys() <= {Role.OWN}:
             self._add(peak, sample, Role.TWIN, peak.steering)
+
+    def admit_handed_over(self, peak: Detection, steering: np.ndarray | None) -> None:
+        """Start a satellite's channel where the other band has it, at the next sample."""
+        self._add(peak, self._bank.position, Role.OWN, steering)
 
     def take(self, batches: list[Correlations]) -> None:
         """Be shown all of the bank's batches."""
@@ -132,7 +137,7 @@ class Guard:
             return own
 
         self._follow_defence()
-        false_prns = {each.prn for each in channels[Role.FALSE]}
+        false_prns = {each.extended_prn for each in channels[Role.FALSE]}
         seen = self._arrivals.look(self._recent, covariance, false_prns) if is_array else None
         self.lost_own = self._nuller.review(seen, self._time_s)
         if self.nulls or channels[Role.TWIN] or channels[Role.FALSE]:
@@ -198,7 +203,7 @@ class Guard:
             leaking = leaking_prns(stretches, seen.space, nuller.in_sight)
             self._leaked_s |= dict.fromkeys(leaking, time_s)
         lately = (prn for prn, then_s in self._leaked_s.items() if time_s - then_s < _PULLED_FOR_S)
-        return frozenset(map(self._bank.signal.satellite_id, lately))
+        return frozenset(map(satellite_of, lately))
 
     @property
     def _time_s(self) -> float:
@@ -207,7 +212,7 @@ class Guard:
     def _add(self, peak: Detection, sample: int, role: Role, steering: np.ndarray | None) -> None:
         self._may_rest = False
         self._bank.add(
-            peak.prn,
+            peak.extended_prn,
             doppler_hz=peak.doppler_hz,
             code_phase_chips=peak.code_phase_chips,
             sample=sample,
@@ -232,15 +237,17 @@ class Guard:
         """Drop the second channels that have no more use, and return each twin's lead in dB."""
         for each in channels[Role.FALSE]:
             if is_lost(each) or not self.nulls:
-                self._bank.drop(each.prn, Role.FALSE)
-        own_dbhz = {s.prn: s.cn0_dbhz for s in channels[Role.OWN] if s.unlocked_s < DOUBT_S}
+                self._bank.drop(each.extended_prn, Role.FALSE)
+        own_dbhz = {
+            s.extended_prn: s.cn0_dbhz for s in channels[Role.OWN] if s.unlocked_s < DOUBT_S
+        }
         twins = {}
         for each in channels[Role.TWIN]:
-            lead_db = each.cn0_dbhz - own_dbhz.get(each.prn, -math.inf)
+            lead_db = each.cn0_dbhz - own_dbhz.get(each.extended_prn, -math.inf)
             if is_lost(each):
-                self._bank.drop(each.prn, Role.TWIN)
+                self._bank.drop(each.extended_prn, Role.TWIN)
             elif each.locked and (lead_db < _GHOST_DB or self._watch.had_true_signals):
-                twins[each.prn] = lead_db
+                twins[each.extended_prn] = lead_db
             elif each.locked:  # it is the only signal, as after a drop of samples
-                self._bank.change_role(each.prn, Role.TWIN, Role.OWN)
+                self._bank.change_role(each.extended_prn, Role.TWIN, Role.OWN)
         return twins

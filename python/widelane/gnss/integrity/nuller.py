@@ -68,9 +68,9 @@ class Nuller:
         for null in self.nulls:
             is_same = np.array_equal(null.signature, false.steering)
             if is_same or self._likeness(null.signature, false.steering) > _SAME_SPOOFER:
-                null.prns.add(false.prn)
+                null.prns.add(false.extended_prn)
                 return
-        self._set([Null(false.steering, time_s + _HOLD_S, {false.prn}), *self.nulls])
+        self._set([Null(false.steering, time_s + _HOLD_S, {false.extended_prn}), *self.nulls])
 
     def review(self, seen: Seen | None, time_s: float) -> bool:
         """Bring the nulls up to date. Say whether a satellite's own channel has proved false."""
@@ -85,13 +85,15 @@ class Nuller:
                     break
                 members = [(arrivals[i], roles[i]) for i in signature.members]
                 pure = [
-                    (each.satellite.number, role) for each, role in members if len(each.span) == 1
+                    (each.satellite.extended_prn, role)
+                    for each, role in members
+                    if len(each.span) == 1
                 ]
                 for prn, role in pure:
                     self._bank.change_role(prn, role, Role.FALSE)
                     has_lost_own |= role == Role.OWN
                 hold_s = _HOLD_S if len(pure) > len(members) / 2 else _HIDDEN_HOLD_S
-                prns = {each.satellite.number for each, _ in members}
+                prns = {each.satellite.extended_prn for each, _ in members}
                 found.append(Null(signature.vector, time_s + hold_s, prns))
                 rest = apart_from(signature, arrivals)
                 arrivals, roles = [arrivals[i] for i in rest], [roles[i] for i in rest]
@@ -119,7 +121,11 @@ class Nuller:
         )
         if signature is None or self._has_seen_sky or self.nulls:
             return signature
-        return None if is_one_antenna(signature, seen.arrivals, self._bank.signal) else signature
+        return (
+            None
+            if is_one_antenna(signature, seen.arrivals, self._bank.signals.first)
+            else signature
+        )
 
     def _replace(self, found: list[Null], time_s: float) -> None:
         """Each new null stands for the old one that is most like it, as the array may turn."""

@@ -26,17 +26,18 @@ class Residuals(NamedTuple):
     """Measurements, as they differ from an estimate.
 
     Attributes:
-        design: [measurement, unknown]. With three or more unknowns, the first are east, north and
-            up.
+        design: [measurement, unknown]. With `has_position`, the first are east, north and up.
         values: Each less what the estimate predicts.
         variances: Upper bounds for those of good measurements.
         used: False for those that were excluded as faulty.
+        has_position: False if the position is given, and only times are unknown.
     """
 
     design: np.ndarray
     values: np.ndarray
     variances: np.ndarray
     used: np.ndarray
+    has_position: bool = True
 
     @property
     def spare(self) -> int:
@@ -62,7 +63,7 @@ def protection_levels(residuals: Residuals) -> list[float] | None:
     """Horizontal and vertical bounds on the error, or None if a fault could not show."""
     if residuals.spare < 1:
         return None
-    if residuals.design.shape[1] < 3:  # the position is given
+    if not residuals.has_position:
         return [0.0, 0.0]
     used = residuals.used
     left_out = _choices(len(used), 2 if residuals.spare >= _LEAST_SPARE_FOR_PAIRS else 1)
@@ -110,7 +111,7 @@ def _choices(count: int, most: int) -> np.ndarray:
 
 
 def _solve(residuals: Residuals, kept: np.ndarray) -> _Solutions:
-    design, values, variances, _ = residuals
+    design, values, variances, *_ = residuals
     unknowns, weights = design.shape[1], kept / variances
     normals = (design.T * weights[:, None, :]) @ design + _LEAST_WEIGHT * np.eye(unknowns)
     covariances = np.linalg.inv(normals)
@@ -121,6 +122,7 @@ def _solve(residuals: Residuals, kept: np.ndarray) -> _Solutions:
     spread = 2 / (9 * np.maximum(spare, 1))
     limits = np.maximum(spare, 1) * (1 - spread + _MISFIT_SIGMAS * np.sqrt(spread)) ** 3
     own_variances = np.abs(np.diagonal(covariances, axis1=1, axis2=2))
+    wanted = 3 if residuals.has_position else 1
     return _Solutions(
-        shifts[:, :3], own_variances[:, :3], misfits, (spare < 1) | (misfits < limits)
+        shifts[:, :wanted], own_variances[:, :wanted], misfits, (spare < 1) | (misfits < limits)
     )

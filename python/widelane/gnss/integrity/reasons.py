@@ -73,3 +73,13 @@ class Trust:
         """
         is_cleared = self.doubt is None or satellite in self.vouched_for
         return is_cleared and satellite not in self.pulled
+
+
+def joint_trust(trusts: list[Trust]) -> Trust:
+    """What a solution from several bands has to fear. It says nothing of single satellites."""
+    return Trust(
+        doubt=next((each.doubt for each in trusts if each.doubt), None),
+        is_from_sky=all(each.is_from_sky for each in trusts),
+        is_spoofed=any(each.is_spoofed for each in trusts),
+        may_leak=any(each.may_leak for each in trusts),
+    )

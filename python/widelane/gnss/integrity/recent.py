@@ -42,7 +42,7 @@ class Recent:
         rows = np.concatenate([record_bytes(each.records) for each in batches])
         records = bytes_as_records(rows)
         good = np.flatnonzero((records["sample"] >= first_sample) & (records["locked"] > 0))
-        prns = records["prn"][good].astype(np.uint8)  # bytes sort in linear time
+        prns = records["prn"][good].astype(np.uint16)  # these sort in linear time
         counts = np.bincount(prns)
         whole = np.flatnonzero(counts >= periods)
         ends = np.cumsum(counts)[whole]

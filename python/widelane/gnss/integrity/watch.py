@@ -8,12 +8,14 @@ from typing import NamedTuple
 from widelane.gnss.integrity.distortion import Distorted
 from widelane.gnss.integrity.reasons import Reason
 from widelane.gnss.scouting.signatures import LEAST_CODES, are_loud
+from widelane.gnss.signals.catalogue import SignalSet
 from widelane.gnss.signals.identity import SatelliteId
 from widelane.gnss.signals.signal import Signal
 from widelane.gnss.tracking.satellite import Satellite
 
 LEAST_TWINS = 3  # one or two may be distant reflections
-_DISTORTED_SHARE, _CLEAN_SHARE = 0.6, 0.25  # of the channels
+_DISTORTED_SHARE, _CLEAN_SHARE = 0.6, 0.25  # of a signal's channels
+_UNCLEAN_SHARE = 0.26  # more than that
 _FAINT_DB = -6.0  # twins that are weaker than this may have been missed until now
 _DROWNING_DB = 15.0  # the cross-correlation of twins so much stronger pulls the true signals
 _SETTLED_S = 1.4  # by when the twins of a channel's own search have shown
@@ -53,8 +55,8 @@ class Watch:
         searched_s: When a search last found anything. Its owner keeps this up to date.
     """
 
-    def __init__(self, signal: Signal) -> None:
-        self._signal = signal
+    def __init__(self, signals: SignalSet) -> None:
+        self._signals = signals
         self.doubt: Reason | None = None
         self.prns: set[int] = set()
         self.had_true_signals, self.searched_s = False, 0.0
@@ -93,9 +95,10 @@ class Watch:
         """
         since_s, self._time_s = time_s - self._time_s, time_s
         locked = [each for each in own if each.locked]
-        strengths_dbhz = [max(each.element_cn0_dbhz) for each in locked]
-        now = Strength(median(strengths_dbhz), level_db) if len(locked) >= LEAST_CODES else None
-        is_loud = not can_null and are_loud(strengths_dbhz, self._signal)
+        signal, strengths_dbhz = self._strengths_dbhz(locked)
+        has_enough = len(strengths_dbhz) >= LEAST_CODES
+        now = Strength(median(strengths_dbhz), level_db) if has_enough else None
+        is_loud = not can_null and are_loud(strengths_dbhz, signal)
         self._follow_jamming(now, level_db)
 
         # A jammer's cross-correlation beats too, mostly fast, but it weakens the signals.
@@ -104,17 +107,17 @@ class Watch:
         bent = bent - twins.keys()  # a strong twin's side lobes bend the true peak from afar
         share = _CLEAN_SHARE if is_loud else _DISTORTED_SHARE  # what is so loud has had no echoes
         sign = None
-        if len(bent) >= max(LEAST_TWINS, share * distorted.judged):
+        if distorted.count_as_many(bent, share, LEAST_TWINS):
             sign, self.prns = Reason.DISTORTION, bent
         elif now and not can_null and self._has_risen(now, is_loud=is_loud):
-            sign, self.prns = Reason.POWER_RISE, {each.prn for each in locked}
+            sign, self.prns = Reason.POWER_RISE, {each.extended_prn for each in locked}
         elif len(twins) >= LEAST_TWINS:
             sign, self.prns = Reason.DOUBLE_PEAKS, set(twins)
 
         if sign:
             is_faint = median(twins.values()) < _FAINT_DB if twins else False
             self._begin_doubt(sign, now, is_faint=is_faint)
-        elif len(twins) >= LEAST_TWINS - 1 or len(bent) > _CLEAN_SHARE * distorted.judged:
+        elif len(twins) >= LEAST_TWINS - 1 or distorted.count_as_many(bent, _UNCLEAN_SHARE, 1):
             self._sign_s = time_s
         elif self.doubt and self._may_end_doubt(now, can_null=can_null, is_nulled=is_nulled):
             self.doubt, self.prns, self.had_true_signals = None, set(), False
@@ -123,6 +126,14 @@ class Watch:
         self._vouch([] if is_drowned else own, bent)
         if now and not self.doubt:
             self._learn_usual(now, since_s)
+
+    def _strengths_dbhz(self, locked: list[Satellite]) -> tuple[Signal, list[float]]:
+        """On one element, of the first signal that has satellites enough, or else of the first."""
+        each_signal = [
+            (signal, [max(each.element_cn0_dbhz) for each in locked if each.signal == signal.name])
+            for signal in self._signals
+        ]
+        return next((each for each in each_signal if len(each[1]) >= LEAST_CODES), each_signal[0])
 
     def _begin_doubt(self, sign: Reason, now: Strength | None, *, is_faint: bool) -> None:
         # The channels may have gone over to the spoofer, or have been on it from their start.
@@ -167,7 +178,7 @@ class Watch:
         """A channel that was started again, or has had two signals in it, may hold the other."""
         before, self._ages_s = self._ages_s, {}
         for each in own:
-            if self.doubt and each.prn in bent:
+            if self.doubt and each.extended_prn in bent:
                 continue
             carries_on = each.tracked_s >= before.get(each.satellite_id, math.inf)
             if carries_on or (not self.doubt and each.locked and each.tracked_s >= _SETTLED_S):

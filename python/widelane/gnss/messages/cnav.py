@@ -4,14 +4,22 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from widelane.fec import ConvolutionalCode
-from widelane.gnss.messages.fields import SEMICIRCLE, Decoded, Field, Frame, LeapTerms, pack, unpack
+from widelane.gnss.messages.fields import (
+    SEMICIRCLE,
+    Decoded,
+    Field,
+    Frame,
+    LeapTerms,
+    crc_remainder,
+    pack,
+    unpack,
+)
 from widelane.gnss.messages.lnav import PREAMBLE
 from widelane.gnss.orbits.atmosphere import Ionosphere
-from widelane.gnss.orbits.ephemeris import UNKNOWN_ACCURACY_M, Ephemeris
+from widelane.gnss.orbits.ephemeris import QZSS_FIT_S, UNKNOWN_ACCURACY_M, Ephemeris
 from widelane.gnss.orbits.time import WEEK_S, LeapSeconds, nearest
+from widelane.gnss.signals.identity import System, satellite_of
 
 CODE = ConvolutionalCode(constraint=7, polynomials=(0o171, 0o133))
 SYMBOLS_PER_BIT = 2
@@ -22,16 +30,23 @@ SCHEDULE = (30, 10, 11, 33)  # the types of message that the simulator sends in 
 TIME_STEP_S = 300  # of toe and toc
 
 _MESSAGES_PER_WEEK = WEEK_S // MESSAGE_S
-_CRC_BITS, _CRC_POLYNOMIAL = 24, 0x1864CFB  # CRC-24Q
 _CLOCK_TYPES = range(30, 38)
 _OTHER_TYPES = range(10, 16)
 # Table 20-I sends these two terms as differences from a reference.
-_REFERENCE_AXIS_M = 26_559_710.0
+_REFERENCE_AXES_M = {System.GPS: 26_559_710.0, System.QZSS: 42_164_200.0}
 _REFERENCE_OMEGA_DOT = -2.6e-9 * SEMICIRCLE
-# The health bits are those of L1, L2 and L5, and a 1 is bad.
-_L1_AND_L5_BAD = 0b101
-_ALL_BAD = 0b111
-FIT_S = 3 * 3600.0  # IS-GPS-705, 20.3.4.4
+_ALL_BAD = 0b111  # the health bits are those of L1, L2 and L5
+FITS_S = {System.GPS: 3 * 3600.0, System.QZSS: QZSS_FIT_S}  # IS-GPS-705, 20.3.4.4
+_EXTRAS = (
+    "accuracy",
+    "predicted_s",
+    "predicted_week",
+    "ned0",
+    "ned1",
+    "ned2",
+    "isc_l2c",
+    "isc_l5i",
+)
 _NO_ACCURACY = (-16, 15)  # the indices that predict none
 _UNKNOWN_DELAY_S = -(2.0**-23)  # the most negative value of its field
 
@@ -54,12 +69,23 @@ _HEADER = {
 }
 _ALERT = {"alert": _plain(38, 1)}
 _CLOCK = {
+    "predicted_s": _plain(39, 11, TIME_STEP_S),
+    "ned0": _plain(50, 5)._replace(signed=True),
+    "ned1": _plain(55, 3),
+    "ned2": _plain(58, 3),
     "toc": _plain(61, 11, TIME_STEP_S),
     "af0": _signed(72, 26, -35),
     "af1": _signed(98, 20, -48),
     "af2": _signed(118, 10, -60),
 }
-_DELAYS = {"tgd": _signed(128, 13, -35), "isc_q5": _signed(180, 13, -35)}
+_DELAYS = {
+    "tgd": _signed(128, 13, -35),
+    "isc_l1": _signed(141, 13, -35),
+    "isc_l2c": _signed(154, 13, -35),
+    "isc_l5i": _signed(167, 13, -35),
+    "isc_l5": _signed(180, 13, -35),
+    "predicted_week": _plain(257, 8),
+}
 _IONOSPHERE = {
     **{f"alpha{i}": _signed(193 + 8 * i, 8, e) for i, e in enumerate((-30, -27, -24, -24))},
     **{f"beta{i}": _signed(225 + 8 * i, 8, e) for i, e in enumerate((11, 14, 16, 16))},
@@ -103,17 +129,11 @@ _LAYOUTS = {  # by the type of message
 }
 
 
-def _crc_remainder(data: int) -> int:
-    while (excess := data.bit_length() - _CRC_BITS - 1) >= 0:
-        data ^= _CRC_POLYNOMIAL << excess
-    return data
-
-
 def read_message(data: int) -> Frame | None:
     """300 bits in true polarity, or None if they are not a faultless message."""
     header = unpack(_HEADER, data)
     is_framed = header["preamble"] == PREAMBLE and header["next_count"] < _MESSAGES_PER_WEEK
-    if not is_framed or _crc_remainder(data):
+    if not is_framed or crc_remainder(data):
         return None
     count = (header["next_count"] - 1) % _MESSAGES_PER_WEEK
     return Frame(count, header["id"], data)
@@ -123,19 +143,24 @@ def read_header(bits: int, prn: int) -> int | None:
     """The count of a message that starts with these bits, if they could be this satellite's."""
     header = unpack(_HEADER, bits << (MESSAGE_BITS - HEADER_BITS))
     is_known_type = header["id"] in _OTHER_TYPES or header["id"] in _CLOCK_TYPES
-    if is_known_type and header["prn"] == prn and header["next_count"] < _MESSAGES_PER_WEEK:
+    if (
+        is_known_type
+        and header["prn"] == satellite_of(prn).short_number
+        and header["next_count"] < _MESSAGES_PER_WEEK
+    ):
         return (header["next_count"] - 1) % _MESSAGES_PER_WEEK
     return None
 
 
 def decode(prn: int, message: Frame, messages: dict[int, Frame]) -> Decoded:
     """Add a message to a satellite's earlier ones, and return what it completes."""
-    if unpack(_HEADER, message.data)["prn"] != prn:  # the channel follows a cross-correlation
-        return Decoded()
+    satellite = satellite_of(prn)
+    if unpack(_HEADER, message.data)["prn"] != satellite.short_number:
+        return Decoded()  # the channel follows a cross-correlation
     messages[message.id] = message
     return Decoded(
         ephemeris=read_ephemeris(prn, messages),
-        ionosphere=read_ionosphere(message),
+        ionosphere=read_ionosphere(message) if satellite.system == System.GPS else None,
         leap=read_leap_seconds(message),
         alert=bool(unpack(_ALERT, message.data)["alert"]),
         has_whole_week=True,
@@ -151,22 +176,22 @@ def read_ephemeris(prn: int, messages: Mapping[int, Frame]) -> Ephemeris | None:
     clock = next((each for each in clocks if each["toc"] == first["toe"]), None)
     if clock is None or first["toe"] != second["toe"]:
         return None
+    delays_s = unpack(_DELAYS, messages[30].data)
     terms = first | second | clock
+    terms |= {name: 0.0 if each == _UNKNOWN_DELAY_S else each for name, each in delays_s.items()}
+    system = satellite_of(prn).system
     sent_s = terms.pop("week") * WEEK_S + messages[10].count * MESSAGE_S
     terms["toe"] = terms["toc"] = float(nearest(terms["toe"], WEEK_S, sent_s))
-    terms["sqrt_a"] = math.sqrt(_REFERENCE_AXIS_M + terms.pop("delta_a"))
+    terms["sqrt_a"] = math.sqrt(_REFERENCE_AXES_M[system] + terms.pop("delta_a"))
     terms["omega_dot"] = _REFERENCE_OMEGA_DOT + terms.pop("delta_omega_dot")
-    terms["accuracy_m"], terms["fit_s"] = _accuracy_m(terms.pop("accuracy")), FIT_S
-    # L5 alone is flagged for as long as it is not declared operational.
-    terms["health"] = int(terms["health"] & _L1_AND_L5_BAD == _L1_AND_L5_BAD)
-    delays_s = {
-        name: 0.0 if delay_s == _UNKNOWN_DELAY_S else delay_s
-        for name, delay_s in unpack(_DELAYS, messages[30].data).items()
-    }
-    return Ephemeris(prn=prn, tgd=delays_s["tgd"] - delays_s["isc_q5"], **terms)
+    terms["accuracy_m"] = accuracy_m(terms["accuracy"])
+    terms["fit_s"] = FITS_S[system]
+    extras = {name: terms.pop(name) for name in _EXTRAS}
+    extras["predicted_week"] = nearest(extras["predicted_week"], 256, sent_s / WEEK_S)
+    return Ephemeris(system=system, prn=prn, message="CNAV", extras=extras, **terms)
 
 
-def _accuracy_m(index: int) -> float:
+def accuracy_m(index: int) -> float:
     """The nominal value of an index, from IS-GPS-705, 20.3.3.1.1.4."""
     if index in _NO_ACCURACY:
         return UNKNOWN_ACCURACY_M
@@ -192,27 +217,26 @@ def write_message(
     """The message that starts `index` messages after the GPS epoch."""
     week, count = divmod(index, _MESSAGES_PER_WEEK)
     values: dict[str, Any] = {
+        **dict.fromkeys(_EXTRAS, 0),
         **vars(ephemeris),
+        "prn": ephemeris.satellite_id.short_number,
         **dict(zip(_IONOSPHERE, (*ionosphere.alpha, *ionosphere.beta))),
         "preamble": PREAMBLE,
         "next_count": (count + 1) % _MESSAGES_PER_WEEK,
         "id": SCHEDULE[count % len(SCHEDULE)],
         "alert": alert,
-        "accuracy": min(range(-15, 16), key=lambda n: abs(_accuracy_m(n) - ephemeris.accuracy_m)),
+        "accuracy": min(range(-15, 16), key=lambda n: abs(accuracy_m(n) - ephemeris.accuracy_m)),
         "week": week,
         "health": _ALL_BAD if ephemeris.health else 0,
         "toe": ephemeris.toe % WEEK_S,
         "toc": ephemeris.toc % WEEK_S,
-        "delta_a": ephemeris.sqrt_a**2 - _REFERENCE_AXIS_M,
+        "delta_a": ephemeris.sqrt_a**2 - _REFERENCE_AXES_M[ephemeris.system],
         "delta_omega_dot": ephemeris.omega_dot - _REFERENCE_OMEGA_DOT,
-        "isc_q5": 0.0,
+        "isc_l5": ephemeris.isc_l1 - ephemeris.l5_later_s,
+        "isc_l5i": ephemeris.isc_l1 - ephemeris.l5_later_s,
+        "predicted_week": week,
         "utc_week": week,
         **LeapTerms.of(leap, week)._asdict(),
     }
     data = pack(_HEADER | _ALERT | _LAYOUTS[values["id"]], values)
-    return data | _crc_remainder(data)
-
-
-def message_to_bits(data: int) -> np.ndarray:
-    """The message's bits in the order in which they are sent."""
-    return np.frombuffer(f"{data:0{MESSAGE_BITS}b}".encode(), np.uint8) - np.uint8(ord("0"))
+    return data | crc_remainder(data)

@@ -13,7 +13,7 @@ from widelane.gnss.messages.cnav import (
     read_message,
 )
 from widelane.gnss.messages.fields import Frame
-from widelane.gnss.messages.framer import Framer, Header, as_text, find_preambles
+from widelane.gnss.messages.framer import Header, PilotFramer, as_text, find_preambles
 from widelane.gnss.messages.lnav import PREAMBLE_TEXT
 from widelane.gnss.signals.signal import Signal
 
@@ -21,22 +21,18 @@ _SETTLING_BITS = 32  # about five constraint lengths from the last symbol, a dec
 _MESSAGE_MS = 1000 * MESSAGE_S
 
 
-class CnavFramer(Framer):
-    """See Framer. The pilot has settled the polarity, and its secondary code the bit edges.
-
-    So the channel numbers its periods such that each bit starts with a multiple of a bit's periods.
-    """
+class CnavFramer(PilotFramer):
+    """See Framer. Each bit starts with the pilot's secondary code."""
 
     def __init__(self, signal: Signal, prn: int, first_period: int) -> None:
         super().__init__(signal, prn, first_period)
-        self.inverted = False
         self._bit_periods = SYMBOLS_PER_BIT * self._symbol_periods
         self._decoder = ViterbiDecoder(CODE, mode="truncated", device="cpu")
         self._next_period = first_period  # no unread message starts earlier
 
     def process(self, prompts: np.ndarray) -> list[Frame]:
         self._prompts = np.concatenate([self._prompts, prompts])
-        end = self._first + len(self._prompts)
+        end = self._end
         if end < self._next_period + (MESSAGE_BITS + _SETTLING_BITS) * self._bit_periods:
             return []
         found = self._find_messages()
@@ -56,29 +52,18 @@ class CnavFramer(Framer):
                 headers.append(Header(period, count * _MESSAGE_MS, inverted=False))
         return headers
 
-    def assume(self, period: int, transmit_ms: int) -> None:
-        origin_ms = self._origin_for(period, transmit_ms)
-        if origin_ms % (self._bit_periods * self._period_ms) == 0:
-            self._origin_ms = origin_ms
-
-    def note_unlocked(self, period: int) -> None:
-        """A pilot locks only one way up, so nothing is forgotten."""
-
     def _find_messages(self) -> list[Frame]:
         first, bits = self._decode()
         found = []
         for start, _, text in find_preambles(bits, PREAMBLE_TEXT, MESSAGE_BITS):
             period = first + start * self._bit_periods
             if period >= self._next_period and (message := read_message(int(text, 2))):
-                origin_ms = self._origin_for(period, message.count * _MESSAGE_MS)
-                if self.has_time and origin_ms != self._origin_ms:
-                    self.slipped = True
-                self._origin_ms = origin_ms
+                self._note_time(period, message.count * _MESSAGE_MS)
                 found.append(message)
         self._next_period = first + (len(bits) - MESSAGE_BITS + 1) * self._bit_periods
         next_ms = self.transmit_ms(self._next_period)
         if found and next_ms is not None:  # then it is known where the next message starts
-            self._next_period += (-next_ms % _MESSAGE_MS) // self._period_ms
+            self._next_period += -next_ms % _MESSAGE_MS
         return found
 
     def _decode(self) -> tuple[int, bytes]:

@@ -4,11 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from widelane.gnss.orbits.atmosphere import Ionosphere
 from widelane.gnss.orbits.ephemeris import Ephemeris
 from widelane.gnss.orbits.time import WEEK_S, LeapSeconds, nearest
 
 SEMICIRCLE = 3.1415926535898  # the standards' value
+CRC_BITS, _CRC_POLYNOMIAL = 24, 0x1864CFB  # CRC-24Q, which all but LNAV use
 _DAY_S = 86_400
 _LEAP_WEEKS = 256  # LNAV sends eight bits of a leap second's week
 _LEAP_NEWS_S = 2 * WEEK_S  # after a leap second, by when every satellite counts it as past
@@ -73,6 +76,50 @@ class Field(NamedTuple):
     length: int
     scale: float = 1
     signed: bool = False
+
+
+class Term(NamedTuple):
+    """A Field that has no place yet."""
+
+    length: int
+    scale: float = 1
+    signed: bool = False
+
+
+def signed(length: int, exponent: int) -> Term:
+    """In two's complement, with a step of two to the `exponent`."""
+    return Term(length, 2.0**exponent, signed=True)
+
+
+def angle(length: int, exponent: int) -> Term:
+    """Likewise in semicircles, which are read as radians."""
+    return Term(length, SEMICIRCLE * 2.0**exponent, signed=True)
+
+
+def in_order(bits: int, terms: Mapping[str, Term]) -> dict[str, Field]:
+    """The layout of terms that follow each other from the start of so many bits."""
+    layout = {}
+    for name, term in terms.items():
+        bits -= term.length
+        layout[name] = Field(bits, *term)
+    return layout
+
+
+def crc_remainder(data: int) -> int:
+    """Zero for data that end in their right CRC, and that CRC for data that end in zeros."""
+    while (excess := data.bit_length() - CRC_BITS - 1) >= 0:
+        data ^= _CRC_POLYNOMIAL << excess
+    return data
+
+
+def int_to_bits(data: int, length: int) -> np.ndarray:
+    """In the order in which they are sent."""
+    return np.frombuffer(f"{data:0{length}b}".encode(), np.uint8) - np.uint8(ord("0"))
+
+
+def bits_to_int(bits: np.ndarray) -> int:
+    """The reverse of int_to_bits()."""
+    return int.from_bytes(np.packbits(bits).tobytes()) >> (-len(bits) % 8)
 
 
 def unpack(layout: Mapping[str, Field], data: int) -> dict[str, Any]:

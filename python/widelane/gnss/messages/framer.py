@@ -18,13 +18,14 @@ class Header(NamedTuple):
     period: int  # the code period with which it starts
     transmit_ms: int  # the time of week that it gives for that period
     inverted: bool | None  # as Framer.inverted
+    modulo_ms: int = WEEK_MS  # less if it gives only a part of that time
 
 
 class Framer(ABC):
     """Finds the frames of a navigation message, and so tells when each code period was sent.
 
-    Periods are numbered as in the channel's records. Times are milliseconds of the week by the
-    satellite's clock.
+    Periods last a millisecond, and are numbered as in the channel's records. Times are milliseconds
+    of the GPS week by the satellite's clock.
 
     Attributes:
         inverted: Whether the carrier is locked half a cycle off, or None while that is not known.
@@ -35,8 +36,7 @@ class Framer(ABC):
         self.inverted: bool | None = None
         self.slipped = False
         self._prn = prn
-        self._period_ms = signal.period_ms
-        self._symbol_periods = signal.data.periods_per_symbol
+        self._symbol_periods = signal.symbol_ms
         self._origin_ms: int | None = None  # when period 0 was sent
         self._prompts = np.empty(0, np.float32)
         self._first = first_period  # the period of self._prompts[0]
@@ -65,7 +65,7 @@ class Framer(ABC):
         """When a code period started, or None while the time is not known."""
         if self._origin_ms is None:
             return None
-        return (self._origin_ms + period * self._period_ms) % WEEK_MS
+        return (self._origin_ms + period) % WEEK_MS
 
     def ms_into_symbol(self, period: int) -> int | None:
         """How far into its symbol a period starts, or None if that is not known.
@@ -79,11 +79,52 @@ class Framer(ABC):
         return []
 
     def _origin_for(self, period: int, transmit_ms: int) -> int:
-        return (transmit_ms - period * self._period_ms) % WEEK_MS
+        return (transmit_ms - period) % WEEK_MS
 
     def _discard(self, periods: int) -> None:
         self._prompts = self._prompts[periods:]
         self._first += periods
+
+
+class PilotFramer(Framer):
+    """A framer beside a pilot, which has settled the polarity and the symbols' edges.
+
+    The channel numbers its periods from a start of the pilot's secondary code.
+    """
+
+    pattern_start_ms = 0  # the first such start in a week
+
+    def __init__(self, signal: Signal, prn: int, first_period: int) -> None:
+        super().__init__(signal, prn, first_period)
+        self.inverted = False
+        self._pattern_ms = signal.pattern_ms
+
+    def assume(self, period: int, transmit_ms: int) -> None:
+        origin_ms = self._origin_for(period, transmit_ms)
+        if (origin_ms - self.pattern_start_ms) % self._pattern_ms == 0:
+            self._origin_ms = origin_ms
+
+    def note_unlocked(self, period: int) -> None:
+        """A pilot locks only one way up, so nothing is forgotten."""
+
+    @property
+    def _end(self) -> int:
+        """The period after the last prompt."""
+        return self._first + len(self._prompts)
+
+    def _note_time(self, period: int, transmit_ms: int) -> None:
+        """Take the time that a frame has given."""
+        origin_ms = self._origin_for(period, transmit_ms)
+        self.slipped |= self.has_time and origin_ms != self._origin_ms
+        self._origin_ms = origin_ms
+
+    def _symbols(self, period: int, count: int) -> np.ndarray:
+        """So many from a period on. Those from before the first prompt are zero."""
+        start, periods = period - self._first, count * self._symbol_periods
+        prompts = self._prompts[max(start, 0) : max(start + periods, 0)]
+        if len(prompts) < periods:
+            prompts = np.pad(prompts, (periods - len(prompts), 0))
+        return prompts.reshape(count, -1).sum(axis=1)
 
 
 class Candidate(NamedTuple):

@@ -10,14 +10,16 @@ import numpy as np
 
 from widelane.gnss.messages.fields import SEMICIRCLE, Decoded, Field, Frame, LeapTerms, pack, unpack
 from widelane.gnss.orbits.atmosphere import Ionosphere
-from widelane.gnss.orbits.ephemeris import USUAL_FIT_S, Ephemeris
+from widelane.gnss.orbits.ephemeris import QZSS_FIT_S, USUAL_FIT_S, Ephemeris
 from widelane.gnss.orbits.time import WEEK_S, LeapSeconds, nearest
+from widelane.gnss.signals.identity import System, satellite_of
 
 PREAMBLE = 0b10001011
 PREAMBLE_TEXT = f"{PREAMBLE:08b}".encode()
 WORD_BITS = 30
 SUBFRAME_BITS = 300
 SUBFRAME_S = 6
+TIME_STEP_S = 16  # of toe and toc
 SUBFRAMES_PER_WEEK = WEEK_S // SUBFRAME_S
 SUBFRAMES_PER_FRAME = 5
 _WORDS = 10  # in a subframe
@@ -69,7 +71,7 @@ _LAYOUTS = {  # by subframe, from figure 20-1
         "iodc_high": _plain(3, 23, 2),
         "tgd": _signed(7, 17, 8, -31),
         "iodc_low": _plain(8, 1, 8),
-        "toc": _plain(8, 9, 16, 16),
+        "toc": _plain(8, 9, 16, TIME_STEP_S),
         "af2": _signed(9, 1, 8, -55),
         "af1": _signed(9, 9, 16, -43),
         "af0": _signed(10, 1, 22, -31),
@@ -83,7 +85,7 @@ _LAYOUTS = {  # by subframe, from figure 20-1
         "e": _plain(6, 17, 32, 2.0**-33),
         "cus": _signed(8, 1, 16, -29),
         "sqrt_a": _plain(8, 17, 32, 2.0**-19),
-        "toe": _plain(10, 1, 16, 16),
+        "toe": _plain(10, 1, 16, TIME_STEP_S),
         "long_fit": _plain(10, 17, 1),
     },
     3: {
@@ -177,6 +179,8 @@ def decode(prn: int, frame: Frame, frames: dict[int, Frame]) -> Decoded:
     if frame.id <= 3:
         return Decoded(ephemeris=read_ephemeris(prn, frames), alert=alert)
     ionosphere, leap = read_ionosphere(frame) or (None, None)
+    if satellite_of(prn).system == System.QZSS:  # its model is fitted to its own region alone
+        ionosphere = None
     return Decoded(ionosphere=ionosphere, leap=leap, alert=alert)
 
 
@@ -196,6 +200,9 @@ def read_ephemeris(prn: int, frames: Mapping[int, Frame]) -> Ephemeris | None:
     terms["iodc"] = terms.pop("iodc_high") << 8 | terms.pop("iodc_low")
     terms["accuracy_m"] = _ACCURACIES_M[terms.pop("accuracy")]
     terms["fit_s"] = _LONG_FIT_S if terms.pop("long_fit") else USUAL_FIT_S
+    terms["system"] = satellite_of(prn).system
+    if terms["system"] == System.QZSS:
+        terms["fit_s"] = QZSS_FIT_S
     for name in ("toe", "toc"):
         terms[name] = float(nearest(terms[name], WEEK_S, sent_s))
     return Ephemeris(prn=prn, **terms)

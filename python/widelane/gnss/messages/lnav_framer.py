@@ -50,7 +50,7 @@ class LnavFramer(Framer):
 
     def __init__(self, signal: Signal, prn: int, first_period: int) -> None:
         super().__init__(signal, prn, first_period)
-        self._bit_ms = self._symbol_periods * self._period_ms
+        self._bit_ms = self._symbol_periods
         self._steady_from = first_period  # no earlier bit shows the present polarity
         self._on_edge = False
         self._bits = b""  # the latest, which end where the kept prompts start
@@ -91,11 +91,11 @@ class LnavFramer(Framer):
     def ms_into_symbol(self, period: int) -> int | None:
         if not self._on_edge:
             return None
-        return (period - self._first) % self._symbol_periods * self._period_ms
+        return (period - self._first) % self._symbol_periods
 
     def word_checks(self, period: int, transmit_ms: int) -> list[bool]:
         # A word's parity covers the last two bits of the word before, so none starts before bit 2.
-        bit_2_ms = transmit_ms + (self._period_of(2) - period) * self._period_ms
+        bit_2_ms = transmit_ms + self._period_of(2) - period
         first = 2 + (-bit_2_ms // self._bit_ms) % WORD_BITS
         bits = self._bits
         starts = range(first, len(bits) - WORD_BITS + 1, WORD_BITS)
@@ -109,7 +109,7 @@ class LnavFramer(Framer):
         return self._first - (len(self._bits) - bit) * self._symbol_periods
 
     def _fits_edges(self, origin_ms: int) -> bool:
-        return (origin_ms + self._first * self._period_ms) % self._bit_ms == 0
+        return (origin_ms + self._first) % self._bit_ms == 0
 
     def _find_edge(self) -> bool:
         """Sum bits from each possible edge. At the true one, no sum spans a transition."""

@@ -3,34 +3,20 @@
 An Epoch needs no position, so it exists whether or not a fix follows from it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
-from widelane.array.geometry import LIGHT_MPS
 from widelane.gnss.integrity.protection import Residuals
+from widelane.gnss.measuring.reading import Reading
 from widelane.gnss.orbits.atmosphere import Ionosphere
 from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.ephemeris import Ephemeris
-from widelane.gnss.signals.identity import SatelliteId
+from widelane.gnss.signals.identity import SatelliteId, System
 
-
-@dataclass(frozen=True, kw_only=True)
-class Reading:
-    """A channel at one instant, before it is known when its signal was sent."""
-
-    period: int  # the number of the code period that is arriving
-    into_period_s: float  # how much of it has arrived, by the satellite's clock
-    doppler_hz: float
-    carrier_cycles: float  # the Doppler's integral since the channel started
-    cn0_dbhz: float
-    lock_s: float  # for how long the carrier's phase has been unbroken; 0 if it is not followed
-    doppler_sigma_hz: float = 0.1  # the deviation of that Doppler's noise
-    echo_m: float = 0.0  # about how far an echo may have pulled the code, by the peak's shape
-
-    def pseudorange_m(self, ago_ms: int) -> float:
-        """Against a clock by which the arriving period left `ago_ms` before."""
-        return LIGHT_MPS * (ago_ms / 1000 - self.into_period_s)
+OWN_TIME_SYSTEMS = (System.GALILEO, System.BEIDOU)  # whose ranges have an offset from GPS's
+OFFSET_SIGMA_M = 15.0  # of such an offset, before it has been measured
 
 
 @dataclass(frozen=True)
@@ -46,14 +32,28 @@ class Measurement:
         return self.reading.pseudorange_m(clock_ms - self.transmit_ms)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Range:
+    """All that is known of one satellite's distance, put as if it had been measured on L1."""
+
+    ephemeris: Ephemeris
+    range_m: float
+    doppler_hz: float
+    doppler_sigma_hz: float
+    cn0_dbhz: float
+    echo_m: float
+    dispersion: float  # how much of L1's delay in the ionosphere it has: 1, 1.79 or 0
+
+
 @dataclass(frozen=True)
 class Epoch:
-    """The measurements of one instant, at which a rough clock reads `clock_ms` of GPS time."""
+    """The ranges of one instant, at which a rough clock reads `clock_ms` of GPS time."""
 
     time_s: float  # from the first sample
     clock_ms: int
-    measurements: dict[SatelliteId, Measurement]
+    ranges: dict[SatelliteId, Range]
     ionosphere: Ionosphere | None
+    is_combined: bool  # whether two bands have freed most of them of the ionosphere
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +90,9 @@ class Solution(State):
         geometry: How each pseudorange grows with the receiver's ECEF x, y, z and clock.
         noise: The covariance of those four, and then of their rates, in metres and seconds. It
             holds only the errors that change from one epoch to the next.
+        ionosphere_m: The model's delay on L1 for each.
+        systems: Each one's system.
+        offsets_m: What has been taken off the ranges of each system that has its own time.
     """
 
     hdop: float
@@ -103,11 +106,31 @@ class Solution(State):
     residual_m: np.ndarray
     geometry: np.ndarray
     noise: np.ndarray
+    ionosphere_m: np.ndarray
+    systems: list[System]
+    offsets_m: dict[System, float] = field(default_factory=dict)
+
+    @property
+    def offset_systems(self) -> list[System]:
+        """Those above the mask whose offsets are unknowns, as they are not the first time scale."""
+        seen = set(compress(self.systems, self.visible))
+        own = [system for system in OWN_TIME_SYSTEMS if system in seen]
+        return own if len(seen) > len(own) else own[1:]
 
     def range_residuals(self) -> Residuals:
-        """Those above the mask, against east, north, up and the clock, or the clock alone."""
+        """Those above the mask, against east, north, up and the clock, or the clock alone.
+
+        Each of `offset_systems` adds an unknown, and a measurement that says that it is small.
+        """
         design = self.geometry.copy()
         design[:, :3] = design[:, :3] @ self.position.enu_axes().T
         is_time_only = self.pdop == 0
         rows = design[:, 3:] if is_time_only else design, self.residual_m, self.bounds_m2, self.used
-        return Residuals(*(each[self.visible] for each in rows))
+        design, values_m, bounds_m2, used = (each[self.visible] for each in rows)
+        systems = np.array(self.systems)[self.visible]
+        for system in self.offset_systems:
+            design = np.pad(design, (0, 1))
+            design[: len(systems), -1], design[-1, -1] = systems == system, 1
+            values_m = np.append(values_m, -self.offsets_m.get(system, 0.0))
+            bounds_m2, used = np.append(bounds_m2, OFFSET_SIGMA_M**2), np.append(used, True)
+        return Residuals(design, values_m, bounds_m2, used, has_position=not is_time_only)

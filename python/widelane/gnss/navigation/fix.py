@@ -16,7 +16,7 @@ from widelane.gnss.signals.identity import OfSatellite, System
 
 @dataclass(frozen=True)
 class Observation(OfSatellite):
-    """What was measured of one satellite at an epoch.
+    """What was measured of one satellite's signal at an epoch.
 
     Without a fix it is not `used`, and its direction and residual are NaN.
 
@@ -33,6 +33,7 @@ class Observation(OfSatellite):
         residual_m: The pseudorange less the one that the fix predicts.
         used: False if it was under the mask, or was dropped as an outlier.
         system: The satellite's system.
+        signal: The signal's name.
     """
 
     prn: int
@@ -47,6 +48,7 @@ class Observation(OfSatellite):
     residual_m: float = math.nan
     used: bool = False
     system: System = System.GPS
+    signal: str = "l1ca"
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Observed:
 
     Attributes:
         time_s: Seconds into the recording, counting its gaps.
-        observations: One for each satellite whose time of transmission is known.
+        observations: One for each signal whose time of transmission is known.
         epoch_ms: As in a Fix, but until there has been one it may be 30 ms from GPS time.
         navigation: As in a Fix.
     """
@@ -97,8 +99,9 @@ class Fix:
         clock_drift: The rate of that bias, in seconds a second.
         hdop: The horizontal dilution of precision.
         pdop: The same in three dimensions.
-        ionosphere_corrected: False while the night-time delay stands in for the broadcast model.
-        observations: One for each satellite that was measured, used or not.
+        ionosphere_corrected: False while the night-time delay stands in for the broadcast
+            model, or for what two bands measure.
+        observations: One for each signal that was measured, used or not.
         epoch_ms: What the observations' clock reads, from the GPS epoch. It is the radio's, stepped
             by whole milliseconds to stay near GPS time.
         navigation: What their satellites have sent, or the assistance has given, that no earlier
@@ -145,9 +148,10 @@ def quality_fields(
     observations: list[Observation], covariance_m2: np.ndarray, protection_m: list[float] | None
 ) -> dict[str, Any]:
     """A Fix's arguments that say how good it is. The covariance starts with east, north and up."""
+    used = dict.fromkeys(each.satellite_id for each in observations if each.used)
     return {
-        "satellites": sum(each.used for each in observations),
-        "systems": dict(Counter(each.system.value for each in observations if each.used)),
+        "satellites": len(used),
+        "systems": dict(Counter(each.system.value for each in used)),
         "integrity": "unchecked" if protection_m is None else "checked",
         "sigma_enu_m": np.sqrt(covariance_m2.diagonal()[:3]).tolist(),
         "protection_m": protection_m,

@@ -48,7 +48,7 @@ class Inspector:
     def note_disagreement(self, epoch: Epoch) -> None:
         """Be told of an epoch that had a fault in some satellite or other."""
         self._unplaced_s = epoch.time_s
-        self._disagreed_s |= dict.fromkeys(epoch.measurements, epoch.time_s)
+        self._disagreed_s |= dict.fromkeys(epoch.ranges, epoch.time_s)
 
     def inspect(
         self, epoch: Epoch, solution: Solution, trust: Trust, *, elapsed_ms: int, gap_s: float
@@ -94,9 +94,7 @@ class Inspector:
     def _uses_suspect(self, epoch: Epoch, solution: Solution, *, is_checked: bool) -> bool:
         """Note the satellites that were excluded, and say whether one is now used unchecked."""
         uses_suspect = False
-        for satellite, is_visible, is_used in zip(
-            epoch.measurements, solution.visible, solution.used
-        ):
+        for satellite, is_visible, is_used in zip(epoch.ranges, solution.visible, solution.used):
             if is_used and is_checked:
                 self._disagreed_s.pop(satellite, None)
             elif is_used:

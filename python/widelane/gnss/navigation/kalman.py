@@ -15,10 +15,10 @@ import numpy as np
 from widelane.array.geometry import LIGHT_MPS
 from widelane.gnss.integrity.reasons import Reason
 from widelane.gnss.navigation.epoch import Epoch, Solution
-from widelane.gnss.navigation.smoothing import Smoother
+from widelane.gnss.navigation.offsets import SystemOffsets
 from widelane.gnss.navigation.solver import solve_position
 from widelane.gnss.orbits.earth import Position
-from widelane.gnss.signals.signal import Signal
+from widelane.gnss.signals.identity import SatelliteId
 from widelane.settings.gnss import ELEVATION_MASK_DEG
 
 # The state is in metres and seconds: x, y, z and the clock's bias, and then the rates of these.
@@ -40,10 +40,10 @@ class _Estimate(NamedTuple):
 class KalmanFilter:
     """Turns epochs, given in order, into solutions."""
 
-    def __init__(self, signal: Signal, fixed_position: Position | None = None) -> None:
+    def __init__(self, fixed_position: Position | None = None) -> None:
         self.elevation_mask_deg = ELEVATION_MASK_DEG.default
-        self._signal, self._fixed_position = signal, fixed_position
-        self._smoother = Smoother(signal.carrier_hz)
+        self.ionosphere_m: dict[SatelliteId, float] = {}  # as modelled at the last solution
+        self._fixed_position, self._offsets = fixed_position, SystemOffsets()
         self._last: _Estimate | None = None
         self._last_position: Position | None = None
         self._misfits = 0  # epochs since the last solution that had satellites enough for one
@@ -52,32 +52,37 @@ class KalmanFilter:
         """The state at an epoch, or why there is none. The filter never coasts."""
         reasons: list[Reason] = []
         solution = self._solve(epoch, reasons.append)
+        if solution and self._offsets.learn(solution, epoch.time_s):
+            solution = self._solve(epoch, reasons.append)
         if solution is None:
             self._count_misfit(epoch)
             return reasons[0]
         self._last_position, self._misfits = solution.position, 0
+        self.ionosphere_m = dict(zip(epoch.ranges, solution.ionosphere_m.tolist()))
         return solution if self._fixed_position else self._filter(epoch, solution)
 
     def _solve(self, epoch: Epoch, on_failure: Callable[[Reason], None]) -> Solution | None:
-        readings = [each.reading for each in epoch.measurements.values()]
-        return solve_position(
-            [each.ephemeris for each in epoch.measurements.values()],
-            self._smoother.smooth(epoch),
+        ranges, offsets_m = epoch.ranges.values(), self._offsets.values_m()
+        solution = solve_position(
+            [each.ephemeris for each in ranges],
+            [each.range_m - offsets_m.get(each.ephemeris.system, 0.0) for each in ranges],
             receiver_gps_s=epoch.clock_ms / 1000,
-            dopplers_hz=[each.doppler_hz for each in readings],
-            doppler_sigmas_hz=[each.doppler_sigma_hz for each in readings],
-            cn0_dbhz=[each.cn0_dbhz for each in readings],
-            echoes_m=[each.echo_m for each in readings],
+            dopplers_hz=[each.doppler_hz for each in ranges],
+            doppler_sigmas_hz=[each.doppler_sigma_hz for each in ranges],
+            cn0_dbhz=[each.cn0_dbhz for each in ranges],
+            echoes_m=[each.echo_m for each in ranges],
             ionosphere=epoch.ionosphere,
             elevation_mask_deg=self.elevation_mask_deg,
             near=self._last_position,
             fixed_position=self._fixed_position,
-            signal=self._signal,
+            dispersions=[each.dispersion for each in ranges],
+            added_m2=self._offsets.variances_m2([each.system for each in epoch.ranges]),
             on_failure=on_failure,
         )
+        return solution and replace(solution, offsets_m=offsets_m)
 
     def _count_misfit(self, epoch: Epoch) -> None:
-        if self._fixed_position and len(epoch.measurements) > 2:
+        if self._fixed_position and len(epoch.ranges) > 2:
             self._misfits += 1
             if self._misfits == _MISFITS_TO_WARN:
                 _log.warning(
@@ -88,7 +93,10 @@ class KalmanFilter:
         measured, noise = _as_state(solution)
         state, covariance, last = measured, noise, self._last
         # A new model of the ionosphere moves every range, and what came before no longer fits.
-        is_comparable = last and last.epoch.ionosphere == epoch.ionosphere
+        is_comparable = last and (last.epoch.ionosphere, last.epoch.is_combined) == (
+            epoch.ionosphere,
+            epoch.is_combined,
+        )
         if last and is_comparable and epoch.time_s - last.epoch.time_s <= _LONGEST_STEP_S:
             state, covariance = _update(*_predict(last, epoch, measured, noise), measured, noise)
         self._last = _Estimate(epoch, state, covariance)

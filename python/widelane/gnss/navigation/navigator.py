@@ -10,38 +10,40 @@ import math
 from dataclasses import replace
 from datetime import datetime
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
-from widelane.gnss.integrity.reasons import Reason, Trust
+from widelane.array.geometry import LIGHT_MPS
+from widelane.gnss.integrity.reasons import Reason, Trust, joint_trust
 from widelane.gnss.messages.broadcast import Broadcast
 from widelane.gnss.navigation.aiding import predict_carriers
-from widelane.gnss.navigation.channels import ChannelReading, Channels
+from widelane.gnss.navigation.band_input import BandInput
+from widelane.gnss.navigation.bands import Combiner
 from widelane.gnss.navigation.clock import Clock
-from widelane.gnss.navigation.epoch import Epoch, Measurement, Reading, Solution
+from widelane.gnss.navigation.epoch import Epoch, Measurement, Solution
 from widelane.gnss.navigation.fix import Fix, NoFix, Observation, Observed, quality_fields
 from widelane.gnss.navigation.inspector import Inspector
 from widelane.gnss.navigation.kalman import KalmanFilter
-from widelane.gnss.navigation.timing import LastFix, Timer
+from widelane.gnss.navigation.timing import LastFix
 from widelane.gnss.orbits.atmosphere import Ionosphere
 from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.ephemeris import Ephemeris, Orbits
 from widelane.gnss.orbits.navigation_file import NavigationFile
-from widelane.gnss.orbits.paths import TYPICAL_FLIGHT_S
-from widelane.gnss.orbits.time import WEEK_MS, WEEK_S, nearest, utc_of
-from widelane.gnss.signals.catalogue import as_signal
+from widelane.gnss.orbits.time import WEEK_MS, WEEK_S, utc_of
+from widelane.gnss.signals.catalogue import SIGNALS, SignalChoice, choose_bands
 from widelane.gnss.signals.identity import SatelliteId
-from widelane.gnss.signals.signal import Signal
 from widelane.gnss.tracking.aid import Aid, Carrier
+from widelane.gnss.tracking.supervisor import Outlook
 from widelane.settings.gnss import ELEVATION_MASK_DEG, FIX_INTERVAL_S, SIGNAL
 
-_FLIGHT_SPREAD_MS = 25  # from the zenith to the horizon is 19 ms, and satellites' clocks add 2
-_AID_FOR_S = 10.0  # and for which it may aid the channels
-_LOOK_AHEAD_S = 0.05  # for a break just before the epoch to show, and for Dopplers without lag
+_AID_FOR_S = 10.0  # after a fix, for which it may aid the channels
 _WARNING_INTERVAL_S = 600.0
+
 _log = logging.getLogger("widelane")
 
 Result = Fix | NoFix | Observed
+_Measured = dict[BandInput, dict[SatelliteId, Measurement]]
 
 
 class Navigator:
@@ -58,10 +60,10 @@ class Navigator:
             gives.
         observe: Whether to give a NoFix, and an Observed if there is one, in place of each fix that
             is due and cannot be had.
-        signal: The signal that the records are of, or its name.
+        signal: The signals that the records are of, or their names joined by commas.
+        l5_rate_hz: That of a second band, L5. Methods then take it as `band` 1, and L1 as 0.
 
     Attributes:
-        trust: What the tests of the signals allow it to use. Its owner keeps this up to date.
         no_fix: Why the last epoch gave no fix, or None if it gave one.
         withheld: How many fixes have been withheld, as they failed a test.
     """
@@ -77,25 +79,24 @@ class Navigator:
         near: Position | None = None,
         fixed_position: Position | None = None,
         observe: bool = False,
-        signal: Signal | str = SIGNAL.default,
+        signal: SignalChoice = SIGNAL.default,
+        l5_rate_hz: float | None = None,
     ) -> None:
-        self._signal = as_signal(signal)
-        self._rate_hz = self._signal.check_rate(rate_hz)
         self._clock = Clock(start, interval_ms=round(1000 * FIX_INTERVAL_S.check(interval_s)))
         fixed_position = fixed_position and fixed_position.checked()
-        self._channels = Channels(self._signal, self._rate_hz)
-        self._broadcast = Broadcast(self._signal, navigation)
+        self._broadcast = Broadcast(navigation)
         near = fixed_position or (near and near.checked())
-        self._timer = Timer(self._signal, self._broadcast, near, is_fixed=bool(fixed_position))
-        self._filter = KalmanFilter(self._signal, fixed_position)
-        self._inspector, self.trust = Inspector(), Trust()
+        self._bands = [
+            BandInput(signals, band_rate_hz, self._broadcast, near, is_fixed=bool(fixed_position))
+            for signals, band_rate_hz in choose_bands(signal, rate_hz, l5_rate_hz)
+        ]
+        self._combiner, self._filter = Combiner(), KalmanFilter(fixed_position)
+        self._inspector = Inspector()
         self.no_fix: Reason | None = Reason.TOO_FEW
         self.withheld, self._era_changes = 0, 0
         self._warned_s: dict[Reason, float] = {}
         self._observes = observe
         self.set_elevation_mask(elevation_mask_deg)
-        self._end_sample = 0
-        self._look_ahead = round(_LOOK_AHEAD_S * self._rate_hz)
         self._last: LastFix | None = None
 
     def set_elevation_mask(self, elevation_mask_deg: float) -> None:
@@ -113,7 +114,16 @@ class Navigator:
             clock_s: Its reading, as Unix time or from any origin.
             sample: The index of that sample.
         """
-        self._clock.set_radio(clock_s - sample / Fraction(self._rate_hz))
+        self._clock.set_radio(clock_s - sample / Fraction(self._bands[0].rate_hz))
+
+    def set_trust(self, trust: Trust, band: int = 0) -> None:
+        """Say what the tests of the signals allow from now on.
+
+        Args:
+            trust: Their verdict.
+            band: Whose signals they are.
+        """
+        self._bands[band].trust = trust
 
     @property
     def ephemerides(self) -> dict[SatelliteId, Ephemeris]:
@@ -152,12 +162,15 @@ class Navigator:
         up = np.flatnonzero(elevation_deg > 0)
         return [known[index].satellite_id for index in up], azimuth_deg[up], elevation_deg[up]
 
-    def aids(self, time_s: float, carriers: dict[SatelliteId, Carrier]) -> dict[SatelliteId, Aid]:
+    def aids(
+        self, time_s: float, carriers: dict[SatelliteId, Carrier], band: int = 0
+    ) -> dict[SatelliteId, Aid]:
         """What the channels' carriers should be doing, as far as a recent fix tells.
 
         Args:
             time_s: When, from the first sample.
             carriers: What they are doing then.
+            band: Whose channels they are.
         """
         last = self._last
         known = [self.ephemerides[each] for each in carriers if each in self.ephemerides]
@@ -170,10 +183,29 @@ class Navigator:
             state=last.state,
             age_s=age_s,
             gps_s=last.gps_s + age_s,
-            carrier_hz=self._signal.carrier_hz,
+            carrier_hz=self._bands[band].signals.carrier_hz,
         )
 
-    def process(self, records: np.ndarray, end_sample: int) -> list[Result]:
+    def outlook(
+        self, time_s: float, carriers: dict[SatelliteId, Carrier], band: int = 0
+    ) -> Outlook:
+        """Where the satellites that have no channel should be, as far as a recent fix tells.
+
+        Args:
+            time_s: When, from the first sample.
+            carriers: What the channels are doing then.
+            band: Whose channels they are.
+        """
+        in_view = self.sky(time_s)[0]
+        unheard = dict.fromkeys(in_view, Carrier(False, False, 0.0, 0.0))
+        aids = self.aids(time_s, unheard | carriers, band)
+        if not aids or self.origin_s is None:
+            return Outlook({}, set())
+        gps_s = self.origin_s + time_s
+        known = {key for key, each in self.ephemerides.items() if each.covers(gps_s)}
+        return Outlook({key: aids[key].doppler_hz for key in in_view}, known - set(in_view))
+
+    def process(self, records: np.ndarray, end_sample: int, band: int = 0) -> list[Result]:
         """Take a batch of records, and return the fixes that are ready.
 
         A fix waits for the 50 ms after it.
@@ -181,77 +213,98 @@ class Navigator:
         Args:
             records: Those of a Correlations, in time order for each satellite.
             end_sample: All records that end before this sample have now been given.
+            band: Whose records they are.
         """
-        self._channels.add(records)
-        self._end_sample = end_sample
-        return self._advance(wait=self._look_ahead)
+        self._bands[band].channels.add(records)
+        self._bands[band].end_sample = end_sample
+        return self._advance()
 
-    def flush(self) -> list[Result]:
-        """Finish the input, and return the fixes that were waiting."""
-        return self._advance(wait=0)
+    def flush(self, band: int | None = None) -> list[Result]:
+        """Finish the input, and return the fixes that were waiting.
 
-    def _advance(self, wait: int) -> list[Result]:
-        """Take every epoch whose records, and those of `wait` samples more, have come."""
-        clock, channels = self._clock, self._channels
-        fixes: list[Result] = []
+        Args:
+            band: The one that has ended, if the other goes on.
+        """
+        for each in self._bands if band is None else [self._bands[band]]:
+            each.has_ended = True
+        return self._advance()
+
+    def _advance(self) -> list[Result]:
+        """Take every epoch whose records have come, from all bands that still run."""
+        clock = self._clock
+        results: list[Result] = []
+        running = [band for band in self._bands if not band.has_ended]
+        awaited = running or [max(self._bands, key=lambda band: band.end_sample / band.rate_hz)]
         while True:
             time_s = clock.time_s(clock.next_epoch_ms())
-            whole, fraction = divmod(time_s * self._rate_hz, 1)
-            sample = int(whole)
-            if sample + wait > self._end_sample:
-                return fixes
-            look_ahead = min(self._look_ahead, self._end_sample - sample)
+            if not all(band.has_reached(time_s) for band in awaited):
+                return results
             clock.go_to_next_epoch()
-            # A period that ends within a sample of the epoch may not have been reported yet.
-            for satellite, frame in channels.advance(sample - 1, look_ahead, time_s):
-                if self.trust.allows(satellite):
-                    self._broadcast.read(satellite, frame, time_s, clock.date_s(time_s))
+            for band in self._bands:
+                band.advance(time_s, clock)
             if self._broadcast.era.changes != self._era_changes:
                 self._era_changes, self._last = self._broadcast.era.changes, None
                 self._inspector.forget_track()
-            readings = channels.read(time_s, sample, fraction, is_spoofed=self.trust.may_leak)
-            fixes += self._take_epoch(readings, time_s)
-
+            results += self._take_epoch(time_s)
             # A long gap has very many epochs without records.
-            next_sample = channels.next_sample(self._end_sample - wait)
-            clock.skip_towards(1000 * next_sample / self._rate_hz)
+            bands = [band for band in self._bands if band in awaited or band.readings]
+            clock.skip_towards(1000 * min(band.next_record_s() for band in bands))
 
-    def _take_epoch(
-        self, channels: dict[SatelliteId, ChannelReading], time_s: float
-    ) -> list[Result]:
-        channels = {key: each for key, each in channels.items() if self.trust.allows(key)}
-        if self.trust.doubt:
+    def _take_epoch(self, time_s: float) -> list[Result]:
+        trust = joint_trust([band.trust for band in self._bands])
+        if trust.doubt:
             self._inspector.note_doubt(time_s)
-        self._timer.follow(self.trust, time_s)
-        healthy = self._timer.time(
-            channels,
-            time_s,
-            origin_s=self.origin_s,
-            last=self._last,
-            clock_ms=self._clock.now_ms,
-            break_s=self._channels.break_s,
-        )
-        epoch = self._form_epoch(healthy, time_s)
+        clock_ms, measured = self._measure(time_s)
         results: list[Result] = []
         if self._clock.may_fix:
-            outcome = self._try_for_fix(epoch) if epoch else Reason.TOO_FEW
+            outcome = self._try_for_fix(measured, time_s, clock_ms) if measured else Reason.TOO_FEW
             if not isinstance(outcome, Reason):
                 self.no_fix = None
                 return [outcome] if outcome else []
-            if self.trust.pulled and not outcome.withholds:
+            if any(band.trust.pulled for band in self._bands) and not outcome.withholds:
                 outcome = Reason.UNCHECKED
-            reason = self.no_fix = self.trust.doubt or outcome
+            reason = self.no_fix = trust.doubt or outcome
             if self._clock.is_on_interval:
                 self._count_withheld(reason, time_s)
                 results.append(NoFix(time_s, reason))
         if not self._observes:
             return []
         has_jumped = self.no_fix in (Reason.POSITION_JUMP, Reason.CLOCK_JUMP)
-        observed = None if has_jumped else self._observe_without_fix(channels, time_s)
+        observed = None if has_jumped else self._observe_without_fix(time_s)
         return [*results, observed] if observed else results
 
-    def _try_for_fix(self, epoch: Epoch) -> Fix | Reason | None:
+    def _measure(self, time_s: float) -> tuple[int, _Measured]:
+        """A rough time, and the measurements of each band that has any."""
+        clocks_ms, measured = [], {}
+        for index, band in enumerate(self._bands):
+            healthy = band.timer.time(
+                band.readings,
+                time_s,
+                origin_s=self.origin_s,
+                last=self._last,
+                clock_ms=self._clock.now_ms,
+                break_s=band.channels.break_s,
+                delay_s=self._combiner.l5_delay_m / LIGHT_MPS if index else 0.0,
+            )
+            if timed := band.measure(healthy):
+                clocks_ms.append(timed[0])
+                measured[band] = timed[1]
+        return clocks_ms[0] if clocks_ms else 0, measured
+
+    def _try_for_fix(
+        self, measured: _Measured, time_s: float, clock_ms: int
+    ) -> Fix | Reason | None:
         """None if there is a good solution, and no fix is due."""
+        ranges = self._combiner.combine(
+            {band.signals.carrier_hz: each for band, each in measured.items()},
+            time_s=time_s,
+            clock_ms=clock_ms,
+            break_s=max(band.channels.break_s for band in self._bands),
+            modelled_m=self._filter.ionosphere_m,
+        )
+        if ranges is None:
+            return Reason.RANGES
+        epoch = Epoch(time_s, clock_ms, ranges, self.ionosphere, self._combiner.is_combining)
         solution = self._filter.estimate(epoch)
         if solution is Reason.RANGES:
             self._inspector.note_disagreement(epoch)
@@ -260,13 +313,13 @@ class Navigator:
         verdict = self._inspector.inspect(
             epoch,
             solution,
-            self.trust,
+            joint_trust([band.trust for band in measured]),
             elapsed_ms=self._clock.elapsed_ms,
-            gap_s=self._channels.gap_s,
+            gap_s=max(band.channels.gap_s for band in self._bands),
         )
         if isinstance(verdict, Reason):
             return verdict
-        return self._follow(epoch, solution, verdict)
+        return self._follow(measured, epoch, solution, verdict)
 
     def _count_withheld(self, reason: Reason, time_s: float) -> None:
         if not reason.withholds:
@@ -276,46 +329,33 @@ class Navigator:
             self._warned_s[reason] = time_s
             _log.warning("fixes are withheld from %.0f s: %s", time_s, reason.text)
 
-    def _form_epoch(
-        self, channels: dict[SatelliteId, ChannelReading], time_s: float
-    ) -> Epoch | None:
-        """From the timed channels that have a valid orbit and agree on the time, if any do."""
-        timed = {}
-        for satellite, (framer, reading) in channels.items():
-            if (week_ms := framer.transmit_ms(reading.period)) is not None:
-                ephemeris = self.ephemerides[satellite]
-                transmit_ms = int(nearest(week_ms, WEEK_MS, 1000 * ephemeris.toe))
-                if ephemeris.covers(transmit_ms / 1000):
-                    timed[satellite] = Measurement(reading, transmit_ms, ephemeris)
-        if not timed:
-            return None
-        clock_ms, agreeing = _agree_on_time({key: m.transmit_ms for key, m in timed.items()})
-        return Epoch(time_s, clock_ms, {each: timed[each] for each in agreeing}, self.ionosphere)
-
     def _follow(
-        self, epoch: Epoch, solution: Solution, protection_m: list[float] | None
+        self,
+        measured: _Measured,
+        epoch: Epoch,
+        solution: Solution,
+        protection_m: list[float] | None,
     ) -> Fix | None:
         """Keep the receiver's clock to a solution, and return it as a fix if one is due."""
         clock, time_s = self._clock, epoch.time_s
-        is_first = self._last is None or self._last.time_s <= self._channels.break_s
+        break_s = min(band.channels.break_s for band in measured)
+        is_first = self._last is None or self._last.time_s <= break_s
         is_first |= clock.observing_ms != clock.now_ms
         if is_first:
             clock.set(epoch.clock_ms - round(1000 * solution.clock_bias_s))
         bias_s = solution.clock_bias_s + (clock.now_ms - epoch.clock_ms) / 1000
         # Observing fixes each new carrier's whole cycles, so it is done at every epoch.
+        places = {satellite: index for index, satellite in enumerate(epoch.ranges)}
         observations = [
-            replace(
-                self._observe(satellite, measurement.reading, measurement.transmit_ms),
-                azimuth_deg=solution.azimuth_deg.item(index),
-                elevation_deg=solution.elevation_deg.item(index),
-                residual_m=solution.residual_m.item(index),
-                used=solution.used.item(index),
+            band.observe(
+                key, each.reading, each.transmit_ms, clock, **_of_fix(solution, places.get(key))
             )
-            for index, (satellite, measurement) in enumerate(epoch.measurements.items())
+            for band, measurements in measured.items()
+            for key, each in measurements.items()
         ]
         fix = None
         if is_first or clock.is_on_interval:
-            fix = self._describe(solution, observations, protection_m, time_s, bias_s)
+            fix = self._describe(epoch, solution, observations, protection_m, bias_s)
         gps_s, date_s = clock.now_ms / 1000 - bias_s, clock.date_s(time_s)
         if self._last is None and date_s is not None and abs(date_s - gps_s) > WEEK_S:
             dates = utc_of(date_s).date(), utc_of(gps_s).date()
@@ -324,59 +364,41 @@ class Navigator:
         self._last = LastFix(time_s, gps_s, state)
         return fix
 
-    def _observe_without_fix(
-        self, channels: dict[SatelliteId, ChannelReading], time_s: float
-    ) -> Observed | None:
+    def _observe_without_fix(self, time_s: float) -> Observed | None:
         """The channels that have their time, once an orbit or the date has told the week."""
-        orbits = [self.ephemerides[each] for each in channels if each in self.ephemerides]
-        rough_s = orbits[0].toe if orbits else self.origin_s
+        heard = [key for band in self._bands for key in band.readings if key in self.ephemerides]
+        rough_s = self.ephemerides[heard[0]].toe if heard else self.origin_s
         if rough_s is None:
             return None
-        sent_ms = {
-            satellite: int(nearest(week_ms, WEEK_MS, 1000 * rough_s))
-            for satellite, (framer, reading) in channels.items()
-            if (week_ms := framer.transmit_ms(reading.period)) is not None
-        }
-        if not sent_ms:
+        timed = {band: each for band in self._bands if (each := band.timed(rough_s))}
+        if not timed:
             return None
-        clock_ms, agreeing = _agree_on_time(sent_ms)
-        clock = self._clock
+        clock, clock_ms = self._clock, next(iter(timed.values())).clock_ms
         clock.observe_roughly(clock_ms)
         if not clock.is_observing:
             return None
-        observations = [self._observe(s, channels[s].reading, sent_ms[s]) for s in agreeing]
-        news = self._broadcast.news(agreeing, clock_ms / 1000)
+        observations = [
+            band.observe(satellite, band.readings[satellite].reading, transmit_ms, clock)
+            for band, each in timed.items()
+            for satellite, transmit_ms in each.transmit_ms.items()
+        ]
+        news = self._news(observations, clock_ms / 1000)
         return Observed(time_s, observations, clock.observing_ms, news)
 
-    def _observe(self, satellite: SatelliteId, reading: Reading, transmit_ms: int) -> Observation:
-        """A reading against the receiver's clock, as it is without a fix."""
-        observer = self._channels.observers[satellite]
-        clock_ms = self._clock.observing_ms
-        range_m, origin_ms = (
-            reading.pseudorange_m(clock_ms - transmit_ms),
-            clock_ms - self._clock.elapsed_ms,
-        )
-        return Observation(
-            system=satellite.system,
-            prn=satellite.number,
-            pseudorange_m=range_m,
-            doppler_hz=reading.doppler_hz,
-            carrier_cycles=observer.phase_cycles(reading, range_m, origin_ms),
-            cn0_dbhz=reading.cn0_dbhz,
-            lock_s=reading.lock_s,
-            half_cycle_resolved=observer.framer.inverted is not None,
-        )
+    def _news(self, observations: list[Observation], gps_s: float) -> NavigationFile | None:
+        observed = ((each.satellite_id, SIGNALS[each.signal]) for each in observations)
+        return self._broadcast.news(observed, gps_s)
 
     def _describe(
         self,
+        epoch: Epoch,
         solution: Solution,
         observations: list[Observation],
         protection_m: list[float] | None,
-        time_s: float,
         bias_s: float,
     ) -> Fix:
         """`bias_s` is that of the receiver's clock."""
-        now_ms = self._clock.now_ms
+        now_ms, time_s = self._clock.now_ms, epoch.time_s
         # The week is split off first, as a float64 holds all of GPS time only to 0.2 µs.
         week, clock_tow_ms = divmod(now_ms, WEEK_MS)
         carried_weeks, tow_s = divmod(clock_tow_ms / 1000 - bias_s, WEEK_S)
@@ -399,18 +421,17 @@ class Navigator:
             clock_drift=solution.clock_drift,
             hdop=solution.hdop,
             pdop=solution.pdop,
-            ionosphere_corrected=self.ionosphere is not None,
+            ionosphere_corrected=self.ionosphere is not None or epoch.is_combined,
             observations=observations,
             epoch_ms=now_ms,
-            navigation=broadcast.news((each.satellite_id for each in observations), gps_s),
+            navigation=self._news(observations, gps_s),
             velocity_sigma_mps=math.sqrt(solution.noise[4:7, 4:7].trace()),
             date_is_guess=broadcast.era.is_guess,
             **quality_fields(observations, solution.covariance_m2, protection_m),
         )
 
 
-def _agree_on_time(transmit_ms: dict[SatelliteId, int]) -> tuple[int, list[SatelliteId]]:
-    """A rough time of arrival, and the satellites whose times of transmission fit it."""
-    median_ms = sorted(transmit_ms.values())[len(transmit_ms) // 2]
-    agreeing = [key for key, ms in transmit_ms.items() if abs(ms - median_ms) <= _FLIGHT_SPREAD_MS]
-    return median_ms + round(1000 * TYPICAL_FLIGHT_S), agreeing
+def _of_fix(solution: Solution, index: int | None) -> dict[str, Any]:
+    """What a solution tells of the observations of one of its satellites."""
+    names = ("azimuth_deg", "elevation_deg", "residual_m", "used")
+    return {} if index is None else {name: getattr(solution, name).item(index) for name in names}

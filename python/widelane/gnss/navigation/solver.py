@@ -15,8 +15,7 @@ from widelane.gnss.orbits.atmosphere import Ionosphere
 from widelane.gnss.orbits.earth import Position, turned_by_earth
 from widelane.gnss.orbits.ephemeris import Ephemeris, Orbits
 from widelane.gnss.orbits.paths import Slants, line_of_sight, through_atmosphere
-from widelane.gnss.signals.gps import L1CA
-from widelane.gnss.signals.signal import Signal
+from widelane.gnss.signals.signal import L1_HZ
 from widelane.settings.gnss import ELEVATION_MASK_DEG
 
 # What is accepted as a solution.
@@ -29,6 +28,7 @@ _TYPICAL_CN0_DBHZ = 45.0
 _THERMAL_M2_HZ = 1e4  # over C/N0: 0.56 m at 45 dB-Hz, about a default C/A code loop's noise
 _ACCURACY_SHARE = 0.25  # of the broadcast accuracy: what the orbit and the clock usually leave
 _ZENITH_M = 0.7  # of the troposphere and multipath, which grow with the slant
+_COMBINED_ZENITH_M = 1.2  # the same where two bands are combined, which magnifies multipath
 _LEAST_SINE = 0.05  # of the elevation, so that the slant stops growing at 3 degrees
 _IONOSPHERE_SHARE = 0.3  # of the broadcast model's delay
 _UNKNOWN_IONOSPHERE_M = 4.0  # on L1 at the zenith, without that model
@@ -65,7 +65,8 @@ def solve_position(
     elevation_mask_deg: float = ELEVATION_MASK_DEG.default,
     near: Position | None = None,
     fixed_position: Position | None = None,
-    signal: Signal = L1CA,
+    dispersions: ArrayLike = 1.0,
+    added_m2: ArrayLike = 0.0,
     on_failure: Callable[[Reason], None] = lambda _: None,
 ) -> Solution | None:
     """Solve one epoch for position, velocity and time.
@@ -87,7 +88,9 @@ def solve_position(
         near: Where to start the iteration, which saves a few steps.
         fixed_position: A known position. Only the clock is then solved for, from one satellite or
             from most of several.
-        signal: The signal that was measured.
+        dispersions: How much of L1's delay in the ionosphere each has, or all have. In all else
+            the pseudoranges and Dopplers are as on L1.
+        added_m2: What else each one's variance has, as from the offset of its system.
         on_failure: Is told why the result is None.
     """
     unknowns = 1 if fixed_position else 4
@@ -107,7 +110,8 @@ def solve_position(
         accuracy_m2=np.square([each.accuracy_m for each in ephemerides]),
         ionosphere=ionosphere,
         gps_s=receiver_gps_s,
-        signal=signal,
+        dispersions=np.asarray(dispersions),
+        added_m2=np.asarray(added_m2),
         mask=np.radians(elevation_mask_deg),
         unknowns=unknowns,
     )
@@ -135,7 +139,7 @@ def solve_position(
         velocities_mps = turned_by_earth(track_m[2] - track_m[0], fit.flight_s)
         expected_mps = -np.sum(velocities_mps * fit.geometry[:, :3], axis=1)
         expected_mps -= LIGHT_MPS * (clocks_s[2] - clocks_s[0])
-        wavelength_m = LIGHT_MPS / signal.carrier_hz
+        wavelength_m = LIGHT_MPS / L1_HZ
         misfits_mps = -wavelength_m * np.asarray(dopplers_hz) - expected_mps
         sigmas_mps = wavelength_m * np.broadcast_to(doppler_sigmas_hz, misfits_mps.shape)
         variances = sigmas_mps**2 + _RATE_MPS**2
@@ -148,7 +152,7 @@ def solve_position(
             bounds,
             fit.used,
         )
-        rates = Residuals(*(each[fit.used] for each in rows))
+        rates = Residuals(*(each[fit.used] for each in rows))._replace(has_position=unknowns > 1)
     local_gain = to_local @ fit.gain
     return Solution(
         position=where,
@@ -167,6 +171,8 @@ def solve_position(
         residual_m=fit.residual_m,
         geometry=fit.geometry,
         noise=noise,
+        ionosphere_m=slants.ionosphere_m,
+        systems=[each.system for each in ephemerides],
     )
 
 
@@ -181,7 +187,8 @@ class _Problem:
     accuracy_m2: np.ndarray
     ionosphere: Ionosphere | None
     gps_s: float
-    signal: Signal
+    dispersions: np.ndarray
+    added_m2: np.ndarray
     mask: float  # the lowest elevation, in radians
     unknowns: int  # the last so many of x, y, z and the clock
 
@@ -274,10 +281,8 @@ def _step(
     slants, used, variance_m2 = None, trusted, np.ones(len(trusted))
     if is_near:
         where = Position.from_ecef(receiver_m)
-        slants = through_atmosphere(
-            where, towards_m, problem.gps_s, problem.ionosphere, problem.signal
-        )
-        predicted_m += slants.troposphere_m + slants.ionosphere_m
+        slants = through_atmosphere(where, towards_m, problem.gps_s, problem.ionosphere, 1.0)
+        predicted_m += slants.troposphere_m + problem.dispersions * slants.ionosphere_m
         used = trusted & (slants.elevation >= problem.mask)
         variance_m2 = _variance_m2(problem, slants)
 
@@ -306,7 +311,7 @@ def _step(
 
 def _variance_m2(problem: _Problem, slants: Slants) -> np.ndarray:
     broadcast_m2 = _ACCURACY_SHARE**2 * problem.accuracy_m2
-    return broadcast_m2 + problem.thermal_m2 + _path_m2(problem, slants)
+    return broadcast_m2 + problem.added_m2 + problem.thermal_m2 + _path_m2(problem, slants)
 
 
 def _bound_m2(problem: _Problem, slants: Slants) -> np.ndarray:
@@ -317,8 +322,9 @@ def _bound_m2(problem: _Problem, slants: Slants) -> np.ndarray:
 def _path_m2(problem: _Problem, slants: Slants) -> np.ndarray:
     """What the atmosphere and echoes add to the variance."""
     slant = 1 / np.maximum(np.sin(slants.elevation), _LEAST_SINE)
-    variance_m2 = (_ZENITH_M * slant) ** 2 + problem.echo_m2
+    zenith_m = np.where(problem.dispersions == 0, _COMBINED_ZENITH_M, _ZENITH_M)
+    variance_m2 = (zenith_m * slant) ** 2 + problem.echo_m2
     if problem.ionosphere is None:
         obliquity = np.minimum(slant, _LARGEST_OBLIQUITY)
-        variance_m2 += (_UNKNOWN_IONOSPHERE_M * problem.signal.dispersion * obliquity) ** 2
-    return variance_m2 + (_IONOSPHERE_SHARE * slants.ionosphere_m) ** 2
+        variance_m2 += (_UNKNOWN_IONOSPHERE_M * problem.dispersions * obliquity) ** 2
+    return variance_m2 + (_IONOSPHERE_SHARE * problem.dispersions * slants.ionosphere_m) ** 2

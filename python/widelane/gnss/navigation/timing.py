@@ -11,15 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from widelane.gnss.integrity.reasons import Trust
+from widelane.gnss.measuring.channels import ChannelReading
 from widelane.gnss.messages.broadcast import Broadcast
 from widelane.gnss.messages.framer import Framer
-from widelane.gnss.navigation.channels import ChannelReading
 from widelane.gnss.navigation.coarse import ANY_PLACE_M, ANY_TIME_S, solve_coarse
 from widelane.gnss.navigation.epoch import State
 from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.ephemeris import Orbits
 from widelane.gnss.orbits.paths import TYPICAL_FLIGHT_S, trace_paths
 from widelane.gnss.orbits.time import WEEK_MS, WEEK_S, nearest
+from widelane.gnss.signals.catalogue import SignalSet
 from widelane.gnss.signals.identity import SatelliteId
 from widelane.gnss.signals.signal import Signal
 
@@ -63,14 +64,10 @@ class Timer:
     """Chooses among those ways, and fetches the orbits that they need from the file."""
 
     def __init__(
-        self, signal: Signal, broadcast: Broadcast, near: Position | None, *, is_fixed: bool
+        self, signals: SignalSet, broadcast: Broadcast, near: Position | None, *, is_fixed: bool
     ) -> None:
-        self._signal, self._broadcast, self._near, self._is_fixed = (
-            signal,
-            broadcast,
-            near,
-            is_fixed,
-        )
+        self._signals, self._broadcast = signals, broadcast
+        self._near, self._is_fixed = near, is_fixed
         self._nulled_s = math.inf  # since when a spoofer has been
 
     def follow(self, trust: Trust, time_s: float) -> None:
@@ -89,19 +86,27 @@ class Timer:
         last: LastFix | None,
         clock_ms: int,
         break_s: float,
+        delay_s: float,
     ) -> dict[SatelliteId, ChannelReading]:
-        """Those that may be used, as many as possible with their time of transmission."""
+        """Those that may be used, as many as possible with their time of transmission.
+
+        `delay_s` is what the radio adds to this band, beyond the band of the last fix's clock.
+        """
         rough_s = None if origin_s is None else origin_s + time_s
         for channel in channels.values():
             lacks_time_or_sign = not channel.framer.has_time or channel.framer.inverted is None
             if rough_s is not None and lacks_time_or_sign:
-                by_header(channel, rough_s, self._signal)
+                by_header(channel, rough_s)
         if (file_time_s := self._broadcast.file_time_s) is not None:
             gps_s = rough_s if last else self._time_for_file(channels, rough_s, file_time_s)
             if gps_s is not None:
                 self._broadcast.assist(gps_s)
 
-        healthy = {key: each for key, each in channels.items() if self._broadcast.may_use(key)}
+        healthy = {
+            key: each
+            for key, each in channels.items()
+            if self._broadcast.may_use(key, self._signals.senders[key])
+        }
         untimed = {key: each for key, each in healthy.items() if not each.framer.has_time}
         if not untimed:
             return healthy
@@ -115,9 +120,11 @@ class Timer:
                 tested,
                 where=last.state.position,
                 clock_ms=clock_ms,
-                bias_s=last.state.clock_bias_s + last.state.clock_drift * (time_s - last.time_s),
+                bias_s=delay_s
+                + last.state.clock_bias_s
+                + last.state.clock_drift * (time_s - last.time_s),
                 broadcast=self._broadcast,
-                signal=self._signal,
+                signal=self._signals.first,
             )
         elif rough_s is not None:
             by_geometry(
@@ -126,7 +133,7 @@ class Timer:
                 near=last.state.position if last else self._near,
                 is_fixed=self._is_fixed,
                 broadcast=self._broadcast,
-                signal=self._signal,
+                signal=self._signals.first,
             )
         return healthy
 
@@ -169,14 +176,14 @@ def by_prediction(
             framer.assume(reading.period, clock_ms - round(ago_ms))
 
 
-def by_header(channel: ChannelReading, rough_s: float, signal: Signal) -> None:
+def by_header(channel: ChannelReading, rough_s: float) -> None:
     """From the first words of one frame, if they give about the GPS time `rough_s`."""
     framer, reading = channel
     expected_ms = round(1000 * (rough_s - TYPICAL_FLIGHT_S))
     for header in framer.headers():
-        since_ms = (reading.period - header.period) * signal.period_ms
-        transmit_ms = (header.transmit_ms + since_ms) % WEEK_MS
-        apart_ms = (transmit_ms - expected_ms + WEEK_MS // 2) % WEEK_MS - WEEK_MS // 2
+        told_ms = header.transmit_ms + reading.period - header.period
+        apart_ms = int(nearest(told_ms, header.modulo_ms, expected_ms)) - expected_ms
+        transmit_ms = (expected_ms + apart_ms) % WEEK_MS
         agrees = framer.transmit_ms(reading.period) in (None, transmit_ms)
         if abs(apart_ms) < _ROUGH_MS and agrees:
             framer.assume(reading.period, transmit_ms)
@@ -207,7 +214,7 @@ def by_geometry(
     if near is None:  # below the satellites' middle is near enough, as a bit is 6,000 km long
         middle = Position.from_ecef(Orbits(ephemerides).at(np.array(rough_s))[0].mean(axis=0))
         near = Position(middle.lat_deg, middle.lon_deg, 0.0)
-    bit_ms = signal.data.periods_per_symbol * signal.period_ms
+    bit_ms = signal.symbol_ms
     bit_s = bit_ms / 1000
     sent_s = np.array(
         [ms / 1000 + channels[each].reading.into_period_s for each, ms in into_bit_ms.items()]

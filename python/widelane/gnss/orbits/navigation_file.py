@@ -12,7 +12,7 @@ class NavigationFile:
     """What a RINEX navigation file holds. It spares a receiver the wait for the broadcast.
 
     Attributes:
-        ephemerides: Any number for each satellite, with the group delay of L1.
+        ephemerides: Any number for each satellite.
         ionosphere: The broadcast model, if it is known.
         leap_s: GPS time less UTC, if it is known.
     """

@@ -12,10 +12,13 @@ import numpy as np
 from widelane.array.geometry import LIGHT_MPS
 from widelane.gnss.orbits.atmosphere import NIGHT, Ionosphere, troposphere_m
 from widelane.gnss.orbits.earth import Position, turned_by_earth
-from widelane.gnss.orbits.ephemeris import Orbits
-from widelane.gnss.signals.signal import Signal
+from widelane.gnss.orbits.ephemeris import Ephemeris, Orbits
+from widelane.gnss.signals.identity import System
+from widelane.gnss.signals.signal import L5_HZ, Signal
 
 TYPICAL_FLIGHT_S = 0.075
+_TYPICAL_FLIGHTS_S = {System.GALILEO: 0.086, System.BEIDOU: 0.08, System.QZSS: 0.128}
+_TYPICAL_NEARER_M = 4e6  # than the Earth's centre, a receiver is to the satellites that it sees
 _FLIGHT_STEPS = 3  # each shrinks the error by the range rate over the speed of light
 
 
@@ -43,6 +46,13 @@ class Paths(NamedTuple):
     elevation: np.ndarray
 
 
+def typical_flight_s(system: System, ephemeris: Ephemeris | None) -> float:
+    """From a satellite's own clock to GPS time at a receiver, to within about 20 ms."""
+    if ephemeris is None:
+        return _TYPICAL_FLIGHTS_S.get(system, TYPICAL_FLIGHT_S)
+    return (ephemeris.sqrt_a**2 - _TYPICAL_NEARER_M) / LIGHT_MPS - ephemeris.af0
+
+
 def line_of_sight(
     satellites_m: np.ndarray, receiver_m: np.ndarray, flight_s: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -59,12 +69,12 @@ def through_atmosphere(
     towards_m: np.ndarray,
     gps_s: float | np.ndarray,
     ionosphere: Ionosphere | None,
-    signal: Signal,
+    dispersions: float | np.ndarray,
 ) -> Slants:
     """The slant paths along lines of sight. An unknown ionosphere is taken as at night."""
     azimuth, elevation = where.look_angles(towards_m)
     on_l1_m = (ionosphere or NIGHT).delay_m(where, azimuth, elevation, gps_s)
-    return Slants(azimuth, elevation, troposphere_m(where, elevation), on_l1_m * signal.dispersion)
+    return Slants(azimuth, elevation, troposphere_m(where, elevation), on_l1_m * dispersions)
 
 
 def trace_paths(
@@ -81,7 +91,9 @@ def trace_paths(
         satellites_m, clock_s = orbits.at(received_s - flight_s)
         towards_m, distance_m = line_of_sight(satellites_m, receiver_m, flight_s)
         flight_s = distance_m / LIGHT_MPS
-    slants = through_atmosphere(where, towards_m, received_s, ionosphere, signal)
+    slants = through_atmosphere(where, towards_m, received_s, ionosphere, signal.dispersion)
     common_s = flight_s - clock_s + slants.troposphere_m / LIGHT_MPS
+    if signal.carrier_hz == L5_HZ:
+        common_s = common_s + orbits.l5_later_s
     ionosphere_s = slants.ionosphere_m / LIGHT_MPS
     return Paths(common_s + ionosphere_s, common_s - ionosphere_s, slants.azimuth, slants.elevation)

@@ -9,6 +9,7 @@ from widelane.utc import as_utc
 EPOCH = datetime(1980, 1, 6, tzinfo=UTC)
 WEEK_S = 604_800
 WEEK_MS = 1000 * WEEK_S
+BEIDOU_BEHIND_S = 14  # GPS time less BeiDou's. Galileo and QZSS keep GPS's, to some nanoseconds.
 
 # The months that began with one more leap second. A broadcast value takes precedence.
 _LEAP_MONTHS = (

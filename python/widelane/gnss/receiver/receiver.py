@@ -4,36 +4,36 @@ Feedback is applied only in _supervise(), every half second by sample index, and
 ends. That is why results do not depend on how the samples are cut up.
 """
 
-from concurrent.futures import Future, ThreadPoolExecutor
+import math
+from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from fractions import Fraction
-from typing import NamedTuple
+from functools import partial
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from widelane.dsp.rows import Gatherer, Rows, Streams, as_rows, cut
+from widelane.dsp.rows import Rows, Streams, as_rows, cut
 from widelane.errors import InputError, check_count
 from widelane.gnss.acquisition.acquisition import FEW_ELEMENTS_DURATION_S, Acquisition
-from widelane.gnss.acquisition.detection import Detection, Search
-from widelane.gnss.integrity.guard import Guard
 from widelane.gnss.integrity.reasons import Trust
 from widelane.gnss.navigation.navigator import Navigator, Result
 from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.navigation_file import NavigationFile
-from widelane.gnss.scouting.scout import Scout
+from widelane.gnss.receiver.band_receiver import BandReceiver
+from widelane.gnss.receiver.handover import Handover
+from widelane.gnss.signals.catalogue import SignalChoice, choose_bands
 from widelane.gnss.signals.identity import SatelliteId
-from widelane.gnss.signals.signal import Signal
 from widelane.gnss.steering.monitor import Monitor
-from widelane.gnss.steering.status import Status
+from widelane.gnss.steering.status import Status, joint_status
 from widelane.gnss.steering.table import SteeringTable
+from widelane.gnss.tracking.aid import Aid
 from widelane.gnss.tracking.bank import MOST_SAMPLES, CorrelatorBank, taps_for
 from widelane.gnss.tracking.correlations import Correlations
 from widelane.gnss.tracking.loops import Loops
 from widelane.gnss.tracking.pipeline import INTERVAL_BLOCKS
-from widelane.gnss.tracking.satellite import Satellite
-from widelane.gnss.tracking.supervisor import SearchPlan, has_ever_locked, is_lost
+from widelane.gnss.tracking.supervisor import ENOUGH_SATELLITES, Outlook
 from widelane.settings.common import DEVICE, THREADS
 from widelane.settings.gnss import (
     BEAMFORMER,
@@ -45,15 +45,14 @@ from widelane.settings.gnss import (
 )
 
 Event = Result | Status
-
-
-class _BackgroundSearch(NamedTuple):
-    first_sample: int
-    detections: Future[list[Detection]]
+_END = 0  # a gap of no samples stands for the end of a band
 
 
 class Receiver:
-    """An anti-jam GPS receiver for 1 to 24 elements. It needs neither geometry nor calibration.
+    """An anti-jam GNSS receiver for 1 to 24 elements. It needs neither geometry nor calibration.
+
+    With `l5_rate_hz` it takes two bands, which start together and share a clock. Methods then take
+    L1 as `band` 0 and L5 as 1. They may be fed in any order: what is ahead is copied, and waits.
 
     Args:
         rate_hz: The sample rate.
@@ -78,9 +77,15 @@ class Receiver:
             is due and cannot be had.
         live: Search on a worker instead of holding the samples up. Results then depend on how long
             a search takes; otherwise they depend on the samples alone.
-        signal: The signal to receive, or its name.
+        signal: The signals to receive, or their names joined by commas. "auto" takes all of L1 that
+            the rate holds, and with a second band all of that too.
+        l5_rate_hz: The sample rate of a second band, L5, beside L1.
         device: "auto", "cpu" or "cuda".
         threads: For the CPU kernels; results do not depend on it.
+
+    Attributes:
+        bands: Each one's searches and channels.
+        bank: The first band's correlators.
     """
 
     def __init__(
@@ -104,33 +109,11 @@ class Receiver:
         fixed_position: Position | None = None,
         observe: bool = False,
         live: bool = False,
-        signal: Signal | str = SIGNAL.default,
+        signal: SignalChoice = SIGNAL.default,
+        l5_rate_hz: float | None = None,
         device: str = DEVICE.default,
         threads: int = THREADS.default,
     ) -> None:
-        self.bank = CorrelatorBank(
-            rate_hz=rate_hz,
-            elements=elements,
-            beamformer=beamformer,
-            taps=taps,
-            blanking=blanking,
-            loops=loops,
-            signal=signal,
-            device=device,
-            threads=threads,
-        )
-        self.device = self.bank.device
-        self.acquisition = Acquisition(
-            rate_hz=rate_hz,
-            elements=elements,
-            max_doppler_hz=max_doppler_hz,
-            duration_s=FEW_ELEMENTS_DURATION_S if beamformer == "none" else None,
-            taps=taps_for(beamformer, taps),
-            blanking=blanking,
-            signal=signal,
-            device=self.device.kind,
-            threads=threads,
-        )
         self.navigator = Navigator(
             rate_hz=rate_hz,
             interval_s=fix_interval_s,
@@ -141,246 +124,253 @@ class Receiver:
             fixed_position=fixed_position,
             observe=observe,
             signal=signal,
+            l5_rate_hz=l5_rate_hz,
         )
-        self._guard = Guard(self.bank)
-        self.monitor = Monitor(
-            self.bank,
-            self._guard,
-            self.navigator,
+        chosen = choose_bands(signal, rate_hz, l5_rate_hz)
+        if steering_table is not None:
+            steering_table.check_matches(
+                "the steering table", elements, [each for each, _ in chosen]
+            )
+        make_monitor = partial(
+            Monitor,
+            navigator=self.navigator,
             positions_m=positions_m,
             steering_table=steering_table,
             learn_steering=learn_steering,
         )
-        self._live = live
-        self._interval = INTERVAL_BLOCKS * self.bank.block_samples
-        self._next_supervision = 0
-        self._lost: dict[SatelliteId, Satellite] = {}  # so that the status still lists them
-
-        self._plan = SearchPlan(self.bank.signal)
-        self._scout = Scout(self.acquisition)
-        self._swept_with_taps = self.bank.defence.taps
-        self._has_swept_with_priors = False
-        self._searches: list[Search] = []  # waiting for the gatherer to fill
-        self._tracked: list[Satellite] = []  # in lock when those searches were planned
-        self._nulls: list[np.ndarray] = []  # in force then
-        self._gatherer = Gatherer(self.acquisition.samples)
-        self._background: _BackgroundSearch | None = None
-
-        self._pending: list[Correlations | Trust | Status] = []  # in order, for _navigate()
+        self.bands: list[BandReceiver] = []
+        for signals, band_rate_hz in chosen:
+            bank = CorrelatorBank(
+                rate_hz=band_rate_hz,
+                elements=elements,
+                beamformer=beamformer,
+                taps=taps,
+                blanking=blanking,
+                loops=loops,
+                signal=signals,
+                device=device,
+                threads=threads,
+            )
+            make_acquisition = partial(
+                Acquisition,
+                rate_hz=band_rate_hz,
+                elements=elements,
+                max_doppler_hz=max_doppler_hz,
+                taps=taps_for(beamformer, taps),
+                blanking=blanking,
+                device=bank.device.kind,
+                threads=threads,
+            )
+            first_s = FEW_ELEMENTS_DURATION_S if beamformer == "none" else None
+            acquisitions = [make_acquisition(signal=signals.first, duration_s=first_s)]
+            acquisitions += [make_acquisition(signal=each) for each in signals.signals[1:]]
+            self.bands.append(BandReceiver(bank, acquisitions, make_monitor, live=live))
+        self.bank, self.device = self.bands[0].bank, self.bands[-1].bank.device
+        self._handover = Handover(*self.bands) if len(self.bands) > 1 else None
+        self._interval_s = INTERVAL_BLOCKS * self.bank.block_samples / Fraction(self.bank.rate_hz)
+        self._supervisions = 0  # so far
+        # What each band that has not ended has yet to take: samples, and the lengths of gaps.
+        self._waiting: dict[BandReceiver, deque[Rows | int]] = {
+            band: deque() for band in self.bands
+        }
+        # In order, for _navigate(). The first two kinds come with the index of their band.
+        self._pending: list[tuple[int, Correlations | Trust] | Status] = []
         self._events: list[Event] = []
 
-    def process(self, streams: Streams, *, lock_pages: bool = False) -> list[Event]:
+    def process(self, streams: Streams, *, band: int = 0, lock_pages: bool = False) -> list[Event]:
         """Take the next samples. Return any fixes, and a status for each half second.
 
         Args:
             streams: [element, sample], complex or as int16 pairs.
+            band: Whose samples they are.
             lock_pages: Lets the GPU read the rows in place, as in CorrelatorBank.process().
         """
-        rows = as_rows(streams, self.bank.elements)
-        while len(rows[0]):
-            if self.bank.position == self._next_supervision:
-                self._supervise(may_search=True)
-            self._collect_search(wait=False)
-            if self._searches:
-                count = self._gatherer.fill(rows)
-            else:
-                count = self._next_supervision - self.bank.position
-            piece, rows = cut(rows, 0, count), cut(rows, count)
-            self.monitor.sample(piece)
-            # Unless live, a search's samples are held back, so that what it finds is tracked from
-            # their start.
-            if self._live or not self._searches:
-                self._navigate(self.bank.process(piece, lock_pages=lock_pages))
-            if self._gatherer.full:
-                self._start_search()
+        rows, waiting = as_rows(streams, self.bank.elements), self._waiting_of(band)
+        if len(rows[0]):
+            lock_pages &= not waiting
+            waiting.append(rows)
+            self._run(locking=self.bands[band] if lock_pages else None)
+            if waiting and not isinstance(waiting[-1], int):  # the caller may reuse its memory
+                waiting[-1] = [row.copy() for row in waiting[-1]]
         return self._take_events()
 
-    def skip(self, samples: int) -> list[Event]:
+    def skip(self, samples: int, *, band: int = 0) -> list[Event]:
         """Coast across samples that never arrived, and return the events of that time.
 
         Args:
             samples: How many are missing.
+            band: Whose samples they are.
         """
-        samples = check_count("samples", samples, 0, MOST_SAMPLES)
-        # A search cannot span a gap, so what came before one is searched now, or given up.
-        if samples and self._gatherer.count >= self.acquisition.samples:
-            self._start_search()
-        if samples and self._searches:
-            self._give_up_searches()
-        if samples and self.bank.position == 0:
+        samples, waiting = check_count("samples", samples, 0, MOST_SAMPLES), self._waiting_of(band)
+        if samples and self.bands[band].position == 0 and not waiting:
             raise InputError("a gap cannot come before the first sample")
-        end = self.bank.position + samples
-        while self.bank.position < end:
-            if self.bank.position == self._next_supervision:
-                self._supervise(may_search=False)
-                if not self.bank.satellites():  # nothing more can happen within the gap
-                    last_in_gap = end - end % self._interval
-                    self._next_supervision = max(self._next_supervision, last_in_gap)
-            self._navigate(self.bank.skip(min(end, self._next_supervision) - self.bank.position))
+        if samples:
+            waiting.append(samples)
+            self._run()
         return self._take_events()
+
+    def waiting_s(self, band: int) -> float:
+        """How much of a band's signal waits for the other band to catch up.
+
+        Args:
+            band: Which one.
+        """
+        return self._waiting_samples(band) / self.bands[band].bank.rate_hz
 
     def set_radio_clock(self, clock_s: Fraction) -> None:
         """Say what the radio's clock reads at the next sample. `clock_bias_s` is then against it.
 
         Args:
-            clock_s: Its reading, as Unix time or from any origin.
+            clock_s: Its reading in the first band, as Unix time or from any origin.
         """
-        held_back = 0 if self._live else self._gatherer.count
-        self.navigator.set_radio_clock(clock_s, self.bank.position + held_back)
+        self.navigator.set_radio_clock(clock_s, self.bands[0].position + self._waiting_samples(0))
 
-    def flush(self) -> list[Event]:
-        """Finish the input. The last event is the final status."""
-        if self._gatherer.count > self.bank.block_samples:
-            self._start_search()
-        elif self._gatherer.count and not self._live:
-            self._navigate(self.bank.process(self._gatherer.take()))
-        self._collect_search(wait=True)
-        self._navigate(self.bank.flush())
-        self._events += self.navigator.flush()
-        self._report(self.bank.satellites())
-        self.monitor.commit()
+    def set_max_doppler(self, max_doppler_hz: float) -> None:
+        """Change the width of later searches.
+
+        Args:
+            max_doppler_hz: How far to search either side of the carrier.
+        """
+        for band in self.bands:
+            for acquisition in band.acquisitions:
+                acquisition.set_max_doppler(max_doppler_hz)
+
+    def flush(self, *, band: int | None = None) -> list[Event]:
+        """Finish the input. Once all bands have ended, the last event is the final status.
+
+        Args:
+            band: The one that has ended, if the other goes on.
+        """
+        for each in self.bands if band is None else [self.bands[band]]:
+            if each in self._waiting and _END not in self._waiting[each]:
+                self._waiting[each].append(_END)
+        self._run()
         return self._take_events()
 
-    def _supervise(self, *, may_search: bool) -> None:
+    def _waiting_samples(self, band: int) -> int:
+        waiting = self._waiting.get(self.bands[band], ())
+        return sum(each if isinstance(each, int) else len(each[0]) for each in waiting)
+
+    def _waiting_of(self, band: int) -> deque[Rows | int]:
+        own = self.bands[check_count("band", band, 0, len(self.bands) - 1)]
+        if own not in self._waiting:
+            raise InputError("that band has been flushed, and takes no more samples")
+        return self._waiting[own]
+
+    def _next_supervision(self, band: BandReceiver) -> int:
+        """The sample at which it falls: in the second band, that of the nearest block."""
+        block = band.bank.block_samples
+        return block * round(
+            self._supervisions * self._interval_s * Fraction(band.bank.rate_hz) / block
+        )
+
+    def _run(self, locking: BandReceiver | None = None) -> None:
+        """Take what is waiting, as far as all bands have come."""
+        while True:
+            for band in list(self._waiting):
+                self._advance(band, lock_pages=band is locking)
+            if not (self._waiting and all(self._waiting.values())):
+                return
+            self._supervise()
+
+    def _advance(self, band: BandReceiver, *, lock_pages: bool) -> None:
+        """Up to the next supervision."""
+        waiting, end, index = (
+            self._waiting[band],
+            self._next_supervision(band),
+            self.bands.index(band),
+        )
+        while waiting and (band.position < end or waiting[0] == _END):
+            item = waiting.popleft()
+            if item == _END:
+                del self._waiting[band]
+                self._navigate(index, band.flush())
+                self._events += self.navigator.flush(index)
+                if not self._waiting:
+                    self._finish()
+            elif isinstance(item, int):
+                count = min(item, end - band.position)
+                self._navigate(index, band.break_off() + band.skip(count))
+                if count < item:
+                    waiting.appendleft(item - count)
+            else:
+                count, batches = band.process(item, end, lock_pages=lock_pages)
+                self._navigate(index, batches)
+                if count < len(item[0]):
+                    waiting.appendleft(cut(item, count))
+
+    def _supervise(self) -> None:
         """Report, steer the beams, aid channels or give them up, and plan the next searches."""
-        self._next_supervision += self._interval
-        self._queue(self.bank.drain())  # navigation can wait until the GPU has work again
-        tracked = self._guard.review()
-        self._pending.append(self._guard.trust)
-        if self._guard.lost_own:
-            self._plan.sweep_soon()
-        if self.bank.position:
-            self._report(tracked)
-            self.monitor.steer(tracked)
-        if not self._has_swept_with_priors:
-            # A beam towards a satellite can find it where the first search could not.
-            untracked = self.monitor.predictions().keys() - {s.satellite_id for s in tracked}
-            if untracked:
-                self._has_swept_with_priors = True
-                self._plan.sweep_soon()
-        aided = self._aid_channels() if may_search else set()
-        kept = []
-        for satellite in tracked:
-            if not is_lost(satellite, is_aided=satellite.satellite_id in aided):
-                kept.append(satellite)
-                continue
-            self.bank.drop(satellite.prn)
-            if has_ever_locked(satellite):
-                self._lost[satellite.satellite_id] = satellite
-        if may_search and not self._background:
-            self._plan_searches(kept)
+        running = list(self._waiting)
+        gaps = {band: own[0] for band, own in self._waiting.items() if isinstance(own[0], int)}
+        self._supervisions += 1
+        for band in running:  # navigation can wait until the GPU has work again
+            self._pending += [(self.bands.index(band), batch) for batch in band.drain()]
+        for band in running:
+            band.review()
+            self._pending.append((self.bands.index(band), band.trust))
+        if self._supervisions > 1:
+            self._report(running)
+        for band in running:
+            band.steer()
+            band.aid_or_drop({} if band in gaps else self._aids(band))
 
-    def _plan_searches(self, kept: list[Satellite]) -> None:
-        time_s = self.bank.position / self.bank.rate_hz
-        if self.bank.defence.taps > self._swept_with_taps:
-            self._plan.sweep_soon()  # a channel that has slipped looks like a wideband jammer
-        self._swept_with_taps = self.bank.defence.taps
-        self._nulls = self.bank.nulls
-        self._tracked = [satellite for satellite in kept if satellite.locked]
-        searches = self._plan.due(time_s, kept, has_changed=self._guard.wants_search())
-        if any(each.seeks_twins for each in searches):
-            searches = [replace(each, is_suspect=self._guard.is_suspect) for each in searches]
-            self._guard.note_search(kept)
-        aimed = self.monitor.aimed([each for each in searches if not each.seeks_twins])
-        self._gather_for(searches + aimed + self._scout.second_look(time_s))
+        is_paired = len(running) > 1 and not gaps
+        if self._handover and is_paired:
+            self._handover.hand_over()
+        for band in running:
+            if band not in gaps:
+                is_led = is_paired and band is not running[0] and self._can_lead()
+                band.plan_searches(partial(self._foresee, band), is_led=is_led)
+        if len(gaps) == len(running) and not any(band.tracked for band in running):
+            # Nothing more can happen within the gaps.
+            until_s = min(band.time_s + gap / band.bank.rate_hz for band, gap in gaps.items())
+            self._supervisions = max(self._supervisions, math.floor(until_s / self._interval_s))
 
-    def _gather_for(self, searches: list[Search]) -> None:
-        self._searches = searches
-        samples = self._scout.samples(searches, self.bank.position / self.bank.rate_hz)
-        if searches and samples != self._gatherer.size:
-            self._gatherer = Gatherer(samples)
+    def _finish(self) -> None:
+        self._report(self.bands)
+        for band in self.bands:
+            band.monitor.commit()
 
-    def _aid_channels(self) -> set[SatelliteId]:
-        """Send navigation's predictions to the channels without phase lock, and return those."""
-        carriers = self.bank.carriers()
+    def _can_lead(self) -> bool:
+        """Whether L1 holds satellites enough, and can hand them over."""
+        locked = sum(each.locked for each in self.bands[0].tracked)
+        return bool(self._handover and self._handover.is_aligned) and locked >= ENOUGH_SATELLITES
+
+    def _aids(self, band: BandReceiver) -> dict[SatelliteId, Aid]:
+        """Navigation's predictions for the channels without phase lock."""
+        carriers = band.bank.carriers()
         in_need = {satellite for satellite, carrier in carriers.items() if not carrier.has_phase}
         if not in_need:
-            return set()
-        self._navigate([])
-        aids = self.navigator.aids(self.bank.position / self.bank.rate_hz, carriers)
-        aided = in_need & aids.keys()
-        for satellite in aided:
-            self.bank.aid(satellite.number, aids[satellite])
-        return aided
+            return {}
+        self._navigate()
+        aids = self.navigator.aids(band.time_s, carriers, self.bands.index(band))
+        return {satellite: aid for satellite, aid in aids.items() if satellite in in_need}
 
-    def _take_searches(self) -> tuple[Rows, list[Search]]:
-        """The searches that were waiting, and the samples gathered for them."""
-        searches, self._searches = self._searches, []
-        return self._gatherer.take(), searches
+    def _foresee(self, band: BandReceiver) -> Outlook:
+        self._navigate()
+        return self.navigator.outlook(band.time_s, band.bank.carriers(), self.bands.index(band))
 
-    def _give_up_searches(self) -> None:
-        rows, searches = self._take_searches()
-        if rows and not self._live:
-            self._navigate(self.bank.process(rows))
-        was_sweep = searches[0].near_hz is None
-        if was_sweep:
-            self._plan.sweep_soon()
-
-    def _start_search(self) -> None:
-        rows, searches = self._take_searches()
-        if self._live:
-            worker = ThreadPoolExecutor(1, "gps-acquisition")
-            first_sample = self.bank.position - len(rows[0])
-            detections = worker.submit(self._search, rows, searches, first_sample)
-            self._background = _BackgroundSearch(first_sample, detections)
-            worker.shutdown(wait=False)
-            return
-        first_sample = self.bank.position
-        self._add(self._search(rows, searches, first_sample), first_sample)
-        self._navigate(self.bank.process(rows))
-        # The signals may be weak, and a radio often drops samples or still settles as it starts.
-        if first_sample == 0 and self._scout.wants_more:
-            self._gather_for(searches)
-
-    def _search(self, rows: Rows, searches: list[Search], first_sample: int) -> list[Detection]:
-        if self.bank.beamformer == "none":
-            rows = [rows[0], *(np.zeros_like(row) for row in rows[1:])]
-        time_s = first_sample / self.bank.rate_hz
-        return self._scout.look(rows, searches, self._tracked, time_s, self._nulls)
-
-    def _collect_search(self, *, wait: bool) -> None:
-        search = self._background
-        if search and (wait or search.detections.done()):
-            self._background = None
-            self._add(search.detections.result(), search.first_sample)
-
-    def _add(self, detections: list[Detection], sample: int) -> None:
-        """Track what a search of the samples from `sample` on has found."""
-        self.bank.set_repairs(self._scout.repairs)
-        predictions = self.monitor.predictions()
-
-        def steering(found: Detection) -> np.ndarray | None:
-            if self.bank.beamformer == "none":
-                return None
-            return predictions.get(found.satellite_id, found.steering)
-
-        self._guard.admit(detections, sample, steering)
-
-    def _queue(self, batches: list[Correlations]) -> None:
-        self._guard.take(batches)
-        self._pending += batches
-
-    def _navigate(self, batches: list[Correlations]) -> None:
-        """Turn what is pending, and then `batches`, into events."""
-        self._queue(batches)
-        pending, self._pending, navigator = self._pending, [], self.navigator
+    def _navigate(self, band: int = 0, batches: Sequence[Correlations] = ()) -> None:
+        """Turn what is pending, and then a band's `batches`, into events."""
+        pending, navigator = [*self._pending, *((band, batch) for batch in batches)], self.navigator
+        self._pending = []
         for each in pending:
             if isinstance(each, Status):
                 status = replace(each, no_fix=navigator.no_fix, withheld_fixes=navigator.withheld)
                 self._events.append(status)
-            elif isinstance(each, Trust):
-                navigator.trust = each
+            elif isinstance(each[1], Trust):
+                navigator.set_trust(each[1], each[0])
             else:
-                self._events += navigator.process(each.records, each.end_sample)
+                self._events += navigator.process(each[1].records, each[1].end_sample, each[0])
 
-    def _report(self, tracked: list[Satellite]) -> None:
-        if self.monitor.needs_navigation:
-            self._navigate([])
-        status = self.monitor.report(tracked)
-        known = self._lost | {each.satellite_id: each for each in tracked}
-        self._pending.append(replace(status, satellites=[known[key] for key in sorted(known)]))
+    def _report(self, bands: list[BandReceiver]) -> None:
+        if bands[0].monitor.needs_navigation:
+            self._navigate()
+        statuses = [band.report() for band in bands]
+        self._pending.append(joint_status(*statuses) if len(statuses) > 1 else statuses[0])
 
     def _take_events(self) -> list[Event]:
-        self._navigate([])
+        self._navigate()
         events, self._events = self._events, []
         return events

@@ -19,10 +19,12 @@ from widelane.gnss.acquisition.detection import Detection, Search
 from widelane.gnss.acquisition.sweep import find_centre, middle_of
 from widelane.gnss.frontend.repairs import Repairs
 from widelane.gnss.scouting.array_repair import ALIGNING_S, FEW, ArrayRepair
+from widelane.gnss.scouting.followers import Follower, own_part
 from widelane.gnss.scouting.sense import judge_sense
 from widelane.gnss.scouting.signatures import could_bury
 from widelane.gnss.scouting.spoofers import SpooferSearch
 from widelane.gnss.scouting.surveyor import Surveyor
+from widelane.gnss.signals.catalogue import SIGNALS
 
 _ENOUGH = 6  # satellites; with fewer, or with weak ones, a longer search may find more
 _WEAK_DBHZ = 35.0
@@ -51,17 +53,18 @@ class _Backoff:
 
 
 class Scout:
-    """Makes a receiver's searches with an Acquisition.
+    """Makes a receiver's searches with an Acquisition for each signal. The first finds the faults.
 
     Attributes:
         wants_more: Whether the last sweep found so little that the next will be a long one.
     """
 
-    def __init__(self, acquisition: Acquisition) -> None:
+    def __init__(self, acquisition: Acquisition, *others: Acquisition) -> None:
         self.wants_more = False
         self._acquisition, self._signal = acquisition, acquisition.signal
         self._surveyor = Surveyor(acquisition)
         self._array, self._spoofers = ArrayRepair(self._surveyor), SpooferSearch(self._surveyor)
+        self._followers = [Follower(each, self._surveyor) for each in others]
         self._wide, self._deep = _Backoff(), _Backoff()
         self._first_look: tuple[float, list[Detection]] | None = None  # when, and what it found
         self._false: list[Detection] = []  # the spoofers' signals, in the present look
@@ -77,7 +80,7 @@ class Scout:
 
     def samples(self, searches: Sequence[Search], time_s: float) -> int:
         """How many samples to give look() for some searches. Fewer will do."""
-        has_sweep = any(map(_is_sweep, searches))
+        has_sweep = any(map(_is_sweep, own_part(searches, self._acquisition)))
         is_deep = has_sweep and self.wants_more and self._deep.is_due(time_s)
         return self._samples(has_sweep, is_deep) + self.repairs.longest_offset
 
@@ -108,6 +111,25 @@ class Scout:
         `tracked` are the satellites in lock. `nulls` are the signatures of spoofers, if tracking
         knows them better than the last sweep did.
         """
+        before = self.repairs
+        found = self._look_for_first(
+            rows, own_part(searches, self._acquisition), tracked, time_s, nulls
+        )
+        # Repairs drop all channels, and what was missed without them may now be found.
+        is_afresh = replace(self.repairs, one_antenna=before.one_antenna) != before
+        known = [*found, *tracked]
+        for follower in self._followers:
+            found += follower.look(rows, searches, known, is_afresh=is_afresh)
+        return [self._from_first_sample(each) for each in found]
+
+    def _look_for_first(
+        self,
+        rows: Rows,
+        searches: Sequence[Search],
+        tracked: Sequence[Known],
+        time_s: float,
+        nulls: Sequence[np.ndarray] | None,
+    ) -> list[Detection]:
         surveyor, before = self._surveyor, self.repairs
         surveyor.take(rows)
         surveyor.nulls = surveyor.nulls if nulls is None else nulls
@@ -134,7 +156,7 @@ class Scout:
         self._tell_of_repairs(before)
         surveyor.take([])
         again = again if self.repairs == before else []
-        return [self._from_first_sample(each) for each in (*self._false, *found, *again)]
+        return [*self._false, *found, *again]
 
     def _sweep_sky(
         self, search: Search | None, for_twins: Search, tracked: Sequence[Known], time_s: float
@@ -254,12 +276,12 @@ class Scout:
 
     def _from_first_sample(self, found: Detection) -> Detection:
         """Repaired samples start later than those given, by the longest offset."""
-        signal = self._signal
+        signal = SIGNALS[found.signal]
         late_s = self.repairs.longest_offset / self._acquisition.rate_hz
         chips = late_s * signal.chip_rate_hz * (1 + found.doppler_hz / signal.carrier_hz)
         periods, phase_chips = divmod(found.code_phase_chips + chips, signal.code_chips)
         overlay_phase = found.overlay_phase
-        if signal.tracked.secondary_code:
+        if signal.tracked.secondary_code and overlay_phase is not None:
             overlay_phase = (overlay_phase - int(periods)) % signal.pattern_periods
         twins = tuple(map(self._from_first_sample, found.twins))
         return replace(

@@ -1,5 +1,6 @@
 """Finds the peaks of a search that come from spoofers, and makes later searches deaf to them."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -23,7 +24,7 @@ from widelane.gnss.scouting.signatures import (
 from widelane.gnss.scouting.surveyor import Surveyor
 
 MOST_SPOOFERS: int = _widelane.gnss.MAX_NULLS
-_LOUD_PERIODS = 8  # a spoofer that is as loud as a jammer shows in these
+_LOUD_MS = 8  # a spoofer that is as loud as a jammer shows in these
 _MOST_LOUD = 4  # wavefronts that are searched
 _LEAST_CODE_SHARE = 0.25
 
@@ -49,7 +50,9 @@ class SpooferSearch:
         arrivals = self._arrivals(peaks, survey, space)
         self._has_seen_sky |= are_spread(arrivals)
         # The usual beams bury what is as loud as a jammer, so that is searched by itself.
-        short = replace(survey, cells=survey.cells[:, :_LOUD_PERIODS])
+        short = replace(
+            survey, cells=survey.cells[:, : math.ceil(_LOUD_MS / self._signal.period_ms)]
+        )
         known: list[int] = []
         for wavefront in np.eye(len(space.live))[: min(space.jammers, _MOST_LOUD)]:
             search = replace(surveyor.everything, steering=space.unwhitened(wavefront))
@@ -80,6 +83,8 @@ class SpooferSearch:
 
     def unbury(self, found: list[Detection], *, is_suspect: bool = False) -> list[Detection]:
         """On one antenna, add the twins that loud or suspect signals may hide."""
+        if self._signal.is_boc:  # its codes are long enough to bury little
+            return found
         is_loud = are_loud([each.cn0_dbhz for each in found], self._signal)
         if len(found) < LEAST_CODES or not (
             is_loud or is_suspect or any(each.twins for each in found)

@@ -26,7 +26,7 @@ class Surveyor:
 
     def __init__(self, acquisition: Acquisition) -> None:
         self.acquisition, signal = acquisition, acquisition.signal
-        self.everything = Search([signal.satellite_id(prn) for prn in signal.prns])
+        self.everything = Search(signal.satellites)
         self.repairs = Repairs()
         self.lone_element: int | None = None
         self.nulls: Sequence[np.ndarray] = ()
@@ -51,7 +51,7 @@ class Surveyor:
         acquisition, period_s = self.acquisition, self.acquisition.signal.period_s
         periods = acquisition.periods
         if duration_s is not None:
-            periods = round(duration_s / period_s)
+            periods = max(round(duration_s / period_s), 1)
         elif self.lone_element is not None:
             periods = max(periods, round(FEW_ELEMENTS_DURATION_S / period_s))
         key, grid = (self.repairs, periods), acquisition.grid

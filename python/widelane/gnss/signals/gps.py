@@ -1,11 +1,11 @@
-"""The GPS signals: L1 C/A (IS-GPS-200) and L5 (IS-GPS-705)."""
+"""L1 C/A (IS-GPS-200) and L5 (IS-GPS-705), which QZSS sends too (IS-QZSS-PNT)."""
 
 from functools import cache, partial
 
 import numpy as np
 
-from widelane.gnss.signals.identity import System
-from widelane.gnss.signals.signal import L1_HZ, Component, Signal
+from widelane.gnss.signals.identity import PRNS_OF, System
+from widelane.gnss.signals.signal import L1_HZ, L5_HZ, Component, Signal, as_chips, same_for_all
 
 # IS-GPS-200, table 3-Ia: the delay of the G2 sequence for PRN 1 to 37, in chips.
 _G2_DELAYS = (
@@ -23,7 +23,16 @@ _Q5_ADVANCES = (
     6082, 6990, 3546, 1523, 4548, 4484, 1893, 3961, 7106, 5299, 4660, 276, 4389, 3783, 1591, 1601,
     749, 1387, 1661, 3210, 708,
 )  # fmt: skip
+# IS-QZSS-PNT, tables 3.2.2-1 and 3.2.5-1: the same three for PRN 193 to 202.
+_QZSS_G2_DELAYS = (339, 208, 711, 189, 263, 537, 663, 942, 173, 900)
+_QZSS_I5_ADVANCES = (5836, 926, 6086, 950, 5905, 3240, 6675, 3197, 1555, 3589)
+_QZSS_Q5_ADVANCES = (4757, 427, 5452, 5182, 6606, 6531, 4268, 3115, 6835, 862)
 _L5_CHIPS = 10230
+
+
+def _entry(of_gps: tuple[int, ...], of_qzss: tuple[int, ...], prn: int) -> int:
+    qzss_prns = PRNS_OF[System.QZSS]
+    return of_qzss[qzss_prns.index(prn)] if prn in qzss_prns else of_gps[prn - 1]
 
 
 @cache
@@ -36,31 +45,25 @@ def _maximal_sequence(*taps: int) -> np.ndarray:
     return np.array(bits)
 
 
-def _as_chips(bits: np.ndarray) -> np.ndarray:
-    chips = (1 - 2 * bits).astype(np.float32)
-    chips.flags.writeable = False  # they are cached, and so shared
-    return chips
-
-
 @cache
 def _ca_code(prn: int) -> np.ndarray:
     """IS-GPS-200, 3.3.2.3."""
     g1 = _maximal_sequence(3, 10)
-    g2 = np.roll(_maximal_sequence(2, 3, 6, 8, 9, 10), _G2_DELAYS[prn - 1])
-    return _as_chips(g1 ^ g2)
+    g2 = np.roll(_maximal_sequence(2, 3, 6, 8, 9, 10), _entry(_G2_DELAYS, _QZSS_G2_DELAYS, prn))
+    return as_chips(g1 ^ g2)
 
 
 @cache
-def _l5_code(advances: tuple[int, ...], prn: int) -> np.ndarray:
+def _l5_code(advances: tuple[int, ...], qzss_advances: tuple[int, ...], prn: int) -> np.ndarray:
     """IS-GPS-705, 3.3.2.2. XA is restarted one chip before the end of its natural period."""
     xa = _maximal_sequence(9, 10, 12, 13)[:-1]
-    xb = np.roll(_maximal_sequence(1, 3, 4, 6, 7, 8, 12, 13), -advances[prn - 1])
-    return _as_chips(np.resize(xa, _L5_CHIPS) ^ np.resize(xb, _L5_CHIPS))
+    xb = np.roll(_maximal_sequence(1, 3, 4, 6, 7, 8, 12, 13), -_entry(advances, qzss_advances, prn))
+    return as_chips(np.resize(xa, _L5_CHIPS) ^ np.resize(xb, _L5_CHIPS))
 
 
 L1CA = Signal(
     name="l1ca",
-    system=System.GPS,
+    systems=(System.GPS, System.QZSS),
     carrier_hz=L1_HZ,
     chip_rate_hz=1.023e6,
     code_chips=1023,
@@ -72,18 +75,21 @@ L1CA = Signal(
 )
 L5 = Signal(
     name="l5",
-    system=System.GPS,
-    carrier_hz=1176.45e6,
+    systems=(System.GPS, System.QZSS),
+    carrier_hz=L5_HZ,
     chip_rate_hz=10.23e6,
     code_chips=_L5_CHIPS,
     # The secondary codes are the Neuman-Hofman codes of IS-GPS-705.
     data=Component(
-        code=partial(_l5_code, _I5_ADVANCES),
-        secondary_code="0000110101",
+        code=partial(_l5_code, _I5_ADVANCES, _QZSS_I5_ADVANCES),
+        secondary_code=same_for_all("0000110101"),
         phase=1j,
         periods_per_symbol=10,
     ),
-    pilot=Component(code=partial(_l5_code, _Q5_ADVANCES), secondary_code="00000100110101001110"),
+    pilot=Component(
+        code=partial(_l5_code, _Q5_ADVANCES, _QZSS_Q5_ADVANCES),
+        secondary_code=same_for_all("00000100110101001110"),
+    ),
     message="CNAV",
     rinex_code="5Q",
     least_samples_per_chip=1.2,

@@ -93,7 +93,7 @@ class Delays:
     def at(self, time_s: np.ndarray, segment_s: float) -> Geometry:
         """For the segments that start at these times, which span much less than a second."""
         number = math.floor(time_s[0])
-        second, period_s = self._second(number), self._sky.signal.period_s
+        second = self._second(number)
         within_s = (time_s - number)[:, None]
 
         def at_mean_time(angles_deg: np.ndarray) -> np.ndarray:
@@ -105,9 +105,9 @@ class Delays:
         rough_rate = np.diff(rough_s, axis=0) / segment_s
         return Geometry(
             code_s=second.code.at(within_s) + rough_s[:-1],
-            code_rate=second.code.mean_rate(within_s, period_s) + rough_rate,
+            code_rate=second.code.mean_rate(within_s, segment_s) + rough_rate,
             carrier_s=second.carrier.at(within_s) + rough_s[:-1],
-            carrier_rate=second.carrier.mean_rate(within_s, period_s) + rough_rate,
+            carrier_rate=second.carrier.mean_rate(within_s, segment_s) + rough_rate,
             azimuth_deg=at_mean_time(second.azimuth_deg) % 360,
             elevation_deg=at_mean_time(second.elevation_deg),
         )

@@ -43,6 +43,7 @@ class Jammer:
             11.3 µs and 1.3 ms.
         sweep_hz: How far "chirp" and "wide_chirp" sweep; by default 2 and 20 MHz. Only a
             "wide_chirp" may leave the sampled band.
+        band: "l1" or "l5" if it is in that band alone, and not in whichever is simulated.
     """
 
     kind: str
@@ -56,6 +57,7 @@ class Jammer:
     elevation_rate_dps: float = 0.0
     period_s: float | None = None
     sweep_hz: float | None = None
+    band: str | None = None
 
     def __post_init__(self) -> None:
         check_choice("the jammer kind", self.kind, JAMMER_KINDS)
@@ -66,6 +68,8 @@ class Jammer:
         check_range("the jammer's stop in seconds", self.stop_s, self.start_s, math.inf)
         check_range("azimuth_rate_dps", self.azimuth_rate_dps, -100, 100)
         check_range("elevation_rate_dps", self.elevation_rate_dps, -100, 100)
+        if self.band is not None:
+            check_choice("the jammer's band", self.band, ("l1", "l5"))
         waveform = WAVEFORMS[self.kind]
         if self.offset_hz is not None and waveform.default_offset_hz is None:
             raise InputError(f"a {self.kind} jammer takes no frequency offset")
@@ -78,6 +82,14 @@ class Jammer:
             if waveform.default_sweep_hz is None:
                 raise InputError(f"a {self.kind} jammer takes no sweep_hz")
             check_range("the jammer's sweep_hz", self.sweep_hz, 1e3, _WIDEST_SWEEP_HZ)
+
+    def reaches(self, band: str) -> bool:
+        """Whether it is in a band.
+
+        Args:
+            band: "L1" or "L5".
+        """
+        return self.band in (None, band.lower())
 
     def direction_deg(self, time_s: Any) -> tuple[Any, Any]:
         """Its azimuth and elevation. Past the zenith, the elevation goes on rising.

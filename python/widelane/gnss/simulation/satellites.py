@@ -10,6 +10,8 @@ import numpy as np
 from widelane.array.geometry import LIGHT_MPS
 from widelane.device import Device
 from widelane.errors import InputError
+from widelane.gnss.signals.identity import OfSatellite, System, satellite_of
+from widelane.gnss.signals.signal import SLICE_S
 from widelane.gnss.simulation.delays import Delays, Geometry
 from widelane.gnss.simulation.motion.platform import Platform
 from widelane.gnss.simulation.radio.antenna import Antenna
@@ -20,7 +22,7 @@ from widelane.gnss.simulation.synthesis import RAY, SPARE_PERIODS, add_emitters
 
 
 @dataclass(frozen=True)
-class SatelliteTruth:
+class SatelliteTruth(OfSatellite):
     """A simulated satellite at the first sample, as a Detection would describe it.
 
     Attributes:
@@ -30,6 +32,8 @@ class SatelliteTruth:
         doppler_hz: The carrier's offset, with the oscillator's error in it.
         code_phase_chips: How long after the first sample a code period starts.
         cn0_dbhz: The C/N0 at an ideal element, with the losses by elevation and by fading.
+        system: The satellite's system.
+        signal: The signal's name.
     """
 
     prn: int
@@ -38,6 +42,8 @@ class SatelliteTruth:
     doppler_hz: float
     code_phase_chips: float
     cn0_dbhz: float
+    system: System = System.GPS
+    signal: str = "l1ca"
 
 
 class SatellitePaths:
@@ -84,16 +90,20 @@ class SatellitePaths:
     def power_at_start(self) -> float:
         """Of all that is in view at the first sample, over the power of the noise in a sample."""
         is_in_view = self._sources < len(self._sky.ephemerides)
-        return self._powers[is_in_view].sum() * len(self._signal.components)
+        return self._powers[is_in_view].sum() * sum(
+            each.amplitude**2 for each in self._signal.components
+        )
 
     def truth(self) -> list[SatelliteTruth]:
         """The satellites that are in view at the first sample."""
         signal = self._signal
-        first = self._delays.at(np.zeros(1), signal.period_s)
+        first = self._delays.at(np.zeros(1), SLICE_S)
         to_code_start_s = (first.code_s[0] - self._delays.fraction_s) % signal.period_s
         cn0_dbhz = self._cn0_dbhz - self._losses_db(np.zeros(1), first)[0]
         return [
             SatelliteTruth(
+                system=ephemeris.system,
+                signal=signal.name,
                 prn=ephemeris.prn,
                 azimuth_deg=float(first.azimuth_deg[index]),
                 elevation_deg=float(first.elevation_deg[index]),
@@ -105,12 +115,13 @@ class SatellitePaths:
         ]
 
     def cn0_dbhz(self, time_s: float) -> dict[int, float]:
-        """The C/N0 of each satellite that is in view at a time, by PRN."""
+        """The C/N0 of each satellite that is in view at a time, by extended PRN."""
         times_s = np.array([time_s], float)
-        geometry = self._delays.at(times_s, self._signal.period_s)
+        geometry = self._delays.at(times_s, SLICE_S)
         cn0_dbhz = self._cn0_dbhz - self._losses_db(times_s, geometry)[0]
+        satellites = [self._signal.satellite_id(prn) for prn in self._sky.prns]
         in_view = np.flatnonzero(geometry.elevation_deg > self._sky.horizon_deg)
-        return {self._sky.prns[index]: float(cn0_dbhz[index]) for index in in_view}
+        return {satellites[index].extended_prn: float(cn0_dbhz[index]) for index in in_view}
 
     def add(
         self,
@@ -164,8 +175,8 @@ class SatellitePaths:
                 rays=rays,
                 codes=codes,
                 symbols=signs,
-                delays_chips=response.delays_s * signal.chip_rate_hz,
-                gains=gains * component.phase,
+                delays_chips=response.delays_s * signal.pulse_rate_hz,
+                gains=gains * (component.phase * component.amplitude),
                 threads=threads,
             )
 
@@ -192,10 +203,10 @@ class SatellitePaths:
         """[segment, path]. `sent_s` counts from the start of the first symbol."""
         signal, sources = self._signal, self._sources[paths]
         carrier_s = geometry.carrier_s[:, sources] + self._extra_delays_s[paths]
-        chip_rates_hz = (1 - geometry.code_rate[:, sources]) * signal.chip_rate_hz
+        chip_rates_hz = (1 - geometry.code_rate[:, sources]) * signal.pulse_rate_hz
         dopplers_hz = -signal.carrier_hz * geometry.carrier_rate[:, sources]
         rays = np.empty(sent_s.shape, RAY)
-        rays["chip"] = sent_s * signal.chip_rate_hz
+        rays["chip"] = sent_s * signal.pulse_rate_hz
         rays["chip_step"] = chip_rates_hz / self._rate_hz
         rays["cycles"] = -signal.carrier_hz * carrier_s % 1
         rays["cycle_step"] = dopplers_hz / self._rate_hz
@@ -206,7 +217,9 @@ def _satellites_of(sky: Sky, prn: int | None, what: str) -> list[int]:
     """The index in the sky of the PRN that `what` names, or of every satellite."""
     if prn is None:
         return list(range(len(sky.prns)))
-    in_view = [ephemeris.prn for ephemeris in sky.ephemerides]
+    if satellite_of(prn).system not in sky.signal.systems:
+        return []
+    in_view = [ephemeris.extended_prn for ephemeris in sky.ephemerides]
     if prn not in in_view:
         raise InputError(f"{what} is of PRN {prn}, and those in view are {in_view}")
     return [in_view.index(prn)]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from widelane.errors import InputError, check_range
-from widelane.gnss.signals.identity import check_prn
+from widelane.gnss.signals.identity import satellite_of
 from widelane.gnss.simulation.jammers import Jammer
 from widelane.gnss.simulation.motion.path_file import read_path
 from widelane.gnss.simulation.motion.turn import Turn
@@ -30,7 +30,7 @@ class Echo:
         azimuth_deg: Where it comes from, clockwise from north.
         elevation_deg: Where it comes from, above the horizon.
         prn: The one satellite that is reflected, which must be in view at the start. With None,
-            all are repeated.
+            all are repeated. Here and below it is an extended PRN, such as 311 for Galileo's 11.
     """
 
     delay_m: float
@@ -45,7 +45,7 @@ class Echo:
         check_range("an echo's azimuth_deg", self.azimuth_deg, -360, 360)
         check_range("an echo's elevation_deg", self.elevation_deg, -90, 90)
         if self.prn is not None:
-            check_prn(self.prn)
+            satellite_of(self.prn)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +72,7 @@ class Fade:
         check_range("a fade's stop_s", self.stop_s, self.start_s, math.inf)
         check_range("a fade's ramp_s", self.ramp_s, 0, 1e6)
         if self.prn is not None:
-            check_prn(self.prn)
+            satellite_of(self.prn)
 
     def losses_db(self, time_s: np.ndarray) -> np.ndarray:
         """The loss at each of some times.
@@ -104,7 +104,7 @@ class Fault:
     start_s: float = 0.0
 
     def __post_init__(self) -> None:
-        check_prn(self.prn)
+        satellite_of(self.prn)
         check_range("a fault's step_m", self.step_m, -1e6, 1e6)
         check_range("a fault's rate_mps", self.rate_mps, -1e3, 1e3)
         check_range("a fault's start_s", self.start_s, 0, 1e6)
@@ -234,7 +234,7 @@ def _read_table(name: str, entry_class: Any, table: Any) -> Any:
     if missing := [key for key in required if key not in table]:
         raise InputError(f"{title} needs {', '.join(missing)}")
     values = {
-        key: str(value).lower() if key == "kind" else _number(key, value)
+        key: str(value).lower() if key in ("kind", "band", "signal") else _number(key, value)
         for key, value in table.items()
     }
     return entry_class(**values)

@@ -1,4 +1,4 @@
-"""GPS as an antenna array receives it, jammers and converter included."""
+"""One band of GNSS as an antenna array receives it, jammers and converter included."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -17,8 +17,10 @@ from widelane.errors import InputError
 from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.orbits.time import utc_of
-from widelane.gnss.signals.catalogue import as_signal
-from widelane.gnss.signals.signal import Signal
+from widelane.gnss.signals.catalogue import BAND_NAMES, SignalChoice, SignalSet, choose_signals
+from widelane.gnss.signals.gps import L1CA, L5
+from widelane.gnss.signals.identity import System, satellite_of
+from widelane.gnss.signals.signal import L1_HZ, SLICE_S
 from widelane.gnss.simulation.delays import Delays
 from widelane.gnss.simulation.jammers import Jammer, JammerPath
 from widelane.gnss.simulation.motion.platform import Platform, ReceiverTruth
@@ -33,7 +35,7 @@ from widelane.gnss.simulation.scenario import Echo, Fade, Fault, Gap
 from widelane.gnss.simulation.sky import Sky
 from widelane.gnss.simulation.spoofers import FalseDelays, Spoofer
 from widelane.settings.common import DEVICE, THREADS
-from widelane.settings.gnss import ELEMENTS, SIGNAL
+from widelane.settings.gnss import ELEMENTS
 from widelane.settings.gnss_simulator import (
     ADC_BITS,
     BANDWIDTH_HZ,
@@ -53,13 +55,14 @@ from widelane.settings.gnss_simulator import (
     SAMPLE_OFFSETS,
     SATELLITES,
     SEED,
+    SIMULATED_SIGNAL,
 )
 from widelane.settings.kinds import Count, Number
 from widelane.utc import as_utc
 
 DEFAULT_START = datetime(2026, 6, 1, 12, tzinfo=UTC)
 
-# Samples are made a frame at a time. A frame is a whole number of segments, each a code period
+# Samples are made a frame at a time. A frame is a whole number of segments, each a millisecond
 # long, over which a satellite's delay changes at a steady rate.
 _FRAME_VALUES = 1 << 20  # of all elements together: 8 MB of complex64
 _FEWEST_SEGMENTS, _MOST_SEGMENTS = 10, 50
@@ -71,16 +74,17 @@ _MOST_NOISE_COUNTS = 100.0
 
 _GPU_WINS_FROM_SPS = 40e6  # of all elements together
 # Added to the seed, so that these are independent.
-_NOISE_STREAM, _JAMMER_STREAM, _CLOCK_STREAM, _PATTERN_STREAM, _DC_STREAM, _SPOOFER_STREAM = range(
-    6
-)
+_JAMMER_STREAM, _CLOCK_STREAM, _PATTERN_STREAM, _DC_STREAM, _SPOOFER_STREAM = range(1, 6)
+_NOISE_STREAMS = {"L1": 0, "L5": 6}
+_SKY_STREAMS = {System.GPS: [], System.GALILEO: [7], System.BEIDOU: [8]}
 
 
 class Simulator:
     """Makes `sc16` samples of a known sky, the same for the same settings however they are read.
 
-    `satellites` lists a SatelliteTruth for each satellite in view at the first sample, `sky` has
-    their orbits, and `antenna` has the array's true response. truth() tells where the array is.
+    `satellites` lists a SatelliteTruth for each satellite in view at the first sample. `skies` has
+    their orbits for each signal, and `sky` is the first of those. `antenna` has the array's true
+    response, and truth() tells where the array is. For two bands, make two with the same settings.
 
     Args:
         rate_hz: The sample rate.
@@ -93,14 +97,15 @@ class Simulator:
         fades: Times at which satellites are weaker, or blocked.
         faults: Satellites whose ranges go wrong.
         gaps: Stretches of samples that the radio drops.
-        signal: The signal that the satellites send, or its name.
+        signal: The signals of one band, or their names joined by commas. The built-in sky has QZSS
+            when there are several.
         start: The time of the first sample. By default it is the middle of `navigation`, or else
             noon UTC on 1 June 2026.
         navigation: The orbits to use in place of the built-in constellation.
-        satellites: How many satellites there are. If this is given, no other rises.
+        satellites: How many satellites each signal has. If this is given, no other rises.
         horizon_deg: The elevation at which satellites rise and set.
-        cn0_dbhz: The C/N0 at one element, for all satellites or for each. A pilot and its data
-            each have this much.
+        cn0_dbhz: The C/N0 at one element, for all satellites or for each. A pilot has this
+            much, and so have its data but for B1C's. Any beyond a list for GPS have its mean.
         horizon_loss_db: How much weaker a satellite is at the horizon than overhead, where it has
             `cn0_dbhz`. The loss falls with the sine of the elevation.
         pattern_ripple_db: The RMS by which each element's own pattern varies over the sky. Each dB
@@ -138,7 +143,7 @@ class Simulator:
         fades: Sequence[Fade] = (),
         faults: Sequence[Fault] = (),
         gaps: Sequence[Gap] = (),
-        signal: Signal | str = SIGNAL.default,
+        signal: SignalChoice = SIMULATED_SIGNAL.default,
         start: datetime | None = None,
         navigation: NavigationFile | None = None,
         satellites: int | None = SATELLITES.default,
@@ -163,10 +168,12 @@ class Simulator:
         device: str = DEVICE.default,
         threads: int = THREADS.default,
     ) -> None:
-        self.signal = as_signal(signal)
-        self.rate_hz = self.signal.check_rate(rate_hz)
+        self.signals = choose_signals(signal, rate_hz)
+        self.rate_hz = self.signals.check_rate(rate_hz)
+        self.band = BAND_NAMES[self.signals.carrier_hz]
+        _check_senders([*echoes, *fades, *faults], self.signals)
         self.position, trajectory = _start_and_trajectory(position, path)
-        self.positions_m = _element_positions_m(array, self.signal)
+        self.positions_m = _element_positions_m(array, self.signals)
         self.elements = len(self.positions_m)
         self.start = _start_time(start, navigation)
         self._seed = SEED.check(seed)
@@ -179,48 +186,59 @@ class Simulator:
             CLOCK_DRIFT.check(clock_drift), oscillator or Oscillator(), (self._seed, _CLOCK_STREAM)
         )
         self._platform = Platform(self.position, trajectory, clock)
-        self.sky = Sky(
-            where=self.position,
-            trajectory=trajectory,
-            start=self.start,
-            signal=self.signal,
-            navigation=navigation,
-            count=None if satellites is None else SATELLITES.check(satellites),
-            horizon_deg=HORIZON_DEG.check(horizon_deg),
-            rng=np.random.default_rng(self._seed),
-        )
-        strengths_dbhz = _one_for_each(CN0_DBHZ, cn0_dbhz, len(self.sky.ephemerides))
+        self.skies = [
+            Sky(
+                where=self.position,
+                trajectory=trajectory,
+                start=self.start,
+                signal=each,
+                navigation=navigation,
+                count=None if satellites is None else SATELLITES.check(satellites),
+                horizon_deg=HORIZON_DEG.check(horizon_deg),
+                rng=np.random.default_rng([self._seed, *_SKY_STREAMS[each.systems[0]]]),
+                has_qzss=len(self.signals) > 1,
+            )
+            for each in self.signals
+        ]
+        self.sky = self.skies[0]
+        strengths_dbhz = _strengths_dbhz(self.skies, cn0_dbhz)
         make_paths = partial(
             SatellitePaths,
-            self.sky,
             platform=self._platform,
             rate_hz=self.rate_hz,
             horizon_loss_db=HORIZON_LOSS_DB.check(horizon_loss_db),
         )
-        self._satellite_paths = make_paths(
-            Delays(self.sky, self.start, self._platform),
-            cn0_dbhz=strengths_dbhz,
-            fades=fades,
-            echoes=echoes,
-            faults=faults,
-        )
+        self._true_paths = [
+            make_paths(
+                sky,
+                Delays(sky, self.start, self._platform),
+                cn0_dbhz=strengths,
+                fades=fades,
+                echoes=echoes,
+                faults=faults,
+            )
+            for sky, strengths in zip(self.skies, strengths_dbhz)
+        ]
         self.spoofers, rng = list(spoofers), np.random.default_rng([self._seed, _SPOOFER_STREAM])
         self._false_paths = [
             make_paths(
-                FalseDelays(spoofer, self.sky, self.start, self._platform, rng),
-                cn0_dbhz=strengths_dbhz + spoofer.gain_db,
+                sky,
+                FalseDelays(spoofer, sky, self.start, self._platform, rng),
+                cn0_dbhz=strengths + spoofer.gain_db,
                 spoofer=spoofer,
             )
             for spoofer in spoofers
+            for sky, strengths in zip(self.skies, strengths_dbhz)
+            if spoofer.sends(sky.signal)
         ]
-        self.satellites = self._satellite_paths.truth()
+        self.satellites = [each for paths in self._true_paths for each in paths.truth()]
 
         def each_channel(setting: Number[float] | Count[int], values: ArrayLike) -> np.ndarray:
             return _one_for_each(setting, values, self.elements)
 
         elements = Elements(
             positions_m=self.positions_m,
-            carrier_hz=self.signal.carrier_hz,
+            carrier_hz=self.signals.carrier_hz,
             ripple_db=PATTERN_RIPPLE_DB.check(pattern_ripple_db),
             coupling_db=None if coupling_db is None else COUPLING_DB.check(coupling_db),
             rng=np.random.default_rng([self._seed, _PATTERN_STREAM]),
@@ -248,7 +266,7 @@ class Simulator:
         self.set_jammers(jammers)
 
         self._gaps = [gap.samples(rate_hz) for gap in gaps]
-        self._segment_samples = round(self.rate_hz * self.signal.period_s)
+        self._segment_samples = round(self.rate_hz * SLICE_S)
         segments = _FRAME_VALUES // (self.elements * self._segment_samples)
         self._segments = min(max(segments, _FEWEST_SEGMENTS), _MOST_SEGMENTS)
         self._next_frame_sample = 0
@@ -265,13 +283,14 @@ class Simulator:
             JammerPath(
                 jammer,
                 rate_hz=self.rate_hz,
-                signal=self.signal,
+                signal=L1CA if self.signals.carrier_hz == L1_HZ else L5,
                 antenna=self.antenna,
                 platform=self._platform,
                 seed=(self._seed, _JAMMER_STREAM, index),
                 device=self.device,
             )
             for index, jammer in enumerate(jammers)
+            if jammer.reaches(self.band)
         ]
         self.jammers = list(jammers)
 
@@ -284,12 +303,14 @@ class Simulator:
         return self._platform.truth(time_s)
 
     def cn0_dbhz(self, time_s: float) -> dict[int, float]:
-        """The C/N0 at an ideal element of each satellite that is then in view, by PRN.
+        """The C/N0 at an ideal element of each satellite that is then in view, by extended PRN.
 
         Args:
             time_s: A sample's index over the rate, counting the samples that gaps leave out.
         """
-        return self._satellite_paths.cn0_dbhz(time_s)
+        return {
+            prn: dbhz for paths in self._true_paths for prn, dbhz in paths.cn0_dbhz(time_s).items()
+        }
 
     def read(self, count: int) -> np.ndarray:
         """The next samples, as int16 [element, sample, I and Q].
@@ -332,9 +353,9 @@ class Simulator:
         self, jammers: Sequence[Jammer], elements: Elements, gains: np.ndarray, dc_sizes: np.ndarray
     ) -> float:
         """The noise's level at which all that is received just fits the converter."""
-        power = self._satellite_paths.power_at_start()  # over that of the noise
-        power += sum(paths.power_at_start() for paths in self._false_paths)
-        power += sum(jammer.peak_power(self.rate_hz) for jammer in jammers)
+        all_paths = *self._true_paths, *self._false_paths
+        power = sum(paths.power_at_start() for paths in all_paths)  # over that of the noise
+        power += sum(each.peak_power(self.rate_hz) for each in jammers if each.reaches(self.band))
         peak = _HEADROOM_RMS * math.sqrt(1 + power * elements.highest_gain() ** 2) + dc_sizes.max()
         counts = 2 ** (self._adc_bits - 1) / (gains.max() * peak)
         return min(max(counts, _LEAST_NOISE_COUNTS), _MOST_NOISE_COUNTS)
@@ -345,9 +366,9 @@ class Simulator:
         count = self._segments * self._segment_samples
         frame = xp.empty((self.elements, count), np.complex64)
         for element, rms in enumerate(self.antenna.noise_counts.tolist()):
-            fill_noise(frame[element], rms, self._seed, _NOISE_STREAM, element, first)
+            fill_noise(frame[element], rms, self._seed, _NOISE_STREAMS[self.band], element, first)
         segment_starts = first + self._segment_samples * np.arange(self._segments)
-        for paths in (self._satellite_paths, *self._false_paths):
+        for paths in (*self._true_paths, *self._false_paths):
             paths.add(
                 frame,
                 segment_starts,
@@ -373,10 +394,29 @@ def _start_and_trajectory(
     return position.checked(), None if path is None else path.starting_at(position)
 
 
-def _element_positions_m(array: int | ArrayLike, signal: Signal) -> np.ndarray:
+def _element_positions_m(array: int | ArrayLike, signals: SignalSet) -> np.ndarray:
     if isinstance(array, int | np.integer):
-        return default_array(int(array), carrier_hz=signal.carrier_hz)
+        return default_array(int(array), carrier_hz=signals.carrier_hz)
     return check_positions(array)
+
+
+def _check_senders(named: Sequence[Echo | Fade | Fault], signals: SignalSet) -> None:
+    """BeiDou has no signal in the L5 band, so what is said of it there is of the other band."""
+    for satellite in (satellite_of(each.prn) for each in named if each.prn is not None):
+        if satellite.system != System.BEIDOU or signals.carrier_hz == L1_HZ:
+            signals.satellite(satellite.extended_prn)
+
+
+def _strengths_dbhz(skies: list[Sky], cn0_dbhz: ArrayLike) -> list[np.ndarray]:
+    """For each sky, the C/N0 of those in view at the start."""
+    systems = [each.system for sky in skies for each in sky.ephemerides]
+    is_given = np.array([system == System.GPS for system in systems])
+    if np.size(cn0_dbhz) != is_given.sum():
+        is_given[:] = True
+    given = _one_for_each(CN0_DBHZ, cn0_dbhz, int(is_given.sum()))
+    strengths = np.full(len(systems), given.mean())
+    strengths[is_given] = given
+    return np.split(strengths, np.cumsum([len(sky.ephemerides) for sky in skies])[:-1])
 
 
 def _start_time(start: datetime | None, navigation: NavigationFile | None) -> datetime:

@@ -15,13 +15,13 @@ from widelane.gnss.orbits.ephemeris import (
     Ephemeris,
     Orbits,
     best_ephemerides,
-    for_signal,
 )
 from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.orbits.paths import Paths, trace_paths
 from widelane.gnss.orbits.time import LeapSeconds, gps_seconds, leap_seconds
+from widelane.gnss.signals.identity import System
 from widelane.gnss.signals.signal import Signal
-from widelane.gnss.simulation.constellation import at_epoch, built_in, look_angles
+from widelane.gnss.simulation.constellation import at_epoch, built_in, built_in_qzss, look_angles
 from widelane.gnss.simulation.motion.trajectory import Trajectory
 from widelane.gnss.simulation.senders import SENDERS, Content
 
@@ -50,7 +50,7 @@ class Displacement(NamedTuple):
 
 
 class Sky:
-    """The true orbits, clocks and ionosphere, which are what is broadcast, to the last bit.
+    """The true orbits, clocks and ionosphere of one signal, which are what it broadcasts.
 
     `ephemerides` are those of the satellites in view at the start. `prns` lists the same
     satellites, and then those that may rise later; other methods index satellites in that order.
@@ -66,6 +66,7 @@ class Sky:
             rises. None takes all.
         horizon_deg: The elevation above which a satellite is in view.
         rng: Chooses the built-in constellation.
+        has_qzss: Whether that includes QZSS, if it sends this signal.
     """
 
     def __init__(
@@ -79,25 +80,34 @@ class Sky:
         count: int | None,
         horizon_deg: float,
         rng: np.random.Generator,
+        has_qzss: bool,
     ) -> None:
         self.signal, self.horizon_deg = signal, horizon_deg
         self.ionosphere = (navigation and navigation.ionosphere) or _TYPICAL_IONOSPHERE
         self._where, self._sender = where, SENDERS[signal.message]
         self._trajectory = trajectory
-        self._filed = navigation.ephemerides if navigation else []
+        self._filed = [
+            each
+            for each in (navigation.ephemerides if navigation else [])
+            if each.system in signal.systems
+        ]
         self._start_s = gps_seconds(start)
         self.leap = LeapSeconds(leap_seconds(start), leap_seconds(start))
         self.alerts: set[int] = set()
         self._first_issue = int(self._start_s // _ISSUE_S)
 
         if navigation is None:
-            known = built_in(where, self._start_s, count or _BUILT_IN_SATELLITES, rng)[:count]
+            system, in_view_count = signal.systems[0], count or _BUILT_IN_SATELLITES
+            known = built_in(system, where, self._start_s, in_view_count, rng)[:count]
+            if has_qzss and System.QZSS in signal.systems and count is None:
+                known += built_in_qzss(self._start_s)
         else:
             known = self._best_filed(self._start_s)
         in_view = self._highest_in_view(known, count)
         if not in_view:
+            source = "the navigation file" if navigation else "the sky"
             raise InputError(
-                f"{'the navigation file' if navigation else 'the sky'} has no satellite in view at "
+                f"{source} has no satellite in view for {signal.name} at "
                 f"{start:%Y-%m-%dT%H:%M:%S}: choose a time that it covers, or a lower horizon"
             )
         may_rise = self._not_in_view(known, in_view) if count is None else []
@@ -154,31 +164,36 @@ class Sky:
             satellites: Indices in `prns`.
         """
         signal, frame_ms = self.signal, 1000 * self._sender.frame_s
-        starts_ms = first_ms + signal.period_ms * np.arange(count)
+        starts_ms = first_ms - 1000 * self._sender.first_s + signal.period_ms * np.arange(count)
         frames = range(starts_ms[0] // frame_ms, starts_ms[-1] // frame_ms + 1)
         message = np.hstack(
             [[self._frame_signs(frame, each) for each in satellites] for frame in frames]
         )
         periods = (starts_ms - frames[0] * frame_ms) // signal.period_ms  # from the first frame
         data = message[:, periods // signal.data.periods_per_symbol]
-        data = data * signal.data.secondary_signs(periods)
+        prns = [self.prns[each] for each in satellites]
+        data = data * signal.data.secondary_signs(prns[0], periods)
         if signal.pilot is None:
             return data[None]
-        pilot = np.broadcast_to(signal.pilot.secondary_signs(periods), data.shape)
+        pilot = np.array([signal.pilot.secondary_signs(prn, periods) for prn in prns])
         return np.stack([pilot, data])
 
     def _best_filed(self, gps_s: float) -> list[Ephemeris]:
         """Older ones than a receiver would use will do, as what is sent becomes the truth."""
         stretched = [replace(each, fit_s=_USABLE_FIT_S) for each in self._filed]
         best = best_ephemerides(stretched, gps_s)
-        return [for_signal(replace(each, fit_s=USUAL_FIT_S), self.signal) for each in best]
+        return [replace(each, fit_s=USUAL_FIT_S, health=0) for each in best]
 
-    def _valid_throughout(self, ephemeris: Ephemeris, first_s: int, last_s: int) -> Ephemeris:
-        """The ephemeris, or the same orbit referred to a time whose fit interval holds these."""
-        fitted = replace(ephemeris, fit_s=self._sender.fit_s)
-        if fitted.covers(first_s) and fitted.covers(last_s):
-            return ephemeris
-        return at_epoch(ephemeris, float(last_s - _ISSUE_S // 2))
+    def _valid_throughout(self, ephemeris: Ephemeris, first_s: int, last_s: int) -> Content:
+        """The ephemeris as it is received, referred to a time whose fit interval holds these."""
+
+        def as_received(sent: Ephemeris) -> Content:
+            return self._sender.as_received(Content(sent, self.ionosphere, self.leap), first_s)
+
+        received = as_received(ephemeris)
+        if received.ephemeris.covers(first_s) and received.ephemeris.covers(last_s):
+            return received
+        return as_received(at_epoch(ephemeris, float(last_s - _ISSUE_S // 2)))
 
     def _highest_in_view(self, known: list[Ephemeris], most: int | None) -> list[Ephemeris]:
         """They keep the order that they have in `known`."""
@@ -195,8 +210,8 @@ class Sky:
         others = {each.satellite_id: each for each in known}
         latest_toe = max(each.toe for each in known)
         for filed in self._filed:
-            if filed.health == 0 and filed.toe > latest_toe:
-                others.setdefault(filed.satellite_id, for_signal(filed, self.signal))
+            if filed.is_healthy and filed.toe > latest_toe:
+                others.setdefault(filed.satellite_id, replace(filed, health=0))
         for each in in_view:
             del others[each.satellite_id]
         return list(others.values())
@@ -209,9 +224,7 @@ class Sky:
         sent_s = int(max(issue * _ISSUE_S, self._start_s))
         ephemerides = []
         for ephemeris in exact:
-            valid = self._valid_throughout(ephemeris, sent_s, (issue + 1) * _ISSUE_S)
-            sent = Content(valid, self.ionosphere, self.leap)
-            received = self._sender.as_received(sent, sent_s)
+            received = self._valid_throughout(ephemeris, sent_s, (issue + 1) * _ISSUE_S)
             ephemerides.append(received.ephemeris)
             self.ionosphere = received.ionosphere  # only the first rounding changes it
         return _Issue(ephemerides, Orbits(ephemerides))
@@ -231,7 +244,9 @@ class Sky:
         """One frame of one satellite's message, as +1 and -1."""
 
         def content_of(any_frame: int) -> Content:
-            issue = self._issue(self._issue_at(any_frame * self._sender.frame_s))
+            issue = self._issue(
+                self._issue_at(self._sender.first_s + any_frame * self._sender.frame_s)
+            )
             is_alert = self.prns[satellite] in self.alerts
             return Content(issue.ephemerides[satellite], self.ionosphere, self.leap, is_alert)
 

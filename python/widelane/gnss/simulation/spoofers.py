@@ -8,9 +8,12 @@ import numpy as np
 
 from widelane.array.geometry import LIGHT_MPS
 from widelane.errors import InputError, check_range
+from widelane.gnss.signals.catalogue import named_signals
+from widelane.gnss.signals.signal import Signal
 from widelane.gnss.simulation.delays import Delays, Geometry
 from widelane.gnss.simulation.motion.platform import Platform
 from widelane.gnss.simulation.sky import Displacement, Sky
+from widelane.settings.gnss import SIGNAL
 
 _FARTHEST_M = 5e5  # it sends the satellites that are truly in view
 _MOST_AHEAD_S = 3600.0
@@ -35,6 +38,7 @@ class Spoofer:
         ahead_s: How far the false time is ahead of the true one.
         stop_s: When they are switched off.
         ramp_s: How long their power takes to come up by 30 dB. The drag starts after that.
+        signal: The signals that it sends, joined by commas, or "auto" for all.
     """
 
     gain_db: float
@@ -48,6 +52,7 @@ class Spoofer:
     ahead_s: float = 0.0
     stop_s: float = math.inf
     ramp_s: float = 0.0
+    signal: str = SIGNAL.default
 
     def __post_init__(self) -> None:
         check_range("a spoofer's gain_db", self.gain_db, -100, 60)
@@ -60,8 +65,17 @@ class Spoofer:
         check_range("a spoofer's stop_s", self.stop_s, self.start_s, math.inf)
         check_range("a spoofer's ramp_s", self.ramp_s, 0, 1e6)
         check_range("a spoofer's drag_mps", self.drag_mps, 0, 1e4)
+        SIGNAL.check(self.signal)
         if not self._distance_m():
             raise InputError("a spoofer needs a false position or time, such as east_m = 2000")
+
+    def sends(self, signal: Signal) -> bool:
+        """Whether it sends a signal.
+
+        Args:
+            signal: Which one.
+        """
+        return signal in named_signals(self.signal)
 
     def is_on(self, time_s: np.ndarray) -> np.ndarray:
         """Whether it sends at each of some times.

@@ -1,7 +1,7 @@
 """How likely each satellite is to lie at each lag of a snapshot."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,7 @@ _MOTION_COST = 1.5
 _FLOOR_CEILING = 3  # times its mean; higher powers are cut to this when the floor is measured
 
 
-@dataclass(frozen=True)
-class Scores:
+class Scores(NamedTuple):
     """Both are [satellite, lag].
 
     Attributes:

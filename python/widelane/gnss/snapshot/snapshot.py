@@ -12,17 +12,22 @@ from widelane.dsp.rows import Streams, as_rows
 from widelane.errors import InputError
 from widelane.gnss.acquisition.acquisition import Acquisition
 from widelane.gnss.acquisition.detection import Detection
+from widelane.gnss.acquisition.grid import Survey
 from widelane.gnss.integrity.protection import Residuals, has_rival, protection_levels
 from widelane.gnss.integrity.watch import LEAST_TWINS
 from widelane.gnss.navigation.coarse import CoarseSolution, linearise, solve_coarse
 from widelane.gnss.navigation.fix import Fix, Observation, quality_fields
 from widelane.gnss.orbits.earth import Position
-from widelane.gnss.orbits.ephemeris import Ephemeris, Orbits, best_ephemerides, for_signal
+from widelane.gnss.orbits.ephemeris import Ephemeris, Orbits, best_ephemerides
 from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.orbits.paths import Paths
 from widelane.gnss.orbits.time import WEEK_S, gps_seconds, utc_of
+from widelane.gnss.signals.catalogue import SIGNALS
+from widelane.gnss.signals.identity import SatelliteId
+from widelane.gnss.signals.signal import SLICE_S
+from widelane.gnss.snapshot import detected
 from widelane.gnss.snapshot.collective import best_match
-from widelane.gnss.snapshot.ranging import Sighting, measure_ranges
+from widelane.gnss.snapshot.ranging import Ranges, Sighting, measure_ranges
 from widelane.gnss.snapshot.scores import Scores, score_lags
 
 LONGEST_S = 0.1  # of the samples that are used
@@ -49,6 +54,7 @@ _LEAST_LEAD = 6.0  # of the best match over the next; chance matches lead by up 
 _SEEN = 3.0  # a satellite's at the predicted lag, from which it is measured
 _CERTAIN = 25.0  # which noise does not reach at any lag
 
+_CELLS_OF_LONG_CODES = 2048  # in a millisecond
 _AMBIGUITY_M = 100.0
 _DOPPLER_FIT_HZ = 30.0  # the largest residual with which a velocity is given
 
@@ -66,6 +72,7 @@ class Snapshot:
     """Finds the position and time from a recording too short to hold any navigation data.
 
     It searches all satellites in view jointly, so that those too weak to be found alone count.
+    Those of other signals, and of a long code, join in if they have been found.
 
     Args:
         acquisition: It gives the signal, the samples' settings and the range of Dopplers.
@@ -90,14 +97,15 @@ class Snapshot:
         if not known:
             raise InputError(navigation.lacks(self._gps_s))
         paths, _ = self._linearise(known, near, self._gps_s)
-        self._ephemerides = [
-            for_signal(ephemeris, self._signal)
+        self._in_view = [
+            ephemeris
             for ephemeris, elevation_deg in zip(known, np.degrees(paths.elevation))
             if elevation_deg > _MASK_DEG
         ]
-        if len(self._ephemerides) < _LEAST_SATELLITES:
+        self._ephemerides = self._in_view  # those of the present snapshot
+        if len(self._in_view) < _LEAST_SATELLITES:
             raise InputError(
-                f"the navigation file has {len(self._ephemerides)} satellites in view at that "
+                f"the navigation file has {len(self._in_view)} satellites in view at that "
                 f"place and time, and a snapshot needs {_LEAST_SATELLITES}"
             )
 
@@ -118,18 +126,28 @@ class Snapshot:
         false = {each.steering.tobytes(): each.steering for each in detections if each.is_false}
         nulls = list(false.values())
         survey = acquisition.grid.with_nulls(survey, nulls)
-        prns = [ephemeris.prn for ephemeris in self._ephemerides]
-        scores = score_lags(acquisition, survey, prns, self._expected_dopplers_hz())
+        scores, others = self._score(survey, true)
+        if len(self._ephemerides) < _LEAST_SATELLITES:
+            return None
+
         for reach in (_NEAR, _FAR):
             sightings = self._find_satellites(scores, reach)
             if not sightings:
                 continue
-            ranges = measure_ranges(acquisition, rows, sightings, nulls)
+            ranges = detected.ranges_of(
+                [
+                    others[s.ephemeris.satellite_id]
+                    for s in sightings
+                    if s.ephemeris.satellite_id in others
+                ]
+            )
+            if own := [each for each in sightings if each.ephemeris.satellite_id not in others]:
+                ranges = Ranges(*np.hstack([measure_ranges(acquisition, rows, own, nulls), ranges]))
             solution = solve_coarse(
                 [sighting.ephemeris for sighting in sightings],
                 sent_s=-ranges.code_starts_s,
                 sigmas_m=ranges.sigmas_m,
-                period_s=self._signal.period_s,
+                period_s=SLICE_S,
                 near=self._near,
                 gps_s=self._gps_s,
                 priors=reach,
@@ -138,7 +156,9 @@ class Snapshot:
                 signal=self._signal,
             )
             if solution:
-                observations = _observations(solution, sightings, ranges.cn0_dbhz)
+                observations = _observations(
+                    solution, sightings, ranges.cn0_dbhz, self._signal.carrier_hz
+                )
                 return self._make_fix(solution, observations, ranges.sigmas_m, true)
         return None
 
@@ -147,9 +167,25 @@ class Snapshot:
     ) -> tuple[Paths, np.ndarray]:
         return linearise(Orbits(ephemerides), where, gps_s, self._ionosphere, self._signal)
 
-    def _expected_dopplers_hz(self) -> np.ndarray:
+    def _score(
+        self, survey: Survey, detections: Sequence[Detection]
+    ) -> tuple[Scores, dict[SatelliteId, Detection]]:
+        """Choose and score the satellites. Return too the detections that stand for some."""
+        systems = () if self._signal.is_boc else self._signal.systems
+        scored = [each for each in self._in_view if each.system in systems]
+        orbits = {each.satellite_id: each for each in self._in_view if each.system not in systems}
+        others = {each.satellite_id: each for each in detections if each.satellite_id in orbits}
+        self._ephemerides = scored + [orbits[key] for key in others]
+        if not scored:
+            return detected.scores_of(list(others.values()), _CELLS_OF_LONG_CODES), others
+        prns, expected_hz = [each.prn for each in scored], self._expected_dopplers_hz(scored)
+        own = score_lags(self._acquisition, survey, prns, expected_hz)
+        more = detected.scores_of(list(others.values()), self._acquisition.grid.cells)
+        return Scores(*np.hstack([own, more])), others
+
+    def _expected_dopplers_hz(self, ephemerides: list[Ephemeris]) -> np.ndarray:
         """For a receiver at rest, whose oscillator has no error."""
-        _, geometry = self._linearise(self._ephemerides, self._near, self._gps_s)
+        _, geometry = self._linearise(ephemerides, self._near, self._gps_s)
         range_rates_mps = geometry[:, 3]
         return range_rates_mps * (-self._signal.carrier_hz / LIGHT_MPS)
 
@@ -182,7 +218,7 @@ class Snapshot:
         self, likelihoods: np.ndarray, where: Position, gps_s: float, reach: _Reach
     ) -> _Estimate:
         paths, geometry = self._linearise(self._ephemerides, where, gps_s)
-        cells_per_s = likelihoods.shape[1] / self._signal.period_s
+        cells_per_s = likelihoods.shape[1] / SLICE_S
         match = best_match(
             likelihoods,
             lags=paths.code_s * cells_per_s,
@@ -254,10 +290,12 @@ class Snapshot:
 
 
 def _observations(
-    solution: CoarseSolution, sightings: list[Sighting], cn0_dbhz: np.ndarray
+    solution: CoarseSolution, sightings: list[Sighting], cn0_dbhz: np.ndarray, carrier_hz: float
 ) -> list[Observation]:
     """They have no carrier phase, as no carrier has been tracked."""
     paths = solution.paths
+    in_band = [each for each in SIGNALS.values() if each.carrier_hz == carrier_hz]
+    senders = {system: each.name for each in in_band for system in each.systems}
     pseudoranges_m = LIGHT_MPS * paths.code_s + solution.residual_m
     return [
         Observation(
@@ -273,6 +311,7 @@ def _observations(
             residual_m=float(solution.residual_m[index]),
             used=bool(solution.used[index]),
             system=sighting.ephemeris.system,
+            signal=senders[sighting.ephemeris.system],
         )
         for index, sighting in enumerate(sightings)
     ]

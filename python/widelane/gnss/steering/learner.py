@@ -17,8 +17,8 @@ _MOST_WAITING = 360  # about an hour's worth, so that memory is bounded if no ti
 class Learner:
     """Vectors wait here until their time is known. `entries` counts those entered."""
 
-    def __init__(self, table: SteeringTable) -> None:
-        self.entries = 0
+    def __init__(self, table: SteeringTable, band: str) -> None:
+        self.entries, self._band = 0, band
         self._table, self._run = table, table.new_run()
         self._waiting: list[tuple[float, dict[SatelliteId, np.ndarray]]] = []
         self._last_s: dict[SatelliteId, float] = {}
@@ -40,6 +40,12 @@ class Learner:
             self._table.repeat_s[satellite] = repeat_period_s(ephemeris)
         for time_s, vectors in self._waiting:
             for satellite, vector in vectors.items():
-                self._table.add(satellite.number, origin_s + time_s, vector, run=self._run)
+                self._table.add(
+                    satellite.extended_prn,
+                    origin_s + time_s,
+                    vector,
+                    run=self._run,
+                    band=self._band,
+                )
             self.entries += len(vectors)
         self._waiting = []

@@ -16,6 +16,7 @@ from widelane.errors import InputError
 from widelane.gnss.acquisition.detection import Search
 from widelane.gnss.integrity.guard import Guard
 from widelane.gnss.navigation.navigator import Navigator
+from widelane.gnss.signals.catalogue import BAND_NAMES
 from widelane.gnss.signals.identity import SatelliteId
 from widelane.gnss.steering.learner import Learner
 from widelane.gnss.steering.priors import (
@@ -65,10 +66,10 @@ class Monitor:
             if (count := len(self._positions_m)) != bank.elements:
                 raise InputError(f"there are {count} positions for {bank.elements} elements")
             self._finder = DirectionFinder(self._positions_m, carrier_hz=bank.band.centre_hz)
-        for table in (steering_table, learn_steering):
-            if table is not None:
-                table.check_matches("the steering table", bank.elements, bank.signal)
-        self._learner = None if learn_steering is None else Learner(learn_steering)
+        if learn_steering is not None:
+            learn_steering.check_matches("the steering table", bank.elements)
+        self._band = BAND_NAMES[bank.band.centre_hz]
+        self._learner = None if learn_steering is None else Learner(learn_steering, self._band)
         self._stored = SteeringPrior(
             "the steering table is not used, as it does not fit the satellites"
         )
@@ -156,7 +157,8 @@ class Monitor:
 
     def predictions(self) -> dict[SatelliteId, np.ndarray]:
         """Steering vectors from the priors that fit. A table knows the antennas, so it wins."""
-        return self._geometry.steering() | self._stored.steering()
+        known = self._geometry.steering() | self._stored.steering()
+        return {key: each for key, each in known.items() if key in self._bank.signals.senders}
 
     def steer(self, tracked: list[Satellite]) -> None:
         """Point the bank's beams by the priors, where that is better than their own steering."""
@@ -167,7 +169,7 @@ class Monitor:
                 continue
             steering = better_steering(satellite, predicted, self._space)
             if steering is not None:
-                self._bank.set_steering(satellite.prn, steering)
+                self._bank.set_steering(satellite.extended_prn, steering)
 
     def aimed(self, searches: list[Search]) -> list[Search]:
         """Searches of one beam for the satellites of `searches` whose direction may be known."""
@@ -209,7 +211,7 @@ class Monitor:
         """Give each prior the vectors for where the satellites now are."""
         navigator = self._navigator
         if navigator and self._table is not None and navigator.origin_s is not None:
-            run, self._stored.models = self._table.lookup(navigator.origin_s + time_s)
+            run, self._stored.models = self._table.lookup(navigator.origin_s + time_s, self._band)
             if run != self._run:  # each run has channel phases of its own
                 self._run = run
                 self._stored.restart()

@@ -1,6 +1,6 @@
 """What the receiver reports of itself twice a second."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from widelane.gnss.integrity.reasons import Reason
 from widelane.gnss.steering.priors import Calibration
@@ -17,7 +17,7 @@ class Status:
         time_s: The same in seconds.
         satellites: Those that are tracked, and in a Receiver those that were and have been lost.
         jammers: Strongest first.
-        spoofed_prns: The codes that the spoofers are known to send.
+        spoofed_prns: The extended PRNs that the spoofers are known to send.
         clipped: The share of the worst element's values that the converter clips.
         blanked: The share of the samples that were silenced as pulses.
         level_dbfs: The strongest element's power over full scale, without its DC offset.
@@ -31,6 +31,8 @@ class Status:
         spoofers: Those that are nulled, and then any that only shows itself.
         no_fix: In a Receiver, why the last epoch gave no fix, or None if it gave one.
         withheld_fixes: How many have failed a test so far, and were not given out.
+        l5: With two bands, the status of L5 alone. The satellites, jammers and spoofers above are
+            then those of both, and all else is of L1.
     """
 
     sample: int
@@ -51,3 +53,17 @@ class Status:
     spoofers: list[SpooferReport] = field(default_factory=list)
     no_fix: Reason | None = None
     withheld_fixes: int = 0
+    l5: "Status | None" = None
+
+
+def joint_status(l1: Status, l5: Status) -> Status:
+    """That of a receiver with two bands."""
+    bands = {"L1": l1, "L5": l5}
+    return replace(
+        l1,
+        satellites=sorted(l1.satellites + l5.satellites, key=lambda each: each.extended_prn),
+        jammers=[replace(each, band=name) for name, own in bands.items() for each in own.jammers],
+        spoofers=[replace(each, band=name) for name, own in bands.items() for each in own.spoofers],
+        spoofed_prns=sorted({*l1.spoofed_prns, *l5.spoofed_prns}),
+        l5=replace(l5, satellites=[], jammers=[], spoofers=[], spoofed_prns=[]),
+    )

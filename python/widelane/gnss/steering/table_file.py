@@ -12,9 +12,10 @@ from widelane.archive import write_arrays
 from widelane.array.geometry import check_elements
 from widelane.errors import InputError
 from widelane.files import replacing
-from widelane.gnss.signals.catalogue import SIGNALS
+from widelane.gnss.signals.identity import BY_EXTENDED_PRN, PRNS_OF, System
 
-VERSION = 1
+VERSION = 2
+BAND_CODES = {"L1": 1, "L5": 5}
 _FORMAT = "widelane steering table"
 _SHORTEST_REPEAT_S, _LONGEST_REPEAT_S = 1e3, 1e6  # no orbit lies outside these
 
@@ -22,21 +23,33 @@ _SHORTEST_REPEAT_S, _LONGEST_REPEAT_S = 1e3, 1e6  # no orbit lies outside these
 class Stored(NamedTuple):
     """What the file holds."""
 
-    signal: str
-    repeat_s: np.ndarray  # for each of the signal's PRNs
+    repeat_s: dict[int, float]  # by extended PRN
     entries: np.ndarray  # of entry_dtype()
 
 
 def entry_dtype(elements: int) -> np.dtype:
     return np.dtype(
-        [("prn", "<i4"), ("run", "<i4"), ("gps_s", "<f8"), ("vector", "<c8", (elements,))]
+        [
+            ("prn", "<i4"),
+            ("run", "<i4"),
+            ("gps_s", "<f8"),
+            ("vector", "<c8", (elements,)),
+            ("band", "<i4"),
+        ]
     )
 
 
 def write_table(path: Path, stored: Stored) -> None:
     """If this fails, the file is as it was."""
     with replacing(path) as file:
-        write_arrays(file, format=_FORMAT, version=VERSION, **stored._asdict())
+        write_arrays(
+            file,
+            format=_FORMAT,
+            version=VERSION,
+            prns=np.array(list(stored.repeat_s)),
+            repeat_s=np.array(list(stored.repeat_s.values())),
+            entries=stored.entries,
+        )
         file.flush()
         os.fsync(file.fileno())
 
@@ -62,22 +75,36 @@ def read_table(path: str | os.PathLike[str]) -> Stored:
             f"{path} is a steering table of version {version}, and this release reads up to "
             f"{VERSION}: upgrade gr-widelane"
         )
-    if not (is_table and _is_plausible(arrays)):
+    try:
+        arrays = _from_version_1(arrays) if version == 1 else arrays
+        is_whole = is_table and _is_plausible(arrays)
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        raise InputError(damaged) from error
+    if not is_whole:
         raise InputError(damaged)
-    return Stored(str(arrays["signal"]), arrays["repeat_s"], arrays["entries"])
+    return Stored(
+        dict(zip(arrays["prns"].tolist(), arrays["repeat_s"].tolist())), arrays["entries"]
+    )
+
+
+def _from_version_1(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """That held one signal of GPS."""
+    old = arrays["entries"]
+    entries = np.empty(old.shape, entry_dtype(old["vector"].shape[1]))
+    entries[["prn", "run", "gps_s", "vector"]] = old
+    entries["band"] = BAND_CODES[{"l1ca": "L1", "l5": "L5"}[str(arrays["signal"])]]
+    return arrays | {"prns": np.array(PRNS_OF[System.GPS]), "entries": entries}
 
 
 def _is_plausible(arrays: dict[str, np.ndarray]) -> bool:
-    try:
-        prns = SIGNALS[str(arrays["signal"])].prns
-        entries, repeat_s = arrays["entries"], arrays["repeat_s"]
-        return bool(
-            entries.dtype == entry_dtype(check_elements(entries["vector"].shape[1]))
-            and repeat_s.shape == (len(prns),)
-            and np.all((repeat_s > _SHORTEST_REPEAT_S) & (repeat_s < _LONGEST_REPEAT_S))
-            and np.isin(entries["prn"], prns).all()
-            and np.isfinite(entries["gps_s"]).all()
-            and np.isfinite(entries["vector"]).all()
-        )
-    except (KeyError, IndexError, TypeError, ValueError):
-        return False
+    prns, entries, repeat_s = arrays["prns"], arrays["entries"], arrays["repeat_s"]
+    return bool(
+        entries.dtype == entry_dtype(check_elements(entries["vector"].shape[1]))
+        and repeat_s.shape == (len(prns),)
+        and np.all((repeat_s > _SHORTEST_REPEAT_S) & (repeat_s < _LONGEST_REPEAT_S))
+        and np.isin(prns, list(BY_EXTENDED_PRN)).all()
+        and np.isin(entries["prn"], prns).all()
+        and np.isin(entries["band"], list(BAND_CODES.values())).all()
+        and np.isfinite(entries["gps_s"]).all()
+        and np.isfinite(entries["vector"]).all()
+    )

@@ -27,14 +27,16 @@ class JammerReport:
         jn_db: Its power over the noise's, for one element and in the code's band.
         azimuth_deg: Where it is, once the array is calibrated.
         elevation_deg: Likewise.
+        band: "L1" or "L5", in a receiver that has both.
     """
 
     jn_db: float
     azimuth_deg: float | None = None
     elevation_deg: float | None = None
+    band: str | None = None
 
     def __str__(self) -> str:
-        text = f"jammer: {self.jn_db:.0f} dB over the noise"
+        text = f"jammer{_in_band(self.band)}: {self.jn_db:.0f} dB over the noise"
         if self.azimuth_deg is None or self.elevation_deg is None:
             return text
         return f"{text}, at azimuth {self.azimuth_deg:.0f} and elevation {self.elevation_deg:.0f}"
@@ -45,11 +47,12 @@ class SpooferReport:
     """A spoofer or a repeater.
 
     Attributes:
-        prns: The codes that it is known to send.
+        prns: The extended PRNs that it is known to send.
         sign: How it shows: "one_direction" to an array, and else as a reason for having no fix.
         nulled: Whether the array nulls it.
         azimuth_deg: Where it is, once the array is calibrated.
         elevation_deg: Likewise.
+        band: "L1" or "L5", in a receiver that has both.
     """
 
     prns: list[int]
@@ -57,13 +60,18 @@ class SpooferReport:
     nulled: bool
     azimuth_deg: float | None = None
     elevation_deg: float | None = None
+    band: str | None = None
 
     def __str__(self) -> str:
-        text = f"spoofer: {len(self.prns)} codes, "
+        text = f"spoofer{_in_band(self.band)}: {len(self.prns)} codes, "
         text += "nulled" if self.nulled else f"by {self.sign.replace('_', ' ')}"
         if self.azimuth_deg is None or self.elevation_deg is None:
             return text
         return f"{text}, at azimuth {self.azimuth_deg:.0f} and elevation {self.elevation_deg:.0f}"
+
+
+def _in_band(band: str | None) -> str:
+    return f" in {band}" if band else ""
 
 
 def discount_residue(received: Subspaces, filtered: Subspaces) -> None:

@@ -18,12 +18,13 @@ from widelane.gnss.frontend.defence import Defence, Defender
 from widelane.gnss.frontend.repairs import Repairer, Repairs, check_repairs
 from widelane.gnss.frontend.spacetime import SpaceTime
 from widelane.gnss.scouting.spoofers import MOST_SPOOFERS
-from widelane.gnss.signals.catalogue import as_signal
-from widelane.gnss.signals.identity import SatelliteId
+from widelane.gnss.signals.catalogue import SignalChoice, choose_signals
+from widelane.gnss.signals.identity import BY_EXTENDED_PRN, SatelliteId
 from widelane.gnss.signals.signal import Signal
 from widelane.gnss.tracking.aid import Aid, Carrier, apply_aid, carrier_of
+from widelane.gnss.tracking.code_times import CodeTime, code_time
 from widelane.gnss.tracking.correlations import Correlations
-from widelane.gnss.tracking.loops import Loops, default_spacing_chips, write_loops
+from widelane.gnss.tracking.loops import Loops, spacing_chips, write_loops
 from widelane.gnss.tracking.pipeline import Pipeline
 from widelane.gnss.tracking.pool import Role
 from widelane.gnss.tracking.satellite import Satellite, describe, unit_rms
@@ -49,11 +50,12 @@ def taps_for(beamformer: str, taps: int) -> int:
 
 
 class CorrelatorBank:
-    """Follows up to 32 satellites, and gives early, prompt and late for every element and beam.
+    """Follows up to 64 satellites in one band: early, prompt and late on each element and beam.
 
     Samples are taken in blocks of a millisecond, fixed by sample index. A change to the channels
     applies from the block that holds the next sample. Sixteen satellites can have a second channel
-    each, for another signal with their code.
+    each, for another signal with their code. Methods and records name a satellite by its extended
+    PRN, which for GPS and QZSS is the PRN, for Galileo 300 more, and for BeiDou 400 more.
 
     Args:
         rate_hz: The sample rate.
@@ -62,7 +64,7 @@ class CorrelatorBank:
         taps: Of the space-time filter against wideband jammers; 0 is automatic, and 1 is none.
         blanking: Whether to silence pulses. By default that is done when it helps.
         loops: The settings of the tracking loops, if not the default ones.
-        signal: The signal to track, or its name.
+        signal: The signals to track, or their names joined by commas.
         device: "auto", "cpu" or "cuda".
         threads: For the CPU kernels; results do not depend on it.
     """
@@ -76,20 +78,20 @@ class CorrelatorBank:
         taps: int = TAPS.default,
         blanking: bool | None = None,
         loops: Loops | None = None,
-        signal: Signal | str = SIGNAL.default,
+        signal: SignalChoice = SIGNAL.default,
         device: str = DEVICE.default,
         threads: int = THREADS.default,
     ) -> None:
-        self.signal = as_signal(signal)
-        self.band = band = Band.centred_on(self.signal, rate_hz=rate_hz, elements=elements)
+        self.signals = choose_signals(signal, rate_hz)
+        self.band = band = Band.centred_on(self.signals, rate_hz=rate_hz, elements=elements)
         self.rate_hz, self.elements = band.rate_hz, band.elements
         self.block_samples = band.block_samples
         threads = check_threads(threads)
         is_heavy = band.rate_hz * band.elements >= _GPU_WINS_FROM_SPS
         self.device = choose_device(device, gpu_is_faster=is_heavy)
         taps = taps_for(beamformer, taps)
-        defender = Defender(band, self.signal, taps=taps, blanking=blanking, threads=threads)
-        self._pipeline = Pipeline(band, self.signal, defender, self.device, threads)
+        defender = Defender(band, self.signals.first, taps=taps, blanking=blanking, threads=threads)
+        self._pipeline = Pipeline(band, self.signals, defender, self.device, threads)
         self._repairer = Repairer(Repairs())
         self._gatherer = Gatherer(self.block_samples)
         self._nulls: list[np.ndarray] = []
@@ -160,10 +162,9 @@ class CorrelatorBank:
         Args:
             loops: Their new settings.
         """
-        spacing_chips = loops.spacing_chips or default_spacing_chips(self.signal, self.rate_hz)
         tables = self._pipeline.editable()
         write_loops(tables.setup, loops)
-        tables.set_spacing(spacing_chips)
+        tables.set_spacings([spacing_chips(loops, each, self.rate_hz) for each in self.signals])
         self.loops = loops
 
     @property
@@ -181,8 +182,8 @@ class CorrelatorBank:
         self._nulls = [self._vector("a null", each) for each in nulls]
         setup = self._pipeline.editable().setup
         setup["null_count"] = len(nulls)
-        for row, null in zip(setup["nulls"].reshape(MOST_SPOOFERS, -1), self._nulls):
-            row[: self.elements] = null
+        for index, null in enumerate(self._nulls):
+            setup["nulls"].reshape(len(setup), MOST_SPOOFERS, -1)[:, index, : self.elements] = null
 
     def add(
         self,
@@ -192,41 +193,50 @@ class CorrelatorBank:
         code_phase_chips: float,
         sample: int = 0,
         steering: ArrayLike | None = None,
-        overlay_phase: int = 0,
+        overlay_phase: int | None = None,
         role: Role = Role.OWN,
     ) -> None:
         """Start to track a satellite, or start again if it has a channel.
 
         Args:
-            prn: The satellite's number.
+            prn: The satellite's extended PRN.
             doppler_hz: Its Doppler, with which the code phase is carried to the present.
             code_phase_chips: How long after `sample` its code starts.
             sample: The index of the sample at which it was found.
             steering: How it reaches each element. Without this the channel starts by power
                 inversion, and learns its steering vector from there.
-            overlay_phase: That code period's place in the secondary code, if there is one.
+            overlay_phase: That code period's place in the secondary code, if there is one. E1 and
+                B1C find it by themselves; L5 and E5a take 0 if it is not given.
             role: Whether it is the satellite's own signal, or a second one beside that. A second is
                 passed over if all the channels for those are taken.
         """
-        signal = self.signal
-        prn = signal.satellite_id(prn).number
-        code_start, samples_per_chip = self._place_code(doppler_hz, code_phase_chips, sample)
-        check_count("overlay_phase", overlay_phase, 0, signal.pattern_periods - 1)
+        satellite = self.signals.satellite(prn)
+        signal = self.signals.senders[satellite]
+        code_start, samples_per_chip = self._place_code(
+            signal, doppler_hz, code_phase_chips, sample
+        )
+        check_count("overlay_phase", overlay_phase or 0, 0, signal.pattern_periods - 1)
         vector = None if steering is None else self._vector("steering", steering)
 
         self.drop(prn, role)
-        if role != Role.OWN and not self._has_room_for_twin():
+        if not self._has_room_for(role):
             return
-        channel = self._pipeline.editable().open_channel(prn, doppler_hz)
+        self._pipeline.defend(signal)
+        channel = self._pipeline.editable().open_channel(satellite, doppler_hz)
         channel["role"] = role
         # The tuner's error is in the carrier's Doppler, and not in the code's.
         untrue_share = self.repairs.tuning_error_hz / signal.carrier_hz
-        channel["code_drift_chips"] = -untrue_share * signal.code_chips
+        channel["code_drift_chips"] = -untrue_share * signal.slice_chips
         channel["samples_per_chip"] = samples_per_chip
-        periods_ahead, channel["start"] = divmod(code_start, signal.code_chips * samples_per_chip)
-        if signal.tracked.secondary_code:  # periods are numbered from a start of that code
-            first_period = (overlay_phase - int(periods_ahead)) % signal.pattern_periods
-            channel["first_period"] = channel["period"] = first_period
+        periods_ahead, channel["start"] = divmod(code_start, signal.slice_chips * samples_per_chip)
+        if signal.pilot:  # periods are numbered from a start of its secondary code
+            place = (
+                (overlay_phase or 0) * signal.period_ms - int(periods_ahead)
+            ) % signal.pattern_ms
+            channel["first_period"] = channel["period"] = channel["place"] = place
+        if overlay_phase is None and signal.period_ms > 1:
+            channel["seeks_overlay"] = channel["edges"]["known"] = True
+            channel["edges"]["last_period"] = signal.period_ms - 1
         if vector is None:
             channel["steering_periods"] = _UNKNOWN_STEERING_PERIODS
         else:
@@ -237,7 +247,7 @@ class CorrelatorBank:
         """Stop tracking a satellite, and free its channel.
 
         Args:
-            prn: The satellite's number.
+            prn: The satellite's extended PRN.
             role: Any but its own stands for its second channel.
         """
         for slot in self._slots_of(prn, role):
@@ -247,14 +257,14 @@ class CorrelatorBank:
         """Give one of a satellite's channels another role. Any channel in its way is dropped.
 
         Args:
-            prn: The satellite's number.
+            prn: The satellite's extended PRN.
             old: The channel's role until now.
             new: Its role from now on.
         """
         slots = self._slots_of(prn, old)
         if slots and (old == Role.OWN) != (new == Role.OWN):
             self.drop(prn, new)
-        if old == Role.OWN != new and not self._has_room_for_twin():
+        if old == Role.OWN != new and not self._has_room_for(new):
             self.drop(prn)
         elif slots and old != new:
             self._pipeline.editable().channels["role"][slots] = new
@@ -263,10 +273,10 @@ class CorrelatorBank:
         """Whether each of a satellite's channels is locked.
 
         Args:
-            prn: The satellite's number.
+            prn: The satellite's extended PRN.
         """
         tables = self._pipeline.tables()
-        channels = tables.channels[tables.pool.slots_of(self.signal.satellite_id(prn))]
+        channels = tables.channels[tables.pool.slots_of(self.signals.satellite(prn))]
         return {Role(each["role"]): carrier_of(each).is_locked for each in channels}
 
     def role_on(self, peak: Detection, sample: int) -> Role | None:
@@ -276,11 +286,15 @@ class CorrelatorBank:
             peak: What a search has found.
             sample: The index of the search's first sample.
         """
-        tables, chips = self._pipeline.tables(), self.signal.code_chips
-        start, samples_per_chip = self._place_code(peak.doppler_hz, peak.code_phase_chips, sample)
+        tables, signal = self._pipeline.tables(), self.signals.senders[peak.satellite_id]
+        start, samples_per_chip = self._place_code(
+            signal, peak.doppler_hz, peak.code_phase_chips, sample
+        )
         for slot in tables.pool.slots_of(peak.satellite_id):
             channel = tables.channels[slot]
-            apart_chips = math.remainder((channel["start"] - start) / samples_per_chip, chips)
+            into_code_chips = channel["place"] % signal.period_ms * signal.slice_chips
+            apart_chips = (channel["start"] - start) / samples_per_chip - into_code_chips
+            apart_chips = math.remainder(apart_chips, signal.code_chips)
             if abs(apart_chips) < SAME_PEAK_CHIPS and carrier_of(channel).is_locked:
                 return Role(channel["role"])
         return None
@@ -289,7 +303,7 @@ class CorrelatorBank:
         """Override the beam of a satellite that is being tracked.
 
         Args:
-            prn: The satellite's number.
+            prn: The satellite's extended PRN.
             weights: One for each element, up to a complex scale. None lets the beam adapt again.
         """
         vector = None if weights is None else self._vector("weights", weights)
@@ -302,7 +316,7 @@ class CorrelatorBank:
         """Point a satellite's beam anew. Its strength and carrier phase carry on.
 
         Args:
-            prn: The satellite's number.
+            prn: The satellite's extended PRN.
             steering: How it reaches each element, up to a complex scale.
         """
         new = self._vector("steering", steering)
@@ -315,13 +329,27 @@ class CorrelatorBank:
         """The state of each channel's carrier loop after the last whole block."""
         channels = self._pipeline.tables().channels_in_use()
         channels = channels[channels["role"] == Role.OWN]
-        return {self.signal.satellite_id(int(each["prn"])): carrier_of(each) for each in channels}
+        return {BY_EXTENDED_PRN[each["prn"]]: carrier_of(each) for each in channels}
+
+    def code_times(self) -> dict[SatelliteId, CodeTime]:
+        """What the channels know of when the next sample's signals were sent."""
+        pipeline, times = self._pipeline, {}
+        ahead_samples = self.position + pipeline.lag - pipeline.block_start
+        channels = pipeline.tables().channels_in_use()
+        for channel in channels[channels["role"] == Role.OWN]:
+            satellite = BY_EXTENDED_PRN[channel["prn"]]
+            signal, error_hz = self.signals.senders[satellite], self.repairs.tuning_error_hz
+            if known := code_time(
+                channel, signal, ahead_samples=ahead_samples, tuning_error_hz=error_hz
+            ):
+                times[satellite] = known
+        return times
 
     def aid(self, prn: int, aid: Aid) -> None:
         """Tell a satellite's channel what its carrier should do while it cannot follow it.
 
         Args:
-            prn: The satellite's number.
+            prn: The satellite's extended PRN.
             aid: The Doppler now, and its rate.
         """
         check_range("doppler_hz", aid.doppler_hz, -_LARGEST_DOPPLER_HZ, _LARGEST_DOPPLER_HZ)
@@ -392,7 +420,8 @@ class CorrelatorBank:
         """As satellites(), for the channels of each role."""
         tables = self._pipeline.tables()
         channels = tables.channels_in_use()
-        states = describe(channels, tables.covariance(), self.signal)
+        shapes = tables.setup["shape"][channels["signal"]]
+        states = describe(channels, tables.covariances()[shapes], self.signals)
         roles = channels["role"].tolist()
         return {role: [s for s, own in zip(states, roles) if own == role] for role in Role}
 
@@ -405,10 +434,9 @@ class CorrelatorBank:
         return self._pipeline.tables().long_covariance()
 
     def _place_code(
-        self, doppler_hz: float, code_phase_chips: float, sample: int
+        self, signal: Signal, doppler_hz: float, code_phase_chips: float, sample: int
     ) -> tuple[float, float]:
         """Where a code starts, in samples from the present block, and the samples in a chip."""
-        signal = self.signal
         check_range("doppler_hz", doppler_hz, -_LARGEST_DOPPLER_HZ, _LARGEST_DOPPLER_HZ)
         check_range("code_phase_chips", code_phase_chips, 0, signal.code_chips)
         nominal_samples_per_chip = self.rate_hz / signal.chip_rate_hz
@@ -419,14 +447,17 @@ class CorrelatorBank:
         code_start = found_at + code_phase_chips * nominal_samples_per_chip
         return code_start, nominal_samples_per_chip / (1 + true_share)
 
-    def _has_room_for_twin(self) -> bool:
-        roles = self._pipeline.tables().channels_in_use()["role"]
-        return np.count_nonzero(roles != Role.OWN) < TWIN_CHANNELS
+    def _has_room_for(self, role: Role) -> bool:
+        tables = self._pipeline.tables()
+        is_own = tables.channels["role"][tables.pool.in_use()] == Role.OWN
+        if role == Role.OWN:
+            return np.count_nonzero(is_own) < tables.own_channels
+        return np.count_nonzero(~is_own) < TWIN_CHANNELS
 
     def _slots_of(self, prn: int, role: Role) -> list[int]:
         """That of a satellite's own channel, or of its second one, if it has it."""
         tables = self._pipeline.tables()
-        slots = tables.pool.slots_of(self.signal.satellite_id(prn))
+        slots = tables.pool.slots_of(self.signals.satellite(prn))
         return [s for s in slots if (tables.channels["role"][s] == Role.OWN) == (role == Role.OWN)]
 
     def _channels_of(self, prn: int) -> list[np.void]:

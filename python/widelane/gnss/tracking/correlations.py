@@ -6,7 +6,7 @@ import numpy as np
 
 import _widelane
 from widelane.errors import InputError
-from widelane.gnss.signals.identity import PRNS_OF, System
+from widelane.gnss.signals.identity import BY_EXTENDED_PRN
 from widelane.settings.gnss import TAPS
 
 LAGS = 3  # early, prompt and late
@@ -75,10 +75,9 @@ class Correlations:
             raise InputError(f"{len(payload)} bytes are not whole records of {dtype.itemsize}")
         rows = np.frombuffer(payload, np.uint8).reshape(-1, dtype.itemsize)
         records = bytes_as_records(rows[:, : RECORD.itemsize].copy())
-        prns = PRNS_OF[System.GPS]
         is_plausible = (
             _FIRST_SAMPLE <= end_sample <= _LAST_SAMPLE
-            and _all_within(records["prn"], prns[0], prns[-1])
+            and np.isin(records["prn"], list(BY_EXTENDED_PRN)).all()
             and _all_within(records["sample"], _FIRST_SAMPLE, end_sample)
             and _all_within(records["period"], 0, _LAST_PERIOD)
             and all(np.isfinite(records[name]).all() for name in _REAL_FIELDS)

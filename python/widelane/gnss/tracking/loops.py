@@ -15,6 +15,7 @@ from widelane.settings.gnss import (
 
 # Two samples are kept a little beyond a chip, as L5 at 20 Msps needs for its fast correlator.
 _WIDEST_SPACING_CHIPS = 1.1
+_WIDEST_BOC_SPACING_CHIPS = 0.5  # which keeps both on the main peak
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +27,7 @@ class Loops:
         fll_bandwidth_hz: Of the frequency loop that helps it to pull in.
         dll_bandwidth_hz: Of the loop that tracks the code's delay, aided by the carrier.
         spacing_chips: From the early correlator to the late one. By default it is two samples: on
-            L1 at least a fifth of a chip, and on L5 at most about one.
+            L1 at least a fifth of a chip, on L5 at most about one, and on E1 and B1C at most half.
         steering_time_s: The time over which each steering vector is averaged.
     """
 
@@ -45,11 +46,15 @@ class Loops:
             SPACING_CHIPS.check(self.spacing_chips)
 
 
-def default_spacing_chips(signal: Signal, rate_hz: float) -> float:
-    """The distance from the early correlator to the late one, unless the user gives it."""
+def spacing_chips(loops: Loops, signal: Signal, rate_hz: float) -> float:
+    """The distance from the early correlator to the late one."""
     two_samples = 2 * signal.chip_rate_hz / rate_hz
-    spacing_chips = max(signal.least_spacing_chips, two_samples)
-    return spacing_chips if spacing_chips < _WIDEST_SPACING_CHIPS else 1.0
+    if signal.is_boc and loops.spacing_chips:
+        return min(loops.spacing_chips, _WIDEST_BOC_SPACING_CHIPS)
+    if signal.is_boc:  # its fast correlator needs whole samples
+        return two_samples * max(round(signal.least_spacing_chips / two_samples), 1)
+    default_chips = max(signal.least_spacing_chips, two_samples)
+    return loops.spacing_chips or (default_chips if default_chips < _WIDEST_SPACING_CHIPS else 1.0)
 
 
 def write_loops(setup: np.ndarray, loops: Loops) -> None:

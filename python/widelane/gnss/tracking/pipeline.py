@@ -11,6 +11,7 @@ from widelane.gnss.frontend.band import Band
 from widelane.gnss.frontend.defence import Defence, Defender
 from widelane.gnss.frontend.excision import Excisor
 from widelane.gnss.frontend.lookout import Lookout
+from widelane.gnss.signals.catalogue import SignalSet
 from widelane.gnss.signals.signal import Signal
 from widelane.gnss.tracking.correlations import Correlations
 from widelane.gnss.tracking.tables import Tables
@@ -55,16 +56,17 @@ class Pipeline:
     """
 
     def __init__(
-        self, band: Band, signal: Signal, defender: Defender, device: Device, threads: int
+        self, band: Band, signals: SignalSet, defender: Defender, device: Device, threads: int
     ) -> None:
-        self._band, self._signal, self._defender = band, signal, defender
+        self._band, self._signals, self._defender = band, signals, defender
+        self._defends_boc = signals.first.is_boc
         self._device, self._threads = device, threads
         self.lookout = Lookout(band, defender)
         self.defence = defender.least
         self.filter = defender.make_filter(self.defence)
         self.excisor: Excisor | None = None
         self.taken = self.block_start = 0
-        self._tables = Tables(band, signal, self._batch_blocks(), self.filter)
+        self._tables = Tables(band, signals, self._batch_blocks(), self.filter)
         self._tracker = self._make_tracker()
         self._holds_first_look = defender.is_automatic
         self._ready: list[Correlations] = []
@@ -90,6 +92,15 @@ class Pipeline:
         tables = self.tables()
         self._tracker.tables_changed()
         return tables
+
+    def defend(self, signal: Signal) -> None:
+        """Be told that a signal is tracked. From the first with BOC on, the defence is wider."""
+        if signal.is_boc and not self._defends_boc:
+            self._defends_boc = True
+            self._defender.defend(signal)
+            self.lookout.forget()
+            if self.filter:
+                self._change_filter()
 
     def feed(self, rows: Rows, lock_pages: bool) -> None:
         """Take whole blocks, or one short last block."""
@@ -162,7 +173,7 @@ class Pipeline:
         old = self.tables()
         self._tracker.release()
         self.filter = self._defender.make_filter(self.defence)
-        self._tables = Tables(self._band, self._signal, self._batch_blocks(), self.filter)
+        self._tables = Tables(self._band, self._signals, self._batch_blocks(), self.filter)
         self._tables.take_over(old)
         self._tracker = self._make_tracker()
 

@@ -36,5 +36,5 @@ class ChannelPool:
 
     def in_use(self) -> list[int]:
         """The taken slots in order of satellite, so that no result depends on who got which."""
-        taken = [(holder, slot) for slot, holder in enumerate(self._holders) if holder]
+        taken = [(holder.extended_prn, slot) for slot, holder in enumerate(self._holders) if holder]
         return [slot for _, slot in sorted(taken)]

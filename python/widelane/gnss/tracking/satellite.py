@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from widelane.gnss.signals.identity import OfSatellite, System
-from widelane.gnss.signals.signal import Signal
+from widelane.gnss.signals.catalogue import SignalSet
+from widelane.gnss.signals.identity import BY_EXTENDED_PRN, OfSatellite, System
+from widelane.gnss.signals.signal import SLICE_S
 from widelane.gnss.tracking.correlations import PHASE_LOCK
 from widelane.gnss.tracking.ghosts import may_be_ghosts
 
@@ -15,7 +16,7 @@ _YOUNG_PERIODS = 5000
 
 @dataclass(frozen=True)
 class Satellite(OfSatellite):
-    """A satellite that is being tracked.
+    """A satellite's signal that is being tracked.
 
     Attributes:
         prn: The satellite's number.
@@ -28,6 +29,7 @@ class Satellite(OfSatellite):
         tracked_s: How long ago the channel was started.
         unlocked_s: How long it has been out of lock, or 0.
         system: The satellite's system.
+        signal: The signal's name.
     """
 
     prn: int
@@ -40,38 +42,42 @@ class Satellite(OfSatellite):
     tracked_s: float
     unlocked_s: float
     system: System = System.GPS
+    signal: str = "l1ca"
 
 
-def describe(channels: np.ndarray, covariance: np.ndarray, signal: Signal) -> list[Satellite]:
-    """The kernel's channels as satellites. `covariance` is that of the elements' prompts."""
-    elements = len(covariance)
-    steering, noise = channels["steering"][:, :elements], covariance.diagonal().real
+def describe(channels: np.ndarray, covariances: np.ndarray, signals: SignalSet) -> list[Satellite]:
+    """The kernel's channels as satellites. `covariances` has that of each one's prompts."""
+    noise = covariances.diagonal(axis1=1, axis2=2).real
+    elements = noise.shape[1]
+    steering = channels["steering"][:, :elements]
     element_snr = np.abs(steering) ** 2 / np.where(noise > 0, noise, np.inf)
     element_snr[channels["updates"] == 0] = 0  # a given steering vector has no true scale yet
-    element_cn0_dbhz = signal.cn0_dbhz(element_snr).tolist()
+    element_cn0_dbhz = signals.first.cn0_dbhz(element_snr).tolist()
     steering, weights = unit_rms(steering), unit_rms(channels["weights"][:, :elements])
     dopplers_hz, cn0_dbhz = channels["doppler_hz"].tolist(), channels["cn0_dbhz"].tolist()
     ages = channels["period"] - channels["first_period"]
     # A young channel that may be a ghost counts as never having locked, and so is given up.
     has_phase = channels["locked"] == PHASE_LOCK
-    is_ghost = may_be_ghosts(dopplers_hz, cn0_dbhz, has_phase, signal.period_s)
+    is_ghost = may_be_ghosts(dopplers_hz, cn0_dbhz, has_phase)
     is_ghost &= (ages < _YOUNG_PERIODS) & (channels["unlocked_periods"] == 0)
     tracked_periods = ages.tolist()
     unlocked_periods = np.where(is_ghost, ages, channels["unlocked_periods"]).tolist()
+    satellites = [BY_EXTENDED_PRN[prn] for prn in channels["prn"].tolist()]
     return [
         Satellite(
-            system=signal.system,
-            prn=prn,
+            system=satellite.system,
+            prn=satellite.number,
+            signal=signals.senders[satellite].name,
             locked=tracked_periods[i] > 0 and unlocked_periods[i] == 0,
             doppler_hz=dopplers_hz[i],
             cn0_dbhz=cn0_dbhz[i],
             element_cn0_dbhz=element_cn0_dbhz[i],
             steering=steering[i],
             weights=weights[i],
-            tracked_s=tracked_periods[i] * signal.period_s,
-            unlocked_s=unlocked_periods[i] * signal.period_s,
+            tracked_s=tracked_periods[i] * SLICE_S,
+            unlocked_s=unlocked_periods[i] * SLICE_S,
         )
-        for i, prn in enumerate(channels["prn"].tolist())
+        for i, satellite in enumerate(satellites)
     ]
 
 

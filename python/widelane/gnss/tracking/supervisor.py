@@ -1,11 +1,13 @@
 """Decides which channels to give up, and what to search for next."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from widelane.gnss.acquisition.detection import Search
+from widelane.gnss.signals.catalogue import SignalSet
 from widelane.gnss.signals.identity import SatelliteId
-from widelane.gnss.signals.signal import Signal
+from widelane.gnss.tracking.rota import Rota
 from widelane.gnss.tracking.satellite import Satellite
 
 # Channels are looked at every half second.
@@ -20,7 +22,7 @@ _FIRST_RETRY_S = 1.0
 _LONGEST_RETRY_S = 4.0
 # Searches for twins that a change of the interference asks for, while it keeps changing.
 _FIRST_TWINS_S, _LONGEST_TWINS_S = 0.5, 8.0
-_ENOUGH_SATELLITES = 5  # for a fix, and one to check it
+ENOUGH_SATELLITES = 5  # for a fix, and one to check it
 
 
 def has_ever_locked(satellite: Satellite) -> bool:
@@ -44,27 +46,53 @@ class _LastLock(NamedTuple):
     doppler_hz: float
 
 
+class Outlook(NamedTuple):
+    """What a fix and the orbits tell of satellites before they are found."""
+
+    dopplers_hz: dict[SatelliteId, float]  # of those in view
+    hidden: set[SatelliteId]  # below the horizon
+
+
 class SearchPlan:
     """A lost satellite is sought often, near its last Doppler, which is cheap.
 
     The whole sky is swept every 30 s, and sooner while there are too few satellites. Each sweep
-    looks for twins of the tracked satellites too.
+    looks for twins of the tracked satellites too. That is for a band's first signal. The others go
+    by a Rota, and where a fix tells their Dopplers, they are sought only there.
     """
 
-    def __init__(self, signal: Signal) -> None:
-        self._all = [signal.satellite_id(prn) for prn in signal.prns]
+    def __init__(self, signals: SignalSet, *, is_live: bool) -> None:
+        self._all, self._first = list(signals.senders), set(signals.first.satellites)
+        self._rota = Rota(signals.signals[1:], is_live=is_live)
         self._last_locks: dict[SatelliteId, _LastLock] = {}
         self._swept_s = -_SWEEP_S
         self._retry_s = _FIRST_RETRY_S / 2  # the first sweep doubles it
         self._twins_s, self._twins_wait_s = -math.inf, _FIRST_TWINS_S
 
-    def sweep_soon(self) -> None:
+    def sweep_soon(self, *, everything: bool = False) -> None:
+        """`everything` includes all of the further signals."""
         self._swept_s = -_SWEEP_S
+        if everything:
+            self._rota.hurry()
 
-    def due(self, time_s: float, tracked: list[Satellite], *, has_changed: bool) -> list[Search]:
+    def repeat(self, searches: list[Search]) -> None:
+        """Be told that some searches could not be made."""
+        if searches[0].near_hz is None:
+            self.sweep_soon(everything=not self._last_locks)
+
+    def due(
+        self,
+        time_s: float,
+        tracked: list[Satellite],
+        foresee: Callable[[], Outlook],
+        *,
+        has_changed: bool,
+        is_led: bool,
+    ) -> list[Search]:
         """The searches to make now, given the channels that are being kept.
 
         `has_changed` says that a new transmitter may have come on since the last search for twins.
+        With `is_led`, another band hands the satellites over, and only twins are sought.
         """
         locked = [each for each in tracked if each.locked]
         for each in locked:
@@ -75,21 +103,43 @@ class SearchPlan:
             [Search([each.satellite_id for each in locked], seeks_twins=True)] if locked else []
         )
 
-        if len(locked) < _ENOUGH_SATELLITES:
+        if len(locked) < ENOUGH_SATELLITES:
             sweep_interval_s = self._retry_s
         else:
             sweep_interval_s, self._retry_s = _SWEEP_S, _FIRST_RETRY_S
-        if missing and time_s - self._swept_s >= sweep_interval_s:
+        is_sweeping = time_s - self._swept_s >= sweep_interval_s
+        if is_sweeping:
             self._swept_s = time_s
             self._retry_s = min(2 * self._retry_s, _LONGEST_RETRY_S)
-            return [Search(missing), *for_twins]
-
-        searches = for_twins if has_changed and self._may_seek_twins(time_s) else []
+        searches = (
+            for_twins if is_sweeping or (has_changed and self._may_seek_twins(time_s)) else []
+        )
+        if is_led:
+            return searches
+        in_turn = self._rota.due(is_sweeping=is_sweeping)
+        if is_sweeping or in_turn:
+            searches = self._further(missing, in_turn, foresee) + searches
+        if is_sweeping and (of_first := [each for each in missing if each in self._first]):
+            return [Search(of_first), *searches]
         for satellite in missing:
             last = self._last_locks.get(satellite)
             if last and time_s - last.time_s < _REMEMBER_S:
                 searches.append(Search([satellite], near_hz=last.doppler_hz))
         return searches
+
+    def _further(
+        self, missing: list[SatelliteId], in_turn: list[SatelliteId], foresee: Callable[[], Outlook]
+    ) -> list[Search]:
+        """The searches for the further signals."""
+        wanted = [each for each in missing if each not in self._first]
+        if not wanted:
+            return []
+        dopplers_hz, hidden = foresee()
+        unknown = sorted(set(wanted).intersection(in_turn) - dopplers_hz.keys() - hidden)
+        guided = [
+            Search([each], near_hz=dopplers_hz[each]) for each in wanted if each in dopplers_hz
+        ]
+        return [Search(unknown), *guided] if unknown else guided
 
     def _may_seek_twins(self, time_s: float) -> bool:
         since_s = time_s - self._twins_s

@@ -17,7 +17,7 @@ class CpuTracker:
         self._threads = threads
         self._records = np.zeros(tables.record_shape, RECORD)
         self._sums = np.zeros(tables.sum_shape, np.complex64)
-        floats = _widelane.gnss.scratch_floats(tables.setup, tables.block_samples)
+        floats = _widelane.gnss.scratch_floats(tables.setup[:1], tables.block_samples)
         self._scratch = np.zeros(threads * floats, np.float32)
         most_samples = tables.batch_blocks * tables.block_samples
         self._filter = tables.filter and CpuFilter(tables.filter.setup, most_samples, threads)
@@ -29,7 +29,7 @@ class CpuTracker:
         if self._filter and tables.filter:
             rows = self._filter.process(rows, length)
             tables.filter.collect(self._filter.statistics)
-        statistics = np.empty((HISTORY + count // length, tables.window.shape[1]), complex)
+        statistics = np.empty((HISTORY + count // length, *tables.window.shape[1:]), complex)
         statistics[:HISTORY] = tables.window
         tables.channels["records"] = 0
         _widelane.gnss.track(

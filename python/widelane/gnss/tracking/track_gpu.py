@@ -21,7 +21,9 @@ from widelane.gnss.tracking.correlations import RECORD, Correlations
 from widelane.gnss.tracking.tables import Tables
 
 _THREADS = 512
-_CLUSTER = 8  # multiprocessors that share a satellite with a long code
+# How many multiprocessors share a channel of L5, and one of a band with BOC. All channels together
+# should not need more than a GPU has.
+_FAST_CHIP_CLUSTERS, _BOC_CLUSTER = {1: 8, 2: 4}, 2  # the first by the number of signals
 _FIRST_WITH_CLUSTERS = 90  # the compute capability
 _GROUP = 4  # elements whose running sums are interleaved, as kGroup in track.cu
 _BATCHES = 4  # enough work in flight to cover the host while it navigates
@@ -30,8 +32,9 @@ _SC16_BYTES = 4
 
 @dataclass(frozen=True)
 class _Kernels:
-    """Those of track.cu, by their names there."""
+    """Those of track.cu, by their names there, and the size of their clusters."""
 
+    cluster: int
     sum_sc16: Any
     sum_fc32: Any
     block_statistics: Any
@@ -51,11 +54,11 @@ class _Batch:
         # One or two elements are a group of their own size, and more are padded to whole groups.
         columns = n if n <= 2 else _GROUP * math.ceil(n / _GROUP)
         self.running_sums = cupy.empty(blocks * columns * (length + 2), np.complex64)
-        self.solutions = cupy.empty(blocks * 4 * n * n, np.complex128)  # see solve_blocks()
+        self.solutions = cupy.empty(blocks * tables.shapes * 4 * n * n, np.complex128)
         self.host = {
             "records": page_locked(tables.record_shape, RECORD),
             "sums": page_locked(tables.sum_shape, np.complex64),
-            "statistics": page_locked((HISTORY + blocks, tables.window.shape[1]), np.complex128),
+            "statistics": page_locked((HISTORY + blocks, *tables.window.shape[1:]), np.complex128),
             "channels": page_locked(tables.channels.shape, tables.channels.dtype),
         }
         if tables.filter:
@@ -84,16 +87,15 @@ class GpuTracker:
 
         # The device's copies of the tables, and what one batch leaves for the next.
         self._setup, self._channels, self._edges, self._signs = (
-            cupy.empty(array.nbytes, np.uint8) for array in self._host_tables()
+            cupy.empty(array.nbytes, np.uint8)
+            for array in (tables.setup, tables.channels, tables.edges, tables.signs)
         )
         self._copies_are_stale = True
         self._window = cupy.zeros(tables.window.nbytes, np.uint8)
         self._damaged = cupy.zeros(tables.batch_blocks, np.int32)
 
-        has_clusters = int(cupy.cuda.Device().compute_capability) >= _FIRST_WITH_CLUSTERS
-        cluster = _CLUSTER if has_clusters and tables.setup["short_runs"] else 1
-        self._kernels = _compile(tables, cluster)
-        self._tracking_grid = (len(tables.channels) * cluster,)
+        # By the number of live shapes. Plain chips alone have a leaner kernel.
+        self._variants = {shapes: _compile(tables, shapes) for shapes in {1, tables.shapes}}
         self._filter = tables.filter and GpuFilter(
             tables.filter, tables.batch_blocks, tables.block_samples
         )
@@ -141,8 +143,18 @@ class GpuTracker:
         """Unlock the pages that feed() has locked."""
         self._uploader.release()
 
-    def _host_tables(self) -> tuple[np.ndarray, ...]:
-        return self._tables.setup, self._tables.channels, self._tables.edges, self._tables.signs
+    @property
+    def _kernels(self) -> _Kernels:
+        return self._variants[self._tables.live_shapes]
+
+    def _upload_tables(self) -> None:
+        tables, upload = self._tables, self._uploader.upload
+        upload(_bytes(tables.setup), self._setup.data.ptr)
+        upload(_bytes(tables.channels), self._channels.data.ptr)
+        for slot in tables.new_replicas:
+            for rows, copy in ((tables.edges, self._edges), (tables.signs, self._signs)):
+                upload(_bytes(rows[slot]), copy.data.ptr + slot * rows[slot].nbytes)
+        tables.new_replicas.clear()
 
     def _launch(self) -> None:
         """Queue the kernels of the batch that was being filled, and the copies of its results."""
@@ -151,10 +163,7 @@ class GpuTracker:
         batch.blocks = batch.count // length
         if self._copies_are_stale:
             self._copies_are_stale = False
-            copies = self._setup, self._channels, self._edges, self._signs
-            for array, copy in zip(self._host_tables(), copies):
-                self._uploader.upload(_bytes(array), copy.data.ptr)
-
+            self._upload_tables()
         self._summing.wait_event(self._uploader.stream.record())
         with self._summing as stream:
             self._queue_sums(batch, length, stream)
@@ -180,7 +189,7 @@ class GpuTracker:
             (samples, np.int64(self._pitch), np.int32(length), batch.running_sums, self._damaged),
         )
         kernels.block_statistics(
-            (batch.blocks,),
+            (batch.blocks, self._tables.shapes),
             (_THREADS,),
             (self._setup, batch.running_sums, np.int32(length), self._damaged, statistics),
         )
@@ -188,9 +197,9 @@ class GpuTracker:
         newest = statistics.data + batch.blocks * block_bytes
         window.data.copy_from_device_async(newest, window.size, stream)
         kernels.solve_blocks(
-            (batch.blocks,),
+            (batch.blocks, self._tables.live_shapes),
             (1,),
-            (self._setup, statistics, np.int32(batch.blocks), batch.solutions),
+            (self._setup, statistics, batch.solutions),
         )
 
     def _queue_tracking(self, batch: _Batch, length: int, stream: Any) -> None:
@@ -208,7 +217,8 @@ class GpuTracker:
             batch.device["records"],
             batch.device["sums"],
         )
-        self._kernels.track_channels(self._tracking_grid, (_THREADS,), arguments)
+        grid = (len(self._tables.channels) * self._kernels.cluster,)
+        self._kernels.track_channels(grid, (_THREADS,), arguments)
         results = {**batch.device, "channels": self._channels}  # all batches share the channels
         for name, source in results.items():
             source.data.copy_to_host_async(batch.host[name].ctypes.data, source.size, stream)
@@ -230,14 +240,21 @@ class GpuTracker:
         )
 
 
-def _compile(tables: Tables, cluster: int) -> _Kernels:
+def _compile(tables: Tables, live_shapes: int) -> _Kernels:
+    setups, cluster = tables.setup[tables.setup["shape"] < live_shapes], 1
+    has_boc = setups["is_boc"].any()
+    has_clusters = int(cupy.cuda.Device().compute_capability) >= _FIRST_WITH_CLUSTERS
+    if has_clusters and setups["short_runs"].any():
+        cluster = _BOC_CLUSTER if has_boc else _FAST_CHIP_CLUSTERS[len(setups)]
     defines = (
         f"ELEMENTS={tables.elements}",
-        f"CODES={tables.setup['codes']}",
+        f"CODES={setups['codes'].max()}",
+        f"PROBES={int(has_boc)}",
         f"THREADS={_THREADS}",
         f"CLUSTER={cluster}",
     )
-    return _Kernels(*(kernel("gnss/track.cu", each.name, *defines) for each in fields(_Kernels)))
+    names = [each.name for each in fields(_Kernels) if each.name != "cluster"]
+    return _Kernels(cluster, *(kernel("gnss/track.cu", name, *defines) for name in names))
 
 
 def _bytes(array: np.ndarray) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 import logging
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
@@ -73,22 +75,36 @@ def is_ion(path: Path, head: bytes) -> bool:
     return path.suffix.lower() in _SUFFIXES or bool(_START.match(head))
 
 
-def read_ion(path: Path, carrier_hz: float | None, if_hz: float | None) -> list[Dataset]:
-    """A dataset for each antenna's stream of the band that holds the carrier."""
+def ion_holds(path: Path, carrier_hz: float) -> bool:
+    """Whether it has a stream of a band that holds the carrier, and that stream's file is there."""
+    with _naming_faults(path):
+        return any(
+            each.band.holds(carrier_hz) and each.path.is_file() for each in _all_candidates(path)
+        )
+
+
+@contextmanager
+def _naming_faults(path: Path) -> Iterator[None]:
     try:
-        with path.open("rb") as file:
-            document = Document(file.read(_MOST_BYTES))
-        candidates = [
-            candidate
-            for entry in _first_files(document, path)
-            for candidate in _candidates(document, entry, path.parent)
-        ]
-        chosen = _choose(_wanted(candidates, path, carrier_hz, if_hz), path, carrier_hz)
-        found = [_dataset(candidate, path) for candidate in chosen]
+        yield
     except InputError:
         raise
     except ValueError as error:
         raise InputError(f"{path} cannot be read as ION metadata: {error}") from error
+
+
+def _all_candidates(path: Path) -> list[_Candidate]:
+    with path.open("rb") as file:
+        document = Document(file.read(_MOST_BYTES))
+    entries = _first_files(document, path)
+    return [each for entry in entries for each in _candidates(document, entry, path.parent)]
+
+
+def read_ion(path: Path, carrier_hz: float | None, if_hz: float | None) -> list[Dataset]:
+    """A dataset for each antenna's stream of the band that holds the carrier."""
+    with _naming_faults(path):
+        chosen = _choose(_wanted(_all_candidates(path), path, carrier_hz, if_hz), path, carrier_hz)
+        found = [_dataset(candidate, path) for candidate in chosen]
     band = chosen[0].band
     _log.info(
         "%s: reading %s %s, %s samples at %g Msps of the band around %.10g MHz",

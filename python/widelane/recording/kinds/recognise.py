@@ -7,7 +7,7 @@ from widelane.errors import InputError
 from widelane.recording.dataset import Dataset
 from widelane.recording.kinds.file_meta import detached_pair, is_file_meta, read_file_meta
 from widelane.recording.kinds.foreign import HEAD_BYTES, refuse_foreign
-from widelane.recording.kinds.ion import is_ion, read_ion
+from widelane.recording.kinds.ion import ion_holds, is_ion, read_ion
 from widelane.recording.kinds.names import described_by_name
 from widelane.recording.kinds.sdriq import is_sdriq, read_sdriq
 from widelane.recording.kinds.sigmf import is_sigmf, read_sigmf, resolve
@@ -48,6 +48,27 @@ def datasets(
             raise
     except OSError as error:
         raise InputError(f"cannot read {error.filename or path}: {error.strerror}") from error
+
+
+def holds(path: Path, carrier_hz: float) -> bool:
+    """Whether a file's metadata say that its band holds a carrier. Faults are told later."""
+    try:
+        path = resolve(path)
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            head = file.read(HEAD_BYTES)
+        if is_ion(path, head):
+            return ion_holds(path, carrier_hz)
+        found = read_sigmf(path) if is_sigmf(path) else [_recorders_file(path, head, carrier_hz)]
+    except (InputError, OSError):
+        return False
+    return all(
+        each.frequency_hz
+        and each.rate_hz
+        and abs(carrier_hz - each.frequency_hz) <= each.rate_hz / 2
+        for each in found
+    )
 
 
 def _recorders_file(path: Path, head: bytes, carrier_hz: float | None) -> Dataset:

@@ -11,14 +11,15 @@ import numpy as np
 
 from widelane.array.geometry import LIGHT_MPS
 from widelane.errors import InputError
+from widelane.gnss.measuring.breaks import BreakDetector, Breaks
+from widelane.gnss.measuring.measures import choose_dopplers, echo_chips
+from widelane.gnss.measuring.observer import Observer, Sighting
+from widelane.gnss.measuring.reading import Reading
 from widelane.gnss.messages.fields import Frame
 from widelane.gnss.messages.framer import Framer
-from widelane.gnss.navigation.breaks import BreakDetector, Breaks
-from widelane.gnss.navigation.epoch import Reading
-from widelane.gnss.navigation.measures import choose_dopplers, echo_chips
-from widelane.gnss.navigation.observer import Observer, Sighting
-from widelane.gnss.signals.identity import SatelliteId
-from widelane.gnss.signals.signal import Signal
+from widelane.gnss.signals.catalogue import SignalSet
+from widelane.gnss.signals.identity import BY_EXTENDED_PRN, SatelliteId
+from widelane.gnss.signals.signal import SLICE_S
 from widelane.gnss.tracking.correlations import RECORD, bytes_as_records, record_bytes
 from widelane.gnss.tracking.ghosts import may_be_ghosts
 
@@ -50,11 +51,11 @@ class Channels:
         gap_s: When channels last coasted through samples that were known to be missing.
     """
 
-    def __init__(self, signal: Signal, rate_hz: float) -> None:
+    def __init__(self, signals: SignalSet, rate_hz: float) -> None:
         self.observers: dict[SatelliteId, Observer] = {}
         self.break_s = self.gap_s = self._warned_s = self._suspect_until_s = -math.inf
-        self._signal, self._rate_hz = signal, rate_hz
-        self._detector = BreakDetector(rate_hz * signal.period_s, signal.period_s)
+        self._signals, self._rate_hz = signals, rate_hz
+        self._detector = BreakDetector(rate_hz * SLICE_S, SLICE_S)
         self._waiting = [record_bytes(_NO_RECORDS)]
         self._slips_s: dict[SatelliteId, float] = {}
         self._inspected = 0  # the detector has seen the records before this sample
@@ -107,7 +108,7 @@ class Channels:
         ahead = self._records_ahead()
         sightings = {}
         for satellite, observer in sorted(self.observers.items()):
-            records = ahead.get(satellite.number, _NO_RECORDS)
+            records = ahead.get(satellite.extended_prn, _NO_RECORDS)
             if sighting := observer.read(sample, fraction, ahead=records):
                 sightings[satellite] = sighting
         if (not is_spoofed and _have_jumped(sightings)) or self._have_bad_words(sightings):
@@ -117,8 +118,8 @@ class Channels:
             return {}
         sightings = {satellite: each for satellite, each in sightings.items() if each.is_usable}
         dopplers = choose_dopplers([each.dopplers for each in sightings.values()])
-        echoes_chips = echo_chips([each.peak for each in sightings.values()])
-        chip_m = LIGHT_MPS / self._signal.chip_rate_hz
+        echoes_chips = self._echoes_chips(sightings)
+        chip_m = LIGHT_MPS / self._signals.first.chip_rate_hz
         readings = [
             replace(each.reading, doppler_hz=hz, doppler_sigma_hz=sigma_hz, echo_m=chip_m * chips)
             for each, (hz, sigma_hz), chips in zip(sightings.values(), dopplers, echoes_chips)
@@ -127,13 +128,22 @@ class Channels:
             [each.doppler_hz for each in readings],
             [each.cn0_dbhz for each in readings],
             [each.lock_s > 0 for each in readings],
-            self._signal.period_s,
         )
         return {
             satellite: ChannelReading(self.observers[satellite].framer, reading)
             for satellite, reading, is_ghost in zip(sightings, readings, are_ghosts)
             if not is_ghost
         }
+
+    def _echoes_chips(self, sightings: dict[SatelliteId, Sighting]) -> list[float]:
+        """Each peak is compared with those of its own signal."""
+        chips: dict[SatelliteId, float] = {}
+        for signal in self._signals:
+            peaks = {
+                key: each.peak for key, each in sightings.items() if key.system in signal.systems
+            }
+            chips |= zip(peaks, echo_chips(list(peaks.values())))
+        return [chips[key] for key in sightings]
 
     def _judge_slips(self, time_s: float) -> None:
         """A channel whose time has slipped starts again. A drop soon shows in a second one too."""
@@ -161,17 +171,18 @@ class Channels:
     def _observe(self, rows: np.ndarray, is_due: np.ndarray) -> list[tuple[SatelliteId, Frame]]:
         frames = []
         for run in _unbroken_runs(rows, np.flatnonzero(is_due)):
-            prn, period = run["prn"].item(0), run["period"].item(0)
-            satellite = SatelliteId(self._signal.system, prn)
+            satellite, period = BY_EXTENDED_PRN[run["prn"].item(0)], run["period"].item(0)
+            if (signal := self._signals.senders.get(satellite)) is None:
+                continue
             observer = self.observers.get(satellite)
             if observer is None or not observer.continues_with(run[0]):
-                observer = Observer(self._signal, prn, period, self._rate_hz)
+                observer = Observer(signal, satellite.number, period, self._rate_hz)
                 self.observers[satellite] = observer
             frames += [(satellite, frame) for frame in observer.process(run)]
         return frames
 
     def _records_ahead(self) -> dict[int, np.ndarray]:
-        """By PRN, the first run of consecutive periods that waits within the look-ahead."""
+        """By extended PRN, the first run of consecutive periods within the look-ahead."""
         rows = self._waiting[0]
         is_ahead = bytes_as_records(rows)["sample"] < self._inspected
         ahead: dict[int, np.ndarray] = {}
@@ -212,7 +223,7 @@ def _unbroken_runs(rows: np.ndarray, chosen: np.ndarray) -> Iterator[np.ndarray]
     """The chosen records, cut into runs of one satellite's consecutive periods."""
     if not len(chosen):
         return
-    prns = bytes_as_records(rows)["prn"][chosen].astype(np.uint8)  # bytes sort in linear time
+    prns = bytes_as_records(rows)["prn"][chosen].astype(np.uint16)  # these sort in linear time
     records = bytes_as_records(rows.take(chosen[np.argsort(prns, kind="stable")], axis=0))
     ends_run = (np.diff(records["prn"]) != 0) | (np.diff(records["period"]) != 1)
     for first, end in pairwise([0, *(np.flatnonzero(ends_run) + 1), len(records)]):

@@ -107,7 +107,7 @@ def choose_dopplers(channels: list[Dopplers]) -> list[Doppler]:
     return [each.quick if is_jerking else each.steady for each in channels]
 
 
-def measure_peak(beams: np.ndarray) -> Peak | None:
+def measure_peak(beams: np.ndarray, peak_slope: float) -> Peak | None:
     """Over records' [period, lag]. None if the signal is too weak."""
     early, prompt, late = np.ascontiguousarray(beams.T)
     count = len(prompt)
@@ -119,7 +119,8 @@ def measure_peak(beams: np.ndarray) -> Peak | None:
     variance = float(np.vdot(slopes, slopes).real) * (power + count) / (8 * count * power**2)
     # The noise in the prompt is bent as the signal is, so it is counted with it.
     bend = float(np.vdot(prompt, bends).real) / (power + count)
-    return Peak(slope.real, complex(bend, slope.imag), math.sqrt(variance))
+    shape = complex(bend, slope.imag) / peak_slope
+    return Peak(slope.real / peak_slope, shape, math.sqrt(variance) / peak_slope)
 
 
 def echo_chips(peaks: list[Peak | None]) -> list[float]:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from widelane.array.geometry import LIGHT_MPS
+from widelane.gnss.measuring import measures
+from widelane.gnss.measuring.reading import Reading
 from widelane.gnss.messages.fields import Frame
 from widelane.gnss.messages.formats import FORMATS
-from widelane.gnss.navigation import measures
-from widelane.gnss.navigation.epoch import Reading
-from widelane.gnss.signals.signal import Signal
+from widelane.gnss.signals.signal import SLICE_S, Signal
 from widelane.gnss.tracking.correlations import PHASE_LOCK, bytes_as_records, record_bytes
 
 _KEPT_PERIODS = 1000  # the weakest signal takes these to prove that it is still there
@@ -56,7 +56,7 @@ class Observer:
         if self._recent is None or not 0 <= skipped <= _LONGEST_GAP_PERIODS:
             return False
         since_s = int(record["sample"] - self._recent[-1]["sample"]) / self._rate_hz
-        return abs(since_s / self._signal.period_s - skipped - 1) < 0.5
+        return abs(since_s / SLICE_S - skipped - 1) < 0.5
 
     def doubt(self, sample: int) -> None:
         """Give no reading until the prompts after `sample` show that the signal is still there."""
@@ -99,7 +99,7 @@ class Observer:
             return None
         last_sample, last_fraction = recent["sample"].item(-1), recent["fraction"].item(-1)
         since_s = (sample - last_sample + fraction - last_fraction) / self._rate_hz
-        if since_s > _STALE_PERIODS * signal.period_s or not recent["locked"].item(-1):
+        if since_s > _STALE_PERIODS * SLICE_S or not recent["locked"].item(-1):
             return None
         if len(ahead) and not self.continues_with(ahead[0]):
             ahead = ahead[:0]
@@ -112,19 +112,19 @@ class Observer:
         around = _joined(before, ahead)
         if len(around) < _LEAST_PERIODS:
             return None
-        peak = measures.measure_peak(around["beam"])
+        peak = measures.measure_peak(around["beam"], signal.peak_slope)
         error_chips = peak.clear_lag if peak else 0.0
         first = max(len(around) - 2 * _DOPPLER_PERIODS - 1, 0)
-        period_s = signal.period_s / (1 + recent["doppler_hz"].item(-1) / signal.carrier_hz)
+        period_s = SLICE_S / (1 + recent["doppler_hz"].item(-1) / signal.carrier_hz)
         at_periods = len(before) - 1 - first + since_s / period_s
         dopplers = measures.fit_dopplers(around[first:], at_periods, period_s)
         reading = Reading(
             period=self._next_period,
-            into_period_s=since_s * signal.period_s / period_s + error_chips / signal.chip_rate_hz,
+            into_period_s=since_s * SLICE_S / period_s + error_chips / signal.chip_rate_hz,
             doppler_hz=dopplers.steady.hz,
             carrier_cycles=recent["carrier_cycles"].item(-1) + dopplers.steady.hz * since_s,
             cn0_dbhz=recent["cn0_dbhz"].item(-1),
-            lock_s=(self._next_period - 1 - self._last_unlocked) * signal.period_s,
+            lock_s=(self._next_period - 1 - self._last_unlocked) * SLICE_S,
         )
         return Sighting(reading, dopplers, peak, self._has_jumped(recent, peak))
 
@@ -143,7 +143,7 @@ class Observer:
         """The loop takes a jump out in about a second, so all kept records are looked at too."""
         if self._next_period - self._last_gap < _SETTLED_PERIODS:
             return False
-        peaks = peak, measures.measure_peak(recent["beam"])
+        peaks = peak, measures.measure_peak(recent["beam"], self._signal.peak_slope)
         return any(each and abs(each.clear_lag) > _JUMP_CHIPS for each in peaks)
 
     def _is_proven(self, records: np.ndarray) -> bool:
