@@ -26,7 +26,7 @@ ARRAY_S, ANTENNA_S, PIECE_S = 40, 60, 2
 PLACE = Position(37.4275, -122.1697, 30.0)
 START = datetime.fromisoformat("2026-06-01T12:00:10Z")
 CORES = len(os.sched_getaffinity(0))
-ARGUMENTS = ["gps", "receive", "--format=sc16", f"--rate={RATE}"]
+ARGUMENTS = ["gps", "receive", "--signal=l1ca", "--format=sc16", f"--rate={RATE}"]
 WIDELANE = [sys.executable, "-m", "widelane_cli"]
 COMMAND = [*WIDELANE, *ARGUMENTS]
 
@@ -66,7 +66,7 @@ class _Timed:
     def __init__(self, device: str, target: str = "", threads: int = 1) -> None:
         self._target, self._threads = target, threads
         _widelane.choose_target(target)
-        self._receiver = Receiver(rate_hz=RATE, elements=4, device=device, threads=threads)
+        self._receiver = Receiver(rate_hz=RATE, elements=4, signal="l1ca", device=device, threads=threads)
         self._fixes: list[dict[str, Any]] = []
         self._seconds = 0.0
 
@@ -138,7 +138,7 @@ def antenna(folder: Path) -> Iterator[Row]:
     for rate_hz in (4_000_000, RATE):
         name = f"One antenna, {ANTENNA_S} s at {rate_hz / 1e6:g} Msps"
         peer.write_samples(path, _sky(1, rate_hz), ANTENNA_S)
-        options = ["--format=sc16", f"--rate={rate_hz}", "--json", "--device=cpu"]
+        options = ["--signal=l1ca", "--format=sc16", f"--rate={rate_hz}", "--json", "--device=cpu"]
         output, ours_s, _ = measured([*WIDELANE, "gps", "receive", path, *options], folder)
         _check(json.loads(output)["fixes"], ANTENNA_S)
         yield Row(f"{name}, widelane", ours_s, "CPU s")

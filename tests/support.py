@@ -153,8 +153,11 @@ def code_error_chips(a, b):
 
 
 def receive(pieces, **settings):
-    """The fixes and the statuses of a receiver that is given all the pieces."""
-    receiver = Receiver(**{"elements": 4, "device": "cpu", **settings})
+    """The fixes and the statuses of a receiver that is given all the pieces.
+
+    Unless it is told otherwise it seeks only L1 C/A, as the other searches take seconds.
+    """
+    receiver = Receiver(**{"elements": 4, "device": "cpu", "signal": "l1ca", **settings})
     events = [event for piece in pieces for event in receiver.process(piece)] + receiver.flush()
     return split(events)
 

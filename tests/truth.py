@@ -67,7 +67,7 @@ def _true_records(sky, sent, seconds, clock_drift, horizon_deg, cn0_dbhz):
         records["carrier_cycles"] = cycles[seen]
         records["doppler_hz"] = np.gradient(cycles[seen], time_s[seen])
         records["cn0_dbhz"], records["locked"] = cn0_dbhz, True
-        records["prn"] = signal.satellite(prn).extended_prn
+        records["prn"] = signal.satellite_id(prn).extended_prn
         records["beam"] = np.outer((amplitude * tracked + noise)[seen], [0.75, 1, 0.75])
         records["data"] = (amplitude * signs + noise)[seen]
         channels.append(records)

@@ -42,6 +42,7 @@ def run(options: dict[str, Any]) -> int:
     check_outputs([], {"a picture": options["plot"]})
     shared = {
         "rate_hz": _RATE_HZ,
+        "signal": "l1ca",
         "sample_type": "sc16",
         "start": _START,
         "device": options["device"],

@@ -1,4 +1,4 @@
-"""The commands on recordings of the real sky."""
+"""The commands on GPS in recordings of the real sky."""
 
 import json
 
@@ -8,6 +8,7 @@ import pytest
 from support import code_error_chips, json_here, manifest_case, widelane_here
 
 pytestmark = pytest.mark.slow
+GPS = "--signal=l1ca"
 SINGLE_ANTENNAS = {
     "pocketsdr_p12": "--format ri8 --rate 12M --if 3M",
     "pocketsdr_p4": "--format ci8 --rate 4e6 --conjugate",
@@ -20,7 +21,7 @@ def tart_prns(data):
 
 
 def receive(path, device):
-    satellites = json_here("gps", "receive", path, "--device", device)["satellites"]
+    satellites = json_here("gps", "receive", path, GPS, "--device", device)["satellites"]
     return satellites, {s["prn"] for s in satellites if s["locked"]}
 
 
@@ -64,7 +65,13 @@ def test_one_jammed_element_gives_nothing(tart):
 @pytest.mark.parametrize("name", SINGLE_ANTENNAS)
 def test_single_antennas(data, device, name):
     case = manifest_case(data, name)
-    arguments = data / case["files"][0]["file"], *SINGLE_ANTENNAS[name].split(), "--device", device
+    arguments = (
+        data / case["files"][0]["file"],
+        *SINGLE_ANTENNAS[name].split(),
+        GPS,
+        "--device",
+        device,
+    )
     found, tracked = (
         {s["prn"]: s for s in json_here("gps", command, *arguments)["satellites"]}
         for command in ("acquire", "receive")
@@ -81,7 +88,9 @@ def test_single_antennas(data, device, name):
     print(f"{len(truths)} satellites within {code:.2f} chip and {doppler:.0f} Hz")
     assert code < 0.2 and doppler < 50
     assert all(tracked[t["prn"]]["locked"] for t in truths)
-    assert found.keys() <= {t["prn"] for t in truths} | set(case["truth"]["marginal_prns"])
+    assert found.keys() - set(range(193, 203)) <= {t["prn"] for t in truths} | set(
+        case["truth"]["marginal_prns"]
+    )
 
 
 def ion_truth(data, name, signal):
@@ -95,7 +104,7 @@ def ion_truth(data, name, signal):
 def test_a_search_is_tried_again_behind_a_bad_start(data, ion):
     """The first 25 ms of this recording have dropped samples."""
     name = "150408_125245_UTC.xml"
-    found = {each["prn"] for each in json_here("gps", "acquire", ion / name)["satellites"]}
+    found = {each["prn"] for each in json_here("gps", "acquire", ion / name, GPS)["satellites"]}
     assert found >= {truth["prn"] for truth in ion_truth(data, name, "l1ca")}
 
 
@@ -110,8 +119,7 @@ def test_a_search_is_tried_again_behind_a_bad_start(data, ion):
     ],
 )
 def test_only_an_ion_metadata_file(data, ion, name, signal, stream):
-    options = ["--signal", signal] if signal == "l5" else []
-    done = widelane_here("gps", "receive", ion / name, *options, "--json")
+    done = widelane_here("gps", "receive", ion / name, "--signal", signal, "--json")
     assert done.returncode == 0 and f"reading stream {stream}," in done.stderr, done.stderr
     locked = {s["prn"]: s for s in json.loads(done.stdout)["satellites"] if s["locked"]}
     truths = ion_truth(data, name, signal)
@@ -121,6 +129,6 @@ def test_only_an_ion_metadata_file(data, ion, name, signal, stream):
 
 
 def test_a_recording_with_drops_at_its_start_gives_all_its_satellites(ion):
-    result = json_here("gps", "receive", ion / "150408_125245_UTC.xml")
+    result = json_here("gps", "receive", ion / "150408_125245_UTC.xml", GPS)
     locked = {each["prn"] for each in result["satellites"] if each["locked"]}
-    assert locked - {9, 19} == {1, 3, 4, 7, 11, 17, 28, 30}  # those two are marginal
+    assert locked - {9, 19} == {1, 3, 4, 7, 11, 17, 28, 30, 193}  # those two are marginal

@@ -21,6 +21,7 @@ from widelane.gnss import (
     Simulator,
     read_navigation,
 )
+from widelane.gnss.navigation.bands import Combiner
 from widelane.gnss.navigation.epoch import Epoch, Measurement, Reading
 from widelane.gnss.navigation.kalman import KalmanFilter
 from widelane.gnss.orbits.ephemeris import best_ephemerides
@@ -103,7 +104,7 @@ def test_a_baseline_with_a_jammer_at_one_end(tmp_path):
 
 def read_rover(text, orbits):
     """The GPS L1 epochs of a RINEX file. It has no Dopplers, so the carriers' changes give them."""
-    rows = []
+    rows, combiner = [], Combiner()
     for block in text.partition("END OF HEADER")[2].split("\n> ")[1:]:
         head, *lines = block.splitlines()
         time = datetime(*(int(float(part)) for part in head.split()[:6]), tzinfo=UTC)
@@ -115,7 +116,9 @@ def read_rover(text, orbits):
     for n, (before, (gps_s, now), after) in enumerate(zip(rows, rows[1:], rows[2:]), 1):
         measurements = {}
         for ephemeris in best_ephemerides(orbits.ephemerides, gps_s):
-            if all(ephemeris.prn in each for each in (before[1], now, after[1])):
+            if ephemeris.system == "G" and all(
+                ephemeris.prn in each for each in (before[1], now, after[1])
+            ):
                 range_m, cycles, cn0_dbhz = now[ephemeris.prn]
                 reading = Reading(
                     period=0,
@@ -126,7 +129,11 @@ def read_rover(text, orbits):
                     lock_s=n,
                 )
                 measurements[ephemeris.satellite_id] = Measurement(reading, 1000 * gps_s, ephemeris)
-        yield Epoch(n, 1000 * gps_s, measurements, orbits.ionosphere)
+        when = {"time_s": n, "clock_ms": 1000 * gps_s}
+        ranges = combiner.combine(
+            {L1CA.carrier_hz: measurements}, break_s=-1, modelled_m={}, **when
+        )
+        yield Epoch(n, 1000 * gps_s, ranges, orbits.ionosphere, is_combined=False)
 
 
 def test_the_filter_on_a_real_moving_receiver(data, tmp_path):

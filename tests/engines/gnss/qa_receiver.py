@@ -280,7 +280,7 @@ def test_live_mode_carries_the_code_phase_forward(device):
     simulator = sky()
     receiver = Receiver(rate_hz=RATE_HZ, elements=4, live=True, device=device)
     receiver.process(simulator.read(1_000_000))
-    receiver._collect_search(wait=True)
+    receiver.bands[0]._collect_search(wait=True)
     receiver.process(simulator.read(1_000_000))
     (status,) = receiver.flush()
     assert locked(status) == prns(simulator)

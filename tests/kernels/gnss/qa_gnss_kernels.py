@@ -147,7 +147,7 @@ def test_l5_correlations(backend, rate_hz, elements, drift):
     half_spacing = min(10.23e6 / rate_hz, 0.5 if rate_hz < 18e6 else 1)
     assert len(records) >= 3
     for (before, after), result in zip(pairwise(records), sums[1:]):
-        code = L5.code(satellite.prn) * L5.pilot.secondary_signs(after["period"])
+        code = L5.code(satellite.prn) * L5.pilot.secondary_signs(satellite.prn, after["period"])
         expected = plain_correlation(x, rate_hz, code, before, after, half_spacing, stepped=False)
         assert rms(result - expected) < 0.07 * rms(result)
         assert abs(np.vdot(expected, result) / np.vdot(expected, expected) - 1) < 0.03

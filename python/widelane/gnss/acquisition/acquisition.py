@@ -11,7 +11,7 @@ from widelane.device import choose_device
 from widelane.device.choice import check_threads
 from widelane.dsp.rows import Streams, as_rows
 from widelane.gnss.acquisition.carriers import are_parted, fit_carriers
-from widelane.gnss.acquisition.confirmation import confirm
+from widelane.gnss.acquisition.confirmation import confirm, stands_out
 from widelane.gnss.acquisition.detection import Detection, Search, by_satellite
 from widelane.gnss.acquisition.grid import SearchGrid, Survey
 from widelane.gnss.acquisition.nulling import Nulling
@@ -200,11 +200,15 @@ class Acquisition:
             span_hz=(dopplers_hz[0], dopplers_hz[-1]),
             is_brief=self._is_brief,
         )
-        found = []
+        found, noise = [], survey.nulling.noise_of(combiner).sum() * beams.shape[1]
         for candidate in candidates:
-            if peak := confirm(self.signal, survey, combiner, candidate):
+            peak = confirm(self.signal, survey, combiner, candidate)
+            if peak is None:
+                continue
+            if stands_out(peak, self.grid.all_lags(beams, candidate.prn, peak.doppler_hz) / noise):
+                where = candidate.prn, peak.doppler_hz, peak.lag
                 found.append(
-                    self._describe(candidate.prn, *peak, survey.nulling, overlay_phase=None)
+                    self._describe(*where, peak.prompts, survey.nulling, overlay_phase=None)
                 )
         return found
 

@@ -25,12 +25,14 @@ _REPEATING_POWER = 3.5
 _LEAD_OVER_EDGES = 2.5
 # BeiDou's test satellites send pilots that are shifted copies of other codes, but not their data.
 _CLEAR_DATA_SNR, _LEAST_DATA_SHARE = 20.0, 0.15
+_FLOOR_SHARE = 0.997  # of the lags; the peak and its twins take fewer than the rest
 
 
 class Confirmed(NamedTuple):
     doppler_hz: float
     lag: float  # in cells, at the first sample
     prompts: np.ndarray  # [element, millisecond], with the survey's covariance, and no carrier
+    power: float  # of a code period in one beam, over that of the noise
 
 
 def confirm(
@@ -39,8 +41,7 @@ def confirm(
     """None unless it stands out in the beams that `combiner` forms."""
     pilot, data = signal.codes(candidate.prn)
     sums, code_periods = _correlate(signal, pilot, survey.cells, candidate)
-    noise = np.sum(combiner @ survey.nulling.covariance * combiner.conj(), axis=1).real
-    combiner = combiner / np.sqrt(np.maximum(noise, 1e-30))[:, None]
+    combiner = combiner / np.sqrt(survey.nulling.noise_of(combiner))[:, None]
     beams = combiner @ sums  # [ms, beam, lag]
     # [code period, ms]: adds up the milliseconds between two changes of sign, at unit noise.
     is_in = code_periods == np.unique(code_periods)[:, None]
@@ -80,7 +81,18 @@ def confirm(
         doppler_hz=float(candidate.doppler_hz + fine_hz[best]),
         lag=round(candidate.lag) + float(lag + 1 - _REACH + np.clip(between, -1, 1)) / 2,
         prompts=sums[..., lag + 1].T * signs * turns(fine_hz[best : best + 1])[0],
+        power=float(peak),
     )
+
+
+def stands_out(peak: Confirmed, other_lags: np.ndarray) -> bool:
+    """Whether it is far above the power at all lags of its Doppler, which is in the same unit.
+
+    A jammer that repeats, as C/A does, lifts some Dopplers and is much rougher there than noise.
+    """
+    floor = np.minimum(other_lags, np.quantile(other_lags, _FLOOR_SHARE))
+    mean = float(floor.mean())
+    return bool(gamma_sigmas(peak.power / mean, float(floor.var()) / mean**2) > PEAK_SIGMAS)
 
 
 def _correlate(

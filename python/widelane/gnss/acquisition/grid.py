@@ -136,6 +136,11 @@ class SearchGrid:
         power /= power.mean(axis=2, keepdims=True) + np.float32(_TINY)
         return power
 
+    def all_lags(self, beams: Any, prn: int, doppler_hz: float) -> np.ndarray:
+        """One code's power at one Doppler, summed over beams and periods, on the host."""
+        rows = self.spectra(beams, np.array([doppler_hz])).reshape(1, -1, self.cells)
+        return self._device.to_host(self.correlate(rows, self.codes([prn])))[0, 0]
+
     def coherent_power(
         self, beams: Any, codes: Any, dopplers_hz: np.ndarray, periods: int
     ) -> tuple[Any, np.ndarray]:

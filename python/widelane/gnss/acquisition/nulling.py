@@ -40,6 +40,10 @@ class Nulling:
         noise_rms = np.sqrt(np.vdot(steering, weights).real)
         return weights.conj()[None] / max(noise_rms, _TINY)
 
+    def noise_of(self, combiner: np.ndarray) -> np.ndarray:
+        """The power that each of a combiner's beams lets through."""
+        return np.maximum(np.sum(combiner @ self.covariance * combiner.conj(), axis=1).real, _TINY)
+
     def alone(self, element: int) -> np.ndarray:
         """The steering vector whose beam is one element alone."""
         return self.covariance[:, element]

@@ -27,6 +27,8 @@ _SUSPECT_PEAKS = 2
 _GHOST_DB = 17.0  # this far below its twin, a channel may hold no more than a cross-correlation
 _PULLED_FOR_S = 1.9  # after a leak, until the code loop is back on the true signal
 _FALSE_CHANNELS = 6  # are enough to follow a spoofer's signature
+# A radio often drops samples as it starts, and so soon a channel has not noticed that it is lost.
+_UNSETTLED_S = 0.1
 
 
 class Guard:
@@ -105,7 +107,7 @@ class Guard:
         if held_as in (Role.OWN, Role.TWIN):
             return
         is_locked = bank.locks(peak.extended_prn)
-        if not (is_twin or is_locked.get(Role.OWN)):
+        if not (is_twin or (is_locked.get(Role.OWN) and self._time_s > _UNSETTLED_S)):
             # It may be on a false signal's delay, as it was found behind the null.
             self._add(peak, sample, Role.OWN, steering)
         elif is_locked.keys() <= {Role.OWN}:

@@ -53,6 +53,10 @@ class BandInput:
         self.readings: dict[SatelliteId, ChannelReading] = {}
         self._look_ahead = round(_LOOK_AHEAD_S * rate_hz)
 
+    @property
+    def end_s(self) -> float:
+        return self.end_sample / self.rate_hz
+
     def has_reached(self, time_s: float) -> bool:
         """Whether an epoch's records have come, and those of the look-ahead unless none will."""
         wait = 0 if self.has_ended else self._look_ahead

@@ -52,7 +52,7 @@ class KalmanFilter:
         """The state at an epoch, or why there is none. The filter never coasts."""
         reasons: list[Reason] = []
         solution = self._solve(epoch, reasons.append)
-        if solution and self._offsets.learn(solution, epoch.time_s):
+        while solution and self._offsets.learn(solution, epoch.time_s):
             solution = self._solve(epoch, reasons.append)
         if solution is None:
             self._count_misfit(epoch)

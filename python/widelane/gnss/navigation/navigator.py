@@ -37,6 +37,7 @@ from widelane.gnss.tracking.aid import Aid, Carrier
 from widelane.gnss.tracking.supervisor import Outlook
 from widelane.settings.gnss import ELEVATION_MASK_DEG, FIX_INTERVAL_S, SIGNAL
 
+_SAME_END_S = 0.1  # bands that end closer than this give no last fix from one alone
 _AID_FOR_S = 10.0  # after a fix, for which it may aid the channels
 _WARNING_INTERVAL_S = 600.0
 
@@ -234,7 +235,8 @@ class Navigator:
         clock = self._clock
         results: list[Result] = []
         running = [band for band in self._bands if not band.has_ended]
-        awaited = running or [max(self._bands, key=lambda band: band.end_sample / band.rate_hz)]
+        last_s = max(band.end_s for band in self._bands)
+        awaited = running or [band for band in self._bands if band.end_s > last_s - _SAME_END_S]
         while True:
             time_s = clock.time_s(clock.next_epoch_ms())
             if not all(band.has_reached(time_s) for band in awaited):

@@ -61,6 +61,8 @@ class SystemOffsets:
             offset = self._offsets[system]
             offset.weight += 1 / variance_m2
             offset.value_m += change_m / variance_m2 / offset.weight
-            is_news |= offset.variance_m2 > _WORTH_SOLVING_AGAIN * variance_m2
+            if offset.variance_m2 > _WORTH_SOLVING_AGAIN * variance_m2:
+                # A wrong range could hide in so wide a variance, so the next solution starts anew.
+                is_news, offset.weight = True, 0.0
             offset.variance_m2 = min(offset.variance_m2, variance_m2)
         return is_news

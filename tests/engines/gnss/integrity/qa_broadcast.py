@@ -96,7 +96,7 @@ def test_real_cnav_has_its_accuracy_and_leap_seconds(data):
 
 
 def test_a_satellite_whose_orbit_jumps_is_left_out():
-    sky, broadcast = sky_at().sky, Broadcast(L1CA, None)
+    sky, broadcast = sky_at().sky, Broadcast(None)
     first = sky.ephemerides[0]
 
     def may_use_after(ephemeris):
@@ -104,8 +104,8 @@ def test_a_satellite_whose_orbit_jumps_is_left_out():
             words = lnav.write_subframe(
                 int(first.toe) // 30 * 5 + index, ephemeris, sky.ionosphere, sky.leap
             )
-            broadcast.read(first.satellite_id, lnav.read_subframe(words), 0, first.toe)
-        return broadcast.may_use(first.satellite_id)
+            broadcast.read(first.satellite_id, L1CA, lnav.read_subframe(words), 0, first.toe)
+        return broadcast.may_use(first.satellite_id, L1CA)
 
     assert may_use_after(first)
     assert may_use_after(replace(first, af0=first.af0 + 1e-8, iode=2))

@@ -7,7 +7,7 @@ from support import manifest_case
 from widelane.gnss import Acquisition, CorrelatorBank
 from widelane.gnss.integrity.guard import Guard
 from widelane.gnss.scouting.scout import Scout
-from widelane.gnss.tracking.supervisor import SearchPlan
+from widelane.gnss.tracking.supervisor import Outlook, SearchPlan
 from widelane.recording import Reader, open_recording
 
 pytestmark = pytest.mark.slow
@@ -35,7 +35,9 @@ def satellites_without_alarm(rows, rate_hz, signal="l1ca"):
     shape = {"rate_hz": rate_hz, "elements": len(rows), "signal": signal, "device": "cpu"}
     bank, scout = CorrelatorBank(**shape), Scout(Acquisition(**shape))
     guard = Guard(bank)
-    found = scout.look(rows, SearchPlan(bank.signal).due(0, [], has_changed=False), [], 0)
+    plan = SearchPlan(bank.signals, is_live=False)
+    searches = plan.due(0, [], lambda: Outlook({}, set()), has_changed=False, is_led=False)
+    found = scout.look(rows, searches, [], 0)
     assert [each.prn for each in found if each.is_false or each.twins] == []
     bank.set_repairs(scout.repairs)
     guard.admit(found, 0, lambda each: each.steering)
