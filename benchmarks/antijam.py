@@ -59,6 +59,7 @@ def _timed(
     title: str, sky: Simulator, targets: tuple[float, float], **settings: Any
 ) -> Iterator[Row]:
     """A cold start on one core and on the GPU, and the fixes of the last 15 s."""
+    settings["signal"] = sky.signals
     if not gpu_problem():  # compiles the kernels
         Receiver(rate_hz=RATE, elements=4, device="cuda", **settings).process(
             _sky(signal=sky.signals).read(RATE // 5)
@@ -79,7 +80,7 @@ def _timed(
         name = f"{title}, {receiver.device}"
         yield Row(name, SECONDS / seconds, "x real time", at_least=target)
         rms_m = np.sqrt(np.mean([_error_m(fix) ** 2 for fix in fixes]))
-        yield Row("  3-D RMS error", rms_m, "m", at_most=3 if "signal" in settings else 5)
+        yield Row("  3-D RMS error", rms_m, "m", at_most=3 if sky.band == "L5" else 5)
         sixth = min(sorted(o.cn0_dbhz for o in fix.observations)[-6] for fix in fixes)
         yield Row("  sixth best satellite", sixth, "dB-Hz", at_least=40)
 
@@ -92,7 +93,7 @@ def taps(_: Path) -> Iterator[Row]:
 
 def l5(_: Path) -> Iterator[Row]:
     sky = _sky(signal="l5", start=L5_START, delay_errors_s=0)
-    yield from _timed("L5", sky, (2, 40), signal="l5")
+    yield from _timed("L5", sky, (2, 40))
 
 
 def limits(_: Path) -> Iterator[Row]:
@@ -102,7 +103,10 @@ def limits(_: Path) -> Iterator[Row]:
     """
     for kind in JAMMER_KINDS:
         sky = _sky(noise_counts=2)
-        alive = {name: Receiver(rate_hz=RATE, elements=4, **s) for name, s in RECEIVERS.items()}
+        alive = {
+            name: Receiver(rate_hz=RATE, elements=4, signal="l1ca", **s)
+            for name, s in RECEIVERS.items()
+        }
         for _second in range(22):
             samples = _next_second(sky)
             for receiver in alive.values():

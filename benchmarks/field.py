@@ -43,7 +43,11 @@ def _case(
         sky = Simulator(position=PLACE, start=START, **shared | settings)
         orbits = NavigationFile(sky.sky.ephemerides, sky.sky.ionosphere) if is_assisted else None
         receiver = Receiver(
-            rate_hz=sky.rate_hz, elements=sky.elements, start=START, navigation=orbits
+            rate_hz=sky.rate_hz,
+            elements=sky.elements,
+            signal="l1ca",
+            start=START,
+            navigation=orbits,
         )
         for piece in sky.pieces(round((end_s + 0.1) * sky.rate_hz)):
             for fix in receiver.process(piece):
@@ -112,7 +116,7 @@ def excision(_: Path) -> Iterator[Row]:
 
     def mean_cn0_dbhz(rate_hz: float, *jammers: Jammer) -> float:
         sky = Simulator(rate_hz=rate_hz, position=PLACE, start=START, array=1, jammers=jammers)
-        receiver = Receiver(rate_hz=rate_hz, elements=1)
+        receiver = Receiver(rate_hz=rate_hz, elements=1, signal="l1ca")
         receiver.process(sky.read(round(2 * rate_hz)))
         strengths = [each.cn0_dbhz for each in receiver.bank.satellites() if each.locked]
         require(len(strengths) == len(sky.satellites), f"all satellites under {jammers}")
@@ -142,7 +146,7 @@ def drops(_: Path) -> Iterator[Row]:
         for number, length_s in enumerate(lengths_s):
             at, lost = round((8.5 + number / 120) * rate_hz) + 777, round(length_s * rate_hz)
             shared: dict[str, Any] = {"start": START, "navigation": orbits, "fix_interval_s": 0.1}
-            receiver = Receiver(rate_hz=rate_hz, elements=1, **shared)
+            receiver = Receiver(rate_hz=rate_hz, elements=1, signal="l1ca", **shared)
             receiver.process(samples[:, :at])
             events = receiver.process(samples[:, at + lost :])
             after = [e for e in events if isinstance(e, Fix) and e.time_s > at / rate_hz]

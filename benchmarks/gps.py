@@ -66,7 +66,9 @@ class _Timed:
     def __init__(self, device: str, target: str = "", threads: int = 1) -> None:
         self._target, self._threads = target, threads
         _widelane.choose_target(target)
-        self._receiver = Receiver(rate_hz=RATE, elements=4, signal="l1ca", device=device, threads=threads)
+        self._receiver = Receiver(
+            rate_hz=RATE, elements=4, signal="l1ca", device=device, threads=threads
+        )
         self._fixes: list[dict[str, Any]] = []
         self._seconds = 0.0
 

@@ -20,9 +20,11 @@ import integrity
 import mmwave
 import ofdm
 import outside_motion
+import outside_systems
 import sar
 import station
 import stream
+import systems
 import wifi
 from widelane.device import choose_device, gpu_problem
 
@@ -34,6 +36,11 @@ BENCHMARKS = {
     "taps": antijam.taps,
     "l5": antijam.l5,
     "l5-peer": gps.l5_peer,
+    "systems": systems.one_band,
+    "two-bands": systems.two_bands,
+    "skies": systems.skies,
+    "signalsim": outside_systems.signalsim,
+    "pocketsdr": outside_systems.pocketsdr,
     "jamming": antijam.limits,
     "motion": field.motion,
     "outside-motion": outside_motion.turns,

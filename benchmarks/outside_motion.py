@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,8 +22,8 @@ from measure import Row
 from widelane.gnss import NavigationFile, Position, RinexWriter, read_navigation
 from widelane.gnss.orbits.time import gps_seconds
 
-_DATA = Path(os.environ.get("WIDELANE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
-_ORBITS = _DATA / "gnss" / "brdc0010.22n"
+DATA = Path(os.environ.get("WIDELANE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+_ORBITS = DATA / "gnss" / "brdc0010.22n"
 _RATE_HZ = 2_600_000
 _GPS_START = datetime.fromisoformat("2022-01-01T10:00:18Z")  # read as GPS time
 _LEAP_S = 18
@@ -69,31 +70,54 @@ def _signalsim(folder: Path, load_g: float) -> np.ndarray:
     fresh = [each for each in navigation.ephemerides if abs(each.toe - gps_s) < 600]
     with closing(RinexWriter(folder, overwrite=True)) as writer:  # it reads RINEX 3
         writer.add(1000 * int(gps_s), _PLACE, [], NavigationFile(fresh, navigation.ionosphere, 18))
-    utc = _GPS_START - timedelta(seconds=_LEAP_S)
-    names = ("year", "month", "day", "hour", "minute", "second")
-    place = {"longitude": _PLACE.lon_deg, "latitude": _PLACE.lat_deg, "altitude": _PLACE.height_m}
     turn = {"time": _END_S - _TURN_S, "rate": np.degrees(load_g * _G_MPS2 / _SPEED_MPS)}
+    made = run_signalsim(
+        folder,
+        utc=_GPS_START - timedelta(seconds=_LEAP_S),
+        place=_PLACE,
+        speed_mps=_SPEED_MPS,
+        legs=[{"type": "Const", "time": _TURN_S}, {"type": "HorizontalTurn", **turn}],
+        orbits=writer.paths[1],
+        rate_hz=_RATE_HZ,
+        signals=[("GPS", "L1CA")],
+    )
+    return np.fromfile(made, np.int8).astype(np.int16)
+
+
+def run_signalsim(
+    folder: Path,
+    *,
+    utc: datetime,
+    place: Position,
+    speed_mps: float = 0.0,
+    legs: list[dict[str, Any]],
+    orbits: Path,
+    rate_hz: int,
+    signals: list[tuple[str, str]],
+) -> Path:
+    """Its file of int8 pairs, at 47 dB-Hz. `legs` and `signals` are in its own words."""
+    names = ("year", "month", "day", "hour", "minute", "second")
+    where = {"longitude": place.lon_deg, "latitude": place.lat_deg, "altitude": place.height_m}
     scenario = {
         "time": {"type": "UTC", **{name: getattr(utc, name) for name in names}},
         "trajectory": {
-            "initPosition": {"type": "LLA", "format": "d", **place},
-            "initVelocity": {"type": "SCU", "speed": _SPEED_MPS, "course": 0},
-            "trajectoryList": [
-                {"type": "Const", "time": _TURN_S},
-                {"type": "HorizontalTurn", **turn},
-            ],
+            "initPosition": {"type": "LLA", "format": "d", **where},
+            "initVelocity": {"type": "SCU", "speed": speed_mps, "course": 0},
+            "trajectoryList": legs,
         },
-        "ephemeris": {"type": "RINEX", "name": str(writer.paths[1])},
+        "ephemeris": {"type": "RINEX", "name": str(orbits)},
         "output": {
             **{"type": "IFdata", "format": "IQ8", "name": "made", "config": {"elevationMask": 5}},
-            **{"sampleFreq": _RATE_HZ / 1e6, "centerFreq": 1575.42},
-            "systemSelect": [{"system": "GPS", "signal": "L1CA", "enable": True}],
+            **{"sampleFreq": rate_hz / 1e6, "centerFreq": 1575.42},
+            "systemSelect": [
+                {"system": system, "signal": signal, "enable": True} for system, signal in signals
+            ],
         },
         "power": {"noiseFloor": -172, "initPower": {"unit": "dBHz", "value": 47}},
     }
     (folder / "scenario.json").write_text(json.dumps(scenario, indent=1))
     _run(["IFdataGen", "-c", "scenario.json"], folder)
-    return np.fromfile(folder / "made", np.int8).astype(np.int16)
+    return folder / "made"
 
 
 def _run(command: list[str], folder: Path) -> str:

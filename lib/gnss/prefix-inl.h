@@ -155,11 +155,12 @@ void chip_sums(D d, const float* table, size_t length, float samples_per_chip, s
   };
   auto next = hn::Zero(d);
   for (size_t chip = 0; chip < chips; ++chip) {
-    const auto last = step == 1 ? next : sum_before(chip * step);
-    next = sum_before(chip * step + 1);
+    const float start = sampled_chip_start(chip, step, is_boc);
+    const auto last = step == 1 && !is_boc ? next : sum_before(start);
+    next = sum_before(start + 1);
     alignas(32) float sum[kWidth];
     if (is_boc) {
-      const auto middle = sum_before(chip * step + 0.5f);
+      const auto middle = sum_before(start + 0.5f);
       hn::Store(hn::Sub(hn::Sub(middle, last), hn::Sub(next, middle)), d, sum);
     } else {
       hn::Store(hn::Sub(hn::Sub(next, last), mean_sum), d, sum);

@@ -133,8 +133,8 @@ extern "C" __global__ __launch_bounds__(kThreads) void block_statistics(const Se
     return;
   }
   const bool is_boc = setup->is_boc || shape > 0;
-  const auto chip_sum = [&](int element, int chip) {
-    chip *= setup->chip_step;
+  const auto chip_sum = [&](int element, int index) {
+    const float chip = sampled_chip_start(index, setup->chip_step, is_boc);
     const float2* table = tables + table_at(blockIdx.x, element, length);
     const float2 mean = block_mean(table, length);
     const float2 from = interpolate(table, chip * samples_per_chip, mean);

@@ -231,6 +231,12 @@ WIDELANE_SHARED int sampled_chips(const Setup& setup, int length) {
   return int(chips + 1e-6) / setup.chip_step;  // rounding must not lose the last whole chip
 }
 
+// Where one of those starts, in chips. A jammer with plain chips would cancel in every chip of BOC
+// that is in step with it, so every other one is half a chip early.
+WIDELANE_SHARED float sampled_chip_start(int chip, int step, bool is_boc) {
+  return chip * step - (is_boc && chip % 2 ? 0.5f : 0.f);
+}
+
 WIDELANE_SHARED Piece next_piece(const Setup& setup, const Channel& channel, int length) {
   const double origin = channel.start + 0.5;
   const double end = origin + setup.code_chips * channel.samples_per_chip;

@@ -72,7 +72,9 @@ def why_no_fix(seen: Seen, elements: int, *, is_time_only: bool) -> str:
     if len(strengths) < needed:
         cause = f"{len(strengths)} satellites are locked, and it takes {needed}"
         more = interference(seen, elements)
-        return f"{cause}; {more}" if more else cause
+        cause = f"{cause}; {more}" if more else cause
+        # At half or twice its rate, one C/A code is partly another.
+        return f"{cause}. Otherwise check --rate, --format and --if" if len(locked) == 1 else cause
     if strengths[-needed] < _READABLE_DBHZ:
         return (
             f"at {median(strengths):.0f} dB-Hz the satellites are too weak for their message to be "

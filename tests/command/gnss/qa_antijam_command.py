@@ -126,5 +126,5 @@ def test_l5_is_simulated_and_acquired(tmp_path):
     for ours, true in zip(found, truth):
         assert ours["doppler_hz"] == pytest.approx(true["doppler_hz"], abs=10)
         assert ours["code_phase_chips"] == pytest.approx(true["code_phase_chips"], abs=0.25)
-    done = widelane_here("gps", "acquire", sky)
+    done = widelane_here("gps", "acquire", sky, "--signal=l1ca")
     assert done.returncode == 2 and "MHz" in done.stderr

@@ -117,7 +117,7 @@ def test_text_and_jsonl(short, tmp_path):
         (widelane, "--format cf32_le"),
         *(
             pytest.param(widelane_here, wrong, marks=pytest.mark.slow)
-            for wrong in ("--rate 5M", "--format cu8", "--if 1M", "--channels 3")
+            for wrong in ("--rate 5M", "--if 1M", "--channels 3")
         ),
     ],
 )
@@ -125,6 +125,14 @@ def test_a_wrong_setting_finds_nothing_and_says_what_to_check(short, run, wrong)
     done = run("gps", "receive", short[0], *wrong.split(), "--json")
     assert done.returncode == 1 and json.loads(done.stdout)["satellites"] == []
     assert "check --rate, --format" in done.stderr and "Traceback" not in done.stderr
+
+
+@pytest.mark.slow
+def test_a_wrong_format_that_halves_the_rate_says_what_to_check(short):
+    """One of this sky's codes then truly correlates with that of PRN 200."""
+    done = widelane_here("gps", "receive", short[0], "--format=cu8", "--signal=l1ca", "--json")
+    assert {each["prn"] for each in json.loads(done.stdout)["satellites"]} <= {200}
+    assert "check --rate, --format" in done.stderr
 
 
 def test_truncated_unequal_and_nan_files_still_give_the_satellites(short, tmp_path):

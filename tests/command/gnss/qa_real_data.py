@@ -22,6 +22,7 @@ def tart_prns(data):
 
 def receive(path, device):
     satellites = json_here("gps", "receive", path, GPS, "--device", device)["satellites"]
+    satellites = [each for each in satellites if each["system"] == "G"]
     return satellites, {s["prn"] for s in satellites if s["locked"]}
 
 

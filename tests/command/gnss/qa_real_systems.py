@@ -1,11 +1,16 @@
 """Galileo, BeiDou and QZSS in recordings of the real sky."""
 
 import json
+from collections import defaultdict
 
 import numpy as np
 import pytest
 
 from support import json_here, manifest_case
+from widelane.gnss import SIGNALS, Position, read_navigation
+from widelane.gnss.orbits.ephemeris import Orbits
+from widelane.gnss.orbits.time import gps_seconds
+from widelane.utc import parse_utc
 
 pytestmark = pytest.mark.slow
 LISTS = {
@@ -21,6 +26,20 @@ SINGLE_ANTENNAS = {
     "pocketsdr_p4": "--format ci8 --rate 4e6 --conjugate",
     "bladerf_int16": "--format sc16 --rate 5000000",
 }
+UNLISTED = {"jrc_l1_l5": [("l1ca", 193), ("l5", 193)]}
+TIMES = {"pocketsdr_p12": "2021-11-25T00:40:00Z", "pocketsdr_p4": "2021-12-02T08:47:00Z"}
+
+
+def over_japan_deg(data, result, time):
+    """The elevations of those found that have an orbit of that autumn, good to a degree or two."""
+    files = data.parent / "multi" / "SEPT2650.21P.xz", data / "ublox_20211122_v303.nav"
+    orbits = {e.satellite_id: e for file in files for e in read_navigation(file).ephemerides}
+    found = [(each["system"], each["prn"]) for each in result["satellites"]]
+    known = [orbits[each] for each in found if each in orbits]
+    places_m = Orbits(known).at(np.array(gps_seconds(parse_utc(time))))[0]
+    japan = Position(35.9, 138.4, 1000)
+    elevations = japan.look_angles(places_m - japan.ecef_m())[1]
+    return {each.satellite_id: up for each, up in zip(known, np.degrees(elevations))}
 
 
 def expected(data, name):
@@ -61,7 +80,11 @@ def test_single_antennas(data, device, name, tmp_path):
         whole.read_bytes()[: 1_020_000 if name == "pocketsdr_p12" else None]
     )  # its signals end there
     result = json_here("gps", "receive", path, *SINGLE_ANTENNAS[name].split(), "--device", device)
-    check(result, expected(data, name))
+    check(result, expected(data, name), UNLISTED.get(name, ()))
+    if name in TIMES:
+        elevations_deg = over_japan_deg(data, result, TIMES[name])
+        print({str(key): round(value) for key, value in elevations_deg.items()})
+        assert len(elevations_deg) >= 15 and min(elevations_deg.values()) > 0
 
 
 @pytest.mark.parametrize(
@@ -69,7 +92,16 @@ def test_single_antennas(data, device, name, tmp_path):
     [("SX3_AltBOC_DualRF.smfx", "ifen_sx3"), ("150408_125245_UTC.xml", "jrc_l1_l5")],
 )
 def test_two_bands_from_their_metadata_alone(data, ion, device, file, name):
-    check(json_here("gps", "receive", ion / file, "--device", device), expected(data, name))
+    result = json_here("gps", "receive", ion / file, "--device", device)
+    check(result, expected(data, name), UNLISTED.get(name, ()))
+    # Each band was searched by itself, so a satellite whose two Dopplers agree is surely there.
+    dopplers_hz = defaultdict(list)
+    for each in result["satellites"]:
+        share = SIGNALS[each["signal"]].carrier_hz / SIGNALS["l1ca"].carrier_hz
+        dopplers_hz[each["system"], each["prn"]].append(each["doppler_hz"] / share)
+    apart_hz = [np.diff(each)[0] for each in dopplers_hz.values() if len(each) == 2]
+    assert len(apart_hz) == sum(each["signal"] in ("l5", "e5a") for each in result["satellites"])
+    assert len(apart_hz) >= 7 and np.ptp(apart_hz) < 30
 
 
 def galileo_of_tart(data, path, device):
@@ -99,4 +131,4 @@ def test_array_under_a_jammer(data, tart, device, elements, target):
     path = tart("--elements", *elements, "--jam-from", target, "--js", 40)
     locked = galileo_of_tart(data, path, device)
     print(f"{sorted(locked)} locked")
-    assert len(locked) >= 5
+    assert len(locked) >= 8

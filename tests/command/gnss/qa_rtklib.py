@@ -140,7 +140,7 @@ def test_the_filter_on_a_real_moving_receiver(data, tmp_path):
     files = [tmp_path / name for name in ("SEPT265G.21O", "SEPT2650.21P")]
     for file in files:
         file.write_bytes(lzma.decompress((data.parent / "multi" / f"{file.name}.xz").read_bytes()))
-    kalman = KalmanFilter(L1CA)
+    kalman = KalmanFilter()
     epochs = read_rover(files[0].read_text(), read_navigation(files[1]))
     by_tow = {e.clock_ms // 1000 % WEEK_S: kalman.estimate(e).position.ecef_m() for e in epochs}
     solved = rnx2rtkp(tmp_path, "-p", 0, "-sys", "G", *files, first_column=1)

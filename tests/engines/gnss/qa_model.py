@@ -23,6 +23,7 @@ from widelane.gnss import (
     solve_position,
 )
 from widelane.gnss.messages.formats import FORMATS
+from widelane.gnss.signals.catalogue import BAND_NAMES
 from widelane.gnss.simulation.senders import SENDERS
 from widelane.gnss.tracking.pool import ChannelPool
 from widelane.settings.gnss import SIGNAL
@@ -30,11 +31,10 @@ from widelane.settings.gnss_simulator import SIMULATED_RATES_HZ
 
 G05, G07 = SatelliteId(System.GPS, 5), SatelliteId(System.GPS, 7)
 
-# No satellite sends this: LNAV on L2, in antiphase to a pilot with a secondary code of 15 periods.
+# No satellite sends this: LNAV in antiphase to a pilot with a secondary code of 15 periods.
 MADE_UP = replace(
     L1CA,
     name="made-up",
-    carrier_hz=1227.6e6,
     data=replace(L1CA.data, phase=-1),
     pilot=Component(code=lambda prn: L1CA.code(prn)[::-1], secondary_code="000100110101111"),
 )
@@ -44,8 +44,7 @@ def test_a_new_signal_needs_only_its_description(device):
     start = datetime.fromisoformat("2026-06-01T12:00:04Z")
     shared = {"rate_hz": 2.5e6, "signal": MADE_UP, "start": start, "device": device}
     sky = Simulator(position=HERE, array=1, satellites=6, **shared)
-    orbits = [replace(e, tgd=e.tgd / MADE_UP.dispersion) for e in sky.sky.ephemerides]
-    navigation = NavigationFile(orbits, sky.sky.ionosphere)
+    navigation = NavigationFile(sky.sky.ephemerides, sky.sky.ionosphere)
     receiver = Receiver(elements=1, navigation=navigation, **shared)
     events = [event for piece in sky.pieces(12_600_000) for event in receiver.process(piece)]
     fixes = [event for event in events + receiver.flush() if isinstance(event, Fix)]
@@ -64,14 +63,15 @@ def test_nothing_but_the_descriptions_names_a_signal():
 
 
 def test_every_signal_can_be_chosen_read_and_simulated():
-    assert set(SIGNALS) == set(SIGNAL.choices) == set(SIMULATED_RATES_HZ)
+    assert set(SIGNALS) == set(SIGNAL.choices)
+    assert {BAND_NAMES[each.carrier_hz] for each in SIGNALS.values()} == set(SIMULATED_RATES_HZ)
     assert {signal.message for signal in SIGNALS.values()} == set(FORMATS) == set(SENDERS)
 
 
 def test_satellites_print_and_sort_as_in_rinex():
     assert [str(each) for each in sorted([G07, G05])] == ["G05", "G07"]
     assert L1CA.satellite_id(5) == G05
-    with pytest.raises(InputError, match="prn must be a whole number from 1 to 32"):
+    with pytest.raises(InputError, match="prn must be from 1 to 32 or 193 to 202"):
         L1CA.satellite_id(33)
 
 

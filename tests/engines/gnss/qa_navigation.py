@@ -35,9 +35,8 @@ def test_codes_start_as_the_standard_says():
 
 
 def test_real_words_decode_to_the_rinex_ephemerides(data):
-    theirs = {
-        (e.prn, e.iode): e for e in read_navigation(data / "ublox_20211122_v303.nav").ephemerides
-    }
+    filed = read_navigation(data / "ublox_20211122_v303.nav").ephemerides
+    theirs = {(e.prn, e.iode): e for e in filed if e.system == "G"}
     frames, ours = {}, {}
     for logged in json.loads((data / "lnav_2021.json").read_text())["subframes"]:
         frame = read_subframe([int(word, 16) for word in logged["air30"]])
@@ -95,7 +94,10 @@ def test_station_0759(data):
 )
 def test_real_navigation_files(data, name, count):
     navigation = read_navigation(data / name)
-    assert len(navigation.ephemerides) == count and navigation.ionosphere
+    assert (
+        sum(each.system == "G" for each in navigation.ephemerides) == count
+        and navigation.ionosphere
+    )
 
 
 def test_navigation_files_from_windows_or_cut_short(data, tmp_path):

@@ -2,6 +2,7 @@
 
 import gzip
 import lzma
+from collections import Counter
 
 import pytest
 
@@ -24,8 +25,12 @@ IONOSPHERE = """> ION G29 LNAV
 def test_version_4(data, tmp_path, caplog):
     path = data.parent / "multi" / "233h_rnx.nav.xz"
     navigation = read_navigation(path)
-    assert (len(navigation.ephemerides), navigation.leap_s) == (26, 18)
-    first = navigation.ephemerides[0]
+    counts = Counter(f"{each.system} {each.message}" for each in navigation.ephemerides)
+    assert navigation.leap_s == 18 and counts == {
+        **{"G LNAV": 26, "G CNAV": 20, "J LNAV": 10, "J CNAV": 10},
+        **{"E INAV": 103, "E FNAV": 101, "C CNV1": 17},
+    }
+    first = next(e for e in navigation.ephemerides if (e.system, e.message) == ("G", "LNAV"))
     assert (first.prn, first.iodc, first.sqrt_a) == (24, 91, 5153.671875)
     assert first.toe == first.toc == 2380 * 604_800 + 374_400
     (tmp_path / "ion").write_text(lzma.decompress(path.read_bytes()).decode() + IONOSPHERE)

@@ -153,12 +153,12 @@ def test_version_1_stays_readable_and_a_newer_one_is_refused(tmp_path):
     parts = {"format": "widelane steering table", "signal": "l5", "repeat_s": np.full(32, 86155.0)}
     parts["entries"] = np.array([(7, 1, 1e9, [1, 1j])], layout)
     np.savez(tmp_path / "old.npz", version=1, **parts)
-    np.savez(tmp_path / "new.npz", version=2, **parts)
+    np.savez(tmp_path / "new.npz", version=3, **parts)
     table = SteeringTable.load(tmp_path / "old.npz")
-    assert table.lookup(1e9 + 86155)[1][G07] == pytest.approx([1, 1j])
-    with pytest.raises(InputError, match=r"new\.npz is a steering table of version 2"):
+    assert table.lookup(1e9 + 86155, "L5")[1][G07] == pytest.approx([1, 1j])
+    with pytest.raises(InputError, match=r"new\.npz is a steering table of version 3"):
         SteeringTable.load(tmp_path / "new.npz")
-    with pytest.raises(InputError, match="2 elements on l5, and the receiver has 4 on l1ca"):
+    with pytest.raises(InputError, match=r"2 elements.* has 4"):
         Receiver(rate_hz=RATE_HZ, elements=4, steering_table=table)
 
 

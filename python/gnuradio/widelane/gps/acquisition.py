@@ -17,10 +17,10 @@ from widelane.dsp.rows import Gatherer, Rows, cut, sample_dtype
 from widelane.gnss import Acquisition, Detection, Fix, Position, Snapshot
 from widelane.gnss.acquisition.detection import Search, all_peaks
 from widelane.gnss.frontend.repairs import repair_once
+from widelane.gnss.scouting.rota import Rota
 from widelane.gnss.scouting.scout import SECOND_LOOK_AFTER_S, Scout
 from widelane.gnss.signals.catalogue import SIGNALS, choose_signals
 from widelane.gnss.snapshot.snapshot import LONGEST_S
-from widelane.gnss.tracking.rota import Rota
 from widelane.recording.captures import as_datetime
 from widelane.recording.timeline import Stretch, is_date
 from widelane.safeguards import declare_inputs

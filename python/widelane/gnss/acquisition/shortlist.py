@@ -15,7 +15,9 @@ from widelane.gnss.signals.signal import Signal
 
 _LOBE_HZ = 100e3, 1636e3  # from the carrier; this holds 95% of a main lobe's power
 _BINS_IN_TWO_LINES = 3  # of the code's spectrum. Half a bin off then loses 1.6 dB.
-_BRIEF_S = 0.032  # over all beams and lobes together
+# The code periods of a brief search, over all beams and lobes, if each lasted a millisecond. One of
+# twice the length has twice the lags and twice the bins, so a quarter as many are taken.
+_BRIEF_ROWS = 256
 _FEW_TRIES = 200  # codes times bins, which cost so little that all the samples are used
 _APART_CHIPS = 3.0  # of a second peak from the first
 _CLEAR_LEAD = 1.6  # over a typical bin's peak, which noise seldom reaches
@@ -46,7 +48,7 @@ def shortlist(
     low, high = (round(each / line_hz) for each in _LOBE_HZ)
     lobes = [np.arange(low, high), np.arange(-high, -low)]
     if is_brief and len(prns) * len(bins) > _FEW_TRIES:
-        rows = round(_BRIEF_S / signal.period_s)
+        rows = round(_BRIEF_ROWS / signal.period_ms**2)
         lobes = lobes[: math.ceil(rows / len(beams))]
         beams = beams[:, : math.ceil(rows / len(beams) / len(lobes))]
 
@@ -84,7 +86,8 @@ def shortlist(
             own[_distances(own_lags, own_lags[best], lag_count) < near] = 0
             height, lag = _highest(np.where(is_near, 0, power))
             own[best], own_lags[best] = height.item(), lag.item()
-            peaks.append((int(own.argmax()), own_lags[own.argmax()]))
+            if own.max() > least:
+                peaks.append((int(own.argmax()), own_lags[own.argmax()]))
         candidates += [
             Candidate(prns[code], centre_hz + bin_hz * bins[index], lag * grid.cells / lag_count)
             for index, lag in peaks

@@ -15,6 +15,7 @@ from widelane.gnss.messages import beidou, cnav
 from widelane.gnss.orbits.atmosphere import Ionosphere
 from widelane.gnss.orbits.ephemeris import (
     GALILEO_FIT_S,
+    L5_MESSAGES,
     QZSS_FIT_S,
     UNKNOWN_ACCURACY_M,
     USUAL_FIT_S,
@@ -81,7 +82,7 @@ def write_ephemeris(ephemeris: Ephemeris, heard_ms: int) -> str:
         "FIT": int(e.fit_s > QZSS_FIT_S) if is_qzss else e.fit_s / 3600,
         "L2": 0,  # the receiver does not keep L2's codes and flag
         "SOURCE": _GALILEO_SOURCES.get(e.message),
-        "BGD_E5B": e.tgd if e.message == "INAV" else 0,
+        "BGD_E5B": 0 if e.message in L5_MESSAGES else e.tgd,
     }
     if e.system == System.GALILEO and e.accuracy_m >= UNKNOWN_ACCURACY_M:
         values["accuracy_m"] = -1
@@ -133,8 +134,8 @@ def read_ephemeris(lines: list[str], indent: int, system: System, message: str) 
 
 def _own_terms(terms: dict[str, Any], cells: dict[str, str]) -> dict[str, Any]:
     """What each kind of record says in a way of its own."""
-    system, message = terms["system"], terms["message"]
-    if message == "CNAV":
+    system = terms["system"]
+    if "accuracy" in cells:  # as an index
         accuracy_m = cnav.accuracy_m(int(read_cell(cells["accuracy"])))
         return {"accuracy_m": accuracy_m, "fit_s": cnav.FITS_S[system]}
     if system == System.GALILEO:

@@ -35,11 +35,14 @@ def robust_weights(
 
     factors, shares = _choices(len(misfits))
     tried = 1 / (variances * factors + bad_variance * shares)  # [choice, measurement]
-    normals = (design.T * tried[:, None, :]) @ design
-    pulls = (tried * residuals) @ design
-    explained = np.sum(pulls * np.linalg.solve(normals, pulls[..., None])[..., 0], axis=1)
+    # With the residuals as one more column, the last pivot of the normal equations is chi-squared,
+    # and the others multiply to their determinant.
+    columns = np.column_stack([design, residuals])
+    normals = np.tensordot(tried, columns[:, :, None] * columns[:, None, :], 1)
+    normals[:, -1, -1] += 1  # or a perfect fit would be singular
+    pivots = np.linalg.cholesky(normals).diagonal(axis1=1, axis2=2) ** 2
     # Minus twice the logarithm of each choice's likelihood, with the unknowns integrated out.
-    costs = tried @ residuals**2 - explained + np.linalg.slogdet(normals)[1]
+    costs = pivots[:, -1] + np.log(pivots[:, :-1]).sum(axis=1)
     costs -= np.log(tried).sum(axis=1) + 2 * np.log(_BAD_ODDS) * (shares >= 1).sum(axis=1)
     chances = np.exp((costs.min() - costs) / 2)
     return chances @ (tried * factors) / chances.sum()  # but never more than was assumed

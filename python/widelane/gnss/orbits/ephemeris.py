@@ -31,6 +31,7 @@ _BAD_HEALTH = {
 _L1_AND_L5_BAD = 0b101  # GPS flags L5 alone for as long as it is not declared operational
 UNKNOWN_ACCURACY_M = 8192.0  # stands for "no prediction: use at your own risk"
 L5_MESSAGES = ("CNAV", "FNAV")
+_WITH_CORRECTIONS_OF_TGD = ("CNAV",)
 _RELATIVITY = -4.442807633e-10  # the standard's F, in s/√m
 _KEPLER_STEPS = 3  # of Newton's method, as the standard asks for at least
 
@@ -125,7 +126,7 @@ class Ephemeris(OfSatellite):
     @property
     def l5_later_s(self) -> float:
         """How much more the satellite delays its signal on L5 than that on L1."""
-        if self.message == "CNAV":
+        if self.message in _WITH_CORRECTIONS_OF_TGD:
             return self.isc_l1 - self.isc_l5
         return (L5_DISPERSION - 1) * (self.bgd_e5a if self.system == System.GALILEO else self.tgd)
 

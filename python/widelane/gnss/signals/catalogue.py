@@ -22,6 +22,9 @@ class SignalSet:
     """Signals on one carrier, which are received from the same samples.
 
     A satellite sends at most one of them, so its extended PRN tells the signal too.
+
+    Attributes:
+        signals: In the order in which they are sought.
     """
 
     signals: tuple[Signal, ...]
@@ -52,14 +55,22 @@ class SignalSet:
         return {satellite: signal for signal in self.signals for satellite in signal.satellites}
 
     def satellite(self, extended_prn: int) -> SatelliteId:
-        """InputError is raised unless it sends one of these signals."""
+        """InputError is raised unless it sends one of these signals.
+
+        Args:
+            extended_prn: The satellite's.
+        """
         satellite = satellite_of(extended_prn)
         if satellite not in self.senders:
             raise InputError(f"{satellite} does not send {self.name}")
         return satellite
 
     def check_rate(self, rate_hz: float) -> float:
-        """Return the sample rate, or raise InputError if one of them cannot be received at it."""
+        """Return the sample rate, or raise InputError if one of them cannot be received at it.
+
+        Args:
+            rate_hz: The sample rate.
+        """
         return max(each.check_rate(rate_hz) for each in self.signals)
 
 

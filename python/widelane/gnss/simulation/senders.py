@@ -48,7 +48,7 @@ class LnavSender:
     frame_s, first_s = lnav.SUBFRAME_S, 0
 
     def as_received(self, content: Content, gps_s: int) -> Content:
-        if content.ephemeris.message != "LNAV":
+        if content.ephemeris.toe % lnav.TIME_STEP_S:
             content = content._replace(ephemeris=_on_step(content.ephemeris, lnav.TIME_STEP_S))
         subframe = gps_s // self.frame_s
         first = subframe - subframe % lnav.SUBFRAMES_PER_FRAME

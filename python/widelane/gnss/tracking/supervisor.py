@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from widelane.gnss.acquisition.detection import Search
+from widelane.gnss.scouting.rota import Rota
 from widelane.gnss.signals.catalogue import SignalSet
 from widelane.gnss.signals.identity import SatelliteId
-from widelane.gnss.tracking.rota import Rota
 from widelane.gnss.tracking.satellite import Satellite
 
 # Channels are looked at every half second.

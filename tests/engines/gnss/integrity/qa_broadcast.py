@@ -8,7 +8,7 @@ import pytest
 
 from support import HERE, error_m
 from truth import assistance, navigate, true_records
-from widelane.gnss import L1CA, NavigationFile, Simulator, best_ephemerides, read_navigation
+from widelane.gnss import L1CA, NavigationFile, Simulator, System, best_ephemerides, read_navigation
 from widelane.gnss.formats import rinex_records
 from widelane.gnss.messages import cnav, lnav
 from widelane.gnss.messages.broadcast import Broadcast
@@ -45,7 +45,8 @@ def test_an_ephemeris_is_used_only_within_its_fit_interval(age_h, fit_h, is_used
 def test_the_fit_interval_of_a_rinex_record(cell, fit_h):
     lines = rinex_records.write_ephemeris(sky_at().sky.ephemerides[0], 0).splitlines()
     lines[-1] = lines[-1][:23] + ("" if cell is None else f"{cell:19.12E}")
-    assert rinex_records.read_ephemeris(lines, rinex_records.INDENT).fit_s == fit_h * HOUR_S
+    read = rinex_records.read_ephemeris(lines, rinex_records.INDENT, System.GPS, "LNAV")
+    assert read.fit_s == fit_h * HOUR_S
 
 
 def test_the_simulator_sends_valid_orbits_from_an_old_file(data):
