@@ -68,7 +68,9 @@ def signalsim(folder: Path) -> Iterator[Row]:
 
 def _pocket_command(samples: Path, sky: Simulator) -> list[str]:
     """It is told which satellites there are, and replays the file in real time."""
-    command = ["pocket_trk"]
+    # By default it does not search for codes of over 4 ms.
+    samples.with_name("pocket.conf").write_text("max_acq = 10\n")
+    command = ["pocket_trk", "-opt", "pocket.conf"]
     for sent in sky.skies:
         prns = ",".join(str(each.prn) for each in sent.ephemerides)
         command += ["-sig", _POCKET_NAMES[sent.signal.name], "-prn", prns]
@@ -94,7 +96,7 @@ def pocketsdr(folder: Path) -> Iterator[Row]:
     if not shutil.which("pocket_trk"):
         print("PocketSDR's pocket_trk is not installed")
         return
-    for rate_hz in (4_000_000, 12_000_000):
+    for rate_hz in (4_000_000, 20_000_000):
         sky = Simulator(
             rate_hz=rate_hz,
             position=PLACE,

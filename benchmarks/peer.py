@@ -89,8 +89,31 @@ def gnss_sdr_command(
     sections |= {f"Channel{index}": {"satellite": prn} for index, prn in enumerate(prns)}
     if prns:  # All of them are to be used, however low they are.
         sections["PVT"]["elevation_mask"] = 0
-    if signal == "l5":
+    if signal != "l1ca":
         sections = {name: each for name, each in sections.items() if not name.endswith("_1C")}
+    if signal == "e1":
+        sections |= {
+            "Channels_1B": {"count": channels},
+            "Acquisition_1B": {
+                "implementation": "Galileo_E1_PCPS_Ambiguous_Acquisition",
+                "doppler_max": max_doppler_hz,
+                "doppler_step": 50,
+                "pfa": 1e-4,
+                "bit_transition_flag": "true",
+                "blocking": "true",
+            },
+            "Tracking_1B": {
+                "implementation": "Galileo_E1_DLL_PLL_VEML_Tracking",
+                "track_pilot": "true",
+                "pll_bw_hz": 15,
+                "dll_bw_hz": 1,
+                "enable_fll_pull_in": "true",
+                "fll_bw_hz": 10,
+                "pull_in_time_s": 1,
+            },
+            "TelemetryDecoder_1B": {"implementation": "Galileo_E1B_Telemetry_Decoder"},
+        }
+    if signal == "l5":
         sections["PVT"]["xml_output_enabled"] = "true"
         sections |= {
             "Channels_L5": {"count": channels},

@@ -138,7 +138,7 @@ def test_navigation_drops_bad_messages(caplog):
 def test_receiver_block_gives_the_engines_results(device):
     graph, events = gr.top_block(), []
     block = widelane.antijam_gps_receiver(
-        rate_hz=4e6, sample_type="sc16", device=device, on_event=events.append
+        rate_hz=4e6, signal="l1ca", sample_type="sc16", device=device, on_event=events.append
     )
     block.set_beamformer("applebaum")
     feed(graph, SAMPLES, block)

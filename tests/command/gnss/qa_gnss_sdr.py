@@ -81,6 +81,18 @@ def test_it_finds_the_simulated_position(tmp_path):
     assert mean_error_m(tmp_path / "samples") < 3
 
 
+def test_it_finds_the_position_from_galileo(tmp_path):
+    start = datetime.fromisoformat("2026-06-01T12:00:00Z")
+    shared = {"rate_hz": 4e6, "position": HERE, "start": start, "array": 1, "signal": "e1"}
+    sky = Simulator(satellites=7, cn0_dbhz=48, device="cpu", **shared)
+    peer.write_samples(tmp_path / "samples", sky, 46)
+    prns = [satellite.prn for satellite in sky.satellites]
+    log = peer.run_gnss_sdr(tmp_path / "samples", rate_hz=sky.rate_hz, signal="e1", prns=prns)
+    errors_m = peer.errors_enu_m(log, HERE)
+    print(f"{len(errors_m)} fixes, their mean {errors_m.mean(axis=0)} m off")
+    assert len(errors_m) >= 6 and np.linalg.norm(errors_m.mean(axis=0)) < 3
+
+
 def test_it_gets_nothing_from_a_jammed_element(jammed):
     """A clean sky gives the first subframe after 16 s."""
     os.truncate(jammed[0], round(24 * RATE_HZ) * 4)

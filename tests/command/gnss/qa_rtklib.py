@@ -10,7 +10,8 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from support import HERE, PAPER_START, receive, widelane_here
+from support import HERE, PAPER_START, error_m, json_here, receive, widelane_here
+from truth import assistance
 from widelane.array.geometry import LIGHT_MPS
 from widelane.gnss import (
     L1CA,
@@ -25,7 +26,7 @@ from widelane.gnss.navigation.bands import Combiner
 from widelane.gnss.navigation.epoch import Epoch, Measurement, Reading
 from widelane.gnss.navigation.kalman import KalmanFilter
 from widelane.gnss.orbits.ephemeris import best_ephemerides
-from widelane.gnss.orbits.time import EPOCH, WEEK_S
+from widelane.gnss.orbits.time import EPOCH, WEEK_S, gps_seconds
 from widelane.utc import parse_utc
 
 pytestmark = [
@@ -34,13 +35,15 @@ pytestmark = [
 ]
 
 
-def rnx2rtkp(folder, *arguments, first_column=2):
-    """Rows of x, y, z and quality, which the time of week comes before."""
-    (folder / "models.conf").write_text("pos1-ionoopt=brdc\npos1-tropopt=saas\nout-timeform=tow\n")
+def rnx2rtkp(folder, *arguments, first_column=2, systems="G"):
+    """Rows of x, y, z, quality and the number of satellites, after the time of week."""
+    mask = sum({"G": 1, "E": 8, "J": 16}[each] for each in systems)
+    models = "pos1-ionoopt=brdc\npos1-tropopt=saas\nout-timeform=tow\n"
+    (folder / "models.conf").write_text(f"{models}pos1-navsys={mask}\n")
     command = ["rnx2rtkp", "-k", folder / "models.conf", "-e", "-m", 10, "-f", 1, *arguments]
     printed = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True)
     return np.loadtxt(
-        printed.stdout.splitlines(), comments="%", usecols=range(first_column, 6), ndmin=2
+        printed.stdout.splitlines(), comments="%", usecols=range(first_column, 7), ndmin=2
     )
 
 
@@ -66,6 +69,39 @@ def test_a_single_point_solution(paper, tmp_path):
     ]
     print(f"RTKLIB is within {max(apart_m):.2f} m of our fixes")
     assert max(apart_m) < 2
+
+
+def test_three_systems_on_two_bands(tmp_path):
+    """Through both commands, from an assisted start in Japan."""
+    tokyo, start = Position(35.7, 139.7, 50), parse_utc(PAPER_START)
+    sky = Simulator(rate_hz=4e6, position=tokyo, start=start, signal="l1ca,e1", device="cpu")
+    with closing(RinexWriter(tmp_path, marker="help")) as writer:
+        writer.add(round(1000 * gps_seconds(start)), tokyo, [], assistance(sky))
+    shared = "--signal=l1ca,e1,l5,e5a", "--nav", writer.paths[1], "--device=cpu"
+    made = "--duration=5.2", "--elements=1", "--l5-rate=12.5M", "--position=35.7,139.7,50"
+    json_here("gps", "simulate", tmp_path / "sky", *shared, *made, "--time", PAPER_START)
+    bands = sorted(tmp_path.glob("sky-l?.sigmf-meta"))
+    last = json_here("gps", "receive", *bands, *shared, "--rinex", tmp_path / "out")["fixes"][-1]
+    assert last["systems"].keys() == set("GEJ") and error_m(last, tokyo) < 3
+
+    observations, orbits = sorted((tmp_path / "out").iterdir())
+    assert (observations.name[-6:], orbits.name[-6:]) == ("MO.rnx", "MN.rnx")
+    types = [line[:60].split() for line in observations.open() if "OBS TYPES" in line]
+    assert {each[0]: each[2::4] for each in types} == {
+        "G": ["C1C", "C5Q"], "E": ["C1C", "C5Q"], "J": ["C1C", "C5Q"]
+    }  # fmt: skip
+    # With L5 under the name of L1, RTKLIB judges those ranges too. Its ionosphere is then too weak.
+    text = observations.read_text()
+    (tmp_path / "l5.obs").write_text(text.replace("C1C", "C2X").replace("C5Q", "C1C"))
+    for path, systems, most_m in (
+        *((observations, each, 3) for each in ("GEJ", "G", "E")),
+        (tmp_path / "l5.obs", "GEJ", 12),
+    ):
+        theirs = rnx2rtkp(tmp_path, "-p", 0, path, orbits, systems=systems)
+        assert theirs[-1, 4] == sum(last["systems"][each] for each in systems)
+        off_m = np.linalg.norm(theirs[-1, :3] - tokyo.ecef_m())
+        print(f"{path.suffix} {systems}: {len(theirs)} fixes, the last {off_m:.2f} m off")
+        assert off_m < most_m
 
 
 def test_a_baseline_with_a_jammer_at_one_end(tmp_path):

@@ -40,8 +40,8 @@ _CELLS = {
     + " idot delta_n_dot ned0 ned1 accuracy health tgd ned2 isc_l1 isc_l2c isc_l5i isc_l5"
     + " SENT predicted_week",
     "CNV1": _ORBIT.format("a_dot", "toe")
-    + " idot delta_n_dot orbit_type - - - - - isc_b1cd - tgd tgd_b2a sismai health integrity iodc"
-    + " SENT - - iode",
+    + " idot delta_n_dot orbit_type predicted_s sisai_oe sisai_ocb sisai_oc1 sisai_oc2"
+    + " isc_b1cd - tgd tgd_b2a sismai health integrity iodc SENT - - iode",
 }
 MESSAGES_OF = {  # the first is that of versions 2 and 3
     System.GPS: ("LNAV", "CNAV"),
@@ -73,6 +73,7 @@ def write_ephemeris(ephemeris: Ephemeris, heard_ms: int) -> str:
     e, behind_s = ephemeris, behind_gps_s(ephemeris.system)
     week, is_qzss = (e.toe - behind_s) // WEEK_S, e.system == System.QZSS
     values: dict[str, Any] = {
+        **dict.fromkeys(beidou.ACCURACY_TERMS, 0),  # or a whole line could be blank
         **e.extras,
         **vars(e),
         "toe": e.toe_in_week_s,

@@ -50,10 +50,18 @@ _SECOND = in_order(
 )  # fmt: skip
 _STATUS_TERMS = {"page": Term(6), "health": Term(2), "integrity": Term(3), "sismai": Term(4)}
 _STATUS = in_order(SUBFRAME_BITS[3], _STATUS_TERMS)
+_OF_ORBIT = {"sisai_oe": signed(5, 0)}
+_OF_CLOCK = {
+    "predicted_s": Term(11, TIME_STEP_S),
+    "sisai_ocb": signed(5, 0), "sisai_oc1": signed(3, 0), "sisai_oc2": signed(3, 0),
+}  # fmt: skip
+ACCURACY_TERMS = _OF_ORBIT | _OF_CLOCK  # the standard has yet to say what they stand for
+_ACCURACIES_OF_PAGE = {1: ACCURACY_TERMS, 2: _OF_CLOCK, 3: _OF_ORBIT, 4: _OF_CLOCK}
+_PAGE_IDS_FROM = 30  # under which the latest of each page is kept
 _UTC = in_order(
     SUBFRAME_BITS[3],
     {
-        **_STATUS_TERMS, "accuracies": Term(27), "ionosphere": Term(74), "utc_offset": Term(36),
+        **_STATUS_TERMS, **ACCURACY_TERMS, "ionosphere": Term(74), "utc_offset": Term(36),
         "leap_s": Term(8, signed=True), "utc_s": Term(16), "utc_week": Term(13),
         "leap_week": Term(13), "leap_day": Term(3), "next_leap_s": Term(8, signed=True),
     },
@@ -68,6 +76,8 @@ def hour_of_week(second: int) -> int:
 def decode(prn: int, frame: Frame, frames: dict[int, Frame]) -> Decoded:
     """Add a subframe 2 or 3 to a satellite's earlier ones, and return what it completes."""
     frames[frame.id] = frame
+    if frame.id == 3:
+        frames[_PAGE_IDS_FROM + unpack(_STATUS, frame.data)["page"]] = frame
     if not {2, 3} <= frames.keys():  # the third has the health
         return Decoded()
     status, leap = unpack(_STATUS, frames[3].data), None
@@ -76,7 +86,8 @@ def decode(prn: int, frame: Frame, frames: dict[int, Frame]) -> Decoded:
         leap = _shifted(terms, BEIDOU_BEHIND_S, FIRST_WEEK, 1)
     ephemeris = read_ephemeris(prn, frames[2])
     if ephemeris:
-        extras = ephemeris.extras | {name: status[name] for name in ("integrity", "sismai")}
+        extras = ephemeris.extras | _accuracies(frames)
+        extras |= {name: status[name] for name in ("integrity", "sismai")}
         ephemeris = replace(ephemeris, health=status["health"], extras=extras)
     is_abnormal = bool(status["integrity"] & _ABNORMAL)
     return Decoded(ephemeris=ephemeris, leap=leap, alert=is_abnormal, has_whole_week=True)
@@ -128,6 +139,16 @@ def write_subframes(
 def passes_check(data: int) -> bool:
     """Whether a subframe's CRC holds. It does for nothing but zeros too, which is no subframe."""
     return data >> CRC_BITS != 0 and crc_remainder(data) == 0
+
+
+def _accuracies(frames: dict[int, Frame]) -> dict[str, float]:
+    """Those of the pages that have come."""
+    found = {}
+    for page, terms in _ACCURACIES_OF_PAGE.items():
+        if frame := frames.get(_PAGE_IDS_FROM + page):
+            values = unpack(in_order(SUBFRAME_BITS[3], _STATUS_TERMS | terms), frame.data)
+            found |= {name: values[name] for name in terms}
+    return found
 
 
 def _shifted(terms: LeapTerms, seconds: int, weeks: int, days: int) -> LeapTerms:

@@ -6,7 +6,8 @@ from collections.abc import Collection
 from widelane.gnss.signals.identity import SatelliteId
 from widelane.gnss.signals.signal import Signal
 
-_PARTS = 4  # of the satellites, which are sought in turn: all within two minutes
+# Of the satellites, which are sought in turn: all within four minutes, a degree or two of rising.
+_PARTS = 8
 
 
 class Rota:

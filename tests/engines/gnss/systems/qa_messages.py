@@ -2,13 +2,15 @@
 
 import lzma
 from collections import Counter, defaultdict
+from contextlib import closing
 from dataclasses import fields
 from itertools import product
 
 import numpy as np
 import pytest
 
-from widelane.gnss import E1, E5A, Ephemeris, System, read_navigation
+from support import HERE
+from widelane.gnss import E1, E5A, Ephemeris, NavigationFile, RinexWriter, System, read_navigation
 from widelane.gnss.messages import cnav, lnav
 from widelane.gnss.messages.beidou_coding import CODES
 from widelane.gnss.messages.era import in_era_of
@@ -125,6 +127,15 @@ def test_real_words_are_framed_in_noise(data, framer, signal, name, kind, as_fra
     reader, late = framer(signal, 19, 37), prompts[37:].astype(np.float32)
     found = [each for piece in np.array_split(late, 91) for each in reader.process(piece)]
     assert set(found) <= set(frames) and len(found) >= 18 and reader.has_time
+
+
+def test_rinex_4_keeps_every_kind_of_record(data, tmp_path):
+    filed = read_navigation(data.parent / "multi" / "233h_rnx.nav.xz").ephemerides
+    with closing(RinexWriter(tmp_path, version=4)) as writer:
+        writer.add(1000 * int(filed[0].toe), HERE, [], NavigationFile(filed, None))
+    again = read_navigation(writer.paths[1]).ephemerides
+    assert all(each in again for each in filed) and len(again) <= len(filed)
+    assert all(again[again.index(e)].extras == e.extras for e in filed if e.system == "C")
 
 
 @pytest.mark.parametrize(("subframe", "bits"), [(2, 600), (3, 264)])
