@@ -17,7 +17,7 @@ from widelane.gnss import Fix, Jammer, NavigationFile, Receiver, Simulator
 
 ALL_OF_L1 = "l1ca,e1,b1c"
 _SECONDS = 40
-_SKIES, _SKY_RATE_HZ, _SKY_S = 50, 4_000_000, 20
+_SKIES, _SKY_SATELLITES, _SKY_RATE_HZ, _SKY_S = 50, 10, 4_000_000, 18
 _COUNTED_FROM_S = 9  # an assisted start has had two headers to read by then
 
 
@@ -81,19 +81,18 @@ def two_bands(_: Path) -> Iterator[Row]:
     yield from _timed("60 signals on two bands", [ALL_OF_L1, "l5,e5a"], {"cuda": 20})
 
 
-def _checked_shares(seed: int) -> list[tuple[float, float]]:
-    """For GPS alone and for all systems: the share of checked fixes in one sky, and the worst."""
+def jammed_sky(seed: int) -> Simulator:
     rng = np.random.default_rng(seed)
     jammers = [
         Jammer(kind, 60, rng.uniform(0, 360), rng.uniform(0, 30))
         for kind in ("noise", "chirp", "cdma")
     ]
-    sky = Simulator(
+    return Simulator(
         rate_hz=_SKY_RATE_HZ,
         position=PLACE,
         start=START,
         signal=ALL_OF_L1,
-        satellites=10,
+        satellites=_SKY_SATELLITES,
         jammers=jammers,
         cn0_dbhz=44,
         horizon_loss_db=6,
@@ -101,10 +100,17 @@ def _checked_shares(seed: int) -> list[tuple[float, float]]:
         coupling_db=-25,
         seed=seed,
     )
+
+
+def _checked_shares(seed: int) -> list[list[float]]:
+    """For GPS alone and for all systems, in one sky: the share of checked fixes, the worst one's
+    error, and the last one's satellites and protection levels.
+    """
+    sky = jammed_sky(seed)
     orbits = [each for sent in sky.skies for each in sent.ephemerides]
     settings: dict[str, Any] = {"rate_hz": sky.rate_hz, "elements": 4, "start": START}
     settings["navigation"] = NavigationFile(orbits, sky.sky.ionosphere)
-    receivers = [Receiver(signal=signal, **settings) for signal in ("l1ca", "auto")]
+    receivers = [Receiver(signal=each, device="cpu", **settings) for each in ("l1ca", "auto")]
     events: list[list[Any]] = [[], []]
     for piece in sky.pieces(round((_SKY_S + 0.2) * sky.rate_hz)):
         for receiver, own in zip(receivers, events):
@@ -114,7 +120,10 @@ def _checked_shares(seed: int) -> list[tuple[float, float]]:
         checked = [each for each in own if isinstance(each, Fix) and each.integrity == "checked"]
         counted = sum(fix.time_s > _COUNTED_FROM_S - 0.5 for fix in checked)
         worst_m = max(map(_error_m, checked), default=0.0)
-        outcomes.append((counted / (_SKY_S - _COUNTED_FROM_S + 1), worst_m))
+        last = (
+            [checked[-1].satellites, *(checked[-1].protection_m or ())] if checked else [np.nan] * 3
+        )
+        outcomes.append([counted / (_SKY_S - _COUNTED_FROM_S + 1), worst_m, *last])
     return outcomes
 
 
@@ -122,7 +131,11 @@ def skies(_: Path) -> Iterator[Row]:
     """Three jammers of 60 dB leave four elements no freedom to point their beams."""
     with ProcessPoolExecutor(CORES, get_context("spawn")) as pool:
         outcomes = np.array(list(pool.map(_checked_shares, range(_SKIES))))
-    for name, (shares, worst_m) in zip(("GPS alone", "All systems"), outcomes.transpose(1, 2, 0)):
+    for name, own in zip(("GPS alone", "All systems"), outcomes.transpose(1, 2, 0)):
+        shares, worst_m, satellites, horizontal_m, vertical_m = own
         yield Row(f"{name}: time with a checked fix", 100 * shares.mean(), "%")
         yield Row("  skies with none", np.count_nonzero(shares == 0), f"of {_SKIES}")
         yield Row("  the worst such fix", worst_m.max(), "m")
+        yield Row("  satellites used, median", np.nanmedian(satellites), "")
+        yield Row("  horizontal protection level, median", np.nanmedian(horizontal_m), "m")
+        yield Row("  vertical protection level, median", np.nanmedian(vertical_m), "m")

@@ -31,12 +31,13 @@ from widelane.settings.gnss_simulator import SIMULATED_RATES_HZ
 
 G05, G07 = SatelliteId(System.GPS, 5), SatelliteId(System.GPS, 7)
 
+SECONDARY = np.array([1 - 2 * int(bit) for bit in "000100110101111"], np.float32)
 # No satellite sends this: LNAV in antiphase to a pilot with a secondary code of 15 periods.
 MADE_UP = replace(
     L1CA,
     name="made-up",
     data=replace(L1CA.data, phase=-1),
-    pilot=Component(code=lambda prn: L1CA.code(prn)[::-1], secondary_code="000100110101111"),
+    pilot=Component(code=lambda prn: L1CA.code(prn)[::-1], secondary_code=lambda prn: SECONDARY),
 )
 
 

@@ -61,6 +61,7 @@ class SearchGrid:
             _CELLS_PER_BOC_CHIP if signal.is_boc else _CELLS_PER_CHIP
         ) * signal.code_chips
         self.cells = cells or _CELL_MULTIPLE * math.ceil(least_cells / _CELL_MULTIPLE)
+        self.cells_per_chip = self.cells / signal.code_chips
         self.bin_hz = 0.5 / signal.period_s  # half a bin off loses 0.9 dB
         self._harmonics = device.xp.asarray(np.fft.fftfreq(self.cells, 1 / self.cells))
         self._codes: dict[int, Any] = {}  # by PRN, as they are first needed

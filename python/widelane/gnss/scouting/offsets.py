@@ -118,6 +118,10 @@ def _sight(grid: SearchGrid, cells: Any, detection: Detection) -> _Sighting:
     around = power[elements[:, None], (peaks[:, None] + [-1, 0, 1]) % grid.cells] / noise - 1
     early, prompt, late = np.sqrt(np.maximum(around, 0)).T
     is_found = prompt**2 * prompts.shape[1] ** 0.5 > _FOUND_SIGMAS
+    # Unless some element has it where it was found, they show a jammer's cross-correlation.
+    found_lag = detection.code_phase_chips * grid.cells_per_chip
+    apart = np.abs((peaks - found_lag + grid.cells / 2) % grid.cells - grid.cells / 2)
+    is_found &= np.any(is_found & (apart < _PEAK_CHIPS * grid.cells_per_chip))
     # The peak's sides are straight, and the steeper one gives their slope.
     fractions = (late - early) / np.maximum(2 * (prompt - np.minimum(early, late)), 1e-30)
     return _Sighting(peaks + fractions, prompt**2 * is_found, prompts / np.sqrt(noise))

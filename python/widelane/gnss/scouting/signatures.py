@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widelane.array.subspace import Subspaces
-from widelane.gnss.signals.identity import SatelliteId
+from widelane.gnss.signals.identity import SatelliteId, System
 from widelane.gnss.signals.signal import Signal
 
 LEAST_CODES = 4  # a false fix needs as many
@@ -30,7 +30,9 @@ _LEAST_ELEMENTS = 3  # on fewer, true satellites often have one signature, or ne
 # These are natural logarithms of odds against a chance meeting of true satellites.
 _CERTAIN = math.log(1e4)
 _ARRIVES_TWICE = 2.0
+_ONE_SYSTEM = 12  # satellites in view, for which those odds were chosen
 
+_HALF_JAMMED = 4.0  # over the quietest direction, as between two jammers that are near each other
 _HEARD_SHARE = 0.05  # of the strongest element's power
 _SHARED_NOISE = 1.25  # over the noise of the other directions
 _LOUD_SHARE, _LOUD_DBHZ = 0.55, 55.0
@@ -88,7 +90,9 @@ def find_signature(
         if len(members) < 2:
             continue
         signature = _describe(direction, members, float(misfit[members].mean()), space)
-        score = _score(arrivals, signature, misfit, space) if _can_be_told(signature, space) else 0
+        score = (
+            _evidence(arrivals, signature, misfit, space) if _can_be_told(signature, space) else 0
+        )
         is_earlier = any(abs(np.vdot(each, direction)) ** 2 > _UNMOVED for each in earlier)
         false_members = len(set(known).intersection(members))
         if len(space.live) < _LEAST_ELEMENTS:
@@ -198,7 +202,8 @@ def _describe(
 def _can_be_told(signature: Signature, space: Subspaces) -> bool:
     """False where true satellites are bound to look alike."""
     # With all other directions jammed, everything is seen in the last.
-    if space.free < 2 and abs(signature.direction[-1]) ** 2 > 0.5:
+    is_last_alone = space.free < 2 or space.ratios[-2] > _HALF_JAMMED
+    if is_last_alone and abs(signature.direction[-1]) ** 2 > 0.5:
         return False
     # An antenna may be unplugged, or one channel's phase or delay may differ from the rest.
     elements = space.whitened(np.eye(len(signature.vector))[space.live])
@@ -209,6 +214,26 @@ def _can_be_told(signature: Signature, space: Subspaces) -> bool:
         )
     powers = np.abs(space.equalised(signature.vector)) ** 2
     return bool(np.count_nonzero(powers > _HEARD_SHARE * powers.max()) > len(powers) / 2)
+
+
+def _evidence(
+    arrivals: Sequence[Arrival], signature: Signature, misfit: np.ndarray, space: Subspaces
+) -> float:
+    """The score of the system that is the most suspect, or that of a typical share of them all.
+
+    Jammers can make half the sky look alike, and more satellites in that half are no more proof.
+    """
+    systems = {each.satellite.system for each in arrivals}
+    whole = _score(arrivals, signature, misfit, space)
+    if len(systems - {System.QZSS}) < 2:
+        return whole
+    scores = [whole * min(_ONE_SYSTEM / len({each.satellite for each in arrivals}), 1)]
+    for system in systems:
+        own = [index for index, each in enumerate(arrivals) if each.satellite.system == system]
+        members = [place for place, index in enumerate(own) if index in signature.members]
+        part = signature._replace(members=members)
+        scores.append(_score([arrivals[index] for index in own], part, misfit[own], space))
+    return max(scores)
 
 
 def _score(

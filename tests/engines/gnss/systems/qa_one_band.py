@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from support import HERE, complex_noise, error_m, ordinary_sky, receive
+from systems import jammed_sky
 from truth import assistance, follow, navigate, true_records
 from widelane import InputError
 from widelane.gnss import (
@@ -135,6 +136,14 @@ def test_a_cold_start_under_jammers(device, kind):
     assert held(statuses[-1]) <= in_view(sky) and len(held(statuses[-1])) >= 28
     assert min(fixes[-1].systems[each] for each in "GEC") >= 8 and error_m(fixes[-1]) < 3
     assert len(statuses[-1].jammers) >= 2 and not statuses[-1].spoofers
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("seed", "signal", "seconds"), [(3, "auto", 10.6), (42, "l1ca", 3.1)])
+def test_three_jammers_pass_for_neither_a_spoofer_nor_channels_out_of_step(seed, signal, seconds):
+    fixes, statuses = follow(jammed_sky(seed), seconds, signal=signal)
+    assert not any(status.spoofers or status.sample_offsets for status in statuses)
+    assert fixes[-1].time_s == int(seconds)
 
 
 @pytest.mark.slow
