@@ -50,7 +50,9 @@ def test_real_words_decode_to_the_rinex_ephemerides(data):
     assert len(ours) == 10 and ours.keys() == theirs.keys()
     for key, ephemeris in ours.items():
         terms, expected = asdict(ephemeris), asdict(theirs[key])
-        assert terms.pop("system") == expected.pop("system")
+        assert all(
+            terms.pop(name) == expected.pop(name) for name in ("system", "message", "extras")
+        )
         assert terms == pytest.approx(expected, rel=1e-10, abs=1e-25)
 
 

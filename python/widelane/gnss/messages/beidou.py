@@ -143,7 +143,7 @@ def passes_check(data: int) -> bool:
 
 def _accuracies(frames: dict[int, Frame]) -> dict[str, float]:
     """Those of the pages that have come."""
-    found = {}
+    found: dict[str, float] = {}
     for page, terms in _ACCURACIES_OF_PAGE.items():
         if frame := frames.get(_PAGE_IDS_FROM + page):
             values = unpack(in_order(SUBFRAME_BITS[3], _STATUS_TERMS | terms), frame.data)

@@ -31,7 +31,7 @@ from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.ephemeris import Ephemeris, Orbits
 from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.orbits.time import WEEK_MS, WEEK_S, utc_of
-from widelane.gnss.signals.catalogue import SIGNALS, SignalChoice, choose_bands
+from widelane.gnss.signals.catalogue import SignalChoice, choose_bands
 from widelane.gnss.signals.identity import SatelliteId
 from widelane.gnss.tracking.aid import Aid, Carrier
 from widelane.gnss.tracking.supervisor import Outlook
@@ -388,7 +388,8 @@ class Navigator:
         return Observed(time_s, observations, clock.observing_ms, news)
 
     def _news(self, observations: list[Observation], gps_s: float) -> NavigationFile | None:
-        observed = ((each.satellite_id, SIGNALS[each.signal]) for each in observations)
+        signals = {each.name: each for band in self._bands for each in band.signals}
+        observed = ((each.satellite_id, signals[each.signal]) for each in observations)
         return self._broadcast.news(observed, gps_s)
 
     def _describe(

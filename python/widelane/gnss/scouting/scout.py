@@ -24,7 +24,6 @@ from widelane.gnss.scouting.sense import judge_sense
 from widelane.gnss.scouting.signatures import could_bury
 from widelane.gnss.scouting.spoofers import SpooferSearch
 from widelane.gnss.scouting.surveyor import Surveyor
-from widelane.gnss.signals.catalogue import SIGNALS
 
 _ENOUGH = 6  # satellites; with fewer, or with weak ones, a longer search may find more
 _WEAK_DBHZ = 35.0
@@ -62,6 +61,7 @@ class Scout:
     def __init__(self, acquisition: Acquisition, *others: Acquisition) -> None:
         self.wants_more = False
         self._acquisition, self._signal = acquisition, acquisition.signal
+        self._signals = {each.signal.name: each.signal for each in (acquisition, *others)}
         self._surveyor = Surveyor(acquisition)
         self._array, self._spoofers = ArrayRepair(self._surveyor), SpooferSearch(self._surveyor)
         self._followers = [Follower(each, self._surveyor) for each in others]
@@ -276,7 +276,7 @@ class Scout:
 
     def _from_first_sample(self, found: Detection) -> Detection:
         """Repaired samples start later than those given, by the longest offset."""
-        signal = SIGNALS[found.signal]
+        signal = self._signals[found.signal]
         late_s = self.repairs.longest_offset / self._acquisition.rate_hz
         chips = late_s * signal.chip_rate_hz * (1 + found.doppler_hz / signal.carrier_hz)
         periods, phase_chips = divmod(found.code_phase_chips + chips, signal.code_chips)

@@ -249,7 +249,7 @@ def test_one_antenna_does_not_hold_signals_that_are_drowned(lead_db, held):
         replace(each, tracked_s=5)
         for each in follow(ordinary_sky(rate_hz=RATE_HZ, array=1), 0.6)[1][0].satellites
     ]
-    watch, calm = Watch(SignalSet((L1CA,))), Distorted(set(), set(), len(own))
+    watch, calm = Watch(SignalSet((L1CA,))), Distorted(set(), set(), [{each.prn for each in own}])
     shared = {"own": own, "distorted": calm, "level_db": -20, "can_null": False, "is_nulled": False}
     watch.look(5.0, twins={}, **shared)
     watch.look(5.5, twins={each.prn: lead_db for each in own}, **shared)

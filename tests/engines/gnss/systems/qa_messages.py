@@ -1,7 +1,7 @@
 """The messages of Galileo, BeiDou and QZSS: an hour of real bits, and the codes in noise."""
 
 import lzma
-from collections import Counter, defaultdict
+from collections import defaultdict
 from contextlib import closing
 from dataclasses import fields
 from itertools import product
@@ -94,12 +94,14 @@ def test_real_bits_give_the_filed_orbits(
     print(f"{len(decoded)} ephemerides, of which {len(decoded.keys() & filed.keys())} are filed")
     assert len(decoded) >= least and {key[:2] for key in decoded} == {(system, message)}
     assert decoded.keys() <= filed.keys()
-    wrong = Counter(
-        name
-        for key, versions in decoded.items()
-        for name in min((differences(*pair) for pair in product(versions, filed[key])), key=len)
-    )
-    assert wrong == {}
+    for key, versions in decoded.items():
+        wrong = min((differences(*pair) for pair in product(versions, filed[key])), key=len)
+        if wrong and message == "INAV":
+            # Its group delays have no issue number, and the file has a change one issue late.
+            later = filed[*key[:3], key[3] + 600][0]
+            assert not {"bgd_e5a", "tgd"} & set(differences(versions[-1], later))
+            wrong = set(wrong) - {"bgd_e5a", "tgd"}
+        assert not wrong, key
 
 
 @pytest.mark.parametrize(
