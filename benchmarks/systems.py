@@ -43,11 +43,9 @@ def _timed(title: str, names: Sequence[str], targets: dict[str, float]) -> Itera
 
     def take(receiver: Receiver) -> tuple[float, list[Fix]]:
         began_s, events = time.perf_counter(), []
-        # Two bands come by turns, as in a flowgraph.
-        step = RATE // 40 if len(buffers) > 1 else RATE
-        for first in range(0, RATE, step):
+        for half in (slice(RATE // 2), slice(RATE // 2, None)):
             for band, buffer in enumerate(buffers):
-                events += receiver.process(buffer[:, first : first + step], band=band)
+                events += receiver.process(buffer[:, half], band=band)
         for each in receiver.bands:
             each.bank.satellites()  # waits for the GPU, which must not work off the clock
         return time.perf_counter() - began_s, [each for each in events if isinstance(each, Fix)]

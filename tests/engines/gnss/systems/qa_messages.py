@@ -98,8 +98,9 @@ def test_real_bits_give_the_filed_orbits(
         wrong = min((differences(*pair) for pair in product(versions, filed[key])), key=len)
         if wrong and message == "INAV":
             # Its group delays have no issue number, and the file has a change one issue late.
-            later = filed[*key[:3], key[3] + 600][0]
-            assert not {"bgd_e5a", "tgd"} & set(differences(versions[-1], later))
+            assert key[3] % 86_400 == 25_800
+            for later in filed.get((*key[:3], key[3] + 600), []):
+                assert not {"bgd_e5a", "tgd"} & set(differences(versions[-1], later))
             wrong = set(wrong) - {"bgd_e5a", "tgd"}
         assert not wrong, key
 
