@@ -42,7 +42,7 @@ class SystemOffsets:
         return [0.0 if each == reference else variances[each] for each in times]
 
     def learn(self, solution: Solution, time_s: float) -> bool:
-        """Say whether much has been learned, so that the epoch is worth solving again."""
+        """Say whether an offset has moved or narrowed enough to solve the epoch again."""
         since_s, self._time_s = time_s - self._time_s, time_s
         for each in self._offsets.values():
             each.variance_m2 = min(each.variance_m2 + _WANDER_M2_S * since_s, OFFSET_SIGMA_M**2)
@@ -60,7 +60,9 @@ class SystemOffsets:
         ):
             offset = self._offsets[system]
             offset.weight += 1 / variance_m2
-            offset.value_m += change_m / variance_m2 / offset.weight
+            step_m = change_m / variance_m2 / offset.weight
+            offset.value_m += step_m
+            is_news |= step_m**2 > variance_m2
             if offset.variance_m2 > _WORTH_SOLVING_AGAIN * variance_m2:
                 # A wrong range could hide in so wide a variance, so the next solution starts anew.
                 is_news, offset.weight = True, 0.0
