@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gps import CORES, PLACE, RATE, START
+from gps import CORES, PLACE, RATE, START, error_m
 from measure import Row, devices, require
 from widelane.device import gpu_problem
 from widelane.device.transfer import page_locked
@@ -40,10 +40,6 @@ def _sky(jammers: Iterable[Jammer] = (), **settings: Any) -> Simulator:
 
 def _pair(js_db: float, start_s: float) -> list[Jammer]:
     return [Jammer("noise", js_db, 40, 10, start_s), Jammer("noise", js_db, 200, 25, start_s)]
-
-
-def _error_m(fix: Fix) -> float:
-    return float(np.linalg.norm(PLACE.offset_enu_m(fix.position)))
 
 
 @cache
@@ -79,7 +75,7 @@ def _timed(
         require(len(fixes) == 15, f"{title}, which lost its fix")
         name = f"{title}, {receiver.device}"
         yield Row(name, SECONDS / seconds, "x real time", at_least=target)
-        rms_m = np.sqrt(np.mean([_error_m(fix) ** 2 for fix in fixes]))
+        rms_m = np.sqrt(np.mean([error_m(fix) ** 2 for fix in fixes]))
         yield Row("  3-D RMS error", rms_m, "m", at_most=3 if sky.band == "L5" else 5)
         sixth = min(sorted(o.cn0_dbhz for o in fix.observations)[-6] for fix in fixes)
         yield Row("  sixth best satellite", sixth, "dB-Hz", at_least=40)
@@ -118,7 +114,7 @@ def limits(_: Path) -> Iterator[Row]:
                 samples = _next_second(sky)
                 last = {n: r.process(samples) for n, r in alive.items()}
             for name, events in last.items():
-                if not any(isinstance(e, Fix) and _error_m(e) < 30 for e in events):
+                if not any(isinstance(e, Fix) and error_m(e) < 30 for e in events):
                     del alive[name]
                     yield Row(f"Fix lost to {kind}: {name}", js_db, "dB J/S")
             if not alive:

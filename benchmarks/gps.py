@@ -35,10 +35,16 @@ def _sky(elements: int, rate_hz: int = RATE) -> Simulator:
     return Simulator(rate_hz=rate_hz, position=PLACE, array=elements, start=START, threads=CORES)
 
 
+def error_m(fix: Fix | dict[str, Any], truth: Position = PLACE) -> float:
+    """Of a fix, as the engine or the command's JSON gives it."""
+    fields = fix if isinstance(fix, dict) else vars(fix)
+    where = Position(fields["lat_deg"], fields["lon_deg"], fields["height_m"])
+    return float(np.linalg.norm(truth.offset_enu_m(where)))
+
+
 def _check(fixes: list[dict[str, Any]], duration_s: int) -> None:
     last = fixes[-1]
-    where = Position(last["lat_deg"], last["lon_deg"], last["height_m"])
-    good = np.linalg.norm(PLACE.offset_enu_m(where)) < 5 and last["satellites"] == 12
+    good = error_m(last) < 5 and last["satellites"] == 12
     if not good or len(fixes) != duration_s - 20:
         raise RuntimeError(f"the receiver went wrong: {len(fixes)} fixes, the last {last}")
 

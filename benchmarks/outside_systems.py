@@ -10,10 +10,8 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
-import numpy as np
-
 import peer
-from gps import CORES, PLACE, START, WIDELANE
+from gps import CORES, PLACE, START, WIDELANE, error_m
 from measure import Row, measured, require
 from outside_motion import DATA, run_signalsim
 from systems import ALL_OF_L1
@@ -28,11 +26,6 @@ _SIGNALSIM_NAMES = {"l1ca": ("GPS", "L1CA"), "e1": ("Galileo", "E1"), "b1c": ("B
 _SIGNALSIM_RATE_HZ, _SIGNALSIM_S = 5_000_000, 50
 _POCKET_NAMES = {"l1ca": "L1CA", "e1": "E1B", "b1c": "B1CD"}
 _POCKET_S = 60
-
-
-def _error_m(fix: dict, truth: Position) -> float:
-    where = Position(fix["lat_deg"], fix["lon_deg"], fix["height_m"])
-    return float(np.linalg.norm(truth.offset_enu_m(where)))
 
 
 def signalsim(folder: Path) -> Iterator[Row]:
@@ -57,10 +50,10 @@ def signalsim(folder: Path) -> Iterator[Row]:
         fixes = json.loads(measured(command, folder)[0])["fixes"]
         require(fixes, f"{signal}, which gave no fix")
         yield Row(f"SignalSim, {signal}: the first fix", fixes[0]["time_s"], "s")
-        yield Row("  its error", _error_m(fixes[0], _KAMAKURA), "m", at_most=3)
+        yield Row("  its error", error_m(fixes[0], _KAMAKURA), "m", at_most=3)
         yield Row(
             f"  that of the last, of {fixes[-1]['systems']}",
-            _error_m(fixes[-1], _KAMAKURA),
+            error_m(fixes[-1], _KAMAKURA),
             "m",
             at_most=3,
         )
@@ -110,7 +103,7 @@ def pocketsdr(folder: Path) -> Iterator[Row]:
         options = ["--format=sc16", f"--rate={rate_hz}", "--json", "--device=cpu"]
         output, ours_s, _ = measured([*WIDELANE, "gps", "receive", "samples", *options], folder)
         last = json.loads(output)["fixes"][-1]
-        require(last["satellites"] == 36 and _error_m(last, PLACE) < 3, "our receiver")
+        require(last["satellites"] == 36 and error_m(last, PLACE) < 3, "our receiver")
         theirs_s = measured(_pocket_command(folder / "samples", sky), folder)[1]
         log = [line.split(",") for line in (folder / "pocket.log").read_text().splitlines()]
         heard = {tuple(fields[2:4]) for fields in log if fields[0] == "$NAV"}

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gps import CORES, PLACE, RATE, START
+from gps import CORES, PLACE, RATE, START, error_m
 from measure import Row, devices, require
 from widelane.device import gpu_problem
 from widelane.device.transfer import page_locked
@@ -19,10 +19,6 @@ ALL_OF_L1 = "l1ca,e1,b1c"
 _SECONDS = 40
 _SKIES, _SKY_SATELLITES, _SKY_RATE_HZ, _SKY_S = 50, 10, 4_000_000, 18
 _COUNTED_FROM_S = 9  # an assisted start has had two headers to read by then
-
-
-def _error_m(fix: Fix) -> float:
-    return float(np.linalg.norm(PLACE.offset_enu_m(fix.position)))
 
 
 def _band(signal: str) -> Simulator:
@@ -63,7 +59,7 @@ def _timed(title: str, names: Sequence[str], targets: dict[str, float]) -> Itera
     for receiver, own in zip(receivers, taken):
         spent_s, fixes = [each for each, _ in own], [fix for _, some in own for fix in some]
         signals = sum(len(sky.satellites) for sky in bands)
-        is_right = len(fixes[-1].observations) == signals and _error_m(fixes[-1]) < 3
+        is_right = len(fixes[-1].observations) == signals and error_m(fixes[-1]) < 3
         require(is_right and fixes[0].time_s < 21.5, title)
         speed, target = _SECONDS / sum(spent_s), targets[receiver.device.kind]
         yield Row(f"{title}, {receiver.device}", speed, "x real time", at_least=target)
@@ -119,7 +115,7 @@ def _checked_shares(seed: int) -> list[list[float]]:
     for own in events:
         checked = [each for each in own if isinstance(each, Fix) and each.integrity == "checked"]
         counted = sum(fix.time_s > _COUNTED_FROM_S - 0.5 for fix in checked)
-        worst_m = max(map(_error_m, checked), default=0.0)
+        worst_m = max(map(error_m, checked), default=0.0)
         last = (
             [checked[-1].satellites, *(checked[-1].protection_m or ())] if checked else [np.nan] * 3
         )
