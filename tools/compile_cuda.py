@@ -12,10 +12,13 @@ OLDEST_ARCHITECTURE, NEWEST_ARCHITECTURE = 75, 90  # compute capabilities: Turin
 # The defines with which the engines build a file. Files that are not here take none.
 VARIANTS = {
     "track.cu": [
-        [f"-DELEMENTS={n}", "-DCODES=1", "-DTHREADS=512", "-DCLUSTER=1"]
+        [f"-DELEMENTS={n}", "-DCODES=1", "-DPROBES=0", "-DTHREADS=512", "-DCLUSTER=1"]
         for n in (1, 2, 3, 4, 7, 24)
     ]
-    + [[f"-DELEMENTS={n}", "-DCODES=2", "-DTHREADS=512", "-DCLUSTER=8"] for n in (4, 24)],
+    + [
+        [f"-DELEMENTS={n}", "-DCODES=2", f"-DPROBES={probes}", "-DTHREADS=512", f"-DCLUSTER={size}"]
+        for n, probes, size in ((4, 0, 8), (24, 1, 2))
+    ],
     "spacetime.cu": [["-DSC16=0"], ["-DSC16=1"]],
     "viterbi.cu": [
         ["-DCONSTRAINT=3", "-DOUTPUTS=4", "-DPOLYNOMIALS=0x7000700050005", "-DINVERTED=5"],
