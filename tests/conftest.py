@@ -20,6 +20,24 @@ def pytest_configure():
         import cupy
 
         cupy.cuda.set_allocator(None)
+    if capability := os.environ.get("WIDELANE_GPU_AS"):
+        pose_as_older_gpu(capability)
+
+
+def pose_as_older_gpu(capability):
+    """Compile to an older GPU's PTX, which the driver can run, and report that GPU's limits."""
+    import cupy
+
+    class OlderDevice(cupy.cuda.Device):
+        compute_capability = capability
+
+        @property
+        def attributes(self):
+            return super().attributes | {"MaxSharedMemoryPerBlockOptin": 64 << 10}  # as Turing
+
+    cupy.cuda.Device = OlderDevice
+    options = f"-arch=compute_{capability}", "ptx"
+    cupy.cuda.compiler._get_arch_for_options_for_nvrtc = lambda arch=None: options
 
 
 def pytest_runtest_setup(item):

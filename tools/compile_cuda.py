@@ -1,14 +1,14 @@
 """Compile every CUDA kernel with NVRTC, as CuPy will, which needs no GPU. Warnings are errors."""
 
 import ctypes
-import subprocess
 import sys
 from importlib.metadata import files
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 INCLUDE = f"-I{ROOT / 'include'}"
-OLDEST_ARCHITECTURE, NEWEST_ARCHITECTURE = 75, 90  # compute capabilities: Turing and Hopper
+OLDEST_ARCHITECTURE, NEWEST_ARCHITECTURE = 70, 121  # compute capabilities: Volta and Blackwell
+DEPRECATION = "nvrtc: warning: Architectures prior to"  # which is about Volta, not about our code
 # The defines with which the engines build a file. Files that are not here take none.
 VARIANTS = {
     "track.cu": [
@@ -58,21 +58,8 @@ def complaints(nvrtc: ctypes.CDLL, source: Path, options: list[str]) -> str:
     log = ctypes.create_string_buffer(size.value)
     nvrtc.nvrtcGetProgramLog(program, log)
     nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
-    return log.value.decode().strip() or (f"NVRTC error {status}" if status else "")
-
-
-def code_for(architecture: int, source: Path, defines: list[str]) -> bytes:
-    """What the preprocessor leaves of a file for that architecture."""
-    as_nvrtc = ["-D__CUDACC__", "-D__CUDACC_RTC__", f"-D__CUDA_ARCH__={architecture}0"]
-    command = ["c++", "-E", "-P", "-xc++", INCLUDE, *as_nvrtc, *defines, str(source)]
-    return subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
-
-
-def architectures(source: Path, defines: list[str]) -> list[int]:
-    """A newer GPU has all that the oldest has, so it is compiled for only if its code differs."""
-    oldest, newest = OLDEST_ARCHITECTURE, NEWEST_ARCHITECTURE
-    is_same = code_for(oldest, source, defines) == code_for(newest, source, defines)
-    return [oldest] if is_same else [oldest, newest]
+    lines = [line for line in log.value.decode().splitlines() if not line.startswith(DEPRECATION)]
+    return "\n".join(lines).strip() or (f"NVRTC error {status}" if status else "")
 
 
 def main() -> None:
@@ -80,7 +67,7 @@ def main() -> None:
     sources = sorted((ROOT / "lib").rglob("*.cu"))
     for source in sources:
         for defines in VARIANTS.get(source.name, [[]]):
-            for architecture in architectures(source, defines):
+            for architecture in (OLDEST_ARCHITECTURE, NEWEST_ARCHITECTURE):
                 options = ["--std=c++17", INCLUDE, f"-arch=sm_{architecture}", *defines]
                 if log := complaints(nvrtc, source, options):
                     sys.exit(f"{source} {' '.join(options)}:\n{log}")

@@ -13,6 +13,8 @@ from widelane.device.libraries import load_cuda_libraries
 from widelane.errors import InputError, explain
 from widelane.settings.common import DEVICE, THREADS
 
+# As a compute capability: Volta. The kernels take their settings as `__grid_constant__`.
+OLDEST_GPU = 70
 _QUOTED_CHARACTERS = 200  # of an error from CuPy, which can run to pages
 _log = logging.getLogger("widelane")
 
@@ -76,8 +78,27 @@ def gpu_problem() -> str | None:
         cupy.cuda.Device().synchronize()
         load_cuda_libraries(cupy.__version__)
         cupy.cuda.nvrtc.getVersion()
+        return _age_problem(compute_capability())
     except Exception as error:
         return explain(error) or f"CUDA does not start ({_one_line(error)})"
+
+
+def compute_capability() -> int:
+    """That of the GPU in use, such as 86 for 8.6."""
+    import cupy
+
+    return int(cupy.cuda.Device().compute_capability)
+
+
+def _age_problem(capability: int) -> str | None:
+    import cupy
+
+    own = f"the GPU has compute capability {capability / 10}"
+    if capability < OLDEST_GPU:
+        return f"{own}, and the kernels need {OLDEST_GPU / 10} or more"
+    compiled_from = min(cupy.cuda.nvrtc.getSupportedArchs())
+    if capability < compiled_from:
+        return f"{own}, and this CUDA starts at {compiled_from / 10}: install the cuda12 extra"
     return None
 
 

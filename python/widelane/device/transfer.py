@@ -1,11 +1,13 @@
 """Copies to and from the GPU at the speed of the bus, which needs page-locked memory."""
 
+import logging
 import mmap
 import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import cycle, pairwise
 from typing import Any
 
@@ -26,6 +28,7 @@ _spans: list[_Span] = []  # in order of address; none overlaps another
 _spans_lock = threading.Lock()
 _streams: list[tuple[Any, weakref.ref]] = []  # each with its last borrower
 _streams_lock = threading.Lock()
+_log = logging.getLogger("widelane")
 
 
 def borrow_stream(borrower: object) -> Any:
@@ -61,11 +64,13 @@ class Copier:
 
         self._runtime = cupy.cuda.runtime
         self.stream = borrow_stream(self)
+        self._can_lock = True
 
     def upload(self, array: np.ndarray, address: int, *, lock: bool = False) -> None:
         """Start to copy a contiguous host array to a device address.
 
-        `lock` page-locks the array's memory, which must then live until release().
+        `lock` page-locks the array's memory, which must then live until release(). If the system
+        refuses that, the copy is only slower.
         """
         kind = self._runtime.memcpyHostToDevice
         for host, device, size in self._parts(array, address, lock):
@@ -82,8 +87,12 @@ class Copier:
         start = array.ctypes.data
         stop = start + array.nbytes
         with _spans_lock:
-            if lock:
-                self._lock_pages(start, stop)
+            if lock and self._can_lock:
+                try:
+                    self._lock_pages(start, stop)
+                except self._runtime.CUDARuntimeError as error:
+                    self._can_lock = False
+                    _warn_of_slow_copies(str(error))
             # One copy may not cross from one page-locked span into another.
             span_edges = (edge for span in _spans for edge in (span.start, span.stop))
             cuts = {edge for edge in span_edges if start < edge < stop}
@@ -115,6 +124,12 @@ class Copier:
                 self._runtime.hostRegister(low, high - low, 0)
                 _spans.append(_Span(low, high, {id(self)}))
                 _spans.sort(key=lambda span: span.start)
+
+
+@cache
+def _warn_of_slow_copies(cause: str) -> None:
+    """The cache makes it appear once, however many copiers there are."""
+    _log.warning("the buffers cannot be page-locked (%s), so copies to the GPU are slower", cause)
 
 
 class Pipeline:

@@ -12,6 +12,7 @@ from typing import Any
 import cupy
 import numpy as np
 
+from widelane.device.choice import compute_capability
 from widelane.device.kernels import kernel
 from widelane.device.transfer import Copier, borrow_stream, page_locked
 from widelane.dsp.rows import Rows
@@ -243,7 +244,7 @@ class GpuTracker:
 def _compile(tables: Tables, live_shapes: int) -> _Kernels:
     setups, cluster = tables.setup[tables.setup["shape"] < live_shapes], 1
     has_boc = setups["is_boc"].any()
-    has_clusters = int(cupy.cuda.Device().compute_capability) >= _FIRST_WITH_CLUSTERS
+    has_clusters = compute_capability() >= _FIRST_WITH_CLUSTERS
     if has_clusters and setups["short_runs"].any():
         cluster = _BOC_CLUSTER if has_boc else _FAST_CHIP_CLUSTERS[len(setups)]
     defines = (
