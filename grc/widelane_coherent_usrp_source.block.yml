@@ -105,6 +105,7 @@ documentation: |-
     Device Address: As UHD takes it. Several radios are addr0=...,addr1=...
     Gain (dB): Of every channel. Leave room for the strongest jammer.
     10 MHz and PPS: Several radios need External. UTC comes from the GPSDO, or else this computer.
+      If the GPSDO has no lock, a receiver takes the time from the signal.
     LO Sharing: For daughterboards whose oscillators can be cabled together.
     Antennas: A list with one port name, such as ['RX2'], or one for each channel.
     Subdevices: Of each radio, such as A:0 B:0.

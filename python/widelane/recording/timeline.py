@@ -15,6 +15,8 @@ from widelane.settings.recording import RATE_HZ
 LONGEST_GAP_S = 86_400  # a longer step means that the clock was set
 _FIRST_DATE_S = 946_684_800  # the year 2000; a clock that shows less counts from being switched on
 _LAST_DATE_S = 7_258_118_400  # 2200
+# January 2006, from whose start a USRP's GPSDO counts until it has lock.
+_UNLOCKED_GPSDO_S = range(1_136_073_600, 1_138_752_000)
 _FARTHEST_START_S = 10  # channels whose first stamps lie farther apart do not share a clock
 _MOST_HELD_BYTES = 512 << 20  # of samples that wait for the other channels' of the same time
 _log = logging.getLogger("widelane")
@@ -24,7 +26,7 @@ Marks = Sequence[tuple[int, Fraction]]  # an index into a row, and the radio's t
 
 def is_date(clock_s: Fraction) -> bool:
     """Whether a radio's clock has been set to Unix time."""
-    return _FIRST_DATE_S <= clock_s < _LAST_DATE_S
+    return _FIRST_DATE_S <= clock_s < _LAST_DATE_S and int(clock_s) not in _UNLOCKED_GPSDO_S
 
 
 @dataclass(frozen=True)

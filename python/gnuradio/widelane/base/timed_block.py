@@ -17,6 +17,7 @@ from gnuradio.widelane.base.time_tags import (
     check_rate_tag,
     time_from_pmt,
 )
+from gnuradio.widelane.base.tuning import RX_FREQ, TuningCheck
 
 from widelane import InputError
 from widelane.dsp.rows import Rows
@@ -34,6 +35,7 @@ class TimedBlock(Block):
         title: The block's name in logs and errors.
         inputs: The item type of each channel.
         rate_hz: The sample rate, which is checked against the source's tags.
+        tuning: Checks the frequency in those tags.
         buffer_s: For a live radio. The buffers then hold twice this much signal, up to 256 MB in
             all. The block also lets packets pile up, or it would spend a whole core on its calls.
         buffer_bytes: The least that the buffers are sized for, over all ports.
@@ -48,6 +50,7 @@ class TimedBlock(Block):
         *,
         inputs: Sequence[np.dtype],
         rate_hz: float,
+        tuning: TuningCheck | None = None,
         buffer_s: float = 0.0,
         buffer_bytes: int = CPU_BUFFER_BYTES,
         handlers: Handlers | None = None,
@@ -55,6 +58,7 @@ class TimedBlock(Block):
         side_block: Block | None = None,
     ) -> None:
         self._rate_hz, self._channels = rate_hz, len(inputs)
+        self._tuning = tuning
         self._batch_s = min(buffer_s, _LIVE_BATCH_S)
         self._has_frozen_gc = False
         self._timeline = Timeline(rate_hz=rate_hz, channels=self._channels)
@@ -111,6 +115,8 @@ class TimedBlock(Block):
         for tag in self._inlet.get_tags_in_window(port, 0, count):
             if pmt.eq(tag.key, RX_RATE):
                 check_rate_tag(tag, self._rate_hz)
+            if self._tuning and pmt.eq(tag.key, RX_FREQ):
+                self._tuning.take(port, tag.value)
             is_clock = pmt.eq(tag.key, RX_TIME)
             if is_clock or (pmt.eq(tag.key, ELAPSED) and not self._has_clock):
                 try:

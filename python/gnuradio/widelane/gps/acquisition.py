@@ -9,6 +9,7 @@ from functools import partial
 
 from gnuradio.widelane.base.parameters import as_start
 from gnuradio.widelane.base.timed_block import TimedBlock
+from gnuradio.widelane.base.tuning import TuningCheck
 from gnuradio.widelane.gps.messages import fix_to_pmt, repair_fields
 from gnuradio.widelane.gps.parameters import as_navigation, as_position
 
@@ -112,7 +113,11 @@ class gps_acquisition(TimedBlock):
         self.most_samples = self.samples + max(self._scout.most_samples, self._snapshot_samples)
         inputs = [sample_dtype(sample_type)] * self.acquisition.elements
         super().__init__(
-            "GPS Acquisition", inputs=inputs, rate_hz=rate_hz, message_outputs=["channels", "fix"]
+            "GPS Acquisition",
+            inputs=inputs,
+            rate_hz=rate_hz,
+            tuning=TuningCheck(self._signals.carrier_hz, rate_hz),
+            message_outputs=["channels", "fix"],
         )
         declare_inputs(self, [navigation_file])
 

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 from gnuradio.widelane.array import read_vectors
 from gnuradio.widelane.base.messages import Fields, Pmt, to_pdu
+from gnuradio.widelane.base.tuning import TuningCheck
 from gnuradio.widelane.gps.messages import STATUS_PORTS, publish_status, read_repairs, trust_fields
 from gnuradio.widelane.gps.tracking import TrackingBlock
 
@@ -99,6 +100,7 @@ class correlator_bank(TrackingBlock):
             handlers={"channels": self._on_channels, "weights": self._on_weights},
             message_outputs=["correlations", "steering", *STATUS_PORTS],
             rate_hz=rate_hz,
+            tuning=TuningCheck(self._bank.signals.carrier_hz, rate_hz),
             buffer_bytes=self._buffer_bytes(),
         )
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gnuradio.widelane.base.control import log
 from gnuradio.widelane.base.parameters import as_start
+from gnuradio.widelane.base.tuning import TuningCheck
 from gnuradio.widelane.gps.messages import FIX_PORTS, STATUS_PORTS, publish_fix, publish_status
 from gnuradio.widelane.gps.parameters import as_element_positions, as_navigation, as_position
 from gnuradio.widelane.gps.second_band import SecondBand, Turns
@@ -183,6 +184,7 @@ class antijam_gps_receiver(TrackingBlock):
             "Anti-Jam GPS Receiver",
             inputs=inputs,
             side_block=self._l5,
+            tuning=TuningCheck(self._bank.signals.carrier_hz, rate_hz),
             message_outputs=[*FIX_PORTS, *STATUS_PORTS],
             rate_hz=rate_hz,
             buffer_s=_LIVE_BUFFER_S if live else 0.0,

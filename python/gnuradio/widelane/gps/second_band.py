@@ -7,9 +7,11 @@ from fractions import Fraction
 
 import numpy as np
 from gnuradio.widelane.base.timed_block import TimedBlock
+from gnuradio.widelane.base.tuning import TuningCheck
 
 from widelane import InputError
 from widelane.dsp.rows import cut
+from widelane.gnss.signals.signal import L5_HZ
 from widelane.recording.timeline import Stretch
 
 _MOST_APART_S = 60.0  # that the bands' first samples may be
@@ -85,7 +87,12 @@ class SecondBand(TimedBlock):
         self._on_begin, self._on_stretch = on_begin, on_stretch
         self._on_end, self._on_running = on_end, on_running
         super().__init__(
-            "L5 input", inputs=inputs, rate_hz=rate_hz, buffer_s=buffer_s, buffer_bytes=buffer_bytes
+            "L5 input",
+            inputs=inputs,
+            rate_hz=rate_hz,
+            tuning=TuningCheck(L5_HZ, rate_hz),
+            buffer_s=buffer_s,
+            buffer_bytes=buffer_bytes,
         )
 
     def _begin(self) -> None:

@@ -13,6 +13,7 @@ from gnuradio.widelane.base.control import WORK_DONE
 from gnuradio.widelane.base.parameters import as_start, sample_limit
 from gnuradio.widelane.base.source import SampleSource
 from gnuradio.widelane.base.timed_block import TimedBlock
+from gnuradio.widelane.base.tuning import TuningCheck
 
 from widelane import InputError
 from widelane.dsp.rows import Rows, cut, sample_dtype
@@ -179,7 +180,11 @@ class recording_sink(TimedBlock):
         self._begin()
         inputs = [sample_dtype(sample_type)] * RECORDED_CHANNELS.check(channels)
         super().__init__(
-            "Recording Sink", inputs=inputs, rate_hz=rate_hz, buffer_s=_RECORDER_BUFFER_S
+            "Recording Sink",
+            inputs=inputs,
+            rate_hz=rate_hz,
+            tuning=TuningCheck(frequency_hz, rate_hz, may_refuse=False),
+            buffer_s=_RECORDER_BUFFER_S,
         )
 
     @property

@@ -4,8 +4,10 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 from gnuradio import gr  # type: ignore[attr-defined]
+from gnuradio.widelane.base.control import log
 
 from widelane import InputError
 from widelane.dsp.rows import sample_dtype
@@ -22,12 +24,15 @@ from widelane.settings.recording import (
 
 # These waits and tolerances are generous guesses. They have been tried only on a stand-in for UHD.
 _LOCK_S = 10.0  # for a reference or an oscillator to lock
-_PPS_S = 2.5  # for a PPS edge, of which two are due in this time
+_PPS_S = 2.5  # for two PPS edges
 _POLL_S = 0.01
 _TUNE_AHEAD_S = 0.2  # for a timed command to reach every radio before it is due
 _RATE_TOLERANCE = 1e-9  # relative; it allows only for rounding
 _TUNING_TOLERANCE_HZ = 100
 _EDGE_TOLERANCE_S = 1e-4  # a radio that took another edge is out by a whole second
+_SAME_SECOND_S = 0.5  # between two radios' clocks, which are read one after the other
+_UNDATED_S = 1.0  # for a clock whose date is not known; a receiver takes so early a time for none
+_B2XX_FASTEST_CLOCK_HZ = 61.44e6  # which its channels share
 _TWINRX_SOURCES = ("internal", "companion")  # of the first board, whose LO is cabled to the rest
 
 
@@ -35,7 +40,8 @@ class coherent_usrp_source(gr.hier_block2):
     """One UHD source whose channels share a clock, start on one sample and are tuned together.
 
     The radios' time is set to UTC on a PPS edge: from the GPSDO, or else from this computer's
-    clock. Channel phases differ after each start.
+    clock. A GPSDO that has no lock knows no date, so the time then counts from the start, and a
+    receiver takes the date from the signal. Channel phases differ after each start.
 
     Args:
         rate_hz: The sample rate, which the radios must be able to make exactly.
@@ -90,6 +96,8 @@ class coherent_usrp_source(gr.hier_block2):
         self._uhd = uhd
         self._boards = range(self.usrp.get_num_mboards())
         self._share_reference(reference, subdevices)
+        if "master_clock_rate" not in address:
+            self._pin_master_clock(rate_hz)
         self._set_rate(rate_hz)
         self._set_time(reference)
         for channel in self._channels:
@@ -98,7 +106,7 @@ class coherent_usrp_source(gr.hier_block2):
             self.connect((self.usrp, channel), (self, channel))
         self.set_gain_db(gain_db)
         self._share_lo(lo_sharing)
-        self._tune(frequency_hz, lo_offset_hz)
+        self._tune(self._tune_request(frequency_hz, lo_offset_hz, lo_sharing))
         self._check_tuning(frequency_hz)
 
     def set_gain_db(self, gain_db: float) -> None:
@@ -129,6 +137,19 @@ class coherent_usrp_source(gr.hier_block2):
     def _reference_is_locked(self, board: int) -> bool:
         return self.usrp.get_mboard_sensor("ref_locked", board).to_bool()
 
+    def _pin_master_clock(self, rate_hz: float) -> None:
+        """A B2xx chooses its clock anew as streaming starts, which would rescale its time.
+
+        So it is given now the one that it would choose: a power of two times the rate, but not two.
+        """
+        if not self.usrp.get_usrp_info(0)["mboard_id"].startswith("B2"):
+            return
+        fastest_hz = _B2XX_FASTEST_CLOCK_HZ / len(self._channels)
+        if rate_hz > fastest_hz:
+            raise InputError(f"the radio's highest rate with these channels is {fastest_hz:.9g} Hz")
+        multiple = 2 ** math.floor(math.log2(fastest_hz / rate_hz))
+        self.usrp.set_clock_rate(rate_hz if multiple == 2 else multiple * rate_hz, 0)
+
     def _set_rate(self, rate_hz: float) -> None:
         self.usrp.set_samp_rate(rate_hz)
         actual_hz = self.usrp.get_samp_rate()
@@ -141,24 +162,56 @@ class coherent_usrp_source(gr.hier_block2):
         if reference == "internal":
             self.usrp.set_time_now(self._uhd.time_spec(time.time()), 0)
             return
+        has_date = reference != "gpsdo" or self._gpsdo_has_lock()
+        if not has_date:
+            log.warning("the GPSDO has no lock, so the date and time must come from the signal")
         # Just after an edge, the command has a whole second in which to reach every radio.
-        last_edge_s = self._last_edge_s(0)
-        _wait_until(lambda: self._last_edge_s(0) != last_edge_s, _PPS_S, "no PPS reaches radio 0")
-        if reference == "gpsdo":
-            now_s = self.usrp.get_mboard_sensor("gps_time", 0).to_int()
+        if not self._wait_for_edge():
+            if has_date:
+                raise InputError("no PPS reaches radio 0")
+            self.usrp.set_time_now(self._uhd.time_spec(_UNDATED_S), 0)  # it gives none until locked
+        elif not has_date:
+            self._set_time_on_next_edge(_UNDATED_S)
+        elif reference == "gpsdo":
+            self._set_time_on_next_edge(self.usrp.get_mboard_sensor("gps_time", 0).to_int() + 1.0)
         else:
-            now_s = round(time.time())
-        next_edge_s = float(now_s + 1)
-        self.usrp.set_time_next_pps(self._uhd.time_spec(next_edge_s))
+            self._set_time_on_next_edge(round(time.time()) + 1.0)
+
+    def _gpsdo_has_lock(self) -> bool:
+        """Without it, a GPSDO counts from the year 2006."""
+        if "gps_locked" not in self.usrp.get_mboard_sensor_names(0):
+            raise InputError("the radio has no GPSDO")
+        try:
+            return self.usrp.get_mboard_sensor("gps_locked", 0).to_bool()
+        except RuntimeError:  # UHD has heard no sentence from it
+            return False
+
+    def _set_time_on_next_edge(self, time_s: float) -> None:
+        self.usrp.set_time_next_pps(self._uhd.time_spec(time_s))
+        if not self._wait_for_edge():  # until then, a clock from an earlier run could look set
+            raise InputError("no PPS reaches radio 0")
         for board in self._boards:
-            problem = f"radio {board} did not take the time on the same PPS edge as the others"
-            _wait_until(partial(self._last_edge_was_at, next_edge_s, board), _PPS_S, problem)
+            has_taken_it = partial(self._has_edge_since, time_s, board)
+            if not (_comes_true(has_taken_it, _PPS_S) and self._is_with_first(board)):
+                raise InputError(
+                    f"radio {board} did not take the time on the same PPS edge as the others"
+                )
 
     def _last_edge_s(self, board: int) -> float:
         return self.usrp.get_time_last_pps(board).get_real_secs()
 
-    def _last_edge_was_at(self, time_s: float, board: int) -> bool:
-        return abs(self._last_edge_s(board) - time_s) < _EDGE_TOLERANCE_S
+    def _wait_for_edge(self) -> bool:
+        last_edge_s = self._last_edge_s(0)
+        return _comes_true(lambda: self._last_edge_s(0) != last_edge_s, _PPS_S)
+
+    def _has_edge_since(self, set_s: float, board: int) -> bool:
+        """A USRP2, N200 or N210 notes its old time at the edge that sets it, so the next counts."""
+        edge_s = self._last_edge_s(board)
+        return any(abs(edge_s - s) < _EDGE_TOLERANCE_S for s in (set_s, set_s + 1))
+
+    def _is_with_first(self, board: int) -> bool:
+        first_s, own_s = (self.usrp.get_time_now(each).get_real_secs() for each in (0, board))
+        return abs(own_s - first_s) < _SAME_SECOND_S
 
     def _share_lo(self, lo_sharing: str) -> None:
         if lo_sharing == "none":
@@ -171,9 +224,19 @@ class coherent_usrp_source(gr.hier_block2):
         if is_twinrx and len(self._channels) > len(_TWINRX_SOURCES):
             self.usrp.set_lo_export_enabled(True, self._uhd.ALL_LOS, 0)
 
-    def _tune(self, frequency_hz: float, lo_offset_hz: float) -> None:
-        """All oscillators, the digital ones too, must start on one clock tick."""
+    def _tune_request(self, frequency_hz: float, lo_offset_hz: float, lo_sharing: str) -> Any:
+        """Only the TwinRX channel that makes the LO knows how its synthesisers have rounded.
+
+        The others must make up for that as it does, or they would turn slowly against it.
+        """
         request = self._uhd.tune_request(frequency_hz, lo_offset_hz)
+        if lo_sharing == "twinrx":
+            request.dsp_freq = self.usrp.set_center_freq(request, 0).actual_dsp_freq
+            request.dsp_freq_policy = self._uhd.tune_request.POLICY_MANUAL
+        return request
+
+    def _tune(self, request: Any) -> None:
+        """All oscillators, the digital ones too, must start on one clock tick."""
         tick = self.usrp.get_time_now(0) + self._uhd.time_spec(_TUNE_AHEAD_S)
         self.usrp.set_command_time(tick, self._uhd.ALL_MBOARDS)
         try:
@@ -198,10 +261,16 @@ class coherent_usrp_source(gr.hier_block2):
         return self.usrp.get_sensor("lo_locked", channel).to_bool()
 
 
-def _wait_until(is_ready: Callable[[], bool], limit_s: float, problem: str) -> None:
-    """Raise InputError with `problem` if the radio is not ready within `limit_s`."""
+def _comes_true(is_ready: Callable[[], bool], limit_s: float) -> bool:
     deadline_s = time.monotonic() + limit_s
     while not is_ready():
         if time.monotonic() > deadline_s:
-            raise InputError(problem)
+            return False
         time.sleep(_POLL_S)
+    return True
+
+
+def _wait_until(is_ready: Callable[[], bool], limit_s: float, problem: str) -> None:
+    """Raise InputError with `problem` if the radio is not ready within `limit_s`."""
+    if not _comes_true(is_ready, limit_s):
+        raise InputError(problem)
