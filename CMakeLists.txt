@@ -70,7 +70,7 @@ install(DIRECTORY lib/ DESTINATION "${python_dir}/_widelane_cuda" COMPONENT nati
         FILES_MATCHING PATTERN "*.cu")
 install(DIRECTORY include/ DESTINATION "${python_dir}/_widelane_cuda" COMPONENT native)
 install(DIRECTORY python/ DESTINATION "${python_dir}" FILES_MATCHING PATTERN "*.py" PATTERN "*.txt"
-        PATTERN __pycache__ EXCLUDE)
+        PATTERN "*.npz" PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY grc/ DESTINATION "${data_dir}/gnuradio/grc/blocks")
 install(DIRECTORY examples/ DESTINATION "${data_dir}/gnuradio/examples/widelane"
         FILES_MATCHING PATTERN "*.grc" PATTERN "*.py")

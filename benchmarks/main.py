@@ -12,11 +12,13 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # "one core" must mean one
 import antijam
 import coding
 import commands
+import day
 import dvbt
 import endurance
 import field
 import gps
 import integrity
+import live_pipe
 import mmwave
 import ofdm
 import outside_motion
@@ -54,6 +56,8 @@ BENCHMARKS = {
     "turning": integrity.turning,
     "false-alarms": integrity.false_alarms,
     "paced": station.paced,
+    "pipe": live_pipe.paced,
+    "day": day.day,
     "viterbi": coding.viterbi,
     "scrambler": coding.scrambler,
     "fft": ofdm.fft,

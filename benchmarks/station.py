@@ -86,7 +86,7 @@ class _Radio(Source):
         return count or WORK_DONE
 
 
-def _private_mb() -> float:
+def private_mb() -> float:
     (kilobytes,) = re.findall(
         r"(?:RssAnon|VmData):\s*(\d+)", Path("/proc/self/status").read_text()
     )[:1]
@@ -106,7 +106,7 @@ def paced(folder: Path) -> Iterator[Row]:
         if isinstance(event, Fix):
             late_s = time.monotonic() - radio.began_s - event.time_s
             error_m = float(np.linalg.norm(PLACE.offset_enu_m(event.position)))
-            fixes.append((event.time_s, late_s, error_m, _private_mb()))
+            fixes.append((event.time_s, late_s, error_m, private_mb()))
 
     graph, radio = gr.top_block(), _Radio(memory, rate)
     receiver = widelane.antijam_gps_receiver(

@@ -15,6 +15,11 @@ parameters:
   options: ['False', 'True']
   option_labels: [Add to It, Replace It]
   hide: part
+- id: baud
+  label: Baud Rate
+  dtype: int
+  default: '0'
+  hide: part
 
 inputs:
 - domain: message
@@ -26,6 +31,7 @@ inputs:
 
 asserts:
 - ${ len(path) > 0 }
+- ${ 0 <= baud <= 4000000 }
 
 templates:
   imports: |-
@@ -35,6 +41,7 @@ templates:
     widelane.jsonl_sink(
         path=${path},
         overwrite=${overwrite},
+        baud=${baud},
     )
 
 documentation: |-
@@ -47,7 +54,9 @@ documentation: |-
     None.
 
   Parameters:
-    File: A file, a named pipe, or - for standard output.
+    File: A file, a named pipe, a serial port, - for standard output, or tcp://HOST:PORT to listen
+      on. With tcp://:PORT, only this computer can connect.
     If It Exists: An older log is added to, unless it is to be replaced.
+    Baud Rate: Of a serial port; 0 leaves it as it is.
 
 file_format: 1

@@ -104,8 +104,8 @@ templates:
 
 documentation: |-
   Plays a recording at baseband: SigMF (either file of a pair, an archive or a collection), WAV,
-  ION metadata, .sdriq, GNU Radio File Meta, gqrx's or other raw files, or - for standard input. A
-  value given here overrides the metadata.
+  ION metadata, .sdriq, GNU Radio File Meta, a KrakenSDR's frames, gqrx's or other raw files, or -
+  for standard input. A value given here overrides the metadata.
 
   Input:
     None.

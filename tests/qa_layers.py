@@ -14,6 +14,7 @@ SHARED = {"settings", "device", "dsp", "recording"}
 MAY_USE = {
     "settings": set(),
     "device": {"settings"},
+    "logs": {"settings"},
     "dsp": {"settings", "device"},
     "recording": SHARED,
     "array": SHARED,

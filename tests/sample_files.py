@@ -1,8 +1,10 @@
 """Sample files as other programs write them."""
 
+import socket
 import struct
+import threading
 import zlib
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 
 import numpy as np
 
@@ -70,3 +72,57 @@ def ion_metadata(lump, *, cycles=0, sizeheader=0, sizefooter=0, offset=0, **valu
         f'metadata.xsd"><lane id="a"><system id="s"/>{tags(block=block)}</lane><system id="s">'
         f'<freqbase format="MHz">4</freqbase></system><file>{file}<lane id="a"/></file></metadata>'
     )
+
+
+DATA, DUMMY, CALIBRATION = 0, 1, 3
+KRAKEN_START_S = 1_780_315_210  # 2026-06-01T12:00:10Z
+
+
+def heimdall_frames(x, plan, *, block, rate_hz=2_400_000, frequency_hz=1_575_420_000):
+    """A KrakenSDR's frames of the samples `x`, as its firmware cuts them from buffers of `block`.
+
+    The plan has a letter for each: d for data of four buffers, u for the same before the channels
+    are aligned, x for data that are lost, c for calibration, and - for a dummy.
+    """
+    rng, end, frames = np.random.default_rng(0), 0, []
+    for index, letter in enumerate(plan):
+        end += block * (4 if letter in "dux" else 1)
+        samples, kind = x[:, end - 4 * block : end], DATA
+        if letter == "c":  # a quarter of each buffer, of one loud noise on every channel
+            samples, kind = np.tile(rng.normal(size=block // 4), (len(x), 1)), CALIBRATION
+        elif letter == "-":
+            samples, kind = x[:, :0], DUMMY
+        unix_ms = 1000 * KRAKEN_START_S + round(1000 * end / rate_hz) + int(rng.integers(20))
+        is_aligned = letter not in "u-"
+        header = struct.pack(
+            "II16sIIIQQQIQIIQIII32IIIII192II",
+            *(0x2BF7B95A, kind, b"kraken5", 0, len(x), 0, frequency_hz, rate_hz, rate_hz),
+            *(samples.shape[1], unix_ms, (2**32 - 9 + end // block) % 2**32, index, 0, 3, 32, 0),
+            *(*[496] * 32, is_aligned, is_aligned, 6, kind == CALIBRATION, *[0] * 192, 7),
+        )
+        if letter != "x":
+            frames.append(header + samples.astype(np.complex64).tobytes())
+    return frames
+
+
+@contextmanager
+def iq_server(frames, *, hangs_up=True):
+    """The address of a server as Heimdall's: one client, and a frame for each request."""
+    ended = threading.Event()
+
+    def serve():
+        with suppress(OSError), listener.accept()[0] as client:
+            for index, frame in enumerate(frames):
+                if client.recv(1024) != (b"IQDownload" if index else b"streaming"):
+                    return
+                client.sendall(frame)
+            client.recv(1024)
+            if not hangs_up:
+                ended.wait()
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=serve, daemon=True).start()
+        try:
+            yield f"tcp://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            ended.set()

@@ -18,10 +18,12 @@ _PRECIOUS_SUFFIXES = {
     ".sigmf", ".sigmf-meta", ".sigmf-data", ".sigmf-collection", ".sdrx", ".smfx", ".sdriq", ".wav",
     ".raw", ".iq", ".dat", ".bin", ".stream", ".cfile", ".cf32", ".fc32", ".cs16", ".sc16", ".ci16",
     ".cs8", ".ci8", ".cu8", ".mat", ".npy", ".npz", ".cphd", ".rnx",
+    ".iqf",
 }  # fmt: skip
 # How the files that we write begin.
 _BEGINNINGS = {
     "NMEA": b"$G",
+    "RTCM": b"\xd3",
     "JSON Lines": b'{"event"',
     "a picture": b"\x89PNG",
     "a transport stream": b"\x47",  # the sync byte
@@ -81,8 +83,8 @@ def check_kind(path: Path, kind: str, input_suffixes: Iterable[str] = ()) -> Non
 
     Args:
         path: The output.
-        kind: What is to be written: "NMEA", "JSON Lines", "a picture", "a transport stream" or
-            "a pcap file".
+        kind: What is to be written: "NMEA", "RTCM", "JSON Lines", "a picture", "a transport
+            stream" or "a pcap file".
         input_suffixes: The endings of the inputs, which count as endings of samples too.
     """
     suffixes = (_PRECIOUS_SUFFIXES | {suffix.lower() for suffix in input_suffixes}) - {""}

@@ -15,7 +15,8 @@ from gnuradio.widelane.gps.display import qtgui_gps_sink
 from gnuradio.widelane.gps.navigation import gps_navigation
 from gnuradio.widelane.gps.receiver import antijam_gps_receiver
 from gnuradio.widelane.gps.simulator import gps_array_simulator
-from gnuradio.widelane.gps.sinks import jsonl_sink, nmea_sink, rinex_sink
+from gnuradio.widelane.gps.sinks import jsonl_sink, nmea_sink, rinex_sink, rtcm_sink
+from gnuradio.widelane.io.kraken import kraken_source
 from gnuradio.widelane.io.recording import recording_sink, recording_source
 from gnuradio.widelane.io.usrp import coherent_usrp_source
 from gnuradio.widelane.ofdm import ofdm_fft
@@ -48,6 +49,7 @@ __all__ = [
     "gps_navigation",
     "image_sink",
     "jsonl_sink",
+    "kraken_source",
     "mvdr_weights",
     "near_field_simulator",
     "nmea_sink",
@@ -61,6 +63,7 @@ __all__ = [
     "recording_sink",
     "recording_source",
     "rinex_sink",
+    "rtcm_sink",
     "sar_backprojection",
     "sar_simulator",
     "scan_assembler",

@@ -5,6 +5,7 @@ from widelane.gnss.acquisition.detection import Detection
 from widelane.gnss.formats.nmea import nmea_sentences, void_sentences
 from widelane.gnss.formats.rinex_reader import read_navigation
 from widelane.gnss.formats.rinex_writer import RinexWriter
+from widelane.gnss.formats.rtcm import RtcmEncoder
 from widelane.gnss.frontend.repairs import Repairs
 from widelane.gnss.integrity.reasons import Reason, Trust
 from widelane.gnss.navigation.epoch import Solution
@@ -81,6 +82,7 @@ __all__ = [
     "Repairs",
     "RinexWriter",
     "Role",
+    "RtcmEncoder",
     "Satellite",
     "SatelliteId",
     "SatelliteTruth",

@@ -1,10 +1,12 @@
 """What metadata of any kind says about one file of samples, and the share of it that is read."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 
 from widelane.recording.captures import Capture
 from widelane.recording.formats import Format
+from widelane.recording.streams import Chunks
 
 STANDARD_INPUT = Path("-")
 
@@ -41,6 +43,7 @@ class Dataset:
         clock_offset_s: Added to a capture's time, it gives what the radio's clock showed.
         metadata_paths: The other files that this description came from.
         peeked: The bytes that were taken from a pipe to describe it.
+        chunks: Starts the stream of its samples, if they cannot be read from `path` as they lie.
     """
 
     path: Path
@@ -60,6 +63,7 @@ class Dataset:
     clock_offset_s: int = 0
     metadata_paths: tuple[Path, ...] = ()
     peeked: bytes = b""
+    chunks: Callable[[], Chunks] | None = None
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,15 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+from widelane.address import as_address
 from widelane.errors import InputError, check_count, check_range
 from widelane.recording.alignment import align
 from widelane.recording.captures import as_datetime, unix_seconds
 from widelane.recording.dataset import STANDARD_INPUT, Dataset, Part
 from widelane.recording.formats import Format
 from widelane.recording.kinds import datasets, peek_standard_input
-from widelane.recording.kinds.recognise import holds
+from widelane.recording.kinds.heimdall import connect_heimdall, read_heimdall
+from widelane.recording.kinds.recognise import are_frames, holds
 from widelane.settings.recording import FILE_CHANNELS, IF_HZ, RATE_HZ, SKIP_BYTES
 
 # The Unix times that are taken for dates. An earlier one is from a clock that was never set.
@@ -113,7 +115,8 @@ def open_recording(
     An argument that is given overrides the metadata. Whatever is wrong raises InputError.
 
     Args:
-        paths: One file, several whose channels lie side by side, or - for standard input.
+        paths: One file, several whose channels lie side by side, or - for standard input. For a
+            KrakenSDR, it is files of frames that follow each other, or tcp://HOST:PORT.
         sample_format: How the samples are stored, such as "cf32_le", "ri8" or "cs2_msb".
         rate_hz: The sample rate.
         channels: The number of channels interleaved in each file.
@@ -127,8 +130,8 @@ def open_recording(
     names = _names(paths)
     skip_bytes = SKIP_BYTES.check(skip_bytes or 0)
     needs_a_header = len(names) == 1 and (sample_format is None or rate_hz is None)
-    found = []
-    for name in names:
+    found = _kraken(paths, names, skip_bytes)
+    for name in [] if found else names:
         if name != STANDARD_INPUT:
             found += datasets(name, carrier_hz=carrier_hz, if_hz=if_hz, skip_bytes=skip_bytes)
         elif needs_a_header:
@@ -191,6 +194,18 @@ def _names(paths: Paths) -> list[Path]:
     if names.count(STANDARD_INPUT) > 1:
         raise InputError("standard input can be read only once")
     return names
+
+
+def _kraken(paths: Paths, names: list[Path], skip_bytes: int) -> list[Dataset]:
+    """The one dataset of a KrakenSDR's stream or files, or none if the input is something else."""
+    addresses = [
+        as_address(each) for each in ([paths] if isinstance(paths, str | os.PathLike) else paths)
+    ]
+    if address := next(filter(None, addresses), None):
+        if len(names) > 1 or skip_bytes:
+            raise InputError(f"{address} is read alone, and without --skip-bytes")
+        return [connect_heimdall(address)]
+    return [read_heimdall(names)] if are_frames(names) else []
 
 
 def _rate_hz(found: list[Dataset], given_hz: float | None, first_name: Path) -> float:

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from fractions import Fraction
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -13,11 +14,13 @@ from widelane.errors import InputError
 from widelane.recording.baseband import Downconverter, channel_filter
 from widelane.recording.dataset import Part
 from widelane.recording.describe import Recording
-from widelane.recording.sources import FileBytes, open_bytes, read_files
+from widelane.recording.sources import FileBytes, as_numbers, open_bytes, read_files
+from widelane.recording.streams import StreamBytes
 
 _PIECE_BYTES = 1 << 19  # converted at a time, so that the passes over it stay in cache
 _MOST_CONVERTED_SAMPLES = 1 << 18  # of a channel in one call; it bounds the temporary arrays
 _SC16_BITS = 16
+AHEAD_S = 2.0  # of a stream, unless another time is asked for
 
 
 class _PartReader:
@@ -25,19 +28,32 @@ class _PartReader:
 
     Attributes:
         source: The file's bytes.
+        stream: Those of a pipe or a radio, before any unpacking.
         is_direct: The file holds one channel just as it is wanted, so it is read into the row.
     """
 
-    def __init__(self, part: Part, *, conjugate: bool, as_sc16: bool) -> None:
+    def __init__(self, part: Part, recording: Recording, *, as_sc16: bool, ahead_s: float) -> None:
         self._format = part.format
-        self._conjugate = conjugate
+        self._conjugate = recording.conjugate
         self._as_sc16 = as_sc16
         self._frame_bytes = self._format.sample_bytes * part.channels  # one sample of each channel
         self._raw = np.empty(max(_PIECE_BYTES, self._frame_bytes), np.uint8)
         wanted = np.dtype(np.int16 if as_sc16 else np.float32)
         has_wanted_type = self._format.is_complex and self._format.component == wanted
-        self.is_direct = part.channels == 1 and has_wanted_type and not conjugate
-        self.source = open_bytes(part)
+        self.is_direct = part.channels == 1 and has_wanted_type and not recording.conjugate
+        samples_in_a_megabyte, _ = part.format.samples_in(1_000_000, part.channels)
+        bytes_per_s = 1e6 * recording.rate_hz * recording.decimation / samples_in_a_megabyte
+        stored = open_bytes(part, bytes_per_s, ahead_s)
+        self.source = as_numbers(stored, part)
+        self.stream = stored if isinstance(stored, StreamBytes) and part.samples is None else None
+
+    def take_times(self) -> list[tuple[int, Fraction]]:
+        """The samples that a stream has told the times of since the last call."""
+        told = []
+        while self.stream and self.stream.times:
+            position, clock_s = self.stream.times.popleft()
+            told.append((position // self._frame_bytes, clock_s))
+        return told
 
     def available(self, samples: int) -> int:
         return self.source.available(samples * self._frame_bytes) // self._frame_bytes
@@ -68,13 +84,17 @@ class Reader:
         recording: What open_recording() returned.
         sample_type: "fc32" for complex64, or "sc16" for pairs of int16. By default it is the
             smaller of those that loses nothing.
+        ahead_s: How much of a pipe's or a radio's signal may wait in memory, up to 256 MB, so that
+            it is not held up.
 
     Attributes:
         position: How many samples of each channel have been read.
         ended: Whether the last of them has been read.
     """
 
-    def __init__(self, recording: Recording, *, sample_type: str | None = None) -> None:
+    def __init__(
+        self, recording: Recording, *, sample_type: str | None = None, ahead_s: float = AHEAD_S
+    ) -> None:
         self.recording = recording
         self.sample_type = sample_type or recording.sample_type
         self.position = 0
@@ -100,7 +120,7 @@ class Reader:
         self._parts: list[_PartReader] = []
         with ExitStack() as stack:  # which closes the earlier files if a later one fails to open
             for part in recording.parts:
-                reader = _PartReader(part, conjugate=recording.conjugate, as_sc16=parts_give_sc16)
+                reader = _PartReader(part, recording, as_sc16=parts_give_sc16, ahead_s=ahead_s)
                 stack.enter_context(closing(reader.source))
                 self._parts.append(reader)
             self._pool = stack.enter_context(ThreadPoolExecutor(len(self._parts)))
@@ -150,6 +170,18 @@ class Reader:
         self.ended = input_has_ended and self._zeros_to_flush == 0
         self.position += count
         return count
+
+    def take_times(self) -> list[tuple[int, Fraction]]:
+        """The times that a radio has told since the last call, each with its sample's index.
+
+        They are of its first sample and of each after a gap, and come no later than that sample.
+        """
+        return self._parts[0].take_times()
+
+    def is_live(self) -> bool | None:
+        """Whether the input comes at a radio's pace, or None for the 1.5 s it takes to tell."""
+        stream = self._parts[0].stream
+        return stream.is_live() if stream else False
 
     def close(self) -> None:
         """Close the files, and end the threads that read them."""

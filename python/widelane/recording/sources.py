@@ -4,10 +4,12 @@ Each source tells how many bytes are `available`, and can `read` those, or `skip
 Its `ended` says that waiting would bring no more, which is always true of a file.
 """
 
+import fcntl
 import os
 import select
 from bisect import bisect_right
-from itertools import accumulate
+from contextlib import closing, suppress
+from itertools import accumulate, chain
 
 import numpy as np
 
@@ -15,9 +17,9 @@ import _widelane
 from widelane.recording.dataset import STANDARD_INPUT, Dataset, Part
 from widelane.recording.kinds import pipe_header_bytes
 from widelane.recording.packing import Packing
+from widelane.recording.streams import WAIT_S, Chunk, Chunks, StreamBytes
 
-_PIPE_WAIT_S = 0.1  # the longest that a silent pipe holds up a flowgraph that is stopping
-_PIPE_READ_BYTES = 1 << 20  # the largest that Linux lets a user make a pipe, by default
+_PIPE_BYTES = 1 << 20  # the largest that Linux lets a user make a pipe, by default
 _MOST_THREADS = 8  # that copy from the page cache at once
 
 
@@ -106,57 +108,41 @@ class FramedBytes:
         self._file.close()
 
 
-class PipeBytes:
-    """Samples from a pipe. It never waits long, so a flowgraph can stop while that is silent."""
-
-    def __init__(self, dataset: Dataset) -> None:
-        self._path = dataset.path
-        if self._path == STANDARD_INPUT:
-            self._fd = os.dup(0)
-        else:  # without O_NONBLOCK, opening a named pipe would wait for its writer
-            self._fd = os.open(self._path, os.O_RDONLY | os.O_NONBLOCK)
-        self._held = bytearray(dataset.peeked)
-        self._to_skip = 0
-        self._knows_header = False
-        self.ended = False
-
-    def available(self, wanted: int) -> int:
-        wait_s = _PIPE_WAIT_S
-        while (ready := self._ready()) < wanted and not self.ended:
-            readable, _, _ = select.select([self._fd], [], [], wait_s)
-            if not readable:
-                break
-            data = os.read(self._fd, _PIPE_READ_BYTES)
-            self.ended = not data
-            self._held += data
-            wait_s = 0  # once something has come, take only what is there already
-        return min(wanted, ready)
-
-    def skip(self, count: int) -> None:
-        self._to_skip += count
-
-    def read(self, out: np.ndarray) -> None:
-        out.data.cast("B")[:] = self._held[: out.nbytes]
-        del self._held[: out.nbytes]
-
-    def close(self) -> None:
-        os.close(self._fd)
-
-    def _ready(self) -> int:
-        """Drop any header and the bytes to skip, and count those that remain."""
-        if not self._knows_header:
-            header = pipe_header_bytes(self._path, bytes(self._held), self.ended)
-            if header is None:
-                return 0
-            self._to_skip = max(self._to_skip, header)  # the user's count includes the header
-            self._knows_header = True
-        dropped = min(self._to_skip, len(self._held))
-        del self._held[:dropped]
-        self._to_skip -= dropped
-        return len(self._held)
+def _pipe_chunks(descriptor: int, peeked: bytes) -> Chunks:
+    try:
+        with suppress(OSError):  # it may be no pipe, or the system may allow only smaller ones
+            fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        yield Chunk(peeked)
+        while True:
+            if not select.select([descriptor], [], [], WAIT_S)[0]:
+                yield Chunk()
+            elif data := os.read(descriptor, _PIPE_BYTES):
+                yield Chunk(data)
+            else:
+                return
+    finally:
+        os.close(descriptor)
 
 
-StoredBytes = FileBytes | FramedBytes | PipeBytes
+def _pipe_samples(dataset: Dataset, skip_bytes: int) -> Chunks:
+    """What follows any header, and the bytes to skip, whose count includes that."""
+    if dataset.path == STANDARD_INPUT:
+        descriptor = os.dup(0)
+    else:  # without O_NONBLOCK, opening a named pipe would wait for its writer
+        descriptor = os.open(dataset.path, os.O_RDONLY | os.O_NONBLOCK)
+    with closing(_pipe_chunks(descriptor, dataset.peeked)) as chunks:
+        head, has_ended = b"", False
+        while (header_bytes := pipe_header_bytes(dataset.path, head, has_ended)) is None:
+            chunk = next(chunks, None)
+            head, has_ended = head + (chunk.data if chunk else b""), chunk is None
+            yield Chunk()
+        to_skip = max(skip_bytes, header_bytes)
+        for data, _ in chain([Chunk(head)], chunks):
+            yield Chunk(data[to_skip:])
+            to_skip = max(to_skip - len(data), 0)
+
+
+StoredBytes = FileBytes | FramedBytes | StreamBytes
 
 
 class UnpackedBytes:
@@ -199,16 +185,23 @@ class UnpackedBytes:
         return units * self._packing.unit_bytes
 
 
-def open_bytes(part: Part) -> StoredBytes | UnpackedBytes:
-    """A source of the part's samples as plain numbers, at the first that is to be read."""
+def open_bytes(part: Part, bytes_per_s: float, ahead_s: float) -> StoredBytes:
+    """A source of the part's stored samples, after the bytes to skip. See StreamBytes."""
     stored: StoredBytes
-    if part.samples is None:
-        stored = PipeBytes(part.dataset)
+    if part.dataset.chunks:
+        stored = StreamBytes(part.dataset.chunks(), bytes_per_s, ahead_s)
+    elif part.samples is None:
+        return StreamBytes(_pipe_samples(part.dataset, part.skip_bytes), bytes_per_s, ahead_s)
     elif part.dataset.blocks:
         stored = FramedBytes(part.dataset)
     else:
         stored = FileBytes(part.dataset)
     stored.skip(part.skip_bytes)
+    return stored
+
+
+def as_numbers(stored: StoredBytes, part: Part) -> StoredBytes | UnpackedBytes:
+    """The same samples as plain numbers, from the first that is to be read."""
     source = UnpackedBytes(stored, part.format.packing) if part.format.packing else stored
     source.skip(part.early_samples * part.channels * part.format.sample_bytes)
     return source

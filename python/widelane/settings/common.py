@@ -21,3 +21,10 @@ SAMPLE_TYPE = Choice(
     default="fc32",
     choices=("fc32", "sc16"),
 )
+BAUD = Count(
+    name="baud",
+    description="The speed of a serial port; 0 leaves it as it is.",
+    default=0,
+    low=0,
+    high=4_000_000,
+)

@@ -157,6 +157,25 @@ RINEX_VERSION = Count(
 )
 RINEX_MARKER = "WIDE"  # the station's name, unless one is given
 RINEX_ANTENNA = "UNKNOWN"  # the antenna's type, unless one is given
+RTCM_INTERVAL_S = replace(
+    RINEX_INTERVAL_S,
+    description="The time between the epochs of RTCM: a multiple of that between fixes.",
+)
+SURVEY_S = Number(
+    name="survey_s",
+    description="For how long fixes are averaged into the station's position; 0 takes the first.",
+    default=0.0,
+    unit="s",
+    low=0,
+    high=1e7,
+)
+STATION_ID = Count(
+    name="station_id",
+    description="The number by which rovers tell the station's RTCM from another's.",
+    default=0,
+    low=0,
+    high=4095,
+)
 SHOWN_PRN = Count(
     name="prn",
     description="The satellite whose beam pattern is shown, with 300 added for Galileo and 400 for "

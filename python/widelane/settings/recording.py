@@ -1,4 +1,4 @@
-"""The settings of sample files, and of Recording Source, Recording Sink and Coherent USRP Source.
+"""The settings of sample files and radios, and of the blocks that read and record them.
 
 Most of the ranges only catch a slip of the keyboard: they are far wider than any radio's.
 """
@@ -119,4 +119,15 @@ LO_OFFSET_HZ = Number(
     unit="Hz",
     low=-math.inf,
     high=math.inf,
+)
+
+# KrakenSDR Source.
+
+KRAKEN_ADDRESS = "tcp://127.0.0.1:5000"  # of the IQ server, when it runs on this computer
+KRAKEN_OUTPUTS = Count(
+    name="outputs",
+    description="The number of channels that it must have.",
+    default=5,
+    low=1,
+    high=32,
 )

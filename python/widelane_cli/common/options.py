@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from widelane.address import as_address
 from widelane.settings.common import DEVICE, THREADS
 from widelane.settings.kinds import Choice, Choices, Count, Number, Setting
 from widelane.settings.recording import FILE_CHANNELS, IF_HZ, RATE_HZ, SKIP_BYTES
@@ -96,6 +97,8 @@ NUMBER = Parsed("NUMBER", number)
 NUMBERS = Parsed("X[,X...]", numbers)
 FREQUENCY = Parsed("HZ", frequency)
 POSITION = Parsed("LAT,LON,H", _position)
+# A stream, or an address to listen on.
+DESTINATION = Parsed("FILE|tcp://:PORT", lambda text: as_address(text) or STREAM(text))
 TIME = Parsed("ISO", parse_utc)
 
 

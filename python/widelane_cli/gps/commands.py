@@ -12,14 +12,15 @@ import click
 
 from widelane.settings import gnss as settings
 from widelane.settings import gnss_simulator as simulated
+from widelane.settings.common import BAUD
 from widelane.settings.kinds import Setting
 from widelane_cli.common.options import (
+    DESTINATION,
     FILE,
     FREQUENCY,
     NUMBER,
     NUMBERS,
     POSITION,
-    STREAM,
     TIME,
     Parsed,
     common_options,
@@ -186,7 +187,16 @@ def acquire(**options: Any) -> int:
 @_array_option
 @click.option("--learn-steering", type=FILE, help="Add steering vectors to this table.")
 @click.option("--steering-table", type=FILE, help="Guide the beams by this table, if it fits.")
-@click.option("--nmea", type=STREAM, help="Write NMEA here while running; - is standard output.")
+@click.option(
+    "--nmea",
+    type=DESTINATION,
+    help="Write NMEA here while running: a file, a serial port, - for standard output, or "
+    "tcp://HOST:PORT to serve it. Without HOST, only this computer can connect.",
+)
+@click.option("--rtcm", type=DESTINATION, help="The same for RTCM 3, as a station for RTK rovers.")
+@_optional("--baud", BAUD)
+@_optional("--survey", settings.SURVEY_S)
+@_optional("--station-id", settings.STATION_ID)
 @click.option(
     "--rinex",
     type=click.Path(file_okay=False, path_type=Path),

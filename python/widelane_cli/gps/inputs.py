@@ -1,5 +1,6 @@
 """Opens the recordings of one band or of two, and plays them together."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -88,10 +89,12 @@ def sample_type_of(bands: list[BandFile]) -> str:
 class TwoSources(gr.hier_block2):
     """Two Recording Sources as one, with the ports of the second after those of the first."""
 
-    def __init__(self, bands: list[BandFile]) -> None:
+    def __init__(self, bands: list[BandFile], on_live: Callable[[], None]) -> None:
         self._rates_hz = [band.recording.rate_hz for band in bands]
         self._sources = [
-            blocks.recording_source(band.recording, sample_type=sample_type_of(bands))
+            blocks.recording_source(
+                band.recording, sample_type=sample_type_of(bands), on_live=on_live
+            )
             for band in bands
         ]
         channels = bands[0].recording.channels

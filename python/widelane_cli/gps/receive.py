@@ -9,18 +9,17 @@ from gnuradio import widelane as blocks
 
 from widelane import InputError
 from widelane.array import read_array
-from widelane.files import STANDARD_OUTPUT
 from widelane.gnss import RinexWriter
 from widelane.gnss.formats.rinex_records import ONLY_IN_VERSION_4
 from widelane.gnss.receiver.events import status_fields
 from widelane.gnss.signals.catalogue import named_signals
-from widelane.line_log import FileLog, LineLog, open_log
 from widelane.recording import Recording
 from widelane_cli.common import flowgraph
 from widelane_cli.common.destinations import check_outputs, may_write, picture_file
 from widelane_cli.common.output import Output, note, progress
 from widelane_cli.gps.causes import interference, why_no_fix
 from widelane_cli.gps.common import report_no_signal, shared_settings
+from widelane_cli.gps.feeds import Feeds, check_feed_options, feed_files
 from widelane_cli.gps.history import History
 from widelane_cli.gps.inputs import BandFile, TwoSources, check_length, open_bands
 from widelane_cli.gps.report import Report
@@ -39,16 +38,12 @@ _RINEX_OPTIONS = {
 def run(options: dict[str, Any]) -> int:
     """Run the command, and return its exit status."""
     output = Output(options["as_json"], options["jsonl"])
+    check_feed_options(options, output)
     bands = open_bands(options)
     recording = bands[0].recording
     _check_files(options, bands)
     positions_m = _read_positions(options, recording)
     has_two = len(bands) > 1
-    source = (
-        TwoSources(bands)
-        if has_two
-        else blocks.recording_source(recording, sample_type=recording.sample_type)
-    )
     receiver = blocks.antijam_gps_receiver(
         **shared_settings(options, bands),
         l5_rate_hz=bands[1].recording.rate_hz if has_two else None,
@@ -63,17 +58,22 @@ def run(options: dict[str, Any]) -> int:
         on_event=flowgraph.gated(lambda event: report.add(event)),
         on_no_fix=flowgraph.gated(lambda event: report.add_no_fix(event)),
     )
+    source = (
+        TwoSources(bands, receiver.go_live)
+        if has_two
+        else blocks.recording_source(
+            recording, sample_type=recording.sample_type, on_live=receiver.go_live
+        )
+    )
     rinex = _rinex_writer(options)
 
     with ExitStack() as files:
         picture = files.enter_context(picture_file(options["plot"]))
         history = History() if picture else None
-        nmea = _nmea_log(options, recording, output)
-        if nmea:
-            files.callback(nmea.close)
+        feeds = Feeds(options, files, is_from_file=recording.samples is not None)
         if rinex:
             files.callback(rinex.close)
-        report = Report(output, nmea=nmea, rinex=rinex, history=history)
+        report = Report(output, feeds=feeds, rinex=rinex, history=history)
 
         duration_s = None if recording.samples is None else recording.samples / recording.rate_hz
         bar = progress("receiving", duration_s)
@@ -84,8 +84,7 @@ def run(options: dict[str, Any]) -> int:
         result = flowgraph.measures(source, receiver.device) | status_fields(report.status)
         if finished:
             check_length(recording, source.samples)
-        if nmea and may_write(options["nmea"], has_result=report.fix_count > 0):
-            nmea.finish()
+        result |= feeds.finish()
         has_satellites = bool(report.status.satellites or report.seen.spoofer)
         output.result(result, report.summary() if has_satellites else "", report.fixes)
         if picture and history and may_write(options["plot"], has_result=has_satellites):
@@ -114,7 +113,7 @@ def _check_files(options: dict[str, Any], bands: list[BandFile]) -> None:
         options["nav"],
         options["array"],
     ]
-    outputs = {"a picture": options["plot"], "NMEA": options["nmea"]}
+    outputs = {"a picture": options["plot"], **feed_files(options)}
     check_outputs(inputs, outputs, [options["learn_steering"]])
     # The table that is read is checked apart, since it may be the one that learning adds to.
     check_outputs([options["steering_table"]], outputs)
@@ -160,18 +159,3 @@ def _rinex_writer(options: dict[str, Any]) -> RinexWriter | None:
             "--rinex-version 4 can"
         )
     return writer
-
-
-def _nmea_log(options: dict[str, Any], recording: Recording, output: Output) -> LineLog | None:
-    path = options["nmea"]
-    if path is None:
-        return None
-    if path == STANDARD_OUTPUT:
-        output.take_standard_output("--nmea")
-        has_other_outputs = options["rinex"] or options["learn_steering"] or options["plot"]
-        if not has_other_outputs:
-            # There is nothing else to work for, so we wait for the reader and end when it does.
-            return FileLog(path, "NMEA", overwrite=False)
-    # A file's log can be made again, so it is replaced. That of a stream cannot, and is added to.
-    is_file = recording.samples is not None
-    return open_log(path, "NMEA", overwrite=options["overwrite"] or is_file)

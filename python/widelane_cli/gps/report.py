@@ -1,12 +1,12 @@
 """Sends the events of `gps receive` to the terminal and to its files, as they come."""
 
-from widelane.gnss import Fix, NoFix, Observed, RinexWriter, Status, nmea_sentences, void_sentences
+from widelane.gnss import Fix, NoFix, Observed, RinexWriter, Status
 from widelane.gnss.navigation.fix import solution_fields
 from widelane.gnss.receiver.events import status_fields
-from widelane.line_log import LineLog
 from widelane_cli.common.output import LongList, Output, table
 from widelane_cli.gps.causes import Seen
 from widelane_cli.gps.common import fix_line, label
+from widelane_cli.gps.feeds import Feeds
 from widelane_cli.gps.history import History
 
 
@@ -23,12 +23,12 @@ class Report:
         self,
         output: Output,
         *,
-        nmea: LineLog | None,
+        feeds: Feeds,
         rinex: RinexWriter | None,
         history: History | None,
     ) -> None:
         self._output = output
-        self._nmea = nmea
+        self._feeds = feeds
         self._rinex = rinex
         self._history = history
         self.seen = Seen(Status(sample=0, time_s=0.0))
@@ -49,6 +49,7 @@ class Report:
             self._add_fix(event)
 
     def add_no_fix(self, event: NoFix | Observed) -> None:
+        self._feeds.add(event)
         if isinstance(event, Observed):
             self._add_observed(event)
             return
@@ -56,8 +57,6 @@ class Report:
             self.seen.withheld_for = event.reason
         if self._history:
             self._history.add(event)
-        if self._nmea:
-            self._nmea.write_filler(void_sentences())
 
     def _add_observed(self, observed: Observed) -> None:
         self.seen.most_observed = max(self.seen.most_observed, len(observed.observations))
@@ -73,8 +72,7 @@ class Report:
         self.fix_count += 1
         if self._rinex:
             self._rinex.add(fix.epoch_ms, fix.position, fix.observations, fix.navigation)
-        if self._nmea:
-            self._nmea.write(nmea_sentences(fix))
+        self._feeds.add(fix)
         if self._output.as_json:
             self.fixes.append(solution_fields(fix))
         line = fix_line(fix)

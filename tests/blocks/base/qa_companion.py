@@ -23,7 +23,9 @@ from widelane.gnss import Position
 from widelane.radar import Fmcw, SarSimulator
 
 EXAMPLES = ROOT / "examples"
-HAS_QT, HAS_UHD = (bool(find_spec(f"gnuradio.{name}")) for name in ("qtgui", "uhd"))
+HAS_QT, HAS_UHD, HAS_SOAPY = (
+    bool(find_spec(f"gnuradio.{name}")) for name in ("qtgui", "uhd", "soapy")
+)
 NEEDS_QT = pytest.mark.skipif(not HAS_QT, reason="this GNU Radio has no Qt blocks")
 NEEDS_UHD = pytest.mark.skipif(not HAS_UHD, reason="this GNU Radio has no UHD")
 PLACE = {"coordinate": [8, 8], "rotation": 0, "state": "enabled"}
@@ -144,6 +146,8 @@ def endless_onto_a_full_disk():
 
 def can_compile(path):
     text = path.read_text()
+    if "id: soapy_" in text:
+        return HAS_SOAPY
     return (HAS_QT or "qt_gui" not in text) and (HAS_UHD or "usrp" not in path.name)
 
 
@@ -351,10 +355,15 @@ def test_wifi_loopback(run):
     [
         ("gps_usrp_record", ["coherent_usrp_source", "recording_sink"]),
         ("gps_usrp_station", ["coherent_usrp_source", "antijam_gps_receiver"]),
+        ("gps_rtlsdr", ["soapy.source", "driver=rtlsdr", "live=True"]),
+        ("gps_hackrf", ["soapy.source", "driver=hackrf", "live=True"]),
+        ("gps_kraken", ["kraken_source", "elements=5"]),
         ("wifi_usrp", ["uhd.usrp_source", "uhd.usrp_sink", "packet_len"]),
         ("dvbt_usrp", ["uhd.usrp_source", 'cpu_format="sc16"', 'sample_type="sc16"']),
     ],
 )
-def test_the_examples_for_a_usrp_compile(programs, name, words):
+def test_the_examples_for_a_usrp_or_another_radio_compile(programs, name, words):
+    if not can_compile(EXAMPLES / f"{name}.grc"):
+        pytest.skip("this GNU Radio lacks the radio's block")
     program = (programs / f"{name}.py").read_text()
     assert [word for word in words if word not in program] == []

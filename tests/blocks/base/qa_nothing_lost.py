@@ -19,7 +19,7 @@ from scenes import clutter, side_looking
 from support import HERE, complex_noise
 from widelane import InputError
 from widelane.gnss import NavigationFile, RinexWriter, Simulator
-from widelane.line_log import open_log
+from widelane.logs import open_log
 from widelane.radar import Grid, SarImager, open_history, write_history
 from widelane.recording import open_recording, write_sigmf
 

@@ -22,6 +22,7 @@ from widelane.gnss import (
     Fix,
     Reason,
     RinexWriter,
+    RtcmEncoder,
     Simulator,
     SpooferReport,
     Status,
@@ -76,6 +77,7 @@ def station(tmp_path_factory):
     for port, sink in (
         ("nmea", widelane.nmea_sink(folder / "track.nmea")),
         ("observations", widelane.rinex_sink(folder / "rinex", antenna="CRPA 4")),
+        ("observations", widelane.rtcm_sink(folder / "base.rtcm3", survey_s=99)),
         ("fix", jsonl),
         ("status", jsonl),
     ):
@@ -108,6 +110,14 @@ def test_the_sinks_hold_every_fix(station):
     assert len(read_navigation(orbits).ephemerides) == 12
     header, *epochs = observations.read_text().split("\n>")
     assert len(epochs) == len(fixes) and "CRPA 4" in header
+
+
+def test_the_rtcm_sink_sends_every_fix_and_ends_its_survey(station):
+    encoder = RtcmEncoder(survey_s=99)
+    frames = [
+        encoder.encode(f.epoch_ms, f.position, f.observations, f.navigation) for f in station.fixes
+    ]
+    assert (station.folder / "base.rtcm3").read_bytes() == b"".join(frames) + encoder.flush()
 
 
 def test_rinex_flags_the_loss_of_lock_at_each_gap(station):

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from contextlib import closing
 from datetime import UTC, datetime
+from itertools import product
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from widelane.gnss import (
     NavigationFile,
     Position,
     RinexWriter,
+    RtcmEncoder,
     Simulator,
     read_navigation,
 )
@@ -38,7 +40,7 @@ pytestmark = [
 def rnx2rtkp(folder, *arguments, first_column=2, systems="G"):
     """Rows of x, y, z, quality and the number of satellites, after the time of week."""
     mask = sum({"G": 1, "E": 8, "J": 16}[each] for each in systems)
-    models = "pos1-ionoopt=brdc\npos1-tropopt=saas\nout-timeform=tow\n"
+    models = "pos1-ionoopt=brdc\npos1-tropopt=saas\nout-timeform=tow\nant2-postype=rinexhead\n"
     (folder / "models.conf").write_text(f"{models}pos1-navsys={mask}\n")
     command = ["rnx2rtkp", "-k", folder / "models.conf", "-e", "-m", 10, "-f", 1, *arguments]
     printed = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True)
@@ -71,6 +73,17 @@ def test_a_single_point_solution(paper, tmp_path):
     assert max(apart_m) < 2
 
 
+def from_rtcm(path):
+    """The observation and navigation files that RTKLIB makes of a stream."""
+    files = path.with_suffix(".obs"), path.with_suffix(".nav")
+    when = PAPER_START.replace("-", "/").split("T")
+    command = ["convbin", "-r", "rtcm3", "-tr", *when, "-v", "3.03", "-od", "-os"]
+    subprocess.run(
+        [*command, "-o", files[0], "-n", files[1], path], capture_output=True, check=True
+    )
+    return files
+
+
 def test_three_systems_on_two_bands(tmp_path):
     """Through both commands, from an assisted start in Japan."""
     tokyo, start = Position(35.7, 139.7, 50), parse_utc(PAPER_START)
@@ -81,7 +94,8 @@ def test_three_systems_on_two_bands(tmp_path):
     made = "--duration=5.2", "--elements=1", "--l5-rate=12.5M", "--position=35.7,139.7,50"
     json_here("gps", "simulate", tmp_path / "sky", *shared, *made, "--time", PAPER_START)
     bands = sorted(tmp_path.glob("sky-l?.sigmf-meta"))
-    last = json_here("gps", "receive", *bands, *shared, "--rinex", tmp_path / "out")["fixes"][-1]
+    outputs = "--rinex", tmp_path / "out", "--rtcm", tmp_path / "base.rtcm3"
+    last = json_here("gps", "receive", *bands, *shared, *outputs)["fixes"][-1]
     assert last["systems"].keys() == set("GEJ") and error_m(last, tokyo) < 3
 
     observations, orbits = sorted((tmp_path / "out").iterdir())
@@ -103,8 +117,27 @@ def test_three_systems_on_two_bands(tmp_path):
         print(f"{path.suffix} {systems}: {len(theirs)} fixes, the last {off_m:.2f} m off")
         assert off_m < most_m
 
+    # Our RTCM holds the same. RTKLIB takes the ionosphere's terms, which it lacks, from a header.
+    streamed, streamed_orbits = from_rtcm(tmp_path / "base.rtcm3")
+    by_rinex, by_rtcm = (
+        rnx2rtkp(tmp_path, "-p", 0, each, orbits, systems="GEJ")
+        for each in (observations, streamed)
+    )
+    assert np.allclose(by_rinex[-1], by_rtcm[-1], rtol=0, atol=0.01)
+    sent = {(e.satellite_id, e.message): e for e in read_navigation(orbits).ephemerides}
+    for theirs in (read := read_navigation(streamed_orbits).ephemerides):
+        assert_same_orbit(theirs, sent[theirs.satellite_id, theirs.message])
+    assert {each.system for each in read} == set("GEJ")
 
-def test_a_baseline_with_a_jammer_at_one_end(tmp_path):
+
+def assert_same_orbit(theirs, ours):
+    """RTKLIB writes accuracies and fit intervals in ways of its own."""
+    for name, value in vars(ours).items():
+        if name not in ("accuracy_m", "fit_s", "extras", "system", "message"):
+            assert getattr(theirs, name) == pytest.approx(value, rel=1e-11, abs=0), name
+
+
+def test_a_baseline_with_a_jammer_on_the_base(tmp_path):
     """Ten seconds from an assisted start, of which the last 18 epochs are jammed."""
     shared = {"rate_hz": 2.5e6, "start": parse_utc(PAPER_START), "device": "cpu"}
     sky = Simulator(position=HERE, **shared).sky
@@ -116,10 +149,15 @@ def test_a_baseline_with_a_jammer_at_one_end(tmp_path):
             seed=1,
             clock_drift=3e-7,
             phase_errors_deg=[70, 50, -120, 170],
+            **shared,
+        ),
+        "base": Simulator(
+            position=HERE,
+            seed=2,
+            clock_drift=-1e-7,
             jammers=[Jammer("noise", 60, 120, 5, start_s=5.6)],
             **shared,
         ),
-        "base": Simulator(position=HERE, seed=2, clock_drift=-1e-7, **shared),
     }
     paths = {}
     for name, simulator in ends.items():
@@ -128,10 +166,15 @@ def test_a_baseline_with_a_jammer_at_one_end(tmp_path):
             for fix in fixes:
                 writer.add(fix.epoch_ms, fix.position, fix.observations, fix.navigation)
         paths[name] = writer.paths
-    for mode in (3, 2):  # static, then a position for each epoch
-        rows = rnx2rtkp(
-            tmp_path, "-p", mode, "-r", *HERE.ecef_m(), paths["rover"][0], *paths["base"]
-        )
+    encoder = RtcmEncoder(interval_s=0.25)
+    (tmp_path / "base.rtcm3").write_bytes(
+        b"".join(encoder.encode(f.epoch_ms, HERE, f.observations, f.navigation) for f in fixes)
+    )
+    # Static, then a position for each epoch. The base's own position is in its RTCM.
+    for mode, base in product(
+        (3, 2), (["-r", *HERE.ecef_m(), *paths["base"]], from_rtcm(tmp_path / "base.rtcm3"))
+    ):
+        rows = rnx2rtkp(tmp_path, "-p", mode, paths["rover"][0], *base)
         jammed = rows[-18:]
         errors_m = np.linalg.norm(jammed[:, :3] - rover.ecef_m(), axis=1)
         print(f"mode {mode}: within {1000 * errors_m.max():.1f} mm, last {1000 * errors_m[-1]:.1f}")

@@ -208,6 +208,11 @@ class antijam_gps_receiver(TrackingBlock):
         """
         self._later("mask", lambda: self._engine.navigator.set_elevation_mask(elevation_mask_deg))
 
+    def go_live(self) -> None:
+        """Be told, before the first samples, that they come from a radio. See `live`."""
+        self._live = True
+        self._later("live radio", lambda: self._engine.go_live())
+
     def _begin(self) -> None:
         with self._turns.changed:
             if not self._needs_engine:  # the other band's input has started first

@@ -3,13 +3,13 @@
 import os
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
 
-from gnuradio.widelane.base.control import WORK_DONE
+from gnuradio.widelane.base.control import WORK_DONE, log
 from gnuradio.widelane.base.parameters import as_start, sample_limit
 from gnuradio.widelane.base.source import SampleSource
 from gnuradio.widelane.base.timed_block import TimedBlock
@@ -19,6 +19,7 @@ from widelane import InputError
 from widelane.dsp.rows import Rows, cut, sample_dtype
 from widelane.recording import Reader, Recording, open_recording
 from widelane.recording.describe import Paths
+from widelane.recording.reader import AHEAD_S
 from widelane.recording.recorder import Recorder
 from widelane.recording.timeline import Stretch
 from widelane.safeguards import declare_inputs
@@ -26,6 +27,7 @@ from widelane.settings.common import SAMPLE_TYPE
 from widelane.settings.recording import DURATION_S, OUTPUTS, RECORDED_CHANNELS, SKIP_BYTES
 
 _RECORDER_BUFFER_S = 0.25  # twice this rides out a disk's pauses
+_LIVE_AHEAD_S = 8.0  # for the time that it takes to tell a radio, and for a receiver's start
 
 
 def _tag_times(recording: Recording) -> Iterator[tuple[int, Fraction]]:
@@ -63,6 +65,8 @@ class recording_source(SampleSource):
         conjugate: Whether to invert the spectrum.
         skip_bytes: Bytes to pass over at the start of each file.
         duration_s: How much to play; 0 plays to the end.
+        on_live: Called before the first samples if they come at a radio's pace, as from a pipe.
+            They wait 1.5 s for that to be known.
 
     Attributes:
         recording: The description of what is played.
@@ -84,6 +88,7 @@ class recording_source(SampleSource):
         conjugate: bool = False,
         skip_bytes: int = SKIP_BYTES.default,
         duration_s: float = DURATION_S.default,
+        on_live: Callable[[], None] | None = None,
     ) -> None:
         if isinstance(paths, Recording):
             recording = paths
@@ -103,7 +108,8 @@ class recording_source(SampleSource):
         self.recording = recording
         self.samples = 0
         self.first_read_s = time.perf_counter()
-        self._sample_type = sample_type
+        self._sample_type, self._on_live = sample_type, on_live
+        self._knows_pace = False
         self._limit = sample_limit(duration_s, recording.rate_hz)
         self._reader: Reader | None = None  # made when a run begins
         self._times: deque[tuple[int, Fraction]] = deque()  # those that are still to be tagged
@@ -114,13 +120,17 @@ class recording_source(SampleSource):
 
     def _play(self, rows: Rows) -> tuple[int, dict[int, Fraction]]:
         if self._reader is None:
-            self._reader = Reader(self.recording, sample_type=self._sample_type)
+            ahead_s = _LIVE_AHEAD_S if self._on_live else AHEAD_S
+            self._reader = Reader(self.recording, sample_type=self._sample_type, ahead_s=ahead_s)
             self.first_read_s = time.perf_counter()
             self._times = deque(_tag_times(self.recording))
             self.samples = 0
+        if not self._is_pace_known(self._reader):
+            return 0, {}
         count = 0
         if self.samples < self._limit:
             count = self._reader.read_into(cut(rows, 0, self._limit - self.samples))
+        self._times += self._reader.take_times()
         times = {}
         while self._times and self._times[0][0] < self.samples + count:
             sample, clock_s = self._times.popleft()
@@ -130,6 +140,16 @@ class recording_source(SampleSource):
         if count == 0 and (self._reader.ended or self.samples == self._limit):
             return WORK_DONE, times
         return count, times
+
+    def _is_pace_known(self, reader: Reader) -> bool:
+        if self._on_live is None or self._knows_pace:
+            return True
+        is_live = reader.is_live()
+        if is_live:
+            log.info("the input comes at a radio's pace, so it is taken as live")
+            self._on_live()
+        self._knows_pace = is_live is not None
+        return self._knows_pace
 
     def _close(self) -> None:
         super()._close()

@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from widelane.gnss.navigation.fix import Fix, Observation
+from widelane.gnss.orbits.geoid import geoid_height_m
 from widelane.gnss.signals.identity import System
 
 _TALKERS = {System.GPS: "GP", System.GALILEO: "GA", System.BEIDOU: "GB", System.QZSS: "GQ"}
@@ -30,8 +31,7 @@ _GSV_SATELLITES = 4  # in each sentence
 def nmea_sentences(fix: Fix) -> bytes:
     """The sentences GGA, RMC, GSA, GSV and GST, each ended by CR LF, for maps and for gpsd.
 
-    There is no geoid model: GGA's altitude is the ellipsoidal height and its separation is zero, so
-    their sum is right.
+    GGA's altitude is above sea level. With its separation it adds up to the fix's height.
 
     Args:
         fix: The fix that they report.
@@ -69,7 +69,8 @@ def _has_ids(fix: Fix) -> bool:
 def _gga(fix: Fix, time: str, place: list[str]) -> bytes:
     """The position."""
     quality = [_GGA_GPS_FIX, f"{fix.satellites:02d}", f"{fix.hdop:.1f}"]
-    altitude, geoid_separation = [f"{fix.height_m:.2f}", "M"], ["0.0", "M"]
+    geoid_m = round(geoid_height_m(fix.lat_deg, fix.lon_deg), 1)
+    altitude, geoid_separation = [f"{fix.height_m - geoid_m:.2f}", "M"], [f"{geoid_m:.1f}", "M"]
     no_corrections = ["", ""]
     return _sentence(
         _talker(fix), "GGA", [time, *place, *quality, *altitude, *geoid_separation, *no_corrections]

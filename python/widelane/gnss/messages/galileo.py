@@ -25,7 +25,7 @@ from widelane.gnss.orbits.time import WEEK_S, LeapSeconds, nearest
 from widelane.gnss.signals.identity import System
 
 TIME_STEP_S = 60  # of toe and toc
-_FIRST_WEEK = 1024  # in GPS's count
+FIRST_WEEK = 1024  # in GPS's count
 _TYPE_BITS = 6
 _TIME_IS_VALID = 0b10  # in the spare word
 _LEAST_SQRT_A = 2530  # a smaller orbit would lie within the Earth
@@ -33,7 +33,7 @@ _NO_ACCURACY = 255
 # Table 76, in centimetres.
 _ACCURACIES_CM = (*range(50), *range(50, 100, 2), *range(100, 200, 4), *range(200, 601, 16))
 # Where RINEX keeps each signal's status in the one word of health.
-_HEALTH_SHIFTS = {"e1_data": 0, "e1": 1, "e5a_data": 3, "e5a": 4, "e5b_data": 6, "e5b": 7}
+HEALTH_SHIFTS = {"e1_data": 0, "e1": 1, "e5a_data": 3, "e5a": 4, "e5b_data": 6, "e5b": 7}
 _OUT_OF_SERVICE = 1
 
 _TERMS = {
@@ -117,7 +117,7 @@ class Message:
         if not is_one_issue or terms["prn"] != prn or terms["sqrt_a"] < _LEAST_SQRT_A:
             return None
         dated = next(part for part in parts if "week" in part)
-        sent_s = (_FIRST_WEEK + dated["week"]) * WEEK_S + dated["tow"]
+        sent_s = (FIRST_WEEK + dated["week"]) * WEEK_S + dated["tow"]
         return Ephemeris(
             system=System.GALILEO,
             prn=prn,
@@ -126,7 +126,7 @@ class Message:
             toc=float(nearest(terms["toc"], WEEK_S, sent_s)),
             iodc=terms["iode"],
             tgd=terms[self.group_delay],
-            health=sum(terms.get(name, 0) << shift for name, shift in _HEALTH_SHIFTS.items()),
+            health=sum(terms.get(name, 0) << shift for name, shift in HEALTH_SHIFTS.items()),
             accuracy_m=_accuracy_m(terms["accuracy"]),
             fit_s=GALILEO_FIT_S,
             **{name: terms[name] for name in _OF_EPHEMERIS},
@@ -136,7 +136,6 @@ class Message:
         """The word that starts `index` words after the first of GPS time."""
         week, tow = divmod(self.first_s + index * self.word_s, WEEK_S)
         kind = self.schedule[index % len(self.schedule)]
-        indices = (*range(len(_ACCURACIES_CM)), _NO_ACCURACY)
         values: dict[str, Any] = {
             **dict.fromkeys(_TERMS, 0),
             **vars(ephemeris),
@@ -144,13 +143,13 @@ class Message:
             **dict.fromkeys(("e1", "e5a", "e5b"), _OUT_OF_SERVICE if ephemeris.health else 0),
             **dict.fromkeys(("e1_data", "e5a_data", "e5b_data"), int(alert)),
             "type": kind,
-            "week": week - _FIRST_WEEK,
+            "week": week - FIRST_WEEK,
             "utc_week": week,
             "tow": tow,
             "time_is_valid": _TIME_IS_VALID,
             "toe": ephemeris.toe % WEEK_S,
             "toc": ephemeris.toc % WEEK_S,
-            "accuracy": min(indices, key=lambda n: abs(_accuracy_m(n) - ephemeris.accuracy_m)),
+            "accuracy": accuracy_index(ephemeris.accuracy_m),
             "bgd_e5b": ephemeris.tgd,
             "spare": int("01" * 44, 2),
         }
@@ -164,6 +163,12 @@ def _layout(bits: int, order: str) -> dict[str, Field]:
 
 def _accuracy_m(index: int) -> float:
     return _ACCURACIES_CM[index] / 100 if index < len(_ACCURACIES_CM) else UNKNOWN_ACCURACY_M
+
+
+def accuracy_index(accuracy_m: float) -> int:
+    """The SISA that is nearest."""
+    indices = (*range(len(_ACCURACIES_CM)), _NO_ACCURACY)
+    return min(indices, key=lambda index: abs(_accuracy_m(index) - accuracy_m))
 
 
 INAV = Message(

@@ -208,6 +208,11 @@ def read_ephemeris(prn: int, frames: Mapping[int, Frame]) -> Ephemeris | None:
     return Ephemeris(prn=prn, **terms)
 
 
+def accuracy_index(accuracy_m: float) -> int:
+    """The URA index that is nearest."""
+    return int(np.abs(np.subtract(_ACCURACIES_M, accuracy_m)).argmin())
+
+
 def read_ionosphere(frame: Frame) -> tuple[Ionosphere, LeapTerms] | None:
     """The ionosphere terms and the leap seconds, if this is their page."""
     terms = unpack(_LAYOUTS[4], frame.data)
@@ -233,7 +238,7 @@ def write_subframe(
         "alert": alert,
         "long_fit": ephemeris.fit_s > USUAL_FIT_S,
         "week": week,
-        "accuracy": int(np.abs(np.subtract(_ACCURACIES_M, ephemeris.accuracy_m)).argmin()),
+        "accuracy": accuracy_index(ephemeris.accuracy_m),
         "iodc_high": ephemeris.iodc >> 8,
         "iodc_low": ephemeris.iode,
         "toe": ephemeris.toe % WEEK_S,

@@ -75,6 +75,11 @@ class BandReceiver:
     def trust(self) -> Trust:
         return self._guard.trust
 
+    def go_live(self) -> None:
+        """Search on a worker, if nothing has been taken yet."""
+        if self.position == 0:
+            self._live, self._plan = True, SearchPlan(self.bank.signals, is_live=True)
+
     def process(self, rows: Rows, end: int, *, lock_pages: bool) -> tuple[int, list[Correlations]]:
         """Take some of the samples, but none from index `end` on. Return how many, and batches."""
         self._collect_search(wait=False)

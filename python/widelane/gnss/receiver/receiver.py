@@ -225,6 +225,11 @@ class Receiver:
         """
         self.navigator.set_radio_clock(clock_s, self.bands[0].position + self._waiting_samples(0))
 
+    def go_live(self) -> None:
+        """Be told, before the first samples, that they come from a radio. See `live`."""
+        for band in self.bands:
+            band.go_live()
+
     def set_max_doppler(self, max_doppler_hz: float) -> None:
         """Change the width of later searches.
 

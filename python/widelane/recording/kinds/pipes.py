@@ -10,6 +10,7 @@ from widelane.errors import InputError
 from widelane.recording.dataset import STANDARD_INPUT, Dataset
 from widelane.recording.kinds.file_meta import is_file_meta
 from widelane.recording.kinds.foreign import HEAD_BYTES, refuse_foreign
+from widelane.recording.kinds.heimdall_frames import is_heimdall
 from widelane.recording.kinds.ion import is_ion
 from widelane.recording.kinds.sdriq import SDRIQ_HEADER_BYTES, is_sdriq, read_sdriq
 from widelane.recording.kinds.wav import is_wav, read_wav, wav_header_bytes
@@ -32,6 +33,8 @@ def pipe_header_bytes(path: Path, head: bytes, ended: bool) -> int | None:
     if is_file_meta(head) or is_ion(path, head):
         kind = "GNU Radio File Meta" if is_file_meta(head) else "ION metadata"
         raise InputError(f"{kind} is not read from a pipe: name the file itself")
+    if is_heimdall(head):
+        raise InputError("a KrakenSDR is not read from a pipe: name a file, or tcp://HOST:5000")
     if is_sdriq(head):
         return SDRIQ_HEADER_BYTES
     if not is_wav(head):

@@ -7,6 +7,7 @@ from widelane.errors import InputError
 from widelane.recording.dataset import Dataset
 from widelane.recording.kinds.file_meta import detached_pair, is_file_meta, read_file_meta
 from widelane.recording.kinds.foreign import HEAD_BYTES, refuse_foreign
+from widelane.recording.kinds.heimdall_frames import is_heimdall
 from widelane.recording.kinds.ion import ion_holds, is_ion, read_ion
 from widelane.recording.kinds.names import described_by_name
 from widelane.recording.kinds.sdriq import is_sdriq, read_sdriq
@@ -48,6 +49,20 @@ def datasets(
             raise
     except OSError as error:
         raise InputError(f"cannot read {error.filename or path}: {error.strerror}") from error
+
+
+def are_frames(paths: list[Path]) -> bool:
+    """Whether the files hold a KrakenSDR's frames. Those that cannot be read are reported later."""
+    kinds = set()
+    for path in paths:
+        if not (path.is_file() and os.access(path, os.R_OK)):
+            kinds.add(False)
+            continue
+        with path.open("rb") as file:
+            kinds.add(is_heimdall(file.read(HEAD_BYTES)))
+    if len(kinds) > 1:
+        raise InputError("some of the inputs hold a KrakenSDR's frames, and others do not")
+    return True in kinds
 
 
 def holds(path: Path, carrier_hz: float) -> bool:
