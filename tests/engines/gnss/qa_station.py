@@ -1,5 +1,6 @@
 """What a reference station needs of the receiver: gaps, time transfer, assistance, a moving sky."""
 
+import threading
 from datetime import timedelta
 from fractions import Fraction
 
@@ -8,8 +9,9 @@ import pytest
 
 from support import HERE, IDEAL, error_m, locked, ordinary_sky, receive, split
 from truth import assistance, navigate, track, true_records
-from widelane.gnss import Gap, Jammer, Navigator, Position, Receiver
+from widelane.gnss import Gap, Jammer, Navigator, Position, Receiver, Simulator
 from widelane.gnss.orbits.time import WEEK_S, gps_seconds
+from widelane.gnss.scouting.scout import Scout
 from widelane.utc import parse_utc
 
 RATE_HZ = 2.5e6
@@ -178,3 +180,19 @@ def test_the_receiver_drops_a_setting_satellite_and_finds_a_rising_one():
     assert [round(fix.time_s) for fix in fixes] == list(range(round(fixes[0].time_s), 32))
     assert {fix.gps_week for fix in fixes} == {2421, 2422}
     assert all(error_m(f) < 15 and abs(true_s(f, start) - f.time_s) < 1e-7 for f in fixes)
+
+
+def test_a_receiver_that_goes_live_tracks_from_the_start_and_then_searches_aside(monkeypatch):
+    sky = Simulator(rate_hz=2.4e6, position=HERE, array=1, satellites=3, device="cpu")
+    receiver = Receiver(rate_hz=2.4e6, elements=1, device="cpu")
+    receiver.go_live()
+    search, threads = Scout.look, []
+
+    def note_thread(*arguments, **settings):
+        threads.append(threading.current_thread())
+        return search(*arguments, **settings)
+
+    monkeypatch.setattr(Scout, "look", note_thread)
+    first, *_ = receiver.process(sky.read(6_000_000)) + receiver.flush()
+    assert len(locked(first)) == 3
+    assert threads[0] is threading.current_thread() is not threads[-1]

@@ -46,6 +46,7 @@ class BandReceiver:
         live: bool,
     ) -> None:
         self.bank, self.acquisitions, self._live = bank, acquisitions, live
+        self._goes_live = False
         self._guard = Guard(bank)
         self.monitor = make_monitor(bank, self._guard)
         self.tracked: list[Satellite] = []
@@ -76,12 +77,15 @@ class BandReceiver:
         return self._guard.trust
 
     def go_live(self) -> None:
-        """Search on a worker, if nothing has been taken yet."""
+        """Make all searches but the first on a worker."""
+        self._goes_live = True
         if self.position == 0:
-            self._live, self._plan = True, SearchPlan(self.bank.signals, is_live=True)
+            self._plan = SearchPlan(self.bank.signals, is_live=True)
 
     def process(self, rows: Rows, end: int, *, lock_pages: bool) -> tuple[int, list[Correlations]]:
         """Take some of the samples, but none from index `end` on. Return how many, and batches."""
+        if self._goes_live and not self._searches:
+            self._live = True
         self._collect_search(wait=False)
         count = self._gatherer.fill(rows) if self._searches else end - self.bank.position
         piece, batches = cut(rows, 0, count), []

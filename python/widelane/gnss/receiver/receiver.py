@@ -226,7 +226,10 @@ class Receiver:
         self.navigator.set_radio_clock(clock_s, self.bands[0].position + self._waiting_samples(0))
 
     def go_live(self) -> None:
-        """Be told, before the first samples, that they come from a radio. See `live`."""
+        """Be `live` from the end of the first search on, for a radio whose samples are buffered.
+
+        What has piled up would otherwise rush by untracked during that search.
+        """
         for band in self.bands:
             band.go_live()
 
