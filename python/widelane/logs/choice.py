@@ -5,6 +5,7 @@ import stat
 from pathlib import Path
 
 from widelane.address import Address, as_address
+from widelane.errors import InputError
 from widelane.files import STANDARD_OUTPUT, STANDARD_OUTPUT_FD, is_pipe_or_device
 from widelane.logs.file_log import FileLog
 from widelane.logs.pipe_log import PipeLog
@@ -32,6 +33,8 @@ def open_log(
     if address := as_address(name):
         return Server(address, kind)
     path = Path(name)
+    if path.parent == Path("/dev") and not path.exists():  # root could make a plain file there
+        raise InputError(f"there is no device {path}: is it plugged in?")
     if path == STANDARD_OUTPUT:
         is_file = stat.S_ISREG(os.fstat(STANDARD_OUTPUT_FD).st_mode)
     else:

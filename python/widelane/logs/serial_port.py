@@ -44,6 +44,9 @@ def set_up(descriptor: int, baud: int) -> int:
     mode[tty.CFLAG] |= termios.CS8 | termios.CLOCAL
     if baud:
         mode[tty.ISPEED] = mode[tty.OSPEED] = _SPEEDS[baud]
-    termios.tcsetattr(descriptor, termios.TCSANOW, mode)
+    try:
+        termios.tcsetattr(descriptor, termios.TCSANOW, mode)
+    except termios.error as error:
+        raise OSError(*error.args) from error
     bauds = {code: speed for speed, code in _SPEEDS.items()}
     return bauds.get(mode[tty.OSPEED], max(_SPEEDS)) // _BITS_PER_BYTE

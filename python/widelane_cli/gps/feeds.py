@@ -26,9 +26,7 @@ def check_feed_options(options: dict[str, Any], output: Output) -> None:
             raise InputError(f"{flag} is used only with --rtcm")
     if options["survey_s"] and options["fixed_position"]:
         raise InputError("--survey finds the position that --fixed-position gives: use one")
-    if options["baud"] and not any(
-        path.is_char_device() or path == STANDARD_OUTPUT for path in feed_files(options).values()
-    ):
+    if options["baud"] and not feed_files(options):
         raise InputError("--baud is used only with a serial port as --nmea or --rtcm")
     if options["nmea"] == options["rtcm"] == STANDARD_OUTPUT:
         raise InputError("--nmea and --rtcm cannot both go to standard output")

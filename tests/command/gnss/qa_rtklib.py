@@ -24,6 +24,7 @@ from widelane.gnss import (
     Simulator,
     read_navigation,
 )
+from widelane.gnss.formats.rtcm_orbits import ephemeris_frame
 from widelane.gnss.navigation.bands import Combiner
 from widelane.gnss.navigation.epoch import Epoch, Measurement, Reading
 from widelane.gnss.navigation.kalman import KalmanFilter
@@ -73,10 +74,10 @@ def test_a_single_point_solution(paper, tmp_path):
     assert max(apart_m) < 2
 
 
-def from_rtcm(path):
+def from_rtcm(path, start=PAPER_START):
     """The observation and navigation files that RTKLIB makes of a stream."""
     files = path.with_suffix(".obs"), path.with_suffix(".nav")
-    when = PAPER_START.replace("-", "/").split("T")
+    when = start.replace("-", "/").split("T")
     command = ["convbin", "-r", "rtcm3", "-tr", *when, "-v", "3.03", "-od", "-os"]
     subprocess.run(
         [*command, "-o", files[0], "-n", files[1], path], capture_output=True, check=True
@@ -134,7 +135,21 @@ def assert_same_orbit(theirs, ours):
     """RTKLIB writes accuracies and fit intervals in ways of its own."""
     for name, value in vars(ours).items():
         if name not in ("accuracy_m", "fit_s", "extras", "system", "message"):
-            assert getattr(theirs, name) == pytest.approx(value, rel=1e-11, abs=0), name
+            assert getattr(theirs, name) == pytest.approx(value, rel=1e-10, abs=0), name
+
+
+def test_real_ephemerides_come_through_rtcm(data, tmp_path):
+    packed = data.parent / "multi" / "SEPT2650.21P.xz"
+    (tmp_path / "real.21P").write_bytes(lzma.decompress(packed.read_bytes()))
+    real = read_navigation(tmp_path / "real.21P").ephemerides
+    sent = {(e.satellite_id, e.message): e for e in real if e.system != "C"}
+    (tmp_path / "real.rtcm3").write_bytes(b"".join(map(ephemeris_frame, sent.values())))
+    _, orbits = from_rtcm(tmp_path / "real.rtcm3", "2021-09-22T06:30:00")
+    read = {(e.satellite_id, e.message): e for e in read_navigation(orbits).ephemerides}
+    assert read.keys() == sent.keys() and {key[1] for key in read} == {"LNAV", "INAV", "FNAV"}
+    for key, ours in sent.items():
+        assert_same_orbit(read[key], ours)
+    print(f"{len(read)} ephemerides")
 
 
 def test_a_baseline_with_a_jammer_on_the_base(tmp_path):

@@ -209,7 +209,7 @@ class antijam_gps_receiver(TrackingBlock):
         self._later("mask", lambda: self._engine.navigator.set_elevation_mask(elevation_mask_deg))
 
     def go_live(self) -> None:
-        """Be `live` from the end of the first search on. It suits a Recording Source's `on_live`."""
+        """Be `live` after the first search. This suits a Recording Source's `on_live`."""
         self._live = True
         self._later("live radio", lambda: self._engine.go_live())
 
