@@ -83,9 +83,12 @@ class PipeLog:
         return descriptor
 
     def _next_piece(self) -> bytearray:
-        """The whole lines that fit in PIPE_BUF, which a pipe with any room takes at once."""
+        """As many whole lines as fit in PIPE_BUF, which a pipe with any room takes at once.
+
+        If all fits it is not cut, as a serial port would then keep the rest until the next epoch.
+        """
         last_line_end = self._waiting.rfind(b"\n", 0, select.PIPE_BUF)
-        if last_line_end < 0:
+        if last_line_end < 0 or len(self._waiting) <= select.PIPE_BUF:
             return self._waiting[: select.PIPE_BUF]
         return self._waiting[: last_line_end + 1]
 

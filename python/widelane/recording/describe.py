@@ -127,24 +127,20 @@ def open_recording(
         conjugate: Whether to invert the spectrum.
         skip_bytes: Bytes to pass over at the start of each file.
     """
-    names = _names(paths)
     skip_bytes = SKIP_BYTES.check(skip_bytes or 0)
-    needs_a_header = len(names) == 1 and (sample_format is None or rate_hz is None)
-    found = _kraken(paths, names, skip_bytes)
-    for name in [] if found else names:
-        if name != STANDARD_INPUT:
-            found += datasets(name, carrier_hz=carrier_hz, if_hz=if_hz, skip_bytes=skip_bytes)
-        elif needs_a_header:
-            found.append(peek_standard_input(carrier_hz))
-        else:
-            found.append(Dataset(name))
-
+    found = _datasets(
+        paths,
+        needs_a_header=sample_format is None or rate_hz is None,
+        carrier_hz=carrier_hz,
+        if_hz=if_hz,
+        skip_bytes=skip_bytes,
+    )
     formats = _formats(found, sample_format)
     # The streams of an ION recording may share a file, but then their formats differ.
     distinct = {(dataset.path, layout) for dataset, layout in zip(found, formats)}
     if len(distinct) < len(found):
         _log.warning("a file is named more than once, so its channels repeat")
-    rate_hz = _rate_hz(found, rate_hz, names[0])
+    rate_hz = _rate_hz(found, rate_hz, found[0].path)
 
     centres_hz = [dataset.frequency_hz for dataset in found if dataset.frequency_hz is not None]
     if if_hz is None and carrier_hz is not None and centres_hz:
@@ -185,9 +181,7 @@ def files_holding(paths: Sequence[str], carriers_hz: Sequence[float]) -> dict[fl
     return {hz: [path for path in paths if holds(Path(path), hz)] for hz in carriers_hz}
 
 
-def _names(paths: Paths) -> list[Path]:
-    if isinstance(paths, str | os.PathLike):
-        paths = [paths]
+def _names(paths: Sequence[str | os.PathLike[str]]) -> list[Path]:
     names = [Path(path) for path in paths]
     if not names or Path() in names:  # GRC passes empty text for a file that is not yet chosen
         raise InputError("no input file is named")
@@ -196,16 +190,32 @@ def _names(paths: Paths) -> list[Path]:
     return names
 
 
-def _kraken(paths: Paths, names: list[Path], skip_bytes: int) -> list[Dataset]:
-    """The one dataset of a KrakenSDR's stream or files, or none if the input is something else."""
-    addresses = [
-        as_address(each) for each in ([paths] if isinstance(paths, str | os.PathLike) else paths)
-    ]
-    if address := next(filter(None, addresses), None):
-        if len(names) > 1 or skip_bytes:
+def _datasets(
+    paths: Paths,
+    *,
+    needs_a_header: bool,
+    carrier_hz: float | None,
+    if_hz: float | None,
+    skip_bytes: int,
+) -> list[Dataset]:
+    """Those that the user's names stand for. All of a KrakenSDR's frames make one."""
+    given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    if address := next(filter(None, map(as_address, given)), None):
+        if len(given) > 1 or skip_bytes:
             raise InputError(f"{address} is read alone, and without --skip-bytes")
         return [connect_heimdall(address)]
-    return [read_heimdall(names)] if are_frames(names) else []
+    names = _names(given)
+    if are_frames(names):
+        return [read_heimdall(names)]
+    found = []
+    for name in names:
+        if name != STANDARD_INPUT:
+            found += datasets(name, carrier_hz=carrier_hz, if_hz=if_hz, skip_bytes=skip_bytes)
+        elif needs_a_header and len(names) == 1:
+            found.append(peek_standard_input(carrier_hz))
+        else:
+            found.append(Dataset(name))
+    return found
 
 
 def _rate_hz(found: list[Dataset], given_hz: float | None, first_name: Path) -> float:

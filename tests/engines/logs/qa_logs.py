@@ -11,7 +11,7 @@ import pytest
 
 from widelane import InputError
 from widelane.address import Address, as_address
-from widelane.logs import open_log
+from widelane.logs import open_log, pipe_log
 from widelane.logs.server import MOST_CLIENTS
 
 EVERY_BYTE = b"$GPTXT\r\n" + bytes(range(256))
@@ -46,6 +46,16 @@ def test_a_port_that_is_too_slow_drops_whole_records_rather_than_fall_behind(por
                 got += os.read(far_end, 1 << 20)
     assert "higher baud rate" in caplog.text and len(got) < 100_000
     assert {len(line) for line in got.splitlines()} == {99, 3}
+
+
+def test_an_epoch_is_not_cut_at_a_byte_that_looks_like_a_line_end(port, monkeypatch):
+    """A real port, unlike this one, says that it has no room while it is sending."""
+    name, _, far_end = port
+    rooms = iter([True])
+    monkeypatch.setattr(pipe_log, "_has_room", lambda *_: next(rooms, False))
+    with closing(open_log(name, "RTCM", overwrite=False)) as log:
+        log.write(EVERY_BYTE)
+        assert os.read(far_end, 1000) == EVERY_BYTE
 
 
 def test_a_speed_that_no_port_has(port):
