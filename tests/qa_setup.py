@@ -23,7 +23,7 @@ case $* in
     *) echo "$0 $*" >>"$CALLS" && exit 1 ;;
 esac
 """
-# Its environments have GNU Radio and Companion, but no Qt or USRP blocks.
+# Its environments have GNU Radio and Companion, but no Qt, USRP or Soapy blocks.
 MICROMAMBA = """
 echo "micromamba $*" >>"$CALLS"
 prefix=$5
@@ -159,7 +159,7 @@ def test_companion_adds_what_our_conda_environment_lacks(machine):
     machine.add_conda()
     done = machine.run("tools/setup", "companion", "auto")
     assert (done.returncode, done.stdout) == (0, "auto\n")
-    parts = "gnuradio-grc gnuradio-qtgui gnuradio-uhd"
+    parts = "gnuradio-grc gnuradio-qtgui gnuradio-uhd gnuradio-soapy"
     held = "gnuradio-core=3.10.11.0 libhwy=1.4.0 numpy=2.4.6 python=3.11.17"
     assert machine.calls[1:] == [
         f"micromamba install -y -q -p build/auto/conda {FROM_CONDA_FORGE} {parts} {held}"

@@ -27,7 +27,9 @@ HAS_QT, HAS_UHD, HAS_SOAPY = (
     bool(find_spec(f"gnuradio.{name}")) for name in ("qtgui", "uhd", "soapy")
 )
 NEEDS_QT = pytest.mark.skipif(not HAS_QT, reason="this GNU Radio has no Qt blocks")
-NEEDS_UHD = pytest.mark.skipif(not HAS_UHD, reason="this GNU Radio has no UHD")
+NEEDS_RADIOS = pytest.mark.skipif(
+    not (HAS_UHD and HAS_SOAPY), reason="this GNU Radio has no UHD or Soapy"
+)
 PLACE = {"coordinate": [8, 8], "rotation": 0, "state": "enabled"}
 
 # grcc accepts a flowgraph with a missing block if nothing needs its output, but Companion shows it.
@@ -146,9 +148,8 @@ def endless_onto_a_full_disk():
 
 def can_compile(path):
     text = path.read_text()
-    if "id: soapy_" in text:
-        return HAS_SOAPY
-    return (HAS_QT or "qt_gui" not in text) and (HAS_UHD or "usrp" not in path.name)
+    has_radio = (HAS_UHD or "usrp" not in path.name) and (HAS_SOAPY or "id: soapy_" not in text)
+    return has_radio and (HAS_QT or "qt_gui" not in text)
 
 
 @pytest.fixture(scope="module")
@@ -210,7 +211,7 @@ def test_every_example_is_tried_here():
 
 
 @NEEDS_QT
-@NEEDS_UHD
+@NEEDS_RADIOS
 def test_every_example_opens_with_no_missing_block(environment):
     paths = [str(path) for path in EXAMPLES.glob("*.grc")]
     command = [sys.executable, "-c", OPEN_AS_COMPANION_DOES, *paths]
@@ -349,7 +350,7 @@ def test_wifi_loopback(run):
 
 
 @NEEDS_QT
-@NEEDS_UHD
+@NEEDS_RADIOS
 @pytest.mark.parametrize(
     ("name", "words"),
     [
@@ -363,7 +364,5 @@ def test_wifi_loopback(run):
     ],
 )
 def test_the_examples_for_a_usrp_or_another_radio_compile(programs, name, words):
-    if not can_compile(EXAMPLES / f"{name}.grc"):
-        pytest.skip("this GNU Radio lacks the radio's block")
     program = (programs / f"{name}.py").read_text()
     assert [word for word in words if word not in program] == []
