@@ -28,6 +28,7 @@ from widelane.settings.recording import DURATION_S, OUTPUTS, RECORDED_CHANNELS, 
 
 _RECORDER_BUFFER_S = 0.25  # twice this rides out a disk's pauses
 _LIVE_AHEAD_S = 8.0  # for the time that it takes to tell a radio, and for a receiver's start
+_LAST_AHEAD_S = 0.25  # of that, which is still played at an early end; more would delay the end
 
 
 def _tag_times(recording: Recording) -> Iterator[tuple[int, Fraction]]:
@@ -110,6 +111,7 @@ class recording_source(SampleSource):
         self.first_read_s = time.perf_counter()
         self._sample_type, self._on_live = sample_type, on_live
         self._knows_pace = False
+        self._ends_when_dry = False
         self._limit = sample_limit(duration_s, recording.rate_hz)
         self._reader: Reader | None = None  # made when a run begins
         self._times: deque[tuple[int, Fraction]] = deque()  # those that are still to be tagged
@@ -117,6 +119,14 @@ class recording_source(SampleSource):
             "Recording Source", sample_dtype(sample_type), recording.channels, recording.rate_hz
         )
         declare_inputs(self, recording.files)
+
+    def end_early(self) -> None:
+        """End the stream, after a little of what a pipe has sent. Any thread may call this."""
+        if self.recording.samples is not None:
+            super().end_early()
+        elif not self._ends_when_dry:
+            last = self.samples + round(_LAST_AHEAD_S * self.recording.rate_hz)
+            self._limit, self._ends_when_dry = min(self._limit, last), True
 
     def _play(self, rows: Rows) -> tuple[int, dict[int, Fraction]]:
         if self._reader is None:
@@ -137,12 +147,14 @@ class recording_source(SampleSource):
             times[sample - self.samples] = clock_s
         self.samples += count
         # A count of 0 is not the end by itself, since a pipe may just be silent.
-        if count == 0 and (self._reader.ended or self.samples == self._limit):
+        if count == 0 and (
+            self._reader.ended or self.samples >= self._limit or self._ends_when_dry
+        ):
             return WORK_DONE, times
         return count, times
 
     def _is_pace_known(self, reader: Reader) -> bool:
-        if self._on_live is None or self._knows_pace:
+        if self._on_live is None or self._knows_pace or self._ends_when_dry:
             return True
         is_live = reader.is_live()
         if is_live:
