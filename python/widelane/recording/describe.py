@@ -140,7 +140,7 @@ def open_recording(
     distinct = {(dataset.path, layout) for dataset, layout in zip(found, formats)}
     if len(distinct) < len(found):
         _log.warning("a file is named more than once, so its channels repeat")
-    rate_hz = _rate_hz(found, rate_hz, found[0].path)
+    rate_hz = _rate_hz(found, rate_hz)
 
     centres_hz = [dataset.frequency_hz for dataset in found if dataset.frequency_hz is not None]
     if if_hz is None and carrier_hz is not None and centres_hz:
@@ -218,12 +218,12 @@ def _datasets(
     return found
 
 
-def _rate_hz(found: list[Dataset], given_hz: float | None, first_name: Path) -> float:
+def _rate_hz(found: list[Dataset], given_hz: float | None) -> float:
     rate_hz = given_hz
     if rate_hz is None:
         rate_hz = _common([dataset.rate_hz for dataset in found], "sample rate")
     if rate_hz is None:
-        raise InputError(f"no metadata gives the sample rate (--rate) of {first_name}")
+        raise InputError(f"no metadata gives the sample rate (--rate) of {found[0].path}")
     # It may have come from the metadata, so the message does not name the argument.
     return check_range("the sample rate in Hz", rate_hz, RATE_HZ.low, RATE_HZ.high)
 
