@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <functional>
 #include <system_error>
 #include <thread>
 #include <vector>
@@ -10,9 +11,11 @@
 namespace widelane {
 
 // Calls body(item, thread) for every item, on up to `threads` threads of which the caller's is
-// number 0. Items start in order, so one may wait for an earlier one.
+// number 0. Items start in order, so one may wait for an earlier one. The caller's thread calls
+// `meanwhile` before it joins in; that must not throw.
 template <class Body>
-void parallel_for(int items, int threads, const Body& body) {
+void parallel_for(int items, int threads, const Body& body,
+                  const std::function<void()>& meanwhile = {}) {
   std::atomic<int> next{0};
   const auto work = [&](int thread) {
     for (int item = next.fetch_add(1); item < items; item = next.fetch_add(1)) body(item, thread);
@@ -25,6 +28,7 @@ void parallel_for(int items, int threads, const Body& body) {
   } catch (const std::system_error&) {
     // The threads that did start take all the items.
   }
+  if (meanwhile) meanwhile();
   work(0);
   for (auto& helper : helpers) helper.join();
 }

@@ -14,6 +14,7 @@ namespace widelane {
 using Int64 = long long;
 
 constexpr double kPi = 3.14159265358979323846;
+constexpr float kRadiansPerCycle = 2 * kPi;
 // Of an antenna array. It sizes arrays on the stack, and is that of the largest array tested.
 constexpr int kMaxElements = 24;
 // An int16 sample of this size is read as a float of one.
@@ -32,24 +33,39 @@ using Complex128 = Complex<double>;
 
 WIDELANE_SHARED Complex128 widen(Complex64 a) { return {a.re, a.im}; }
 WIDELANE_SHARED Complex64 narrow(Complex128 a) { return {float(a.re), float(a.im)}; }
-WIDELANE_SHARED Complex128 conj(Complex128 a) { return {a.re, -a.im}; }
-WIDELANE_SHARED double power(Complex128 a) { return a.re * a.re + a.im * a.im; }
-WIDELANE_SHARED Complex128 operator+(Complex128 a, Complex128 b) {
+template <class T>
+WIDELANE_SHARED Complex<T> conj(Complex<T> a) {
+  return {a.re, -a.im};
+}
+template <class T>
+WIDELANE_SHARED T power(Complex<T> a) {
+  return a.re * a.re + a.im * a.im;
+}
+template <class T>
+WIDELANE_SHARED Complex<T> operator+(Complex<T> a, Complex<T> b) {
   return {a.re + b.re, a.im + b.im};
 }
-WIDELANE_SHARED Complex128 operator-(Complex128 a, Complex128 b) {
+template <class T>
+WIDELANE_SHARED Complex<T> operator-(Complex<T> a, Complex<T> b) {
   return {a.re - b.re, a.im - b.im};
 }
-WIDELANE_SHARED Complex128 operator*(Complex128 a, double b) { return {a.re * b, a.im * b}; }
-WIDELANE_SHARED Complex128 operator*(Complex128 a, Complex128 b) {
+template <class T>
+WIDELANE_SHARED Complex<T> operator*(Complex<T> a, Complex<T> b) {
   return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
 }
+WIDELANE_SHARED Complex64 operator*(Complex64 a, float b) { return {a.re * b, a.im * b}; }
+WIDELANE_SHARED Complex128 operator*(Complex128 a, double b) { return {a.re * b, a.im * b}; }
 
 // Unlike fmin and fmax these need no library call.
 WIDELANE_SHARED double lesser(double a, double b) { return a < b ? a : b; }
 WIDELANE_SHARED double greater(double a, double b) { return a > b ? a : b; }
 WIDELANE_SHARED double clamp(double x, double low, double high) {
   return lesser(greater(x, low), high);
+}
+WIDELANE_SHARED float lesserf(float a, float b) { return a < b ? a : b; }
+WIDELANE_SHARED float greaterf(float a, float b) { return a > b ? a : b; }
+WIDELANE_SHARED float clampf(float x, float low, float high) {
+  return lesserf(greaterf(x, low), high);
 }
 
 }  // namespace widelane

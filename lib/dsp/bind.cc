@@ -1,5 +1,6 @@
 #include "bindings.h"
 
+#include "widelane/dsp/fft.h"
 #include "widelane/dsp/resample.h"
 #include "widelane/dsp/streams.h"
 
@@ -70,9 +71,24 @@ void resample(const py::array& samples, const py::bytes& bytes, const py::array&
   dsp::resample(row, plan, taps, out, int(rows), threads);
 }
 
+void transform(const dsp::Fft& fft, bool forward, const py::array& values,
+               const py::array& result) {
+  const size_t count = values.size();
+  require(count % fft.size == 0, "the values are not whole rows");
+  const Complex64* in = memory<const Complex64>(values, count);
+  Complex64* out = memory<Complex64>(result, count);
+  py::gil_scoped_release released;
+  dsp::transform(fft, forward, in, out, count / fft.size);
+}
+
 }  // namespace
 
 void bind_dsp(py::module_ module) {
+  py::class_<dsp::Fft>(module, "Fft")
+      .def(py::init<int>())
+      .def_static("fits", dsp::Fft::fits)
+      .def_static("lanes_in_use", dsp::Fft::lanes_in_use)
+      .def("transform", transform);
   module.def("mix", mix);
   module.def("resample", resample);
   module.def("add_filtered", add_filtered);

@@ -30,6 +30,19 @@ HWY_INLINE void phasor(D d, V cycles, V& cosine, V& sine) {
   sine = hn::Mul(hn::Add(half_sine, half_sine), half_cosine);
 }
 
+// The same to within 5e-5, by the polynomials of least error. That will do for a replica.
+template <class D, class V>
+HWY_INLINE void rough_phasor(D d, V cycles, V& cosine, V& sine) {
+  const V turn = hn::Sub(cycles, hn::Round(cycles)), squared = hn::Mul(turn, turn);
+  sine = hn::Set(d, 32.78139f);
+  cosine = hn::Set(d, 45.64654f);
+  for (float term : {-74.478f, 81.36681f, -41.33121f, 6.283056f})
+    sine = hn::MulAdd(sine, squared, hn::Set(d, term));
+  for (float term : {-82.40354f, 64.67343f, -19.73104f, 0.9999598f})
+    cosine = hn::MulAdd(cosine, squared, hn::Set(d, term));
+  sine = hn::Mul(sine, turn);
+}
+
 // Multiplies interleaved I, Q pairs by (cosine + j sine). Those two are each given in both lanes of
 // a pair.
 template <class D, class V>

@@ -3,11 +3,15 @@
 #include "gnss/bind_search.cc"
 #include "gnss/bind_synthesis.cc"
 #include "gnss/bind_tracking.cc"
+#include "gnss/measuring/bind_records.cc"
+#include "gnss/measuring/bind.cc"
 
 namespace widelane {
 
 void bind_gnss(py::module_ module) {
   bind_tracking(module);
+  bind_records(module);
+  bind_measuring(module);
   bind_filter(module);
   bind_search(module);
   bind_synthesis(module);

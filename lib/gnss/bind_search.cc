@@ -8,18 +8,44 @@ namespace widelane {
 namespace {
 using namespace gnss;
 
-void multiply(const py::array& spectra, const py::array& code, const py::array& products) {
-  const size_t rows = spectra.shape(0), length = spectra.shape(1);
-  const Complex64* x = memory<const Complex64>(spectra, rows * length);
-  const Complex64* c = memory<const Complex64>(code, length);
-  Complex64* out = memory<Complex64>(products, rows * length);
-  multiply_rows(x, c, rows, length, out);  // too brief to be worth releasing the GIL
+// From cells [row][period][cell] to spectra [Doppler][row][period][frequency].
+py::array spectra_of(const dsp::Fft& fft, const py::array& cells, const std::vector<double>& cycles,
+                     double carrier_cycles, int threads) {
+  require(cells.ndim() == 3 && cells.shape(2) == fft.size, "the cells have the wrong shape");
+  const int rows = cells.shape(0), periods = cells.shape(1), bins = cycles.size();
+  const size_t count = cells.size();
+  const Complex64* in = memory<const Complex64>(cells, count);
+  py::array_t<Complex64> spectra({bins, rows, periods, fft.size});
+  Complex64* out = spectra.mutable_data();
+  {
+    py::gil_scoped_release released;
+    parallel_for(bins, threads, [&](int bin, int) {
+      const double code_gain = cycles[bin] / carrier_cycles;
+      form_spectra(fft, {in, rows, periods, cycles[bin], code_gain, out + bin * count});
+    });
+  }
+  return spectra;
 }
 
-void power_of(const py::array& values, const py::array& sums) {
-  const size_t rows = values.shape(0), length = values.shape(1);
-  add_power(memory<const Complex64>(values, rows * length), rows, length,
-            memory<float>(sums, length));
+// From spectra [bin][row][frequency] to power [code][bin][lag].
+py::array power_of(const dsp::Fft& fft, const py::array& spectra, const py::array& codes,
+                   int threads) {
+  require(spectra.ndim() == 3 && spectra.shape(2) == fft.size && spectra.shape(1) > 0,
+          "the spectra have the wrong shape");
+  const int bins = spectra.shape(0), rows = spectra.shape(1), code_count = codes.shape(0);
+  const size_t size = fft.size;
+  const Complex64* in = memory<const Complex64>(spectra, spectra.size());
+  const Complex64* by = memory<const Complex64>(codes, code_count * size);
+  py::array_t<float> power({code_count, bins, fft.size});
+  float* out = power.mutable_data();
+  std::fill_n(out, power.size(), 0.f);
+  {
+    py::gil_scoped_release released;
+    parallel_for(bins, threads, [&](int bin, int) {
+      add_power(fft, {in + bin * size * rows, by, rows, code_count, out + bin * size, bins * size});
+    });
+  }
+  return power;
 }
 
 // Fits each row of prompts [satellite][period], and returns the frequencies and the signs.
@@ -36,8 +62,8 @@ py::tuple fit_carriers(const py::array& prompts, int periods_per_bit, int thread
 }
 
 void bind_search(py::module_& module) {
-  module.def("multiply_rows", multiply);
-  module.def("add_power", power_of);
+  module.def("doppler_spectra", spectra_of);
+  module.def("correlation_power", power_of);
   module.def("fit_carriers", fit_carriers);
 }
 

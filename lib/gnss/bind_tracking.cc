@@ -25,7 +25,8 @@ void check_signal(const Setup& setup) {
 void track_blocks(const py::array& setups, const std::vector<py::array>& samples, int length,
                   Int64 first_sample, const py::array& edges, const py::array& signs,
                   const py::array& channels, const py::array& statistics, const py::array& records,
-                  const py::array& sums, const py::array& scratch, int threads) {
+                  const py::array& sums, const py::array& scratch, int threads,
+                  const py::function& meanwhile) {
   TrackJob job;
   job.signals = setups.size();
   require(job.signals > 0 && job.signals <= kMaxSignals, "wrong number of signals");
@@ -53,17 +54,29 @@ void track_blocks(const py::array& setups, const std::vector<py::array>& samples
   job.sums = memory<Complex64>(sums, slots * n * kLags);
   job.scratch = memory<float>(scratch, threads * scratch_floats(setup, length));
   job.threads = threads;
-  py::gil_scoped_release released;
-  track(rows, job);
+  std::exception_ptr error;
+  job.meanwhile = [&] {
+    py::gil_scoped_acquire held;
+    try {
+      meanwhile();
+    } catch (const py::error_already_set&) {
+      error = std::current_exception();
+    }
+  };
+  {
+    py::gil_scoped_release released;
+    track(rows, job);
+  }
+  if (error) std::rethrow_exception(error);
 }
 
 void bind_tracking(py::module_& module) {
-  PYBIND11_NUMPY_DTYPE(Setup, rate_hz, elements, aligns, shapes, live_shapes, chip_rate_hz,
-                       carrier_hz, data_phase, data_secondary, data_periods, pattern_periods, codes,
-                       slices, code_chips, symbol_periods, is_boc, shape, peak_slope, chip_step,
-                       short_runs, method, pll_bandwidth_hz, fll_bandwidth_hz, dll_bandwidth_hz,
-                       half_spacing_chips, steering_time_s, null_count, nulls, channels, table_size,
-                       slot_floats, capacity);
+  PYBIND11_NUMPY_DTYPE(Setup, rate_hz, sample_s, elements, aligns, shapes, live_shapes,
+                       chip_rate_hz, samples_per_chip, carrier_hz, data_phase, data_secondary,
+                       data_periods, pattern_periods, codes, slices, code_chips, symbol_periods,
+                       is_boc, shape, peak_slope, chip_step, short_runs, method, pll_bandwidth_hz,
+                       fll_bandwidth_hz, dll_bandwidth_hz, half_spacing_chips, steering_time_s,
+                       null_count, nulls, channels, table_size, slot_floats, capacity);
   PYBIND11_NUMPY_DTYPE(Pairs, products, weight, lag_periods);
   PYBIND11_NUMPY_DTYPE(Integration, beam, amplitude, pairs, periods);
   PYBIND11_NUMPY_DTYPE(SymbolEdges, sliding_sum, prompts, energies, symbols, known, last_period);
@@ -93,7 +106,7 @@ void bind_tracking(py::module_& module) {
   module.def("track", track_blocks, py::arg("setup"), py::arg("samples"), py::arg("length"),
              py::arg("first_sample"), py::arg("edges"), py::arg("signs"), py::arg("channels"),
              py::arg("statistics"), py::arg("records"), py::arg("sums"), py::arg("scratch"),
-             py::arg("threads"));
+             py::arg("threads"), py::arg("meanwhile"));
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // Correlation with a code of very many runs, as L5's and those with BOC are. Included once for each
 // target.
 //
-// There are so many runs that each must cost less than in track.cc. Early and late lie whole
+// There are so many runs that each must cost less than in sparse-inl.h. Early and late lie whole
 // samples from prompt, so they share its weights, and the carrier is held over a stretch of runs.
 //
 // A stretch is summed by parts: the running sum is read once at each run's end, and weighted by the
@@ -13,8 +13,7 @@
 #define WIDELANE_GNSS_DENSE_INL_H_
 #endif
 
-#include "dsp/phasor-inl.h"
-#include "gnss/prefix-inl.h"
+#include "gnss/sparse-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace widelane::gnss::HWY_NAMESPACE {
@@ -40,9 +39,7 @@ void remove_mean(D d, int length, float* table) {
 
 // A part of a replica placed in the block, ready for every group of elements.
 struct Stretches {
-  static constexpr int kMost = 16;       // so that their carriers fill whole vectors
-  static constexpr int kMostRuns = 512;  // of all together, so that the arrays stay in the L1 cache
-  static constexpr int kRow = kMostRuns + 32;  // with room for whole vectors
+  static constexpr int kMost = 16;  // so that their carriers fill whole vectors
 
   // Places `runs` runs, which start at `edges`. `width` is the floats in an entry of a table.
   Stretches(const Piece& piece, const float* edges, const float* signs, int runs, int runs_each,
@@ -59,7 +56,7 @@ struct Stretches {
       const auto at = position(k + 1), whole = hn::Floor(at), fraction = hn::Sub(at, whole);
       const auto step = hn::Sub(hn::LoadU(d, signs + k), hn::LoadU(d, signs + k + 1));
       const auto share = hn::Mul(step, fraction);
-      hn::Store(hn::ConvertTo(di, hn::Mul(whole, hn::Set(d, float(width)))), di, entries + k);
+      hn::Store(as_integers(d, hn::Mul(whole, hn::Set(d, float(width)))), di, entries + k);
       hn::Store(fraction, d, fractions + k);
       hn::Store(share, d, above + k);
       hn::Store(hn::Sub(step, share), d, below + k);
@@ -80,25 +77,11 @@ struct Stretches {
 
   // Each run ends `fractions` of the way from the table's entry at `entries` to the next. The
   // code's step there is shared between the two as the weights `below` and `above`.
-  alignas(64) int32_t entries[kRow];
-  alignas(64) float fractions[kRow], below[kRow], above[kRow];
+  alignas(64) int32_t entries[kRunRow];
+  alignas(64) float fractions[kRunRow], below[kRunRow], above[kRunRow];
   alignas(64) float cosines[kMost], sines[kMost];
   float start;  // the position at which the first run starts
 };
-
-// Adds with_cos - j with_sin, a correlation with the conjugate carrier, to sums[element * kCount].
-template <int kCount, class D>
-HWY_INLINE void add_sums(D d, hn::Vec<D> with_cos, hn::Vec<D> with_sin, int elements,
-                         Complex64* sums) {
-  constexpr int kWidth = hn::MaxLanes(D());
-  alignas(32) float by_cos[kWidth], by_sin[kWidth];
-  hn::Store(with_cos, d, by_cos);
-  hn::Store(with_sin, d, by_sin);
-  for (int e = 0; e < std::min(elements, kWidth / 2); ++e) {
-    sums[e * kCount].re += by_cos[2 * e] + by_sin[2 * e + 1];
-    sums[e * kCount].im += by_cos[2 * e + 1] - by_sin[2 * e];
-  }
-}
 
 // Adds one group of elements' correlations to sums[element][lag], for kCount lags. The table
 // must have been through remove_mean(). Lags that are adjacent, one sample apart, share loads.
@@ -107,6 +90,7 @@ HWY_INLINE void correlate_stretches(D d, const float* table, const Stretches& la
                                     const float* signs, int runs, int runs_each, int lag_samples,
                                     int elements, Complex64* sums) {
   constexpr int kWidth = hn::MaxLanes(D());
+  constexpr int kAheadFloats = 512;  // are fetched early, as wide tables outgrow the second cache
   // One lag has too few sums for their additions to overlap, so alternate runs then have their own.
   constexpr int kApart = kCount == 1 ? 2 : 1;
   using V = hn::Vec<D>;
@@ -128,6 +112,7 @@ HWY_INLINE void correlate_stretches(D d, const float* table, const Stretches& la
     }
     const auto add_edge = [&](int i) {
       const float* at = table + laid.entries[k];
+      if (kCount > 1 && kWidth == 8) hwy::Prefetch(at + kAheadFloats);
       const V below = hn::Set(d, laid.below[k]), above = hn::Set(d, laid.above[k]);
       HWY_UNROLL(3)
       for (int lag = 0; lag < kCount; ++lag) {

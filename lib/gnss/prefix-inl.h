@@ -171,35 +171,59 @@ void chip_sums(D d, const float* table, size_t length, float samples_per_chip, s
   }
 }
 
+// Adds the products of kRows columns of `x`, from `row` on, with kVectors vectors of them, from
+// `column` on, to out[elements][elements]. Each 2 by 2 square of real products gives one complex
+// entry.
+template <size_t kRows, size_t kVectors, class D>
+HWY_INLINE void add_products(D d, const double* x, size_t chips, size_t stride, size_t row,
+                             size_t column, int elements, Complex128* out) {
+  constexpr size_t kLanes = hn::MaxLanes(D());
+  hn::Vec<D> sums[kRows * kVectors];
+  HWY_UNROLL(8)
+  for (auto& sum : sums) sum = hn::Zero(d);
+  for (const double* chip = x; chip < x + chips * stride; chip += stride) {
+    HWY_UNROLL(8)
+    for (size_t i = 0; i < kRows * kVectors; ++i) {
+      const auto values = hn::LoadU(d, chip + column + i % kVectors * kLanes);
+      sums[i] = hn::MulAdd(hn::Set(d, chip[row + i / kVectors]), values, sums[i]);
+    }
+  }
+  double tile[kRows][kVectors * kLanes];
+  HWY_UNROLL(8)
+  for (size_t i = 0; i < kRows * kVectors; ++i) {
+    hn::StoreU(sums[i], d, tile[i / kVectors] + i % kVectors * kLanes);
+  }
+  for (size_t r = 0; r < kRows; r += 2) {
+    for (size_t c = 0; c < kVectors * kLanes; c += 2) {
+      const int i = (row + r) / 2, j = (column + c) / 2;
+      if (j < i || j >= elements) continue;
+      const double *re = tile[r] + c, *im = tile[r + 1] + c;
+      out[i * elements + j] = out[i * elements + j] + Complex128{re[0] + im[1], im[0] - re[1]};
+    }
+  }
+}
+
 // Sum of x x^H, in float64: a strong jammer leaves the noise in the last digits of a float32.
-// `x` is [chip][stride], with I and Q side by side. The real products are summed a tile at a time,
-// and each 2 by 2 square of a tile gives one complex entry of out[elements][elements].
+// `x` is [chip][stride], with I and Q side by side, and `stride` is a multiple of kWidth.
 template <size_t kWidth>
 void outer_products(const double* x, size_t chips, size_t stride, int elements, Complex128* out) {
+  constexpr size_t kCachedValues = 3072;  // of x, which all tiles go over in the first cache
   const hn::CappedTag<double, kWidth> d;
-  for (size_t row = 0; row < stride; row += kWidth) {
-    for (size_t column = row; column < stride; column += hn::Lanes(d)) {
-      hn::Vec<decltype(d)> sums[kWidth];
-      for (auto& sum : sums) sum = hn::Zero(d);
-      for (const double* chip = x; chip < x + chips * stride; chip += stride) {
-        const auto v = hn::LoadU(d, chip + column);
-        HWY_UNROLL(8)
-        for (size_t i = 0; i < kWidth; ++i) {
-          sums[i] = hn::MulAdd(hn::Set(d, chip[row + i]), v, sums[i]);
-        }
-      }
-      double tile[kWidth][kWidth];
-      for (size_t i = 0; i < kWidth; ++i) hn::StoreU(sums[i], d, tile[i]);
-      for (size_t r = 0; r < kWidth; r += 2) {
-        for (size_t c = 0; c < hn::Lanes(d); c += 2) {
-          const int i = (row + r) / 2, j = (column + c) / 2;
-          if (j < i || j >= elements) continue;
-          const double *re = tile[r] + c, *im = tile[r + 1] + c;
-          out[i * elements + j] = {re[0] + im[1], im[0] - re[1]};
-          out[j * elements + i] = conj(out[i * elements + j]);
-        }
+  constexpr size_t kVectors = std::min<size_t>(kWidth / hn::MaxLanes(d), 2);
+  constexpr size_t kRows = std::min(kWidth, 8 / kVectors), kColumns = kVectors * hn::MaxLanes(d);
+  const size_t most_chips = std::max<size_t>(kCachedValues / stride, 64);
+  std::fill_n(out, elements * elements, Complex128{0, 0});
+  for (size_t first = 0; first < chips; first += most_chips) {
+    const size_t count = std::min(most_chips, chips - first);
+    for (size_t row = 0; row < stride; row += kRows) {
+      for (size_t column = row / kColumns * kColumns; column < stride; column += kColumns) {
+        add_products<kRows, kVectors>(d, x + first * stride, count, stride, row, column, elements,
+                                      out);
       }
     }
+  }
+  for (int i = 0; i < elements; ++i) {
+    for (int j = i + 1; j < elements; ++j) out[j * elements + i] = conj(out[i * elements + j]);
   }
 }
 

@@ -1,52 +1,87 @@
-// The steps on either side of the acquisition's inverse FFT, on the CPU.
+// The acquisition's transforms on the CPU, each joined with the steps on either side of it.
 #include "widelane/gnss/search.h"
+
+#include <algorithm>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "gnss/search.cc"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "dsp/fft-inl.h"
 #include "dsp/phasor-inl.h"
-#include "kernel-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace widelane::gnss::HWY_NAMESPACE {
-using namespace widelane::HWY_NAMESPACE;
+using namespace dsp::HWY_NAMESPACE;
 
-// A row is `values` floats, which alternate between real and imaginary parts.
-void multiply_values(const float* spectra, const float* code, size_t rows, size_t values,
-                     float* out) {
-  const hn::ScalableTag<float> d;
-  for (size_t r = 0; r < rows; ++r, spectra += values, out += values) {
-    for (size_t i = 0; i < values; i += hn::Lanes(d)) {
-      const auto c = load_some(d, code + i, values - i), x = load_some(d, spectra + i, values - i);
-      const auto product = dsp::HWY_NAMESPACE::rotate(d, x, hn::DupEven(c), hn::DupOdd(c));
-      store_some(product, d, out + i, values - i);
+// Spectra of so many bytes stay in the second cache while every code is tried on them.
+constexpr size_t kBatchBytes = 160 << 10;
+
+// exp(2 pi j cycles n) for kLanes values of n from `first` on, in the order of load_values().
+HWY_INLINE Values turning(float cycles, int first) {
+  HWY_ALIGN float order[kLanes];
+  for (int lane = 0; lane < kLanes; ++lane) order[lane] = value_in_lane(lane);
+  const FloatTag d;
+  const Floats n = hn::Add(hn::Load(d, order), hn::Set(d, first));
+  Values turn;
+  phasor(d, hn::Mul(n, hn::Set(d, cycles)), turn.re, turn.im);
+  return turn;
+}
+
+void transform_cells(const dsp::Fft& fft, const SpectraJob& job) {
+  const int size = fft.size;
+  const Transformer transformer(fft);
+  std::vector<float> carrier(2 * size), drift(2 * size);
+  for (int n = 0; n < size; n += kLanes) {
+    store_parts(turning(-job.cycles / size, n), carrier.data(), n / kLanes);
+  }
+  for (int period = 0; period < job.periods; ++period) {
+    for (int k = 0; k < size; k += kLanes) {
+      const int harmonic = k < size / 2 ? k : k - size;
+      store_parts(turning(-job.code_gain * period, harmonic), drift.data(), k / kLanes);
+    }
+    for (int row = 0; row < job.rows; ++row) {
+      const size_t first = (size_t(row) * job.periods + period) * size;
+      const Complex64* cells = job.cells + first;
+      Complex64* out = job.spectra + first;
+      transformer.run(
+          [cells, turns = carrier.data()](unsigned n)
+              HWY_ATTR { return load_values(cells + n) * load_parts(turns, n / kLanes); },
+          [out, turns = drift.data()](unsigned k, Values x)
+              HWY_ATTR { store_values(x * load_parts(turns, k / kLanes), out + k); });
     }
   }
 }
 
-// A row is `length` complex values. The squares of their two parts are summed over the rows apart,
-// so that lanes are shuffled only once.
-void power_values(const float* values, size_t rows, size_t length, float* sums) {
-  const hn::ScalableTag<float> d;
-  const size_t lanes = hn::Lanes(d);
-  size_t k = 0;
-  for (; k + lanes <= length; k += lanes) {
-    auto low = hn::Zero(d), high = low;
-    for (size_t r = 0; r < rows; ++r) {
-      const float* at = values + 2 * (r * length + k);
-      const auto a = hn::LoadU(d, at), b = hn::LoadU(d, at + lanes);
-      low = hn::MulAdd(a, a, low);
-      high = hn::MulAdd(b, b, high);
-    }
-    const auto power = hn::Add(hn::ConcatEven(d, high, low), hn::ConcatOdd(d, high, low));
-    hn::StoreU(hn::Add(hn::LoadU(d, sums + k), power), d, sums + k);
-  }
-  for (; k < length; ++k) {
-    for (size_t r = 0; r < rows; ++r) {
-      const float* at = values + 2 * (r * length + k);
-      sums[k] += at[0] * at[0] + at[1] * at[1];
+// Copies values as load_parts() takes them.
+HWY_INLINE void part(const Complex64* values, size_t count, float* out) {
+  for (size_t i = 0; i < count; i += kLanes) store_parts(load_values(values + i), out, i / kLanes);
+}
+
+void correlate_rows(const dsp::Fft& fft, const PowerJob& job) {
+  const FloatTag d;
+  const size_t size = fft.size;
+  const int batch = std::clamp<int>(kBatchBytes / (size * sizeof(Complex64)), 1, job.rows);
+  const Transformer transformer(fft);
+  const auto spectra = hwy::AllocateAligned<float>(2 * batch * size);
+  for (int first = 0; first < job.rows; first += batch) {
+    const int rows = std::min(batch, job.rows - first);
+    part(job.spectra + first * size, rows * size, spectra.get());
+    for (int index = 0; index < job.code_count; ++index) {
+      const Complex64* code = job.codes + index * size;
+      float* sums = job.power + index * job.code_pitch;
+      for (int row = 0; row < rows; ++row) {
+        // Swapped parts make it the inverse, and the power does not need them swapped back.
+        transformer.run<true>(
+            [code, spectrum = spectra.get() + 2 * row * size](unsigned n) HWY_ATTR {
+              return swap_parts(load_parts(spectrum, n / kLanes) * load_values(code + n));
+            },
+            [d, sums](int lag, Values x) HWY_ATTR {
+              const Floats sum = hn::MulAdd(x.re, x.re, hn::LoadU(d, sums + lag));
+              hn::StoreU(hn::MulAdd(x.im, x.im, sum), d, sums + lag);
+            });
+      }
     }
   }
 }
@@ -57,16 +92,15 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace widelane::gnss {
 
-HWY_EXPORT(multiply_values);
-HWY_EXPORT(power_values);
+HWY_EXPORT(transform_cells);
+HWY_EXPORT(correlate_rows);
 
-void multiply_rows(const Complex64* spectra, const Complex64* code, size_t rows, size_t length,
-                   Complex64* out) {
-  HWY_DYNAMIC_DISPATCH(multiply_values)(&spectra->re, &code->re, rows, 2 * length, &out->re);
+void form_spectra(const dsp::Fft& fft, const SpectraJob& job) {
+  HWY_DYNAMIC_DISPATCH(transform_cells)(fft, job);
 }
 
-void add_power(const Complex64* values, size_t rows, size_t length, float* sums) {
-  HWY_DYNAMIC_DISPATCH(power_values)(&values->re, rows, length, sums);
+void add_power(const dsp::Fft& fft, const PowerJob& job) {
+  HWY_DYNAMIC_DISPATCH(correlate_rows)(fft, job);
 }
 
 }  // namespace widelane::gnss

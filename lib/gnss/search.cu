@@ -1,7 +1,33 @@
-// The steps on either side of the acquisition's inverse FFT, on the GPU; a thread an output.
+// The steps on either side of the acquisition's FFTs, on the GPU; a thread an output.
 #include "widelane/portable.h"
 
 using namespace widelane;
+
+__device__ __forceinline__ float2 turned_back(float2 x, float cycles) {
+  float sine, cosine;
+  sincospif(2 * cycles, &sine, &cosine);
+  return {x.x * cosine + x.y * sine, x.y * cosine - x.x * sine};
+}
+
+// Wipes a carrier of so many `cycles` a period off `size` cells. A row of the grid is a Doppler.
+extern "C" __global__ void remove_carrier(Int64 size, const float2* cells, const double* cycles,
+                                          int length, float2* out) {
+  const Int64 i = Int64(blockIdx.x) * blockDim.x + threadIdx.x;
+  if (i >= size) return;
+  out[blockIdx.y * size + i] =
+      turned_back(cells[i], float(cycles[blockIdx.y]) / length * (i % length));
+}
+
+// Delays each period's spectrum by what the code has gained since the first, as SpectraJob does.
+extern "C" __global__ void remove_drift(Int64 size, const double* cycles, double carrier_cycles,
+                                        int periods, int length, float2* spectra) {
+  const Int64 i = Int64(blockIdx.x) * blockDim.x + threadIdx.x;
+  if (i >= size) return;
+  const int k = i % length, period = i / length % periods;
+  const float code_gain = float(cycles[blockIdx.y]) / float(carrier_cycles);
+  float2& value = spectra[blockIdx.y * size + i];
+  value = turned_back(value, code_gain * period * (k < length / 2 ? k : k - length));
+}
 
 // out[c][i] = spectra[i] codes[c][i % length], for `size` values of spectra.
 extern "C" __global__ void multiply_rows(Int64 size, const float2* spectra, const float2* codes,

@@ -125,7 +125,7 @@ extern "C" __global__ __launch_bounds__(kThreads) void block_statistics(const Se
                                                                         int* damaged_values,
                                                                         Complex128* statistics) {
   const int chips = sampled_chips(*setup, length), lane = threadIdx.x % kLanes;
-  const float samples_per_chip = setup->rate_hz / setup->chip_rate_hz;
+  const float samples_per_chip = setup->samples_per_chip;
   const int shape = blockIdx.y, row = (kWindowBlocks - 1 + blockIdx.x) * setup->shapes + shape;
   Complex128* out = statistics + row * statistics_size(ELEMENTS);
   if (shape >= setup->live_shapes) {
@@ -238,7 +238,7 @@ __device__ __forceinline__ void correlate_piece(const Piece& piece, const float*
     const float cycles = fmaf(twice_middle, piece.cycles_per_chip / 2, piece.cycles);
     const float sign = run < first || run >= last ? 0 : signs[inside];
     float sine, cosine;
-    __sincosf((cycles - rintf(cycles)) * float(2 * kPi), &sine, &cosine);
+    __sincosf((cycles - rintf(cycles)) * kRadiansPerCycle, &sine, &cosine);
     return float2{cosine * sign, -sine * sign};
   };
   for (int group = 0; group < kGroups; ++group) {
@@ -272,11 +272,10 @@ __device__ __forceinline__ void correlate_piece(const Piece& piece, const float*
   }
 }
 
-// Copies `count` values with the first `threads` threads, eight bytes at a time.
+// Copies a value with all threads, eight bytes at a time.
 template <class T>
-__device__ __forceinline__ void copy_together(const T* from, int count, T* to,
-                                              int threads = kThreads) {
-  for (int i = threadIdx.x; i < count * int(sizeof(T) / 8); i += threads) {
+__device__ __forceinline__ void copy_together(const T* from, T* to) {
+  for (int i = threadIdx.x; i < int(sizeof(T) / 8); i += kThreads) {
     reinterpret_cast<Int64*>(to)[i] = reinterpret_cast<const Int64*>(from)[i];
   }
 }
@@ -310,7 +309,7 @@ extern "C" __global__ CLUSTERED __launch_bounds__(kThreads) void track_channels(
     Record* records, Complex64* sums) {
   __shared__ Setup setup;
   __shared__ Channel channel;
-  __shared__ Complex128 solution[2 * kMatrix];  // the block's covariance, and then its inverse
+  __shared__ Complex64 inverse[kMatrix];  // of the block's covariance
   __shared__ Work shared_work;
   __shared__ Closing closing;
   __shared__ float partial[kWorkers / kLanes][kSumFloats];
@@ -318,8 +317,8 @@ extern "C" __global__ CLUSTERED __launch_bounds__(kThreads) void track_channels(
   __shared__ Record unwanted;                           // takes the records of the other ranks
   const int slot = blockIdx.x / kCluster, rank = blockIdx.x % kCluster;
   if (channels[slot].prn == 0) return;
-  copy_together(setups + channels[slot].signal, 1, &setup);
-  copy_together(channels + slot, 1, &channel);
+  copy_together(setups + channels[slot].signal, &setup);
+  copy_together(channels + slot, &channel);
   cluster_barrier();
   const float* edges = all_edges + size_t(slot) * setup.slot_floats;
   const float* signs = all_signs + size_t(slot) * setup.slot_floats;
@@ -335,10 +334,7 @@ extern "C" __global__ CLUSTERED __launch_bounds__(kThreads) void track_channels(
   if (is_lead) shared_work = next_work(setup, channel, length);
 
   for (int block = 0; block < blocks; ++block) {
-    if (runs_loops) {
-      copy_together(solutions + size_t(block) * setup.shapes * 4 * kMatrix, 2 * kMatrix, solution,
-                    kLanes);
-    }
+    const Complex128* covariance = solutions + size_t(block) * setup.shapes * 4 * kMatrix;
     // Every piece of a block but its first follows a period that has just been closed.
     for (bool closed = false;; closed = true) {
       __syncthreads();
@@ -360,15 +356,20 @@ extern "C" __global__ CLUSTERED __launch_bounds__(kThreads) void track_channels(
                                    channel.runs[row], slack, chips, tables, block, length,
                                    partial[0] + kProbeFloats);
         }
-      } else if (is_lead) {
+      } else if (!closed) {
+        for (int i = threadIdx.x; i < kMatrix; i += kLanes)
+          inverse[i] = narrow(covariance[kMatrix + i]);
+        __syncwarp();
+      }
+      if (is_lead) {
         if (closed) {
-          review_period(setup, ELEMENTS, solution + kMatrix, first_sample + Int64(block) * length,
-                        closing, channel, writes_results ? records[record - 1] : unwanted);
+          review_period(setup, ELEMENTS, inverse, first_sample + Int64(block) * length, closing,
+                        channel, writes_results ? records[record - 1] : unwanted);
         }
         bool has_signal = false;
-        for (int i = 0; i < ELEMENTS; ++i) has_signal |= solution[i * ELEMENTS + i].re > 0;
+        for (int i = 0; i < ELEMENTS; ++i) has_signal |= inverse[i * ELEMENTS + i].re > 0;
         channel.interrupted |= piece.high > piece.low && !has_signal;
-        if (closes) aim_beam(setup, ELEMENTS, solution, solution + kMatrix, channel, closing);
+        if (closes) aim_beam(setup, ELEMENTS, covariance, inverse, channel, closing);
       }
       __syncthreads();
       if (kCluster > 1) {
@@ -414,5 +415,5 @@ extern "C" __global__ CLUSTERED __launch_bounds__(kThreads) void track_channels(
   }
   if (is_lead) channel.records = written;
   __syncthreads();
-  if (writes_results) copy_together(&channel, 1, channels + slot);
+  if (writes_results) copy_together(&channel, channels + slot);
 }

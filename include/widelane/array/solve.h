@@ -16,16 +16,18 @@ enum Method : int { kMvdr, kApplebaum, kPowerInversion, kFirstElement };
 constexpr double kDependent = 1e-11;
 
 // The inner product a^H b.
-WIDELANE_SHARED Complex128 dot(const Complex128* a, const Complex128* b, int n) {
-  Complex128 sum{0, 0};
+template <class Value>
+WIDELANE_SHARED Value dot(const Value* a, const Value* b, int n) {
+  Value sum{0, 0};
   for (int i = 0; i < n; ++i) sum = sum + conj(a[i]) * b[i];
   return sum;
 }
 
 // y = matrix x
-WIDELANE_SHARED void multiply(const Complex128* matrix, const Complex128* x, int n, Complex128* y) {
+template <class Value>
+WIDELANE_SHARED void multiply(const Value* matrix, const Value* x, int n, Value* y) {
   for (int i = 0; i < n; ++i) {
-    Complex128 sum{0, 0};
+    Value sum{0, 0};
     for (int j = 0; j < n; ++j) sum = sum + matrix[i * n + j] * x[j];
     y[i] = sum;
   }
@@ -58,7 +60,8 @@ WIDELANE_SHARED void invert(const Complex128* r, int n, double load, Complex128*
 }
 
 // The first element that invert() kept.
-WIDELANE_SHARED int first_live(const Complex128* inverse, int n) {
+template <class Value>
+WIDELANE_SHARED int first_live(const Value* inverse, int n) {
   for (int i = 0; i < n; ++i) {
     if (inverse[i * n + i].re > 0) return i;
   }
@@ -67,7 +70,8 @@ WIDELANE_SHARED int first_live(const Complex128* inverse, int n) {
 
 // Power inversion: the weights of least output power for a fixed weight on the first live element.
 // They are that element's column of R^-1.
-WIDELANE_SHARED void invert_power(const Complex128* inverse, int n, Complex128* w) {
+template <class Value>
+WIDELANE_SHARED void invert_power(const Value* inverse, int n, Value* w) {
   const int reference = first_live(inverse, n);
   for (int i = 0; i < n; ++i) w[i] = inverse[i * n + reference];
 }

@@ -1,6 +1,8 @@
 // The state and results of a tracking channel. Python sees these structs as NumPy dtypes.
 //
 // A period here always lasts a millisecond. A longer code is tracked in slices of that length.
+//
+// Most GPUs are 64 times slower at doubles, so only what accumulates time and phase is one.
 #pragma once
 
 #include "widelane/portable.h"
@@ -23,7 +25,7 @@ constexpr int kMostExactSamples = 65536;
 // in the part that describes the signal, and in the spacing.
 struct Setup {
   // The band.
-  double rate_hz;
+  double rate_hz, sample_s;
   int elements;
   int aligns;  // whether to keep Channel::code_delays
   // A jammer is not the same to plain chips as to those of BOC, so each shape of chip has its own
@@ -31,23 +33,24 @@ struct Setup {
   int shapes, live_shapes;  // how many there is room for, and how many are being measured
 
   // The signal. Its first code is the tracked one; a second is the data beside a pilot.
-  double chip_rate_hz, carrier_hz;
-  Complex128 data_phase;  // of the data's carrier against the pilot's
-  Int64 data_secondary;   // bit p % data_periods inverts the data's period p
+  double chip_rate_hz, samples_per_chip;  // without Doppler
+  float carrier_hz;
+  Complex64 data_phase;  // of the data's carrier against the pilot's
+  Int64 data_secondary;  // bit p % data_periods inverts the data's period p
   int data_periods;
   int pattern_periods;  // after which the secondary codes and the symbols all start again
   int codes, slices;
   int code_chips;      // in a period
   int symbol_periods;  // for which the tracked code keeps its sign, unless a pilot's is known
   int is_boc, shape;
-  double peak_slope;  // the share of the correlation's peak that is lost with each chip of delay
-  int chip_step;      // the covariance takes one chip in this many
-  int short_runs;     // whether a block holds well over a thousand runs
+  float peak_slope;  // the share of the correlation's peak that is lost with each chip of delay
+  int chip_step;     // the covariance takes one chip in this many
+  int short_runs;    // whether a block holds well over a thousand runs
 
   // The beams and the loops.
   int method;  // an array::Method
-  double pll_bandwidth_hz, fll_bandwidth_hz, dll_bandwidth_hz;
-  double half_spacing_chips, steering_time_s;
+  float pll_bandwidth_hz, fll_bandwidth_hz, dll_bandwidth_hz;
+  float half_spacing_chips, steering_time_s;
   int null_count;
   Complex128 nulls[kMaxNulls * kMaxElements];  // the signatures of spoofers, [null][element]
 
@@ -68,22 +71,22 @@ enum Role : int { kOwn, kTwin, kFalse };
 // Products of each prompt with the conjugates of those just before it. Noise adds nothing to their
 // mean, so their size shows a signal and their angle its frequency, with or without phase lock.
 struct Pairs {
-  Complex128 products;
-  double weight;       // how many there are
-  double lag_periods;  // the sum of how far apart each two prompts lie
+  Complex64 products;
+  float weight;       // how many there are
+  float lag_periods;  // the sum of how far apart each two prompts lie
 };
 
 // The code periods that are summed coherently for one step of the loops; see integration.h.
 struct Integration {
-  Complex128 beam[kLags];
-  double amplitude;  // the sum of those expected of the prompts
+  Complex64 beam[kLags];
+  float amplitude;  // the sum of those expected of the prompts
   Pairs pairs;
   int periods;
 };
 
 // Where the data symbols start, found from the energy of a sum that slides over one symbol.
 struct SymbolEdges {
-  Complex128 sliding_sum;
+  Complex64 sliding_sum;
   Complex64 prompts[kMaxSymbolPeriods];  // the last symbol's, by period modulo symbol_periods
   float energies[kMaxSymbolPeriods];     // running means, by the period with which the sum ends
   int symbols;                           // that have gone into them
@@ -92,36 +95,36 @@ struct SymbolEdges {
 
 // The state of carrier_loop.h, beyond the phase and the Doppler.
 struct CarrierLoop {
-  double rate_hz_s;         // of the Doppler
-  double steady_rate_hz_s;  // its mean in phase lock, or what navigation expects
-  double bandwidth_hz;
-  double widening;  // of the bandwidth under stress, as a share of the calm one
-  double mean_error_rad;
+  float rate_hz_s;         // of the Doppler
+  float steady_rate_hz_s;  // its mean in phase lock, or what navigation expects
+  float bandwidth_hz;
+  float widening;  // of the bandwidth under stress, as a share of the calm one
+  float mean_error_rad;
   // What the frequency loop has gathered since its last step.
   Pairs pairs;
-  double information, gathered_s;
-  double correction_hz;  // its step, which is taken when the next period closes
+  float information, gathered_s;
+  float correction_hz;  // its step, which is taken when the next period closes
 };
 
 // The state of steering.h, beyond the steering vector.
 struct Learning {
   // Summed over an integration: the signal, and what is left of each element without it.
-  Complex128 symbols, residuals[kMaxElements];
-  Complex128 mean_step[kMaxElements];
-  double lag;             // the share of the signal's power that the vector misses by lagging
-  double strength_steps;  // how many integrations' worth of evidence its length holds
-  double surprise;        // the mean error of that length, in deviations
+  Complex64 symbols, residuals[kMaxElements];
+  Complex64 mean_step[kMaxElements];
+  float lag;             // the share of the signal's power that the vector misses by lagging
+  float strength_steps;  // how many integrations' worth of evidence its length holds
+  float surprise;        // the mean error of that length, in deviations
 };
 
 // The running means behind the tests of lock.h.
 struct LockTests {
-  double phase, presence, scatter;
-  double steps;  // the integrations in the first two
+  float phase, presence, scatter;
+  float steps;  // the integrations in the first two
 };
 
 // The state of overlay.h.
 struct OverlaySearch {
-  double sum;  // of the prompts of this code period
+  float sum;   // of the prompts of this code period
   Bits signs;  // of the last such sums, the latest lowest
   int count;   // how many of them were in phase lock
   int found, is_inverted;
@@ -130,7 +133,7 @@ struct OverlaySearch {
 
 // The state of side_peaks.h: sums over the probes since the last verdict, and that verdict.
 struct SidePeaks {
-  double difference, snr, information;
+  float difference, snr, information;
   int probes, is_centred;
 };
 
@@ -158,9 +161,9 @@ struct Channel {
   double doppler_hz;
   double code_drift_chips;  // per period, beyond what the Doppler explains
 
-  double steering_periods;  // how many periods' worth of evidence `steering` holds
-  double cn0_dbhz;
-  Complex128 last_prompt;
+  float steering_periods;  // how many periods' worth of evidence `steering` holds
+  float cn0_dbhz;
+  Complex64 last_prompt;
   Pairs earlier;  // the prompts that the next is paired with, as if it were 1
   Integration integration;
   SymbolEdges edges;
@@ -170,8 +173,8 @@ struct Channel {
   OverlaySearch search;
   SidePeaks sides;
 
-  Complex128 steering[kMaxElements];  // the satellite's part of each element's prompt
-  Complex128 weights[kMaxElements];
+  Complex64 steering[kMaxElements];  // the satellite's part of each element's prompt
+  Complex64 weights[kMaxElements];
   Complex64 sums[kMaxElements * kLags];  // of this period so far, [element][lag]
   // A running mean of each element's code delay against the beam's, in chips, times its power.
   float code_delays[kMaxElements];
@@ -227,7 +230,7 @@ WIDELANE_SHARED int replica_row(const Setup& setup, const Channel& channel) {
 
 // The chip-long sums that a block's covariance is made of.
 WIDELANE_SHARED int sampled_chips(const Setup& setup, int length) {
-  const double chips = length / (setup.rate_hz / setup.chip_rate_hz);
+  const double chips = length / setup.samples_per_chip;
   return int(chips + 1e-6) / setup.chip_step;  // rounding must not lose the last whole chip
 }
 
@@ -240,16 +243,16 @@ WIDELANE_SHARED float sampled_chip_start(int chip, int step, bool is_boc) {
 WIDELANE_SHARED Piece next_piece(const Setup& setup, const Channel& channel, int length) {
   const double origin = channel.start + 0.5;
   const double end = origin + setup.code_chips * channel.samples_per_chip;
-  // The secondary code is taken off as half a cycle of carrier.
-  const double flip = is_inverted(setup, channel) ? 0.5 : 0;
   Piece piece;
   piece.origin = float(origin);
-  piece.low = float(clamp(origin, 0, length));
-  piece.high = float(clamp(end, 0, length));
+  piece.low = clampf(piece.origin, 0, length);
+  piece.high = clampf(float(end), 0, length);
   piece.samples_per_chip = float(channel.samples_per_chip);
-  piece.lag = float(setup.half_spacing_chips * channel.samples_per_chip);
-  piece.cycles = float(channel.carrier_cycles - floor(channel.carrier_cycles) + flip);
-  piece.cycles_per_chip = float(channel.doppler_hz * channel.samples_per_chip / setup.rate_hz);
+  piece.lag = setup.half_spacing_chips * piece.samples_per_chip;
+  // The secondary code is taken off as half a cycle of carrier.
+  const float flip = is_inverted(setup, channel) ? 0.5f : 0;
+  piece.cycles = float(channel.carrier_cycles - floor(channel.carrier_cycles)) + flip;
+  piece.cycles_per_chip = float(channel.doppler_hz * setup.sample_s) * piece.samples_per_chip;
   piece.closes = end <= length;
   return piece;
 }

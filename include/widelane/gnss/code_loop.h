@@ -8,29 +8,29 @@ namespace widelane::gnss {
 
 // It is of second order and critically damped. Its noise bandwidth is then 0.625 of its natural
 // frequency, and its proportional gain, twice that frequency, is 3.2 times the bandwidth.
-constexpr double kDllGainPerBandwidth = 3.2;
+constexpr float kDllGainPerBandwidth = 3.2;
 // Below this C/N0, 35 dB-Hz, the bandwidth falls with the signal's amplitude.
-constexpr double kDllFullBandwidthHz = 3162;
+constexpr float kDllFullBandwidthHz = 3162;
 // The square of a step's SNR at which the gain is halved, so that a buried signal coasts.
-constexpr double kDllHalfGainSnrSquared = 0.25;
+constexpr float kDllHalfGainSnrSquared = 0.25;
 // A new channel's gain falls as that of a mean, in which acquisition counts as some periods. The
 // factor makes acquisition's error die away even where a filter has rounded the correlation's peak.
-constexpr double kDllPullInFactor = 2;
+constexpr float kDllPullInFactor = 2;
 constexpr int kAcquisitionWorthPeriods = 20;
 
 // Returns how many chips earlier the next period should end, beyond the code's drift.
-WIDELANE_SHARED double steer_code(const Setup& setup, const Step& step, Channel& channel) {
-  const double snr = step.snr;
-  const double slope =
+WIDELANE_SHARED float steer_code(const Setup& setup, const Step& step, Channel& channel) {
+  const float snr = step.snr;
+  const float slope =
       ((step.beam[kEarly] - step.beam[kLate]) * conj(step.beam[kPrompt])).re / setup.peak_slope;
-  const double error_chips = clamp(slope * snr / (2 * (snr * snr + kDllHalfGainSnrSquared)), -1, 1);
-  double gain = kDllGainPerBandwidth * setup.dll_bandwidth_hz * step.duration_s;
-  const double full_snr = kDllFullBandwidthHz * step.duration_s;
-  if (snr < full_snr) gain *= sqrt(snr / full_snr);
+  const float error_chips = clampf(slope * snr / (2 * (snr * snr + kDllHalfGainSnrSquared)), -1, 1);
+  float gain = kDllGainPerBandwidth * setup.dll_bandwidth_hz * step.duration_s;
+  const float full_snr = kDllFullBandwidthHz * step.duration_s;
+  if (snr < full_snr) gain *= sqrtf(snr / full_snr);
   channel.code_drift_chips += gain * gain / (4 * step.periods) * error_chips;
-  const double pull_in_gain =
-      kDllPullInFactor * step.periods / double(channel.updates + kAcquisitionWorthPeriods);
-  return greater(gain, pull_in_gain) * error_chips;
+  const float pull_in_gain =
+      kDllPullInFactor * step.periods / float(channel.updates + kAcquisitionWorthPeriods);
+  return greaterf(gain, pull_in_gain) * error_chips;
 }
 
 }  // namespace widelane::gnss

@@ -39,7 +39,7 @@ WIDELANE_SHARED void match_overlay(const Setup& setup, Channel& channel) {
 }
 
 // Takes the prompt of the period that has just closed.
-WIDELANE_SHARED void seek_overlay(const Setup& setup, Complex128 prompt, Channel& channel) {
+WIDELANE_SHARED void seek_overlay(const Setup& setup, Complex64 prompt, Channel& channel) {
   OverlaySearch& search = channel.search;
   search.sum += prompt.re;
   if (channel.place % setup.slices != 0) return;
@@ -57,7 +57,7 @@ WIDELANE_SHARED void adopt_overlay(const Setup& setup, Channel& channel) {
   channel.period += search.later_periods;
   channel.first_period += search.later_periods;
   channel.place = (channel.place + search.later_periods) % setup.pattern_periods;
-  if (search.is_inverted) channel.carrier_cycles += 0.5;
+  if (search.is_inverted) channel.carrier_cycles += 0.5f;
   channel.seeks_overlay = 0;
   channel.edges.known = 0;  // a pilot has no symbols
   channel.search = {};

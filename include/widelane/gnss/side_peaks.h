@@ -7,13 +7,13 @@
 
 namespace widelane::gnss {
 
-constexpr double kSidePeakChips = 0.5;
+constexpr float kSidePeakChips = 0.5;
 constexpr int kPeriodsBetweenProbes = 15;  // once a channel is known to be on the main peak
 // The probes' difference over the prompt is 0 on the main peak, and from 1.2 to 2 on a side peak.
-constexpr double kSidePeakDifference = 0.7;
+constexpr float kSidePeakDifference = 0.7;
 // A verdict takes this much SNR, which leaves a deviation of 0.1 in that ratio, and this many
 // probes, so that no single pulse gives it.
-constexpr double kSnrForVerdict = 100;
+constexpr float kSnrForVerdict = 100;
 constexpr int kLeastProbes = 16;
 
 WIDELANE_SHARED bool is_probing(const Setup& setup, const Channel& channel) {
@@ -22,18 +22,18 @@ WIDELANE_SHARED bool is_probing(const Setup& setup, const Channel& channel) {
 
 // Places the probes as the two lags of a piece.
 WIDELANE_SHARED Piece probe_piece(Piece piece) {
-  piece.lag = float(2 * kSidePeakChips) * piece.samples_per_chip;
+  piece.lag = 2 * kSidePeakChips * piece.samples_per_chip;
   piece.origin += piece.lag / 2;
   return piece;
 }
 
 // Weighs the probes of the period that is closing, whose prompt should have the SNR `snr`, and
 // clears them. Returns how many chips earlier the code should be: 0, or a jump to the main peak.
-WIDELANE_SHARED double weigh_probes(int n, Complex128 prompt, double snr, Channel& channel) {
-  Complex128 difference{0, 0};
+WIDELANE_SHARED float weigh_probes(int n, Complex64 prompt, float snr, Channel& channel) {
+  Complex64 difference{0, 0};
   for (int i = 0; i < n; ++i) {
     Complex64* probes = channel.probe_sums + i * kProbes;
-    difference = difference + conj(channel.weights[i]) * (widen(probes[0]) - widen(probes[1]));
+    difference = difference + conj(channel.weights[i]) * (probes[0] - probes[1]);
     probes[0] = probes[1] = {0, 0};
   }
   SidePeaks& sides = channel.sides;
@@ -47,16 +47,16 @@ WIDELANE_SHARED double weigh_probes(int n, Complex128 prompt, double snr, Channe
   sides.information += snr * snr / (snr + 1);
   if (++sides.probes < kLeastProbes || sides.information < kSnrForVerdict) return 0;
 
-  const double ratio = sides.difference / sides.snr;
+  const float ratio = sides.difference / sides.snr;
   sides = {};
-  sides.is_centred = fabs(ratio) < kSidePeakDifference;
+  sides.is_centred = fabsf(ratio) < kSidePeakDifference;
   if (sides.is_centred) return 0;
   return ratio < 0 ? kSidePeakChips : -kSidePeakChips;
 }
 
-WIDELANE_SHARED void jump_to_main_peak(double earlier_chips, Channel& channel) {
+WIDELANE_SHARED void jump_to_main_peak(float earlier_chips, Channel& channel) {
   channel.start -= earlier_chips * channel.samples_per_chip;
-  channel.carrier_cycles += 0.5;
+  channel.carrier_cycles += 0.5f;
   channel.learning.strength_steps = 1;  // the signal is now two to four times as strong
   channel.search = {};
 }

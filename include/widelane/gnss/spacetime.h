@@ -17,9 +17,9 @@ namespace widelane::gnss {
 
 constexpr int kMaxBlockSamples = 102400;  // a millisecond at the highest sample rate
 constexpr int kSegment = 32;  // samples that are blanked together: one for each lane of a warp
-// A snapshot is the sum over one chip at every tap. A block gives at most this many, which is about
-// one for each chip of a C/A code.
-constexpr int kSnapshots = 1024;
+// A snapshot is the sum over one chip at every tap. A block gives at most this many, so a window
+// has 32 for each of the most dimensions, which costs 0.14 dB, and with the usual 20 only 0.02 dB.
+constexpr int kSnapshots = 512;
 constexpr int kMaxTaps = 15;
 constexpr int kMaxDimensions = 128;  // elements times taps
 

@@ -1,6 +1,8 @@
 // The correlator bank on the CPU. track.cc explains the method.
 #pragma once
 
+#include <functional>
+
 #include "widelane/gnss/channel.h"
 #include "widelane/rows.h"
 
@@ -25,6 +27,7 @@ struct TrackJob {
   Complex64* sums;         // [channel][capacity][element][lag]
   float* scratch;          // [threads][scratch_floats]
   int threads;
+  std::function<void()> meanwhile;  // as for parallel_for()
 };
 
 // The working memory that each thread needs for blocks of `length` samples.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import _widelane
-from widelane.dsp.fftw import plan_fft
+from widelane.dsp.fft import plan_fft
 from widelane.ofdm.shape import Shape
 
 _BATCH_BYTES = 256 << 10  # a batch's input and output together fit in a core's L2 cache

@@ -22,11 +22,21 @@ def mean_chip(chips, start, step):
 
 def test_search(backend):
     search = GpuSearch() if backend.is_gpu else CpuSearch(2)
-    for rows, length in ((1, 7), (3, 33), (45, 2048)):
+    for rows, length in ((1, 64), (3, 960), (45, 2048)):
         spectra, codes = complex_noise(0, 2, rows, length), complex_noise(1, 3, length)
         lags = np.fft.ifft(spectra.astype(complex) * codes[:, None, None], norm="forward")
         result = search.power(backend.xp.asarray(spectra), backend.xp.asarray(codes))
         np.testing.assert_allclose(backend.to_host(result), (np.abs(lags) ** 2).sum(2), rtol=2e-4)
+
+
+def test_spectra_lose_the_carrier_and_the_drift_of_the_code(backend):
+    search = GpuSearch() if backend.is_gpu else CpuSearch(2)
+    cells, cycles, carrier_cycles = complex_noise(0, 2, 30, 2048), np.array([-55.3, 0, 4.5]), 1.5e6
+    wiped = cells * np.exp(-2j * np.pi * np.outer(cycles, np.arange(2048) / 2048))[:, None, None]
+    gains = np.outer(cycles / carrier_cycles, np.arange(30))[:, None, :, None]
+    expected = np.fft.fft(wiped) * np.exp(-2j * np.pi * gains * np.fft.fftfreq(2048, 1 / 2048))
+    result = backend.to_host(search.spectra(backend.xp.asarray(cells), cycles, carrier_cycles))
+    assert rms(result - expected) < 2e-5 * rms(expected)
 
 
 @pytest.mark.parametrize(("length", "step"), [(1, 0.3), (37, 0.5), (2047, 0.5002), (5003, 0.051)])

@@ -46,11 +46,11 @@ def jammed(elements):
 def reference(x, state):
     """The last block's output and its sum of products, straight from the definition."""
     n, taps, box = state.elements, state.taps, 5
-    sums = []
+    stride, sums = max(box, -(-LENGTH // 512)), []
     for block in x.reshape(n, BLOCKS, LENGTH).swapaxes(0, 1):
         block = block - block.mean(axis=1, keepdims=True)
         boxes = np.lib.stride_tricks.sliding_window_view(block, box, axis=1).sum(axis=2)
-        views = np.lib.stride_tricks.sliding_window_view(boxes, taps, axis=1)[:, ::5]
+        views = np.lib.stride_tricks.sliding_window_view(boxes, taps, axis=1)[:, ::stride]
         snapshots = views.swapaxes(1, 2).reshape(n * taps, -1)
         sums.append(snapshots @ snapshots.conj().T)
 

@@ -215,17 +215,10 @@ class SearchGrid:
 
     def spectra(self, cells: Any, dopplers_hz: np.ndarray) -> Any:
         """[row, period, cell] to [Doppler, row, period, frequency], the code's drift removed."""
-        xp, signal = self._device.xp, self._signal
-        dopplers = xp.asarray(dopplers_hz)[:, None]
-        time_s = xp.arange(self.cells) * (signal.period_s / self.cells)
-        carrier = xp.exp(-2j * np.pi * dopplers * time_s).astype(np.complex64)
-        spectra = self._search.transform(cells * carrier[:, None, None])
-        # In each period the code gains the same share of a period as the Doppler is of the carrier.
-        turn_per_period = -2 * np.pi / signal.carrier_hz * dopplers * self._harmonics
-        periods = xp.arange(cells.shape[1], dtype=np.float32)
-        angle = turn_per_period.astype(np.float32)[:, None] * periods[:, None]
-        spectra *= (xp.cos(angle) + 1j * xp.sin(angle))[:, None]
-        return spectra
+        period_s = self._signal.period_s
+        return self._search.spectra(
+            cells, dopplers_hz * period_s, self._signal.carrier_hz * period_s
+        )
 
     def batches(self, cells: Any, count: int) -> list[slice]:
         """Cuts so many Doppler bins, each of which needs memory like `cells`, into batches."""

@@ -1,19 +1,17 @@
-"""Circular correlation of spectra with codes, summed in power: pyFFTW or cuFFT.
+"""Circular correlation of spectra with codes, summed in power: by search.cc, or by cuFFT.
 
 The two back ends have the same members. `bins_at_once` is how many Doppler bins each likes to be
 given together.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
 import _widelane
 from widelane.device.kernels import launch
-from widelane.dsp.fftw import plan_fft
+from widelane.dsp.fft import fft_of
 
-_CPU_BATCH_BYTES = 320 << 10  # the products and their transforms stay in L2
 _GPU_BATCH_BYTES = 128 << 20  # bounds the memory of the products
 _GPU_BINS = 24  # more than the default search has, so that it is one batch
 
@@ -22,17 +20,23 @@ class CpuSearch:
     """Threads share out the Doppler bins, so their number does not change the result."""
 
     def __init__(self, threads: int) -> None:
-        self.bins_at_once = threads
-        self._plans: dict[tuple[tuple[int, int], bool, int], Any] = {}
+        self.bins_at_once = self._threads = threads
 
     def transform(self, samples: np.ndarray) -> np.ndarray:
         """The FFT along the last axis, in place."""
-        for block in samples.reshape(-1, *samples.shape[-2:]):
-            plan = self._plan(block.shape, forward=True)
-            plan.input_array[:] = block
-            plan.execute()
-            block[:] = plan.output_array
+        fft_of(samples.shape[-1]).transform(True, samples, samples)
         return samples
+
+    def spectra(self, cells: np.ndarray, cycles: np.ndarray, carrier_cycles: float) -> np.ndarray:
+        """[Doppler, row, period, frequency], with the carrier and the code's drift taken out.
+
+        Args:
+            cells: [row, period, cell].
+            cycles: Each Doppler, in cycles a period.
+            carrier_cycles: The carrier's frequency, likewise.
+        """
+        fft, cells = fft_of(cells.shape[-1]), np.ascontiguousarray(cells)
+        return _widelane.gnss.doppler_spectra(fft, cells, cycles, carrier_cycles, self._threads)
 
     def power(self, spectra: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """The power [code, bin, lag] of each correlation, summed over the rows.
@@ -41,32 +45,8 @@ class CpuSearch:
             spectra: [bin, row, frequency]. A row is one code period of one beam.
             codes: [code, frequency]: the codes' conjugate spectra.
         """
-        bins, rows, length = spectra.shape
-        sums = np.zeros((len(codes), bins, length), np.float32)
-        batch_rows = max(_CPU_BATCH_BYTES // (spectra.itemsize * length), 1)
-
-        def search_bin(index: int) -> None:
-            for first in range(0, rows, batch_rows):
-                batch = spectra[index, first : first + batch_rows]
-                plan = self._plan((len(batch), length), forward=False, thread=index)
-                for code, total in zip(codes, sums[:, index]):
-                    _widelane.gnss.multiply_rows(batch, code, plan.input_array)
-                    plan.execute()
-                    _widelane.gnss.add_power(plan.output_array, total)
-
-        if bins == 1:
-            search_bin(0)
-        else:
-            with ThreadPoolExecutor(bins) as pool:
-                list(pool.map(search_bin, range(bins)))  # which raises any thread's error
-        return sums
-
-    def _plan(self, shape: tuple[int, int], *, forward: bool, thread: int = 0) -> Any:
-        """A plan holds its own buffers, so each thread needs one of its own."""
-        key = shape, forward, thread
-        if key not in self._plans:
-            self._plans[key] = plan_fft(shape, forward=forward, keeps_input=False)
-        return self._plans[key]
+        fft = fft_of(spectra.shape[-1])
+        return _widelane.gnss.correlation_power(fft, spectra, codes, self._threads)
 
 
 class GpuSearch:
@@ -82,6 +62,18 @@ class GpuSearch:
     def transform(self, samples: Any) -> Any:
         """The FFT along the last axis."""
         return self._cupy.fft.fft(samples)
+
+    def spectra(self, cells: Any, cycles: np.ndarray, carrier_cycles: float) -> Any:
+        """As CpuSearch.spectra()."""
+        cupy, source = self._cupy, "gnss/search.cu"
+        cells, on_device = cupy.ascontiguousarray(cells), cupy.asarray(cycles, float)
+        _, periods, length = map(np.int32, cells.shape)
+        wiped, bins = cupy.empty((len(cycles), *cells.shape), np.complex64), len(cycles)
+        launch(source, "remove_carrier", cells.size, cells, on_device, length, wiped, rows=bins)
+        spectra = cupy.fft.fft(wiped)
+        drift = on_device, np.float64(carrier_cycles), periods, length
+        launch(source, "remove_drift", cells.size, *drift, spectra, rows=bins)
+        return spectra
 
     def power(self, spectra: Any, codes: Any) -> Any:
         """As CpuSearch.power()."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from widelane.dsp.fftw import plan_fft
+from widelane.dsp.fft import plan_fft
 from widelane.dsp.rows import Rows, as_complex, cut
 
 BLANKING_FRAME = 2  # its window is 0 and 1, so each sample is judged alone

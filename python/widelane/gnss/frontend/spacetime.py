@@ -110,7 +110,7 @@ class SpaceTime:
     def _follow_satellites(self, channels: np.ndarray, noise: np.ndarray) -> None:
         """Average each element's code delay over the satellites, weighted by their power there."""
         n, chip_samples = self.elements, self._samples_per_chip
-        power = np.sum(np.abs(channels["steering"][:, :n]) ** 2, axis=0)
+        power = np.sum(np.abs(channels["steering"][:, :n].astype(complex)) ** 2, axis=0)
         is_live = (power > 0) & (noise > 0)
         power[~is_live] = 1  # anything but zero, as these elements get no weight
         code_delays = chip_samples * channels["code_delays"][:, :n].sum(axis=0) / power

@@ -52,7 +52,7 @@ class Distortion:
         if stretches is None:
             return Distorted(set(), set(), [])
         beams = stretches.records["beam"]
-        powers = np.abs(beams[..., 1]).astype(float) ** 2
+        powers = np.square(beams.real[..., 1], dtype=float) + np.square(beams.imag[..., 1])
         strong = np.flatnonzero(powers.mean(axis=1) > 1 + _LEAST_SNR)
         if not len(strong):
             return Distorted(set(), set(), [])
@@ -61,12 +61,14 @@ class Distortion:
         is_distorted = (cycles > 0) & (cycles < _FAST_CYCLES)
         judged = [each.intersection(prns) for each in self._prns if not each.isdisjoint(prns)]
         for of_one_signal in judged:
-            rows = np.isin(prns, list(of_one_signal))
+            rows = np.array([prn in of_one_signal for prn in prns])
             is_distorted[rows] |= _are_misshapen(beams[strong[rows], -_SHAPE_PERIODS:])
 
         sums = powers.reshape(len(powers), -1, _SUMMED_PERIODS).mean(axis=2)
         for prn, new in zip(prns, sums):
-            self._histories[prn] = np.append(histories.get(prn, []), new)[-max(_SLOW_SPANS) :]
+            self._histories[prn] = np.concatenate([histories.get(prn, []), new])[
+                -max(_SLOW_SPANS) :
+            ]
         for span in _SLOW_SPANS:
             old = [i for i, prn in enumerate(prns) if len(self._histories[prn]) >= span]
             if old:

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from widelane.gnss.tracking.correlations import Correlations, bytes_as_records, record_bytes
+import _widelane
+from widelane.gnss.tracking.correlations import Correlations
 
 MOST_PERIODS = 480  # so many lie between any two looks
 
@@ -39,23 +40,17 @@ class Recent:
             batches = [each.twins for each in batches if each.twins]
         if not batches:
             return None
-        rows = np.concatenate([record_bytes(each.records) for each in batches])
-        records = bytes_as_records(rows)
-        good = np.flatnonzero((records["sample"] >= first_sample) & (records["locked"] > 0))
-        prns = records["prn"][good].astype(np.uint16)  # these sort in linear time
-        counts = np.bincount(prns)
-        whole = np.flatnonzero(counts >= periods)
-        ends = np.cumsum(counts)[whole]
-        chosen = good[np.argsort(prns, kind="stable")][ends[:, None] + np.arange(-periods, 0)]
-        is_unbroken = np.diff(records["period"][chosen[:, [0, -1]]])[:, 0] == periods - 1
-        chosen = chosen[is_unbroken]
-        if not len(chosen):
-            return None
-        return Stretches(
-            whole[is_unbroken].tolist(),
-            bytes_as_records(rows.take(chosen.ravel(), axis=0)).reshape(chosen.shape),
-            np.concatenate([each.elements for each in batches]).take(chosen, axis=0),
+        records, elements = _widelane.gnss.last_periods(
+            [each.records for each in batches],
+            [each.elements for each in batches],
+            first_sample,
+            periods,
         )
+        if not len(records):
+            return None
+        records = records.reshape(-1, periods)
+        prns = records["prn"][:, 0].tolist()
+        return Stretches(prns, records, elements.reshape(*records.shape, *elements.shape[1:]))
 
     def _first_sample(self, periods: int) -> float:
         return self._batches[-1].end_sample - (periods + 2) * self._period_samples

@@ -2,16 +2,14 @@
 
 import logging
 import math
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+import _widelane
 from widelane.array.geometry import LIGHT_MPS
 from widelane.errors import InputError
-from widelane.gnss.measuring.breaks import BreakDetector, Breaks
 from widelane.gnss.measuring.measures import choose_dopplers, echo_chips
 from widelane.gnss.measuring.observer import Observer, Sighting
 from widelane.gnss.measuring.reading import Reading
@@ -55,8 +53,9 @@ class Channels:
         self.observers: dict[SatelliteId, Observer] = {}
         self.break_s = self.gap_s = self._warned_s = self._suspect_until_s = -math.inf
         self._signals, self._rate_hz = signals, rate_hz
-        self._detector = BreakDetector(rate_hz * SLICE_S, SLICE_S)
-        self._waiting = [record_bytes(_NO_RECORDS)]
+        self._detector = _widelane.gnss.BreakDetector(rate_hz * SLICE_S, SLICE_S)
+        self._added: list[np.ndarray] = []  # since the last advance()
+        self._waiting: list[np.ndarray] = []  # what that left, as runs of consecutive periods
         self._slips_s: dict[SatelliteId, float] = {}
         self._inspected = 0  # the detector has seen the records before this sample
 
@@ -64,11 +63,11 @@ class Channels:
         """Keep records until advance() reaches them."""
         if records.dtype != RECORD or records.ndim != 1:
             raise InputError("records must be those of a Correlations")
-        self._waiting.append(record_bytes(records).copy())
+        self._added.append(bytes_as_records(record_bytes(records).copy()))
 
     def next_sample(self, latest: int) -> int:
         """The sample of the first record that advance() has left waiting, or else `latest`."""
-        return int(bytes_as_records(self._waiting[0])["sample"].min(initial=latest))
+        return min([latest, *(run["sample"].item(0) for run in self._waiting)])
 
     def advance(
         self, end_sample: int, look_ahead: int, time_s: float
@@ -77,24 +76,20 @@ class Channels:
 
         The next `look_ahead` samples are inspected too, as a break shows only some time after it.
         """
-        rows = np.concatenate(self._waiting)
-        samples = bytes_as_records(rows)["sample"].copy()
-        turned_at, suspect_at, vanished_at = self._find_breaks(
-            rows, samples, end_sample + look_ahead
-        )
-        frames = []
-        if turned_at is not None:
-            frames += self._observe(rows, samples < turned_at)  # whole frames are still good
+        runs = _widelane.gnss.unbroken_runs(self._waiting + self._added)
+        breaks, frames = self._find_breaks(runs, end_sample + look_ahead), []
+        if breaks.turned_at is not None:
+            before, runs = _split(runs, breaks.turned_at)
+            frames += self._observe(before)  # whole frames are still good
             self._start_again(time_s)
-            rows, samples = rows[samples >= turned_at], samples[samples >= turned_at]
-        elif suspect_at is not None:
-            self._suspect_until_s = suspect_at / self._rate_hz + _SUSPECT_S
-        frames += self._observe(rows, samples < end_sample)
-        self._waiting = [rows[samples >= end_sample]]
-        if vanished_at is not None:
+        elif breaks.suspect_at is not None:
+            self._suspect_until_s = breaks.suspect_at / self._rate_hz + _SUSPECT_S
+        (due, self._waiting), self._added = _split(runs, end_sample), []
+        frames += self._observe(due)
+        if breaks.vanished_at is not None:
             self._note_break(time_s, "all signals vanish", "under a bridge or ")
             for observer in self.observers.values():
-                observer.doubt(vanished_at)
+                observer.doubt(breaks.vanished_at)
         self._judge_slips(time_s)
         return frames
 
@@ -168,14 +163,14 @@ class Channels:
                 passed += framer.word_checks(reading.period, transmit_ms)[-1:]
         return passed.count(False) >= max(_LEAST_BAD_WORDS, _BAD_WORDS_SHARE * len(passed))
 
-    def _observe(self, rows: np.ndarray, is_due: np.ndarray) -> list[tuple[SatelliteId, Frame]]:
+    def _observe(self, runs: list[np.ndarray]) -> list[tuple[SatelliteId, Frame]]:
         frames = []
-        for run in _unbroken_runs(rows, np.flatnonzero(is_due)):
+        for run in runs:
             satellite, period = BY_EXTENDED_PRN[run["prn"].item(0)], run["period"].item(0)
             if (signal := self._signals.senders.get(satellite)) is None:
                 continue
             observer = self.observers.get(satellite)
-            if observer is None or not observer.continues_with(run[0]):
+            if observer is None or not observer.continues_with(run):
                 observer = Observer(signal, satellite.number, period, self._rate_hz)
                 self.observers[satellite] = observer
             frames += [(satellite, frame) for frame in observer.process(run)]
@@ -183,20 +178,16 @@ class Channels:
 
     def _records_ahead(self) -> dict[int, np.ndarray]:
         """By extended PRN, the first run of consecutive periods within the look-ahead."""
-        rows = self._waiting[0]
-        is_ahead = bytes_as_records(rows)["sample"] < self._inspected
-        ahead: dict[int, np.ndarray] = {}
-        for run in _unbroken_runs(rows, np.flatnonzero(is_ahead)):
-            ahead.setdefault(run["prn"].item(0), run)
-        return ahead
+        runs, _ = _split(self._waiting, self._inspected)
+        return {run["prn"].item(0): run for run in reversed(runs)}
 
-    def _find_breaks(self, rows: np.ndarray, samples: np.ndarray, end_sample: int) -> Breaks:
-        is_new = (samples >= self._inspected) & (samples < end_sample)
+    def _find_breaks(self, runs: list[np.ndarray], end_sample: int) -> Any:
+        """The Breaks of breaks.h."""
+        has_gap = self._detector.inspect(runs, self._inspected, end_sample)
         self._inspected = max(end_sample, self._inspected)
-        new_records = bytes_as_records(rows.take(np.flatnonzero(is_new), axis=0))
-        if not new_records["data"].all():
+        if has_gap:
             self.gap_s = self._inspected / self._rate_hz
-        return self._detector.find(new_records, self._inspected)
+        return self._detector.find(self._inspected)
 
     def _start_again(self, time_s: float) -> None:
         self._note_break(time_s, "the signals break off", "")
@@ -219,12 +210,13 @@ def _have_jumped(sightings: dict[SatelliteId, Sighting]) -> bool:
     return jumps >= max(2, _JUMPED_SHARE * len(sightings))
 
 
-def _unbroken_runs(rows: np.ndarray, chosen: np.ndarray) -> Iterator[np.ndarray]:
-    """The chosen records, cut into runs of one satellite's consecutive periods."""
-    if not len(chosen):
-        return
-    prns = bytes_as_records(rows)["prn"][chosen].astype(np.uint16)  # these sort in linear time
-    records = bytes_as_records(rows.take(chosen[np.argsort(prns, kind="stable")], axis=0))
-    ends_run = (np.diff(records["prn"]) != 0) | (np.diff(records["period"]) != 1)
-    for first, end in pairwise([0, *(np.flatnonzero(ends_run) + 1), len(records)]):
-        yield records[first:end]
+def _split(runs: list[np.ndarray], sample: int) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """The parts of runs that end before a sample, and the rest. None is empty."""
+    before, after = [], []
+    for run in runs:
+        count = _widelane.gnss.count_before(run, sample)
+        if count:
+            before.append(run[:count])
+        if count < len(run):
+            after.append(run[count:])
+    return before, after

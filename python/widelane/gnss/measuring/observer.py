@@ -4,18 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+import _widelane
 from widelane.array.geometry import LIGHT_MPS
 from widelane.gnss.measuring import measures
 from widelane.gnss.measuring.reading import Reading
 from widelane.gnss.messages.fields import Frame
 from widelane.gnss.messages.formats import FORMATS
 from widelane.gnss.signals.signal import SLICE_S, Signal
-from widelane.gnss.tracking.correlations import PHASE_LOCK, bytes_as_records, record_bytes
+from widelane.gnss.tracking.correlations import PHASE_LOCK
 
 _KEPT_PERIODS = 1000  # the weakest signal takes these to prove that it is still there
-_PEAK_PERIODS = 200  # before the epoch, over which the correlation's peak is measured
-_DOPPLER_PERIODS = 50  # either side of the epoch
-_LEAST_PERIODS = 20
 _LONGEST_GAP_PERIODS = 5000  # longer than any channel coasts without records
 _STALE_PERIODS = 3  # a channel whose last record is older has been dropped
 _LINEAR_CHIPS = 0.1  # a code error that the discriminator measures truly
@@ -33,7 +31,7 @@ class Sighting(NamedTuple):
 
     @property
     def is_usable(self) -> bool:
-        return self.peak is None or abs(self.peak.clear_lag) < _LINEAR_CHIPS
+        return self.peak is None or abs(self.peak.lag) < _LINEAR_CHIPS
 
 
 class Observer:
@@ -50,12 +48,12 @@ class Observer:
         self._was_inverted: bool | None = None
         self._whole_cycles: int | None = None
 
-    def continues_with(self, record: np.void) -> bool:
+    def continues_with(self, run: np.ndarray) -> bool:
         """False for a channel that was started again, and counts its periods anew."""
-        skipped = int(record["period"]) - self._next_period
+        skipped = run["period"].item(0) - self._next_period
         if self._recent is None or not 0 <= skipped <= _LONGEST_GAP_PERIODS:
             return False
-        since_s = int(record["sample"] - self._recent[-1]["sample"]) / self._rate_hz
+        since_s = (run["sample"].item(0) - self._recent["sample"].item(-1)) / self._rate_hz
         return abs(since_s / SLICE_S - skipped - 1) < 0.5
 
     def doubt(self, sample: int) -> None:
@@ -65,23 +63,24 @@ class Observer:
     def process(self, records: np.ndarray) -> list[Frame]:
         """Take records of consecutive periods, and return the frames that they complete."""
         periods, has_phase = records["period"], records["locked"] == PHASE_LOCK
-        prompts = records["data"].real
-        skipped = int(periods[0]) - self._next_period
+        prompts, first_period = records["data"].real, periods.item(0)
+        skipped = first_period - self._next_period
+        is_steady = not skipped and np.count_nonzero(has_phase) == len(records)
         if skipped:
             prompts = np.concatenate([np.zeros(skipped, np.float32), prompts])
-        self._next_period = int(periods[-1]) + 1
-        if skipped or not records["locked"].all():
+        self._next_period = first_period + len(records)
+        if not is_steady and (skipped or not records["locked"].all()):
             self._last_gap = self._next_period
         if not skipped and self._recent is not None and len(records) < _KEPT_PERIODS:
-            records = _joined(self._recent, records)
+            records = _joined(self._recent[len(records) - _KEPT_PERIODS :], records)
         self._recent = records[-_KEPT_PERIODS:]
-        if skipped or not has_phase.all():
-            self._last_unlocked = int(periods[~has_phase].max(initial=periods[0] - 1))
+        if not is_steady:
+            self._last_unlocked = int(periods[~has_phase].max(initial=first_period - 1))
             self._was_inverted = None
             self.framer.note_unlocked(self._last_unlocked)
 
         frames = self.framer.process(prompts)
-        was_locked_throughout = self._last_unlocked < periods[0] - 1
+        was_locked_throughout = self._last_unlocked < first_period - 1
         if not was_locked_throughout:
             self.framer.note_unlocked(self._last_unlocked)
         elif self._was_inverted not in (None, self.framer.inverted):  # a slip of half a cycle
@@ -101,23 +100,20 @@ class Observer:
         since_s = (sample - last_sample + fraction - last_fraction) / self._rate_hz
         if since_s > _STALE_PERIODS * SLICE_S or not recent["locked"].item(-1):
             return None
-        if len(ahead) and not self.continues_with(ahead[0]):
+        if len(ahead) and not self.continues_with(ahead):
             ahead = ahead[:0]
         if self._doubted_from is not None and not self._is_proven(_joined(recent, ahead)):
             return None
 
-        before = recent[-_PEAK_PERIODS:]
-        before = before[np.flatnonzero(before["locked"] == 0).max(initial=-1) + 1 :]
-        ahead = ahead[: np.flatnonzero(ahead["locked"] == 0).min(initial=_DOPPLER_PERIODS)]
-        around = _joined(before, ahead)
-        if len(around) < _LEAST_PERIODS:
-            return None
-        peak = measures.measure_peak(around["beam"], signal.peak_slope)
-        error_chips = peak.clear_lag if peak else 0.0
-        first = max(len(around) - 2 * _DOPPLER_PERIODS - 1, 0)
         period_s = SLICE_S / (1 + recent["doppler_hz"].item(-1) / signal.carrier_hz)
-        at_periods = len(before) - 1 - first + since_s / period_s
-        dopplers = measures.fit_dopplers(around[first:], at_periods, period_s)
+        measured = _widelane.gnss.measure_epoch(
+            recent, ahead, since_s / period_s, period_s, signal.peak_slope
+        )
+        if measured is None:
+            return None
+        dopplers = measures.Dopplers(*(measures.Doppler(*each) for each in measured[:2]))
+        peak = measured[2] and measures.Peak(*measured[2])
+        error_chips = peak.lag if peak else 0.0
         reading = Reading(
             period=self._next_period,
             into_period_s=since_s * SLICE_S / period_s + error_chips / signal.chip_rate_hz,
@@ -143,8 +139,9 @@ class Observer:
         """The loop takes a jump out in about a second, so all kept records are looked at too."""
         if self._next_period - self._last_gap < _SETTLED_PERIODS:
             return False
-        peaks = peak, measures.measure_peak(recent["beam"], self._signal.peak_slope)
-        return any(each and abs(each.clear_lag) > _JUMP_CHIPS for each in peaks)
+        longer = _widelane.gnss.measure_peak(recent, self._signal.peak_slope)
+        peaks = peak, longer and measures.Peak(*longer)
+        return any(each and abs(each.lag) > _JUMP_CHIPS for each in peaks)
 
     def _is_proven(self, records: np.ndarray) -> bool:
         """Whether the signal has shown itself since it was doubted, which ends the doubt."""
@@ -156,4 +153,6 @@ class Observer:
 
 
 def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return bytes_as_records(np.concatenate([record_bytes(first), record_bytes(second)]))
+    return np.frombuffer(
+        b"".join([first.view(np.uint8).data, second.view(np.uint8).data]), first.dtype
+    )  # NumPy would go field by field

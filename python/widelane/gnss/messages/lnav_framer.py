@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+import _widelane
 from widelane.gnss.messages.fields import Frame
-from widelane.gnss.messages.framer import Framer, Header, as_text, find_preambles
+from widelane.gnss.messages.framer import Framer, Header, find_preambles
 from widelane.gnss.messages.lnav import (
     PREAMBLE_TEXT,
     SUBFRAME_BITS,
@@ -23,12 +24,10 @@ _PULL_IN_PERIODS = 100  # the span of the kernel's lock test, after which the ph
 _CHECKED_WORDS = 3
 _SLIP_MS = 600_000  # a subframe this near the time in use is no chance match
 
-# Finding the bit edges, and noticing that they have moved.
+# Finding the bit edges.
 _LEAST_EDGE_BITS = 10
-_EDGE_SIGMAS = 5.0  # a margin over the noise, so that neither happens by chance
+_EDGE_SIGMAS = 5.0  # a margin over the noise, so that none is found by chance
 _EDGE_AMPLITUDES = 7.0  # each transition gives the true edge a lead of two, so this asks for four
-_EDGE_TEST_BITS = 200
-_LEAST_TRANSITIONS = 3  # so that one pulse is not enough
 
 
 def _words(text: bytes) -> list[int]:
@@ -54,19 +53,18 @@ class LnavFramer(Framer):
         self._steady_from = first_period  # no earlier bit shows the present polarity
         self._on_edge = False
         self._bits = b""  # the latest, which end where the kept prompts start
-        self._ends = np.empty((0, 3))  # of the latest bits, for _test_edges()
+        self._edges = _widelane.gnss.BitEdges()
         self._unconfirmed: tuple[int, Frame] | None = None  # with the origin that it gives
 
     def process(self, prompts: np.ndarray) -> list[Frame]:
-        self._prompts = np.concatenate([self._prompts, prompts])
+        self._prompts = np.concatenate([self._prompts, prompts], dtype=np.float32)
         if not self._on_edge and not self._find_edge():
             self._discard(max(len(self._prompts) - _UNSYNCED_PERIODS, 0))
             return []
-        count = len(self._prompts) // self._symbol_periods
-        bits = self._prompts[: count * self._symbol_periods].reshape(count, self._symbol_periods)
-        self._bits += as_text(bits.sum(axis=1) < 0)
-        self._discard(bits.size)
-        self._test_edges(bits)
+        bits = self._edges.take(self._prompts, self._symbol_periods)
+        self._bits += bits
+        self._discard(len(bits) * self._symbol_periods)
+        self._test_edges()
         return self._find_subframes()
 
     def headers(self) -> list[Header]:
@@ -128,26 +126,11 @@ class LnavFramer(Framer):
             self._discard(int(scores.argmax()))
         return self._on_edge
 
-    def _test_edges(self, bits: np.ndarray) -> None:
-        """Notice edges that have moved by a few periods, although the bits still decode.
-
-        At a transition, the prompt on either side of the edge should have its own bit's sign.
-        """
+    def _test_edges(self) -> None:
         if self._origin_ms is not None and not self._fits_edges(self._origin_ms):
             self.slipped = True
-        # Each bit gives its sign and its first and last prompts.
-        ends = np.column_stack([np.sign(bits.sum(axis=1)), bits[:, 0], bits[:, -1]])
-        self._ends = np.concatenate([self._ends[-_EDGE_TEST_BITS:], ends])
         steady_bits = max((self._first - self._steady_from) // self._symbol_periods, 0)
-        self._ends = self._ends[
-            max(len(self._ends) - steady_bits, 0) :
-        ]  # a jammer's bits are noise
-        signs, firsts, lasts = self._ends[::-1].T
-        transitions = (signs[:-1] - signs[1:]) / 2
-        # These are summed back from the latest bit, so that a move at any time shows.
-        agreement = np.cumsum([transitions * firsts[:-1], -transitions * lasts[1:]], axis=1)
-        counts = np.cumsum(transitions**2)
-        if np.any((agreement < -_EDGE_SIGMAS * np.sqrt(counts)) & (counts >= _LEAST_TRANSITIONS)):
+        if self._edges.have_moved(steady_bits):  # a jammer's bits are noise
             self.slipped = True
 
     def _find_subframes(self) -> list[Frame]:

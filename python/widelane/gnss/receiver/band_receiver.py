@@ -18,7 +18,7 @@ from widelane.gnss.steering.monitor import Monitor
 from widelane.gnss.steering.status import Status
 from widelane.gnss.tracking.aid import Aid
 from widelane.gnss.tracking.bank import CorrelatorBank
-from widelane.gnss.tracking.correlations import Correlations
+from widelane.gnss.tracking.correlations import Correlations, Terms
 from widelane.gnss.tracking.satellite import Satellite
 from widelane.gnss.tracking.supervisor import Outlook, SearchPlan, has_ever_locked, is_lost
 
@@ -82,7 +82,7 @@ class BandReceiver:
         if self.position == 0:
             self._plan = SearchPlan(self.bank.signals, is_live=True)
 
-    def process(self, rows: Rows, end: int, *, lock_pages: bool) -> tuple[int, list[Correlations]]:
+    def process(self, rows: Rows, end: int, terms: Terms) -> tuple[int, list[Correlations]]:
         """Take some of the samples, but none from index `end` on. Return how many, and batches."""
         if self._goes_live and not self._searches:
             self._live = True
@@ -93,7 +93,7 @@ class BandReceiver:
         # Unless live, a search's samples are held back, so that what it finds is tracked from
         # their start.
         if self._live or not self._searches:
-            batches = self._shown(self.bank.process(piece, lock_pages=lock_pages))
+            batches = self._shown(self.bank.process(piece, **terms._asdict()))
         if self._gatherer.full:
             batches += self._start_search()
         return len(piece[0]), batches

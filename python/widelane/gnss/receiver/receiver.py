@@ -30,7 +30,7 @@ from widelane.gnss.steering.status import Status, joint_status
 from widelane.gnss.steering.table import SteeringTable
 from widelane.gnss.tracking.aid import Aid
 from widelane.gnss.tracking.bank import MOST_SAMPLES, CorrelatorBank, taps_for
-from widelane.gnss.tracking.correlations import Correlations
+from widelane.gnss.tracking.correlations import Correlations, Terms
 from widelane.gnss.tracking.loops import Loops
 from widelane.gnss.tracking.pipeline import INTERVAL_BLOCKS
 from widelane.gnss.tracking.supervisor import ENOUGH_SATELLITES, Outlook
@@ -302,8 +302,8 @@ class Receiver:
                 if count < item:
                     waiting.appendleft(item - count)
             else:
-                count, batches = band.process(item, end, lock_pages=lock_pages)
-                self._navigate(index, batches)
+                count, batches = band.process(item, end, Terms(lock_pages, self._navigate))
+                self._pending += [(index, batch) for batch in batches]
                 if count < len(item[0]):
                     waiting.appendleft(cut(item, count))
 

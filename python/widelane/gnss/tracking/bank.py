@@ -1,7 +1,7 @@
 """Tracks satellites on every element, and forms a beam towards each."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -23,7 +23,7 @@ from widelane.gnss.signals.identity import BY_EXTENDED_PRN, SatelliteId
 from widelane.gnss.signals.signal import Signal
 from widelane.gnss.tracking.aid import Aid, Carrier, apply_aid, carrier_of
 from widelane.gnss.tracking.code_times import CodeTime, code_time
-from widelane.gnss.tracking.correlations import Correlations
+from widelane.gnss.tracking.correlations import Correlations, Terms, nothing
 from widelane.gnss.tracking.loops import Loops, spacing_chips, write_loops
 from widelane.gnss.tracking.pipeline import Pipeline
 from widelane.gnss.tracking.pool import Role
@@ -357,20 +357,24 @@ class CorrelatorBank:
         for channel in self._channels_of(prn):
             apply_aid(aid, channel)
 
-    def process(self, streams: Streams, *, lock_pages: bool = False) -> list[Correlations]:
+    def process(
+        self, streams: Streams, *, lock_pages: bool = False, meanwhile: Callable[[], None] = nothing
+    ) -> list[Correlations]:
         """Take the next samples, and return the batches that are ready.
 
         Args:
             streams: [element, sample], complex or as int16 pairs.
             lock_pages: Lets the GPU page-lock the rows' memory and read it in place, which is much
                 faster. It is for ring buffers: the memory must live until unlock_pages().
+            meanwhile: Other work, which must not use the bank. It may be called any number of
+                times, while the GPU or other threads correlate.
         """
         rows = as_rows(streams, self.elements)
         self._gatherer.fill(cut(rows, 0, 0))  # this refuses a change of sample type
         rows = self._repairer.process(rows)
         lock_pages = lock_pages and all(map(np.may_share_memory, rows, streams))
         for blocks, is_callers_memory in self._gatherer.blocks(rows, most=len(rows[0])):
-            self._pipeline.feed(blocks, lock_pages and is_callers_memory)
+            self._pipeline.feed(blocks, Terms(lock_pages and is_callers_memory, meanwhile))
         return self._pipeline.take_ready()
 
     def skip(self, samples: int) -> list[Correlations]:
@@ -404,7 +408,7 @@ class CorrelatorBank:
     def flush(self) -> list[Correlations]:
         """Track to the last sample, at the end of the input."""
         if self._gatherer.count:
-            self._pipeline.feed(self._gatherer.take(), lock_pages=False)
+            self._pipeline.feed(self._gatherer.take(), Terms())
         self._pipeline.finish()
         return self.drain()
 

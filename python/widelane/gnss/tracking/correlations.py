@@ -1,6 +1,8 @@
-"""What the correlator bank puts out."""
+"""What goes into the correlator bank beside samples, and what it puts out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +29,17 @@ def record_bytes(records: np.ndarray) -> np.ndarray:
 def bytes_as_records(rows: np.ndarray) -> np.ndarray:
     """The reverse of record_bytes()."""
     return rows.view(RECORD)[:, 0]
+
+
+def nothing() -> None:
+    """The `meanwhile` of a caller that has no other work."""
+
+
+class Terms(NamedTuple):
+    """The arguments of CorrelatorBank.process() that go with its samples to a back end."""
+
+    lock_pages: bool = False
+    meanwhile: Callable[[], None] = nothing
 
 
 @dataclass(frozen=True)

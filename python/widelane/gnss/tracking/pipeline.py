@@ -13,7 +13,7 @@ from widelane.gnss.frontend.excision import Excisor
 from widelane.gnss.frontend.lookout import Lookout
 from widelane.gnss.signals.catalogue import SignalSet
 from widelane.gnss.signals.signal import Signal
-from widelane.gnss.tracking.correlations import Correlations
+from widelane.gnss.tracking.correlations import Correlations, Terms
 from widelane.gnss.tracking.tables import Tables
 from widelane.gnss.tracking.track_cpu import CpuTracker
 
@@ -29,7 +29,7 @@ _log = logging.getLogger("widelane")
 class Tracker(Protocol):
     """A back end: it runs the kernels on the Tables that it was made with."""
 
-    def feed(self, rows: Rows, first_sample: int, lock_pages: bool) -> list[Correlations]:
+    def feed(self, rows: Rows, first_sample: int, terms: Terms) -> list[Correlations]:
         """Take whole blocks, or one short last block, and return the batches that are ready."""
 
     def drain(self) -> list[Correlations]:
@@ -102,7 +102,7 @@ class Pipeline:
             if self.filter:
                 self._change_filter()
 
-    def feed(self, rows: Rows, lock_pages: bool) -> None:
+    def feed(self, rows: Rows, terms: Terms) -> None:
         """Take whole blocks, or one short last block."""
         self._is_sc16 = rows[0].dtype == np.int16
         while len(rows[0]):
@@ -111,7 +111,7 @@ class Pipeline:
             )
             self.taken += count
             if not self._holds_first_look:
-                self._defend(cut(rows, 0, count), lock_pages)
+                self._defend(cut(rows, 0, count), terms)
             if ends_look:
                 self._end_look()
             rows = cut(rows, count)
@@ -132,7 +132,7 @@ class Pipeline:
         """Pass on all that is held back, at the end of the input."""
         self.release_first_look()
         if self.excisor:
-            self._correlate(self.excisor.flush(), lock_pages=False)
+            self._correlate(self.excisor.flush(), Terms())
 
     def take_ready(self) -> list[Correlations]:
         """The batches that have been finished since the last call."""
@@ -151,7 +151,7 @@ class Pipeline:
         self._change_defence(self.lookout.defence)
         if self._holds_first_look:
             self._holds_first_look = False
-            self._defend(rows, lock_pages=False)
+            self._defend(rows, Terms())
 
     def _change_defence(self, new: Defence) -> None:
         old, self.defence = self.defence, new
@@ -161,7 +161,7 @@ class Pipeline:
             self.excisor.excision = new.excision
         elif new_size != old_size:
             if self.excisor:
-                self._correlate(self.excisor.flush(), lock_pages=False)
+                self._correlate(self.excisor.flush(), Terms())
             delay = self._band.block_samples
             self.excisor = Excisor(new.excision, delay) if new.excision else None
         if (new.taps, new.blanking) != (old.taps, old.blanking):
@@ -177,15 +177,15 @@ class Pipeline:
         self._tables.take_over(old)
         self._tracker = self._make_tracker()
 
-    def _defend(self, rows: Rows, lock_pages: bool) -> None:
+    def _defend(self, rows: Rows, terms: Terms) -> None:
         if not self.excisor:
-            self._correlate(rows, lock_pages)
+            self._correlate(rows, terms)
             return
         step = _BATCH_BLOCKS * self._band.block_samples  # this bounds the memory
         for first in range(0, len(rows[0]), step):
-            self._correlate(self.excisor.process(cut(rows, first, first + step)), lock_pages=False)
+            self._correlate(self.excisor.process(cut(rows, first, first + step)), Terms())
 
-    def _correlate(self, rows: Rows, lock_pages: bool) -> None:
+    def _correlate(self, rows: Rows, terms: Terms) -> None:
         """With a filter, stop at the end of each interval for it to learn the channels' delays."""
         size = self._band.block_samples
         interval = INTERVAL_BLOCKS * size
@@ -196,7 +196,7 @@ class Pipeline:
             if self.filter:
                 count = min(count, interval - self.block_start % interval)
             first_sample = self.block_start - self.lag
-            self._ready += self._tracker.feed(cut(rows, 0, count), first_sample, lock_pages)
+            self._ready += self._tracker.feed(cut(rows, 0, count), first_sample, terms)
             self.block_start += count
             rows = cut(rows, count)
             if self.filter and self.block_start % interval == 0:
@@ -211,7 +211,9 @@ class Pipeline:
         if self.filter:
             most = self._threads * _FILTERED_BATCH_VALUES // block_values
             return min(_BATCH_BLOCKS, max(most, 1))
-        return _BATCH_BLOCKS
+        return (
+            _BATCH_BLOCKS if self._threads == 1 else INTERVAL_BLOCKS
+        )  # threads take time to start
 
     def _make_tracker(self) -> Tracker:
         if not self._device.is_gpu:

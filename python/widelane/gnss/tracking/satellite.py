@@ -12,6 +12,7 @@ from widelane.gnss.tracking.correlations import PHASE_LOCK
 from widelane.gnss.tracking.ghosts import may_be_ghosts
 
 _YOUNG_PERIODS = 5000
+_VECTORS = "steering", "weights"
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,11 @@ def describe(channels: np.ndarray, covariances: np.ndarray, signals: SignalSet) 
     """The kernel's channels as satellites. `covariances` has that of each one's prompts."""
     noise = covariances.diagonal(axis1=1, axis2=2).real
     elements = noise.shape[1]
-    steering = channels["steering"][:, :elements]
+    steering, weights = (channels[name][:, :elements].astype(complex) for name in _VECTORS)
     element_snr = np.abs(steering) ** 2 / np.where(noise > 0, noise, np.inf)
     element_snr[channels["updates"] == 0] = 0  # a given steering vector has no true scale yet
     element_cn0_dbhz = signals.first.cn0_dbhz(element_snr).tolist()
-    steering, weights = unit_rms(steering), unit_rms(channels["weights"][:, :elements])
+    steering, weights = unit_rms(steering), unit_rms(weights)
     dopplers_hz, cn0_dbhz = channels["doppler_hz"].tolist(), channels["cn0_dbhz"].tolist()
     ages = channels["period"] - channels["first_period"]
     # A young channel that may be a ghost counts as never having locked, and so is given up.

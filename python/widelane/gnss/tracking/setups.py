@@ -18,7 +18,8 @@ def make_setups(
     setups = np.zeros(len(signals), _widelane.gnss.SETUP)
     for setup, signal in zip(setups, signals):
         _describe(signal, setup)
-    setups["rate_hz"] = band.rate_hz
+    setups["rate_hz"], setups["sample_s"] = band.rate_hz, 1 / band.rate_hz
+    setups["samples_per_chip"] = band.rate_hz / setups["chip_rate_hz"]
     setups["elements"] = band.elements
     setups["channels"] = slots
     setups["capacity"] = batch_blocks + 2  # a period may end at either edge of a batch

@@ -9,8 +9,8 @@ from widelane.gnss.frontend.band import Band
 from widelane.gnss.frontend.spacetime import HISTORY, SpaceTime
 from widelane.gnss.signals.catalogue import SignalSet
 from widelane.gnss.signals.identity import SatelliteId
-from widelane.gnss.tracking.correlations import LAGS, Correlations, bytes_as_records, record_bytes
-from widelane.gnss.tracking.pool import ChannelPool, Role
+from widelane.gnss.tracking.correlations import LAGS, Correlations
+from widelane.gnss.tracking.pool import ChannelPool
 from widelane.gnss.tracking.replicas import lay_overlay, lay_runs
 from widelane.gnss.tracking.setups import make_setups
 
@@ -156,22 +156,15 @@ class Tables:
         while sum(map(len, self._long_window[1:])) >= LONG_WINDOW_BLOCKS:
             del self._long_window[0]
         self.damaged_values += int(statistics[HISTORY:, 0, -1].imag.sum())
-        in_use = np.array(self.pool.in_use(), int)
-        is_own, places = self.channels["role"][in_use] == Role.OWN, np.arange(records.shape[1])
+        slots, roles = self.pool.in_use(), self.channels["role"].tolist()
+        own = [slot for slot in slots if not roles[slot]]  # which is Role.OWN
+        others = [slot for slot in slots if roles[slot]]
 
-        def written_by(slots: np.ndarray, twins: Correlations | None) -> Correlations:
-            is_written = places < self.channels["records"][slots, None]
-            written = (slots[:, None] * len(places) + places)[is_written]
-            return Correlations(
-                bytes_as_records(record_bytes(records).take(written, 0)),
-                sums.reshape(records.size, *sums.shape[2:]).take(written, 0),
-                end_sample,
-                twins,
-            )
+        def written_by(slots: list[int], twins: Correlations | None) -> Correlations:
+            periods = _widelane.gnss.written_periods(self.channels, slots, records, sums)
+            return Correlations(periods[0], periods[1], end_sample, twins)
 
-        return written_by(
-            in_use[is_own], None if is_own.all() else written_by(in_use[~is_own], None)
-        )
+        return written_by(own, written_by(others, None) if others else None)
 
 
 def _mean_of_measured(covariances: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ import numpy as np
 import _widelane
 from widelane.dsp.rows import Rows
 from widelane.gnss.frontend.spacetime import HISTORY, CpuFilter
-from widelane.gnss.tracking.correlations import RECORD, Correlations
+from widelane.gnss.tracking.correlations import RECORD, Correlations, Terms
 from widelane.gnss.tracking.tables import Tables
 
 
@@ -22,7 +22,7 @@ class CpuTracker:
         most_samples = tables.batch_blocks * tables.block_samples
         self._filter = tables.filter and CpuFilter(tables.filter.setup, most_samples, threads)
 
-    def feed(self, rows: Rows, first_sample: int, lock_pages: bool) -> list[Correlations]:
+    def feed(self, rows: Rows, first_sample: int, terms: Terms) -> list[Correlations]:
         """Track up to one batch of whole blocks, or one short last block."""
         tables, count = self._tables, len(rows[0])
         length = min(count, tables.block_samples)
@@ -45,6 +45,7 @@ class CpuTracker:
             sums=self._sums,
             scratch=self._scratch,
             threads=self._threads,
+            meanwhile=terms.meanwhile,
         )
         return [tables.collect(self._records, self._sums, statistics, first_sample + count)]
 

@@ -18,7 +18,7 @@ from widelane.device.transfer import Copier, borrow_stream, page_locked
 from widelane.dsp.rows import Rows
 from widelane.gnss.frontend.spacetime import HISTORY
 from widelane.gnss.frontend.spacetime_gpu import GpuFilter
-from widelane.gnss.tracking.correlations import RECORD, Correlations
+from widelane.gnss.tracking.correlations import RECORD, Correlations, Terms
 from widelane.gnss.tracking.tables import Tables
 
 _THREADS = 512
@@ -27,7 +27,7 @@ _THREADS = 512
 _FAST_CHIP_CLUSTERS, _BOC_CLUSTER = {1: 8, 2: 4}, 2  # the first by the number of signals
 _FIRST_WITH_CLUSTERS = 90  # the compute capability
 _GROUP = 4  # elements whose running sums are interleaved, as kGroup in track.cu
-_BATCHES = 4  # enough work in flight to cover the host while it navigates
+_BATCHES = 5  # all between two supervisions, so that the host can queue them and then navigate
 _SC16_BYTES = 4
 
 
@@ -102,7 +102,7 @@ class GpuTracker:
         )
         cupy.cuda.get_current_stream().synchronize()  # our streams do not wait for the zeroing
 
-    def feed(self, rows: Rows, first_sample: int, lock_pages: bool) -> list[Correlations]:
+    def feed(self, rows: Rows, first_sample: int, terms: Terms) -> list[Correlations]:
         """Queue whole blocks, or one short last block, and return the batches that are ready."""
         count = len(rows[0])
         sample_bytes = rows[0].nbytes // count
@@ -120,11 +120,12 @@ class GpuTracker:
             for element, row in enumerate(rows):
                 offset = (element * self._pitch + batch.count) * sample_bytes
                 address = batch.samples.data.ptr + offset
-                self._uploader.upload(row[done : done + taken], address, lock=lock_pages)
+                self._uploader.upload(row[done : done + taken], address, lock=terms.lock_pages)
             batch.count += taken
             done += taken
             if batch.count == self._pitch:
                 self._launch()
+        terms.meanwhile()
         while self._in_flight and self._in_flight[0].finished.done:
             ready.append(self._finish_oldest())
         self._uploader.stream.synchronize()  # the caller may now reuse its rows

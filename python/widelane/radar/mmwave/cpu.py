@@ -13,7 +13,7 @@ from typing import TypeVar
 import numpy as np
 
 import _widelane
-from widelane.dsp.fftw import plan_fft
+from widelane.dsp.fft import plan_fft
 from widelane.radar.common.values import COMPLEX64_BYTES, ceil_div
 from widelane.radar.mmwave.plan import PIVOTS, MigrationPlan
 

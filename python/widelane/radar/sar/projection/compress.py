@@ -10,7 +10,7 @@ import scipy.fft
 
 from widelane.device import Device, choose_device
 from widelane.device.choice import check_threads
-from widelane.dsp.fftw import plan_fft
+from widelane.dsp.fft import plan_fft
 from widelane.errors import InputError, check_range
 from widelane.radar.common.frequencies import LIGHT_MPS
 from widelane.radar.common.values import COMPLEX64_BYTES, ROUNDING_SLACK
