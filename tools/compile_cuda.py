@@ -11,13 +11,14 @@ OLDEST_ARCHITECTURE, NEWEST_ARCHITECTURE = 70, 121  # compute capabilities: Volt
 DEPRECATION = "nvrtc: warning: Architectures prior to"  # which is about Volta, not about our code
 # The defines with which the engines build a file. Files that are not here take none.
 VARIANTS = {
+    "sums.cu": [[f"-DELEMENTS={n}", "-DTHREADS=512"] for n in (1, 3, 24)],
     "track.cu": [
-        [f"-DELEMENTS={n}", "-DCODES=1", "-DPROBES=0", "-DTHREADS=512", "-DCLUSTER=1"]
-        for n in (1, 2, 3, 4, 7, 24)
+        [f"-DELEMENTS={n}", "-DCODES=1", "-DPROBES=0", "-DTHREADS=384", "-DCLUSTER=1"]
+        for n in (1, 2, 7)
     ]
     + [
-        [f"-DELEMENTS={n}", "-DCODES=2", f"-DPROBES={probes}", "-DTHREADS=512", f"-DCLUSTER={size}"]
-        for n, probes, size in ((4, 0, 8), (24, 1, 2))
+        [f"-DELEMENTS={n}", "-DCODES=2", f"-DPROBES={probes}", "-DTHREADS=384", f"-DCLUSTER={size}"]
+        for n, probes, size in ((4, 0, 8), (24, 0, 8), (24, 1, 2))
     ],
     "spacetime.cu": [["-DSC16=0"], ["-DSC16=1"]],
     "viterbi.cu": [

@@ -101,9 +101,60 @@ HWY_INLINE void filter(const Resampling& plan, const float* table, const float* 
   }
 }
 
+// Near a step of one, the filter's phase holds for so many outputs, which then fill the lanes.
+constexpr int kSteadyVectors = 8, kVectorSamples = hn::MaxLanes(Floats()) / 2;
+constexpr int kSteadyOutputs = kSteadyVectors * kVectorSamples;
+
+// Whether no output is further off its place than the table's own step leaves it.
+bool is_steady(const Resampling& plan) {
+  return plan.taps == kUnrolledTaps && std::abs(plan.step - 1) * kSteadyOutputs * plan.phases < 1;
+}
+
+// As filter(), for such a step. It returns how many outputs it has made, and moves `position` on.
+HWY_INLINE size_t filter_steadily(const Resampling& plan, const float* table, const float* x,
+                                  uint64_t& position, size_t count, float* out, uintptr_t next_tile,
+                                  size_t sample_bytes) {
+  constexpr int kTapsApart = kUnrolledTaps / kVectorSamples;  // those that read the same vectors
+  const Floats d;
+  const Int64 step = llround(ldexp(plan.step, kFractionBits));
+  const Int64 gain_to_middle = (step - (Int64(1) << kFractionBits)) * (kSteadyOutputs - 1) / 2;
+  size_t done = 0;
+  for (; done + kSteadyOutputs <= count;
+       done += kSteadyOutputs, position += step * kSteadyOutputs) {
+    for (size_t byte = 0; byte < kSteadyOutputs * sample_bytes; byte += 64) {
+      hwy::Prefetch(reinterpret_cast<const char*>(next_tile + done * sample_bytes + byte));
+    }
+    const uint64_t held = std::max<Int64>(position + gain_to_middle, 0);
+    const uint64_t phase =
+        (uint64_t(uint32_t(held)) * plan.phases + (1u << (kFractionBits - 1))) >> kFractionBits;
+    const float *from = x + 2 * (held >> kFractionBits), *taps = table + phase * 2 * kUnrolledTaps;
+    hn::Vec<Floats> sums[kSteadyVectors];
+    HWY_UNROLL(8)
+    for (auto& sum : sums) sum = hn::Zero(d);
+    HWY_UNROLL(1)
+    for (int first = 0; first < kVectorSamples; ++first, from += 2, taps += 2) {
+      HWY_UNROLL(20)
+      for (int read = 0; read < kSteadyVectors + kTapsApart - 1; ++read) {
+        const auto samples = hn::LoadU(d, from + 2 * read * kVectorSamples);
+        HWY_UNROLL(12)
+        for (int k = 0; k < kTapsApart; ++k) {
+          if (read < k || read - k >= kSteadyVectors) continue;
+          sums[read - k] =
+              hn::MulAdd(samples, hn::Set(d, taps[2 * k * kVectorSamples]), sums[read - k]);
+        }
+      }
+    }
+    HWY_UNROLL(8)
+    for (int v = 0; v < kSteadyVectors; ++v)
+      hn::StoreU(sums[v], d, out + 2 * (done + v * kVectorSamples));
+  }
+  return done;
+}
+
 // The outputs in a tile, which are a whole number of the groups that filter() makes at once.
 size_t tile_outputs(const Resampling& plan) {
   const int tile_samples = std::max(kTileSamples, kFiltersInTile * plan.taps);
+  if (is_steady(plan)) return tile_samples;
   const size_t groups = size_t(tile_samples / plan.step) / kOutputsAtOnce;
   return std::max(groups, size_t(1)) * kOutputsAtOnce;
 }
@@ -136,12 +187,16 @@ void resample_rows(const Rows& samples, const Resampling& plan, const float* tab
       const size_t span = span_of(plan, count - 1);
       load_samples(samples, 0, first, span, x);
       tune(plan, turns, first, span, x);
-      const uint64_t position = uint64_t(ldexp(start - floor(start), kFractionBits));
+      uint64_t position = uint64_t(ldexp(start - floor(start), kFractionBits));
       float* to = &out[size_t(row) * plan.width + done].re;
       const size_t sample_bytes = samples.sample_bytes();
       const uintptr_t next_tile = uintptr_t(samples.data[0]) + (first + span) * sample_bytes;
       if (plan.taps == kUnrolledTaps) {
-        filter<kUnrolledTaps>(plan, table, x, position, count, to, next_tile, sample_bytes);
+        const size_t made = is_steady(plan) ? filter_steadily(plan, table, x, position, count, to,
+                                                              next_tile, sample_bytes)
+                                            : 0;
+        filter<kUnrolledTaps>(plan, table, x, position, count - made, to + 2 * made, next_tile,
+                              sample_bytes);
       } else {
         filter<0>(plan, table, x, position, count, to, next_tile, sample_bytes);
       }

@@ -85,15 +85,15 @@ void demap_rows(const py::bytes& bytes, const py::array& spectra, const py::arra
   const Demapping plan = checked_demapping(bytes);
   const size_t rows = plan.rows, jobs = (rows + kJobRows - 1) / kJobRows * kPilotPhases;
   const size_t cell_bits = bits_per_cell(plan.levels);
-  const size_t row_bits = data_cells(plan.carriers) * cell_bits;
+  const size_t words = data_cells(plan.carriers), row_bits = words * cell_bits;
   DemapArrays arrays;
   arrays.spectra = memory<const Complex64>(spectra, rows * plan.carriers);
   arrays.grid = memory<const float>(grid, 2 * rows * plan.grid_width);
   arrays.filter = memory<const Complex64>(filter, kFilterRows * kFilterTaps);
   arrays.known = memory<const float>(known, kPilotPhases * plan.padded);
   arrays.gains = memory<const float>(gains, plan.padded);
-  arrays.order = memory<const uint16_t>(order, kPilotPhases * row_bits);
-  require_indices_below(arrays.order, kPilotPhases * row_bits, cell_bits * plan.padded);
+  arrays.order = memory<const uint16_t>(order, kPilotPhases * words);
+  require_indices_below(arrays.order, kPilotPhases * words, plan.padded);
   arrays.soft = memory<int8_t>(soft, rows * row_bits);
   arrays.sums = memory<float>(sums, 2 * jobs * plan.padded);
   arrays.cells = memory<Complex64>(cells, plan.padded);

@@ -10,6 +10,7 @@
 #include <hwy/highway.h>
 
 #include "dsp/phasor-inl.h"
+#include "dvbt/deinterleave-inl.h"
 #include "kernel-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -21,7 +22,6 @@ using Floats = hn::ScalableTag<float>;
 using V = hn::Vec<Floats>;
 constexpr int kLanes = hn::MaxLanes(Floats());
 constexpr int kMostCarriers = 7168;  // those of 8K, with room for whole vectors past their end
-constexpr int kMostCellBits = 6;
 
 void interpolate_row(const Complex64* pilots, int width, const int* sources,
                      const Complex64* weights, float* grid) {
@@ -51,31 +51,28 @@ HWY_INLINE void filter_in_frequency(const Demapping& plan, const float* grid,
                                     float* HWY_RESTRICT channel_im) {
   // Away from the band's edges only three rows of taps are used, from this one on.
   constexpr int kMiddle = kPilotSpacing * (kFilterTaps / 2 - 1);
-  constexpr int kAtOnce = kLanes >= 16 ? 2 : 1;  // vectors; AVX-512 has the registers for two
   const Floats d;
   const int last = first_pilot(plan.carriers, plan.carriers);
-  for (int first = 0; first <= last; first += kAtOnce * kLanes) {
-    V re[kAtOnce][kPilotSpacing], im[kAtOnce][kPilotSpacing];
-    for (int v = 0; v < kAtOnce; ++v) {
-      for (int r = 0; r < kPilotSpacing; ++r) re[v][r] = im[v][r] = hn::Zero(d);
-    }
+  for (int first = 0; first <= last; first += kLanes) {
+    // [part of the tap][part of the pilot][carrier]: each has its own sum, so that none waits.
+    V sums[2][2][kPilotSpacing];
+    for (int i = 0; i < 4 * kPilotSpacing; ++i) sums[i % 2][i / 2 % 2][i / 4] = hn::Zero(d);
     for (int t = 0; t < kFilterTaps; ++t) {
-      for (int v = 0; v < kAtOnce; ++v) {
-        const float* from = grid + first + v * kLanes + t;
-        const V pilot_re = hn::LoadU(d, from), pilot_im = hn::LoadU(d, from + plan.grid_width);
-        for (int r = 0; r < kPilotSpacing; ++r) {
-          const Complex64& tap = filter[(kMiddle + r) * kFilterTaps + t];
-          const V tap_re = hn::Set(d, tap.re), tap_im = hn::Set(d, tap.im);
-          re[v][r] = hn::NegMulAdd(tap_im, pilot_im, hn::MulAdd(tap_re, pilot_re, re[v][r]));
-          im[v][r] = hn::MulAdd(tap_im, pilot_re, hn::MulAdd(tap_re, pilot_im, im[v][r]));
+      const V pilot[] = {hn::LoadU(d, grid + first + t),
+                         hn::LoadU(d, grid + plan.grid_width + first + t)};
+      for (int r = 0; r < kPilotSpacing; ++r) {
+        const Complex64& tap = filter[(kMiddle + r) * kFilterTaps + t];
+        for (int part = 0; part < 2; ++part) {
+          sums[0][part][r] = hn::MulAdd(hn::Set(d, tap.re), pilot[part], sums[0][part][r]);
+          sums[1][part][r] = hn::MulAdd(hn::Set(d, tap.im), pilot[part], sums[1][part][r]);
         }
       }
     }
-    for (int v = 0; v < kAtOnce; ++v) {
-      const int carrier = kPilotSpacing * (first + v * kLanes) + kMiddle;
-      hn::StoreInterleaved3(re[v][0], re[v][1], re[v][2], d, channel_re + carrier);
-      hn::StoreInterleaved3(im[v][0], im[v][1], im[v][2], d, channel_im + carrier);
-    }
+    const auto re = [&](int r) HWY_ATTR { return hn::Sub(sums[0][0][r], sums[1][1][r]); };
+    const auto im = [&](int r) HWY_ATTR { return hn::Add(sums[0][1][r], sums[1][0][r]); };
+    const int carrier = kPilotSpacing * first + kMiddle;
+    hn::StoreInterleaved3(re(0), re(1), re(2), d, channel_re + carrier);
+    hn::StoreInterleaved3(im(0), im(1), im(2), d, channel_im + carrier);
   }
   // At the edges each carrier has taps of its own.
   const int edges[2][2] = {{0, kMiddle}, {kPilotSpacing * (last + 1) + kMiddle, plan.padded}};
@@ -130,18 +127,23 @@ HWY_INLINE V imaginary_error(V im, V nearest, V known) {
   return hn::Sub(im, hn::IfThenElseZero(hn::Eq(known, hn::Zero(Floats())), nearest));
 }
 
-// Writes the soft bits of one axis, `stride` apart, and returns the nearest level.
+using Words = hn::Vec<hn::RebindToSigned<Floats>>;
+
+// Puts the soft bits of one axis in the low bytes of `soft`, and returns the nearest level.
 //
 // A bit's max-log distance is a quarter of the squared distance from z to the nearest level that
 // sends 0, less that to the nearest that sends 1. For the Gray code of EN 300 744 clause 4.3.5 that
 // is piecewise linear in z.
 template <int kLevels>
-HWY_INLINE V demap_axis(V z, V weight, V alpha, signed char* soft, int stride) {
+HWY_INLINE V demap_axis(V z, V weight, V alpha, Words& soft) {
   const Floats d;
   const auto put = [&](int bit, V distance) HWY_ATTR {
-    const hn::Rebind<int8_t, Floats> d8;
+    const hn::RebindToSigned<Floats> di;
     const V value = within(hn::Mul(distance, weight), -kLargestSoftBit, kLargestSoftBit);
-    hn::StoreU(hn::DemoteTo(d8, hn::NearestInt(value)), d8, soft + bit * stride);
+    // Adding this rounds, and leaves the result in the low bits.
+    const auto rounded = hn::BitCast(di, hn::Add(value, hn::Set(d, 3 << 22)));
+    const auto byte = hn::And(rounded, hn::Set(di, 255));
+    soft = bit ? hn::Or(soft, hn::ShiftLeftSame(byte, 8 * bit)) : byte;
   };
   // The first bit is the sign. Its rivals are the nearest level, and the innermost across zero.
   const V size = hn::Abs(z), index = level_index(z, alpha, kLevels);
@@ -156,25 +158,6 @@ HWY_INLINE V demap_axis(V z, V weight, V alpha, signed char* soft, int stride) {
   return level_at(index, alpha, z);
 }
 
-// Puts one row's `count` soft bits in order. This waits on the cache, so memory is free meanwhile
-// to bring the next row's cells and grid.
-template <int kCellBits>
-HWY_INLINE void deinterleave(const signed char* bits, const unsigned short* order, int count,
-                             signed char* soft, const Complex64* next_cells,
-                             const float* next_grid) {
-  constexpr int kBitsPerPrefetch = 24, kWordBytes = 8;  // `count` is a multiple of both
-  for (int i = 0; i < count; i += kBitsPerPrefetch) {
-    const int carrier = i * 9 / (8 * kCellBits);  // about eight carriers in nine carry data
-    hwy::Prefetch(next_cells + carrier);
-    hwy::Prefetch(next_grid + carrier * 2 / kPilotSpacing);
-    for (int j = i; j < i + kBitsPerPrefetch; j += kWordBytes) {
-      uint64_t word = 0;
-      for (int b = 0; b < kWordBytes; ++b) word |= uint64_t(uint8_t(bits[order[j + b]])) << 8 * b;
-      std::memcpy(soft + j, &word, sizeof word);
-    }
-  }
-}
-
 // The structs are taken by value, so that stores of soft bits cannot alias their fields.
 template <int kLevels>
 void demap_rows(const Demapping plan, int job, const DemapArrays arrays) {
@@ -183,19 +166,23 @@ void demap_rows(const Demapping plan, int job, const DemapArrays arrays) {
   const V alpha = hn::Set(d, plan.alpha), unit = hn::Set(d, plan.unit);
   const int padded = plan.padded, count = data_cells(plan.carriers) * kCellBits;
   const int phase = (plan.phase + job) % kPilotPhases;
-  const unsigned short* order = arrays.order + phase * count;
+  const unsigned short* order = arrays.order + phase * data_cells(plan.carriers);
+  const Deinterleaver<kCellBits> deinterleaver(plan.hierarchical, data_cells(plan.carriers));
   const float* known_cells = arrays.known + phase * padded;
   float* error_sums = arrays.sums + 2 * job * padded;
   float* power_sums = error_sums + padded;
   std::fill_n(error_sums, 2 * padded, 0.f);
 
   HWY_ALIGN float channel_re[kMostCarriers], channel_im[kMostCarriers];
-  HWY_ALIGN signed char bits[kMostCellBits * kMostCarriers];  // [bit of the cell, padded carrier]
+  HWY_ALIGN int32_t bits[2 * kMostCarriers];  // [padded carrier, axis]
   const int first_row = first_row_of_job(job), end_row = std::min(first_row + kJobRows, plan.rows);
   for (Int64 row = first_row; row < end_row; row += kPilotPhases) {
     const Complex64* cells = arrays.spectra + row * plan.carriers;
     const float* grid = arrays.grid + 2 * row * plan.grid_width;
     filter_in_frequency(plan, grid, arrays.filter, channel_re, channel_im);
+    const Int64 next = std::min(row + kPilotPhases, Int64(plan.rows - 1));
+    const Complex64* next_cells = arrays.spectra + next * plan.carriers;
+    const float* next_grid = arrays.grid + 2 * next * plan.grid_width;
     for (int k = 0; k < padded; k += kLanes) {
       const int first = std::min(k, plan.carriers);  // a vector may be all padding
       const V h_re = hn::Load(d, channel_re + k), h_im = hn::Load(d, channel_im + k);
@@ -206,8 +193,12 @@ void demap_rows(const Demapping plan, int job, const DemapArrays arrays) {
       // A cell's even bits come from its real part, and its odd bits from its imaginary part.
       const V weight = hn::Mul(power, hn::LoadU(d, arrays.gains + k));
       const V known = hn::LoadU(d, known_cells + k);
-      const V near_re = demap_axis<kLevels>(re, weight, alpha, bits + k, 2 * padded);
-      const V near_im = demap_axis<kLevels>(im, weight, alpha, bits + padded + k, 2 * padded);
+      Words even_bits, odd_bits;
+      const V near_re = demap_axis<kLevels>(re, weight, alpha, even_bits);
+      const V near_im = demap_axis<kLevels>(im, weight, alpha, odd_bits);
+      hn::StoreInterleaved2(even_bits, odd_bits, hn::RebindToSigned<Floats>(), bits + 2 * k);
+      hwy::Prefetch(next_cells + k);
+      hwy::Prefetch(next_grid + k * 2 / kPilotSpacing);
 
       const V error_re = real_error(re, near_re, known);
       const V error_im = imaginary_error(im, near_im, known);
@@ -215,10 +206,7 @@ void demap_rows(const Demapping plan, int job, const DemapArrays arrays) {
       hn::StoreU(hn::MulAdd(error, power, hn::LoadU(d, error_sums + k)), d, error_sums + k);
       hn::StoreU(hn::Add(power, hn::LoadU(d, power_sums + k)), d, power_sums + k);
     }
-    const Int64 next = std::min(row + kPilotPhases, Int64(plan.rows - 1));
-    deinterleave<kCellBits>(bits, order, count, arrays.soft + row * count,
-                            arrays.spectra + next * plan.carriers,
-                            arrays.grid + 2 * next * plan.grid_width);
+    deinterleaver.run(bits, order, arrays.soft + row * count);
   }
 }
 

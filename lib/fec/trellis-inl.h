@@ -148,12 +148,16 @@ class AnyTrellis {
   bool is_symmetric_;
 };
 
-// The trellis of the K = 7 code of DVB, 802.11 and CCSDS, with 16-bit metrics and so twice the
-// lanes.
+// The trellis of a K = 7 code whose polynomials all tap the oldest and the newest bit, with 16-bit
+// metrics and so twice the lanes. kOutputs is 3, as for LTE's, or 2 for the code of DVB, 802.11 and
+// CCSDS alone, whose labels are then known to the compiler.
 //
-// Each round brings the metric of state 0 back to zero. The others then differ from it by at most 8
-// soft values, and move by at most 8 more in the round: 16 x kCertain x kMetricUnit just fits.
-class StandardTrellis {
+// For that code each round brings the metric of state 0 back to zero. The others then differ from
+// it by at most 8 soft values, and move by at most 8 more in the round: 16 x kCertain x kMetricUnit
+// just fits. With three outputs it is the least metric that is brought to the least value, and no
+// cost is negative. The others lie at most 18 soft values above it, and rise by at most 12.
+template <int kOutputs>
+class NarrowTrellis {
  public:
   using D = hn::ScalableTag<int16_t>;
   using V = hn::Vec<D>;
@@ -161,36 +165,48 @@ class StandardTrellis {
   static constexpr unsigned kFirst = 0171, kSecond = 0133;
 
   static bool suits(const Code& code) {
-    if (code.constraint != memory + 1 || code.outputs() != 2) return false;
+    if (code.constraint != memory + 1 || code.outputs() != kOutputs) return false;
+    if (kOutputs > 2) return (code.label(1) & code.label(1 << memory)) == kAllOutputs;
     const auto [smaller, larger] = std::minmax(code.polynomials[0], code.polynomials[1]);
     return larger == kFirst && smaller == kSecond;
   }
 
-  explicit StandardTrellis(const Code& code)
-      : swapped_(code.polynomials[0] != kFirst), inverted_(code.inverted) {}
+  explicit NarrowTrellis(const Code& code)
+      : swapped_(kOutputs == 2 && code.polynomials[0] != kFirst), inverted_(code.inverted) {
+    for (int contents = 0; contents < 1 << memory; ++contents) {
+      cost_offsets_[contents] = code.label(contents) * sizeof(V);
+    }
+  }
 
-  // As AnyTrellis::run(). Each pass of the loop is two rounds, whose values are 16 bytes a lane.
+  // As AnyTrellis::run(). A pass of the loop takes whole blocks of 16 bytes from each lane.
   void run(const int8_t* const* soft, size_t steps, V* metrics, int16_t* decisions) const {
-    constexpr size_t kPassSteps = 2 * kRoundSteps, kCacheLine = 64;
-    constexpr size_t kRoundWords = (1 << memory) / 4;
-    const D d;
-    const size_t lanes = hn::Lanes(d);
-    V others[1 << memory], pairs[kPassSteps];
+    constexpr size_t kPassSteps = kOutputs == 2 ? 8 : 16, kPassBytes = kPassSteps * kOutputs;
+    constexpr size_t kRoundWords = (1 << memory) / 4, kRoundPairs = kRoundSteps * kOutputs / 2;
+    constexpr size_t kCacheLine = 64;
+    const size_t lanes = hn::Lanes(D());
+    V others[1 << memory], pairs[kPassBytes / 2];
     for (size_t step = 0; step < steps; step += kPassSteps) {
       // The next batch of windows usually follows the last lane's. Windows are too short for the
       // hardware to foresee, so each pass prefetches its share of them.
-      const uintptr_t share = uintptr_t(soft[lanes - 1]) + 2 * (steps + step * lanes);
-      for (size_t line = 0; line < lanes * 2 * kPassSteps; line += kCacheLine) {
+      const uintptr_t share = uintptr_t(soft[lanes - 1]) + kOutputs * (steps + step * lanes);
+      for (size_t line = 0; line < lanes * kPassBytes; line += kCacheLine) {
         hwy::Prefetch(reinterpret_cast<const int8_t*>(share + line));
       }
-      transpose(soft, 2 * step, pairs);
-      round(pairs, metrics, others, decisions);
-      round(pairs + kRoundSteps, others, metrics, decisions + kRoundWords * lanes);
-      decisions += 2 * kRoundWords * lanes;
+      for (size_t byte = 0; byte < kPassBytes; byte += 16) {
+        transpose(soft, kOutputs * step + byte, pairs + byte / 2);
+      }
+      for (const V* own = pairs; own < std::end(pairs); own += 2 * kRoundPairs) {
+        round(own, metrics, others, decisions);
+        round(own + kRoundPairs, others, metrics, decisions + kRoundWords * lanes);
+        decisions += 2 * kRoundWords * lanes;
+      }
     }
   }
 
  private:
+  static constexpr unsigned kAllOutputs = (1 << kOutputs) - 1;
+  using Costs = V[kRoundSteps][1 << kOutputs];  // of each label
+
   // Each 128-bit block b of the result is the 16 bytes at `offset` in row 8 b.
   template <class Part>
   static HWY_INLINE hn::Vec<Part> load_blocks(Part d, const int8_t* const* rows, size_t offset) {
@@ -203,7 +219,7 @@ class StandardTrellis {
     }
   }
 
-  // Makes a vector for each of eight steps, with that step's pair of soft values from every row.
+  // Makes a vector for each of eight pairs of soft values, with that pair from every row.
   // Three passes of interleaving transpose the 8 x 8 matrix of pairs in each 128-bit block.
   static HWY_INLINE void transpose(const int8_t* const* rows, size_t offset, V* pairs) {
     const D d;
@@ -218,26 +234,39 @@ class StandardTrellis {
     }
   }
 
-  // Four steps. In a label here, bit 0 is the output of kFirst and bit 1 that of kSecond.
+  // What a round's first step adds to every metric.
+  static HWY_INLINE V renormalising(const V* metrics) {
+    const D d;
+    if (kOutputs == 2) return hn::Neg(tagged(d, metrics[0], 0));
+    V least = metrics[0];
+    HWY_UNROLL(64)
+    for (int s = 1; s < 1 << memory; ++s) least = hn::Min(least, metrics[s]);
+    return hn::Sub(hn::Set(d, hwy::LimitsMin<int16_t>()), tagged(d, least, 0));
+  }
+
+  // Four steps. With two outputs, bit 0 of a label is that of kFirst and bit 1 that of kSecond.
   HWY_NOINLINE void round(const V* pairs, const V* HWY_RESTRICT from, V* HWY_RESTRICT to,
                           int16_t* HWY_RESTRICT decisions) const {
     const D d;
-    V costs[kRoundSteps][4];
+    Costs costs;
+    HWY_UNROLL(4)
     for (int step = 0; step < kRoundSteps; ++step) {
+      V ones[kOutputs];  // what it costs for each polynomial to give a 1 rather than a 0
       V* cost = costs[step];
-      // What it costs for that output's polynomial to give a 1 rather than a 0.
-      const auto weigh = [&](int output) HWY_ATTR {
-        const V value = hn::ShiftRight<8>(hn::ShiftLeftSame(pairs[step], output ? 0 : 8));
+      cost[0] = step ? hn::Zero(d) : renormalising(from);
+      HWY_UNROLL(3)
+      for (int bit = 0; bit < kOutputs; ++bit) {
+        const int output = swapped_ ? 1 - bit : bit, byte = step * kOutputs + output;
+        const V value = hn::ShiftRight<8>(hn::ShiftLeftSame(pairs[byte / 2], byte % 2 ? 0 : 8));
         const bool is_inverted = (inverted_ >> output) & 1;
-        return hn::Mul(hn::Max(value, hn::Set(d, -kCertain)),
-                       hn::Set(d, is_inverted ? kMetricUnit : -kMetricUnit));
-      };
-      // The first step also brings state 0 back to zero. In the others label 0 costs nothing.
-      cost[0] = step ? hn::Zero(d) : hn::Neg(tagged(d, from[0], 0));
-      const V second = weigh(swapped_ ? 0 : 1);
-      cost[1] = hn::Add(cost[0], weigh(swapped_ ? 1 : 0));
-      cost[2] = hn::Add(cost[0], second);
-      cost[3] = hn::Add(cost[1], second);
+        ones[bit] = hn::Mul(hn::Max(value, hn::Set(d, -kCertain)),
+                            hn::Set(d, is_inverted ? kMetricUnit : -kMetricUnit));
+        if (kOutputs > 2) cost[0] = hn::Sub(cost[0], hn::Min(ones[bit], hn::Zero(d)));
+      }
+      HWY_UNROLL(8)
+      for (int label = 1; label < 1 << kOutputs; ++label) {
+        cost[label] = hn::Add(cost[label & (label - 1)], ones[__builtin_ctz(label)]);
+      }
     }
     group<0>(costs, from, to, decisions);
     group<1>(costs, from, to, decisions);
@@ -248,8 +277,8 @@ class StandardTrellis {
   // The 16 states that share their two newest bits meet only each other during a round, so they
   // stay in registers. Step j puts the new input in bit j of the register's number.
   template <int kGroup>
-  static HWY_INLINE void group(const V (*costs)[4], const V* HWY_RESTRICT from, V* HWY_RESTRICT to,
-                               int16_t* HWY_RESTRICT decisions) {
+  HWY_INLINE void group(const Costs& costs, const V* HWY_RESTRICT from, V* HWY_RESTRICT to,
+                        int16_t* HWY_RESTRICT decisions) const {
     const D d;
     V m[16];
     HWY_UNROLL(16)
@@ -272,14 +301,14 @@ class StandardTrellis {
   }
 
   template <int kGroup, int... kIndex>
-  static HWY_INLINE void butterflies(const V (*costs)[4], V* m,
-                                     std::integer_sequence<int, kIndex...>) {
+  HWY_INLINE void butterflies(const Costs& costs, V* m,
+                              std::integer_sequence<int, kIndex...>) const {
     (butterfly<kGroup, step_of(kIndex), pair_of(kIndex)>(costs, m), ...);
   }
 
   // Add, compare and select for two states that lead to the same two states.
   template <int kGroup, int kStep, int kPair>
-  static HWY_INLINE void butterfly(const V (*costs)[4], V* m) {
+  HWY_INLINE void butterfly(const Costs& costs, V* m) const {
     // The pair's two registers differ in bit kStep, and the bits below that are this round's
     // inputs.
     constexpr int kNewInputs = kPair & ((1 << kStep) - 1);
@@ -288,8 +317,12 @@ class StandardTrellis {
     constexpr unsigned kContents = ((kNewInputs << memory) | (kGroup << 4) | kLow) >> kStep;
     constexpr int kLabel =
         __builtin_parity(kContents & kFirst) | __builtin_parity(kContents & kSecond) << 1;
-    // Both polynomials tap the oldest and the newest bit, so changing either inverts the label.
-    const V same = costs[kStep][kLabel], opposite = costs[kStep][kLabel ^ 3];
+    const size_t offset = kOutputs == 2 ? kLabel * sizeof(V) : cost_offsets_[kContents];
+    const auto cost_at = [&](size_t bytes) HWY_ATTR {
+      return *reinterpret_cast<const V*>(reinterpret_cast<const char*>(costs[kStep]) + bytes);
+    };
+    // All polynomials tap the oldest and the newest bit, so changing either inverts the label.
+    const V same = cost_at(offset), opposite = cost_at(offset ^ kAllOutputs * sizeof(V));
     const V zero = m[kLow], one = m[kLow + (1 << kStep)];
     m[kLow] = hn::Min(hn::Add(zero, same), hn::Add(one, opposite));
     m[kLow + (1 << kStep)] = hn::Min(hn::Add(zero, opposite), hn::Add(one, same));
@@ -297,6 +330,7 @@ class StandardTrellis {
 
   const bool swapped_;  // the code sends the output of kSecond first
   const unsigned inverted_;
+  size_t cost_offsets_[1 << memory];  // in bytes, of the label of each content of the register
 };
 
 }  // namespace widelane::fec::HWY_NAMESPACE

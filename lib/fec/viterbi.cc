@@ -178,9 +178,11 @@ Tally decode_with(const Code& code, const Windows& layout, const int8_t* soft, u
 
 Tally decode_windows(const Code& code, const Windows& layout, const int8_t* soft, uint8_t* bits,
                      int threads) {
-  return StandardTrellis::suits(code)
-             ? decode_with<StandardTrellis>(code, layout, soft, bits, threads)
-             : decode_with<AnyTrellis>(code, layout, soft, bits, threads);
+  if (NarrowTrellis<2>::suits(code))
+    return decode_with<NarrowTrellis<2>>(code, layout, soft, bits, threads);
+  if (NarrowTrellis<3>::suits(code))
+    return decode_with<NarrowTrellis<3>>(code, layout, soft, bits, threads);
+  return decode_with<AnyTrellis>(code, layout, soft, bits, threads);
 }
 
 }  // namespace widelane::fec::HWY_NAMESPACE

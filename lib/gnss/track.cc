@@ -223,7 +223,7 @@ HWY_INLINE void track_channel(D d, const TrackJob& job, int slot, const BlockSta
   const Setup& setup = job.setups[channel.signal];
   const int n = setup.elements;
   for (;;) {
-    const Piece piece = next_piece(setup, channel, job.length);
+    const Piece piece = next_piece(setup, channel, channel.start, job.length);
     if (piece.high > piece.low) {
       channel.interrupted |= block.is_gap;
       correlate_piece(d, job, slot, piece, scratch);

@@ -1,192 +1,10 @@
-// The correlator bank on the GPU; track.cc explains the method. Four launches cover a batch:
-// running sums, statistics and inverses for all blocks at once, then the channels, which close
-// their loops without leaving the device. ELEMENTS, THREADS, CLUSTER, the most CODES of
-// any signal, and PROBES, which says whether any has BOC, are set when this file is compiled.
+// The channels on the GPU, which close their loops without leaving the device. CLUSTER, the most
+// CODES of any signal, and PROBES, which says whether any has BOC, are set when this is compiled.
+#include "widelane/gnss/gpu_tables.h"
 #include "widelane/gnss/period.h"
 
 using namespace widelane;
 using namespace widelane::gnss;
-
-constexpr int kGroup = ELEMENTS >= 3 ? 4 : ELEMENTS;  // elements that share a memory sector
-constexpr int kGroups = (ELEMENTS + kGroup - 1) / kGroup;
-constexpr int kMatrix = ELEMENTS * ELEMENTS;
-constexpr int kLanes = 32;  // of a warp
-constexpr int kThreads = THREADS, kWarps = kThreads / kLanes;
-constexpr unsigned kAllLanes = 0xffffffffu;
-
-// Running sums lie as [block][group][length + 2][kGroup].
-__device__ __forceinline__ size_t table_at(int block, int element, int length) {
-  return (size_t(block) * kGroups + element / kGroup) * (length + 2) * kGroup + element % kGroup;
-}
-
-// The running sum at a position, less that of the block's mean.
-__device__ __forceinline__ float2 interpolate(const float2* table, float position, float2 mean) {
-  const int whole = int(position);
-  const float fraction = position - whole;
-  const float2 below = __ldg(table + whole * kGroup), above = __ldg(table + (whole + 1) * kGroup);
-  return {fmaf(fraction, above.x - below.x, fmaf(-position, mean.x, below.x)),
-          fmaf(fraction, above.y - below.y, fmaf(-position, mean.y, below.y))};
-}
-
-__device__ __forceinline__ float2 block_mean(const float2* table, int length) {
-  const float2 total = __ldg(table + length * kGroup);
-  return {total.x / length, total.y / length};
-}
-
-// I or Q of a sample. A damaged value is counted, and read as zero.
-__device__ __forceinline__ int repaired(short value, int&) { return value; }
-
-__device__ __forceinline__ float repaired(float value, int& damaged) {
-  if (fabsf(value) < kLargestSample) return value;
-  ++damaged;
-  return 0;
-}
-
-// Fills the tables. Grid (blocks, kGroups). In each round a thread sums kEach consecutive samples
-// of one element, its `member` of the group, and then adds the sum of all that came before them.
-template <class Sum, class Sample>
-__device__ void running_sums(const Sample* samples, Int64 pitch, int length, float2* tables,
-                             int* damaged_values) {
-  constexpr int kEach = 8;
-  __shared__ Sum totals[kWarps][kGroup][2];
-  const int lane = threadIdx.x % kLanes, warp = threadIdx.x / kLanes, member = threadIdx.x % kGroup;
-  const int element = blockIdx.y * kGroup + member;
-  const Sample* row = samples + element * pitch + Int64(blockIdx.x) * length;
-  float2* table = tables + table_at(blockIdx.x, element, length);
-  if (threadIdx.x < kGroup) table[0] = {0, 0};
-  Sum carry_x = 0, carry_y = 0;  // the sum of the earlier rounds
-  int damaged = 0;
-  for (int base = 0; base <= length; base += kThreads / kGroup * kEach) {
-    const int first = base + threadIdx.x / kGroup * kEach;
-    Sum x[kEach], y[kEach], sum_x = 0, sum_y = 0;
-#pragma unroll
-    for (int i = 0; i < kEach; ++i) {
-      const Sample v = element < ELEMENTS && first + i < length ? row[first + i] : Sample{0, 0};
-      sum_x += repaired(v.x, damaged);
-      sum_y += repaired(v.y, damaged);
-      x[i] = sum_x;
-      y[i] = sum_y;
-    }
-    // Add the sums of the warp's earlier lanes that have the same element.
-    for (int step = kGroup; step < kLanes; step *= 2) {
-      const Sum up_x = __shfl_up_sync(kAllLanes, sum_x, step);
-      const Sum up_y = __shfl_up_sync(kAllLanes, sum_y, step);
-      if (lane >= step) {
-        sum_x += up_x;
-        sum_y += up_y;
-      }
-    }
-    if (lane >= kLanes - kGroup) {
-      totals[warp][member][0] = sum_x;
-      totals[warp][member][1] = sum_y;
-    }
-    __syncthreads();
-    // Add those of the earlier warps and rounds.
-    Sum before_x = sum_x - x[kEach - 1], before_y = sum_y - y[kEach - 1];
-    for (int w = 0; w < kWarps; ++w) {
-      if (w == warp) {
-        before_x += carry_x;
-        before_y += carry_y;
-      }
-      carry_x += totals[w][member][0];
-      carry_y += totals[w][member][1];
-    }
-    __syncthreads();
-#pragma unroll
-    for (int i = 0; i < kEach; ++i) {
-      if (first + i > length) break;
-      table[(first + i + 1) * kGroup] = {float(before_x + x[i]), float(before_y + y[i])};
-    }
-  }
-  if (damaged) atomicAdd(damaged_values + blockIdx.x, damaged);
-}
-
-extern "C" __global__ __launch_bounds__(kThreads) void sum_sc16(const short2* samples, Int64 pitch,
-                                                                int length, float2* tables,
-                                                                int* damaged_values) {
-  if (length <= kMostExactSamples) {
-    running_sums<int>(samples, pitch, length, tables, damaged_values);
-  } else {
-    running_sums<float>(samples, pitch, length, tables, damaged_values);
-  }
-}
-
-extern "C" __global__ __launch_bounds__(kThreads) void sum_fc32(const float2* samples, Int64 pitch,
-                                                                int length, float2* tables,
-                                                                int* damaged_values) {
-  running_sums<float>(samples, pitch, length, tables, damaged_values);
-}
-
-// Each block's statistics, as channel.h lays them out. Grid (blocks, shapes). A warp sums one entry
-// of the upper triangle at a time.
-extern "C" __global__ __launch_bounds__(kThreads) void block_statistics(const Setup* setup,
-                                                                        const float2* tables,
-                                                                        int length,
-                                                                        int* damaged_values,
-                                                                        Complex128* statistics) {
-  const int chips = sampled_chips(*setup, length), lane = threadIdx.x % kLanes;
-  const float samples_per_chip = setup->samples_per_chip;
-  const int shape = blockIdx.y, row = (kWindowBlocks - 1 + blockIdx.x) * setup->shapes + shape;
-  Complex128* out = statistics + row * statistics_size(ELEMENTS);
-  if (shape >= setup->live_shapes) {
-    for (int i = threadIdx.x; i < statistics_size(ELEMENTS); i += kThreads) out[i] = {0, 0};
-    return;
-  }
-  const bool is_boc = setup->is_boc || shape > 0;
-  const auto chip_sum = [&](int element, int index) {
-    const float chip = sampled_chip_start(index, setup->chip_step, is_boc);
-    const float2* table = tables + table_at(blockIdx.x, element, length);
-    const float2 mean = block_mean(table, length);
-    const float2 from = interpolate(table, chip * samples_per_chip, mean);
-    const float2 to = interpolate(table, fminf((chip + 1) * samples_per_chip, length), mean);
-    if (!is_boc) return Complex128{to.x - from.x, to.y - from.y};
-    const float2 middle = interpolate(table, (chip + 0.5f) * samples_per_chip, mean);
-    return Complex128{(middle.x - from.x) - (to.x - middle.x),
-                      (middle.y - from.y) - (to.y - middle.y)};
-  };
-  bool has_signal = false;
-  for (int entry = threadIdx.x / kLanes; entry < kMatrix; entry += kWarps) {
-    const int i = entry / ELEMENTS, j = entry % ELEMENTS;
-    if (j < i) continue;
-    Complex128 sum{0, 0};
-    for (int chip = lane; chip < chips; chip += kLanes) {
-      sum = sum + chip_sum(i, chip) * conj(chip_sum(j, chip));
-    }
-    for (int step = kLanes / 2; step; step /= 2) {
-      sum.re += __shfl_xor_sync(kAllLanes, sum.re, step);
-      sum.im += __shfl_xor_sync(kAllLanes, sum.im, step);
-    }
-    if (i == j) {
-      sum.im = 0;
-      has_signal |= sum.re > 0;
-    }
-    if (lane == 0) {
-      out[entry] = sum;
-      out[j * ELEMENTS + i] = conj(sum);
-    }
-  }
-  has_signal = __syncthreads_or(has_signal);
-  if (threadIdx.x == 0) {
-    out[kMatrix] = {has_signal ? double(chips) : 0, 0};
-    if (shape > 0) return;
-    out[kMatrix].im = damaged_values[blockIdx.x];
-    damaged_values[blockIdx.x] = 0;  // for the next batch
-  }
-}
-
-// Grid (blocks, live shapes), of one thread each. `solutions` is
-// [block][shape][without and with nulls][covariance, inverse][kMatrix].
-extern "C" __global__ void solve_blocks(const Setup* setup, const Complex128* statistics,
-                                        Complex128* solutions) {
-  const int row = blockIdx.x * setup->shapes + blockIdx.y;
-  const int history_rows = (kWindowBlocks - 1) * setup->shapes;
-  Complex128* out = solutions + size_t(row) * 4 * kMatrix;
-  solve_window(*setup, statistics + (history_rows + row) * statistics_size(ELEMENTS), ELEMENTS, out,
-               out + kMatrix);
-  if (!setup->null_count) return;
-  for (int i = 0; i < 2 * kMatrix; ++i) out[2 * kMatrix + i] = out[i];
-  add_nulls(*setup, ELEMENTS, out + 2 * kMatrix, out + 3 * kMatrix);
-}
 
 // In track_channels the first warp runs the loops, while the other threads, the workers, correlate.
 // A row of their sums is [element][lag][I, Q] for the tracked code, then [element][I, Q] for data,
@@ -196,8 +14,8 @@ constexpr int kDataFloats = kGroups * kGroup * 2 * kLags;  // where the data cod
 constexpr int kProbeFloats = kDataFloats + (CODES - 1) * kGroups * kGroup * 2;
 constexpr int kSumFloats = kProbeFloats + PROBES * kGroups * kGroup * 2 * kProbes;
 
-// A period of a long code is too much for one multiprocessor. Where there are clusters, several
-// share its edges, exchange their sums, and each run the same loops.
+// A period waits for the one before, so it is spread widely. Where there are clusters, several
+// multiprocessors share its edges, exchange their sums, and each run the same loops.
 #if CLUSTER > 1 && __CUDA_ARCH__ >= 900
 constexpr int kCluster = CLUSTER;
 #define CLUSTERED __cluster_dims__(kCluster)
@@ -219,18 +37,25 @@ __device__ __forceinline__ void cluster_barrier() { __syncthreads(); }
 __device__ __forceinline__ float* in_rank(float* shared, int) { return shared; }
 #endif
 
-// Leaves each warp's share of a piece's correlations in its row of `partial`. Summed by parts, each
-// run edge is read once and weighted by the step that the replica takes there.
+// Leaves a warp's share of a piece's correlations in `partial`. Summed by parts, each
+// run edge is read once and weighted by the step that the replica takes there. `tables` are those
+// of its block, and the next block's lie `next_block` entries further on.
 template <int kCount>
 __device__ __forceinline__ void correlate_piece(const Piece& piece, const float* edges,
                                                 const float* signs, int runs, int slack,
-                                                int code_chips, const float2* tables, int block,
-                                                int length, float* partial) {
+                                                int code_chips, const float2* tables,
+                                                size_t next_block, int length, float* partial) {
   const int worker = threadIdx.x - kLanes, member = worker % kGroup;
   // Runs are nearly evenly spaced, which places the piece among them to within `slack`.
   const float runs_per_sample = __fdividef(runs, code_chips * piece.samples_per_chip);
   const int first = max(int((piece.low - piece.origin) * runs_per_sample) - slack, 0);
   const int last = min(int((piece.high - piece.origin) * runs_per_sample) + slack, runs);
+  const int warps_first =
+      first + (blockIdx.x % kCluster * kWorkers + worker / kLanes * kLanes) / kGroup;
+  if (warps_first > last) {
+    for (int i = worker % kLanes; i < kGroups * kGroup * 2 * kCount; i += kLanes) partial[i] = 0;
+    return;
+  }
   // A run's sign times the conjugate carrier at its middle, or zero for one outside the piece.
   const auto replica = [&](int run) {
     const int inside = min(max(run, 0), runs);
@@ -242,12 +67,17 @@ __device__ __forceinline__ void correlate_piece(const Piece& piece, const float*
     return float2{cosine * sign, -sine * sign};
   };
   for (int group = 0; group < kGroups; ++group) {
-    const float2* table = tables + table_at(block, group * kGroup + member, length);
+    const float2* table = tables + table_at(0, group * kGroup + member, length);
     const float2 mean = block_mean(table, length);
     float sums[2 * kCount] = {};
-#pragma unroll 5
-    for (int edge = first + (blockIdx.x % kCluster * kWorkers + worker) / kGroup; edge <= last;
+#pragma unroll 2
+    for (int edge = warps_first + worker % kLanes / kGroup; edge <= last;
          edge += kCluster * kWorkers / kGroup) {
+      if (kCount == kLags) {  // the next period reads the next block at almost the same places
+        const float position = fmaf(edges[edge], piece.samples_per_chip, piece.origin);
+        const int entry = clampf(position + (member - kGroup / 2) * piece.lag + 1, 0, length);
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(table + next_block + entry * kGroup));
+      }
       const float2 before = replica(edge - 1), after = replica(edge);
       const float step_re = before.x - after.x, step_im = before.y - after.y;
 #pragma unroll
@@ -264,10 +94,7 @@ __device__ __forceinline__ void correlate_piece(const Piece& piece, const float*
       for (int step = kLanes / 2; step >= kGroup; step /= 2) {
         sums[i] += __shfl_xor_sync(kAllLanes, sums[i], step);
       }
-      if (worker % kLanes < kGroup) {
-        partial[worker / kLanes * kSumFloats + (group * kGroup + member) * 2 * kCount + i] =
-            sums[i];
-      }
+      if (worker % kLanes < kGroup) partial[(group * kGroup + member) * 2 * kCount + i] = sums[i];
     }
   }
 }
@@ -280,140 +107,198 @@ __device__ __forceinline__ void copy_together(const T* from, T* to) {
   }
 }
 
+// A period nearly always lies in two blocks, and the workers correlate both pieces in one step.
+constexpr int kPieces = 2;
+using Sums = float[kPieces][kSumFloats];
+
 template <int kRows>
-__device__ __forceinline__ float column_sum(const float (&rows)[kRows][kSumFloats], int column) {
+__device__ __forceinline__ float column_sum(const Sums (&rows)[kRows], int piece, int column) {
   float sum = 0;
-  for (const float* row : rows) sum += row[column];
+  for (const Sums& row : rows) sum += row[piece][column];
   return sum;
 }
 
 // What the workers are to correlate next.
 struct Work {
-  Piece piece;
+  Piece pieces[kPieces];  // of `block` and of the one after it
+  int block, piece_count;
   int row;  // of the tracked code's replica; the data's follows it
-  bool probes;
+  bool probes, closes;
 };
 
-__device__ __forceinline__ Work next_work(const Setup& setup, const Channel& channel, int length) {
-  return {next_piece(setup, channel, length), CODES > 1 ? replica_row(setup, channel) : 0,
-          PROBES && is_probing(setup, channel)};
+// What the channels of a launch share.
+struct Batch {
+  const float2* tables;
+  int length, blocks;
+};
+
+// `written` records leave room for another, unless the channel has run wild.
+__device__ __forceinline__ Work next_work(const Setup& setup, const Channel& channel,
+                                          const Batch& batch, int block, int written) {
+  Work work;
+  work.block = block;
+  work.row = CODES > 1 ? replica_row(setup, channel) : 0;
+  work.probes = PROBES && is_probing(setup, channel);
+  work.pieces[0] = next_piece(setup, channel, channel.start, batch.length);
+  work.pieces[1] = next_piece(setup, channel, channel.start - batch.length, batch.length);
+  work.piece_count = work.pieces[0].closes || block + 1 == batch.blocks ? 1 : 2;
+  work.closes = (work.piece_count == 1 ? work.pieces[0].closes : work.pieces[1].closes) &&
+                written < setup.capacity;
+  return work;
 }
 
-// Takes each channel through all blocks of the batch. Grid (channels * kCluster). A piece takes two
-// steps. First the workers correlate, while the lead thread reviews the period before and aims the
-// beam. Then the first warp gathers their sums, and the lead thread closes the period. All members
-// of a cluster do the same, and only the one of rank 0 writes the results.
+__device__ __forceinline__ void correlate(const Setup& setup, const Channel& channel,
+                                          const Batch& batch, const Work& work, const float* edges,
+                                          const float* signs, Sums& partial) {
+  const int row = work.row, tracked = row * setup.table_size, data = tracked + setup.table_size;
+  const int slack = channel.run_slack, chips = setup.code_chips, length = batch.length;
+#pragma unroll 1
+  for (int index = 0; index < work.piece_count; ++index) {
+    const Piece piece = work.pieces[index];
+    const float2* tables = batch.tables + table_at(work.block + index, 0, length);
+    const size_t next = work.block + index + 1 < batch.blocks ? table_at(1, 0, length) : 0;
+    correlate_piece<kLags>(piece, edges + tracked, signs + tracked, channel.runs[row], slack, chips,
+                           tables, next, length, partial[index]);
+    if (CODES > 1 && has_pilot(setup)) {
+      correlate_piece<1>(piece, edges + data, signs + data, channel.runs[row + 1], slack, chips,
+                         tables, next, length, partial[index] + kDataFloats);
+    }
+    if (PROBES && work.probes) {
+      correlate_piece<kProbes>(probe_piece(piece), edges + tracked, signs + tracked,
+                               channel.runs[row], slack, chips, tables, next, length,
+                               partial[index] + kProbeFloats);
+    }
+  }
+}
+
+// With the lanes of one warp: adds each piece's sums to the channel's, in their order. `total`
+// gives one of those by its piece and its column.
+template <class Total>
+__device__ __forceinline__ void add_sums(const Work& work, int first_column, int count,
+                                         const Total& total, Complex64* sums) {
+  float* floats = &sums->re;
+  for (int i = threadIdx.x; i < 2 * count; i += kLanes) {
+    const float first = floats[i] + total(0, first_column + i);
+    floats[i] = work.piece_count == 1 ? first : first + total(1, first_column + i);
+  }
+}
+
+// Notes whether the period overlaps a block that has no signal in it.
+__device__ __forceinline__ void note_gap(const Piece& piece, const Complex64* inverse,
+                                         Channel& channel) {
+  bool has_signal = false;
+  for (int i = 0; i < ELEMENTS; ++i) has_signal |= inverse[i * ELEMENTS + i].re > 0;
+  channel.interrupted |= piece.high > piece.low && !has_signal;
+}
+
+// Takes each channel through all blocks of the batch. Grid (channels * kCluster). A period takes
+// two steps. First the workers correlate, while the lead thread reviews the period before and aims
+// the beam. Then the first warp gathers their sums, and the lead thread closes the period. All
+// members of a cluster do the same, and only the one of rank 0 writes the results.
 extern "C" __global__ CLUSTERED __launch_bounds__(kThreads) void track_channels(
     const Setup* setups, const float2* tables, const Complex128* solutions, int length, int blocks,
     Int64 first_sample, const float* all_edges, const float* all_signs, Channel* channels,
     Record* records, Complex64* sums) {
   __shared__ Setup setup;
   __shared__ Channel channel;
-  __shared__ Complex64 inverse[kMatrix];  // of the block's covariance
-  __shared__ Work shared_work;
+  __shared__ Complex64 inverse[kMatrix];  // of the covariance of block `inverted`
+  __shared__ Work works[2];               // these alternate, to save a barrier
   __shared__ Closing closing;
-  __shared__ float partial[kWorkers / kLanes][kSumFloats];
-  __shared__ float exchanged[2][kCluster][kSumFloats];  // the halves alternate, to save a barrier
-  __shared__ Record unwanted;                           // takes the records of the other ranks
+  __shared__ Sums partial[kWorkers / kLanes];
+  __shared__ Sums exchanged[2][kCluster];  // likewise
+  __shared__ Record unwanted;              // takes the records of the other ranks
   const int slot = blockIdx.x / kCluster, rank = blockIdx.x % kCluster;
   if (channels[slot].prn == 0) return;
   copy_together(setups + channels[slot].signal, &setup);
   copy_together(channels + slot, &channel);
   cluster_barrier();
-  const float* edges = all_edges + size_t(slot) * setup.slot_floats;
-  const float* signs = all_signs + size_t(slot) * setup.slot_floats;
-  const bool has_data = CODES > 1 && has_pilot(setup);
+  const Batch batch{tables, length, blocks};
   const bool runs_loops = threadIdx.x < kLanes, is_lead = threadIdx.x == 0;
-  const int slack = channel.run_slack, chips = setup.code_chips;
-  const bool writes_results = rank == 0;
-  float* channel_sums = reinterpret_cast<float*>(channel.sums);
-  int written = 0;  // records
-  int turn = 0;     // the half of `exchanged` that is in use
-  solutions += setup.shape * 4 * kMatrix;
-  if (keeps_to_nulls(setup, channel)) solutions += 2 * kMatrix;
-  if (is_lead) shared_work = next_work(setup, channel, length);
+  const size_t solution_pitch = setup.shapes * 4 * kMatrix;
+  solutions += setup.shape * 4 * kMatrix + (keeps_to_nulls(setup, channel) ? 2 * kMatrix : 0);
+  int written = 0, inverted = -1;
+  bool has_closed = false;  // in the step before
+  const auto load_inverse = [&](int block) {
+    if (block == inverted) return;
+    inverted = block;
+    const Complex128* exact = solutions + block * solution_pitch + kMatrix;
+    __syncwarp();
+    for (int i = threadIdx.x; i < kMatrix; i += kLanes) {
+      inverse[i] = narrow(exact[i]);
+      if (block + 1 < blocks)
+        asm volatile("prefetch.global.L1 [%0];" ::"l"(exact + solution_pitch + i));
+    }
+    __syncwarp();
+  };
+  if (is_lead) works[0] = next_work(setup, channel, batch, 0, 0);
 
-  for (int block = 0; block < blocks; ++block) {
-    const Complex128* covariance = solutions + size_t(block) * setup.shapes * 4 * kMatrix;
-    // Every piece of a block but its first follows a period that has just been closed.
-    for (bool closed = false;; closed = true) {
-      __syncthreads();
-      const Piece piece = shared_work.piece;
-      const int row = shared_work.row;
-      const bool probes = PROBES && shared_work.probes;
-      const bool closes = piece.closes && written < setup.capacity;
-      const size_t record = size_t(slot) * setup.capacity + written;
-      if (!runs_loops) {
-        const int tracked = row * setup.table_size, data = tracked + setup.table_size;
-        correlate_piece<kLags>(piece, edges + tracked, signs + tracked, channel.runs[row], slack,
-                               chips, tables, block, length, partial[0]);
-        if (has_data) {
-          correlate_piece<1>(piece, edges + data, signs + data, channel.runs[row + 1], slack, chips,
-                             tables, block, length, partial[0] + kDataFloats);
-        }
-        if (probes) {
-          correlate_piece<kProbes>(probe_piece(piece), edges + tracked, signs + tracked,
-                                   channel.runs[row], slack, chips, tables, block, length,
-                                   partial[0] + kProbeFloats);
-        }
-      } else if (!closed) {
-        for (int i = threadIdx.x; i < kMatrix; i += kLanes)
-          inverse[i] = narrow(covariance[kMatrix + i]);
-        __syncwarp();
+  for (int turn = 0;; turn ^= 1) {
+    __syncthreads();
+    const Work& work = works[turn];
+    if (work.block == blocks) break;
+    const size_t record = size_t(slot) * setup.capacity + written;
+    const int last_block = work.block + work.piece_count - 1;
+    if (runs_loops) {
+      load_inverse(work.block);
+      if (is_lead && has_closed) {
+        review_period(setup, ELEMENTS, inverse, first_sample + Int64(work.block) * length, closing,
+                      channel, rank == 0 ? records[record - 1] : unwanted);
       }
-      if (is_lead) {
-        if (closed) {
-          review_period(setup, ELEMENTS, inverse, first_sample + Int64(block) * length, closing,
-                        channel, writes_results ? records[record - 1] : unwanted);
-        }
-        bool has_signal = false;
-        for (int i = 0; i < ELEMENTS; ++i) has_signal |= inverse[i * ELEMENTS + i].re > 0;
-        channel.interrupted |= piece.high > piece.low && !has_signal;
-        if (closes) aim_beam(setup, ELEMENTS, covariance, inverse, channel, closing);
+      if (is_lead) note_gap(work.pieces[0], inverse, channel);
+      load_inverse(last_block);
+      if (is_lead && work.piece_count > 1) {
+        channel.start -= length;
+        note_gap(work.pieces[1], inverse, channel);
       }
-      __syncthreads();
-      if (kCluster > 1) {
-        turn ^= 1;
-        for (int i = threadIdx.x; i < kCluster * kSumFloats; i += kThreads) {
-          const int column = i % kSumFloats;
-          *in_rank(&exchanged[turn][rank][column], i / kSumFloats) = column_sum(partial, column);
-        }
-        cluster_barrier();
+      if (is_lead && work.closes) {
+        aim_beam(setup, ELEMENTS, solutions + last_block * solution_pitch, inverse, channel,
+                 closing);
       }
-      if (runs_loops) {
-        const auto total = [&](int i) {
-          return kCluster > 1 ? column_sum(exchanged[turn], i) : column_sum(partial, i);
-        };
-        constexpr int kFloats = ELEMENTS * 2 * kLags;
-        for (int i = threadIdx.x; i < kFloats; i += kLanes) {
-          channel_sums[i] += total(i);
-          if (closes && writes_results) {
-            reinterpret_cast<float*>(sums)[record * kFloats + i] = channel_sums[i];
-          }
+      __syncwarp();
+    } else {
+      const size_t own = size_t(slot) * setup.slot_floats;
+      correlate(setup, channel, batch, work, all_edges + own, all_signs + own,
+                partial[threadIdx.x / kLanes - 1]);
+      if (kCluster > 1) {  // the workers exchange their sums while the lead thread is still busy
+        asm volatile("barrier.sync 1, %0;" ::"n"(kWorkers) : "memory");
+        for (int i = threadIdx.x - kLanes; i < kCluster * kPieces * kSumFloats; i += kWorkers) {
+          const int column = i % kSumFloats, piece = i / kSumFloats % kPieces;
+          float* own_sum = &exchanged[turn][rank][piece][column];
+          *in_rank(own_sum, i / (kPieces * kSumFloats)) = column_sum(partial, piece, column);
         }
-        for (int i = threadIdx.x; has_data && i < 2 * ELEMENTS; i += kLanes) {
-          reinterpret_cast<float*>(channel.data_sums)[i] += total(kDataFloats + i);
-        }
-        for (int i = threadIdx.x; probes && i < 2 * kProbes * ELEMENTS; i += kLanes) {
-          reinterpret_cast<float*>(channel.probe_sums)[i] += total(kProbeFloats + i);
-        }
-        __syncwarp();
-        if (is_lead) {
-          if (closes) {
-            close_period(setup, ELEMENTS, channel, closing);
-          } else {
-            channel.start -= length;
-          }
-          shared_work = next_work(setup, channel, length);
-        }
-        __syncwarp();
-        for (int i = threadIdx.x; closes && i < kFloats; i += kLanes) channel_sums[i] = 0;
       }
-      if (!closes) break;
-      ++written;
+    }
+    cluster_barrier();
+    if (!runs_loops) continue;
+
+    const auto total = [&](int piece, int column) {
+      return kCluster > 1 ? column_sum(exchanged[turn], piece, column)
+                          : column_sum(partial, piece, column);
+    };
+    constexpr int kSums = ELEMENTS * kLags;
+    add_sums(work, 0, kSums, total, channel.sums);
+    if (CODES > 1 && has_pilot(setup))
+      add_sums(work, kDataFloats, ELEMENTS, total, channel.data_sums);
+    if (PROBES && work.probes)
+      add_sums(work, kProbeFloats, kProbes * ELEMENTS, total, channel.probe_sums);
+    __syncwarp();
+    has_closed = work.closes;
+    written += has_closed;
+    if (is_lead) {
+      if (has_closed) {
+        close_period(setup, ELEMENTS, channel, closing);
+      } else {
+        channel.start -= length;
+      }
+      works[turn ^ 1] = next_work(setup, channel, batch, last_block + !has_closed, written);
+    }
+    __syncwarp();
+    for (int i = threadIdx.x; has_closed && i < kSums; i += kLanes) {
+      if (rank == 0) sums[record * kSums + i] = channel.sums[i];
+      channel.sums[i] = {0, 0};
     }
   }
   if (is_lead) channel.records = written;
   __syncthreads();
-  if (writes_results) copy_together(&channel, channels + slot);
+  if (rank == 0) copy_together(&channel, channels + slot);
 }

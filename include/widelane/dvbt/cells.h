@@ -25,6 +25,7 @@ struct Demapping {
   // A grid row is the channel on every third carrier: this many real parts, then the imaginary.
   int grid_width;
   int phase;  // the pilot phase of row 0
+  int hierarchical;
   int levels;
   float alpha;
   float unit;  // over the cells' RMS
@@ -73,7 +74,7 @@ struct DemapArrays {
   const float* known;
   // [padded carrier]. A soft bit is its max-log distance, times this and the channel's power.
   const float* gains;
-  // [pilot phase, coded bit]: where in [bit of the cell, padded carrier] each soft bit comes from.
+  // [pilot phase, word]: the carrier of each. The GPU's is Frame.bit_order() instead.
   const unsigned short* order;
   signed char* soft;  // [row, coded bit]
   float* sums;        // [job, (error power, channel power), padded carrier]

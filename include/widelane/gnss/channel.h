@@ -240,8 +240,10 @@ WIDELANE_SHARED float sampled_chip_start(int chip, int step, bool is_boc) {
   return chip * step - (is_boc && chip % 2 ? 0.5f : 0.f);
 }
 
-WIDELANE_SHARED Piece next_piece(const Setup& setup, const Channel& channel, int length) {
-  const double origin = channel.start + 0.5;
+// That in the block in which the period starts at `start`.
+WIDELANE_SHARED Piece next_piece(const Setup& setup, const Channel& channel, double start,
+                                 int length) {
+  const double origin = start + 0.5;
   const double end = origin + setup.code_chips * channel.samples_per_chip;
   Piece piece;
   piece.origin = float(origin);

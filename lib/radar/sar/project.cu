@@ -124,6 +124,13 @@ __device__ __forceinline__ Sight rescaled(Sight sight) {
   return sight;
 }
 
+__device__ __forceinline__ void add_turned(float2 value, float angle, Point& point) {
+  float sine, cosine;
+  __sincosf(angle, &sine, &cosine);
+  point.sum.x = fmaf(-value.y, sine, fmaf(value.x, cosine, point.sum.x));
+  point.sum.y = fmaf(value.x, sine, fmaf(value.y, cosine, point.sum.y));
+}
+
 __device__ __forceinline__ void add_source(const Sources& sources, const Sight& sight,
                                            const Sample* samples, float gain, Point& point) {
   const float half_m =
@@ -181,18 +188,94 @@ __device__ __forceinline__ void add_source(const Sources& sources, const Sight& 
   gain = t * t * (3 - 2 * t);  // the cubic that starts and ends level
 #endif
 #endif
-  value.x *= gain, value.y *= gain;
-  float sine, cosine;
-  __sincosf(angle, &sine, &cosine);
-  point.sum.x = fmaf(-value.y, sine, fmaf(value.x, cosine, point.sum.x));
-  point.sum.y = fmaf(value.x, sine, fmaf(value.y, cosine, point.sum.y));
+  add_turned({value.x * gain, value.y * gain}, angle, point);
 }
+
+#define HAS_FAR_PULSES (!TAPS && !POLAR && !BEAM)
+#if HAS_FAR_PULSES
+// A pulse that is far from a block of pixels, and whose profile holds them all. A pixel's bin is
+// then a cubic in half its m, and needs no root and no limits.
+struct alignas(16) FarSight {
+  float m_per_x, m_per_y, m_per_z, bin;
+  float linear, square, cube, radians_per_bin;
+  const float2* samples;  // where the bits of a bin plus kToLowBits count from
+  float radians;          // at bin zero
+};
+
+// `radius` is that of the block. The series' next term is 5/8 of radius^4 over range^3.
+__device__ __forceinline__ bool is_far(const Sight& sight, float radius, int bins) {
+  constexpr float kLargestError = 2e-4f, kLargestRatio = 0.05f;  // the first in radians and in bins
+  const float ratio = radius / sight.range, error_m = radius * ratio * ratio * ratio;
+  const float reach = radius * fabsf(sight.bins_per_m) + 3;
+  const float per_m = fmaxf(fabsf(sight.cycles_per_m), fabsf(sight.bins_per_m));
+  return ratio < kLargestRatio && error_m * per_m < kLargestError && sight.whole_bin > reach &&
+         sight.whole_bin < bins - 2 - reach;
+}
+
+__device__ __forceinline__ FarSight as_far(const Sight& sight, const float2* profile) {
+  const float linear = sight.bins_per_m / sight.range, per_square = 1 / (sight.range * sight.range);
+  const float radians_per_bin = sight.cycles_per_m / sight.bins_per_m;
+  return {sight.m_per_x,
+          sight.m_per_y,
+          sight.m_per_z,
+          sight.bin,
+          linear,
+          -linear * per_square / 2,
+          linear * per_square * per_square / 2,
+          radians_per_bin,
+          profile + (sight.whole_bin - Int64(kToLowBitsAsInteger)),
+          sight.cycles - sight.bin * radians_per_bin};
+}
+
+template <bool kIsFlat>
+__device__ __forceinline__ void add_far_pulses(const FarSight* sights, int count,
+                                               Point (&points)[kPoints]) {
+#pragma unroll 2
+  for (int n = 0; n < count; ++n) {
+    const FarSight sight = sights[n];
+#pragma unroll
+    for (Point& point : points) {
+      const float of_height = kIsFlat ? point.w : fmaf(point.z, sight.m_per_z, point.w);
+      const float half_m = fmaf(point.x, sight.m_per_x, fmaf(point.y, sight.m_per_y, of_height));
+      const float slope = fmaf(half_m, fmaf(half_m, sight.cube, sight.square), sight.linear);
+      const float bin = fmaf(half_m, slope, sight.bin), shifted = __fadd_rd(bin, kToLowBits);
+      const float fraction = bin - (shifted - kToLowBits);
+      const float2* samples = sight.samples + __float_as_uint(shifted);
+      const float2 a = __ldg(samples), b = __ldg(samples + 1);
+      const float2 value = {a.x + fraction * (b.x - a.x), a.y + fraction * (b.y - a.y)};
+      add_turned(value, fmaf(bin, sight.radians_per_bin, sight.radians), point);
+    }
+  }
+}
+
+// Of a block's pixels about its middle, and whether they all have its height.
+struct Extent {
+  float radius;
+  bool is_flat;
+};
+
+__device__ __forceinline__ Extent extent_of(const Point (&points)[kPoints]) {
+  __shared__ unsigned largest_w;  // positive floats have the order of their bits
+  float w = 0;
+  bool is_flat = true;
+  for (const Point& point : points) w = fmaxf(w, point.w), is_flat &= point.z == 0;
+  if (threadIdx.x == 0) largest_w = 0;
+  __syncthreads();
+  atomicMax(&largest_w, __float_as_uint(w));
+  is_flat = __syncthreads_and(is_flat);
+  return {sqrtf(2 * __uint_as_float(largest_w)), is_flat};
+}
+#endif
 
 // The block's threads first find one source's Sight each, and then all use them all.
 __device__ __forceinline__ void add_sources(const Sources& sources, int first, int count,
                                             Vec3 reference, const Polar* target,
                                             Point (&points)[kPoints]) {
   __shared__ Sight sights[kBatch];
+#if HAS_FAR_PULSES
+  __shared__ FarSight far_sights[kBatch];
+  const Extent extent = extent_of(points);
+#endif
   for (int start = first; start < first + count; start += kBatch) {
     const int size = min(kBatch, first + count - start), own = start + threadIdx.x;
     __syncthreads();
@@ -201,7 +284,21 @@ __device__ __forceinline__ void add_sources(const Sources& sources, int first, i
           rescaled(TAPS ? sight_of(sources.images[own], TAPS, reference, target)
                         : sight_of(sources.pulses[own], sources.beam, reference, target));
     }
+#if HAS_FAR_PULSES
+    bool is_own_far = true;
+    if (threadIdx.x < size) {
+      is_own_far = is_far(sights[threadIdx.x], extent.radius, sources.bins);
+      far_sights[threadIdx.x] =
+          as_far(sights[threadIdx.x], sources.samples + Int64(own) * sources.bins);
+    }
+    if (__syncthreads_and(is_own_far)) {
+      extent.is_flat ? add_far_pulses<true>(far_sights, size, points)
+                     : add_far_pulses<false>(far_sights, size, points);
+      continue;
+    }
+#else
     __syncthreads();
+#endif
     const Sample* profile = sources.samples + Int64(start) * sources.bins;
     for (int n = 0; n < size; ++n, profile += sources.bins) {
       const Sight sight = sights[n];

@@ -12,6 +12,8 @@ import _widelane
 
 SOURCES = Path(_widelane.__file__).with_name("_widelane_cuda")
 _BLOCK_THREADS = 256  # eight warps, the usual size of a block for a kernel with no shared memory
+# Division and roots that may be two units off in the last place, which take half as long.
+_OWN_OPTIONS = {"gnss/track.cu": ("--prec-div=false", "--prec-sqrt=false")}
 
 
 @cache
@@ -46,4 +48,5 @@ def _module(source: str, defines: tuple[str, ...]) -> Any:
     headers = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(SOURCES.rglob("*.h"))))
     code = f"{(SOURCES / source).read_text()}\n// {headers.hexdigest()}\n"
     options = ("--std=c++17", f"-I{SOURCES}", *(f"-D{define}" for define in defines))
+    options += _OWN_OPTIONS.get(source, ())
     return cupy.RawModule(code=code, options=options)

@@ -1,4 +1,4 @@
-"""The transform on the CPU: pyFFTW, on batches that stay in the cache between the steps."""
+"""The transform on the CPU, on rows or batches that stay in the cache between the steps."""
 
 import math
 from concurrent.futures import ThreadPoolExecutor
@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 
 import _widelane
-from widelane.dsp.fft import plan_fft
+from widelane.dsp.fft import fft_of, has_own_fft, plan_fft
 from widelane.ofdm.shape import Shape
 
 _BATCH_BYTES = 256 << 10  # a batch's input and output together fit in a core's L2 cache
 _SAMPLE_BYTES = np.dtype(np.complex64).itemsize
+_LEAST_OWN_SIZE = 512  # shorter rows are quicker in batches
 _PLANNING_S = 2.0  # the most that FFTW may spend on timing plans
 
 
 class CpuTransform:
-    """Copies runs of values into an FFTW plan's array and out of it, weighting them on the way."""
+    """Copies runs of values into an FFT and out of it, weighting them on the way."""
 
     def __init__(self, shape: Shape, threads: int, repeatable: bool) -> None:
         size, guard, carriers = shape.size, shape.guard, np.arange(len(shape.bins))
@@ -29,8 +30,11 @@ class CpuTransform:
             self._runs_out = _runs(np.arange(-guard, size) % size, np.arange(guard + size))
         self._batch_rows = max(_BATCH_BYTES // (_SAMPLE_BYTES * size), 1)
         measure_s = 0.0 if repeatable else _PLANNING_S
+        self._shape, goes_by_rows = shape, size >= _LEAST_OWN_SIZE and has_own_fft(size)
         self._plans = [
-            plan_fft((self._batch_rows, size), forward=shape.forward, measure_s=measure_s)
+            None
+            if goes_by_rows
+            else plan_fft((self._batch_rows, size), forward=shape.forward, measure_s=measure_s)
             for _ in range(threads)
         ]
         self._pool = ThreadPoolExecutor(threads, "fft") if threads > 1 else None
@@ -74,6 +78,15 @@ class CpuTransform:
     def _run_batches(
         self, plan: Any, symbols: np.ndarray, out: np.ndarray, cycles: float, step_cycles: float
     ) -> None:
+        if plan is None:
+            fft, runs = (
+                (fft_of(self._shape.size), self._shape.forward),
+                (self._runs_in, self._runs_out),
+            )
+            _widelane.ofdm.transform_runs(
+                *fft, symbols, out, *runs, self._weights, cycles, step_cycles
+            )
+            return
         # Even with no steps, copying is faster than letting FFTW stride through cold memory.
         move = _widelane.ofdm.move_runs
         for first in range(0, len(symbols), self._batch_rows):

@@ -21,7 +21,7 @@ from widelane.dvbt.symbols.pilots import Symbols
 from widelane.dvbt.symbols.tuning import Tuning
 
 
-@pytest.mark.parametrize("step", [0.9, 1.0001, 2.1875, 41.3])
+@pytest.mark.parametrize("step", [0.9, 0.99995, 1.0, 1.0001, 1.001, 2.1875, 41.3])
 @pytest.mark.parametrize("integers", [False, True])
 def test_resampling_keeps_the_band_and_drops_the_rest(backend, step, integers):
     resampler = Resampler(step, 0.41 / step, min(0.53 / step, 1 - 0.41 / step), backend, 2)

@@ -113,6 +113,14 @@ class Frame:
         addresses = bits @ (1 << np.array(wires)) + toggling_top_bit
         return addresses[addresses < self.cells]
 
+    @cached_property
+    def word_carriers(self) -> np.ndarray:
+        """[pilot phase, word]: where the symbol interleaver puts each."""
+        # Even symbols are permuted by H, and odd ones by its inverse.
+        cells = self.symbol_permutation, np.argsort(self.symbol_permutation)
+        carriers = [np.flatnonzero(own)[cells[phase % 2]] for phase, own in enumerate(self.is_data)]
+        return np.array(carriers, np.uint16)
+
     def bit_order(self, cell_bits: int, hierarchical: bool) -> np.ndarray:
         """The table that undoes both inner interleavers at once.
 
@@ -129,11 +137,7 @@ class Frame:
         word = np.arange(self.cells)[:, None]
         block_start = word - word % _BIT_BLOCK
         order = np.empty((PILOT_PHASES, self.cells * cell_bits), np.uint16)
-        for phase in range(PILOT_PHASES):
-            # Even symbols are permuted by H, and odd ones by its inverse.
-            permutation = self.symbol_permutation
-            cell_of_word = np.argsort(permutation) if phase % 2 else permutation
-            carrier_of_word = np.flatnonzero(self.is_data[phase])[cell_of_word]
+        for phase, carrier_of_word in enumerate(self.word_carriers.astype(int)):
             indices = []
             for stream in streams:
                 # The demultiplexer deals a stream's bits to the even bits of a cell, then the odd.

@@ -17,7 +17,8 @@ from widelane.dvbt.symbols.channel import Channel
 _SOURCE = "dvbt/cells.cu"
 # The struct Demapping of widelane/dvbt/cells.h.
 _DEMAPPING = np.dtype(
-    [(name, "i4") for name in ("rows", "carriers", "padded", "grid_width", "phase", "levels")]
+    [(name, "i4") for name in ("rows", "carriers", "padded", "grid_width", "phase")]
+    + [("hierarchical", "i4"), ("levels", "i4")]
     + [("alpha", "f4"), ("unit", "f4")]
 )
 # A soft bit is its log-likelihood ratio times this, so that int8 holds ratios up to ±21.
@@ -81,13 +82,13 @@ class Demapper:
             self._known_cells(frame.mode, unit),
             xp.asarray(_soft_bit_gains(parameters, channel, noise)),
         )
-        order = self._bit_order(frame.mode, parameters.cell_bits, bool(parameters.hierarchy))
         soft = self._workspace.empty("soft", (rows, parameters.symbol_bits), np.int8)
         # Each group of rows is four jobs, one for each pilot phase, and each job gives two sums.
         groups = math.ceil(rows / _widelane.dvbt.JOB_ROWS)
         sums = self._workspace.empty("sums", (groups, PILOT_PHASES, 2, frame.padded), np.float32)
         cells = xp.empty(frame.padded, np.complex64)
         if device.is_gpu:
+            order = self._bit_order(frame.mode, parameters.cell_bits, bool(parameters.hierarchy))
             interleaved = xp.empty((rows, parameters.cell_bits * frame.padded), np.int8)
             outputs = interleaved, sums, cells
             jobs = PILOT_PHASES * groups
@@ -96,6 +97,7 @@ class Demapper:
             arguments = interleaved, stride, order, np.int32(pilot_phase), soft
             launch(_SOURCE, "deinterleave", soft.shape[1], *arguments, rows=rows)
         else:
+            order = frame.word_carriers
             _widelane.dvbt.demap(plan.tobytes(), *inputs, order, soft, sums, cells, self._threads)
 
         # The kernels work in the constellation's units, and count phases from the first row's.
@@ -154,7 +156,9 @@ def _plan(parameters: Parameters, channel: Channel, pilot_phase: int) -> Any:
     frame = frame_of(parameters.mode)
     rows, _, grid_width = channel.grid.shape
     sizes = rows, frame.carriers, frame.padded, grid_width
-    return np.array((*sizes, pilot_phase, *parameters.lattice), _DEMAPPING)[()]
+    return np.array(
+        (*sizes, pilot_phase, bool(parameters.hierarchy), *parameters.lattice), _DEMAPPING
+    )[()]
 
 
 def _soft_bit_gains(

@@ -1,4 +1,4 @@
-"""The correlator bank's GPU back end; track.cu has the kernels.
+"""The correlator bank's GPU back end; sums.cu and track.cu have the kernels.
 
 Three stages overlap, each on its own stream: one batch is copied up while the running sums of the
 batch before are formed and the channels track the one before that.
@@ -6,7 +6,7 @@ batch before are formed and the channels track the one before that.
 
 import math
 from collections import deque
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import cupy
@@ -22,18 +22,19 @@ from widelane.gnss.tracking.correlations import RECORD, Correlations, Terms
 from widelane.gnss.tracking.tables import Tables
 
 _THREADS = 512
-# How many multiprocessors share a channel of L5, and one of a band with BOC. All channels together
-# should not need more than a GPU has.
-_FAST_CHIP_CLUSTERS, _BOC_CLUSTER = {1: 8, 2: 4}, 2  # the first by the number of signals
+_CHANNEL_THREADS = 384  # more would leave each too few registers, and 24 elements too little memory
+# How many multiprocessors share a channel of L5, by the number of signals, one of a band with BOC,
+# and one of C/A alone. All channels together should not need more than a GPU has.
+_FAST_CHIP_CLUSTERS, _BOC_CLUSTER, _CA_CLUSTER = {1: 8, 2: 4}, 2, 4
 _FIRST_WITH_CLUSTERS = 90  # the compute capability
-_GROUP = 4  # elements whose running sums are interleaved, as kGroup in track.cu
+_GROUP = 4  # elements whose running sums are interleaved, as kGroup in gpu_tables.h
 _BATCHES = 5  # all between two supervisions, so that the host can queue them and then navigate
 _SC16_BYTES = 4
 
 
 @dataclass(frozen=True)
 class _Kernels:
-    """Those of track.cu, by their names there, and the size of their clusters."""
+    """By their names in the source, and the size of their clusters."""
 
     cluster: int
     sum_sc16: Any
@@ -220,7 +221,7 @@ class GpuTracker:
             batch.device["sums"],
         )
         grid = (len(self._tables.channels) * self._kernels.cluster,)
-        self._kernels.track_channels(grid, (_THREADS,), arguments)
+        self._kernels.track_channels(grid, (_CHANNEL_THREADS,), arguments)
         results = {**batch.device, "channels": self._channels}  # all batches share the channels
         for name, source in results.items():
             source.data.copy_to_host_async(batch.host[name].ctypes.data, source.size, stream)
@@ -243,20 +244,22 @@ class GpuTracker:
 
 
 def _compile(tables: Tables, live_shapes: int) -> _Kernels:
-    setups, cluster = tables.setup[tables.setup["shape"] < live_shapes], 1
-    has_boc = setups["is_boc"].any()
-    has_clusters = compute_capability() >= _FIRST_WITH_CLUSTERS
-    if has_clusters and setups["short_runs"].any():
+    setups = tables.setup[tables.setup["shape"] < live_shapes]
+    has_boc, cluster = setups["is_boc"].any(), _CA_CLUSTER
+    if compute_capability() < _FIRST_WITH_CLUSTERS:
+        cluster = 1
+    elif setups["short_runs"].any():
         cluster = _BOC_CLUSTER if has_boc else _FAST_CHIP_CLUSTERS[len(setups)]
-    defines = (
-        f"ELEMENTS={tables.elements}",
-        f"CODES={setups['codes'].max()}",
-        f"PROBES={int(has_boc)}",
-        f"THREADS={_THREADS}",
-        f"CLUSTER={cluster}",
+    elements = f"ELEMENTS={tables.elements}"
+    codes = f"CODES={setups['codes'].max()}", f"PROBES={int(has_boc)}", f"CLUSTER={cluster}"
+    names = "sum_sc16", "sum_fc32", "block_statistics", "solve_blocks"
+    return _Kernels(
+        cluster=cluster,
+        track_channels=kernel(
+            "gnss/track.cu", "track_channels", elements, f"THREADS={_CHANNEL_THREADS}", *codes
+        ),
+        **{name: kernel("gnss/sums.cu", name, elements, f"THREADS={_THREADS}") for name in names},
     )
-    names = [each.name for each in fields(_Kernels) if each.name != "cluster"]
-    return _Kernels(cluster, *(kernel("gnss/track.cu", name, *defines) for name in names))
 
 
 def _bytes(array: np.ndarray) -> np.ndarray:
