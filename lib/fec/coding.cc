@@ -69,12 +69,16 @@ void quantise_values(const float* values, size_t count, float scale, int8_t* sof
   const hn::ScalableTag<float> d;
   const hn::Rebind<int8_t, decltype(d)> d8;
   const auto gain = hn::Set(d, scale > 0 ? scale : kTypical / geometric_mean(values, count));
-  for (size_t i = 0; i < count; i += hn::Lanes(d)) {
-    const auto scaled = hn::Mul(load_some(d, values + i, count - i), gain);
+  const auto rounded = [&](size_t i, size_t available) HWY_ATTR {
+    const auto scaled = hn::Mul(load_some(d, values + i, available), gain);
     const auto number = hn::IfThenElseZero(hn::Eq(scaled, scaled), scaled);  // NaN becomes zero
     const auto clipped = hn::Min(hn::Max(number, hn::Set(d, -kCertain)), hn::Set(d, kCertain));
-    store_some(hn::DemoteTo(d8, hn::NearestInt(clipped)), d8, soft + i, count - i);
-  }
+    return hn::DemoteTo(d8, hn::NearestInt(clipped));
+  };
+  size_t i = 0;
+  for (; i + hn::Lanes(d) <= count; i += hn::Lanes(d))
+    hn::StoreU(rounded(i, hn::Lanes(d)), d8, soft + i);
+  if (i < count) store_some(rounded(i, count - i), d8, soft + i, count - i);
 }
 
 }  // namespace widelane::fec::HWY_NAMESPACE

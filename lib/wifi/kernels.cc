@@ -29,6 +29,65 @@ void dot_of(const float* a, const float* b, int64_t floats, Complex64* sum) {
   *sum = {hn::GetLane(hn::SumOfLanes(d, straight)), hn::GetLane(hn::SumOfLanes(d, crossed))};
 }
 
+void match_of(const Complex64* samples, const Complex64* pattern, int64_t lags, float* sizes) {
+  constexpr int kVectors = 4;  // whose sums are independent
+  const hn::CappedTag<float, 8> d;
+  constexpr int kValues = hn::MaxLanes(d) / 2;
+  for (int64_t next = 0; next < lags; next += kVectors * kValues) {
+    const int64_t lag = std::min(next, lags - kVectors * kValues);  // the last may overlap
+    hn::Vec<decltype(d)> by_real[kVectors], by_imaginary[kVectors];
+    for (int v = 0; v < kVectors; ++v) by_real[v] = by_imaginary[v] = hn::Zero(d);
+    for (int i = 0; i < 64; ++i) {
+      for (int v = 0; v < kVectors; ++v) {
+        const auto x = hn::LoadU(d, &samples[lag + v * kValues + i].re);
+        by_real[v] = hn::MulAdd(x, hn::Set(d, pattern[i].re), by_real[v]);
+        by_imaginary[v] = hn::MulAdd(x, hn::Set(d, pattern[i].im), by_imaginary[v]);
+      }
+    }
+    const auto squares = [&](int v) HWY_ATTR {
+      const auto turned = hn::Reverse2(d, by_imaginary[v]);
+      const auto sum = hn::Add(by_real[v], hn::OddEven(hn::Neg(turned), turned));
+      return hn::Mul(sum, sum);
+    };
+    for (int v = 0; v < kVectors; v += 2) {
+      const auto low = squares(v), high = squares(v + 1);
+      const auto powers = hn::Add(hn::ConcatEven(d, high, low), hn::ConcatOdd(d, high, low));
+      hn::StoreU(hn::Sqrt(powers), d, sizes + lag + v * kValues);
+    }
+  }
+}
+
+void sums_of(const Complex64* samples, Complex64* sums) {
+  constexpr int kPeriod = 32;  // in floats
+  const hn::CappedTag<float, 8> d;
+  using V = hn::Vec<decltype(d)>;
+  V total = hn::Zero(d), earlier = total, power = total, earlier_power = total;
+  V straight = total, crossed = total;
+  for (size_t i = 0; i < kPeriod; i += hn::Lanes(d)) {
+    const float* at = &samples->re + i;
+    const V a = hn::LoadU(d, at), b = hn::LoadU(d, at + kPeriod),
+            c = hn::LoadU(d, at + 2 * kPeriod);
+    total = hn::Add(total, hn::Add(b, c));
+    earlier = hn::Add(earlier, hn::Add(a, b));
+    power = hn::Add(power, hn::MulAdd(c, c, hn::Mul(b, b)));
+    earlier_power = hn::Add(earlier_power, hn::MulAdd(a, a, hn::Mul(b, b)));
+    straight = hn::MulAdd(b, hn::Add(a, c), straight);
+    crossed = hn::MulAdd(hn::Reverse2(d, b), hn::Sub(c, a), crossed);
+  }
+  // The sums of the even lanes and of the odd ones.
+  const auto fold = [&](V v) HWY_ATTR {
+    alignas(32) Complex64 parts[4] = {};
+    hn::Store(v, d, &parts->re);
+    return (parts[0] + parts[2]) + (parts[1] + parts[3]);
+  };
+  const auto whole = [&](V v) HWY_ATTR { return fold(v).re + fold(v).im; };
+  sums[0] = fold(total);
+  sums[1] = fold(earlier);
+  sums[2] = {whole(power), 0};
+  sums[3] = {whole(earlier_power), 0};
+  sums[4] = {whole(straight), fold(crossed).im - fold(crossed).re};
+}
+
 constexpr int kRowFloats = 16;  // in a row of eight complex values
 
 // Transforms of eight points down the columns of an 8 x 8 matrix, by decimation in frequency.
@@ -88,6 +147,27 @@ namespace widelane::wifi {
 
 HWY_EXPORT(dot_of);
 HWY_EXPORT(fft_of);
+HWY_EXPORT(match_of);
+HWY_EXPORT(sums_of);
+
+void match(const Complex64* samples, const Complex64* pattern, int64_t lags,
+           float* sizes) noexcept {
+  HWY_DYNAMIC_DISPATCH(match_of)(samples, pattern, lags, sizes);
+}
+
+void sum_block(const Complex64* samples, Complex64* sums) noexcept {
+  HWY_DYNAMIC_DISPATCH(sums_of)(samples, sums);
+}
+
+void pick(const float* values, int64_t count, const uint16_t* order, int64_t picked,
+          int8_t* __restrict out) noexcept {
+  int8_t rounded[512 + 1];
+  fec::quantise(values, count, /*scale=*/1, rounded);
+  rounded[count] = 0;
+  for (int64_t i = 0; i < picked; i += 8) {
+    for (int k = 0; k < 8; ++k) out[i + k] = rounded[order[i + k]];
+  }
+}
 
 void dot(const Complex64* a, const Complex64* b, int64_t count, Complex64* sum) noexcept {
   HWY_DYNAMIC_DISPATCH(dot_of)(&a->re, &b->re, 2 * count, sum);
@@ -132,7 +212,7 @@ void unpack(uint8_t byte, uint8_t* bits) {
 
 }  // namespace
 
-void viterbi(const float* soft, int64_t steps, int64_t is_terminated, uint8_t* bits) noexcept {
+void viterbi(const int8_t* soft, int64_t steps, int64_t is_terminated, uint8_t* bits) noexcept {
   static const fec::Code code(7, {0133, 0171}, /*inverted=*/0);
   const size_t count = std::clamp<int64_t>(steps, 1, kMostSteps);
   const fec::Windows layout = windows_for(count);
@@ -143,7 +223,7 @@ void viterbi(const float* soft, int64_t steps, int64_t is_terminated, uint8_t* b
   const size_t before = 2 * layout.overlap;
   const size_t after = 2 * (layout.windows * layout.segment + layout.overlap - count);
   std::fill_n(padded, before, -fec::kCertain);
-  fec::quantise(soft, 2 * count, /*scale=*/1, padded + before);
+  std::copy_n(soft, 2 * count, padded + before);
   std::fill_n(padded + before + 2 * count, after, is_terminated ? -fec::kCertain : 0);
 
   uint8_t bytes[kMostPadded / 8];

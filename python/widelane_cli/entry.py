@@ -1,5 +1,6 @@
 """The command group, and how each kind of ending becomes an exit status."""
 
+import gc
 import logging
 import os
 import signal
@@ -73,6 +74,7 @@ def main() -> NoReturn:
         _fail(explain(error) or f"{type(error).__name__}: {one_line}", FAILED)
     except SystemExit:  # click's answer to a closed pipe is status 1, which here means no signal
         _fail("standard output was closed", FAILED)
+    gc.freeze()  # which spares the exit a search of all modules for garbage
     sys.exit(status or 0)
 
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from widelane.stream import Stream, array, bit, float32, transformer, uint8
+from widelane.stream import Stream, array, bit, int8, transformer, uint8
+from widelane.wifi.equalise import MOST_OUTPUTS
 from widelane.wifi.kernels import MOST_STEPS, viterbi, viterbi_for_signal
 from widelane.wifi.standard import (
     FCS_BYTES,
@@ -45,7 +46,7 @@ _RATE_NUMBERS = _rate_numbers()
 _CRC_TABLE = _crc_table()
 
 
-def decode_signal(soft: array[float32, 2 * SIGNAL_BITS]) -> tuple[int, int]:
+def decode_signal(soft: array[int8, 2 * SIGNAL_BITS]) -> tuple[int, int]:
     """The rate's number and the PSDU's length in bytes, which is 0 if the field is not valid."""
     bits = array(bit, SIGNAL_BITS)
     viterbi_for_signal(soft, SIGNAL_BITS, True, bits)
@@ -85,18 +86,19 @@ def _descramble(bits: array[bit, MOST_STEPS], length: int, psdu: array[uint8, MO
 
 
 @transformer
-def decode_data(io: Stream[float32, uint8], length: int, padded_bits: int) -> None:
-    """Takes a DATA field's soft bits. Emits its `length` bytes, then whether their FCS holds."""
-    soft = array(float32, 2 * MOST_STEPS)
-    for i in range(2 * padded_bits):
-        soft[i] = io.take()
+def decode_data(io: Stream[int8, uint8], length: int, symbols: int, symbol_bits: int) -> None:
+    """Takes a DATA field's symbols. Emits its `length` bytes, then whether their FCS holds."""
+    soft = array(int8, 2 * MOST_STEPS)
+    for symbol in range(symbols):
+        first = 2 * symbol * symbol_bits
+        soft[first : first + MOST_OUTPUTS] = io.takes(MOST_OUTPUTS)
     bits, psdu = array(bit, MOST_STEPS), array(uint8, MOST_BYTES)
     fcs_ok = False
     # The tail should bring the encoder to state zero, but some transmitters scramble it. So the
     # second attempt decodes on through the padding, and assumes nothing about the end.
     for attempt in range(2):
         trusts_tail = attempt == 0
-        steps = SERVICE_BITS + 8 * length + TAIL_BITS if trusts_tail else padded_bits
+        steps = SERVICE_BITS + 8 * length + TAIL_BITS if trusts_tail else symbols * symbol_bits
         viterbi(soft, steps, trusts_tail, bits)
         fcs_ok = _descramble(bits, length, psdu)
         if fcs_ok:

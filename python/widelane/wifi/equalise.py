@@ -10,7 +10,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from widelane.stream import Stream, array, complex64, computer, float32
+import _widelane
+from widelane.stream import Stream, array, complex64, computer, external, float32, int8, uint16
 from widelane.wifi.kernels import FORWARD, TINY, Window, energy_of, fft64, phasor, power, ramp
 from widelane.wifi.standard import (
     DATA_BINS,
@@ -44,12 +45,12 @@ _HALF_LONG = array(float32, LONG.real / 2)  # takes the field's signs out, and a
 _HALF_FFT = FFT_SIZE // 2
 
 # A symbol's soft bits are first worked out for all bins at once, in planes: one for each of the
-# three bits of a level, on each of the two axes. One more entry stays zero, for punctured bits.
+# three bits of a level, on each of the two axes. The entry after those stands for a punctured bit.
 _AXIS_STRIDE, _LEVEL_BIT_STRIDE = FFT_SIZE, 2 * FFT_SIZE
 _PUNCTURED = 3 * _LEVEL_BIT_STRIDE
-_PLANE_ENTRIES = _PUNCTURED + 1
+_PLANE_ENTRIES = _PUNCTURED
 _Planes: TypeAlias = array[float32, _PLANE_ENTRIES]
-_MOST_OUTPUTS = 2 * RATES[-1].data_bits  # of the encoder, in a symbol
+MOST_OUTPUTS = 2 * RATES[-1].data_bits  # of the encoder, in a symbol
 
 
 def _sources() -> np.ndarray:
@@ -57,7 +58,7 @@ def _sources() -> np.ndarray:
 
     Reading in this order undoes both the interleaving and the puncturing.
     """
-    table = np.full((len(RATES), _MOST_OUTPUTS), _PUNCTURED, np.uint16)
+    table = np.full((len(RATES), MOST_OUTPUTS), _PUNCTURED, np.uint16)
     for row, rate in zip(table, RATES):
         carrier, carrier_bit = np.divmod(rate.places, rate.carrier_bits)
         axis, level_bit = np.divmod(carrier_bit, rate.axis_bits)
@@ -72,7 +73,7 @@ _SOFT_PER_UNIT = {1: 24.0, 2: 24.0, 4: 16.0, 6: 14.0}
 _SECOND_BOUNDARY_UNITS = {1: 0, 2: 0, 4: 2, 6: 4}
 
 # These tables go by the rate's number.
-_SOURCES = _sources()
+_SOURCES = array(uint16, _sources())
 DATA_BITS = [rate.data_bits for rate in RATES]
 _SOFT_SCALES = array(float32, [_SOFT_PER_UNIT[rate.carrier_bits] / rate.unit for rate in RATES])
 _SECOND_BOUNDARIES = array(
@@ -80,6 +81,17 @@ _SECOND_BOUNDARIES = array(
     [_SOFT_PER_UNIT[r.carrier_bits] * _SECOND_BOUNDARY_UNITS[r.carrier_bits] for r in RATES],
 )
 _FIRST_QAM_NUMBER = next(number for number, rate in enumerate(RATES) if rate.axis_bits > 1)
+
+
+@external(_widelane.wifi.PICK)
+def _pick(
+    planes: _Planes,
+    count: int,
+    order: array[uint16, MOST_OUTPUTS],
+    picked: int,
+    soft: array[int8, MOST_OUTPUTS],
+) -> None:
+    """Rounds the planes' entries that the first `picked` of `order` name."""
 
 
 def _spectrum(samples: Window, dc: complex64, derotation: Window) -> Window:
@@ -158,7 +170,7 @@ def _demap_later_bits(boundaries: array[float32, FFT_SIZE], planes: _Planes) -> 
 
 @computer
 def demodulate(
-    io: Stream[complex64, float32],
+    io: Stream[complex64, int8],
     *,
     dc: complex64,
     derotation: Window,
@@ -167,11 +179,12 @@ def demodulate(
     rate_number: int,
     first_symbol: int,
     symbols: int,
-) -> tuple[bool, Loops, array[float32, DATA_CARRIERS]]:
+) -> tuple[bool, Loops, array[int8, DATA_CARRIERS]]:
     """Symbols to soft bits, de-interleaved and depunctured.
 
     Args:
-        io: Takes the synchroniser's records, and emits two soft bits for each data bit.
+        io: Takes the synchroniser's records, and emits MOST_OUTPUTS values for each symbol. They
+            start with two soft bits for each of its data bits.
         dc: The DC offset.
         derotation: From estimate_channel().
         response: From estimate_channel().
@@ -182,7 +195,7 @@ def demodulate(
 
     Returns:
         Whether all of them came before another frame started; the loops' new state; and the last
-        symbol's soft bits at the slowest rate, which is how the SIGNAL field is read.
+        symbol's first soft bits, which are all that the SIGNAL field has.
     """
     boundaries = array(float32, FFT_SIZE)
     for i in range(FFT_SIZE):
@@ -193,11 +206,12 @@ def demodulate(
     phase, phase_step, slope, slope_step = loops[0], loops[1], loops[2], loops[3]
     soft_scale = _SOFT_SCALES[rate_number]
     planes, turns = array(float32, _PLANE_ENTRIES), array(complex64, FFT_SIZE)
-    signal_bits = array(float32, DATA_CARRIERS)
+    row = rate_number * MOST_OUTPUTS
+    order, soft = _SOURCES[row : row + MOST_OUTPUTS], array(int8, MOST_OUTPUTS)
 
     for symbol in range(first_symbol, first_symbol + symbols):
         if io.take().real != SYMBOL:
-            return False, loops, signal_bits
+            return False, loops, soft[:DATA_CARRIERS]
         bins = _spectrum(io.takes(FFT_SIZE), dc, derotation)
 
         # Take out the channel, and the phase that the loops predict. `turns` goes by carrier, from
@@ -220,10 +234,7 @@ def demodulate(
         _demap_first_bits(bins, phasor(-_PHASE_GAIN * phase_error) * soft_scale, planes)
         if rate_number >= _FIRST_QAM_NUMBER:
             _demap_later_bits(boundaries, planes)
-        row = rate_number * _MOST_OUTPUTS
-        for i in range(row, row + 2 * DATA_BITS[rate_number]):
-            io.emit(planes[_SOURCES[i]])
+        _pick(planes, _PLANE_ENTRIES, order, 2 * DATA_BITS[rate_number], soft)
+        io.emit(soft)
 
-    for i in range(DATA_CARRIERS):
-        signal_bits[i] = planes[_SOURCES[i]]
-    return True, array(float32, [phase, phase_step, slope, slope_step]), signal_bits
+    return True, array(float32, [phase, phase_step, slope, slope_step]), soft[:DATA_CARRIERS]

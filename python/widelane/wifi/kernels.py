@@ -7,7 +7,7 @@ import math
 from typing import TypeAlias
 
 import _widelane
-from widelane.stream import array, bit, complex64, external, float32
+from widelane.stream import array, bit, complex64, external, float32, int8
 from widelane.wifi.standard import FFT_SIZE, SIGNAL_BITS
 
 MOST_STEPS = _widelane.wifi.MOST_STEPS  # of the Viterbi decoder, one for each bit of a frame
@@ -25,7 +25,7 @@ def fft64(samples: Window, out: Window, sign: int) -> None:
 
 @external(_widelane.wifi.VITERBI)
 def viterbi(
-    soft: array[float32, 2 * MOST_STEPS],
+    soft: array[int8, 2 * MOST_STEPS],
     steps: int,
     is_terminated: int,
     bits: array[bit, MOST_STEPS],
@@ -35,7 +35,7 @@ def viterbi(
 
 @external(_widelane.wifi.VITERBI)
 def viterbi_for_signal(
-    soft: array[float32, 2 * SIGNAL_BITS],
+    soft: array[int8, 2 * SIGNAL_BITS],
     steps: int,
     is_terminated: int,
     bits: array[bit, SIGNAL_BITS],

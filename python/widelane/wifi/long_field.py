@@ -8,7 +8,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from widelane.stream import array, complex64, float32
+import _widelane
+from widelane.stream import array, complex64, external, float32
 from widelane.wifi.kernels import Window, dot_64, energy_of, phasor, ramp
 from widelane.wifi.standard import FFT_SIZE, LONG
 from widelane.wifi.timing import EARLIEST, place_window
@@ -31,7 +32,18 @@ _SURELY_EXPLAINED = 0.72
 _LEAST_EXPLAINED = 0.45
 _PLAINLY_REPEATED = 0.65
 
+_MATCHED = _LAGS + FFT_SIZE
 _KNOWN_PERIOD = array(complex64, np.fft.ifft(LONG) / np.linalg.norm(np.fft.ifft(LONG)))
+
+
+@external(_widelane.wifi.MATCH)
+def _match(
+    samples: array[complex64, SEARCHED - EARLIEST],
+    pattern: Window,
+    lags: int,
+    sizes: array[float32, _MATCHED],
+) -> None:
+    """The size of the pattern's correlation at each lag."""
 
 
 def _strongest_path(samples: Searched, coarse_offset: float32) -> tuple[int, float32]:
@@ -40,14 +52,13 @@ def _strongest_path(samples: Searched, coarse_offset: float32) -> tuple[int, flo
     ramp(1, phasor(coarse_offset), pattern)
     for i in range(FFT_SIZE):
         pattern[i] *= _KNOWN_PERIOD[i]
-    matches = array(float32, EARLIEST + _LAGS + FFT_SIZE)
-    for lag in range(EARLIEST, EARLIEST + _LAGS + FFT_SIZE):
-        matches[lag] = abs(dot_64(samples[lag : lag + FFT_SIZE], pattern))
+    matches = array(float32, _MATCHED)
+    _match(samples[EARLIEST:], pattern, _MATCHED, matches)
     best_lag, best = EARLIEST, float32(-1)
-    for lag in range(EARLIEST, EARLIEST + _LAGS):
+    for lag in range(_LAGS):
         both = matches[lag] * matches[lag + FFT_SIZE]
         if both > best:
-            best_lag, best = lag, both
+            best_lag, best = EARLIEST + lag, both
     return best_lag, best
 
 

@@ -1,6 +1,6 @@
 """The receiver as a stream program, from samples at 20 Msps to frames."""
 
-from widelane.stream import Stream, complex64, computer, float32, repeat, transformer, uint8
+from widelane.stream import Stream, complex64, computer, float32, int8, repeat, transformer, uint8
 from widelane.wifi.decode import decode_data, decode_signal
 from widelane.wifi.equalise import DATA_BITS, demodulate, estimate_channel, start_loops
 from widelane.wifi.standard import SIGNAL_RATE_NUMBER, data_symbols
@@ -8,7 +8,7 @@ from widelane.wifi.synchronise import await_frame, synchronise
 
 
 @transformer
-def discard(io: Stream[float32, None]) -> None:
+def discard(io: Stream[int8, None]) -> None:
     while True:
         io.take()
 
@@ -52,7 +52,7 @@ def frame(io: Stream[complex64, uint8]) -> tuple[int, int, int, float32, float32
                 first_symbol=1,
                 symbols=symbols,
             )
-            >> decode_data(length, padded_bits=symbols * DATA_BITS[rate_number])
+            >> decode_data(length, symbols=symbols, symbol_bits=DATA_BITS[rate_number])
         )
     return first_sample, rate_number, length if is_whole else 0, snr, offset
 

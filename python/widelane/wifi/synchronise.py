@@ -13,7 +13,8 @@ Offsets of the carrier are in radians a sample.
 import cmath
 from typing import TypeAlias
 
-from widelane.stream import Stream, array, complex64, computer, float32, transformer
+import _widelane
+from widelane.stream import Stream, array, complex64, computer, external, float32, transformer
 from widelane.wifi.kernels import TINY, Window, dot_32, dot_64, power
 from widelane.wifi.long_field import NOT_FOUND, SEARCHED, find_long_field
 from widelane.wifi.standard import (
@@ -34,6 +35,7 @@ LARGEST_SAMPLE = 1e7  # of either part; more, or a NaN, is read as zero
 _FLOAT32_INTEGERS = 1 << 24  # a float32 holds whole numbers below this, so an index takes two
 
 BLOCK = 2 * SHORT_PERIOD  # samples are taken, and searched, this many at a time
+_SPANNED = SHORT_PERIOD + BLOCK
 _SCORED_BLOCKS = 3  # a score covers so many, which with its lag still fit in the short field
 _RING = 16  # blocks whose sums are kept; a power of two, and more than _WAIT_BLOCKS + 3
 _RING_MASK = _RING - 1
@@ -57,6 +59,11 @@ _DC_SAMPLES = FFT_SIZE + BLOCK
 _MOST_SYMBOLS = 1 + data_symbols(MOST_BYTES, RATES[0].data_bits)
 
 _Ring: TypeAlias = array[complex64, _RING]  # a sum for each of the latest blocks
+
+
+@external(_widelane.wifi.SUM_BLOCK)
+def _sum_block(samples: array[complex64, _SPANNED], totals: array[complex64, 5]) -> None:
+    """The sums of a block and of that a period earlier, their energies, and their product."""
 
 
 def _clean(value: float32) -> float32:
@@ -135,7 +142,7 @@ def synchronise(io: Stream[complex64, complex64]) -> None:
     # Sums over each block, over the block one short period earlier, and over their products.
     sums, energies = array(complex64, _RING), array(complex64, _RING)
     earlier_sums, earlier_energies = array(complex64, _RING), array(complex64, _RING)
-    products = array(complex64, _RING)
+    products, totals = array(complex64, _RING), array(complex64, 5)
     covariances, scores = array(complex64, _RING), array(float32, _RING)
     block = 0
     # What is known of the latest frame.
@@ -153,18 +160,15 @@ def synchronise(io: Stream[complex64, complex64]) -> None:
         for i in range(BLOCK):
             new[i] = complex(_clean(new[i].real), _clean(new[i].imag))
         samples[end : end + BLOCK] = new
-        earlier = samples[end - SHORT_PERIOD : end - SHORT_PERIOD + BLOCK]
+        _sum_block(samples[end - SHORT_PERIOD : end - SHORT_PERIOD + _SPANNED], totals)
         end += BLOCK
         block += 1
 
         # The score says how well the latest blocks repeat after a short period, apart from their
         # mean. It is near 1 within a short field.
         now = block & _RING_MASK
-        sums[now] = dot_32(new, [1] * BLOCK)
-        earlier_sums[now] = dot_32(earlier, [1] * BLOCK)
-        energies[now] = dot_32(new, new)
-        earlier_energies[now] = dot_32(earlier, earlier)
-        products[now] = dot_32(new, earlier)
+        sums[now], earlier_sums[now] = totals[0], totals[1]
+        energies[now], earlier_energies[now], products[now] = totals[2], totals[3], totals[4]
         mean, earlier_mean = _mean(sums, block), _mean(earlier_sums, block)
         covariances[now] = _mean(products, block) - mean * earlier_mean.conjugate()
         variance = _variance(energies, mean, block)

@@ -1,14 +1,17 @@
 """What `gps acquire` and `gps receive` share."""
 
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from widelane.gnss import SIGNALS, Detection, Fix, Satellite, SatelliteTruth
+from widelane.gnss import SIGNALS, Detection, Fix, Satellite
 from widelane.gnss.signals.catalogue import choose_signals
 from widelane.gnss.signals.signal import L1_HZ
 from widelane.recording import Recording
 from widelane_cli.common.output import NO_SIGNAL, note
 from widelane_cli.gps.inputs import BandFile, sample_type_of
+
+if TYPE_CHECKING:  # a receiver has no need of the simulator
+    from widelane.gnss import SatelliteTruth
 
 # A fix may fall just short of the whole second that it should be printed as.
 _ROUND_UP = timedelta(milliseconds=5)
@@ -45,7 +48,7 @@ def shared_settings(options: dict[str, Any], bands: list[BandFile]) -> dict[str,
     }
 
 
-def label(found: Detection | Satellite | SatelliteTruth) -> str:
+def label(found: "Detection | Satellite | SatelliteTruth") -> str:
     """A satellite and its signal, for a table: such as 5, E11, or E11 e5a."""
     is_l1 = SIGNALS[found.signal].carrier_hz == L1_HZ
     return found.satellite_id.label + ("" if is_l1 else f" {found.signal}")
