@@ -83,13 +83,13 @@ def _timed(
 
 def taps(_: Path) -> Iterator[Row]:
     """Five taps under two full-band jammers that start after the first fix, or are always on."""
-    yield from _timed("5 taps, 2 x 85 dB", _sky(_pair(85, 24.0003)), (1, 20), taps=5)
-    yield from _timed("5 taps, 2 x 70 dB from cold", _sky(_pair(70, 0)), (1, 20), taps=5)
+    yield from _timed("5 taps, 2 x 85 dB", _sky(_pair(85, 24.0003)), (3.4, 20), taps=5)
+    yield from _timed("5 taps, 2 x 70 dB from cold", _sky(_pair(70, 0)), (3.4, 20), taps=5)
 
 
 def l5(_: Path) -> Iterator[Row]:
     sky = _sky(signal="l5", start=L5_START, delay_errors_s=0)
-    yield from _timed("L5", sky, (2, 40))
+    yield from _timed("L5", sky, (3.8, 40))
 
 
 def limits(_: Path) -> Iterator[Row]:

@@ -75,14 +75,16 @@ def viterbi(folder: Path) -> Iterator[Row]:
     packed = {"input_type": "int8", "output_type": "packed"}
     yield Row("Engine, float in", _engine_mbps(CODE, soft.astype(np.float32), bits), "Mbit/s")
     k9 = ConvolutionalCode(constraint=9, polynomials=[0o561, 0o753])
+    speeds = {}
     for name, code in {
         CODE: CODE,
         "dvbt-3/4": "dvbt-3/4",
         "lte-1/3": "lte-1/3",
         "K = 9": k9,
     }.items():
-        mbps = _engine_mbps(code, _signal(code)[1], np.packbits(bits), **packed)
+        mbps = speeds[name] = _engine_mbps(code, _signal(code)[1], np.packbits(bits), **packed)
         yield Row(f"Engine, int8 in, packed out, {name}", mbps, "Mbit/s")
+    yield Row("  LTE's over the first", speeds["lte-1/3"] / speeds[CODE], "x", at_least=0.5)
     if not gpu_problem():
         yield from _viterbi_on_gpu(np.packbits(bits), soft)
 
@@ -95,7 +97,7 @@ def _viterbi_on_gpu(sent: np.ndarray, soft: np.ndarray) -> Iterator[Row]:
     stream = StreamDecoder(WindowDecoder(ConvolutionalCode.preset(CODE), gpu, 0, 1))
     _check(stream.process(resident).get()[0], sent, "the GPU")
     gbps = GPU_REPEATS * BITS / median_s(lambda: stream.process(resident)) / 1e9
-    yield Row("GPU, on the device", gbps, "Gbit/s", at_least=40)
+    yield Row("GPU, on the device", gbps, "Gbit/s", at_least=120)
     mbps = _engine_mbps(CODE, locked, sent, input_type="int8", output_type="packed", device="cuda")
     yield Row("GPU, between page-locked buffers", mbps / 1e3, "Gbit/s", at_least=15)
     seconds = bus_s(locked, page_locked(len(sent), np.uint8))

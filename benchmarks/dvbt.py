@@ -90,7 +90,7 @@ def engine(folder: Path) -> Iterator[Row]:
         stopwatch.start()
         _speed(receiver, samples.ravel(), calls, sent)
 
-        name, target = f"Engine, {receiver.device}", 50 if on_gpu else None
+        name, target = f"Engine, {receiver.device}", 150 if on_gpu else None
         yield Row(name, speed, "x real time", at_least=target)
         symbols = SUPERFRAME_SYMBOLS * _CALL_SUPERFRAMES * calls
         for stage, seconds in stopwatch.seconds.items():
@@ -108,7 +108,7 @@ def command(folder: Path) -> Iterator[Row]:
     path, output = folder / "samples", folder / "received.ts"
     ours = [sys.executable, "-m", "widelane_cli", "dvbt", "receive", path, "-o", output, "--json"]
     ours += ["--format=fc32", f"--rate={RATE_HZ}", "--device=cpu"]
-    for superframes in (240, 40):
+    for superframes in (240, 24):
         with path.open("wb") as file:
             file.writelines([signal.data] * superframes)
         duration_s = superframes * SUPERFRAME_S
@@ -123,4 +123,4 @@ def command(folder: Path) -> Iterator[Row]:
     theirs_s = measured([sys.executable, _TOOL, "rx", path, output], folder)[1]
     require(sent.tobytes() in output.read_bytes(), "gr-dtv")
     yield Row("gr-dtv, the same file", theirs_s / duration_s, "CPU s/s")
-    yield Row("  its CPU time over ours", theirs_s / cpu_s, "x", at_least=6)
+    yield Row("  its CPU time over ours", theirs_s / cpu_s, "x", at_least=7)

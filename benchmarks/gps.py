@@ -16,7 +16,7 @@ import numpy as np
 
 import _widelane
 import peer
-from measure import Row, command_wall_s, devices, measured, require
+from measure import Row, bus_s, command_wall_s, devices, measured, require
 from widelane.device import gpu_problem
 from widelane.device.transfer import page_locked
 from widelane.gnss import Acquisition, Fix, Position, Receiver, Simulator
@@ -70,20 +70,20 @@ class _Timed:
     """A receiver on one back end, and the time that it has taken."""
 
     def __init__(self, device: str, target: str = "", threads: int = 1) -> None:
-        self._target, self._threads = target, threads
+        self._target, self.threads = target, threads
         _widelane.choose_target(target)
         self._receiver = Receiver(
             rate_hz=RATE, elements=4, signal="l1ca", device=device, threads=threads
         )
         self._fixes: list[dict[str, Any]] = []
-        self._seconds = 0.0
+        self.pieces_s: list[float] = []
 
     def process(self, samples: np.ndarray | None) -> None:
         _widelane.choose_target(self._target)
         began_s = time.perf_counter()
         events = self._receiver.flush() if samples is None else self._receiver.process(samples)
         self._receiver.bank.satellites()  # waits for the GPU, which must not work off the clock
-        self._seconds += time.perf_counter() - began_s
+        self.pieces_s.append(time.perf_counter() - began_s)
         _widelane.choose_target("")
         self._fixes += [vars(event) for event in events if isinstance(event, Fix)]
 
@@ -91,9 +91,21 @@ class _Timed:
         self.process(None)
         _check(self._fixes, ARRAY_S)
         device = self._receiver.device
-        name = f"Engine, {device}" + ("" if device.is_gpu else f", {self._threads} thread(s)")
-        target = 60 if device.is_gpu else 4 if self._threads == 1 else None
-        return Row(name, ARRAY_S / self._seconds, "x real time", at_least=target)
+        name = f"Engine, {device}" + ("" if device.is_gpu else f", {self.threads} thread(s)")
+        target = 4 if self.threads == 1 and not device.is_gpu else None
+        return Row(name, self.speed, "x real time", at_least=target)
+
+    @property
+    def speed(self) -> float:
+        return ARRAY_S / sum(self.pieces_s)
+
+
+def _gpu_rows(engine: _Timed, samples: np.ndarray) -> Iterator[Row]:
+    """The engine against the bus. A typical piece has no search in it."""
+    copies = PIECE_S / bus_s(samples, page_locked(1, np.uint8))
+    yield Row("  in a typical piece", PIECE_S / statistics.median(engine.pieces_s), "x real time")
+    yield Row("  the copies alone", copies, "x real time")
+    yield Row("  the engine's share of that", 100 * engine.speed / copies, "%", at_least=70)
 
 
 def array(folder: Path) -> Iterator[Row]:
@@ -117,7 +129,12 @@ def array(folder: Path) -> Iterator[Row]:
                 file.write(row.data)
                 file.flush()
                 os.fsync(file.fileno())  # or the writing would overlap the next timing
-    yield from (engine.row() for engine in engines)
+    for engine in engines:
+        yield engine.row()
+        if engine.threads == 8:
+            yield Row("  over one thread", engine.speed / engines[0].speed, "x", at_least=5)
+    if not gpu_problem():
+        yield from _gpu_rows(engines[-1], samples)
 
     for device in devices():
         wall_s = command_wall_s([*ARGUMENTS, *paths], folder, device)
@@ -129,8 +146,9 @@ def array(folder: Path) -> Iterator[Row]:
         _check(results[0]["fixes"], ARRAY_S)
         speed = ARRAY_S / statistics.median(result["elapsed_s"] for result in results)
         name = f"Flowgraph from four files, {results[0]['device']}"
-        yield Row(name, speed, "x real time", at_least=25 if device == "cuda" else None)
+        yield Row(name, speed, "x real time", at_least=45 if device == "cuda" else None)
         if device == "cpu":
+            yield Row("  of the engine's speed", 100 * speed / engines[0].speed, "%", at_least=90)
             yield Row(
                 f"Peak memory, CPU, {ARRAY_S} s", max(run[2] for run in runs), "MB", at_most=600
             )
@@ -141,25 +159,52 @@ def array(folder: Path) -> Iterator[Row]:
 
 
 def antenna(folder: Path) -> Iterator[Row]:
-    """The whole command on one antenna, beside gnss-sdr on the same file."""
+    """The whole command on one antenna, beside gnss-sdr and PocketSDR on the same file."""
     path = folder / "antenna"
     for rate_hz in (4_000_000, RATE):
         name = f"One antenna, {ANTENNA_S} s at {rate_hz / 1e6:g} Msps"
-        peer.write_samples(path, _sky(1, rate_hz), ANTENNA_S)
+        sky = _sky(1, rate_hz)
+        peer.write_samples(path, sky, ANTENNA_S)
         options = ["--signal=l1ca", "--format=sc16", f"--rate={rate_hz}", "--json", "--device=cpu"]
         output, ours_s, _ = measured([*WIDELANE, "gps", "receive", path, *options], folder)
         _check(json.loads(output)["fixes"], ANTENNA_S)
         yield Row(f"{name}, widelane", ours_s, "CPU s")
+        if shutil.which("pocket_trk"):
+            theirs_s = measured(peer.pocket_command(path, sky), folder)[1]
+            require("$NAV" in (folder / "pocket.log").read_text(), "PocketSDR")
+            yield Row(f"{name}, PocketSDR", theirs_s, "CPU s")
+            least = 7 if rate_hz == RATE else None
+            yield Row("  its CPU time over ours", theirs_s / ours_s, "x", at_least=least)
         if not shutil.which("gnss-sdr"):
-            print("gnss-sdr is not installed, so there is no peer to compare with")
+            print("gnss-sdr is not installed, so it is not compared with")
             continue
         command = peer.gnss_sdr_command(path, rate_hz=rate_hz, folder=folder)
         log, theirs_s, _ = measured(command, folder)
         if "Position at" not in log:
             raise RuntimeError("gnss-sdr got no fix")
         yield Row(f"{name}, gnss-sdr", theirs_s, "CPU s")
-        least = 10 if rate_hz == RATE else None
+        least = 25 if rate_hz == RATE else None
         yield Row("  its CPU time over ours", theirs_s / ours_s, "x", at_least=least)
+
+
+def start_up(folder: Path) -> Iterator[Row]:
+    """The command on 0.1 s of four elements, with the search: the median of five runs."""
+    paths = [folder / f"element{n}" for n in range(4)]
+    for row, path in zip(_sky(4).read(RATE // 10), paths):
+        row.tofile(path)
+
+    def cpu_s(command: list[Any]) -> float:
+        return statistics.median([measured(command, folder)[1] for _ in range(6)][1:])
+
+    found = json.loads(measured([*COMMAND, *paths, "--json"], folder)[0])["satellites"]
+    require(len(found) == 12, "the command")
+    ours_s = cpu_s([*COMMAND, *paths])
+    imports_s = cpu_s([sys.executable, "-c", "import numpy, gnuradio.gr"])
+    yield Row("The command on 0.1 s of samples", ours_s, "CPU s")
+    yield Row("  over importing NumPy and GNU Radio", ours_s / imports_s, "x", at_most=2.5)
+    if not gpu_problem():
+        wall_s = command_wall_s([*ARGUMENTS, *paths], folder, "cuda")
+        yield Row("  on the GPU, with its kernels cached", wall_s, "s", at_most=1.5)
 
 
 def l5_peer(folder: Path) -> Iterator[Row]:

@@ -35,6 +35,7 @@ BENCHMARKS = {
     "acquisition": gps.acquisition,
     "array": gps.array,
     "antenna": gps.antenna,
+    "start-up": gps.start_up,
     "taps": antijam.taps,
     "l5": antijam.l5,
     "l5-peer": gps.l5_peer,

@@ -24,7 +24,6 @@ _KAMAKURA = Position(35.34, 139.52, 50.0)
 _KAMAKURA_START = datetime.fromisoformat("2025-08-21T07:20:08Z")
 _SIGNALSIM_NAMES = {"l1ca": ("GPS", "L1CA"), "e1": ("Galileo", "E1"), "b1c": ("BDS", "B1C")}
 _SIGNALSIM_RATE_HZ, _SIGNALSIM_S = 5_000_000, 50
-_POCKET_NAMES = {"l1ca": "L1CA", "e1": "E1B", "b1c": "B1CD"}
 _POCKET_S = 60
 
 
@@ -57,18 +56,6 @@ def signalsim(folder: Path) -> Iterator[Row]:
             "m",
             at_most=3,
         )
-
-
-def _pocket_command(samples: Path, sky: Simulator) -> list[str]:
-    """It is told which satellites there are, and replays the file in real time."""
-    # By default it does not search for codes of over 4 ms.
-    samples.with_name("pocket.conf").write_text("max_acq = 10\n")
-    command = ["pocket_trk", "-opt", "pocket.conf"]
-    for sent in sky.skies:
-        prns = ",".join(str(each.prn) for each in sent.ephemerides)
-        command += ["-sig", _POCKET_NAMES[sent.signal.name], "-prn", prns]
-    options = ["-fmt", "CS16", "-f", str(sky.rate_hz / 1e6), "-fo", "1575.42", "-ti", "0"]
-    return [*command, *options, "-log", "pocket.log", str(samples)]
 
 
 def _pockets_beidou_orbits(log: list[list[str]], sky: Simulator) -> int:
@@ -104,7 +91,7 @@ def pocketsdr(folder: Path) -> Iterator[Row]:
         output, ours_s, _ = measured([*WIDELANE, "gps", "receive", "samples", *options], folder)
         last = json.loads(output)["fixes"][-1]
         require(last["satellites"] == 36 and error_m(last, PLACE) < 3, "our receiver")
-        theirs_s = measured(_pocket_command(folder / "samples", sky), folder)[1]
+        theirs_s = measured(peer.pocket_command(folder / "samples", sky), folder)[1]
         log = [line.split(",") for line in (folder / "pocket.log").read_text().splitlines()]
         heard = {tuple(fields[2:4]) for fields in log if fields[0] == "$NAV"}
         yield Row(

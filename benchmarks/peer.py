@@ -1,4 +1,4 @@
-"""How gnss-sdr is run, as the peer in benchmarks and the outside judge in tests."""
+"""How gnss-sdr and PocketSDR are run, as peers in benchmarks and outside judges in tests."""
 
 import math
 import re
@@ -25,6 +25,7 @@ _ORBIT_NAMES = {
     **{name: name for name in ("delta_n", "omega", "idot", "af0", "af1")},
     **{name: name.lower() for name in ("Cuc", "Cus", "Crc", "Crs", "Cic", "Cis")},
 }
+_POCKET_NAMES = {"l1ca": "L1CA", "e1": "E1B", "b1c": "B1CD"}
 
 
 def gnss_sdr_command(
@@ -196,3 +197,15 @@ def compare_l5_orbits(folder: Path, sent: Sequence[Ephemeris]) -> dict[int, list
                 )
             ]
     return wrong
+
+
+def pocket_command(samples: Path, sky: Simulator) -> list[str]:
+    """For PocketSDR. It is told which satellites there are, and replays the file in real time."""
+    # By default it does not search for codes of over 4 ms.
+    samples.with_name("pocket.conf").write_text("max_acq = 10\n")
+    command = ["pocket_trk", "-opt", "pocket.conf"]
+    for sent in sky.skies:
+        prns = ",".join(str(each.prn) for each in sent.ephemerides)
+        command += ["-sig", _POCKET_NAMES[sent.signal.name], "-prn", prns]
+    options = ["-fmt", "CS16", "-f", str(sky.rate_hz / 1e6), "-fo", "1575.42", "-ti", "0"]
+    return [*command, *options, "-log", "pocket.log", str(samples)]

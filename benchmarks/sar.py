@@ -141,8 +141,8 @@ def _compare(name: str, history: PhaseHistory, device: str, has_peer: bool) -> I
     (gbp, exact), (ffbp, fast) = (_ours(history, device, method) for method in ("gbp", "ffbp"))
     gbp_s, ffbp_s = median_s(gbp, 3), median_s(ffbp)
     work = history.pulses * exact.size / 1e9
-    yield Row(f"{name}: GBP", work / gbp_s, "G/s", at_least=600 if on_gpu else None)
-    yield Row(f"{name}: FFBP", ffbp_s * 1e3, "ms", at_most=15 if on_gpu else None)
+    yield Row(f"{name}: GBP", work / gbp_s, "G/s", at_least=850 if on_gpu else None)
+    yield Row(f"{name}: FFBP", ffbp_s * 1e3, "ms", at_most=8 if on_gpu else None)
     yield Row(f"{name}: FFBP against GBP", _ser_db(fast, exact), "dB", at_least=40)
     if on_gpu:
         yield Row(f"{name}: GBP, energy", _joules(gbp), "J")

@@ -126,7 +126,7 @@ def phy(folder: Path) -> Iterator[Row]:
             f"Compiling the receiver, {name}", time.perf_counter() - began_s, "s", at_most=most
         )
     engine = Receiver()
-    for mbps, least in ((6, 60), (54, 30)):
+    for mbps, least in ((6, 60), (54, 48)):
         samples = frames_on_air(mbps, 1500, 30)
         require(sum(frame.fcs_ok for frame in engine.process(samples)) == _FRAMES, "the receiver")
         rate = len(samples) / median_s(partial(engine.process, samples)) / 1e6

@@ -9,16 +9,19 @@ ROOT = Path(__file__).resolve().parent.parent
 INCLUDE = f"-I{ROOT / 'include'}"
 OLDEST_ARCHITECTURE, NEWEST_ARCHITECTURE = 70, 121  # compute capabilities: Volta and Blackwell
 DEPRECATION = "nvrtc: warning: Architectures prior to"  # which is about Volta, not about our code
+TRACKING_DEFINES = "ELEMENTS", "THREADS", "CODES", "PROBES", "CLUSTER"
 # The defines with which the engines build a file. Files that are not here take none.
 VARIANTS = {
     "sums.cu": [[f"-DELEMENTS={n}", "-DTHREADS=512"] for n in (1, 3, 24)],
     "track.cu": [
-        [f"-DELEMENTS={n}", "-DCODES=1", "-DPROBES=0", "-DTHREADS=384", "-DCLUSTER=1"]
-        for n in (1, 2, 7)
-    ]
-    + [
-        [f"-DELEMENTS={n}", "-DCODES=2", f"-DPROBES={probes}", "-DTHREADS=384", f"-DCLUSTER={size}"]
-        for n, probes, size in ((4, 0, 8), (24, 0, 8), (24, 1, 2))
+        [f"-D{name}={value}" for name, value in zip(TRACKING_DEFINES, values)]
+        for values in (
+            (1, 384, 1, 0, 4),
+            (2, 384, 1, 0, 1),
+            (7, 384, 2, 1, 2),
+            (4, 512, 2, 0, 8),
+            (24, 256, 2, 0, 8),
+        )
     ],
     "spacetime.cu": [["-DSC16=0"], ["-DSC16=1"]],
     "viterbi.cu": [

@@ -136,9 +136,10 @@ void integrate_row(const Rows& rows, size_t row, double step, size_t count, Comp
     const size_t length = std::min(kTile, rows.samples - first);
     load_samples(rows, row, first, length, tile);
     sums[0] = total;
-    for (size_t i = 0; i < length; ++i) {
-      total = total + Complex128{tile[2 * i], tile[2 * i + 1]};
-      sums[i + 1] = total;
+    for (size_t i = 0; i < length; i += 2) {  // in pairs, to halve the add chain
+      const Complex128 even{tile[2 * i], tile[2 * i + 1]}, odd{tile[2 * i + 2], tile[2 * i + 3]};
+      sums[i + 1] = total + even;
+      sums[i + 2] = total = total + (even + odd);  // the tile is padded with zeros
     }
     for (; k < count; ++k) {
       const double end = lesser(Int64(k + 1) * step, double(rows.samples)) - Int64(first);

@@ -9,6 +9,7 @@ using namespace widelane::gnss;
 // In track_channels the first warp runs the loops, while the other threads, the workers, correlate.
 // A row of their sums is [element][lag][I, Q] for the tracked code, then [element][I, Q] for data,
 // then [element][probe][I, Q].
+constexpr int kUnrolled = CODES > 1 ? 4 : 2;  // a signal with a pilot has many more edges
 constexpr int kWorkers = kThreads - kLanes;
 constexpr int kDataFloats = kGroups * kGroup * 2 * kLags;  // where the data code's sums start
 constexpr int kProbeFloats = kDataFloats + (CODES - 1) * kGroups * kGroup * 2;
@@ -20,8 +21,14 @@ constexpr int kSumFloats = kProbeFloats + PROBES * kGroups * kGroup * 2 * kProbe
 constexpr int kCluster = CLUSTER;
 #define CLUSTERED __cluster_dims__(kCluster)
 
-__device__ __forceinline__ void cluster_barrier() {
-  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+// A warp that has written nothing for the others need not wait for its stores to end.
+__device__ __forceinline__ void cluster_barrier(bool has_written = true) {
+  if (has_written) {
+    asm volatile("barrier.cluster.arrive;" ::: "memory");
+  } else {
+    asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+  }
+  asm volatile("barrier.cluster.wait;" ::: "memory");
 }
 
 // The same place in the shared memory of another member of the cluster.
@@ -33,7 +40,7 @@ __device__ __forceinline__ float* in_rank(float* shared, int rank) {
 constexpr int kCluster = 1;
 #define CLUSTERED
 
-__device__ __forceinline__ void cluster_barrier() { __syncthreads(); }
+__device__ __forceinline__ void cluster_barrier(bool = true) { __syncthreads(); }
 __device__ __forceinline__ float* in_rank(float* shared, int) { return shared; }
 #endif
 
@@ -70,7 +77,7 @@ __device__ __forceinline__ void correlate_piece(const Piece& piece, const float*
     const float2* table = tables + table_at(0, group * kGroup + member, length);
     const float2 mean = block_mean(table, length);
     float sums[2 * kCount] = {};
-#pragma unroll 2
+#pragma unroll kUnrolled
     for (int edge = warps_first + worker % kLanes / kGroup; edge <= last;
          edge += kCluster * kWorkers / kGroup) {
       if (kCount == kLags) {  // the next period reads the next block at almost the same places
@@ -268,7 +275,7 @@ extern "C" __global__ CLUSTERED __launch_bounds__(kThreads) void track_channels(
         }
       }
     }
-    cluster_barrier();
+    cluster_barrier(/*has_written=*/!runs_loops);
     if (!runs_loops) continue;
 
     const auto total = [&](int piece, int column) {

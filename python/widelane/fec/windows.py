@@ -34,7 +34,7 @@ _CERTAIN = 127  # the size of the soft value of a bit that is known
 
 # Work is cut into pieces, whose size bounds the memory that is in use and changes no result.
 _CPU_PIECE_STEPS = 1 << 20  # for each thread
-_GPU_PIECE_DECISION_BYTES = 160 << 20
+_GPU_PIECE_DECISION_BYTES = 320 << 20
 _GPU_PIECE_LEAST_STATES = 64  # codes with fewer states get no longer pieces
 _GPU_THREADS = 64  # kThreads of fec/viterbi.cu
 _GPU_ALIGNMENT_BYTES = 8  # that of the kernel's struct Soft

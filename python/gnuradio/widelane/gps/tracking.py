@@ -8,6 +8,8 @@ from gnuradio.widelane.base.timed_block import TimedBlock
 
 from widelane.gnss import CorrelatorBank
 
+_CALL_S, _SC16_BYTES = 0.1, 4
+
 
 class TrackingBlock(TimedBlock):
     """A block whose streams go to a correlator bank, which its _begin() puts in `_banks`."""
@@ -58,7 +60,12 @@ class TrackingBlock(TimedBlock):
         return self._banks[0]
 
     def _buffer_bytes(self) -> int:
-        return GPU_BUFFER_BYTES if self._banks[-1].device.is_gpu else CPU_BUFFER_BYTES
+        """A call should hold a tenth of a second, as each has a cost whatever its size."""
+        bank = self._banks[-1]
+        if bank.device.is_gpu:
+            return GPU_BUFFER_BYTES
+        wanted = round(_CALL_S * bank.rate_hz) * bank.elements * _SC16_BYTES
+        return min(max(wanted, CPU_BUFFER_BYTES), GPU_BUFFER_BYTES)
 
     def _pause(self) -> None:
         super()._pause()

@@ -164,6 +164,9 @@ class OuterDecoder:
         """
         count = len(is_good)
         index = np.arange(count + 1)
+        counted = (index + self._place_in_group) & (GROUP_PACKETS - 1)
+        if is_good.all() and np.array_equal(is_inverted, counted[:-1] == 0):
+            return counted
         starts_group = np.append(is_good & is_inverted, False)
         last_start = np.maximum.accumulate(np.where(starts_group, index, -self._place_in_group))
         is_start_or_bad = starts_group | np.append(~is_good, True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from widelane.dsp.fft import fft_of
 from widelane.dvbt.standard.frame import PILOT_SPACING
 from widelane.dvbt.symbols.aliases import TpsObservation, pilot_taper, true_delays
 from widelane.dvbt.symbols.tuning import Tuning
@@ -82,7 +83,9 @@ def find_echoes(tuning: Tuning, grid: np.ndarray, tps_cells: np.ndarray) -> Echo
     """
     taper = pilot_taper(grid.shape[1])
     bins = 1 << grid.shape[1].bit_length()  # they span a third of a symbol
-    response = np.fft.ifft(grid * taper, bins)
+    response = np.zeros((len(grid), bins), np.complex64)
+    np.multiply(grid, taper / bins, out=response[:, : len(taper)])
+    fft_of(bins).transform(False, response, response)
     profile = np.mean(response.real**2 + response.imag**2, axis=0) * (bins / (taper @ taper))
     quantile = float(np.partition(profile, bins // _FLOOR_ONE_IN)[bins // _FLOOR_ONE_IN])
     floor = quantile / _FLOOR_QUANTILE_OVER_MEAN

@@ -22,7 +22,9 @@ from widelane.gnss.tracking.correlations import RECORD, Correlations, Terms
 from widelane.gnss.tracking.tables import Tables
 
 _THREADS = 512
-_CHANNEL_THREADS = 384  # more would leave each too few registers, and 24 elements too little memory
+# A channel's threads. With fewer, its loops have more registers, and many elements' sums have room.
+_MANY_THREADS, _FEW_THREADS, _FEWEST_THREADS = 512, 384, 256
+_SMALL_ARRAY, _LARGE_ARRAY = 4, 9
 # How many multiprocessors share a channel of L5, by the number of signals, one of a band with BOC,
 # and one of C/A alone. All channels together should not need more than a GPU has.
 _FAST_CHIP_CLUSTERS, _BOC_CLUSTER, _CA_CLUSTER = {1: 8, 2: 4}, 2, 4
@@ -34,9 +36,10 @@ _SC16_BYTES = 4
 
 @dataclass(frozen=True)
 class _Kernels:
-    """By their names in the source, and the size of their clusters."""
+    """By their names in the source, and the sizes of the last one."""
 
     cluster: int
+    channel_threads: int
     sum_sc16: Any
     sum_fc32: Any
     block_statistics: Any
@@ -221,7 +224,7 @@ class GpuTracker:
             batch.device["sums"],
         )
         grid = (len(self._tables.channels) * self._kernels.cluster,)
-        self._kernels.track_channels(grid, (_CHANNEL_THREADS,), arguments)
+        self._kernels.track_channels(grid, (self._kernels.channel_threads,), arguments)
         results = {**batch.device, "channels": self._channels}  # all batches share the channels
         for name, source in results.items():
             source.data.copy_to_host_async(batch.host[name].ctypes.data, source.size, stream)
@@ -250,13 +253,18 @@ def _compile(tables: Tables, live_shapes: int) -> _Kernels:
         cluster = 1
     elif setups["short_runs"].any():
         cluster = _BOC_CLUSTER if has_boc else _FAST_CHIP_CLUSTERS[len(setups)]
+    needs_many = setups["short_runs"].any() and tables.elements <= _SMALL_ARRAY
+    threads = _MANY_THREADS if needs_many else _FEW_THREADS
+    if tables.elements >= _LARGE_ARRAY:
+        threads = _FEWEST_THREADS
     elements = f"ELEMENTS={tables.elements}"
     codes = f"CODES={setups['codes'].max()}", f"PROBES={int(has_boc)}", f"CLUSTER={cluster}"
     names = "sum_sc16", "sum_fc32", "block_statistics", "solve_blocks"
     return _Kernels(
         cluster=cluster,
+        channel_threads=threads,
         track_channels=kernel(
-            "gnss/track.cu", "track_channels", elements, f"THREADS={_CHANNEL_THREADS}", *codes
+            "gnss/track.cu", "track_channels", elements, f"THREADS={threads}", *codes
         ),
         **{name: kernel("gnss/sums.cu", name, elements, f"THREADS={_THREADS}") for name in names},
     )

@@ -227,9 +227,9 @@ class Compressor:
 
         gap = self._weigh_into(out, pulses, cupyx.scipy.fft)
         out[:, gap] = 0
-        self._ffts = [fft for fft in self._ffts if fft.batch in (self._batch_pulses, len(out))]
         inverse = next((fft for fft in self._ffts if fft.batch == len(out)), None)
         if inverse is None:
+            self._ffts = [fft for fft in self._ffts if fft.batch == self._batch_pulses]
             inverse = cufft.Plan1d(self.plan.size, cufft.CUFFT_C2C, len(out))
             self._ffts.append(inverse)
         inverse.fft(out, out, cufft.CUFFT_INVERSE)
