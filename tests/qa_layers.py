@@ -136,5 +136,15 @@ def test_the_command_starts_without_the_heavy_libraries():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
 
 
+def test_the_gps_receiver_starts_without_what_it_does_not_use():
+    code = (
+        "import sys, widelane_cli.gps.receive; from gnuradio.widelane import antijam_gps_receiver;"
+        "antijam_gps_receiver(rate_hz=4e6, elements=4, device='cpu'); print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    unused = {"scipy", "pyfftw", "llvmlite", "matplotlib", "widelane.radar.sar", "widelane.wifi"}
+    assert "widelane.gnss.receiver" in loaded and not unused & set(loaded)
+
+
 def test_gnuradio_keeps_its_own_init():
     assert not (SOURCE / "gnuradio" / "__init__.py").exists()

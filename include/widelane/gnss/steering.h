@@ -86,9 +86,11 @@ WIDELANE_SHARED void learn_steering(const Setup& setup, int n, int periods, floa
   // The direction, by Oja's rule.
   channel.steering_periods =
       lesserf(channel.steering_periods + periods, setup.steering_time_s / period_s);
-  const float trust = lesserf(snr, 1);
+  // A new vector's length is arbitrary, so its first step sets that alone.
+  const float known_snr = channel.updates ? snr : 0, trust = lesserf(known_snr, 1);
   const float rate = trust * periods / greaterf(channel.steering_periods, n * periods);
-  const Complex64 factor = conj(symbol) * (per_period * snr / greaterf(new_snr + 1, measured + 1));
+  const Complex64 factor =
+      conj(symbol) * (per_period * known_snr / greaterf(new_snr + 1, measured + 1));
   float agreement = 0;
   for (int i = 0; i < n; ++i) {
     const Complex64 step = learning.residuals[i] * factor;

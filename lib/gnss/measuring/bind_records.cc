@@ -59,22 +59,23 @@ std::vector<py::array> unbroken_runs(const std::vector<py::array>& batches) {
   return runs;
 }
 
-// A record, and each element's sums in that period.
-struct Period {
-  const Record* record;
+// Consecutive records, and each element's sums in those periods.
+struct Periods {
+  Records records;
   const Complex64* sums;
 };
 
 // As arrays [record] and [record][element][lag].
-py::tuple copy_periods(const std::vector<Period>& periods, py::ssize_t elements) {
-  const py::ssize_t count = periods.size();
+py::tuple copy_periods(const std::vector<Periods>& parts, py::ssize_t elements) {
+  py::ssize_t count = 0;
+  for (const Periods& part : parts) count += part.records.count;
   py::array_t<Record> records(count);
   py::array_t<Complex64> sums({count, elements, py::ssize_t(kLags)});
   Record* record = records.mutable_data();
   Complex64* sum = sums.mutable_data();
-  for (const Period& period : periods) {
-    *record++ = *period.record;
-    sum = std::copy_n(period.sums, elements * kLags, sum);
+  for (const Periods& part : parts) {
+    record = std::copy_n(part.records.first, part.records.count, record);
+    sum = std::copy_n(part.sums, part.records.count * elements * kLags, sum);
   }
   return py::make_tuple(records, sums);
 }
@@ -86,14 +87,13 @@ py::tuple written_periods(const py::array& channels, const std::vector<size_t>& 
   const Channel* channel = memory<const Channel>(channels, count);
   const Record* record = memory<const Record>(records, count * capacity);
   const Complex64* sum = memory<const Complex64>(sums, count * capacity * elements * kLags);
-  std::vector<Period> periods;
+  std::vector<Periods> parts;
   for (const size_t slot : slots) {
     require(slot < count && size_t(channel[slot].records) <= capacity, "no such records");
-    for (size_t i = slot * capacity; i < slot * capacity + channel[slot].records; ++i) {
-      periods.push_back({record + i, sum + i * elements * kLags});
-    }
+    const size_t first = slot * capacity, written = channel[slot].records;
+    parts.push_back({{record + first, written}, sum + first * elements * kLags});
   }
-  return copy_periods(periods, elements);
+  return copy_periods(parts, elements);
 }
 
 // The last `count` locked periods from `first_sample` on, of each satellite where they are
@@ -102,24 +102,29 @@ py::tuple last_periods(const std::vector<py::array>& batches, const std::vector<
                        double first_sample, size_t count) {
   require(!sums.empty() && sums.size() == batches.size() && count > 0, "there are no periods");
   const size_t elements = sums[0].shape(1), width = elements * kLags;
-  std::vector<Period> periods;
+  std::vector<Periods> parts;
   for (const auto& [prn, own] : stretches_of(batches)) {
-    std::vector<Period> locked;
-    for (const auto& [records, batch] : own) {
-      const Records all = to_records(batches[batch]);
-      const Complex64* sum = memory<const Complex64>(sums[batch], all.count * width);
-      for (const Record& record : records) {
-        if (record.sample < first_sample || !record.locked) continue;
-        locked.push_back({&record, sum + (&record - all.first) * width});
-      }
+    std::vector<Periods> found;  // the latest first
+    size_t missing = count;
+    for (auto stretch = own.rbegin(); missing && stretch != own.rend(); ++stretch) {
+      const Records all = to_records(batches[stretch->batch]);
+      const Complex64* sum = memory<const Complex64>(sums[stretch->batch], all.count * width);
+      const Record *start = stretch->records.first_from(ceil(first_sample)),
+                   *end = stretch->records.end();
+      while (found.empty() && end > start && !end[-1].locked) --end;
+      const size_t taken = std::min<size_t>(end - start, missing);
+      if (!taken) continue;
+      const Records part{end - taken, taken};
+      const bool follows = found.empty() || stretch->is_followed_by(*found.back().records.first);
+      if (!follows ||
+          !std::all_of(part.begin(), part.end(), [](auto& each) { return each.locked; }))
+        break;
+      found.push_back({part, sum + (part.first - all.first) * width});
+      missing -= taken;
     }
-    if (locked.size() < count) continue;
-    const auto first = locked.end() - count;
-    const bool is_unbroken =
-        locked.back().record->period - first->record->period == Int64(count - 1);
-    if (is_unbroken) periods.insert(periods.end(), first, locked.end());
+    if (!missing) parts.insert(parts.end(), found.rbegin(), found.rend());
   }
-  return copy_periods(periods, elements);
+  return copy_periods(parts, elements);
 }
 
 void bind_records(py::module_& module) {

@@ -35,8 +35,8 @@ class OfdmTransform:
             None or empty is all.
         device: `auto`, `cpu` or `cuda`. `auto` takes a GPU if there is one.
         threads: Threads for the CPU.
-        repeatable: Do not choose the CPU's plan by timing. It is then made at once, and gives the
-            same digits in every run.
+        repeatable: For a size that needs FFTW, do not choose its plan by timing. It is then made at
+            once, and gives the same digits in every run.
 
     Attributes:
         input_size: The values in each row of the input.

@@ -20,7 +20,7 @@ from widelane.recording.packing import Packing
 from widelane.recording.streams import WAIT_S, Chunk, Chunks, StreamBytes
 
 _PIPE_BYTES = 1 << 20  # the largest that Linux lets a user make a pipe, by default
-_MOST_THREADS = 8  # that copy from the page cache at once
+_MOST_THREADS = 12  # that copy from the page cache at once
 
 
 class FileBytes:

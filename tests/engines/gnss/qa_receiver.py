@@ -264,6 +264,28 @@ def jammed_sky():
     return simulator, simulator.read(1_500_000)
 
 
+@pytest.mark.parametrize("rms_level", [1e-14, 1e11])
+@pytest.mark.parametrize("elements", [1, 4])
+def test_the_samples_scale_changes_nothing(device, jammed_sky, elements, rms_level):
+    """The loops work in floats, whose range a product of powers could leave."""
+    x = as_complex(jammed_sky[1] if elements > 1 else sky(array=1).read(1_500_000))
+    usual, scaled = (
+        receive([samples], rate_hz=RATE_HZ, elements=elements, device=device)[1][-1]
+        for samples in (x, x * np.float32(rms_level / np.std(x)))
+    )
+    assert locked(scaled) == locked(usual) and len(locked(usual)) >= 11
+    cn0s_dbhz = [{s.prn: s.cn0_dbhz for s in status.satellites} for status in (scaled, usual)]
+    assert cn0s_dbhz[0] == pytest.approx(cn0s_dbhz[1], abs=0.05)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_an_error_in_other_work_reaches_the_caller(device, jammed_sky, threads):
+    simulator, samples = jammed_sky
+    bank = started_bank(simulator, device, threads=threads)
+    with pytest.raises(ZeroDivisionError):
+        bank.process(samples, meanwhile=lambda: 1 / 0)
+
+
 @pytest.mark.parametrize("fault", ["dead", "duplicated", "nan", "only noise"])
 @pytest.mark.parametrize("element", [pytest.param(2, marks=pytest.mark.slow), 0])
 def test_a_faulty_element(device, jammed_sky, fault, element, caplog):

@@ -8,7 +8,8 @@ from gnuradio.widelane.base.timed_block import TimedBlock
 
 from widelane.gnss import CorrelatorBank
 
-_CALL_S, _SC16_BYTES = 0.1, 4
+_CPU_CALL_S, _GPU_CALL_S = 0.1, 0.4
+_SC16_BYTES, _MOST_GROWTH = 4, 4
 
 
 class TrackingBlock(TimedBlock):
@@ -60,12 +61,15 @@ class TrackingBlock(TimedBlock):
         return self._banks[0]
 
     def _buffer_bytes(self) -> int:
-        """A call should hold a tenth of a second, as each has a cost whatever its size."""
+        """Each call has a cost whatever its size, so at a high rate the buffers are larger."""
         bank = self._banks[-1]
-        if bank.device.is_gpu:
-            return GPU_BUFFER_BYTES
-        wanted = round(_CALL_S * bank.rate_hz) * bank.elements * _SC16_BYTES
-        return min(max(wanted, CPU_BUFFER_BYTES), GPU_BUFFER_BYTES)
+        call_s, least = (
+            (_GPU_CALL_S, GPU_BUFFER_BYTES)
+            if bank.device.is_gpu
+            else (_CPU_CALL_S, CPU_BUFFER_BYTES)
+        )
+        wanted = round(call_s * bank.rate_hz) * bank.elements * _SC16_BYTES
+        return min(max(wanted, least), _MOST_GROWTH * least)
 
     def _pause(self) -> None:
         super()._pause()

@@ -22,7 +22,7 @@ INTERVAL_BLOCKS = 500  # between looks at the channels and their delays
 # A batch is one call of the kernels. It is shorter where its samples have to be copied.
 _BATCH_BLOCKS = 100
 _FILTERED_BATCH_VALUES = 2 << 20  # for each thread
-_GPU_BATCH_VALUES = 16 << 20
+_GPU_BATCH_BLOCKS, _GPU_BATCH_VALUES = 250, 20 << 20
 _log = logging.getLogger("widelane")
 
 
@@ -207,7 +207,7 @@ class Pipeline:
     def _batch_blocks(self) -> int:
         block_values = self._band.block_samples * self._band.elements
         if self._device.is_gpu:
-            return min(_BATCH_BLOCKS, _GPU_BATCH_VALUES // block_values)
+            return min(_GPU_BATCH_BLOCKS, _GPU_BATCH_VALUES // block_values)
         if self.filter:
             most = self._threads * _FILTERED_BATCH_VALUES // block_values
             return min(_BATCH_BLOCKS, max(most, 1))

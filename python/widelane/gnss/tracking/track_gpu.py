@@ -30,7 +30,8 @@ _SMALL_ARRAY, _LARGE_ARRAY = 4, 9
 _FAST_CHIP_CLUSTERS, _BOC_CLUSTER, _CA_CLUSTER = {1: 8, 2: 4}, 2, 4
 _FIRST_WITH_CLUSTERS = 90  # the compute capability
 _GROUP = 4  # elements whose running sums are interleaved, as kGroup in gpu_tables.h
-_BATCHES = 5  # all between two supervisions, so that the host can queue them and then navigate
+_BATCHES = 3  # enough work in flight to cover the host while it navigates
+_PROMPT_BLOCKS = 100  # so many are not kept waiting for a batch to fill
 _SC16_BYTES = 4
 
 
@@ -129,6 +130,8 @@ class GpuTracker:
             done += taken
             if batch.count == self._pitch:
                 self._launch()
+        if self._free and self._free[0].count >= _PROMPT_BLOCKS * self._tables.block_samples:
+            self._launch()
         terms.meanwhile()
         while self._in_flight and self._in_flight[0].finished.done:
             ready.append(self._finish_oldest())
