@@ -40,6 +40,17 @@ def test_two_jammers_at_85_db_bias_neither_code_nor_carrier(device):
     assert delays_s == pytest.approx(DELAYS_S - np.mean(DELAYS_S), abs=1e-9)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("settings", [{}, {"taps": 5}])
+def test_jammers_that_bury_each_element_are_no_spoofer(caplog, settings):
+    """An element's C/N0 falls below 0 dB-Hz. Were it taken as 0, the signals would seem louder."""
+    sky = mismatched(pair(88, 2.0003), rate_hz=10e6)
+    _, statuses = receive(sky.pieces(40_000_000), rate_hz=10e6, **settings)
+    held = [each for each in statuses[-1].satellites if each.locked]
+    assert len(held) >= 9 and np.median([each.best_element_dbhz for each in held]) < -6
+    assert "spoofer" not in caplog.text
+
+
 def test_a_cold_start_at_70_db_needs_the_taps(device):
     for taps, is_enough in ((5, True), (1, False)):
         sky = mismatched(pair(70))

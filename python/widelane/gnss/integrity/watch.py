@@ -130,7 +130,7 @@ class Watch:
     def _strengths_dbhz(self, locked: list[Satellite]) -> tuple[Signal, list[float]]:
         """On one element, of the first signal that has satellites enough, or else of the first."""
         each_signal = [
-            (signal, [max(each.element_cn0_dbhz) for each in locked if each.signal == signal.name])
+            (signal, [each.best_element_dbhz for each in locked if each.signal == signal.name])
             for signal in self._signals
         ]
         return next((each for each in each_signal if len(each[1]) >= LEAST_CODES), each_signal[0])

@@ -192,15 +192,16 @@ class Signal:
         """
         return [self._pulses(component.code(prn)) for component in self.components]
 
-    def cn0_dbhz(self, snr: np.ndarray) -> np.ndarray:
+    def cn0_dbhz(self, snr: np.ndarray, least_dbhz: float = 0.0) -> np.ndarray:
         """The C/N0 that an SNR shows.
 
         Args:
             snr: Of a millisecond, against a covariance that includes the satellite itself.
+            least_dbhz: What anything less is given as.
         """
         own_share = snr * _POWER_IN_CHIP_SUM / self.slice_chips
         noise_share = np.maximum(1 - own_share, _LEAST_NOISE_SHARE)
-        return 10 * np.log10(np.maximum(snr / noise_share / SLICE_S, 1))
+        return 10 * np.log10(np.maximum(snr / noise_share / SLICE_S, 10 ** (least_dbhz / 10)))
 
     def fits(self, rate_hz: float) -> bool:
         """Whether a sample rate is high enough for it.

@@ -13,6 +13,7 @@ from widelane.gnss.tracking.ghosts import may_be_ghosts
 
 _YOUNG_PERIODS = 5000
 _VECTORS = "steering", "weights"
+_LEAST_DBHZ = -100.0  # far below what any jammer leaves
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ class Satellite(OfSatellite):
         locked: Whether the signal is being followed: its phase, or if it is weak its frequency.
         doppler_hz: The carrier's offset, the receiver's oscillator error included.
         cn0_dbhz: In the satellite's beam. Jammers and other satellites count as noise.
-        element_cn0_dbhz: The same for each element alone.
+        element_cn0_dbhz: The same for each element alone, or 0 if that is less.
+        best_element_dbhz: The highest of those, which under a strong jammer may be negative.
         steering: How the signal reaches each element, scaled to an RMS of one.
         weights: The beam's weights, scaled likewise.
         tracked_s: How long ago the channel was started.
@@ -38,6 +40,7 @@ class Satellite(OfSatellite):
     doppler_hz: float
     cn0_dbhz: float
     element_cn0_dbhz: list[float]
+    best_element_dbhz: float
     steering: np.ndarray
     weights: np.ndarray
     tracked_s: float
@@ -53,7 +56,8 @@ def describe(channels: np.ndarray, covariances: np.ndarray, signals: SignalSet) 
     steering, weights = (channels[name][:, :elements].astype(complex) for name in _VECTORS)
     element_snr = np.abs(steering) ** 2 / np.where(noise > 0, noise, np.inf)
     element_snr[channels["updates"] == 0] = 0  # a given steering vector has no true scale yet
-    element_cn0_dbhz = signals.first.cn0_dbhz(element_snr).tolist()
+    each_dbhz = signals.first.cn0_dbhz(element_snr, _LEAST_DBHZ)
+    element_cn0_dbhz, best_dbhz = np.maximum(each_dbhz, 0).tolist(), each_dbhz.max(axis=1).tolist()
     steering, weights = unit_rms(steering), unit_rms(weights)
     dopplers_hz, cn0_dbhz = channels["doppler_hz"].tolist(), channels["cn0_dbhz"].tolist()
     ages = channels["period"] - channels["first_period"]
@@ -73,6 +77,7 @@ def describe(channels: np.ndarray, covariances: np.ndarray, signals: SignalSet) 
             doppler_hz=dopplers_hz[i],
             cn0_dbhz=cn0_dbhz[i],
             element_cn0_dbhz=element_cn0_dbhz[i],
+            best_element_dbhz=best_dbhz[i],
             steering=steering[i],
             weights=weights[i],
             tracked_s=tracked_periods[i] * SLICE_S,
