@@ -121,7 +121,7 @@ def phy(folder: Path) -> Iterator[Row]:
     os.environ["XDG_CACHE_HOME"] = str(folder)
     for name, most in (("cold", 15), ("cached", 0.5)):
         began_s = time.perf_counter()
-        Program(receiver)
+        Program(receiver())
         yield Row(
             f"Compiling the receiver, {name}", time.perf_counter() - began_s, "s", at_most=most
         )
@@ -132,7 +132,7 @@ def phy(folder: Path) -> Iterator[Row]:
         rate = len(samples) / median_s(partial(engine.process, samples)) / 1e6
         yield Row(f"Receiver, {mbps} Mbit/s", rate, "Msps", at_least=least)
         for name, passes in _PASSES.items():
-            work = partial(Program(receiver, **passes).process, samples)
+            work = partial(Program(receiver(), **passes).process, samples)
             yield Row(f"  {name}", len(samples) / median_s(work) / 1e6, "Msps")
         if find_spec("ieee802_11"):
             seconds, received = _peer(np.pad(samples, (500, 4000)), folder)

@@ -8,6 +8,12 @@ parameters:
   label: Sample Rate (Hz)
   dtype: real
   default: 'samp_rate'
+- id: bandwidth_hz
+  label: Bandwidth (Hz)
+  dtype: real
+  default: '0'
+  options: ['0', 20e6, 10e6, 5e6]
+  option_labels: [Widest that fits, 20 MHz, 10 MHz (802.11p), 5 MHz (802.11p)]
 - id: sample_type
   label: Input Type
   dtype: enum
@@ -40,7 +46,9 @@ outputs:
   id: mac_out
 
 asserts:
-- ${ 20e6 <= rate_hz <= 500e6 }
+- ${ 5e6 <= rate_hz <= 500e6 }
+- ${ bandwidth_hz in (0, 20e6, 10e6, 5e6) }
+- ${ bandwidth_hz <= rate_hz }
 
 templates:
   imports: |-
@@ -49,6 +57,7 @@ templates:
   make: |-
     widelane.wifi_receiver(
         rate_hz=${rate_hz},
+        bandwidth_hz=${bandwidth_hz} or None,
         sample_type="${sample_type}",
         frequency_hz=${frequency_hz},
         keep_fcs=${keep_fcs},
@@ -56,7 +65,8 @@ templates:
     )
 
 documentation: |-
-  An 802.11a/g OFDM receiver for all eight rates. It needs no threshold or gain setting.
+  An OFDM receiver for 802.11a, g and p at all eight rates, and for 802.11n at MCS 0 to 7. It needs
+  no threshold or gain setting.
 
   Input:
     Complex samples, with the channel at their middle.
@@ -65,6 +75,7 @@ documentation: |-
     mac_out: A PDU for each frame, as from gr-ieee802-11's WiFi Decode MAC.
 
   Parameters:
+    Bandwidth (Hz): The channel's width. 0 takes the widest that the sample rate holds.
     Frequency: Only copied to the PDUs, as nominal frequency.
     Keep FCS: Leaves the checksum on the frame.
     Keep Bad Frames: Also sends those whose checksum fails, with fcs_ok false.

@@ -16,7 +16,15 @@ from gnuradio.widelane.base.time_tags import RateCheck
 from widelane.dsp.rows import Rows, sample_dtype
 from widelane.errors import check_count
 from widelane.settings.common import SAMPLE_TYPE
-from widelane.settings.wifi import GAP, MBPS, NOMINAL_FREQUENCY, RATES_MBPS, RMS, SAMPLE_RATE
+from widelane.settings.wifi import (
+    CHANNEL_RATE_HZ,
+    GAP,
+    MBPS,
+    NOMINAL_FREQUENCY,
+    RATES_MBPS,
+    RMS,
+    SAMPLE_RATE,
+)
 
 if TYPE_CHECKING:
     from widelane.wifi import Frame
@@ -26,11 +34,13 @@ _CLOCK_TOLERANCE = 40e-6  # the receiver follows this much: the standard's 20 pp
 
 
 class wifi_transmitter(Block):
-    """Modulates each PDU on the port `mac_in` as an 802.11a/g burst, tagged `packet_len`.
+    """Modulates each PDU on the port `mac_in` as an 802.11a/g/p burst, tagged `packet_len`.
 
     Args:
         mbps: The data rate in Mbit/s. A PDU's key `encoding`, from 0 to 7, overrides it.
-        rate_hz: The sample rate, from 20 to 500 Msps.
+        rate_hz: The sample rate, from the channel's width to 500 Msps.
+        bandwidth_hz: The channel's width: 20 MHz, or 10 or 5 MHz for 802.11p. None takes the widest
+            that the sample rate holds.
         add_fcs: Append the checksum, for PDUs that lack it.
         rms: The RMS level of a frame. At 0.2, its peaks stay within a full scale of 1.
         gap_s: The silence that ends each burst.
@@ -39,15 +49,17 @@ class wifi_transmitter(Block):
     def __init__(
         self,
         *,
-        mbps: int = MBPS.default,
+        mbps: float = MBPS.default,
         rate_hz: float = SAMPLE_RATE.default,
+        bandwidth_hz: float | None = None,
         add_fcs: bool = False,
         rms: float = RMS.default,
         gap_s: float = GAP.default,
     ) -> None:
         from widelane.wifi.engines import Transmitter, gain_for
 
-        self._engine = Transmitter(rate_hz=rate_hz)
+        self._engine = Transmitter(rate_hz=rate_hz, bandwidth_hz=bandwidth_hz)
+        self._rates_mbps = [r * self._engine.bandwidth_hz / CHANNEL_RATE_HZ for r in RATES_MBPS]
         self._add_fcs = add_fcs
         self._gain = gain_for(rms)
         self._gap_samples = round(GAP.check(gap_s) * rate_hz)
@@ -57,7 +69,7 @@ class wifi_transmitter(Block):
             "Wi-Fi Transmitter", outputs=[np.dtype(np.complex64)], handlers={"mac_in": self._on_pdu}
         )
 
-    def set_mbps(self, mbps: int) -> None:
+    def set_mbps(self, mbps: float) -> None:
         """Change the data rate of later frames, from any thread.
 
         Args:
@@ -65,9 +77,9 @@ class wifi_transmitter(Block):
         """
         self._later("rate", lambda: self._use_rate(mbps))
 
-    def _use_rate(self, mbps: int) -> None:
+    def _use_rate(self, mbps: float) -> None:
         self._engine.prepare(mbps)
-        self._encoding = RATES_MBPS.index(mbps)
+        self._encoding = self._rates_mbps.index(mbps)
 
     def _begin(self) -> None:
         self._samples_sent = 0
@@ -78,7 +90,7 @@ class wifi_transmitter(Block):
         assert self._outlet is not None
         metadata, payload = split_pdu(message, np.dtype(np.uint8))
         encoding = Fields(metadata).integer("encoding", self._encoding)
-        mbps = RATES_MBPS[check_count("encoding", encoding, 0, len(RATES_MBPS) - 1)]
+        mbps = self._rates_mbps[check_count("encoding", encoding, 0, len(RATES_MBPS) - 1)]
         psdu = with_fcs(payload.tobytes()) if self._add_fcs else payload.tobytes()
         burst = np.pad(self._engine.modulate(psdu, mbps) * self._gain, (0, self._gap_samples))
         self._outlet.put_tag(self._samples_sent, make_tag("packet_len", pmt.from_long(len(burst))))
@@ -87,21 +99,26 @@ class wifi_transmitter(Block):
 
 
 class wifi_receiver(Block):
-    """Decodes 802.11a/g frames from samples, and sends each as a PDU on the port `mac_out`.
+    """Decodes 802.11a/g/p/n frames from samples, and sends each as a PDU on the port `mac_out`.
 
     Args:
-        rate_hz: The sample rate, from 20 to 500 Msps.
+        rate_hz: The sample rate, from the channel's width to 500 Msps.
+        bandwidth_hz: As for the transmitter.
         sample_type: "fc32" or "sc16".
         frequency_hz: The channel's frequency, which is only copied to the PDUs.
         keep_fcs: Leave the checksum on each frame.
         keep_bad: Also send the frames whose checksum fails.
         on_frame: Called on the block's thread with every Frame, good or bad.
+
+    Attributes:
+        engine: The widelane.wifi.Receiver.
     """
 
     def __init__(
         self,
         *,
         rate_hz: float = SAMPLE_RATE.default,
+        bandwidth_hz: float | None = None,
         sample_type: str = SAMPLE_TYPE.default,
         frequency_hz: float = NOMINAL_FREQUENCY.default,
         keep_fcs: bool = False,
@@ -110,12 +127,12 @@ class wifi_receiver(Block):
     ) -> None:
         from widelane.wifi import Receiver
 
-        self._engine = Receiver(rate_hz=rate_hz)
+        self.engine = Receiver(rate_hz=rate_hz, bandwidth_hz=bandwidth_hz)
         self._frequency_hz = frequency_hz
         self._keep_fcs = keep_fcs
         self._keep_bad = keep_bad
         self._on_frame = on_frame
-        self.device = str(self._engine.device)
+        self.device = str(self.engine.device)
         super().__init__(
             "Wi-Fi Receiver",
             inputs=[sample_dtype(sample_type)],
@@ -125,13 +142,13 @@ class wifi_receiver(Block):
         )
 
     def _begin(self) -> None:
-        self._engine.reset()
+        self.engine.reset()
 
     def _consume(self, rows: Rows) -> None:
-        self._send(self._engine.process(rows[0]))
+        self._send(self.engine.process(rows[0]))
 
     def _flush(self) -> None:
-        self._send(self._engine.flush())
+        self._send(self.engine.flush())
 
     def _send(self, frames: "list[Frame]") -> None:
         for frame in frames:
@@ -145,10 +162,12 @@ class wifi_receiver(Block):
         from widelane.wifi.standard import FCS_BYTES
 
         # gr-ieee802-11 reads these two as unsigned, which join_pdu() would not make them.
-        unsigned = {"frame bytes": len(frame.psdu), "encoding": RATES_MBPS.index(frame.rate_mbps)}
-        metadata = pmt.make_dict()
+        unsigned = {"frame bytes": len(frame.psdu), "encoding": frame.rate_number}
+        csi = pmt.init_c32vector(len(frame.csi), frame.csi.tolist())
+        metadata = pmt.dict_add(pmt.make_dict(), symbol("csi"), csi)
         for key, value in unsigned.items():
-            metadata = pmt.dict_add(metadata, symbol(key), pmt.from_uint64(value))
+            if value is not None:
+                metadata = pmt.dict_add(metadata, symbol(key), pmt.from_uint64(value))
         more: dict[str, Any] = {
             "snr": frame.snr_db,
             "nominal frequency": float(self._frequency_hz),
@@ -157,5 +176,7 @@ class wifi_receiver(Block):
             "start_sample": frame.start_sample,
             "fcs_ok": frame.fcs_ok,
         }
+        if frame.mcs is not None:
+            more |= {key: getattr(frame, key) for key in ("mcs", "short_guard", "aggregated")}
         payload = frame.psdu if self._keep_fcs else frame.psdu[:-FCS_BYTES]
         return join_pdu(metadata, np.frombuffer(payload, np.uint8), **more)

@@ -1,25 +1,37 @@
-"""The settings of the 802.11a/g transmitter and receiver."""
+"""The settings of the Wi-Fi transmitter and receiver."""
 
 import math
 
-from widelane.settings.kinds import Choice, Number
+from widelane.settings.kinds import Number
 
 CHANNEL_RATE_HZ = 20e6  # the standard's own sample rate
-RATES_MBPS = (6, 9, 12, 18, 24, 36, 48, 54)
+BANDWIDTHS_HZ = CHANNEL_RATE_HZ, 10e6, 5e6
+RATES_MBPS = (6, 9, 12, 18, 24, 36, 48, 54)  # at 20 MHz
 
 SAMPLE_RATE = Number(
     name="rate_hz",
-    description="The sample rate, from 20M to 500M.",
+    description="The sample rate, from the channel's width to 500M.",
     default=CHANNEL_RATE_HZ,
     unit="Hz",
-    low=CHANNEL_RATE_HZ,
+    low=min(BANDWIDTHS_HZ),
     high=500e6,
 )
-MBPS = Choice(
+BANDWIDTH = Number(
+    name="bandwidth_hz",
+    description="The channel's width: 20M, or 10M or 5M for 802.11p. Otherwise it is the widest "
+    "that the sample rate holds.",
+    default=None,
+    unit="Hz",
+    low=min(BANDWIDTHS_HZ),
+    high=max(BANDWIDTHS_HZ),
+)
+MBPS = Number(
     name="mbps",
-    description=f"The data rate in Mbit/s: one of {', '.join(map(str, RATES_MBPS))}.",
+    description=f"The data rate in Mbit/s: one of {', '.join(map(str, RATES_MBPS))}, or at 10 or 5 "
+    "MHz a half or a quarter of one.",
     default=RATES_MBPS[0],
-    choices=tuple(map(str, RATES_MBPS)),
+    low=RATES_MBPS[0] / 4,
+    high=RATES_MBPS[-1],
 )
 RMS = Number(
     name="rms",

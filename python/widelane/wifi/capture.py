@@ -25,10 +25,15 @@ _HAS_FLAGS = 1 << 1
 _HAS_RATE = 1 << 2  # in units of 500 kbit/s
 _HAS_CHANNEL = 1 << 3  # its frequency in MHz, and its own flags
 _HAS_SIGNAL_DB = 1 << 12
+_HAS_MCS = 1 << 19  # which of its flags are known, those flags, and the MCS
+_HAS_AGGREGATE = 1 << 20  # a number that an A-MPDU's frames share, and four more bytes
 _HAS_ANOTHER_WORD = 1 << 31  # of such bits
 _TIMER_BYTES = 8
 _WITH_FCS, _PADDED, _BAD_FCS = 0x10, 0x20, 0x40  # the frame's flags
 _OFDM, _BAND_2_GHZ, _BAND_5_GHZ = 0x40, 0x80, 0x100  # the channel's flags
+_WIDTH_FLAGS = {20e6: 0, 10e6: 0x4000, 5e6: 0x8000}
+_MCS_KNOWN = 0x3F  # the width, MCS, guard, format, code and space-time coding
+_SHORT_GUARD = 0x04
 
 
 def with_fcs(frame: bytes) -> bytes:
@@ -43,12 +48,15 @@ class CaptureWriter:
         file: Where the pcap goes.
         start_s: The Unix time of the recording's first sample.
         frequency_hz: The channel's frequency, if it is known.
+        bandwidth_hz: Its width.
     """
 
-    def __init__(self, file: Appender, start_s: Fraction, frequency_hz: float | None) -> None:
+    def __init__(
+        self, file: Appender, start_s: Fraction, frequency_hz: float | None, bandwidth_hz: float
+    ) -> None:
         self._file = file
         self._start_s = start_s
-        self._channel = _channel_field(frequency_hz)
+        self._channel = _channel_field(frequency_hz, bandwidth_hz)
         self._writer: dpkt.pcap.Writer | None = None
 
     def begin(self) -> dpkt.pcap.Writer:
@@ -64,25 +72,34 @@ class CaptureWriter:
 
     def write(self, frame: Frame, elapsed_s: Fraction) -> None:
         """`elapsed_s` is the frame's time since the recording's first sample."""
-        present = _HAS_TIMER | _HAS_FLAGS | _HAS_RATE | _HAS_SIGNAL_DB
+        present = _HAS_TIMER | _HAS_FLAGS | _HAS_SIGNAL_DB
         flags = _WITH_FCS if frame.fcs_ok else _WITH_FCS | _BAD_FCS
-        fields = struct.pack("<QBB", round(elapsed_s * 10**6), flags, 2 * frame.rate_mbps)
+        fields = struct.pack("<QB", round(elapsed_s * 10**6), flags)
+        if frame.mcs is None:
+            present |= _HAS_RATE
+            fields += bytes([round(2 * frame.rate_mbps)])
         if self._channel:
             present |= _HAS_CHANNEL
-            fields += self._channel
+            fields += bytes(-len(fields) % 2) + self._channel
         signal_db = min(max(round(frame.snr_db), 0), 255)
         fields += bytes([signal_db])
+        if frame.mcs is not None:
+            present |= _HAS_MCS
+            fields += bytes([_MCS_KNOWN, _SHORT_GUARD * frame.short_guard, frame.mcs])
+        if frame.aggregated:
+            present |= _HAS_AGGREGATE
+            fields += bytes(-len(fields) % 4) + struct.pack("<I4x", frame.start_sample % (1 << 32))
         header = _RADIOTAP_START.pack(_RADIOTAP_START.size + len(fields), present) + fields
         nanoseconds = round((self._start_s + elapsed_s) * 10**9)
         self.begin().writepkt_time(header + frame.psdu, Fraction(nanoseconds, 10**9))
 
 
-def _channel_field(frequency_hz: float | None) -> bytes:
+def _channel_field(frequency_hz: float | None, bandwidth_hz: float) -> bytes:
     """Radiotap's field, or nothing if the frequency is not known or does not fit it."""
     megahertz = round((frequency_hz or 0) / 1e6)
     if not 0 < megahertz < 1 << 16:
         return b""
-    flags = _OFDM
+    flags = _OFDM | _WIDTH_FLAGS[bandwidth_hz]
     if 2400 <= megahertz <= 2500:
         flags |= _BAND_2_GHZ
     elif megahertz >= 4900:

@@ -1,37 +1,35 @@
-"""The receiver's end: soft bits to the SIGNAL field, and to a PSDU with its checksum's verdict."""
+"""The receiver's end: soft bits to a PSDU, with its checksum's verdict."""
+
+from typing import TypeAlias
 
 import numpy as np
 
 from widelane.stream import Stream, array, bit, int8, transformer, uint8
 from widelane.wifi.equalise import MOST_OUTPUTS
-from widelane.wifi.kernels import MOST_STEPS, viterbi, viterbi_for_signal
+from widelane.wifi.high_throughput import HT_MOST_BYTES
+from widelane.wifi.kernels import MOST_STEPS, viterbi
 from widelane.wifi.standard import (
     FCS_BYTES,
-    LENGTH_SHIFT,
-    MOST_BYTES,
-    PARITY_PLACE,
-    RATE_CODE_BITS,
-    RATES,
     SCRAMBLER_PERIOD,
     SCRAMBLER_STAGES,
     SERVICE_BITS,
-    SIGNAL_BITS,
     TAIL_BITS,
 )
+
+# A PSDU of 802.11n can be longer than the decoder takes at once. Its pieces then overlap, and each leaves
+# so many bits at its ends to its neighbours.
+_MARGIN = 256
+_SHARED = 2 * _MARGIN + 8
+
+# The scrambler's sequence runs a byte beyond its period, so that a byte can be cut from any place.
+_Sequence: TypeAlias = array[bit, SCRAMBLER_PERIOD + 8]
+_Bits: TypeAlias = array[bit, MOST_STEPS]
+_Psdu: TypeAlias = array[uint8, HT_MOST_BYTES]
 
 # The FCS is the CRC-32 of Ethernet, worked out with the low bit first.
 _CRC_POLYNOMIAL = 0xEDB88320
 _CRC_START = 0xFFFFFFFF
 _CRC_RESIDUE = 0xDEBB20E3  # what the register holds after any frame with its right FCS
-_NO_RATE = -1
-
-
-def _rate_numbers() -> list[int]:
-    """For each code that the SIGNAL field can hold, the rate's number."""
-    numbers = [_NO_RATE] * (1 << RATE_CODE_BITS)
-    for number, rate in enumerate(RATES):
-        numbers[rate.code] = number
-    return numbers
 
 
 def _crc_table() -> np.ndarray:
@@ -42,38 +40,25 @@ def _crc_table() -> np.ndarray:
     return table
 
 
-_RATE_NUMBERS = _rate_numbers()
 _CRC_TABLE = _crc_table()
 
 
-def decode_signal(soft: array[int8, 2 * SIGNAL_BITS]) -> tuple[int, int]:
-    """The rate's number and the PSDU's length in bytes, which is 0 if the field is not valid."""
-    bits = array(bit, SIGNAL_BITS)
-    viterbi_for_signal(soft, SIGNAL_BITS, True, bits)
-    field, parity = 0, 0
-    for i in range(PARITY_PLACE + 1):
-        field |= bits[i] << i
-        parity ^= bits[i]
-    rate_number = _RATE_NUMBERS[field % (1 << RATE_CODE_BITS)]
-    if parity != 0 or rate_number == _NO_RATE:
-        return rate_number, 0
-    return rate_number, (field >> LENGTH_SHIFT) & MOST_BYTES
+def _descramble(
+    bits: _Bits, first_bit: int, sequence: _Sequence, psdu: _Psdu, start: int, end: int, crc: int
+) -> int:
+    """Fill `psdu` from `start` to `end`, and return the CRC's register after those bytes.
 
+    `bits` are the DATA field's from `first_bit` on.
+    """
+    if first_bit == 0:  # the service field starts with zeros, so its bits are the scrambler's own
+        sequence[:SCRAMBLER_STAGES] = bits[:SCRAMBLER_STAGES]
+        for i in range(SCRAMBLER_STAGES, SCRAMBLER_PERIOD + 8):
+            sequence[i] = sequence[i - 7] ^ sequence[i - 4]
 
-def _descramble(bits: array[bit, MOST_STEPS], length: int, psdu: array[uint8, MOST_BYTES]) -> bool:
-    """Fill `psdu` with `length` bytes of a DATA field, and return whether their FCS holds."""
-    # The service field starts with zeros, so its first bits are the scrambler's own. The sequence
-    # runs a byte beyond its period, so that a byte can be cut from it at any place.
-    sequence = array(bit, SCRAMBLER_PERIOD + 8)
-    sequence[:SCRAMBLER_STAGES] = bits[:SCRAMBLER_STAGES]
-    for i in range(SCRAMBLER_STAGES, SCRAMBLER_PERIOD + 8):
-        sequence[i] = sequence[i - 7] ^ sequence[i - 4]
-
-    crc = _CRC_START
-    at = SERVICE_BITS  # within the sequence's period
-    for n in range(length):
-        scrambled = bits[SERVICE_BITS + 8 * n : SERVICE_BITS + 8 * n + 8]
-        mask = sequence[at : at + 8]
+    at = (SERVICE_BITS + 8 * start) % SCRAMBLER_PERIOD
+    for n in range(start, end):
+        place = SERVICE_BITS + 8 * n - first_bit
+        scrambled, mask = bits[place : place + 8], sequence[at : at + 8]
         byte = 0
         for i in range(8):
             byte |= (scrambled[i] ^ mask[i]) << i
@@ -82,26 +67,42 @@ def _descramble(bits: array[bit, MOST_STEPS], length: int, psdu: array[uint8, MO
         at += 8
         if at >= SCRAMBLER_PERIOD:
             at -= SCRAMBLER_PERIOD
-    return length > FCS_BYTES and crc == _CRC_RESIDUE
+    return crc
 
 
 @transformer
-def decode_data(io: Stream[int8, uint8], length: int, symbols: int, symbol_bits: int) -> None:
-    """Takes a DATA field's symbols. Emits its `length` bytes, then whether their FCS holds."""
-    soft = array(int8, 2 * MOST_STEPS)
-    for symbol in range(symbols):
-        first = 2 * symbol * symbol_bits
-        soft[first : first + MOST_OUTPUTS] = io.takes(MOST_OUTPUTS)
-    bits, psdu = array(bit, MOST_STEPS), array(uint8, MOST_BYTES)
+def decode_data(
+    io: Stream[int8, uint8], length: int, symbols: int, symbol_bits: int, is_aggregate: bool
+) -> None:
+    """Takes a DATA field's symbols. Emits its `length` bytes, then whether their FCS holds.
+
+    An A-MPDU has no FCS of its own, so its last byte means nothing.
+    """
+    soft, bits = array(int8, 2 * MOST_STEPS), array(bit, MOST_STEPS)
+    sequence, psdu = array(bit, SCRAMBLER_PERIOD + 8), array(uint8, HT_MOST_BYTES)
+    first_bit, held, done = 0, 0, 0  # where `soft` starts, its bits, and the bytes before those
+    crc = _CRC_START
+    for _ in range(symbols):
+        if 2 * held + MOST_OUTPUTS > 2 * MOST_STEPS:
+            viterbi(soft, held, False, bits)
+            end = (first_bit + held - _MARGIN - SERVICE_BITS) // 8
+            crc = _descramble(bits, first_bit, sequence, psdu, done, end, crc)
+            kept = 2 * (held - _SHARED)
+            soft[: 2 * _SHARED] = soft[kept : kept + 2 * _SHARED]
+            first_bit, held, done = first_bit + held - _SHARED, _SHARED, end
+        soft[2 * held : 2 * held + MOST_OUTPUTS] = io.takes(MOST_OUTPUTS)
+        held += symbol_bits
+
     fcs_ok = False
     # The tail should bring the encoder to state zero, but some transmitters scramble it. So the
     # second attempt decodes on through the padding, and assumes nothing about the end.
     for attempt in range(2):
         trusts_tail = attempt == 0
-        steps = SERVICE_BITS + 8 * length + TAIL_BITS if trusts_tail else symbols * symbol_bits
+        steps = SERVICE_BITS + 8 * length + TAIL_BITS - first_bit if trusts_tail else held
         viterbi(soft, steps, trusts_tail, bits)
-        fcs_ok = _descramble(bits, length, psdu)
-        if fcs_ok:
+        residue = _descramble(bits, first_bit, sequence, psdu, done, length, crc)
+        fcs_ok = length > FCS_BYTES and residue == _CRC_RESIDUE
+        if fcs_ok or is_aggregate:
             break
     for i in range(length):
         io.emit(psdu[i])

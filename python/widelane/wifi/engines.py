@@ -1,7 +1,8 @@
 """The transmitter and receiver at any sample rate."""
 
 import math
-from dataclasses import dataclass
+import zlib
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
@@ -11,15 +12,18 @@ from widelane.dsp.history import History
 from widelane.dsp.resample import Mixer, Resampler
 from widelane.dsp.rows import SC16_FULL_SCALE
 from widelane.errors import InputError, check_count, check_range
-from widelane.settings.wifi import CHANNEL_RATE_HZ, RMS, SAMPLE_RATE
+from widelane.settings.wifi import BANDWIDTHS_HZ, CHANNEL_RATE_HZ, RMS, SAMPLE_RATE
 from widelane.stream import Program, repeat
+from widelane.wifi.header import OTHER_KIND
+from widelane.wifi.high_throughput import ALL_RATES, FIRST_HT_NUMBER, SHORT_GUARD, split_aggregate
 from widelane.wifi.receive import receiver
 from widelane.wifi.standard import (
+    FCS_BYTES,
     FFT_SIZE,
     GUARD,
     MOST_BYTES,
-    RATES,
     SCRAMBLER_PERIOD,
+    SYMBOL_SAMPLES,
     USED_CARRIERS,
     Rate,
     rate_of,
@@ -27,19 +31,22 @@ from widelane.wifi.standard import (
 from widelane.wifi.synchronise import BLOCK, LARGEST_SAMPLE
 from widelane.wifi.transmit import frame_at, frame_input, frame_samples
 
-# The edges of the resampling filter. The carriers end at 8.3 MHz, and fold back from 11.7 MHz.
-_PASS_HZ, _STOP_HZ = 8.6e6, 11.4e6
+# The edges of the resampling filter, in channel widths. 802.11n's carriers end at 0.445.
+_PASS_EDGE, _STOP_EDGE = 0.445, 0.565
 _RESAMPLED_UNIT = 4  # a resampled frame's length is a multiple of this
 _BATCH = 512  # samples are resampled in batches, at places that do not depend on the chunking
 # Zeros that bring a frame's last FFT window out of the synchroniser: they complete its block, and
-# stand for what a late window reads beyond the frame.
-_FLUSH_SAMPLES = BLOCK + GUARD
+# stand for what a late window reads beyond the frame, or a record beyond a short guard's symbol.
+_FLUSH_SAMPLES = BLOCK + GUARD + SYMBOL_SAMPLES
 _LEAST_SNR = 1e-10  # added before taking the logarithm, since the estimate can be zero
 
 
-def _oversampling(rate_hz: float) -> float:
-    checked_hz = check_range("the sample rate", rate_hz, SAMPLE_RATE.low, SAMPLE_RATE.high)
-    return checked_hz / CHANNEL_RATE_HZ
+def channel_width_hz(rate_hz: float, bandwidth_hz: float | None) -> float:
+    """The width that is given, or else the widest that the sample rate holds."""
+    if bandwidth_hz is not None and bandwidth_hz not in BANDWIDTHS_HZ:
+        raise InputError(f"the bandwidth must be 20, 10 or 5 MHz, not {bandwidth_hz:g} Hz")
+    check_range("the sample rate", rate_hz, bandwidth_hz or SAMPLE_RATE.low, SAMPLE_RATE.high)
+    return bandwidth_hz or max(width_hz for width_hz in BANDWIDTHS_HZ if width_hz <= rate_hz)
 
 
 @cache
@@ -49,8 +56,8 @@ def _compiled_transmitter(rate: Rate) -> Program:
 
 
 @cache
-def _compiled_receiver() -> Program:
-    return Program(receiver, interruptible=False)
+def _compiled_receiver(is_vehicular: bool) -> Program:
+    return Program(receiver(is_vehicular=is_vehicular), interruptible=False)
 
 
 def gain_for(rms: float) -> np.float32:
@@ -59,21 +66,28 @@ def gain_for(rms: float) -> np.float32:
 
 
 class Transmitter:
-    """Modulates 802.11a/g frames.
+    """Modulates 802.11a/g/p frames.
 
     At 20 Msps its samples are those of the standard's example, whose RMS level is 0.11.
 
     Args:
-        rate_hz: The sample rate, from 20 to 500 Msps.
+        rate_hz: The sample rate, from the channel's width to 500 Msps.
+        bandwidth_hz: The channel's width: 20 MHz, or 10 or 5 MHz for 802.11p. None takes the widest
+            that the sample rate holds.
+
+    Attributes:
+        bandwidth_hz: The width in use.
     """
 
-    def __init__(self, *, rate_hz: float = SAMPLE_RATE.default) -> None:
-        self._oversampling = _oversampling(rate_hz)
+    def __init__(
+        self, *, rate_hz: float = SAMPLE_RATE.default, bandwidth_hz: float | None = None
+    ) -> None:
+        self.bandwidth_hz = channel_width_hz(rate_hz, bandwidth_hz)
+        self._oversampling = rate_hz / self.bandwidth_hz
         self._seed = 0
         self._programs: dict[float, Program] = {}
         cpu = choose_device("cpu", gpu_is_faster=False)
-        edges = _PASS_HZ / CHANNEL_RATE_HZ, _STOP_HZ / CHANNEL_RATE_HZ
-        self._resampler = Resampler(1 / self._oversampling, *edges, cpu)
+        self._resampler = Resampler(1 / self._oversampling, _PASS_EDGE, _STOP_EDGE, cpu)
 
     def prepare(self, mbps: float) -> Program:
         """Compile the program for a rate now, and not when it is first used, and return it.
@@ -82,7 +96,8 @@ class Transmitter:
             mbps: The data rate in Mbit/s.
         """
         if mbps not in self._programs:
-            self._programs[mbps] = _compiled_transmitter(rate_of(mbps)).fresh_copy()
+            rate = rate_of(mbps, self.bandwidth_hz)
+            self._programs[mbps] = _compiled_transmitter(rate).fresh_copy()
         return self._programs[mbps]
 
     def modulate(self, psdu: bytes, mbps: float, *, seed: int | None = None) -> np.ndarray:
@@ -90,7 +105,8 @@ class Transmitter:
 
         Args:
             psdu: The frame's 1 to 4095 bytes, with its FCS.
-            mbps: The data rate in Mbit/s: 6, 9, 12, 18, 24, 36, 48 or 54.
+            mbps: The data rate in Mbit/s: 6, 9, 12, 18, 24, 36, 48 or 54 at 20 MHz, and a half or
+                a quarter of one of those at 10 or 5 MHz.
             seed: The scrambler's, from 1 to 127. None takes the one after the last frame's.
         """
         length = check_count("the bytes in a frame", len(psdu), 1, MOST_BYTES)
@@ -98,7 +114,7 @@ class Transmitter:
             self._seed = self._seed % SCRAMBLER_PERIOD + 1
         else:
             self._seed = check_count("seed", seed, 1, SCRAMBLER_PERIOD)
-        limit = frame_samples(length, rate_of(mbps))
+        limit = frame_samples(length, rate_of(mbps, self.bandwidth_hz))
         samples = self.prepare(mbps).process(frame_input(psdu, self._seed), limit=limit).output
         return samples if self._oversampling == 1 else self._resampled(samples)
 
@@ -124,33 +140,61 @@ class Frame:
         rate_mbps: Its data rate in Mbit/s.
         psdu: Its bytes, with the FCS.
         fcs_ok: Whether the FCS holds.
-        snr_db: The ratio of signal to noise over the channel's 20 MHz.
+        snr_db: The ratio of signal to noise over the channel's width.
         offset_hz: How far its carrier is above the middle of the input.
+        rate_number: Of a frame that is not 802.11n, the rate's place among the eight. Else None.
+        mcs: Of an 802.11n frame, the modulation and coding scheme. Else None.
+        short_guard: Whether it has 802.11n's short guard.
+        aggregated: Whether it came in an A-MPDU, whose frames all have one `start_sample`.
+        csi: The channel's response at the frame's start, from the lowest carrier and without DC: 52
+            complex values, or 56 for 802.11n. Its phase includes the FFT window's lead.
     """
 
     start_sample: int
-    rate_mbps: int
+    rate_mbps: float
     psdu: bytes
     fcs_ok: bool
     snr_db: float
     offset_hz: float
+    rate_number: int | None
+    mcs: int | None
+    short_guard: bool
+    aggregated: bool
+    csi: np.ndarray = field(compare=False, repr=False)
+
+
+@cache
+def _used_bins(rate: Rate) -> np.ndarray:
+    return np.r_[-rate.highest_carrier : 0, 1 : rate.highest_carrier + 1]
+
+
+def _has_right_fcs(psdu: bytes) -> bool:
+    body, fcs = psdu[:-FCS_BYTES], psdu[-FCS_BYTES:]
+    return bool(body) and zlib.crc32(body) == int.from_bytes(fcs, "little")
 
 
 class Receiver:
-    """Finds and decodes 802.11a/g frames at any data rate. It needs no threshold or gain.
+    """Finds and decodes 802.11a/g/p/n frames at any data rate. It needs no threshold or gain.
 
     Args:
-        rate_hz: The sample rate, from 20 to 500 Msps.
+        rate_hz: The sample rate, from the channel's width to 500 Msps.
+        bandwidth_hz: As for Transmitter.
 
     Attributes:
         device: Where it runs, which is always the CPU.
+        bandwidth_hz: The channel's width.
+        passed_over: The 802.11n frames so far that had more streams or MHz, LDPC or space-time
+            coding, and so were not decoded.
     """
 
-    def __init__(self, *, rate_hz: float = SAMPLE_RATE.default) -> None:
-        self._oversampling = _oversampling(rate_hz)
-        self._program = _compiled_receiver().fresh_copy()
+    def __init__(
+        self, *, rate_hz: float = SAMPLE_RATE.default, bandwidth_hz: float | None = None
+    ) -> None:
+        self.bandwidth_hz = channel_width_hz(rate_hz, bandwidth_hz)
+        self._oversampling = rate_hz / self.bandwidth_hz
+        self._program = _compiled_receiver(self.bandwidth_hz < CHANNEL_RATE_HZ).fresh_copy()
         self.device = choose_device("cpu", gpu_is_faster=False)
-        edges = _PASS_HZ / rate_hz, _STOP_HZ / rate_hz
+        edges = _PASS_EDGE / self._oversampling, _STOP_EDGE / self._oversampling
         self._resampler = Resampler(self._oversampling, *edges, self.device)
         self.reset()
 
@@ -158,7 +202,7 @@ class Receiver:
         """Forget all input, and count samples from zero again."""
         self._program.reset()
         self._history = History(self.device)
-        self._resampled_count = 0
+        self._resampled_count = self.passed_over = 0
         self._unreported = b""  # what the program has emitted for a frame that has not yet ended
 
     def process(self, samples: np.ndarray) -> list[Frame]:
@@ -180,19 +224,32 @@ class Receiver:
         emitted = self._unreported + result.output.tobytes()
         frames = []
         done = 0
-        for first_sample, rate_number, length, snr, offset in result.controls:
+        for first_sample, header, snr, offset, response in result.controls:
+            number, length, short_guard, is_aggregate = map(int, header)
+            self.passed_over += number == OTHER_KIND
             if length == 0:
                 continue
-            frames.append(
-                Frame(
-                    start_sample=round(first_sample * self._oversampling),
-                    rate_mbps=RATES[rate_number].mbps,
-                    psdu=emitted[done : done + length],
-                    fcs_ok=bool(emitted[done + length]),
-                    snr_db=10 * math.log10(snr + _LEAST_SNR),
-                    offset_hz=offset * CHANNEL_RATE_HZ / (2 * math.pi),
-                )
+            rate, is_ht = ALL_RATES[number], number >= FIRST_HT_NUMBER
+            symbol_samples = FFT_SIZE + (SHORT_GUARD if short_guard else GUARD)
+            whole = Frame(
+                start_sample=round(first_sample * self._oversampling),
+                rate_mbps=round(rate.data_bits * self.bandwidth_hz / symbol_samples / 1e6, 2),
+                psdu=emitted[done : done + length],
+                fcs_ok=bool(emitted[done + length]),
+                snr_db=10 * math.log10(snr + _LEAST_SNR),
+                offset_hz=offset * self.bandwidth_hz / (2 * math.pi),
+                rate_number=None if is_ht else number,
+                mcs=rate.code if is_ht else None,
+                short_guard=bool(short_guard),
+                aggregated=bool(is_aggregate),
+                csi=np.asarray(response, np.complex64)[_used_bins(rate)],
             )
+            if is_aggregate:
+                # One with no good delimiter stays whole, so that it counts as a wrong frame.
+                parts = list(split_aggregate(whole.psdu)) or [whole.psdu]
+                frames += [replace(whole, psdu=p, fcs_ok=_has_right_fcs(p)) for p in parts]
+            else:
+                frames.append(whole)
             done += length + 1
         self._unreported = emitted[done:]
         return frames
@@ -208,7 +265,7 @@ class Receiver:
         return self.process(np.zeros(count, np.complex64))
 
     def _resampled(self, samples: np.ndarray) -> np.ndarray:
-        """All the samples at 20 Msps that the input so far allows, and that are new."""
+        """The new samples at the channel's own rate, as many as the input so far allows."""
         history, reach, step = self._history, self._resampler.reach, self._oversampling
         # The filter would spread a NaN or a huge value before the program could remove it.
         is_sane = np.abs(samples) < LARGEST_SAMPLE

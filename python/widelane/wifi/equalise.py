@@ -1,10 +1,9 @@
-"""The receiver's middle: measures the channel, follows the pilots, and makes soft bits.
+"""The receiver's middle: a frame's data symbols to soft bits.
 
-Offsets of the carrier are in radians a sample. Each carrier is multiplied by the conjugate of its
-response, and not divided by it, so that its soft bits come weighted by its strength.
+Each carrier is multiplied by the conjugate of its response, and not divided by it, so that its soft
+bits come weighted by its strength.
 """
 
-import cmath
 import math
 from typing import TypeAlias
 
@@ -12,37 +11,30 @@ import numpy as np
 
 import _widelane
 from widelane.stream import Stream, array, complex64, computer, external, float32, int8, uint16
-from widelane.wifi.kernels import FORWARD, TINY, Window, energy_of, fft64, phasor, power, ramp
-from widelane.wifi.standard import (
-    DATA_BINS,
-    DATA_CARRIERS,
-    FFT_SIZE,
-    LONG,
-    PILOT_BINS,
-    PILOT_CARRIERS,
-    PILOT_SIGNS,
-    PILOTS,
-    POLARITIES,
-    RATES,
-    SCRAMBLER_PERIOD,
-    SYMBOL_SAMPLES,
-    USED_CARRIERS,
+from widelane.wifi.channel import (
+    PHASE,
+    PHASE_STEP,
+    SLOPE,
+    SLOPE_STEP,
+    Loops,
+    follow_pilots,
+    pilots_of,
+    to_spectrum,
 )
-from widelane.wifi.synchronise import SYMBOL
+from widelane.wifi.fading import decision_errors, delay_shares, follow_fading
+from widelane.wifi.high_throughput import (
+    ALL_RATES,
+    FIRST_DATA_SYMBOL,
+    FIRST_HT_NUMBER,
+    SHORT_GUARD,
+)
+from widelane.wifi.kernels import Window, power
+from widelane.wifi.standard import FFT_SIZE, GUARD, SIGNAL_RATE_NUMBER, SYMBOL_SAMPLES
+from widelane.wifi.synchronise import SYMBOL, Symbol
 
-# Two second-order loops follow the pilots. One has the phase that all carriers share, which the
-# carrier's offset turns. The other has the phase's slope across the carriers, which the clock's
-# offset tilts. Their state is: the phase, its step each symbol, the slope, and its step.
-Loops: TypeAlias = array[float32, 4]
-# The gains for each symbol are not derived. The tests of sensitivity and clocks depend on them.
-_PHASE_GAIN, _PHASE_STEP_GAIN = 0.6, 0.08
-_SLOPE_GAIN, _SLOPE_STEP_GAIN = 0.15, 0.01
-_MOST_SLOPE_ERROR = 0.05  # radians a carrier, which is a radian at the outer pilots
-_LEAST_SLOPE_WEIGHT, _LEAST_PILOT_PRODUCT = 1e-9, 1e-20  # these keep silence from dividing by zero
-_LEAST_NOISE_SHARE = 1e-10  # so that a signal without noise has an SNR, of about 100 dB
-
-_HALF_LONG = array(float32, LONG.real / 2)  # takes the field's signs out, and averages two periods
-_HALF_FFT = FFT_SIZE // 2
+# The synchroniser puts the paths in the middle of the long guard. The short one's middle is later.
+_SHORT_GUARD_LAG = (GUARD - SHORT_GUARD) // 2
+_SHORT_SYMBOL_SAMPLES = FFT_SIZE + SHORT_GUARD
 
 # A symbol's soft bits are first worked out for all bins at once, in planes: one for each of the
 # three bits of a level, on each of the two axes. The entry after those stands for a punctured bit.
@@ -50,7 +42,7 @@ _AXIS_STRIDE, _LEVEL_BIT_STRIDE = FFT_SIZE, 2 * FFT_SIZE
 _PUNCTURED = 3 * _LEVEL_BIT_STRIDE
 _PLANE_ENTRIES = _PUNCTURED
 _Planes: TypeAlias = array[float32, _PLANE_ENTRIES]
-MOST_OUTPUTS = 2 * RATES[-1].data_bits  # of the encoder, in a symbol
+MOST_OUTPUTS = 2 * ALL_RATES[-1].data_bits  # of the encoder, in a symbol
 
 
 def _sources() -> np.ndarray:
@@ -58,11 +50,12 @@ def _sources() -> np.ndarray:
 
     Reading in this order undoes both the interleaving and the puncturing.
     """
-    table = np.full((len(RATES), MOST_OUTPUTS), _PUNCTURED, np.uint16)
-    for row, rate in zip(table, RATES):
+    table = np.full((len(ALL_RATES), MOST_OUTPUTS), _PUNCTURED, np.uint16)
+    for row, rate in zip(table, ALL_RATES):
         carrier, carrier_bit = np.divmod(rate.places, rate.carrier_bits)
         axis, level_bit = np.divmod(carrier_bit, rate.axis_bits)
-        row[rate.sent] = _LEVEL_BIT_STRIDE * level_bit + _AXIS_STRIDE * axis + DATA_BINS[carrier]
+        plane_starts = _LEVEL_BIT_STRIDE * level_bit + _AXIS_STRIDE * axis
+        row[rate.sent] = plane_starts + rate.data_bins[carrier]
     return table.ravel()
 
 
@@ -74,13 +67,13 @@ _SECOND_BOUNDARY_UNITS = {1: 0, 2: 0, 4: 2, 6: 4}
 
 # These tables go by the rate's number.
 _SOURCES = array(uint16, _sources())
-DATA_BITS = [rate.data_bits for rate in RATES]
-_SOFT_SCALES = array(float32, [_SOFT_PER_UNIT[rate.carrier_bits] / rate.unit for rate in RATES])
+DATA_BITS = [rate.data_bits for rate in ALL_RATES]
+_SOFT_SCALES = array(float32, [_SOFT_PER_UNIT[rate.carrier_bits] / rate.unit for rate in ALL_RATES])
 _SECOND_BOUNDARIES = array(
     float32,
-    [_SOFT_PER_UNIT[r.carrier_bits] * _SECOND_BOUNDARY_UNITS[r.carrier_bits] for r in RATES],
+    [_SOFT_PER_UNIT[r.carrier_bits] * _SECOND_BOUNDARY_UNITS[r.carrier_bits] for r in ALL_RATES],
 )
-_FIRST_QAM_NUMBER = next(number for number, rate in enumerate(RATES) if rate.axis_bits > 1)
+_PICKED = [8 * math.ceil(2 * bits / 8) for bits in DATA_BITS]  # the kernel takes eight at a time
 
 
 @external(_widelane.wifi.PICK)
@@ -94,78 +87,30 @@ def _pick(
     """Rounds the planes' entries that the first `picked` of `order` name."""
 
 
-def _spectrum(samples: Window, dc: complex64, derotation: Window) -> Window:
-    """A symbol's bins, without DC and without the turn of the carrier within the symbol."""
-    for i in range(FFT_SIZE):
-        samples[i] = (samples[i] - dc) * derotation[i]
-    fft64(samples, samples, FORWARD)
-    return samples
-
-
-@computer
-def estimate_channel(
-    io: Stream[complex64, None], offset: float32, dc: complex64
-) -> tuple[Window, Window, float32]:
-    """Take the two symbols of the long training field.
-
-    Returns:
-        The derotation, which takes the offset out of a symbol's samples and scales them; the
-        channel's response by bin, whose mean power is then 1; and the ratio of signal to noise
-        over the whole 20 MHz.
-    """
-    derotation = array(complex64, FFT_SIZE)
-    ramp(1, phasor(-offset), derotation)
-    first = _spectrum(io.takes(1 + FFT_SIZE)[1:], dc, derotation)  # each comes after its tag
-    second = _spectrum(io.takes(1 + FFT_SIZE)[1:], dc, derotation)
-
-    # Half the sum of the two is the response, and half the difference is as much noise as that has.
-    response, noise = array(complex64, FFT_SIZE), array(complex64, FFT_SIZE)
-    one_period_back = phasor(-FFT_SIZE * offset)
-    for i in range(FFT_SIZE):
-        response[i] = (first[i] + second[i] * one_period_back) * _HALF_LONG[i]
-        noise[i] = (first[i] - second[i] * one_period_back) * _HALF_LONG[i]
-    energy, noise_energy = energy_of(response) + TINY, energy_of(noise)
-
-    gain = math.sqrt(USED_CARRIERS / energy)
-    for i in range(FFT_SIZE):
-        response[i] *= gain
-        derotation[i] *= gain
-    carrier_snr = max(energy - noise_energy, 0) / (2 * noise_energy + _LEAST_NOISE_SHARE * energy)
-    return derotation, response, carrier_snr * (USED_CARRIERS / FFT_SIZE)
-
-
-def start_loops(offset: float32) -> Loops:
-    """The loops as of the long field's second period, which is one period after the response's."""
-    return array(float32, [FFT_SIZE * offset, SYMBOL_SAMPLES * offset, 0, 0])
-
-
-def _pilot_errors(bins: Window, symbol: int, slope_weight: float) -> tuple[float, float]:
-    """The phase that the equalised pilots share, and its slope across the carriers."""
-    total, moment = 0j, 0j
-    for i in range(PILOTS):
-        pilot = bins[PILOT_BINS[i]] * (PILOT_SIGNS[i] * POLARITIES[symbol % SCRAMBLER_PERIOD])
-        total += pilot
-        moment += pilot * PILOT_CARRIERS[i]
-    # This is the least-squares slope for small angles, with each pilot weighted by its power.
-    slope = (moment * total.conjugate()).imag / (abs(total) * slope_weight + _LEAST_PILOT_PRODUCT)
-    return cmath.phase(total), min(max(slope, -_MOST_SLOPE_ERROR), _MOST_SLOPE_ERROR)
-
-
-def _demap_first_bits(bins: Window, factor: complex64, planes: _Planes) -> None:
+def _demap_first_bits(bins: Window, response: Window, factor: complex64, planes: _Planes) -> None:
     """The first bit of a level is its sign."""
     for i in range(FFT_SIZE):
-        value = bins[i] * factor
+        value = bins[i] * response[i].conjugate() * factor
         planes[i], planes[_AXIS_STRIDE + i] = value.real, value.imag
 
 
-def _demap_later_bits(boundaries: array[float32, FFT_SIZE], planes: _Planes) -> None:
+def _demap_later_bits(response: Window, second_boundary: float32, planes: _Planes) -> None:
     """In a Gray code, each further bit says whether the one before is near its own boundary."""
     for i in range(FFT_SIZE):
+        boundary = power(response[i]) * second_boundary
         for axis in range(0, 2 * _AXIS_STRIDE, _AXIS_STRIDE):
-            second = boundaries[i] - abs(planes[axis + i])
-            third = boundaries[i] / 2 - abs(second)
+            second = boundary - abs(planes[axis + i])
+            third = boundary / 2 - abs(second)
             planes[_LEVEL_BIT_STRIDE + axis + i] = second
             planes[2 * _LEVEL_BIT_STRIDE + axis + i] = third
+
+
+def _shorten_guard(loops: Loops) -> None:
+    """Make the loops fit windows that lie closer together, and later within their symbols."""
+    loops[PHASE] += loops[PHASE_STEP] * (_SHORT_GUARD_LAG / SYMBOL_SAMPLES)
+    loops[SLOPE] += 2 * math.pi * _SHORT_GUARD_LAG / FFT_SIZE
+    loops[PHASE_STEP] *= _SHORT_SYMBOL_SAMPLES / SYMBOL_SAMPLES
+    loops[SLOPE_STEP] *= _SHORT_SYMBOL_SAMPLES / SYMBOL_SAMPLES
 
 
 @computer
@@ -176,65 +121,65 @@ def demodulate(
     derotation: Window,
     response: Window,
     loops: Loops,
+    last_taken: Symbol,
     rate_number: int,
-    first_symbol: int,
+    has_short_guard: bool,
     symbols: int,
-) -> tuple[bool, Loops, array[int8, DATA_CARRIERS]]:
-    """Symbols to soft bits, de-interleaved and depunctured.
+    fading_interval: int,
+) -> bool:
+    """Data symbols to soft bits, de-interleaved and depunctured.
 
     Args:
         io: Takes the synchroniser's records, and emits MOST_OUTPUTS values for each symbol. They
             start with two soft bits for each of its data bits.
         dc: The DC offset.
-        derotation: From estimate_channel().
-        response: From estimate_channel().
+        derotation: From the channel's estimate.
+        response: From the channel's estimate.
         loops: Their state as of the symbol before.
-        rate_number: The place of the symbols' rate in RATES.
-        first_symbol: The first one's number in its frame, where the SIGNAL field's is 0.
-        symbols: How many to take.
+        last_taken: From read_header().
+        rate_number: The place of the symbols' rate in ALL_RATES.
+        has_short_guard: Whether they have 802.11n's short guard.
+        symbols: How many there are.
+        fading_interval: The response is refined on one symbol in so many.
 
     Returns:
-        Whether all of them came before another frame started; the loops' new state; and the last
-        symbol's first soft bits, which are all that the SIGNAL field has.
+        Whether all of them came before another frame started.
     """
-    boundaries = array(float32, FFT_SIZE)
-    for i in range(FFT_SIZE):
-        boundaries[i] = power(response[i]) * _SECOND_BOUNDARIES[rate_number]
-    slope_weight = _LEAST_SLOPE_WEIGHT
-    for i in range(PILOTS):
-        slope_weight += power(response[PILOT_BINS[i]]) * (PILOT_CARRIERS**2)[i]
-    phase, phase_step, slope, slope_step = loops[0], loops[1], loops[2], loops[3]
-    soft_scale = _SOFT_SCALES[rate_number]
-    planes, turns = array(float32, _PLANE_ENTRIES), array(complex64, FFT_SIZE)
-    row = rate_number * MOST_OUTPUTS
+    is_ht = rate_number >= FIRST_HT_NUMBER
+    soft_scale, second_boundary = _SOFT_SCALES[rate_number], _SECOND_BOUNDARIES[rate_number]
+    planes, row = array(float32, _PLANE_ENTRIES), rate_number * MOST_OUTPUTS
     order, soft = _SOURCES[row : row + MOST_OUTPUTS], array(int8, MOST_OUTPUTS)
+    shares, drift = delay_shares(response), array(complex64, FFT_SIZE)
 
-    for symbol in range(first_symbol, first_symbol + symbols):
-        if io.take().real != SYMBOL:
-            return False, loops, soft[:DATA_CARRIERS]
-        bins = _spectrum(io.takes(FFT_SIZE), dc, derotation)
+    # The last two records are held. So many of their samples lie after the last window.
+    held = array(complex64, 2 * SYMBOL_SAMPLES)
+    held[SYMBOL_SAMPLES:] = last_taken
+    unused = SYMBOL_SAMPLES if rate_number == SIGNAL_RATE_NUMBER else 0
+    symbol_samples = SYMBOL_SAMPLES
+    if has_short_guard:
+        _shorten_guard(loops)
+        unused, symbol_samples = -_SHORT_GUARD_LAG, _SHORT_SYMBOL_SAMPLES
 
-        # Take out the channel, and the phase that the loops predict. `turns` goes by carrier, from
-        # the lowest, so its halves are those of the bins the other way round.
-        phase += phase_step
-        slope += slope_step
-        ramp(phasor(_HALF_FFT * slope - phase), phasor(-slope), turns)
-        for i in range(_HALF_FFT):
-            bins[i] *= response[i].conjugate() * turns[i + _HALF_FFT]
-            bins[i + _HALF_FFT] *= response[i + _HALF_FFT].conjugate() * turns[i]
+    for symbol in range(symbols):
+        if unused < symbol_samples:
+            if io.take().real != SYMBOL:
+                return False
+            held[:SYMBOL_SAMPLES] = held[SYMBOL_SAMPLES:]
+            held[SYMBOL_SAMPLES:] = io.takes(SYMBOL_SAMPLES)
+            unused += SYMBOL_SAMPLES
+        unused -= symbol_samples
+        start = 2 * SYMBOL_SAMPLES - FFT_SIZE - unused
+        bins = held[start : start + FFT_SIZE]
+        to_spectrum(bins, dc, derotation)
 
-        phase_error, slope_error = _pilot_errors(bins, symbol, slope_weight)
-        phase += _PHASE_GAIN * phase_error
-        phase -= 2 * math.pi * round(phase / (2 * math.pi))
-        phase_step += _PHASE_STEP_GAIN * phase_error
-        slope += _SLOPE_GAIN * slope_error
-        slope_step += _SLOPE_STEP_GAIN * slope_error
-
-        # The correction of the phase applies to this symbol already.
-        _demap_first_bits(bins, phasor(-_PHASE_GAIN * phase_error) * soft_scale, planes)
-        if rate_number >= _FIRST_QAM_NUMBER:
-            _demap_later_bits(boundaries, planes)
-        _pick(planes, _PLANE_ENTRIES, order, 2 * DATA_BITS[rate_number], soft)
+        pilots = pilots_of(symbol + (FIRST_DATA_SYMBOL if is_ht else 1), symbol if is_ht else 0)
+        turn = follow_pilots(bins, response, pilots, loops)
+        _demap_first_bits(bins, response, turn * soft_scale, planes)
+        if second_boundary > 0:
+            _demap_later_bits(response, second_boundary, planes)
+        _pick(planes, _PLANE_ENTRIES, order, _PICKED[rate_number], soft)
         io.emit(soft)
-
-    return True, array(float32, [phase, phase_step, slope, slope_step]), soft[:DATA_CARRIERS]
+        if symbol % fading_interval == 0:
+            decision_errors(bins, turn, pilots, rate_number, response)
+            follow_fading(bins, shares, response, drift)
+    return True

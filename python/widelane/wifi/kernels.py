@@ -8,9 +8,10 @@ from typing import TypeAlias
 
 import _widelane
 from widelane.stream import array, bit, complex64, external, float32, int8
-from widelane.wifi.standard import FFT_SIZE, SIGNAL_BITS
+from widelane.wifi.high_throughput import HT_SIGNAL_BITS
+from widelane.wifi.standard import FFT_SIZE
 
-MOST_STEPS = _widelane.wifi.MOST_STEPS  # of the Viterbi decoder, one for each bit of a frame
+MOST_STEPS = _widelane.wifi.MOST_STEPS  # of the Viterbi decoder, one for each bit that it gives
 FORWARD, INVERSE = -1, 1  # the sign of a transform's exponent
 TINY = 1e-30  # added to a divisor that silence would make zero
 
@@ -35,10 +36,10 @@ def viterbi(
 
 @external(_widelane.wifi.VITERBI)
 def viterbi_for_signal(
-    soft: array[int8, 2 * SIGNAL_BITS],
+    soft: array[int8, 2 * HT_SIGNAL_BITS],
     steps: int,
     is_terminated: int,
-    bits: array[bit, SIGNAL_BITS],
+    bits: array[bit, HT_SIGNAL_BITS],
 ) -> None: ...
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import _widelane
 from widelane.stream import array, complex64, external, float32
 from widelane.wifi.kernels import Window, dot_64, energy_of, phasor, ramp
-from widelane.wifi.standard import FFT_SIZE, LONG
+from widelane.wifi.standard import FFT_SIZE, GUARD, LONG, SYMBOL_SAMPLES
 from widelane.wifi.timing import EARLIEST, place_window
 
 _LAGS = 152  # places where the field's first period may start
@@ -31,6 +31,9 @@ _SURELY_EXPLAINED = 0.72
 # Less will do where the field plainly repeats, since a strong path may lie outside the guard.
 _LEAST_EXPLAINED = 0.45
 _PLAINLY_REPEATED = 0.65
+
+# From the field's first period to 802.11n's own: the field, three symbols of header, a short one.
+_TO_HT_PERIOD = 2 * FFT_SIZE + 4 * SYMBOL_SAMPLES + GUARD
 
 _MATCHED = _LAGS + FFT_SIZE
 _KNOWN_PERIOD = array(complex64, np.fft.ifft(LONG) / np.linalg.norm(np.fft.ifft(LONG)))
@@ -101,6 +104,20 @@ def _measure(samples: Searched, coarse_offset: float32) -> tuple[int, int, float
     if explained < _SURELY_EXPLAINED and abs(repeated) < _PLAINLY_REPEATED * energy:
         return 0, 0, 0.0, 0.0
     return at, lead, offset, explained
+
+
+def is_ht_training(samples: Searched, at: int, after_latest: int) -> bool:
+    """Whether a field that was found so many samples after the latest is part of that frame.
+
+    802.11n sends a short field and one long period again, which with luck pass for a preamble.
+    """
+    if abs(after_latest - _TO_HT_PERIOD) > GUARD:
+        return False
+    second = at + FFT_SIZE
+    energy, repeated = _compare_periods(
+        samples[at : at + FFT_SIZE], samples[second : second + FFT_SIZE]
+    )
+    return abs(repeated) < _PLAINLY_REPEATED * energy
 
 
 def _conjugate(samples: Searched) -> None:

@@ -1,7 +1,8 @@
 """The numbers and tables of the 802.11a/g OFDM PHY (IEEE 802.11, clause 17).
 
-Lengths of time are in samples at 20 Msps. A carrier's number runs from -32 to 31, and its bin is
-its place in the FFT's output, from 0 to 63.
+Lengths of time are in samples at 20 Msps; 802.11p is the same with a half or a quarter of that
+clock. A carrier's number runs from -32 to 31, and its bin is its place in the FFT's output, from 0
+to 63.
 """
 
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from widelane.errors import InputError
-from widelane.settings.wifi import MBPS
+from widelane.settings.wifi import CHANNEL_RATE_HZ
 
 FFT_SIZE = 64
 GUARD = 16
@@ -42,7 +43,6 @@ USED_CARRIERS, DATA_CARRIERS, PILOTS = 52, 48, 4
 PILOT_CARRIERS = np.array([-21, -7, 7, 21])
 PILOT_SIGNS = np.array([1.0, 1.0, 1.0, -1.0])
 PILOT_BINS = PILOT_CARRIERS % FFT_SIZE
-DATA_BINS = np.array([k % FFT_SIZE for k in range(-26, 27) if k != 0 and k not in PILOT_CARRIERS])
 
 
 def _spectrum(carriers: range, signs: str) -> np.ndarray:
@@ -71,19 +71,29 @@ class Rate:
     """A modulation with a code rate.
 
     Attributes:
-        code: Its four bits in the SIGNAL field, with the first lowest.
+        code: Its four bits in the SIGNAL field, with the first lowest; or in 802.11n its MCS.
         carrier_bits: The coded bits on each carrier: 1, 2, 4 or 6 for BPSK to 64-QAM.
         kept: The puncturing pattern, over the encoder's outputs A0 B0 A1 B1 and so on.
+        highest_carrier: The number of the last that is used.
+        columns: Those of the interleaver.
     """
 
     code: int
     carrier_bits: int
     kept: tuple[int, ...]
+    highest_carrier: int = 26
+    columns: int = 16
+
+    @property
+    def data_bins(self) -> np.ndarray:
+        """From the lowest carrier."""
+        carriers = np.arange(-self.highest_carrier, self.highest_carrier + 1)
+        return np.setdiff1d(carriers, [0, *PILOT_CARRIERS]) % FFT_SIZE
 
     @property
     def coded_bits(self) -> int:
         """In a symbol, after puncturing."""
-        return DATA_CARRIERS * self.carrier_bits
+        return (2 * self.highest_carrier - PILOTS) * self.carrier_bits
 
     @property
     def data_bits(self) -> int:
@@ -91,8 +101,9 @@ class Rate:
         return self.coded_bits * len(self.kept) // (2 * sum(self.kept))
 
     @property
-    def mbps(self) -> int:
-        return self.data_bits // SYMBOL_US
+    def mbps(self) -> float:
+        """At 20 MHz, with the long guard."""
+        return self.data_bits / SYMBOL_US
 
     @property
     def axis_bits(self) -> int:
@@ -108,11 +119,11 @@ class Rate:
     @property
     def places(self) -> np.ndarray:
         """Where the interleaver puts each coded bit. The letters are the standard's."""
-        count, s = self.coded_bits, self.axis_bits
+        count, s, columns = self.coded_bits, self.axis_bits, self.columns
         k = np.arange(count)
         # Neighbouring bits go to distant carriers, and take turns at a level's reliable bits.
-        i = count // 16 * (k % 16) + k // 16
-        return s * (i // s) + (i + count - 16 * i // count) % s
+        i = count // columns * (k % columns) + k // columns
+        return s * (i // s) + (i + count - columns * i // count) % s
 
     @property
     def sent(self) -> np.ndarray:
@@ -133,13 +144,18 @@ RATES = (
     Rate(code=0b1100, carrier_bits=6, kept=_THREE_QUARTERS),
 )
 SIGNAL_RATE_NUMBER = 0
-_RATE_BY_MBPS: dict[float, Rate] = {rate.mbps: rate for rate in RATES}
+DATA_BINS = RATES[0].data_bins
 
 
-def rate_of(mbps: float) -> Rate:
-    if mbps not in _RATE_BY_MBPS:
-        raise InputError(f"the rate must be one of {', '.join(MBPS.choices)} Mbit/s, not {mbps}")
-    return _RATE_BY_MBPS[mbps]
+def rate_of(mbps: float, bandwidth_hz: float = CHANNEL_RATE_HZ) -> Rate:
+    """The modulation that gives so many Mbit/s in a channel of that width."""
+    rates = {rate.mbps * bandwidth_hz / CHANNEL_RATE_HZ: rate for rate in RATES}
+    if mbps not in rates:
+        raise InputError(
+            f"the rate must be one of {', '.join(f'{each:g}' for each in rates)} Mbit/s "
+            f"in a channel of {bandwidth_hz / 1e6:g} MHz, not {mbps}"
+        )
+    return rates[mbps]
 
 
 def data_symbols(length: int, data_bits: int) -> int:

@@ -3,7 +3,7 @@
 It never stops looking, so a frame that was cut off or misread cannot hide the next. A stream has
 only one type, so its output is records of complex values, each of which starts with a tag:
 
-SYMBOL    and the 64 samples of an FFT window
+SYMBOL    and 80 samples, which end with an FFT window; a frame's symbols leave none out
 BREAK     alone: the frame before has ended, if it had not already
 START     and four values, which await_frame() reads; the next two symbols are the long field's
 
@@ -15,8 +15,8 @@ from typing import TypeAlias
 
 import _widelane
 from widelane.stream import Stream, array, complex64, computer, external, float32, transformer
-from widelane.wifi.kernels import TINY, Window, dot_32, dot_64, power
-from widelane.wifi.long_field import NOT_FOUND, SEARCHED, find_long_field
+from widelane.wifi.kernels import TINY, dot_32, dot_64, power
+from widelane.wifi.long_field import NOT_FOUND, SEARCHED, find_long_field, is_ht_training
 from widelane.wifi.standard import (
     FFT_SIZE,
     FIELD_SAMPLES,
@@ -31,6 +31,7 @@ from widelane.wifi.standard import (
 from widelane.wifi.timing import EARLIEST
 
 SYMBOL, BREAK, START = range(3)
+Symbol: TypeAlias = array[complex64, SYMBOL_SAMPLES]
 LARGEST_SAMPLE = 1e7  # of either part; more, or a NaN, is read as zero
 _FLOAT32_INTEGERS = 1 << 24  # a float32 holds whole numbers below this, so an index takes two
 
@@ -121,13 +122,13 @@ def await_frame(io: Stream[complex64, None]) -> tuple[int, float32, complex64]:
             first_sample = int(values[0].real) * _FLOAT32_INTEGERS + int(values[1].real)
             return first_sample, values[2].real, values[3]
         if tag == SYMBOL:
-            io.takes(FFT_SIZE)
+            io.takes(SYMBOL_SAMPLES)
 
 
 @computer
-def _emit_symbol(io: Stream[None, complex64], samples: Window, is_inverted: bool) -> None:
+def _emit_symbol(io: Stream[None, complex64], samples: Symbol, is_inverted: bool) -> None:
     if is_inverted:
-        for i in range(FFT_SIZE):
+        for i in range(SYMBOL_SAMPLES):
             samples[i] = samples[i].conjugate()
     io.emit(SYMBOL)
     io.emit(samples)
@@ -147,7 +148,7 @@ def synchronise(io: Stream[complex64, complex64]) -> None:
     block = 0
     # What is known of the latest frame.
     latest_long_period = -_BUFFER  # as an index of the stream
-    next_window, symbols_left = 0, 0
+    next_symbol, symbols_left = 0, 0
     is_inverted = False
 
     while True:
@@ -155,7 +156,7 @@ def synchronise(io: Stream[complex64, complex64]) -> None:
             samples[:_KEPT] = samples[-_KEPT:]
             end = _KEPT
             origin += _BUFFER - _KEPT
-            next_window -= _BUFFER - _KEPT
+            next_symbol -= _BUFFER - _KEPT
         new = io.takes(BLOCK)
         for i in range(BLOCK):
             new[i] = complex(_clean(new[i].real), _clean(new[i].imag))
@@ -186,19 +187,21 @@ def synchronise(io: Stream[complex64, complex64]) -> None:
             at, lead, offset, found_inverted = find_long_field(searched, coarse_offset, is_inverted)
             long_period = start + at
             # Two peaks of one short field find the same frame, perhaps by different paths.
-            if at != NOT_FOUND and origin + long_period > latest_long_period + GUARD:
+            after_latest = origin + long_period - latest_long_period
+            is_new = at != NOT_FOUND and after_latest > GUARD
+            if is_new and not is_ht_training(searched, at, after_latest):
                 latest_long_period = origin + long_period
                 is_inverted = found_inverted
                 dc = _dc_offset(samples, long_period)
                 first_sample = max(latest_long_period - LONG_GUARD - FIELD_SAMPLES, 0)
                 io.run(_emit_start(first_sample, offset, dc.conjugate() if is_inverted else dc))
-                first_window = long_period - lead
-                for window in range(first_window, first_window + 2 * FFT_SIZE, FFT_SIZE):
-                    io.run(_emit_symbol(samples[window : window + FFT_SIZE], is_inverted))
-                next_window = first_window + 2 * FFT_SIZE + GUARD
+                first = long_period - lead - GUARD
+                for period in range(first, first + 2 * FFT_SIZE, FFT_SIZE):
+                    io.run(_emit_symbol(samples[period : period + SYMBOL_SAMPLES], is_inverted))
+                next_symbol = first + FFT_SIZE + SYMBOL_SAMPLES
                 symbols_left = _MOST_SYMBOLS
 
-        while symbols_left and next_window + FFT_SIZE <= end:
-            io.run(_emit_symbol(samples[next_window : next_window + FFT_SIZE], is_inverted))
-            next_window += SYMBOL_SAMPLES
+        while symbols_left and next_symbol + SYMBOL_SAMPLES <= end:
+            io.run(_emit_symbol(samples[next_symbol : next_symbol + SYMBOL_SAMPLES], is_inverted))
+            next_symbol += SYMBOL_SAMPLES
             symbols_left -= 1

@@ -82,22 +82,24 @@ def _begin(options: dict[str, Any]) -> Output:
 
 
 def _frame_fields(frame: Frame, time_s: float) -> dict[str, Any]:
-    fields = {key: value for key, value in vars(frame).items() if key != "psdu"}
+    fields = {key: value for key, value in vars(frame).items() if key not in ("psdu", "csi")}
     return fields | {"time_s": time_s, "psdu_hex": frame.psdu.hex()}
 
 
 def _frame_line(frame: Frame, time_s: float) -> str:
     line = (
-        f"{1e3 * time_s:11.4f} ms {frame.rate_mbps:3} Mbit/s {len(frame.psdu):5} bytes "
+        f"{1e3 * time_s:11.4f} ms {frame.rate_mbps:5g} Mbit/s {len(frame.psdu):5} bytes "
         f"{frame.snr_db:5.1f} dB"
     )
+    if frame.mcs is not None:
+        line += f"  MCS {frame.mcs}"
     return line if frame.fcs_ok else f"{line}  wrong FCS"
 
 
-def _capture_writer(file: Appender, recording: Recording) -> CaptureWriter:
+def _capture_writer(file: Appender, recording: Recording, bandwidth_hz: float) -> CaptureWriter:
     start_s = unix_seconds(recording.start) if recording.start else Fraction(0)
     frequency_hz = recording.frequency_hz + recording.if_hz if recording.frequency_hz else None
-    return CaptureWriter(file, start_s, frequency_hz)
+    return CaptureWriter(file, start_s, frequency_hz, bandwidth_hz)
 
 
 def receive(options: dict[str, Any]) -> int:
@@ -122,34 +124,41 @@ def receive(options: dict[str, Any]) -> int:
             frames.append(fields)
         if options["plot"]:
             picture.add(time_s, frame.snr_db, fcs_ok=frame.fcs_ok)
-        if writer:
+        if writer and (frame.fcs_ok or options["keep_bad"]):
             writer.write(frame, elapsed_s)
         output.event("frame", fields, "" if path else _frame_line(frame, time_s))
 
     receiver = blocks.wifi_receiver(
         rate_hz=recording.rate_hz,
+        bandwidth_hz=options["bandwidth_hz"],
         sample_type=recording.sample_type,
         on_frame=flowgraph.gated(take),
     )
     source = blocks.recording_source(recording, sample_type=recording.sample_type)
     with ExitStack() as files:
         png = files.enter_context(picture_file(options["plot"]))
-        writer = files.enter_context(closing(_capture_writer(file, recording))) if file else None
+        writer = file and _capture_writer(file, recording, receiver.engine.bandwidth_hz)
+        if writer:
+            files.enter_context(closing(writer))
         duration_s = recording.samples / recording.rate_hz if recording.samples else None
         bar = progress("receiving", duration_s)
         is_whole = flowgraph.run(source, [(receiver, 1)], recording.rate_hz, bar)
         has_frames = any(counts.values())
-        if writer and may_write(path, has_result=has_frames):
+        has_written = has_frames if options["keep_bad"] else counts["good"] > 0
+        if writer and may_write(path, has_result=has_written):
             writer.begin()
+        counts["passed_over"] = receiver.engine.passed_over
         result = flowgraph.measures(source, receiver.device) | counts
         summary = "{good} frames, and {bad} with a wrong FCS".format(**counts)
+        if counts["passed_over"]:
+            summary += f"; {counts['passed_over']} of 802.11n's other kinds were passed over"
         output.result(result, summary, frames)
         if png and may_write(options["plot"], has_result=has_frames):
             picture.draw(png)
     if not is_whole:
         raise click.Abort
     if not has_frames:
-        note("no 802.11a/g frame: check --rate, --format and --if, and that it is OFDM")
+        note("no 802.11 frame: check --rate, --format, --if and --bandwidth, and that it is OFDM")
         return NO_SIGNAL
     return 0
 
@@ -158,7 +167,7 @@ def transmit(options: dict[str, Any]) -> int:
     output, rate_hz, path = _begin(options), options["rate_hz"], options["output"]
     pair = check_recording_output(path, overwrite=options["overwrite"])
     check_outputs([options["capture"]], {"a picture": options["plot"]}, pair)
-    transmitter = Transmitter(rate_hz=rate_hz)
+    transmitter = Transmitter(rate_hz=rate_hz, bandwidth_hz=options["bandwidth_hz"])
     transmitter.prepare(options["mbps"])
     picture = _Picture("Bytes")
     frames = 0

@@ -13,6 +13,7 @@ from widelane import InputError
 from widelane.recording import write_sigmf
 from widelane.wifi import Transmitter
 from widelane.wifi.capture import read_psdus, with_fcs
+from wifi_air import aggregate, air, ht_frame
 
 FRAMES = [bytes.fromhex("d4000000e4907e152a16"), bytes(range(200))]
 
@@ -93,15 +94,50 @@ def test_the_pcap_has_the_recordings_date_gaps_and_channel(tmp_path):
     result = widelane_json("wifi", "receive", tmp_path / "air", "-o", tmp_path / "a.pcap")
     assert [frame["time_s"] for frame in result["frames"]] == [50e-6, 1.00005]
     assert list(read_psdus(tmp_path / "a.pcap")) == [with_fcs(FRAMES[0])] * 2
+    fields = "frame.time_epoch", "radiotap.mactime", "wlan_radio.channel", "radiotap.channel.freq"
+    second = int(start.timestamp())
+    assert tshark(tmp_path / "a.pcap", *fields) == [
+        [f"{second}.250050000", "50", "6", "2437"],
+        [f"{second + 1}.250050000", "1000050", "6", "2437"],
+    ]
+
+
+def tshark(path, *fields):
     if not shutil.which("tshark"):
         pytest.skip("tshark is not installed")
-    fields = "frame.time_epoch", "radiotap.mactime", "wlan_radio.channel", "radiotap.channel.freq"
-    command = ["tshark", "-n", "-r", tmp_path / "a.pcap", "-Tfields", *(f"-e{f}" for f in fields)]
-    second = int(start.timestamp())
-    assert subprocess.check_output(command, text=True).split() == [
-        *(f"{second}.250050000", "50", "6", "2437"),
-        *(f"{second + 1}.250050000", "1000050", "6", "2437"),
+    command = ["tshark", "-n", "-r", path, "-Tfields", *(f"-e{field}" for field in fields)]
+    return [line.split("\t") for line in subprocess.check_output(command, text=True).splitlines()]
+
+
+def test_802_11n_and_wrong_frames_in_the_pcap(tmp_path):
+    ack, wrong = with_fcs(FRAMES[0]), FRAMES[0] + bytes(4)
+    bursts = [
+        ht_frame(ack, 2),
+        ht_frame(aggregate([ack, wrong, ack]), 7, short_guard=True, is_aggregate=True),
+        ht_frame(ack, 0, flags=1 << 30),
     ]
+    write_sigmf(tmp_path / "air", [air(bursts)[None]], rate_hz=20e6, frequency_hz=2437e6)
+    arguments = "wifi", "receive", tmp_path / "air", "-o", tmp_path / "a.pcap"
+    widelane_json(*arguments, "--keep-bad")
+    assert list(read_psdus(tmp_path / "a.pcap")) == [ack, ack, wrong, ack]
+    result = widelane_json(*arguments)
+    assert (result["good"], result["bad"], result["passed_over"]) == (3, 1, 1)
+    fields = "mcs.index", "mcs.gi", "ampdu.reference", "channel.freq"
+    second = str(result["frames"][1]["start_sample"])
+    assert tshark(tmp_path / "a.pcap", *(f"radiotap.{f}" for f in fields), "wlan.ra") == [
+        ["2", "0", "", "2437", "e4:90:7e:15:2a:16"],
+        *2 * [["7", "1", second, "2437", "e4:90:7e:15:2a:16"]],
+    ]
+
+
+def test_802_11p_there_and_back(tmp_path):
+    options = "-o", tmp_path / "air", "--mbps=4.5", "--bandwidth=10M", "--frequency=5.9G"
+    widelane_json("wifi", "transmit", save(tmp_path / "a.pcap", FRAMES), *options)
+    options = "--bandwidth=10M", "-o", tmp_path / "b.pcap"
+    widelane_json("wifi", "receive", tmp_path / "air", *options)
+    assert list(read_psdus(tmp_path / "b.pcap")) == [with_fcs(frame) for frame in FRAMES]
+    fields = "radiotap.datarate", "radiotap.channel.freq"
+    assert tshark(tmp_path / "b.pcap", *fields) == 2 * [["4.5", "5900"]]
 
 
 def test_refusals_and_silence(tmp_path):

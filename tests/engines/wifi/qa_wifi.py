@@ -11,12 +11,10 @@ from widelane import InputError
 from widelane.stream import Program, array, complex64, map
 from widelane.wifi import Receiver, Transmitter
 from widelane.wifi import transmit as stages
-from widelane.wifi.capture import with_fcs
 from widelane.wifi.kernels import dot_64, fft64
 from widelane.wifi.receive import receiver as receiver_stage
 from widelane.wifi.standard import LONG, RATES, SHORT, rate_of
-
-RMS = 52**0.5 / 64
+from wifi_air import air, good, psdus
 
 
 @pytest.fixture(scope="module")
@@ -33,21 +31,6 @@ def receive():
         return engine.process(samples) + engine.flush()
 
     return run
-
-
-def psdus(count, size, seed=0):
-    rng = np.random.default_rng(seed)
-    return [with_fcs(rng.bytes(size - 4)) for _ in range(count)]
-
-
-def good(frames):
-    return [frame.psdu for frame in frames if frame.fcs_ok]
-
-
-def air(bursts, snr_db=35, offset_hz=0.0, gap=320):
-    samples = np.concatenate([np.pad(burst, (gap, 0)) for burst in bursts])
-    samples *= np.exp(2j * np.pi * offset_hz / 20e6 * np.arange(len(samples)))
-    return samples + np.float32(RMS / 10 ** (snr_db / 20)) * complex_noise(0, len(samples))
 
 
 def transformed(samples: array[complex64, 64]) -> array[complex64, 129]:
@@ -245,9 +228,9 @@ def test_other_rates_in_any_chunks(rate_hz):
 @pytest.mark.slow
 def test_the_interpreter_receives_the_same(transmitter):
     samples = np.pad(air([transmitter.modulate(psdus(1, 20)[0], 48)], gap=50), (0, 64))
-    ours, theirs = (Program(receiver_stage, interpret=i).process(samples) for i in (False, True))
+    ours, theirs = (Program(receiver_stage(), interpret=i).process(samples) for i in (False, True))
     assert ours.output.tobytes() == theirs.output.tobytes() == psdus(1, 20)[0] + b"\1"
-    assert ours.controls == theirs.controls
+    np.testing.assert_equal(ours.controls, theirs.controls)
 
 
 def test_refused(transmitter):
@@ -255,7 +238,7 @@ def test_refused(transmitter):
         (lambda: transmitter.modulate(b"", 6), "bytes in a frame"),
         (lambda: transmitter.modulate(bytes(4096), 6), "from 1 to 4095"),
         (lambda: transmitter.modulate(b"x", 11), "one of 6, 9"),
-        (lambda: Receiver(rate_hz=10e6), "sample rate"),
+        (lambda: Receiver(rate_hz=4e6), "sample rate"),
     ):
         with pytest.raises(InputError, match=words):
             make()

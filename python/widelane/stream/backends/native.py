@@ -121,6 +121,7 @@ class Machine:
         self._input_write = self._slot_of((module.input, "write"))
         self._output_write = self._slot_of((module.output, "write"))
         self._output_want = self._slot_of((module.output, "want"))
+        self._reported: dict[int, list[np.ndarray]] = {}  # each report's values, by its number
         self.done = False
         self.fault: ProgramError | None = None
 
@@ -137,8 +138,9 @@ class Machine:
         pointers = *self._addresses, items.ctypes.data, output.ctypes.data
         controls = []
         while (status := self._code.function(*pointers)) == REPORTED:
-            report = module.reports[slots[self._slot_of(REPORT_NUMBER)]]
-            values = [self._read(variable) for variable in report.values]
+            report = module.reports[number := int(slots[self._slot_of(REPORT_NUMBER)])]
+            if (values := self._reported.get(number)) is None:
+                values = self._reported[number] = [self._view(each) for each in report.values]
             controls.append(control_value(values, report.is_tuple))
         if status < 0:
             fault, where = module.faults[-status - 1]
@@ -149,8 +151,9 @@ class Machine:
     def _slot_of(self, key: Any) -> int:
         return self._module.layout.offsets[key] // SLOT_BYTES
 
-    def _read(self, variable: ir.Var) -> Any:
+    def _view(self, variable: ir.Var) -> np.ndarray:
+        """Its memory, which for a number has no axes."""
         kind, start = variable.type, self._module.layout.offsets[variable]
         if isinstance(kind, Array):
             return self._arrays[start : start + kind.size].view(kind.item.dtype)
-        return self._slots.view(np.uint8)[start : start + kind.size].view(kind.dtype)[0]
+        return self._slots.view(np.uint8)[start : start + kind.size].view(kind.dtype).reshape(())

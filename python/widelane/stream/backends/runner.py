@@ -48,5 +48,5 @@ class Runner(Protocol):
 
 def control_value(values: list[Any], is_tuple: bool) -> Any:
     """What the caller gets for a Report: Python's numbers, and copies of arrays."""
-    plain = [v.copy() if isinstance(v, np.ndarray) else np.asarray(v).item() for v in values]
+    plain = [v.copy() if v.ndim else v.item() for v in map(np.asarray, values)]
     return tuple(plain) if is_tuple else plain[0]
