@@ -16,8 +16,8 @@ from widelane.wifi.standard import (
     TAIL_BITS,
 )
 
-# A PSDU of 802.11n can be longer than the decoder takes at once. Its pieces then overlap, and each leaves
-# so many bits at its ends to its neighbours.
+# A PSDU of 802.11n can be longer than the decoder takes at once. Its pieces then overlap, and each
+# leaves so many bits at its ends to its neighbours.
 _MARGIN = 256
 _SHARED = 2 * _MARGIN + 8
 
