@@ -31,6 +31,11 @@ parameters:
   dtype: int
   default: '0'
   hide: ${ 'all' if mode == 'streaming' else 'none' }
+- id: align
+  label: Find Alignment
+  dtype: bool
+  default: 'False'
+  hide: ${ 'none' if mode == 'streaming' else 'all' }
 - id: input_type
   label: Input Type
   dtype: enum
@@ -118,6 +123,7 @@ templates:
         output_type="${output_type}",
         scale=${scale},
         segment=${segment},
+        align=${ align if mode == 'streaming' else False },
         report_bits=${report_bits},
         device="${device}",
         threads=${threads},
@@ -129,7 +135,7 @@ templates:
 
 documentation: |-
   Depunctures and decodes. The first value must be the first of a frame, or of the puncturing
-  pattern; the block does not search for that.
+  pattern, unless Find Alignment is on.
 
   Input:
     A stream or PDUs, with a value for each bit sent. A positive value means 1, as in gr-fec, and
@@ -145,6 +151,8 @@ documentation: |-
     Mode: Terminated frames end in K - 1 zeros. Truncated frames just stop. Tail-biting frames
       start in the state they end in. Streaming has no frames, and PDUs are then its pieces.
     Frame (bits): Before coding, without the tail. For PDUs, 0 allows any length.
+    Find Alignment: Finds and follows a stream's symbol pairing, puncturing phase and polarity, as
+      after a satellite's demodulator.
     Scale: Floats are multiplied by this and rounded to a signed byte. 0 follows their level.
     Segment (bits): Bits leave this many at a time; a multiple of 32. 0 chooses the fastest, about
       1000 to 2000. Choose less for a slow link.

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from widelane.device import choose_device
 from widelane.dsp.rows import Gatherer
 from widelane.errors import InputError
+from widelane.fec.alignment import Aligner, Alignment
 from widelane.fec.bits import Packer, bits_per_item, divide_up, round_up
 from widelane.fec.code import ConvolutionalCode, as_code, check_framing, check_stream_framing
 from widelane.fec.soft import as_row, quantise, read_values
@@ -19,7 +20,7 @@ from widelane.settings.common import DEVICE, THREADS
 from widelane.settings.fec import DECODER_INPUT_TYPE, FRAME_BITS, MODE, OUTPUT_TYPE, SCALE, SEGMENT
 
 # A bound on the values that a stream holds back: the longest segment and two of the longest
-# overlaps, at four values a step, come to 49,152.
+# overlaps, at four values a step, come to 49,152, and alignment holds at most 12,416 more.
 _MOST_HELD_VALUES = 1 << 16
 # Sizes that need only be roughly right count two values a step, as a code of rate 1/2 has.
 _USUAL_OUTPUTS = 2
@@ -42,6 +43,7 @@ class ViterbiDecoder:
         scale: Floats are multiplied by this and rounded to int8. With 0 it follows their level.
         segment: A stream's bits leave this many at a time, a multiple of 32. With 0 the decoder
             chooses the fastest length.
+        align: Find and follow a stream's symbol pairing, puncturing phase and polarity.
         device: "auto", "cpu" or "cuda".
         threads: The number of CPU threads.
     """
@@ -56,6 +58,7 @@ class ViterbiDecoder:
         output_type: str = OUTPUT_TYPE.default,
         scale: float = SCALE.default,
         segment: int = SEGMENT.default,
+        align: bool = False,
         device: str = DEVICE.default,
         threads: int = THREADS.default,
     ) -> None:
@@ -71,7 +74,9 @@ class ViterbiDecoder:
         # The GPU gains only on long streams of int8. Other inputs are converted on the CPU, at
         # about the speed at which it decodes them.
         can_stream = mode == "streaming" or self.frame_bits > 0
-        self.device = choose_device(device, gpu_is_faster=input_type == "int8" and can_stream)
+        gpu_is_faster = input_type == "int8" and can_stream and not align
+        self.device = choose_device(device, gpu_is_faster=gpu_is_faster)
+        self._aligner = self._make_aligner() if align else None
         self._windows = WindowDecoder(self.code, self.device, segment, threads)
         self._stream = StreamDecoder(self._windows)
         self._piece_items = _USUAL_OUTPUTS * self._windows.piece_steps // self._input_bits
@@ -103,6 +108,11 @@ class ViterbiDecoder:
     def channel_ber(self) -> float:
         """The bit error rate before decoding, or NaN until something has been decoded."""
         return self.errors / self.compared if self.compared else math.nan
+
+    @property
+    def alignment(self) -> Alignment | None:
+        """With `align`, the input's present `shift` in values, and whether it `is_inverted`."""
+        return self._aligner.alignment if self._aligner else None
 
     def set_scale(self, scale: float) -> None:
         """Change the scale of the floats that are yet to be decoded.
@@ -153,12 +163,20 @@ class ViterbiDecoder:
                 _log.warning("the last frame has only %d of its %d coded bits", count, size)
                 values = np.pad(values, (0, size - count))
             parts.append(self._decode_rows(values[None], lock_pages=False))
+        if self._aligner:
+            parts.append(self._decode_stream(self._aligner.flush(), lock_pages=False))
         parts.append(self._packer.push_packed(*self._stream.flush()))
         return np.concatenate([*parts, self._packer.flush()])
 
     def release(self) -> None:
         """Undo the page locks that process() has made."""
         self._windows.release()
+
+    def _make_aligner(self) -> Aligner:
+        if self.mode != "streaming":
+            raise InputError(f"align is for the mode 'streaming', and not for {self.mode} frames")
+        trials = ViterbiDecoder(self.code, mode="truncated", input_type="int8", device="cpu")
+        return Aligner(self.code, trials.decode)
 
     def _process_in_pieces(self, items: np.ndarray) -> np.ndarray:
         """Short pieces keep the converted input and the unpacked bits in the CPU's cache."""
@@ -188,7 +206,13 @@ class ViterbiDecoder:
         if self.frame_bits:
             packed = self._decode_frames(rows, self.frame_bits, lock_pages=lock_pages)
             return self._packer.push_packed(packed, self.frame_bits)
-        packed = self._stream.process(quantise(rows, self._scale).ravel(), lock_pages=lock_pages)
+        soft = quantise(rows, self._scale).ravel()
+        if self._aligner:
+            return self._decode_stream(self._aligner.process(soft), lock_pages=False)
+        return self._decode_stream(soft, lock_pages=lock_pages)
+
+    def _decode_stream(self, soft: np.ndarray, *, lock_pages: bool) -> np.ndarray:
+        packed = self._stream.process(soft, lock_pages=lock_pages)
         return self._packer.push_packed(packed, 8 * packed.size)
 
     def _decode_frames(

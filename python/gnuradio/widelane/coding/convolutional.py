@@ -176,6 +176,7 @@ class viterbi_decoder(_Coder):
         output_type: How the output's bytes hold its bits: "unpacked", "packed" or "packed-lsb".
         scale: Floats are multiplied by this and rounded to int8. With 0 it follows their level.
         segment: A stream's bits leave this many at a time. With 0 the fastest length is chosen.
+        align: Find and follow a stream's symbol pairing, puncturing phase and polarity.
         report_bits: The least number of coded bits between two `ber` messages.
         device: "auto", "cpu" or "cuda".
         threads: The number of CPU threads.
@@ -193,6 +194,7 @@ class viterbi_decoder(_Coder):
         output_type: str = OUTPUT_TYPE.default,
         scale: float = SCALE.default,
         segment: int = SEGMENT.default,
+        align: bool = False,
         report_bits: int = REPORT_BITS.default,
         device: str = DEVICE.default,
         threads: int = THREADS.default,
@@ -218,6 +220,7 @@ class viterbi_decoder(_Coder):
             output_type="unpacked" if self._pdus_are_pieces else output_type,
             scale=scale,
             segment=segment,
+            align=align,
             device=device,
             threads=threads,
         )
@@ -331,4 +334,6 @@ class viterbi_decoder(_Coder):
         if compared >= least_compared:
             self._reported_compared += compared
             self._reported_errors += errors
-            self._publish("ber", {"ber": errors / compared, "errors": errors, "compared": compared})
+            report = {"ber": errors / compared, "errors": errors, "compared": compared}
+            alignment = self._engine.alignment
+            self._publish("ber", report | (alignment._asdict() if alignment else {}))
