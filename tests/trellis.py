@@ -1,6 +1,9 @@
 """Plain references for convolutional codes: a shift register, and a whole-block Viterbi decoder."""
 
+import ctypes
+import re
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
@@ -78,3 +81,47 @@ def chunks(items, seed, most):
 
 def whole(engine, *pieces):
     return np.concatenate([*map(engine.process, pieces), engine.flush()])
+
+
+@cache
+def gr_fec_library():
+    """gr-fec's Reed-Solomon encoders are Phil Karn's, and only in C."""
+    from gnuradio import fec  # noqa: F401
+
+    maps = Path("/proc/self/maps").read_text()
+    return ctypes.CDLL(re.search(r"/\S*libgnuradio-fec\S*", maps)[0])
+
+
+def ccsds_words(data, is_dual=True):
+    """[word, byte], each followed by gr-fec's parity. Short words have zeros in front for that.
+
+    gr-fec has only the conventional basis. The matrix to the dual one is that of CCSDS 131.0-B.
+    """
+    table, words = np.arange(256, dtype=np.uint8), []
+    if is_dual:
+        matrix = np.unpackbits(bytearray.fromhex("8d ef ec 86 fa 99 af 7b")).reshape(8, 8)
+        table = np.packbits(np.unpackbits(table).reshape(256, 8) @ matrix % 2)
+    for word in np.argsort(table).astype(np.uint8)[data]:
+        parity = ctypes.create_string_buffer(32)
+        gr_fec_library().encode_rs_8(word.tobytes().rjust(223, b"\0"), parity, 0)
+        words.append(np.r_[word, np.frombuffer(parity.raw, np.uint8)])
+    return table[np.array(words)]
+
+
+def ccsds_symbols(frames):
+    """Frames of five words through gr-fec's encoders, as plus and minus ones."""
+    from gnuradio import blocks, fec, gr
+
+    sequence = [1] * 8
+    while len(sequence) < 255:
+        sequence.append(sequence[-1] ^ sequence[-3] ^ sequence[-5] ^ sequence[-8])
+    mask = np.packbits(np.resize(sequence, 8 * 5 * 255))
+    coded = [ccsds_words(frame.reshape(-1, 5).T).T.ravel() ^ mask for frame in frames]
+    line = b"".join(bytes.fromhex("1ACFFC1D") + each.tobytes() for each in coded)
+    graph, sink = gr.top_block(), blocks.vector_sink_b()
+    graph.connect(
+        blocks.vector_source_b([0] * 20 + list(line) + [0] * 20), fec.encode_ccsds_27_bb(), sink
+    )
+    graph.run()
+    # That encoder sends the outputs in the other order than CCSDS, and inverts neither.
+    return ((2.0 * np.reshape(sink.data(), (-1, 2))[:, ::-1] - 1) * [1, -1]).ravel()

@@ -1,5 +1,6 @@
 #include "bindings.h"
 
+#include "widelane/fec/reed_solomon.h"
 #include "widelane/fec/scrambler.h"
 #include "widelane/fec/viterbi.h"
 
@@ -102,6 +103,18 @@ void scramble(Scrambler& scrambler, const py::array& items, const py::array& res
   scrambler.process(in, out, count, resets);
 }
 
+ReedSolomon make_reed_solomon(const std::array<uint8_t, ReedSolomon::kLongest>& powers,
+                              int parity_bytes, int first_root) {
+  require(0 < parity_bytes && parity_bytes < ReedSolomon::kLongest, "bad number of parity bytes");
+  require(0 <= first_root && first_root < ReedSolomon::kLongest, "bad first root");
+  return ReedSolomon(powers, parity_bytes, first_root);
+}
+
+int correct_word(const ReedSolomon& code, const py::array& word) {
+  require(word.size() <= ReedSolomon::kLongest, "the word is too long");
+  return code.correct(memory<uint8_t>(word, word.size()), word.size());
+}
+
 }  // namespace
 
 void bind_fec(py::module_ module) {
@@ -120,6 +133,9 @@ void bind_fec(py::module_ module) {
       .def("depuncture", depuncture, arg("all"), arg("first"), arg("count"), arg("phase"),
            arg("sent"));
   module.def("quantise", quantise_rows);
+  py::class_<ReedSolomon>(module, "ReedSolomon")
+      .def(py::init(&make_reed_solomon))
+      .def("correct", correct_word);
 
   py::enum_<Action>(module, "Action")
       .value("additive", Action::kAdditive)

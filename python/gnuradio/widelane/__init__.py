@@ -12,6 +12,7 @@ if TYPE_CHECKING:
         convolutional_encoder,
         viterbi_decoder,
     )
+    from gnuradio.widelane.coding.frames import frame_finder, pdu_descrambler, reed_solomon_decoder
     from gnuradio.widelane.coding.scramblers import descrambler, scrambler
     from gnuradio.widelane.dvbt import dvbt_decoder, dvbt_demodulator, dvbt_receiver
     from gnuradio.widelane.gps.acquisition import gps_acquisition
@@ -55,6 +56,7 @@ __all__ = [
     "dvbt_decoder",
     "dvbt_demodulator",
     "dvbt_receiver",
+    "frame_finder",
     "gps_acquisition",
     "gps_array_simulator",
     "gps_navigation",
@@ -65,6 +67,7 @@ __all__ = [
     "near_field_simulator",
     "nmea_sink",
     "ofdm_fft",
+    "pdu_descrambler",
     "phase_history_source",
     "pulse_framer",
     "qtgui_gps_sink",
@@ -73,6 +76,7 @@ __all__ = [
     "range_migration_imager",
     "recording_sink",
     "recording_source",
+    "reed_solomon_decoder",
     "rinex_sink",
     "rtcm_sink",
     "sar_backprojection",

@@ -1,14 +1,24 @@
-"""Convolutional codes and scramblers."""
+"""Convolutional and Reed-Solomon codes, scramblers, and frames."""
 
 from widelane.fec.code import ConvolutionalCode
 from widelane.fec.decoder import ViterbiDecoder
 from widelane.fec.encoder import ConvolutionalEncoder
+from widelane.fec.frames import FoundFrame, FrameFinder
+from widelane.fec.reed_solomon import ReedSolomonDecoder
 from widelane.fec.scrambler import Scrambler
-from widelane.settings.fec import CODE_PRESET, DECODER_INPUT_TYPE, MODE, PACKINGS, SCRAMBLER_PRESET
+from widelane.settings.fec import (
+    CODE_PRESET,
+    DECODER_INPUT_TYPE,
+    MODE,
+    PACKINGS,
+    REED_SOLOMON_PRESET,
+    SCRAMBLER_PRESET,
+)
 
 CODES = CODE_PRESET.choices
 INPUT_TYPES = DECODER_INPUT_TYPE.choices
 MODES = MODE.choices
+REED_SOLOMON_CODES = REED_SOLOMON_PRESET.choices
 SCRAMBLERS = SCRAMBLER_PRESET.choices
 
 __all__ = [
@@ -16,9 +26,13 @@ __all__ = [
     "INPUT_TYPES",
     "MODES",
     "PACKINGS",
+    "REED_SOLOMON_CODES",
     "SCRAMBLERS",
     "ConvolutionalCode",
     "ConvolutionalEncoder",
+    "FoundFrame",
+    "FrameFinder",
+    "ReedSolomonDecoder",
     "Scrambler",
     "ViterbiDecoder",
 ]

@@ -1,4 +1,4 @@
-"""The settings of convolutional codes and scramblers."""
+"""The settings of codes, scramblers and frames."""
 
 from widelane.settings.kinds import Choice, Count, Number
 
@@ -123,4 +123,37 @@ PACKING = Choice(
     description="One bit in each byte, or eight with the high or the low bit first.",
     default="unpacked",
     choices=PACKINGS,
+)
+PDU_PACKING = Choice(
+    name="packing", description=PACKING.description, default="packed", choices=PACKINGS
+)
+
+REED_SOLOMON_PRESET = Choice(
+    name="code",
+    description="The Reed-Solomon code of a standard.",
+    default=None,
+    choices=("ccsds", "ccsds-conventional", "ccsds-239", "ccsds-239-conventional", "dvb"),
+)
+INTERLEAVING = Count(
+    name="interleaving",
+    description="The number of Reed-Solomon words in a frame, which take turns byte by byte.",
+    default=1,
+    low=1,
+    high=256,
+)
+SYNC_WORD = "1ACFFC1D"  # CCSDS's
+SYNC_ERRORS = Count(
+    name="sync_errors",
+    description="How many bits of a sync word may be wrong.",
+    default=3,
+    low=0,
+    high=16,
+)
+FRAME_BYTES = Count(
+    name="frame_bytes",
+    description="The length of a frame, without its sync word.",
+    default=None,
+    unit="bytes",
+    low=1,
+    high=1 << 16,
 )

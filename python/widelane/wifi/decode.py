@@ -22,7 +22,8 @@ _MARGIN = 256
 _SHARED = 2 * _MARGIN + 8
 
 # The scrambler's sequence runs a byte beyond its period, so that a byte can be cut from any place.
-_Sequence: TypeAlias = array[bit, SCRAMBLER_PERIOD + 8]
+_SEQUENCE_BITS = SCRAMBLER_PERIOD + 8
+_Sequence: TypeAlias = array[bit, _SEQUENCE_BITS]
 _Bits: TypeAlias = array[bit, MOST_STEPS]
 _Psdu: TypeAlias = array[uint8, HT_MOST_BYTES]
 
@@ -52,7 +53,7 @@ def _descramble(
     """
     if first_bit == 0:  # the service field starts with zeros, so its bits are the scrambler's own
         sequence[:SCRAMBLER_STAGES] = bits[:SCRAMBLER_STAGES]
-        for i in range(SCRAMBLER_STAGES, SCRAMBLER_PERIOD + 8):
+        for i in range(SCRAMBLER_STAGES, _SEQUENCE_BITS):
             sequence[i] = sequence[i - 7] ^ sequence[i - 4]
 
     at = (SERVICE_BITS + 8 * start) % SCRAMBLER_PERIOD
@@ -79,7 +80,7 @@ def decode_data(
     An A-MPDU has no FCS of its own, so its last byte means nothing.
     """
     soft, bits = array(int8, 2 * MOST_STEPS), array(bit, MOST_STEPS)
-    sequence, psdu = array(bit, SCRAMBLER_PERIOD + 8), array(uint8, HT_MOST_BYTES)
+    sequence, psdu = array(bit, _SEQUENCE_BITS), array(uint8, HT_MOST_BYTES)
     first_bit, held, done = 0, 0, 0  # where `soft` starts, its bits, and the bytes before those
     crc = _CRC_START
     for _ in range(symbols):

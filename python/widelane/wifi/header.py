@@ -40,7 +40,8 @@ RATE, LENGTH, HAS_SHORT_GUARD, IS_AGGREGATE = range(4)
 _NO_RATE = -1
 OTHER_KIND = -2  # in place of a rate's number, for an 802.11n frame that we cannot decode
 
-_Soft: TypeAlias = array[int8, 2 * HT_SIGNAL_BITS]
+_SOFT_VALUES = 2 * HT_SIGNAL_BITS
+_Soft: TypeAlias = array[int8, _SOFT_VALUES]
 _SOFT_PER_UNIT, _CERTAIN = 24.0, 127
 _SOURCE_BINS = DATA_BINS[RATES[SIGNAL_RATE_NUMBER].places]  # in the encoder's order
 _CODES = [rate.code for rate in RATES]
@@ -49,7 +50,9 @@ _RATE_NUMBERS = [
 ]
 
 
-def _demap(bins: Window, response: Window, turn: complex64, soft: array[int8, 48]) -> bool:
+def _demap(
+    bins: Window, response: Window, turn: complex64, soft: array[int8, DATA_CARRIERS]
+) -> bool:
     """Fill `soft` from the real axis, and return whether that has more power than the other."""
     lead = float32(0)
     for i in range(DATA_CARRIERS):
@@ -107,7 +110,7 @@ def read_header(
         The header; the loops as of its last symbol; and the samples that were taken last.
     """
     header, samples = array(int, 4), array(complex64, SYMBOL_SAMPLES)
-    soft = array(int8, 2 * HT_SIGNAL_BITS)
+    soft = array(int8, _SOFT_VALUES)
     for symbol in range(3):
         if io.take().real != SYMBOL:
             header[LENGTH] = 0

@@ -18,6 +18,7 @@ import yaml
 
 from support import ROOT, error_m, rms, widelane
 from television import RATE_HZ, assert_whole, modulate, resampled
+from trellis import ccsds_symbols
 from widelane.dvbt import Parameters
 from widelane.gnss import Position
 from widelane.radar import Fmcw, SarSimulator
@@ -287,6 +288,12 @@ def test_scrambler_link(run, tmp_path):
     run("scrambler_link")
     assert (tmp_path / "scrambled.bin").read_bytes()[1115:1119].hex() == "ff480ec0"
     assert (tmp_path / "received.bin").read_bytes() == bytes(11150)
+
+
+def test_ccsds_frames(run, tmp_path):
+    symbols = ccsds_symbols(np.full((3, 1115), 0xA5, np.uint8))
+    symbols[1:].astype(np.float32).tofile(tmp_path / "symbols.f32")
+    assert run("ccsds_frames").stdout.count("a5 ") == 3 * 1115
 
 
 def test_ofdm_loop(run, tmp_path):

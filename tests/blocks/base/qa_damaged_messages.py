@@ -70,6 +70,11 @@ CASES = {
         lambda: widelane.viterbi_decoder(code=CODE, interface="pdu", mode="terminated", **CPU),
         pmt.cons(pmt.PMT_NIL, pmt.make_f32vector(60, 1)),
     ),
+    "pdu_descrambler pdus": (lambda: widelane.pdu_descrambler(sequence="ccsds"), BYTES),
+    "reed_solomon_decoder pdus": (
+        lambda: widelane.reed_solomon_decoder(code=(285, 2, 0, 1)),
+        BYTES,
+    ),
     "scrambler reset": (lambda: widelane.scrambler(preset="ccsds"), to_pmt({"bit": 9, "seed": 5})),
     "ofdm_fft offset": (lambda: widelane.ofdm_fft(64, **CPU), to_pmt({"symbol": 9, "offset": 0.1})),
     "wifi_transmitter mac_in": (widelane.wifi_transmitter, BYTES),
