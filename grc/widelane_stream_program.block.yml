@@ -16,6 +16,10 @@ parameters:
   label: Arguments
   dtype: raw
   default: '[]'
+- id: parameters
+  label: Parameters
+  dtype: raw
+  default: None
 - id: input_type
   label: Input Type
   dtype: enum
@@ -34,6 +38,9 @@ parameters:
 inputs:
 - domain: stream
   dtype: ${ input_type }
+- domain: message
+  id: parameters
+  optional: true
 
 outputs:
 - domain: stream
@@ -55,9 +62,13 @@ templates:
         program=${program},
         name=${name},
         arguments=${arguments},
+        parameters=${parameters},
         input_type="${input_type}",
         output_type="${output_type}",
     )
+  callbacks:
+  - set_parameters(${parameters})
+  - set_arguments(${arguments})
 
 documentation: |-
   Compiles a program in the stream language (widelane.stream) to native code, and runs it. Errors
@@ -65,6 +76,7 @@ documentation: |-
 
   Input:
     The items that the program takes. Bits come one to a byte.
+    parameters: A dict, or one (name, value) pair, of the program's parameters.
 
   Output:
     The items that it emits. Tags are not passed on.
@@ -72,7 +84,9 @@ documentation: |-
 
   Parameters:
     Python File, Name: A stage in that file, or a function that makes one.
-    Arguments: A list to call that function with.
+    Arguments: A list to call that function with. A change compiles it again, and starts it afresh.
+    Parameters: A dict, such as {'gain': gain}, for what the file declares with parameter(). A change
+      applies at once, and the program runs on.
     Input Type, Output Type: Must match the program's.
 
 file_format: 1

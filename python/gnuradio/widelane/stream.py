@@ -1,17 +1,19 @@
 """Stream Program."""
 
 import runpy
+import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pmt
 from gnuradio import blocks  # type: ignore[attr-defined]
 from gnuradio.widelane.base.block import Block
-from gnuradio.widelane.base.messages import uniform_to_pmt
+from gnuradio.widelane.base.messages import Fields, Pmt, uniform_to_pmt
 from gnuradio.widelane.base.outlet import Outlet
 
 from widelane import InputError
@@ -33,13 +35,25 @@ _MOST_OUTPUT_ITEMS = 1 << 20
 
 def _load(path: Path, name: str, arguments: Sequence[Any]) -> Any:
     """The stage that a Python file has under that name, or that its function of that name makes."""
+    folder = str(path.resolve().parent)
+    sys.path.insert(0, folder)  # as for a script, so that it can import the files beside it
     try:
         names = runpy.run_path(str(path.absolute()), run_name=path.stem)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
+    finally:
+        sys.path.remove(folder)
     if name not in names:
         raise InputError(f"{path} does not define {name!r}")
     return names[name](*arguments) if callable(names[name]) else names[name]
+
+
+def _compiled(program: "Stage | str | Path", name: str, arguments: Sequence[Any]) -> "Program":
+    from widelane.stream import Program  # LLVM takes a tenth of a second to load
+
+    is_file = isinstance(program, str | Path)
+    stage: Any = _load(Path(str(program)), name, arguments) if is_file else program
+    return Program(stage)
 
 
 def _port_type(dtype: np.dtype | None) -> str:
@@ -64,12 +78,14 @@ def _interrupt_if_stuck(program: "Program", is_idle: threading.Event) -> None:
 class stream_program(Block):
     """Compiles a program in the stream language, widelane.stream, and runs it in a flowgraph.
 
-    Control values leave on the port `control`. The block ends when its program does.
+    Control values leave on the port `control`. A dict on the port `parameters` sets those that it
+    names. The block ends when its program does.
 
     Args:
         program: A stage, or the path of a Python file.
         name: The name in that file of a stage, or of a function that makes one.
         arguments: What that function is called with.
+        parameters: Values for the program's parameters, by name.
         input_type: Companion's name for the type of the input port, such as "byte". Unless it is
             "", it must match the program's.
         output_type: The same for the output port, or "none".
@@ -81,14 +97,13 @@ class stream_program(Block):
         *,
         name: str = PROGRAM_NAME,
         arguments: Sequence[Any] = (),
+        parameters: Mapping[str, Any] | None = None,
         input_type: str = "",
         output_type: str = "",
     ) -> None:
-        from widelane.stream import Program  # LLVM takes a tenth of a second to load
-
-        is_file = isinstance(program, str | Path)
-        stage: Any = _load(Path(str(program)), name, arguments) if is_file else program
-        self.program = Program(stage)
+        self._compile = partial(_compiled, program, name)
+        self.program = self._compile(arguments)
+        self.program.set(parameters or {})
         taken, emitted = self.program.input_dtype, self.program.output_dtype
         _check_port("input", input_type, taken)
         _check_port("output", output_type, emitted)
@@ -98,6 +113,7 @@ class stream_program(Block):
             "Stream Program",
             inputs=[taken],
             outputs=[] if emitted is None else [emitted],
+            handlers={"parameters": self._on_parameters},
             message_outputs=["control"],
         )
         # While the program runs, only the outlet's thread can notice that the flowgraph has
@@ -108,7 +124,41 @@ class stream_program(Block):
         self._most_taken = _FIRST_INPUT_ITEMS
         self._is_idle = threading.Event()
         self._is_idle.set()
+        self._watch_program()
+
+    def set_parameters(self, parameters: Mapping[str, Any]) -> None:
+        """Change parameters while the program runs, from any thread.
+
+        Args:
+            parameters: As for the constructor.
+        """
+        self._later("parameters", lambda: self.program.set(parameters))
+
+    def set_arguments(self, arguments: Sequence[Any]) -> None:
+        """Compile the program again with other arguments, and start it afresh, from any thread.
+
+        Args:
+            arguments: As for the constructor.
+        """
+        self._later("arguments", lambda: self._replace(self._compile(arguments)))
+
+    def _replace(self, new: "Program") -> None:
+        old = self.program
+        if len({(str(each.input_dtype), str(each.output_dtype)) for each in (old, new)}) > 1:
+            raise InputError("the new ones would change the types of its streams")
+        new.set({name: value for name, value in old.parameters.items() if name in new.parameters})
+        self.program = new
+        self._watch_program()
+
+    def _watch_program(self) -> None:
+        assert self._outlet is not None
         self._outlet.on_stop = partial(_interrupt_if_stuck, self.program, self._is_idle)
+
+    def _on_parameters(self, message: Pmt) -> None:
+        # Qt's widgets send one (name, value) pair, and not a dict.
+        is_one = pmt.is_pair(message) and pmt.is_symbol(pmt.car(message))
+        fields = Fields(pmt.list1(message) if is_one else message)
+        self.program.set({name: fields.value(name) for name in fields})
 
     def _begin(self) -> None:
         self.program.reset()

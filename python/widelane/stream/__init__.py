@@ -6,6 +6,7 @@ from widelane.stream.language import parts, types
 from widelane.stream.language.functions import external
 from widelane.stream.language.parts import Stage, computer, map, repeat, seq, transformer
 from widelane.stream.language.types import ProgramError
+from widelane.stream.parameters import parameter
 from widelane.stream.program import Program, Result
 
 # Lengths are part of these types, which Python's type checkers cannot express. Ours checks them.
@@ -38,6 +39,7 @@ __all__ = [
     "int16",
     "int32",
     "map",
+    "parameter",
     "repeat",
     "seq",
     "transformer",

@@ -2,6 +2,7 @@
 
 import copy
 import threading
+from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +23,7 @@ from widelane.stream.compiler.tables import make_tables
 from widelane.stream.compiler.vectorize import vectorize as choose_widths
 from widelane.stream.language.parts import Piped, Stage, as_stage
 from widelane.stream.language.types import ProgramError, Scalar, bit, exact_array
+from widelane.stream.parameters import exact_value, parameters_in
 
 _PIECE_ITEMS = 1 << 18  # that go from one thread to the next at a time
 _SPARE_ITEMS = 4096  # the first guess at a call's output is its input and this many more
@@ -66,6 +68,7 @@ class Program:
     Attributes:
         input_dtype: NumPy's type for the items that it takes, or None if it takes none.
         output_dtype: The same for the items that it emits.
+        parameters: The present value of each parameter that it uses, by name.
     """
 
     def __init__(
@@ -82,6 +85,8 @@ class Program:
         self.output_dtype = stream.output.dtype if stream.output else None
         # There is one unit, and one runner, for each thread.
         self._units = [check(part) for part in _parts_by_thread(stage)]
+        self._declared = parameters_in(self._units)
+        self.parameters = {name: each.default for name, each in self._declared.items()}
         self._codes: list[Code] | None = None
         if not interpret:
             self._units = [
@@ -99,7 +104,7 @@ class Program:
         return other
 
     def reset(self) -> None:
-        """Go back to the start, and forget any fault."""
+        """Go back to the start, and forget any fault. Parameters keep their values."""
         # All that differs between copies is made here. A thread starts only when it is given work.
         self._later_threads = [ThreadPoolExecutor(1, "stage") for _ in self._units[1:]]
         self._side_thread = ThreadPoolExecutor(1, "program")
@@ -108,6 +113,24 @@ class Program:
             self._runners = [Interpreter(unit) for unit in self._units]
         else:
             self._runners = [Machine(code) for code in self._codes]
+        self.set(self.parameters)
+
+    def set(self, values: Mapping[str, Any]) -> None:
+        """Change parameters, between two calls of process(). If any is wrong, none is changed.
+
+        Args:
+            values: By name.
+        """
+        if unknown := [name for name in values if name not in self._declared]:
+            raise InputError(
+                f"the program uses no parameter {unknown[0]!r}; "
+                f"it has {', '.join(self._declared) or 'none'}"
+            )
+        new = {name: exact_value(name, self._declared[name].type, values[name]) for name in values}
+        self.parameters = self.parameters | new  # a new dict, which no copy shares
+        for runner in self._runners:
+            for name, value in new.items():
+                runner.set(self._declared[name], value)
 
     def interrupt(self) -> None:
         """From another thread: end the program with a fault, even in an endless loop."""

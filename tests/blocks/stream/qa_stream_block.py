@@ -5,7 +5,7 @@ import pmt
 import pytest
 from gnuradio import blocks, gr, widelane
 
-from flowgraphs import Listener, run, through
+from flowgraphs import JUNK, Listener, run, through
 from support import ROOT
 from widelane import InputError
 from widelane.stream import Stream, array, computer, transformer, uint8
@@ -51,6 +51,43 @@ def test_endless_output_ends_with_its_reader():
         np.array([7], np.uint8), widelane.stream_program(endless()), blocks.head(1, 3_000_000)
     )
     assert len(sink.data()) == 3_000_000 and set(sink.data()) == {7}
+
+
+SCALER = """
+from beside import OFFSET
+from widelane.stream import *
+GAIN = parameter("gain", int, 1)
+
+@transformer
+def program(io: Stream[uint8, uint8], extra: int) -> None:
+    while True:
+        io.emit(io.take() * GAIN + OFFSET + extra)
+"""
+
+
+def test_parameters_arguments_and_an_import_from_beside(tmp_path, caplog):
+    (tmp_path / "beside.py").write_text("OFFSET = 100")
+    (tmp_path / "scaler.py").write_text(SCALER)
+    items = np.array([1, 2], np.uint8)
+
+    def output(change=lambda _: None, messages=()):
+        path = tmp_path / "scaler.py"
+        block = widelane.stream_program(path, arguments=[0], parameters={"gain": 2})
+        change(block)
+        graph, sink = gr.top_block(), blocks.vector_sink_b()
+        for message in messages:
+            block._receive("parameters", message)
+        graph.connect(blocks.vector_source_b(items), block, sink)
+        run(graph)
+        return sink.data()
+
+    assert output() == [102, 104]
+    assert output(lambda block: block.set_parameters({"gain": 3.0})) == [103, 106]
+    assert output(lambda block: block.set_arguments([10])) == [112, 114]
+    assert output(messages=[pmt.to_pmt({"gain": 4})]) == [104, 108]
+    pair = pmt.cons(pmt.intern("gain"), pmt.from_double(5))
+    assert output(messages=[pair, pmt.to_pmt({"gain": 0.5}), *JUNK]) == [105, 110]
+    assert "which 0.5 is not" in caplog.text
 
 
 def test_what_is_refused():

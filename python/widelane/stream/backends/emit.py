@@ -297,7 +297,8 @@ def emit(unit: ir.Unit) -> Module:
             module.layout.scalar((channel, name))
     module.layout.scalar(INTERRUPT_FLAG)
 
-    main = _Function(module, _short_lived(unit), source=module.input, sink=module.output)
+    on_stack = _short_lived(unit) - set(ir.find_all(unit.body, ir.Parameter))
+    main = _Function(module, on_stack, source=module.input, sink=module.output)
     main.write(unit.setup + unit.body)
     functions = "\n".join(module.functions)
     for channel in module.pipes:

@@ -9,7 +9,7 @@ from widelane.stream.backends.instructions import Instructions
 from widelane.stream.backends.layout import Module
 from widelane.stream.backends.runner import Fault
 from widelane.stream.compiler import ir
-from widelane.stream.compiler.arithmetic import LIBRARY
+from widelane.stream.language.arithmetic import LIBRARY
 from widelane.stream.language.types import Array, Scalar, uint64
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from widelane.stream.backends.runner import Fault, Progress, control_value
+from widelane.stream.backends.runner import Fault, Progress, deliver
 from widelane.stream.compiler import ir
-from widelane.stream.compiler.arithmetic import compute
+from widelane.stream.language.arithmetic import compute
 from widelane.stream.language.types import Array, ProgramError, scalar_of
 
 
@@ -46,6 +46,9 @@ class Interpreter:
         self.done = False
         self.fault: ProgramError | None = None
 
+    def set(self, parameter: ir.Parameter, value: Any) -> None:
+        self._scalars[parameter] = value
+
     def interrupt(self) -> None:
         self._is_interrupted = True
 
@@ -63,15 +66,15 @@ class Interpreter:
                 taken += 1
             try:
                 self._last_request, value = self._process.send(item)
+                if self._last_request is _Request.EMIT:
+                    output.append(value)
+                elif self._last_request is _Request.REPORT:
+                    report, values = value
+                    deliver(report, values, controls)
             except StopIteration:
                 self.done = True
             except ProgramError as error:
                 self.fault = error
-            else:
-                if self._last_request is _Request.EMIT:
-                    output.append(value)
-                elif self._last_request is _Request.REPORT:
-                    controls.append(value)
         dtype = self._unit.emits.dtype if self._unit.emits else np.uint8
         return Progress(np.array(output, dtype), controls, taken)
 
@@ -134,7 +137,7 @@ class Interpreter:
                         yield _Request.EMIT, kind(item)
                 case ir.Report():
                     values = [self._value(variable) for variable in node.values]
-                    yield _Request.REPORT, control_value(values, node.is_tuple)
+                    yield _Request.REPORT, (node, values)
                 case ir.Pipe():
                     yield from self._pipe(node)
                 case ir.External():

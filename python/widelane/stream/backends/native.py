@@ -22,7 +22,7 @@ from widelane.stream.backends.layout import (
     SLOT_BYTES,
     Module,
 )
-from widelane.stream.backends.runner import Progress, control_value
+from widelane.stream.backends.runner import Progress, deliver
 from widelane.stream.compiler import ir
 from widelane.stream.language.types import Array, ProgramError
 
@@ -125,6 +125,10 @@ class Machine:
         self.done = False
         self.fault: ProgramError | None = None
 
+    def set(self, parameter: ir.Parameter, value: Any) -> None:
+        if parameter in self._module.layout.offsets:
+            self._view(parameter)[()] = value
+
     def interrupt(self) -> None:
         self._slots[self._slot_of(INTERRUPT_FLAG)] = 1
 
@@ -136,12 +140,16 @@ class Machine:
         slots[self._output_write] = 0
         slots[self._output_want] = most
         pointers = *self._addresses, items.ctypes.data, output.ctypes.data
-        controls = []
+        controls: list[Any] = []
         while (status := self._code.function(*pointers)) == REPORTED:
             report = module.reports[number := int(slots[self._slot_of(REPORT_NUMBER)])]
             if (values := self._reported.get(number)) is None:
                 values = self._reported[number] = [self._view(each) for each in report.values]
-            controls.append(control_value(values, report.is_tuple))
+            try:
+                deliver(report, values, controls)
+            except ProgramError as error:
+                self.fault = error
+                break
         if status < 0:
             fault, where = module.faults[-status - 1]
             self.fault = fault.at(where)

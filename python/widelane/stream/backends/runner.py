@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from widelane.stream.compiler.ir import Parameter, Report
 from widelane.stream.language.types import ProgramError
 
 
@@ -42,11 +43,22 @@ class Runner(Protocol):
     def run(self, items: np.ndarray, most: int) -> Progress:
         """Go on until it needs more items, ends, faults, or has emitted at least `most`."""
 
+    def set(self, parameter: Parameter, value: Any) -> None:
+        """Between two runs: give a parameter a value of its type, if this part uses it."""
+
     def interrupt(self) -> None:
         """From any thread: make it fault in the next loop that could be endless."""
 
 
-def control_value(values: list[Any], is_tuple: bool) -> Any:
-    """What the caller gets for a Report: Python's numbers, and copies of arrays."""
+def deliver(report: Report, values: list[Any], controls: list[Any]) -> None:
+    """Add a report to the control values, print it, or raise it as a fault.
+
+    The caller gets Python's numbers, and copies of arrays.
+    """
     plain = [v.copy() if v.ndim else v.item() for v in map(np.asarray, values)]
-    return tuple(plain) if is_tuple else plain[0]
+    if report.text is None:
+        controls.append(tuple(plain) if report.is_tuple else plain[0])
+    elif report.is_fault:
+        raise ProgramError(report.text.format(*plain))
+    else:
+        print(report.text.format(*plain), end="", flush=True)

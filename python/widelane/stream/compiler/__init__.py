@@ -9,5 +9,5 @@ vectorize   chooses how many items each stage handles at once
 tables      replaces costly code that depends on few bits with a look-up
 
 The first pass is a chain of classes, each of which builds on the one before: Builder, Operators,
-BuiltIns, Expressions, Statements, and the checker itself.
+BuiltIns, Expressions, Sequences, Messages, Statements, and the checker itself.
 """

@@ -7,7 +7,6 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from widelane.stream.compiler.arithmetic import compute
 from widelane.stream.compiler.ir import (
     Assign,
     Const,
@@ -20,6 +19,7 @@ from widelane.stream.compiler.ir import (
     integer,
     storage_of,
 )
+from widelane.stream.language.arithmetic import compute
 from widelane.stream.language.types import (
     COMPLEX,
     COMPLEX64,

@@ -9,7 +9,10 @@ from widelane.stream.compiler.ir import Op
 from widelane.stream.compiler.operators import Operators
 from widelane.stream.language.types import BUILT_IN, INT, Array, Scalar, array, array_of
 
-_OF_ONE_REAL = (math.sin, math.cos, math.exp, math.log, math.sqrt)
+_OF_ONE_REAL = (
+    *(math.sin, math.cos, math.tan, math.asin, math.acos, math.atan, math.tanh),
+    *(math.exp, math.log, math.log2, math.log10, math.sqrt),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +62,11 @@ class BuiltIns(Operators):
             if self.number(value).type.is_integer:
                 return value
             return self.cast(self._of_reals(function.__name__, value), INT)
+        if function is math.ceil:
+            return self.negated(self._of_one(math.floor, self.negated(value)))
+        if function is cmath.exp:
+            real, imag = self.parts(value)
+            return self._polar(self._of_reals("exp", real), imag)
         if function is cmath.phase:
             real, imag = self.parts(value)
             return self._of_reals("atan2", imag, real)
@@ -67,12 +75,21 @@ class BuiltIns(Operators):
     def _of_two(self, function: Any, first: Any, second: Any) -> Any:
         if function is complex:
             return self.joined(first, second)
-        if function is math.atan2:
-            return self._of_reals("atan2", first, second)
+        if function in (math.atan2, math.pow):
+            return self._of_reals(function.__name__, first, second)
+        if function is pow:
+            return self.raised(first, second)
+        if function is cmath.rect:
+            return self._polar(first, second)
         if function is array and isinstance(getattr(second, "type", None), Array):
             kind = self.python(array_of, first, second.type.length)
             return self.row([self.item(second, i) for i in range(kind.length)], kind.item)
         return None
+
+    def _polar(self, size: Any, angle: Any) -> Op:
+        size, angle = self.reusable(size), self.reusable(angle)
+        real, imag = (self.mul(size, self._of_reals(name, angle)) for name in ("cos", "sin"))
+        return self.joined(real, imag)
 
     def _of_reals(self, name: str, *args: Any) -> Op:
         real = self.real_type(*args)

@@ -11,6 +11,7 @@ from widelane.stream.compiler.ir import (
     Const,
     Emit,
     Loop,
+    Parameter,
     Pipe,
     Report,
     Take,
@@ -215,6 +216,7 @@ class _Checker(Statements):
         scope.assigned = set(scope.names)
 
         self.scopes.append(scope)
+        of_caller, self.in_comprehensions = self.in_comprehensions, {}
         with self.nested() as body:
             self.statements(tree.body)
         reaches_its_end = scope.assigned is not None
@@ -222,6 +224,7 @@ class _Checker(Statements):
             self.where = place_of(function)
             self.fail(f"{function.__name__} may end without returning {result_type}")
         self.scopes.pop()
+        self.in_comprehensions = of_caller
 
         self.where = place_of_call
         self.body.append(Block(scope.return_label, tuple(body)))
@@ -244,6 +247,14 @@ class _Checker(Statements):
         is_shared = isinstance(kind, Array) and not copies
         if is_shared and isinstance(value, Var | View) and value.type != kind:
             self.fail(f"{kind} is needed, not {value.type}")  # a converted copy would not be shared
+        stays_live = isinstance(value, Parameter) and value.type == kind and not is_changed
+        if stays_live:
+            return value
+        if isinstance(value, Parameter) and copies:
+            self.fail(
+                f"{name} would keep the first value of the parameter {value.name}: "
+                f"declare it as {value.type}, and do not assign to it"
+            )
         value = self.convert(value, kind)
         if isinstance(value, Const) and not is_changed:
             return value if isinstance(kind, Array) else value.value

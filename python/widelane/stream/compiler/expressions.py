@@ -9,6 +9,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from widelane.stream.compiler.built_ins import BuiltIns, Conjugate
 from widelane.stream.compiler.ir import Assign, If, Index, Node, Op, Var, contains, is_constant
 from widelane.stream.language.parts import Definition, Stage
@@ -36,7 +38,6 @@ _BINARY: dict[type, tuple[str, Callable[..., Any]]] = {
     ast.NotEq: ("ne", operator.ne),
 }
 _WITH_OPERANDS_SWAPPED = {"gt": "lt", "ge": "le"}
-_HIGHEST_POWER = 8
 NOT_CONSTANT = object()
 
 
@@ -53,6 +54,10 @@ class Expressions(BuiltIns):
 
     def call(self, function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
         """The result of a call whose function and arguments are values already."""
+        raise NotImplementedError
+
+    def membership(self, value: Any, among: Any) -> Any:
+        """The bit for `value in among`."""
         raise NotImplementedError
 
     def value(self, tree: ast.expr) -> Any:
@@ -105,14 +110,16 @@ class Expressions(BuiltIns):
 
     def operate(self, sign: ast.AST, left: Any, right: Any) -> Any:
         """One of Python's binary operators or comparisons, on two values."""
+        if isinstance(sign, ast.In | ast.NotIn):
+            is_in = self.membership(left, right)
+            return is_in if isinstance(sign, ast.In) else self.binary("eq", is_in, 0)
         if type(sign) not in _BINARY:
-            self.fail(f"the operator {type(sign).__name__} is not supported")
+            written = {ast.Is: "is", ast.IsNot: "is not", ast.MatMult: "@"}[type(sign)]
+            self.fail(f"the operator `{written}` is not supported in a stream program")
         name, function = _BINARY[type(sign)]
         if isinstance(left, Stage | Definition) or is_constant((left, right)):
             return self.python(function, left, right)
         if name == "pow":
-            if not (isinstance(right, int) and 1 <= right <= _HIGHEST_POWER):
-                self.fail(f"a power must be a constant from 1 to {_HIGHEST_POWER}")
             return self.raised(left, right)
         if name in _WITH_OPERANDS_SWAPPED:
             return self.binary(_WITH_OPERANDS_SWAPPED[name], right, left)
@@ -190,7 +197,30 @@ class Expressions(BuiltIns):
             if not is_constant(at):
                 self.fail("a tuple's index must be a constant")
             return self.python(operator.getitem, owner, at)
+        if row_at := self.rows_of(owner):
+            if not isinstance(at, tuple):
+                return row_at(at)
+            row, at = self.tuple_of(at, 2)
+            owner = row_at(row)
         return self.item(self.node(owner), at)
+
+    def rows_of(self, table: Any) -> Callable[[Any], Any] | None:
+        """For a constant table of two dimensions, what gives its row at an index."""
+        is_table = isinstance(table, list | tuple | np.ndarray) and is_constant(table)
+        if not (is_table and len(table) and np.ndim(table[0]) == 1):
+            return None
+        width = len(table[0])
+        if any(np.shape(row) != (width,) for row in table):
+            self.fail("the rows of a table must have one length")
+        is_array = isinstance(table, np.ndarray)
+        flat = self.node(table.ravel() if is_array else [item for row in table for item in row])
+
+        def row_at(at: Any) -> Any:
+            if is_constant(at):
+                return self.node(self.python(operator.getitem, table, at))
+            return self.item(flat, self.mul(self.whole(at, "an index"), width), width)
+
+        return row_at
 
     def _slice(self, owner: Any, cut: ast.Slice) -> Any:
         if cut.step or not isinstance(owner.type, Array):

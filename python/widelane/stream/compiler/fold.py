@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from widelane.stream.compiler import ir
-from widelane.stream.compiler.arithmetic import compute
+from widelane.stream.language.arithmetic import compute
 from widelane.stream.language.types import INT, Array, Scalar, bit
 
 # These limits weigh the code's speed against its size and the time to compile it. They are not

@@ -33,6 +33,13 @@ class Var(Node):
 
 
 @dataclass(frozen=True, eq=False)
+class Parameter(Var):
+    """A number that only the program's caller writes, between two runs."""
+
+    default: Any
+
+
+@dataclass(frozen=True, eq=False)
 class Op(Node):
     """One of the operations of arithmetic.py.
 
@@ -133,10 +140,17 @@ class Emit(Node):
 
 @dataclass(frozen=True, eq=False)
 class Report(Node):
-    """Hands a control value to the caller of the program."""
+    """Hands values to the caller of the program: a control value, unless it has a `text`.
+
+    Attributes:
+        text: A template for str.format(), which is printed with the values.
+        is_fault: Whether that text instead stops the program, as its error.
+    """
 
     values: tuple[Var, ...]
     is_tuple: bool
+    text: str | None = None
+    is_fault: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,6 +197,11 @@ class Unit:
 
 def integer(value: int) -> Const:
     return Const(value, INT)
+
+
+def as_template(text: str) -> str:
+    """Plain text as a part of a Report's."""
+    return text.replace("{", "{{").replace("}", "}}")
 
 
 def is_constant(value: Any) -> bool:

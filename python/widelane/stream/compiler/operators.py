@@ -3,12 +3,29 @@
 from typing import Any
 
 from widelane.stream.compiler.builder import Builder
-from widelane.stream.compiler.ir import Assign, Const, Index, Op, Var, View, integer, is_constant
+from widelane.stream.compiler.ir import (
+    Assign,
+    Block,
+    Const,
+    Exit,
+    If,
+    Index,
+    Loop,
+    Op,
+    Report,
+    Var,
+    View,
+    as_template,
+    integer,
+    is_constant,
+)
 from widelane.stream.language.types import FLOAT, INT, Array, Scalar, array_of, bit, uint64
 
 _BITWISE = "and", "or", "xor"
 _SHIFTS = "shl", "shr"
 _COMPARISONS = "lt", "le", "eq", "ne"
+_HIGHEST_PRODUCT = 8  # a constant power up to this is a product
+_HIGHEST_COMPLEX_POWER = 100  # that Python multiplies out
 
 
 def _is_zero_or_one(value: Any) -> bool:
@@ -127,12 +144,45 @@ class Operators(Builder):
         imag = self.div(self.sub(b, self.mul(a, ratio)), scale)
         return self.joined(real, imag)
 
-    def raised(self, base: Any, exponent: int) -> Any:
+    def raised(self, base: Any, exponent: Any) -> Any:
+        base, exponent = self.reusable(self.number(base)), self.number(exponent)
+        whole = exponent.value if isinstance(exponent, Const) and exponent.type.is_integer else None
+        if base.type.is_complex or exponent.type.is_complex:
+            if whole is None or abs(whole) > _HIGHEST_COMPLEX_POWER:
+                self.fail("a complex power must be a whole constant up to 100: use cmath.exp")
+            if whole == 0:
+                return self.cast(1, base.type)
+            product = self._multiplied(base, abs(whole))
+            return product if whole > 0 else self.div(self.cast(1, base.type), product)
+        # For a float Python calls pow(), which rounds once where products round several times.
+        if whole is not None and 1 <= whole <= (2 if base.type == FLOAT else _HIGHEST_PRODUCT):
+            return self._multiplied(base, whole)
+        if base.type.is_integer and exponent.type.is_integer and (whole is None or whole >= 0):
+            return self._integer_power(base, exponent)
+        real = self.real_type(base, exponent)
+        return Op("pow", (self.cast(base, real), self.cast(exponent, real)), real)
+
+    def _integer_power(self, base: Any, exponent: Any) -> Var:
+        """A negative exponent is a fault, since Python's result would be no integer."""
+        kind = uint64 if base.type == uint64 else INT
+        result, square, rest = Var("power", kind), Var("square", kind), Var("rest", INT)
+        label = object()
+        for variable, first in ((result, 1), (square, base), (rest, exponent)):
+            self.body.append(Assign(variable, self.cast(first, variable.type)))
+        text = f"{self.where}: an integer cannot have a negative power: make it a float"
+        fault = Report((), True, as_template(text), is_fault=True)
+        self.body.append(If(self.less(rest, 0), (fault,)))
+        with self.nested() as body:
+            body.append(If(self.truth(rest), (), (Exit(label),)))
+            factor = self.select(self.truth(self.binary("and", rest, 1)), square, 1)
+            body.append(Assign(result, self.mul(result, factor)))
+            body.append(Assign(square, self.mul(square, square)))
+            body.append(Assign(rest, self.binary("shr", rest, 1)))
+        self.body.append(Block(label, (Loop(tuple(body), where=self.where),)))
+        return result
+
+    def _multiplied(self, base: Any, exponent: int) -> Any:
         """A positive whole power."""
-        base = self.reusable(self.number(base))
-        if base.type == FLOAT and exponent > 2:
-            # Python calls pow(), which rounds once where repeated products round several times.
-            return Op("pow", (base, self.cast(exponent, FLOAT)), FLOAT)
         result = None
         for place in range(exponent.bit_length()):  # square and multiply
             if place:

@@ -3,7 +3,6 @@
 import ast
 from typing import Any
 
-from widelane.stream.compiler.expressions import Expressions
 from widelane.stream.compiler.ir import (
     Assign,
     Block,
@@ -15,10 +14,10 @@ from widelane.stream.compiler.ir import (
     Var,
     View,
     contains,
-    integer,
     is_constant,
     storage_of,
 )
+from widelane.stream.compiler.messages import Messages
 from widelane.stream.compiler.scope import (
     OpenLoop,
     Scope,
@@ -30,7 +29,7 @@ from widelane.stream.language.parts import Stage
 from widelane.stream.language.types import INT, Array, Scalar, type_from, uint64
 
 
-class Statements(Expressions):
+class Statements(Messages):
     """`scopes` has the calls that are being inlined, with the innermost last."""
 
     def __init__(self) -> None:
@@ -43,6 +42,8 @@ class Statements(Expressions):
 
     def lookup(self, name: str) -> Any:
         scope = self.scope
+        if name in self.in_comprehensions:
+            return self.in_comprehensions[name]
         if scope.is_local(name):
             if name not in (scope.assigned or ()):
                 self.fail(f"{name} may have no value here")
@@ -73,6 +74,10 @@ class Statements(Expressions):
         match tree:
             case ast.Pass():
                 pass
+            case ast.Expr(ast.Call(ast.Name(id=name)) as call) if self.lookup(name) is print:
+                self.printing(call)
+            case ast.Assert():
+                self.assertion(tree)
             case ast.Expr():
                 if isinstance(self.value(tree.value), Stage):
                     self.fail("a stage does nothing unless it is given to the stream's run()")
@@ -90,6 +95,8 @@ class Statements(Expressions):
                 self._while(tree)
             case ast.For(orelse=[]):
                 self._for(tree)
+            case ast.While() | ast.For():
+                self.fail("a loop's `else` is not supported in a stream program: use a flag")
             case ast.Break():
                 loop = self.scope.loops[-1]
                 loop.ways_out.append(self.scope.assigned)
@@ -137,7 +144,7 @@ class Statements(Expressions):
 
     def _assign(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Tuple):
-            for pair in zip(target.elts, self.tuple_of(value, len(target.elts))):
+            for pair in zip(target.elts, self.unpacked(value, len(target.elts))):
                 self._assign(*pair)
         elif isinstance(target, ast.Name):
             self._assign_name(target.id, value)
@@ -210,17 +217,19 @@ class Statements(Expressions):
     def _for(self, tree: ast.For) -> None:
         scope, where, loop = self.scope, self.where, OpenLoop()
         counter = Var("round", INT)
-        count, item = self._rounds(tree.iter, counter)
+        count, item_at = self.rounds(tree.iter)
         loop.ways_out.append(scope.copy_of_assigned())  # there may be no round at all
         # A name that the loop brings in lasts only as long as the loop.
         new_name = None
         if isinstance(tree.target, ast.Name) and tree.target.id not in scope.names:
             new_name = tree.target.id
         with self.nested() as body:
+            item = item_at(counter)
             if new_name and not any(new_name in stored_names(each) for each in tree.body):
                 # The name stands for the item's expression and needs no variable. When a short
                 # loop is unrolled, it therefore becomes a constant.
-                may_change = isinstance(item, Index) and not isinstance(item.array, Const)
+                reads_variable = isinstance(item, Index) and not isinstance(item.array, Const)
+                may_change = reads_variable or isinstance(item, tuple)
                 scope.names[new_name] = self.saved(item) if may_change else item
                 scope.assigned = scope.copy_of_assigned() | {new_name}
             else:
@@ -236,31 +245,3 @@ class Statements(Expressions):
         self.statements(trees)
         self.scope.loops.pop()
         self.scope.assigned = assigned_in_all(loop.ways_out)
-
-    def _rounds(self, tree: ast.expr, counter: Var) -> tuple[Any, Any]:
-        """How many rounds a `for` over a range or an array has, and its item in each."""
-        if not (isinstance(tree, ast.Call) and self.constant(tree.func) is range):
-            items = self.node(self.value(tree))
-            item = self.item(items, counter)
-            return integer(items.type.length), item
-        start, stop, step = self._range_arguments(self.values(tree.args))
-        span = self.sub(stop, start) if step > 0 else self.sub(start, stop)
-        count = self.binary("floordiv", self.add(span, abs(step) - 1), abs(step))
-        return count, self.add(start, self.mul(counter, step))
-
-    def _range_arguments(self, args: list[Any]) -> tuple[Any, Any, int]:
-        match args:
-            case [stop]:
-                start, step = 0, 1
-            case [start, stop]:
-                step = 1
-            case [start, stop, int(step)] if step != 0:
-                pass
-            case _:
-                self.fail("range needs one to three arguments, and a constant step that is not 0")
-        return self._range_end(start), self._range_end(stop), step
-
-    def _range_end(self, value: Any) -> Any:
-        """It is saved, since the loop's body may change what it was computed from."""
-        value = self.whole(value, "an argument of range")
-        return self.saved(self.cast(value, INT) if value.type == uint64 else value)

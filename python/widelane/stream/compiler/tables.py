@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import Any
 
 from widelane.stream.compiler import ir
-from widelane.stream.compiler.arithmetic import LIBRARY
+from widelane.stream.language.arithmetic import LIBRARY
 from widelane.stream.language.types import INT, Array, Scalar
 
 # A region's tables should fit in a core's second-level cache, and be quick to fill.

@@ -1,1 +1,1 @@
-"""The types and parts from which users write programs."""
+"""The types and parts from which users write programs, and what their operations compute."""

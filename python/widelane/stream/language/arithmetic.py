@@ -9,6 +9,8 @@ import numpy as np
 
 from widelane.stream.language.types import Scalar
 
+_LOGARITHMS = math.log, math.log2, math.log10
+
 
 def _libm(function: Callable[..., float]) -> Callable[..., float]:
     """A function of math that gives infinity or NaN, as C's does, where Python's would raise.
@@ -22,21 +24,27 @@ def _libm(function: Callable[..., float]) -> Callable[..., float]:
         except OverflowError:
             return math.inf
         except ValueError:
-            return -math.inf if function is math.log and values[0] == 0 else math.nan
+            return -math.inf if function in _LOGARITHMS and values[0] == 0 else math.nan
 
     return call
 
 
 def _power(base: float, exponent: float) -> float:
+    is_negative = math.copysign(1, base) < 0 and exponent % 2 == 1
     try:
-        return math.pow(base, exponent)
+        if base != 0 or not exponent < 0:
+            return math.pow(base, exponent)
     except OverflowError:
-        is_negative = base < 0 and exponent % 2 == 1
-        return -math.inf if is_negative else math.inf
+        pass
+    return -math.inf if is_negative else math.inf
 
 
 # The C library's functions, with the number of their arguments.
-LIBRARY = {"sin": 1, "cos": 1, "exp": 1, "log": 1, "atan2": 2, "fmod": 2, "hypot": 2, "pow": 2}
+LIBRARY = {
+    **dict.fromkeys(("sin", "cos", "tan", "asin", "acos", "atan", "tanh"), 1),
+    **dict.fromkeys(("exp", "log", "log2", "log10"), 1),
+    **dict.fromkeys(("atan2", "fmod", "hypot", "pow"), 2),
+}
 _OPERATIONS: dict[str, Callable[..., Any]] = {
     "add": operator.add,
     "sub": operator.sub,
