@@ -65,6 +65,7 @@ BENCHMARKS = {
     "dvbt": dvbt.engine,
     "dvbt-command": dvbt.command,
     "stream": stream.language,
+    "ax25": stream.ax25,
     "wifi": wifi.phy,
     "wifi-multipath": wifi.multipath,
     "sar": sar.cpu,

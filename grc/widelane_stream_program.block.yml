@@ -24,28 +24,35 @@ parameters:
   label: Input Type
   dtype: enum
   default: byte
-  options: [byte, short, int, float, complex]
+  options: [byte, short, int, float, complex, pdu]
   option_labels: [Byte (bit, int8, uint8), Short (int16, uint16), Int (int32, uint32), Float,
-    Complex]
+    Complex, PDUs]
 - id: output_type
   label: Output Type
   dtype: enum
   default: byte
-  options: [byte, short, int, float, complex, none]
+  options: [byte, short, int, float, complex, pdu, none]
   option_labels: [Byte (bit, int8, uint8), Short (int16, uint16), Int (int32, uint32), Float,
-    Complex, None]
+    Complex, PDUs, None]
 
 inputs:
 - domain: stream
-  dtype: ${ input_type }
+  dtype: ${ 'byte' if input_type == 'pdu' else input_type }
+  hide: ${ input_type == 'pdu' }
+- domain: message
+  id: pdus
+  hide: ${ input_type != 'pdu' }
 - domain: message
   id: parameters
   optional: true
 
 outputs:
 - domain: stream
-  dtype: ${ 'byte' if output_type == 'none' else output_type }
-  hide: ${ output_type == 'none' }
+  dtype: ${ 'byte' if output_type in ('pdu', 'none') else output_type }
+  hide: ${ output_type in ('pdu', 'none') }
+- domain: message
+  id: pdus
+  hide: ${ output_type != 'pdu' }
 - domain: message
   id: control
   optional: true
@@ -76,10 +83,12 @@ documentation: |-
 
   Input:
     The items that the program takes. Bits come one to a byte.
+    pdus: Each runs the program from its start.
     parameters: A dict, or one (name, value) pair, of the program's parameters.
 
   Output:
     The items that it emits. Tags are not passed on.
+    pdus: What it has emitted at each control value, unless that is 0, and at the end of a PDU.
     control: Each control value, as a number, a uniform vector or a tuple of those.
 
   Parameters:

@@ -13,7 +13,7 @@ import numpy as np
 import pmt
 from gnuradio import blocks  # type: ignore[attr-defined]
 from gnuradio.widelane.base.block import Block
-from gnuradio.widelane.base.messages import Fields, Pmt, uniform_to_pmt
+from gnuradio.widelane.base.messages import Fields, Pmt, split_pdu, symbol, uniform_to_pmt
 from gnuradio.widelane.base.outlet import Outlet
 
 from widelane import InputError
@@ -31,6 +31,8 @@ _PATIENCE_S = 1.0
 _QUICK_CALL_S = _PATIENCE_S / 50
 _FIRST_INPUT_ITEMS = 1024
 _MOST_OUTPUT_ITEMS = 1 << 20
+_MOST_PACKET_ITEMS = 1 << 24
+_PDU_ITEMS = "uint8", "int8", "float32", "complex64"  # that a PDU can bring
 
 
 def _load(path: Path, name: str, arguments: Sequence[Any]) -> Any:
@@ -66,7 +68,7 @@ def _port_type(dtype: np.dtype | None) -> str:
 
 
 def _check_port(side: str, given: str, dtype: np.dtype | None) -> None:
-    if given not in ("", _port_type(dtype)):
+    if given not in ("", _port_type(dtype)) and (given != "pdu" or dtype is None):
         raise InputError(f"the program's {side} type is {_port_type(dtype)}, not {given}")
 
 
@@ -87,8 +89,10 @@ class stream_program(Block):
         arguments: What that function is called with.
         parameters: Values for the program's parameters, by name.
         input_type: Companion's name for the type of the input port, such as "byte". Unless it is
-            "", it must match the program's.
-        output_type: The same for the output port, or "none".
+            "", it must match the program's. With "pdu", each PDU on the port `pdus` runs the
+            program from its start, with its length in the parameter `pdu_length` if there is one.
+        output_type: The same for the output port, or "none". With "pdu", each control value ends a
+            PDU on the port `pdus`, which is dropped if that value is 0.
     """
 
     def __init__(
@@ -109,12 +113,16 @@ class stream_program(Block):
         _check_port("output", output_type, emitted)
         if taken is None:
             raise InputError("a Stream Program needs an input: let it take from a Null Source")
+        self._takes_pdus, self._sends_pdus = input_type == "pdu", output_type == "pdu"
+        self._check_pdus(self.program)
+        self._begin()
+        handlers = {"parameters": self._on_parameters}
         super().__init__(
             "Stream Program",
-            inputs=[taken],
-            outputs=[] if emitted is None else [emitted],
-            handlers={"parameters": self._on_parameters},
-            message_outputs=["control"],
+            inputs=[] if self._takes_pdus else [taken],
+            outputs=[] if emitted is None or self._sends_pdus else [emitted],
+            handlers=handlers | {"pdus": self._on_pdu} if self._takes_pdus else handlers,
+            message_outputs=["control", "pdus"] if self._sends_pdus else ["control"],
         )
         # While the program runs, only the outlet's thread can notice that the flowgraph has
         # stopped. A program without output is therefore given an outlet that leads nowhere.
@@ -142,12 +150,23 @@ class stream_program(Block):
         """
         self._later("arguments", lambda: self._replace(self._compile(arguments)))
 
+    def _check_pdus(self, program: "Program") -> None:
+        if self._takes_pdus and str(program.input_dtype) not in _PDU_ITEMS:
+            raise InputError(f"a PDU has bytes, floats or complex, not {program.input_dtype}")
+        if self._sends_pdus and not (program.has_packets or self._takes_pdus):
+            raise InputError(
+                "to send PDUs, the program's last stage must be the one that returns control "
+                "values, as in `a >> repeat(packet())`, and it must have no `|`"
+            )
+
     def _replace(self, new: "Program") -> None:
         old = self.program
         if len({(str(each.input_dtype), str(each.output_dtype)) for each in (old, new)}) > 1:
             raise InputError("the new ones would change the types of its streams")
         new.set({name: value for name, value in old.parameters.items() if name in new.parameters})
+        self._check_pdus(new)
         self.program = new
+        self._begin()
         self._watch_program()
 
     def _watch_program(self) -> None:
@@ -162,23 +181,39 @@ class stream_program(Block):
 
     def _begin(self) -> None:
         self.program.reset()
+        self._metadata = pmt.make_dict()
+        self._packet: list[np.ndarray] = []  # what has been emitted since the last control value
+        self._packet_items = 0
 
     def _take_tag(self, index: int, tag: Any) -> None:
         """A program has no fixed rate by which to place a tag, so none is passed on."""
 
     def _consume(self, rows: Rows) -> None:
+        self._is_done = self._feed(rows[0])
+
+    def _on_pdu(self, message: Pmt) -> None:
+        assert self.program.input_dtype is not None
+        metadata, items = split_pdu(message, self.program.input_dtype)
+        if "pdu_length" in self.program.parameters:
+            self.program.set({"pdu_length": len(items)})
+        self._begin()
+        self._metadata = metadata
+        self._feed(items)
+        if self._packet_items:
+            self._send_packet(self._metadata)
+
+    def _feed(self, items: np.ndarray) -> bool:
+        """Run the program on the items, and return whether it has ended."""
         assert self._outlet is not None
-        items = rows[0]
         while True:
             result = self._run(items[: self._most_taken])
             items = items[result.consumed :]
             self._send(result)
-            self._is_done = result.done
             wants_more = result.is_limited or len(items) > 0
             # A program that emits without end must not outlast its flowgraph.
             is_unwanted = not self._outlet.is_open and not result.consumed
             if result.done or not wants_more or is_unwanted:
-                return
+                return result.done
 
     def _run(self, items: np.ndarray) -> "Result":
         """One call of the program. What it made before a fault is sent on, too."""
@@ -202,6 +237,35 @@ class stream_program(Block):
         return result
 
     def _send(self, result: "Result") -> None:
-        self._emit(result.output[None])
+        if self._sends_pdus:
+            self._cut_into_packets(result)
+        else:
+            self._emit(result.output[None])
         for value in result.controls:
             self._publish("control", value, uniform_to_pmt)
+
+    def _cut_into_packets(self, result: "Result") -> None:
+        start = 0
+        for end, value in zip(result.ends if self.program.has_packets else (), result.controls):
+            self._add_to_packet(result.output[start:end])
+            if isinstance(value, int) and value == 0:
+                self._packet, self._packet_items = [], 0
+            else:
+                control = uniform_to_pmt(value)
+                self._send_packet(pmt.dict_add(self._metadata, symbol("control"), control))
+            start = end
+        self._add_to_packet(result.output[start:])
+
+    def _add_to_packet(self, items: np.ndarray) -> None:
+        if len(items):
+            self._packet.append(items.copy())  # or it would keep the whole output alive
+            self._packet_items += len(items)
+        if self._packet_items > _MOST_PACKET_ITEMS:
+            raise InputError(f"a PDU would have more than {_MOST_PACKET_ITEMS} items")
+
+    def _send_packet(self, metadata: Pmt) -> None:
+        """One with no items is no packet."""
+        parts, self._packet, self._packet_items = self._packet, [], 0
+        if parts:
+            payload = np.concatenate(parts)
+            self._publish("pdus", payload, lambda items: pmt.cons(metadata, uniform_to_pmt(items)))

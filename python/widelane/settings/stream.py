@@ -10,11 +10,11 @@ INPUT_TYPE = Choice(
     name="input_type",
     description="The type of the input port, which must match the program's.",
     default=None,
-    choices=_PORT_TYPES,
+    choices=(*_PORT_TYPES, "pdu"),
 )
 OUTPUT_TYPE = Choice(
     name="output_type",
     description="The type of the output port, which must match the program's.",
     default=None,
-    choices=(*_PORT_TYPES, "none"),
+    choices=(*_PORT_TYPES, "pdu", "none"),
 )

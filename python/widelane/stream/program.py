@@ -4,7 +4,7 @@ import copy
 import threading
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,8 @@ class Result:
         done: Whether the program has ended.
         is_limited: Whether it stopped at the limit. It then has more to do, and wants the rest of
             the input again.
+        ends: For each control value, how many items of `output` came before it. It is for a program
+            that `has_packets`.
     """
 
     output: np.ndarray
@@ -49,6 +51,7 @@ class Result:
     consumed: int
     done: bool
     is_limited: bool = False
+    ends: list[int] = field(default_factory=list)
 
 
 class Program:
@@ -68,6 +71,8 @@ class Program:
     Attributes:
         input_dtype: NumPy's type for the items that it takes, or None if it takes none.
         output_dtype: The same for the items that it emits.
+        has_packets: Whether it has control values, and each has a sure place in the output. For
+            that they must come from its last stage, and it must run on one thread.
         parameters: The present value of each parameter that it uses, by name.
     """
 
@@ -85,6 +90,7 @@ class Program:
         self.output_dtype = stream.output.dtype if stream.output else None
         # There is one unit, and one runner, for each thread.
         self._units = [check(part) for part in _parts_by_thread(stage)]
+        self.has_packets = len(self._units) == 1 and _has_packets(self._units[0])
         self._declared = parameters_in(self._units)
         self.parameters = {name: each.default for name, each in self._declared.items()}
         self._codes: list[Code] | None = None
@@ -211,7 +217,8 @@ class Program:
         consumed = made = 0
         while True:
             most = _PIECE_ITEMS if limit is None else min(limit - made, _PIECE_ITEMS)
-            output, controls, taken = first_runner.run(items[consumed:], most)
+            output, placed, taken = first_runner.run(items[consumed:], most)
+            controls = [value for _, value in placed]
             consumed += taken
             made += len(output)
             steps: list[Future[Result]] = [Future()]
@@ -235,6 +242,14 @@ def _parts_by_thread(stage: Stage) -> list[Stage]:
     if isinstance(stage, Piped) and stage.in_threads:
         return _parts_by_thread(stage.up) + _parts_by_thread(stage.down)
     return [stage]
+
+
+def _has_packets(unit: ir.Unit) -> bool:
+    def has_controls(body: ir.Body) -> bool:
+        return any(report.text is None for report in ir.find_all(body, ir.Report))
+
+    earlier_stages = (pipe.up for pipe in ir.find_all(unit.body, ir.Pipe))
+    return has_controls(unit.body) and not any(map(has_controls, earlier_stages))
 
 
 def _optimised(unit: ir.Unit, *, vectorize: bool, tables: bool) -> ir.Unit:
@@ -261,7 +276,7 @@ def _run_after(upstream: Future[Result], runner: Runner) -> Result:
 
 def _run_through(runner: Runner, items: np.ndarray, limit: int | None) -> Result:
     """Run on all the items, with more room for the output whenever that is full."""
-    outputs, controls = [], []
+    outputs, controls, ends = [], [], []
     consumed = made = 0
     while True:
         room = max(len(items) + _SPARE_ITEMS, made)  # a long output doubles each time
@@ -269,11 +284,14 @@ def _run_through(runner: Runner, items: np.ndarray, limit: int | None) -> Result
             room = min(limit - made, max(room, _PIECE_ITEMS))
         progress = runner.run(items[consumed:], room)
         outputs.append(progress.output)
-        controls += progress.controls
+        controls += [value for _, value in progress.controls]
+        ends += [made + emitted for emitted, _ in progress.controls]
         consumed += progress.taken
         made += len(progress.output)
         has_more = len(progress.output) >= room and not runner.done
         is_at_limit = limit is not None and made >= limit
         if not has_more or is_at_limit:
             output = np.concatenate(outputs) if len(outputs) > 1 else outputs[0]
-            return Result(output, controls, consumed, done=runner.done, is_limited=has_more)
+            return Result(
+                output, controls, consumed, done=runner.done, is_limited=has_more, ends=ends
+            )

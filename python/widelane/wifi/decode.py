@@ -2,9 +2,8 @@
 
 from typing import TypeAlias
 
-import numpy as np
-
 from widelane.stream import Stream, array, bit, int8, transformer, uint8
+from widelane.stream.library import crc_step, crc_table
 from widelane.wifi.equalise import MOST_OUTPUTS
 from widelane.wifi.high_throughput import HT_MOST_BYTES
 from widelane.wifi.kernels import MOST_STEPS, viterbi
@@ -31,17 +30,7 @@ _Psdu: TypeAlias = array[uint8, HT_MOST_BYTES]
 _CRC_POLYNOMIAL = 0xEDB88320
 _CRC_START = 0xFFFFFFFF
 _CRC_RESIDUE = 0xDEBB20E3  # what the register holds after any frame with its right FCS
-
-
-def _crc_table() -> np.ndarray:
-    """What each value of the register's low byte adds to it over eight steps."""
-    table = np.arange(256)
-    for _ in range(8):
-        table = (table >> 1) ^ np.where(table & 1, _CRC_POLYNOMIAL, 0)
-    return table
-
-
-_CRC_TABLE = _crc_table()
+_CRC_TABLE = crc_table(_CRC_POLYNOMIAL)
 
 
 def _descramble(
@@ -64,7 +53,7 @@ def _descramble(
         for i in range(8):
             byte |= (scrambled[i] ^ mask[i]) << i
         psdu[n] = byte
-        crc = (crc >> 8) ^ _CRC_TABLE[(crc ^ byte) & 0xFF]
+        crc = crc_step(crc, byte, _CRC_TABLE)
         at += 8
         if at >= SCRAMBLER_PERIOD:
             at -= SCRAMBLER_PERIOD

@@ -138,6 +138,19 @@ def radar_by_messages():
     return graph
 
 
+def programs_by_messages():
+    graph = empty_graph()
+    settings = {"program": "own.py", "parameters": "{'gain': 2}"}
+    first = add_block(graph, "widelane_stream_program", **settings, input_type="pdu")
+    second = add_block(graph, "widelane_stream_program", **settings, output_type="pdu")
+    graph["connections"] = [
+        [first, "0", second, "0"],
+        [second, "pdus", first, "pdus"],
+        [second, "control", first, "parameters"],
+    ]
+    return graph
+
+
 def endless_onto_a_full_disk():
     graph = empty_graph()
     message = "pmt.cons(pmt.make_dict(), pmt.make_u8vector(9, 10))"
@@ -167,7 +180,7 @@ def programs(environment, tmp_path_factory):
     """The folder into which one run of grcc has compiled the examples and this file's graphs."""
     folder = tmp_path_factory.mktemp("programs")
     paths = [path for path in sorted(EXAMPLES.glob("*.grc")) if can_compile(path)]
-    for make in (every_choice, radar_by_messages, endless_onto_a_full_disk):
+    for make in (every_choice, radar_by_messages, programs_by_messages, endless_onto_a_full_disk):
         graph = make()
         graph["options"]["parameters"]["id"] = make.__name__
         paths.append(folder / f"{make.__name__}.grc")

@@ -4,11 +4,12 @@ import numpy as np
 import pmt
 import pytest
 from gnuradio import blocks, gr, widelane
+from gnuradio.widelane.base.messages import to_pdu
 
-from flowgraphs import JUNK, Listener, run, through
+from flowgraphs import JUNK, Listener, Sender, run, through
 from support import ROOT
 from widelane import InputError
-from widelane.stream import Stream, array, computer, transformer, uint8
+from widelane.stream import Stream, array, computer, map, parameter, repeat, transformer, uint8
 
 PACKETS = ROOT / "examples" / "packets.py"
 
@@ -53,6 +54,67 @@ def test_endless_output_ends_with_its_reader():
     assert len(sink.data()) == 3_000_000 and set(sink.data()) == {7}
 
 
+LENGTH = parameter("pdu_length", int, 0)
+
+
+@computer
+def framed(io: Stream[uint8, uint8]) -> None:
+    io.emit(LENGTH >> 8)
+    io.emit(LENGTH)
+    total = 0
+    for _ in range(LENGTH):
+        x = io.take()
+        total += x
+        io.emit(x)
+    io.emit(total)
+
+
+def damage(x: uint8) -> uint8:
+    return 0 if x == 0xEE else x
+
+
+@computer
+def unframed(io: Stream[uint8, uint8]) -> bool:
+    total = 0
+    for _ in range(io.take() << 8 | io.take()):
+        x = io.take()
+        total += x
+        io.emit(x)
+    return io.take() == total % 256
+
+
+def test_pdus_to_a_stream_and_back():
+    rng = np.random.default_rng(0)
+    packets = [rng.integers(0, 2, size, np.uint8) for size in (1, 60_000, 0, 5, 300, 7)]
+    packets[3][2] = 0xEE
+    sender = widelane.stream_program(framed(), input_type="pdu")
+    receiver = widelane.stream_program(map(damage) >> repeat(unframed()), output_type="pdu")
+    graph = gr.top_block()
+    Sender(graph, sender, "pdus", [*JUNK[:5], *(to_pdu({}, packet) for packet in packets)])
+    graph.connect(sender, receiver)
+    listener = Listener(graph, receiver, "pdus")
+    run(graph)
+    assert [(keys, data.tolist()) for keys, data in listener.values] == [
+        ({"control": 1}, packets[n].tolist()) for n in (0, 1, 4, 5)
+    ]
+
+
+def inverse(x: uint8) -> float:
+    return 12 // x
+
+
+def test_pdus_to_pdus_of_another_type(caplog):
+    graph = gr.top_block()
+    block = widelane.stream_program(map(inverse), input_type="pdu", output_type="pdu")
+    rows = [1, 2], [3, 0], [4]
+    Sender(graph, block, "pdus", [to_pdu({"n": n}, np.uint8(row)) for n, row in enumerate(rows)])
+    listener = Listener(graph, block, "pdus")
+    run(graph)
+    found = [(keys["n"], data.tolist()) for keys, data in listener.values]
+    assert found == [(0, [12, 6]), (2, [3])] and "division by zero" in caplog.text
+    assert pmt.is_f32vector(pmt.cdr(listener.raw[0]))
+
+
 SCALER = """
 from beside import OFFSET
 from widelane.stream import *
@@ -91,6 +153,8 @@ def test_parameters_arguments_and_an_import_from_beside(tmp_path, caplog):
 
 
 def test_what_is_refused():
+    with pytest.raises(InputError, match="last stage must be"):
+        widelane.stream_program(repeat(unframed()) >> map(damage), output_type="pdu")
     with pytest.raises(InputError, match="does not define 'program'"):
         widelane.stream_program(PACKETS)
     with pytest.raises(InputError, match="input type is byte, not float"):

@@ -161,6 +161,7 @@ def test_random_programs(tmp_path, seed):
     for piece in chunks(items, rng):
         ours, theirs = compiled.process(piece), reference.process(piece)
         assert same(ours.output, theirs.output), text
+        assert ours.ends == theirs.ends or not compiled.has_packets
         assert (ours.controls, ours.consumed, ours.done) == (
             theirs.controls,
             theirs.consumed,

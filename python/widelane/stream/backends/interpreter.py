@@ -70,7 +70,7 @@ class Interpreter:
                     output.append(value)
                 elif self._last_request is _Request.REPORT:
                     report, values = value
-                    deliver(report, values, controls)
+                    deliver(report, values, len(output), controls)
             except StopIteration:
                 self.done = True
             except ProgramError as error:

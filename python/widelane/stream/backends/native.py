@@ -146,7 +146,7 @@ class Machine:
             if (values := self._reported.get(number)) is None:
                 values = self._reported[number] = [self._view(each) for each in report.values]
             try:
-                deliver(report, values, controls)
+                deliver(report, values, int(slots[self._output_write]), controls)
             except ProgramError as error:
                 self.fault = error
                 break

@@ -22,10 +22,13 @@ class Fault(Enum):
 
 
 class Progress(NamedTuple):
-    """The items and control values that one run made, and how many items it took."""
+    """The items and control values that one run made, and how many items it took.
+
+    Each control value follows the number of items that had been emitted before it.
+    """
 
     output: np.ndarray
-    controls: list[Any]
+    controls: list[tuple[int, Any]]
     taken: int
 
 
@@ -50,14 +53,16 @@ class Runner(Protocol):
         """From any thread: make it fault in the next loop that could be endless."""
 
 
-def deliver(report: Report, values: list[Any], controls: list[Any]) -> None:
+def deliver(
+    report: Report, values: list[Any], emitted: int, controls: list[tuple[int, Any]]
+) -> None:
     """Add a report to the control values, print it, or raise it as a fault.
 
     The caller gets Python's numbers, and copies of arrays.
     """
     plain = [v.copy() if v.ndim else v.item() for v in map(np.asarray, values)]
     if report.text is None:
-        controls.append(tuple(plain) if report.is_tuple else plain[0])
+        controls.append((emitted, tuple(plain) if report.is_tuple else plain[0]))
     elif report.is_fault:
         raise ProgramError(report.text.format(*plain))
     else:
