@@ -134,13 +134,13 @@ class stream_program(Block):
         self._is_idle.set()
         self._watch_program()
 
-    def set_parameters(self, parameters: Mapping[str, Any]) -> None:
+    def set_parameters(self, parameters: Mapping[str, Any] | None) -> None:
         """Change parameters while the program runs, from any thread.
 
         Args:
             parameters: As for the constructor.
         """
-        self._later("parameters", lambda: self.program.set(parameters))
+        self._later("parameters", lambda: self.program.set(parameters or {}))
 
     def set_arguments(self, arguments: Sequence[Any]) -> None:
         """Compile the program again with other arguments, and start it afresh, from any thread.
@@ -153,7 +153,8 @@ class stream_program(Block):
     def _check_pdus(self, program: "Program") -> None:
         if self._takes_pdus and str(program.input_dtype) not in _PDU_ITEMS:
             raise InputError(f"a PDU has bytes, floats or complex, not {program.input_dtype}")
-        if self._sends_pdus and not (program.has_packets or self._takes_pdus):
+        is_one_for_one = self._takes_pdus and not program.has_controls
+        if self._sends_pdus and not (program.has_packets or is_one_for_one):
             raise InputError(
                 "to send PDUs, the program's last stage must be the one that returns control "
                 "values, as in `a >> repeat(packet())`, and it must have no `|`"
@@ -199,7 +200,7 @@ class stream_program(Block):
         self._begin()
         self._metadata = metadata
         self._feed(items)
-        if self._packet_items:
+        if not self.program.has_controls:  # or else what is left is a packet that was cut short
             self._send_packet(self._metadata)
 
     def _feed(self, items: np.ndarray) -> bool:
@@ -246,7 +247,7 @@ class stream_program(Block):
 
     def _cut_into_packets(self, result: "Result") -> None:
         start = 0
-        for end, value in zip(result.ends if self.program.has_packets else (), result.controls):
+        for end, value in zip(result.ends, result.controls):
             self._add_to_packet(result.output[start:end])
             if isinstance(value, int) and value == 0:
                 self._packet, self._packet_items = [], 0

@@ -71,8 +71,9 @@ class Program:
     Attributes:
         input_dtype: NumPy's type for the items that it takes, or None if it takes none.
         output_dtype: The same for the items that it emits.
-        has_packets: Whether it has control values, and each has a sure place in the output. For
-            that they must come from its last stage, and it must run on one thread.
+        has_controls: Whether it returns control values.
+        has_packets: Whether it does, and each has a sure place in the output. For that they must
+            come from its last stage, and it must run on one thread.
         parameters: The present value of each parameter that it uses, by name.
     """
 
@@ -90,7 +91,11 @@ class Program:
         self.output_dtype = stream.output.dtype if stream.output else None
         # There is one unit, and one runner, for each thread.
         self._units = [check(part) for part in _parts_by_thread(stage)]
-        self.has_packets = len(self._units) == 1 and _has_packets(self._units[0])
+        bodies = tuple(unit.body for unit in self._units)
+        earlier_stages = tuple(pipe.up for pipe in ir.find_all(bodies, ir.Pipe))
+        self.has_controls = _has_controls(bodies)
+        are_placed = len(bodies) == 1 and not _has_controls(earlier_stages)
+        self.has_packets = self.has_controls and are_placed
         self._declared = parameters_in(self._units)
         self.parameters = {name: each.default for name, each in self._declared.items()}
         self._codes: list[Code] | None = None
@@ -244,12 +249,8 @@ def _parts_by_thread(stage: Stage) -> list[Stage]:
     return [stage]
 
 
-def _has_packets(unit: ir.Unit) -> bool:
-    def has_controls(body: ir.Body) -> bool:
-        return any(report.text is None for report in ir.find_all(body, ir.Report))
-
-    earlier_stages = (pipe.up for pipe in ir.find_all(unit.body, ir.Pipe))
-    return has_controls(unit.body) and not any(map(has_controls, earlier_stages))
+def _has_controls(bodies: tuple[ir.Body, ...]) -> bool:
+    return any(report.text is None for report in ir.find_all(bodies, ir.Report))
 
 
 def _optimised(unit: ir.Unit, *, vectorize: bool, tables: bool) -> ir.Unit:

@@ -231,9 +231,10 @@ class Receiver:
                 continue
             rate, is_ht = ALL_RATES[number], number >= FIRST_HT_NUMBER
             symbol_samples = FFT_SIZE + (SHORT_GUARD if short_guard else GUARD)
+            mbps = round(rate.data_bits * self.bandwidth_hz / symbol_samples / 1e6, 2)
             whole = Frame(
                 start_sample=round(first_sample * self._oversampling),
-                rate_mbps=round(rate.data_bits * self.bandwidth_hz / symbol_samples / 1e6, 2),
+                rate_mbps=int(mbps) if mbps.is_integer() else mbps,
                 psdu=emitted[done : done + length],
                 fcs_ok=bool(emitted[done + length]),
                 snr_db=10 * math.log10(snr + _LEAST_SNR),

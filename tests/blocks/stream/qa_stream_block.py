@@ -99,6 +99,15 @@ def test_pdus_to_a_stream_and_back():
     ]
 
 
+def test_a_packet_that_its_pdu_cuts_short_is_not_sent():
+    graph = gr.top_block()
+    block = widelane.stream_program(repeat(unframed()), input_type="pdu", output_type="pdu")
+    Sender(graph, block, "pdus", [to_pdu({}, np.uint8([0, 2, 3, 4, 7, 0, 2, 5, 6]))] * 2)
+    listener = Listener(graph, block, "pdus")
+    run(graph)
+    assert [data.tolist() for _, data in listener.values] == [[3, 4]] * 2
+
+
 def inverse(x: uint8) -> float:
     return 12 // x
 
