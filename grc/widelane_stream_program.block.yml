@@ -34,10 +34,21 @@ parameters:
   options: [byte, short, int, float, complex, pdu, none]
   option_labels: [Byte (bit, int8, uint8), Short (int16, uint16), Int (int32, uint32), Float,
     Complex, PDUs, None]
+- id: inputs
+  label: Inputs
+  dtype: int
+  default: 1
+  hide: ${ 'all' if input_type == 'pdu' else 'part' }
+- id: outputs
+  label: Outputs
+  dtype: int
+  default: 1
+  hide: ${ 'all' if output_type in ('pdu', 'none') else 'part' }
 
 inputs:
 - domain: stream
   dtype: ${ 'byte' if input_type == 'pdu' else input_type }
+  multiplicity: ${ inputs }
   hide: ${ input_type == 'pdu' }
 - domain: message
   id: pdus
@@ -49,6 +60,7 @@ inputs:
 outputs:
 - domain: stream
   dtype: ${ 'byte' if output_type in ('pdu', 'none') else output_type }
+  multiplicity: ${ outputs }
   hide: ${ output_type in ('pdu', 'none') }
 - domain: message
   id: pdus
@@ -59,6 +71,8 @@ outputs:
 
 asserts:
 - ${ len(name) > 0 }
+- ${ 1 <= inputs <= 64 }
+- ${ 1 <= outputs <= 64 }
 
 templates:
   imports: |-
@@ -72,6 +86,8 @@ templates:
         parameters=${parameters},
         input_type="${input_type}",
         output_type="${output_type}",
+        inputs=${inputs},
+        outputs=${outputs},
     )
   callbacks:
   - set_parameters(${parameters})
@@ -87,7 +103,7 @@ documentation: |-
     parameters: A dict, or one (name, value) pair, of the program's parameters.
 
   Output:
-    The items that it emits. Tags are not passed on.
+    The items that it emits. Tags pass on if it emits an item to each output for each at an input.
     pdus: What it has emitted at each control value, unless that is 0, and at the end of a PDU.
     control: Each control value, as a number, a uniform vector or a tuple of those.
 
@@ -97,5 +113,6 @@ documentation: |-
     Parameters: A dict, such as {'gain': gain}, for what the file declares with parameter(). A change
       applies at once, and the program runs on.
     Input Type, Output Type: Must match the program's.
+    Inputs, Outputs: The program takes an item from each input in turn, and emits likewise.
 
 file_format: 1

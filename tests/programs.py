@@ -6,6 +6,10 @@ HEADER = """import cmath, math
 from widelane.stream import *
 
 TABLE = array(int16, [(37 * i * i) % 1000 - 500 for i in range(256)])
+GRID = [[3, 1, 4], [1, 5, 9]]
+KNOB = parameter("knob", int16, 3)
+LEVEL = tag("level", int16)
+MARK = tag("mark")
 
 def parity(value: uint8) -> bit:
     total = 0
@@ -28,6 +32,7 @@ class Writer:
 
     def __init__(self, seed):
         self.rng, self.definitions = random.Random(seed), []
+        self.has_tags = seed % 2 == 1
 
     def integer(self, depth=2):
         pick = self.rng.choice
@@ -63,6 +68,14 @@ class Writer:
                 f"int8(a + {x})",
                 f"round({self.real(depth - 1)})",
                 "parity(b)",
+                f"(KNOB + {x})",
+                f"((a + {x}) ** (b & 3))",
+                f"(a + {x} in (0, 3, 5))",
+                "(b not in row)",
+                "GRID[a & 1][b % 3]",
+                "sum(row)",
+                f"sum(v * {self.integer(0)} for v in row)",
+                "any(v > a for v in row)",
                 f"(row[1] + bump(row, {x}))",
             ]
         )
@@ -74,6 +87,7 @@ class Writer:
         x, y = self.real(depth - 1), self.real(depth - 1)
         forms = [f"({x} + {y})", f"({x} * {y})", f"(f / {y})", f"max({x}, f)", f"math.sin({x})"]
         forms += [f"(g % {y})", f"(f // {y})", f"((g + {x}) ** 3)", "abs(w)"]
+        forms += [f"math.tanh(f + {x})", "math.log10(abs(f))", "abs(f) ** g"]
         return pick(
             [*forms, "abs(z)", "cmath.phase(z)", "math.sqrt(f)", f"(f - {self.integer(0)})"]
         )
@@ -86,6 +100,7 @@ class Writer:
                     "z / (f + 2j)",
                     "w * z",
                     "g / w",
+                    "cmath.exp(1j * f)",
                     f"complex({self.real()}, b)",
                 ]
             )
@@ -102,6 +117,9 @@ class Writer:
                 [f"z = {self.value('complex')}"],
                 ["row[0:4] = row[1:5]", f"row[4] = {self.integer(1)}"],
                 ["a, b = b, a"],
+                ["for place, v in enumerate(reversed(row)):", "    a += place * v"],
+                ["for u, v in zip(row, GRID[b & 1]):", "    a ^= u + v"],
+                ["assert b < 256, f'{b}'"],
                 [f"wide = wide * 6364136223846793005 + {self.integer(1)}"],
                 [f"g = {self.real()}", f"w = {self.value('complex')}"],
                 [
@@ -116,6 +134,16 @@ class Writer:
                     "        continue",
                     "    a += i",
                 ],
+            ]
+        )
+
+    def tag_use(self):
+        return self.rng.choice(
+            [
+                ["if io.has_tag(LEVEL):", "    b += io.tag(LEVEL)"],
+                ["if io.has_tag(MARK):", "    b += 7"],
+                ["if b % 3 == 0:", f"    io.put_tag(LEVEL, {self.integer(1)})"],
+                ["if b % 5 == 0:", "    io.put_tag(MARK)"],
             ]
         )
 
@@ -151,6 +179,8 @@ class Writer:
             self.emit(target),
             *[self.emit(target), self.take(source)][: rng.choice([0, 0, 0, 1, 2])],
         ]
+        while self.has_tags and rng.random() < 0.6:
+            parts.insert(rng.randrange(len(parts) + 1), self.tag_use())
         if rng.random() < 0.3:
             rng.shuffle(parts)
         body = [line for part in parts for line in part]

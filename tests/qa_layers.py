@@ -46,7 +46,7 @@ FOLDER_ORDER = {
     "widelane.radar": ["common", "sar", "mmwave"],
     "widelane.radar.sar": ["projection", "autofocus", "files"],
     "widelane.stream": ["language", "compiler", "backends"],
-    "gnuradio.widelane": ["base", "io", "array", "coding", "gps", "radar"],
+    "gnuradio.widelane": ["base", "io", "array", "coding", "gps", "radar", "stream"],
     "widelane_cli": ["common", "doctor", "dvbt", "gps", "mmwave", "sar", "wifi"],
 }
 MOST_MODULES = 15

@@ -39,7 +39,7 @@ if TYPE_CHECKING:
         pulse_framer,
         sar_simulator,
     )
-    from gnuradio.widelane.stream import stream_program
+    from gnuradio.widelane.stream.program import stream_program
     from gnuradio.widelane.wifi import wifi_receiver, wifi_transmitter
 else:
     __getattr__, __dir__ = import_on_use(__name__)

@@ -1,6 +1,6 @@
 """The settings of the Stream Program block."""
 
-from widelane.settings.kinds import Choice
+from widelane.settings.kinds import Choice, Count
 
 PROGRAM_NAME = "program"  # what the block looks for in a file, unless it is given another name
 
@@ -17,4 +17,18 @@ OUTPUT_TYPE = Choice(
     description="The type of the output port, which must match the program's.",
     default=None,
     choices=(*_PORT_TYPES, "pdu", "none"),
+)
+INPUTS = Count(
+    name="inputs",
+    description="How many stream inputs there are. The program takes an item from each in turn.",
+    default=1,
+    low=1,
+    high=64,
+)
+OUTPUTS = Count(
+    name="outputs",
+    description="How many stream outputs there are. The program emits an item to each in turn.",
+    default=1,
+    low=1,
+    high=64,
 )

@@ -5,9 +5,11 @@ from typing import Any
 from widelane.stream.language import parts, types
 from widelane.stream.language.functions import external
 from widelane.stream.language.parts import Stage, computer, map, repeat, seq, transformer
+from widelane.stream.language.tags import Tag, tag
 from widelane.stream.language.types import ProgramError
 from widelane.stream.parameters import parameter
-from widelane.stream.program import Program, Result
+from widelane.stream.program import Program
+from widelane.stream.running import Result
 
 # Lengths are part of these types, which Python's type checkers cannot express. Ours checks them.
 Stream: Any = parts.Stream
@@ -29,6 +31,7 @@ __all__ = [
     "Result",
     "Stage",
     "Stream",
+    "Tag",
     "array",
     "bit",
     "complex64",
@@ -42,6 +45,7 @@ __all__ = [
     "parameter",
     "repeat",
     "seq",
+    "tag",
     "transformer",
     "uint8",
     "uint16",

@@ -21,17 +21,17 @@ def parameter(name: str, kind: Any, default: Any) -> Any:
     """
     if not isinstance(scalar := type_from(kind), Scalar):
         raise ProgramError(f"the parameter {name} must be a number, not {scalar}")
-    return ir.Parameter(name, scalar, exact_value(name, scalar, default))
+    return ir.Parameter(name, scalar, exact_value(f"the parameter {name}", scalar, default))
 
 
-def exact_value(name: str, kind: Scalar, value: Any) -> Any:
+def exact_value(owner: str, kind: Scalar, value: Any) -> Any:
     """The value as that type. Reals may round, but nothing else may be lost."""
     is_number = isinstance(value, Number | np.bool_)
     if is_number and (kind.is_complex or not np.iscomplexobj(value)):
         converted = kind(value)
         if converted == value or not kind.is_integer:
             return converted
-    raise InputError(f"the parameter {name} is of type {kind}, which {value!r} is not")
+    raise InputError(f"{owner} is of type {kind}, which {value!r} is not")
 
 
 def parameters_in(units: Iterable[ir.Unit]) -> dict[str, ir.Parameter]:

@@ -2,9 +2,8 @@
 
 import copy
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from widelane.stream.backends.emit import emit
 from widelane.stream.backends.interpreter import Interpreter
 from widelane.stream.backends.native import Code, Machine
 from widelane.stream.backends.runner import Runner
+from widelane.stream.balance import all_keep_step
 from widelane.stream.compiler import ir
 from widelane.stream.compiler.check import check
 from widelane.stream.compiler.fold import fold
@@ -22,36 +22,13 @@ from widelane.stream.compiler.fuse import fuse
 from widelane.stream.compiler.tables import make_tables
 from widelane.stream.compiler.vectorize import vectorize as choose_widths
 from widelane.stream.language.parts import Piped, Stage, as_stage
+from widelane.stream.language.tags import Tag
 from widelane.stream.language.types import ProgramError, Scalar, bit, exact_array
 from widelane.stream.parameters import exact_value, parameters_in
+from widelane.stream.running import PIECE_ITEMS, Part, Result, tags_from
+from widelane.stream.tagging import keys_in, place_tags
 
-_PIECE_ITEMS = 1 << 18  # that go from one thread to the next at a time
-_SPARE_ITEMS = 4096  # the first guess at a call's output is its input and this many more
 _HIGHEST_LIMIT = 1 << 40  # more than any memory holds
-
-
-@dataclass(frozen=True)
-class Result:
-    """What one call of Program.process() made.
-
-    Attributes:
-        output: The items that were emitted.
-        controls: The control values that were returned, in order.
-        consumed: How many items were taken. That is all of them, unless the program is `done` or
-            `is_limited`.
-        done: Whether the program has ended.
-        is_limited: Whether it stopped at the limit. It then has more to do, and wants the rest of
-            the input again.
-        ends: For each control value, how many items of `output` came before it. It is for a program
-            that `has_packets`.
-    """
-
-    output: np.ndarray
-    controls: list[Any]
-    consumed: int
-    done: bool
-    is_limited: bool = False
-    ends: list[int] = field(default_factory=list)
 
 
 class Program:
@@ -75,6 +52,8 @@ class Program:
         has_packets: Whether it does, and each has a sure place in the output. For that they must
             come from its last stage, and it must run on one thread.
         parameters: The present value of each parameter that it uses, by name.
+        tags_taken: The type of each tag that it looks for on its input, by name.
+        tags_written: The names of the tags that it writes.
     """
 
     def __init__(
@@ -91,13 +70,17 @@ class Program:
         self.output_dtype = stream.output.dtype if stream.output else None
         # There is one unit, and one runner, for each thread.
         self._units = [check(part) for part in _parts_by_thread(stage)]
-        bodies = tuple(unit.body for unit in self._units)
+        bodies = self._bodies = tuple(unit.body for unit in self._units)
         earlier_stages = tuple(pipe.up for pipe in ir.find_all(bodies, ir.Pipe))
         self.has_controls = _has_controls(bodies)
         are_placed = len(bodies) == 1 and not _has_controls(earlier_stages)
         self.has_packets = self.has_controls and are_placed
         self._declared = parameters_in(self._units)
         self.parameters = {name: each.default for name, each in self._declared.items()}
+        keys = keys_in(bodies)
+        self.tags_written = {node.key.name for node in ir.find_all(bodies, ir.WriteTag)}
+        self._units, self._pockets = place_tags(self._units)
+        self.tags_taken = {name: keys[name].type for name in self._pockets[0]}
         self._codes: list[Code] | None = None
         if not interpret:
             self._units = [
@@ -124,7 +107,17 @@ class Program:
             self._runners = [Interpreter(unit) for unit in self._units]
         else:
             self._runners = [Machine(code) for code in self._codes]
+        self._parts = [Part(*pair) for pair in zip(self._runners, self._pockets)]
         self.set(self.parameters)
+
+    def keeps_step(self, taken: int = 1, emitted: int = 1) -> bool:
+        """Whether its output always follows its input at one rate.
+
+        Args:
+            taken: For so many items that it takes,
+            emitted: it must emit this many.
+        """
+        return all_keep_step(list(self._bodies), taken, emitted)
 
     def set(self, values: Mapping[str, Any]) -> None:
         """Change parameters, between two calls of process(). If any is wrong, none is changed.
@@ -137,7 +130,10 @@ class Program:
                 f"the program uses no parameter {unknown[0]!r}; "
                 f"it has {', '.join(self._declared) or 'none'}"
             )
-        new = {name: exact_value(name, self._declared[name].type, values[name]) for name in values}
+        new = {
+            name: exact_value(f"the parameter {name}", self._declared[name].type, value)
+            for name, value in values.items()
+        }
         self.parameters = self.parameters | new  # a new dict, which no copy shares
         for runner in self._runners:
             for name, value in new.items():
@@ -155,7 +151,9 @@ class Program:
         print(text)
         return text
 
-    def process(self, items: ArrayLike = (), *, limit: int | None = None) -> Result:
+    def process(
+        self, items: ArrayLike = (), *, limit: int | None = None, tags: Iterable[Tag] = ()
+    ) -> Result:
         """Run until more input is needed, the program ends, or the limit is reached.
 
         A fault raises ProgramError until reset(), and so does a program that Ctrl-C has
@@ -164,8 +162,10 @@ class Program:
         Args:
             items: The next input. How it is cut up makes no difference.
             limit: Stop once about this many items are out. A program that takes nothing needs it.
+            tags: Those on `items`, each as its item's index, its name and any value.
         """
         items = self._checked(items)
+        tags = self._checked_tags(tags, len(items))
         if limit is not None:
             limit = check_count("limit", limit, 1, _HIGHEST_LIMIT)
         elif self._stream.input is None and self._stream.output:
@@ -173,9 +173,9 @@ class Program:
         if self._fault():
             result = Result(np.empty(0, self.output_dtype), controls=[], consumed=0, done=False)
         elif self._needs_watching and threading.current_thread() is threading.main_thread():
-            result = self._run_aside(items, limit)
+            result = self._run_aside(items, tags, limit)
         else:
-            result = self._run(items, limit)
+            result = self._run(items, tags, limit)
         if fault := self._fault():
             fault.result = result
             raise fault
@@ -185,15 +185,15 @@ class Program:
         """The fault of the last thread that has one, since that came at the earliest item."""
         return next((runner.fault for runner in reversed(self._runners) if runner.fault), None)
 
-    def _run(self, items: np.ndarray, limit: int | None) -> Result:
+    def _run(self, items: np.ndarray, tags: list[Tag], limit: int | None) -> Result:
         if self._later_threads:
-            return self._run_in_threads(items, limit)
-        return _run_through(self._runners[0], items, limit)
+            return self._run_in_threads(items, tags, limit)
+        return self._parts[0].run(items, tags, limit)
 
-    def _run_aside(self, items: np.ndarray, limit: int | None) -> Result:
+    def _run_aside(self, items: np.ndarray, tags: list[Tag], limit: int | None) -> Result:
         """Python handles signals only on its main thread, and only outside native code."""
         try:
-            return self._side_thread.submit(self._run, items, limit).result()
+            return self._side_thread.submit(self._run, items, tags, limit).result()
         except BaseException:
             self.interrupt()
             raise
@@ -212,26 +212,36 @@ class Program:
             _check_integers(items, kind)
         return np.ascontiguousarray(items, kind.dtype)
 
-    def _run_in_threads(self, items: np.ndarray, limit: int | None) -> Result:
+    def _checked_tags(self, given: Iterable[Tag], item_count: int) -> list[Tag]:
+        """Those that the program looks for, in order, with values of their own types."""
+        tags = []
+        for at, name, value in (Tag(*each) for each in given):
+            if not 0 <= at < item_count:
+                raise InputError(f"the tag {name} is on item {at}, but there are {item_count}")
+            if name in self.tags_taken:
+                kind = self.tags_taken[name]
+                tags.append(Tag(at, name, kind and exact_value(f"the tag {name}", kind, value)))
+        return sorted(tags, key=lambda tag: tag.at)
+
+    def _run_in_threads(self, items: np.ndarray, tags: list[Tag], limit: int | None) -> Result:
         """This thread runs the first part, and hands each piece of its output to the others.
 
         The limit applies to the first part's output, since the last one's is not yet known.
         """
-        first_runner, *later_runners = self._runners
+        first_part, *later_parts = self._parts
         pieces: list[list[Future[Result]]] = []  # [piece, thread]
         consumed = made = 0
         while True:
-            most = _PIECE_ITEMS if limit is None else min(limit - made, _PIECE_ITEMS)
-            output, placed, taken = first_runner.run(items[consumed:], most)
-            controls = [value for _, value in placed]
-            consumed += taken
-            made += len(output)
+            most = PIECE_ITEMS if limit is None else min(limit - made, PIECE_ITEMS)
+            first = first_part.run(items[consumed:], tags_from(consumed, tags), most)
+            consumed += first.consumed
+            made += len(first.output)
             steps: list[Future[Result]] = [Future()]
-            steps[0].set_result(Result(output, controls, consumed=taken, done=False))
-            for thread, runner in zip(self._later_threads, later_runners):
-                steps.append(thread.submit(_run_after, steps[-1], runner))
+            steps[0].set_result(first)
+            for thread, part in zip(self._later_threads, later_parts):
+                steps.append(thread.submit(_run_after, steps[-1], part))
             pieces.append(steps)
-            has_more = len(output) >= most
+            has_more = first.is_limited
             is_at_limit = limit is not None and made >= limit
             if not has_more or is_at_limit or self._fault():
                 break
@@ -239,8 +249,13 @@ class Program:
         for steps_of_thread in zip(*pieces):
             for step in steps_of_thread:
                 all_controls += step.result().controls
-        all_output = np.concatenate([steps[-1].result().output for steps in pieces])
-        return Result(all_output, all_controls, consumed, done=False, is_limited=has_more)
+        lasts = [steps[-1].result() for steps in pieces]
+        all_tags, start = [], 0
+        for last in lasts:
+            all_tags += [tag._replace(at=start + tag.at) for tag in last.tags]
+            start += len(last.output)
+        output = np.concatenate([last.output for last in lasts])
+        return Result(output, all_controls, consumed, False, is_limited=has_more, tags=all_tags)
 
 
 def _parts_by_thread(stage: Stage) -> list[Stage]:
@@ -271,28 +286,5 @@ def _check_integers(items: np.ndarray, kind: Scalar) -> None:
             raise InputError(f"the program takes {kind}, which {extreme} is not")
 
 
-def _run_after(upstream: Future[Result], runner: Runner) -> Result:
-    return _run_through(runner, upstream.result().output, limit=None)
-
-
-def _run_through(runner: Runner, items: np.ndarray, limit: int | None) -> Result:
-    """Run on all the items, with more room for the output whenever that is full."""
-    outputs, controls, ends = [], [], []
-    consumed = made = 0
-    while True:
-        room = max(len(items) + _SPARE_ITEMS, made)  # a long output doubles each time
-        if limit is not None:
-            room = min(limit - made, max(room, _PIECE_ITEMS))
-        progress = runner.run(items[consumed:], room)
-        outputs.append(progress.output)
-        controls += [value for _, value in progress.controls]
-        ends += [made + emitted for emitted, _ in progress.controls]
-        consumed += progress.taken
-        made += len(progress.output)
-        has_more = len(progress.output) >= room and not runner.done
-        is_at_limit = limit is not None and made >= limit
-        if not has_more or is_at_limit:
-            output = np.concatenate(outputs) if len(outputs) > 1 else outputs[0]
-            return Result(
-                output, controls, consumed, done=runner.done, is_limited=has_more, ends=ends
-            )
+def _run_after(upstream: Future[Result], part: Part) -> Result:
+    return part.run(upstream.result().output, upstream.result().tags, limit=None)

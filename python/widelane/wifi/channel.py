@@ -36,7 +36,7 @@ from widelane.wifi.standard import (
     SYMBOL_SAMPLES,
     USED_CARRIERS,
 )
-from widelane.wifi.synchronise import SYMBOL
+from widelane.wifi.synchronise import FRAME_START
 
 Pilots: TypeAlias = array[float32, PILOTS]
 Loops: TypeAlias = array[float32, 4]
@@ -82,8 +82,8 @@ def estimate_channel(
     """
     derotation = array(complex64, FFT_SIZE)
     ramp(1, phasor(-offset), derotation)
-    first = io.takes(1 + SYMBOL_SAMPLES)[1 + GUARD :]  # each comes after its tag
-    second = io.takes(1 + SYMBOL_SAMPLES)[1 + GUARD :]
+    first = io.takes(SYMBOL_SAMPLES)[GUARD:]
+    second = io.takes(SYMBOL_SAMPLES)[GUARD:]
     to_spectrum(first, dc, derotation)
     to_spectrum(second, dc, derotation)
 
@@ -111,7 +111,7 @@ def estimate_ht_channel(
     """
     response = array(complex64, FFT_SIZE)
     for _ in range(2):  # the first is only for a radio's gain control
-        if io.take().real != SYMBOL:
+        if io.has_tag(FRAME_START):
             return False, derotation, response
         response = io.takes(SYMBOL_SAMPLES)[GUARD:]
     to_spectrum(response, dc, derotation)

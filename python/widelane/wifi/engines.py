@@ -36,7 +36,7 @@ _PASS_EDGE, _STOP_EDGE = 0.445, 0.565
 _RESAMPLED_UNIT = 4  # a resampled frame's length is a multiple of this
 _BATCH = 512  # samples are resampled in batches, at places that do not depend on the chunking
 # Zeros that bring a frame's last FFT window out of the synchroniser: they complete its block, and
-# stand for what a late window reads beyond the frame, or a record beyond a short guard's symbol.
+# stand for what a late window reads beyond the frame, or what is cut beyond a short symbol.
 _FLUSH_SAMPLES = BLOCK + GUARD + SYMBOL_SAMPLES
 _LEAST_SNR = 1e-10  # added before taking the logarithm, since the estimate can be zero
 

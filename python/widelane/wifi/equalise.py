@@ -30,7 +30,7 @@ from widelane.wifi.high_throughput import (
 )
 from widelane.wifi.kernels import Window, power
 from widelane.wifi.standard import FFT_SIZE, GUARD, SIGNAL_RATE_NUMBER, SYMBOL_SAMPLES
-from widelane.wifi.synchronise import SYMBOL, Symbol
+from widelane.wifi.synchronise import FRAME_START, Symbol
 
 # The synchroniser puts the paths in the middle of the long guard. The short one's middle is later.
 _SHORT_GUARD_LAG = (GUARD - SHORT_GUARD) // 2
@@ -130,7 +130,7 @@ def demodulate(
     """Data symbols to soft bits, de-interleaved and depunctured.
 
     Args:
-        io: Takes the synchroniser's records, and emits MOST_OUTPUTS values for each symbol. They
+        io: Takes the synchroniser's symbols, and emits MOST_OUTPUTS values for each symbol. They
             start with two soft bits for each of its data bits.
         dc: The DC offset.
         derotation: From the channel's estimate.
@@ -151,7 +151,7 @@ def demodulate(
     order, soft = _SOURCES[row : row + MOST_OUTPUTS], array(int8, MOST_OUTPUTS)
     shares, drift = delay_shares(response), array(complex64, FFT_SIZE)
 
-    # The last two records are held. So many of their samples lie after the last window.
+    # The last two symbols are held. So many of their samples lie after the last window.
     held = array(complex64, 2 * SYMBOL_SAMPLES)
     held[SYMBOL_SAMPLES:] = last_taken
     unused = SYMBOL_SAMPLES if rate_number == SIGNAL_RATE_NUMBER else 0
@@ -162,7 +162,7 @@ def demodulate(
 
     for symbol in range(symbols):
         if unused < symbol_samples:
-            if io.take().real != SYMBOL:
+            if io.has_tag(FRAME_START):
                 return False
             held[:SYMBOL_SAMPLES] = held[SYMBOL_SAMPLES:]
             held[SYMBOL_SAMPLES:] = io.takes(SYMBOL_SAMPLES)

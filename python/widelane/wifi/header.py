@@ -31,7 +31,7 @@ from widelane.wifi.standard import (
     SIGNAL_RATE_NUMBER,
     SYMBOL_SAMPLES,
 )
-from widelane.wifi.synchronise import SYMBOL, Symbol
+from widelane.wifi.synchronise import FRAME_START, Symbol
 
 # What the fields say: the rate's number; the PSDU's length in bytes, which is 0 if there is nothing
 # to decode; and whether the guard is short, and the PSDU an A-MPDU.
@@ -112,7 +112,7 @@ def read_header(
     header, samples = array(int, 4), array(complex64, SYMBOL_SAMPLES)
     soft = array(int8, _SOFT_VALUES)
     for symbol in range(3):
-        if io.take().real != SYMBOL:
+        if io.has_tag(FRAME_START):
             header[LENGTH] = 0
             break
         samples = io.takes(SYMBOL_SAMPLES)

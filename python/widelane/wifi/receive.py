@@ -19,7 +19,7 @@ _FADING_INTERVAL = 4
 def frame(
     io: Stream[complex64, uint8], fading_interval: int
 ) -> tuple[int, Header, float32, float32, Window]:
-    """Receives one frame from the synchroniser's records.
+    """Receives one frame from the synchroniser's symbols.
 
     It emits the PSDU, and then a byte that says whether the FCS holds. It emits nothing if the
     header is not valid, or if another frame starts too soon.

@@ -1,11 +1,8 @@
 """The receiver's first stage: finds preambles, and cuts what follows them into symbols.
 
-It never stops looking, so a frame that was cut off or misread cannot hide the next. A stream has
-only one type, so its output is records of complex values, each of which starts with a tag:
-
-SYMBOL    and 80 samples, which end with an FFT window; a frame's symbols leave none out
-BREAK     alone: the frame before has ended, if it had not already
-START     and four values, which await_frame() reads; the next two symbols are the long field's
+It never stops looking, so a frame that was cut off or misread cannot hide the next. Each symbol is
+80 samples, which end with an FFT window, and a frame's symbols leave none out. The first two are
+the long field's, and tags on the very first sample tell of the frame.
 
 Offsets of the carrier are in radians a sample.
 """
@@ -14,7 +11,7 @@ import cmath
 from typing import TypeAlias
 
 import _widelane
-from widelane.stream import Stream, array, complex64, computer, external, float32, transformer
+from widelane.stream import Stream, array, complex64, computer, external, float32, tag, transformer
 from widelane.wifi.kernels import TINY, dot_32, dot_64, power
 from widelane.wifi.long_field import NOT_FOUND, SEARCHED, find_long_field, is_ht_training
 from widelane.wifi.standard import (
@@ -30,10 +27,11 @@ from widelane.wifi.standard import (
 )
 from widelane.wifi.timing import EARLIEST
 
-SYMBOL, BREAK, START = range(3)
+FRAME_START = tag("frame_start", int)  # the index in the input of the frame's first sample
+CARRIER_OFFSET = tag("carrier_offset", float32)
+DC_OFFSET = tag("dc_offset", complex64)
 Symbol: TypeAlias = array[complex64, SYMBOL_SAMPLES]
 LARGEST_SAMPLE = 1e7  # of either part; more, or a NaN, is read as zero
-_FLOAT32_INTEGERS = 1 << 24  # a float32 holds whole numbers below this, so an index takes two
 
 BLOCK = 2 * SHORT_PERIOD  # samples are taken, and searched, this many at a time
 _SPANNED = SHORT_PERIOD + BLOCK
@@ -100,29 +98,15 @@ def _dc_offset(samples: array[complex64, _BUFFER], long_period: int) -> complex6
 
 
 @computer
-def _emit_start(
-    io: Stream[None, complex64], first_sample: int, offset: float32, dc: complex64
-) -> None:
-    high, low = first_sample // _FLOAT32_INTEGERS, first_sample % _FLOAT32_INTEGERS
-    io.emit(array(complex64, [BREAK, START, high, low]))
-    io.emit(array(complex64, [offset, dc]))
-
-
-@computer
 def await_frame(io: Stream[complex64, None]) -> tuple[int, float32, complex64]:
-    """Skip records up to the next START, and read that.
+    """Skip symbols up to a frame's first.
 
     Returns:
         The index of the frame's first sample, its carrier's offset, and the DC offset.
     """
-    while True:
-        tag = io.take().real
-        if tag == START:
-            values = io.takes(4)
-            first_sample = int(values[0].real) * _FLOAT32_INTEGERS + int(values[1].real)
-            return first_sample, values[2].real, values[3]
-        if tag == SYMBOL:
-            io.takes(SYMBOL_SAMPLES)
+    while not io.has_tag(FRAME_START):
+        io.takes(SYMBOL_SAMPLES)
+    return io.tag(FRAME_START), io.tag(CARRIER_OFFSET), io.tag(DC_OFFSET)
 
 
 @computer
@@ -130,13 +114,12 @@ def _emit_symbol(io: Stream[None, complex64], samples: Symbol, is_inverted: bool
     if is_inverted:
         for i in range(SYMBOL_SAMPLES):
             samples[i] = samples[i].conjugate()
-    io.emit(SYMBOL)
     io.emit(samples)
 
 
 @transformer
 def synchronise(io: Stream[complex64, complex64]) -> None:
-    """Samples to records."""
+    """Samples to symbols."""
     # Places such as `end` are within the buffer, and `origin` is the stream's index of its first.
     samples = array(complex64, _BUFFER)
     end, origin = _KEPT, -_KEPT
@@ -193,8 +176,9 @@ def synchronise(io: Stream[complex64, complex64]) -> None:
                 latest_long_period = origin + long_period
                 is_inverted = found_inverted
                 dc = _dc_offset(samples, long_period)
-                first_sample = max(latest_long_period - LONG_GUARD - FIELD_SAMPLES, 0)
-                io.run(_emit_start(first_sample, offset, dc.conjugate() if is_inverted else dc))
+                io.put_tag(FRAME_START, max(latest_long_period - LONG_GUARD - FIELD_SAMPLES, 0))
+                io.put_tag(CARRIER_OFFSET, offset)
+                io.put_tag(DC_OFFSET, dc.conjugate() if is_inverted else dc)
                 first = long_period - lead - GUARD
                 for period in range(first, first + 2 * FFT_SIZE, FFT_SIZE):
                     io.run(_emit_symbol(samples[period : period + SYMBOL_SAMPLES], is_inverted))

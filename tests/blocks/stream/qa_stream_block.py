@@ -6,9 +6,9 @@ import pytest
 from gnuradio import blocks, gr, widelane
 from gnuradio.widelane.base.messages import to_pdu
 
-from flowgraphs import JUNK, Listener, Sender, run, through
+from flowgraphs import JUNK, Listener, Sender, run, tag, through
 from support import ROOT
-from widelane import InputError
+from widelane import InputError, stream
 from widelane.stream import Stream, array, computer, map, parameter, repeat, transformer, uint8
 
 PACKETS = ROOT / "examples" / "packets.py"
@@ -172,3 +172,78 @@ def test_what_is_refused():
     through(np.array([0, 1, 2], np.uint8), block)
     with pytest.raises(InputError, match="takes bit, which 2 is not"):
         block.raise_error()
+
+
+VOLUME, LOUD = stream.tag("volume", float), stream.tag("loud")
+
+
+@transformer
+def sum_and_difference(io: Stream[float, float]) -> None:
+    volume = 1.0
+    while True:
+        left = io.take()
+        if io.has_tag(VOLUME):
+            volume = io.tag(VOLUME)
+        right = io.take()
+        io.emit(volume * (left + right))
+        if left - right == 7:
+            io.put_tag(LOUD)
+        io.emit(left - right)
+
+
+def tags_of(sink):
+    return sorted((each.offset, str(each.key), str(each.value)) for each in sink.tags())
+
+
+def test_several_ports_with_their_tags():
+    left, right = np.arange(300_000.0), np.zeros(300_000)
+    graph = gr.top_block()
+    block = widelane.stream_program(sum_and_difference(), inputs=2, outputs=2)
+    note = tag(250_001, "note", pmt.intern("hello"))
+    graph.connect(blocks.vector_source_f(left, False, 1, [note]), (block, 0))
+    volume = tag(200_000, "volume", pmt.from_long(2))
+    graph.connect(blocks.vector_source_f(right, False, 1, [volume]), (block, 1))
+    sinks = [blocks.vector_sink_f() for _ in range(2)]
+    for port, sink in enumerate(sinks):
+        graph.connect((block, port), sink)
+    run(graph)
+    assert np.array_equal(sinks[0].data(), np.where(left < 200_000, left, 2 * left))
+    assert np.array_equal(sinks[1].data(), left)
+    passed = [(200_000, "volume", "2"), (250_001, "note", "hello")]
+    assert tags_of(sinks[0]) == passed and tags_of(sinks[1]) == [(7, "loud", "#t"), *passed]
+
+
+def total(items: array[uint8, 3]) -> uint8:
+    return sum(items)
+
+
+@pytest.mark.parametrize(("inputs", "places"), [(3, [4, 4, 4]), (1, [])])
+def test_tags_pass_only_where_the_output_keeps_step(inputs, places):
+    graph, sink = gr.top_block(), blocks.vector_sink_b()
+    block = widelane.stream_program(map(total), inputs=inputs)
+    for port in range(inputs):
+        graph.connect(blocks.vector_source_b([1] * 9, False, 1, [tag(4, "x")]), (block, port))
+    graph.connect(block, sink)
+    run(graph)
+    assert sink.data() == [3] * (3 * inputs) and [each.offset for each in sink.tags()] == places
+
+
+TIME, STAMP = stream.tag("rx_time", float), stream.tag("stamp", float)
+
+
+@computer
+def stamped(io: Stream[uint8, uint8]) -> bool:
+    io.put_tag(STAMP, io.tag(TIME) + 1)
+    io.emit(io.takes(2))
+    return True
+
+
+def test_a_pdus_metadata_is_its_tags():
+    graph = gr.top_block()
+    block = widelane.stream_program(stamped(), input_type="pdu", output_type="pdu")
+    time = pmt.make_tuple(pmt.from_uint64(5), pmt.from_double(0.25))
+    metadata = pmt.dict_add(pmt.make_dict(), pmt.intern("rx_time"), time)
+    Sender(graph, block, "pdus", [pmt.cons(metadata, pmt.make_u8vector(2, 1))])
+    listener = Listener(graph, block, "pdus")
+    run(graph)
+    assert [fields["stamp"] for fields, _ in listener.values] == [6.25]

@@ -159,7 +159,14 @@ def test_random_programs(tmp_path, seed):
     reference = Program(stage, interpret=True)
     compiled = Program(stage, vectorize=seed % 5 != 0, tables=seed % 7 != 0)
     for piece in chunks(items, rng):
-        ours, theirs = compiled.process(piece), reference.process(piece)
+        tags = [
+            (at, rng.choice(["level", "mark"]), at - 9)
+            for at in np.flatnonzero(rng.random(len(piece)) < 0.2)
+        ]
+        for program in (compiled, reference):
+            program.set(dict.fromkeys(program.parameters, len(piece)))
+        ours, theirs = compiled.process(piece, tags=tags), reference.process(piece, tags=tags)
+        assert ours.tags == theirs.tags, text
         assert same(ours.output, theirs.output), text
         assert ours.ends == theirs.ends or not compiled.has_packets
         assert (ours.controls, ours.consumed, ours.done) == (

@@ -47,20 +47,20 @@ class Inlet(gr.sync_block):
             self.call_items = max(call_bytes // sum(dtype.itemsize for dtype in inputs), 1)
         self._on_start, self._on_stop = on_start, on_stop
         self._on_samples, self._handle = on_samples, on_message
-        self._items_taken = 0
+        self.items_taken = 0
         # The output multiple sizes the buffers upstream. Left in force it would drop a file's end.
         self.set_output_multiple(self.call_items)
         for port in message_inputs:
             listen(self, port, on_message)
 
-    def tags(self, count: int) -> list[tuple[int, Any]]:
-        """The tags on the first port's next `count` items, in order, each with its item's index.
+    def tags(self, count: int, port: int = 0) -> list[tuple[int, Any]]:
+        """The tags on a port's next `count` items, in order, each with its item's index.
 
         The index counts from the start of the input. GNU Radio's own count starts again at each
         unlock().
         """
-        shift = self._items_taken - self.nitems_read(0)
-        tags = sorted(self.get_tags_in_window(0, 0, count), key=lambda tag: tag.offset)
+        shift = self.items_taken - self.nitems_read(port)
+        tags = sorted(self.get_tags_in_window(port, 0, count), key=lambda tag: tag.offset)
         return [(tag.offset + shift, tag) for tag in tags]
 
     def handle_waiting_messages(self) -> None:
@@ -73,14 +73,14 @@ class Inlet(gr.sync_block):
         self.set_output_multiple(1)
         self._on_start()
         if self.input_has_ended:
-            self.input_has_ended, self._items_taken = False, 0
+            self.input_has_ended, self.items_taken = False, 0
         return True
 
     def work(self, rows: Rows, _: Rows) -> int:
         count = min(len(rows[0]), self.call_items)
         if not self._on_samples(cut(rows, 0, count)):
             return WORK_DONE
-        self._items_taken += count
+        self.items_taken += count
         return count
 
     def stop(self) -> bool:

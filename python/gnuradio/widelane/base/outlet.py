@@ -24,7 +24,7 @@ class _State(Enum):
 
 
 class Outlet(Source):
-    """Plays out queued [port, sample] arrays, and tags at their given indices on every port.
+    """Plays out queued [port, sample] arrays, and tags at their given indices.
 
     The inlet's thread fills the queue, and the outlet's own thread empties it.
 
@@ -38,7 +38,7 @@ class Outlet(Source):
         self._state = _State.NEW
         self._changed = threading.Condition()
         self._queue: deque[np.ndarray] = deque()
-        self._tags: deque[tuple[int, Any]] = deque()
+        self._tags: deque[tuple[int, Any, int | None]] = deque()
         self._items_played = 0
         self._has_all_samples = False
 
@@ -59,9 +59,9 @@ class Outlet(Source):
                 self._queue.append(samples)
                 self._changed.notify_all()
 
-    def put_tag(self, index: int, tag: Any) -> None:
-        """Tag the output item `index`. Tags must come in order, and before their items."""
-        self._tags.append((index, tag))
+    def put_tag(self, index: int, tag: Any, port: int | None = None) -> None:
+        """Tag the item `index` of one port or all. Tags must come in order, before their items."""
+        self._tags.append((index, tag, port))
 
     def finish(self) -> None:
         """End the stream once the queue has been played."""
@@ -114,7 +114,7 @@ class Outlet(Source):
     def _play_tags(self, count: int) -> None:
         """Add the tags of the next `count` items. One that came late goes on the first of them."""
         while self._tags and self._tags[0][0] < self._items_played + count:
-            index, tag = self._tags.popleft()
+            index, tag, only_port = self._tags.popleft()
             offset = self.nitems_written(0) + max(index - self._items_played, 0)
-            for port in range(self._ports):
+            for port in range(self._ports) if only_port is None else [only_port]:
                 self.add_item_tag(port, offset, tag.key, tag.value, tag.srcid)

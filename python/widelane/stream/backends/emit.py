@@ -96,6 +96,10 @@ class _Function(Channels):
                     self.take(node.target)
                 case ir.Emit():
                     self.emit(node.value)
+                case ir.Peek():
+                    self.peek(node.target)
+                case ir.Flush():
+                    self.flush(node.target)
                 case ir.Report():
                     self._report(node)
                 case ir.Pipe():
@@ -247,7 +251,8 @@ class _Function(Channels):
         channel = Channel(number=number, item=pipe.item, ahead=pipe.ahead)
         module.pipes.append(channel)
         _Function(module, self.on_stack, source=outer_source, sink=channel).write(pipe.up)
-        for name in ("read", "write", "resume"):  # a pipe starts afresh each time that it is run
+        # A pipe starts afresh each time that it is run.
+        for name in ("read", "write", "resume", "origin"):
             self.put_state(channel, name, 0)
         self.source = channel
         self.pipe_ends[channel] = self.new_label()
@@ -293,7 +298,7 @@ def emit(unit: ir.Unit) -> Module:
     )
     # The caller uses these slots even if the program does not.
     for channel in (module.input, module.output):
-        for name in ("read", "write", "want"):
+        for name in ("read", "write", "want", "origin"):
             module.layout.scalar((channel, name))
     module.layout.scalar(INTERRUPT_FLAG)
 

@@ -132,6 +132,7 @@ class Channels(Values):
         size = self.mul(held, source.item.size)
         self.move(self._item_at(source, 0), self._next_to_read(), size)
         self.enter(moved)
+        self._advance(source, "origin", self.get_state(source, "read"))
         self.put_state(source, "read", 0)
         self.put_state(source, "write", held)
         self.put_state(source, "want", max(most, source.ahead) if source.ahead else count)
@@ -162,6 +163,16 @@ class Channels(Values):
             self._advance(self.source, "read", 1)
         else:
             self._take_in_parts(target, count)
+
+    def peek(self, target: ir.Var) -> None:
+        self._await_item(1, most=1, retry=self.enter_new())
+        index = self.add(self.get_state(self.source, "origin"), self.get_state(self.source, "read"))
+        self.put(self.address(target), index)
+
+    def flush(self, target: ir.Var) -> None:
+        retry = self.enter_new()
+        self._stop_if(self.compare("sgt", self.get_state(self.sink, "write"), 0), FILLED, retry)
+        self.put(self.address(target), self.get_state(self.sink, "origin"))
 
     def _take_in_parts(self, target: ir.Var, count: int) -> None:
         """Fill an array with whatever the source holds, as often as it takes."""

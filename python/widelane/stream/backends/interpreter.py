@@ -17,11 +17,13 @@ from widelane.stream.language.types import Array, ProgramError, scalar_of
 class _Request(Enum):
     TAKE = auto()
     EMIT = auto()
+    PEEK = auto()
+    FLUSH = auto()
     REPORT = auto()
 
 
-# Running statements are a generator. It yields a request with its value, is sent each item that it
-# takes, and returns the label of the Exit by which it was left, if any.
+# Running statements are a generator. It yields a request with its value, is sent the item or the
+# index that it has asked for, and returns the label of the Exit by which it was left, if any.
 Process = Generator[tuple[_Request, Any], Any, object]
 
 
@@ -42,6 +44,7 @@ class Interpreter:
         self._arrays: dict[ir.Var, np.ndarray] = {}
         self._process = self._run(unit.setup + unit.body)
         self._last_request: _Request | None = None
+        self._items_taken = 0
         self._is_interrupted = False
         self.done = False
         self.fault: ProgramError | None = None
@@ -57,15 +60,18 @@ class Interpreter:
         controls: list[Any] = []
         taken = 0
         while not (self.done or self.fault) and len(output) < most:
-            item = None
-            if self._last_request is _Request.TAKE:
-                if taken == len(items):
-                    break
+            answer = None
+            if self._last_request in (_Request.TAKE, _Request.PEEK) and taken == len(items):
+                break
+            if self._last_request is _Request.PEEK:
+                answer = self._items_taken
+            elif self._last_request is _Request.TAKE:
                 assert self._unit.takes
-                item = self._unit.takes(items[taken])
+                answer = self._unit.takes(items[taken])
                 taken += 1
+                self._items_taken += 1
             try:
-                self._last_request, value = self._process.send(item)
+                self._last_request, value = self._process.send(answer)
                 if self._last_request is _Request.EMIT:
                     output.append(value)
                 elif self._last_request is _Request.REPORT:
@@ -135,6 +141,10 @@ class Interpreter:
                     kind = scalar_of(node.value.type)
                     for item in np.array(self._value(node.value), kind.dtype, ndmin=1):
                         yield _Request.EMIT, kind(item)
+                case ir.Peek():
+                    self._store(node.target, (yield _Request.PEEK, None))
+                case ir.Flush():
+                    self._store(node.target, (yield _Request.FLUSH, None))
                 case ir.Report():
                     values = [self._value(variable) for variable in node.values]
                     yield _Request.REPORT, (node, values)
@@ -168,17 +178,28 @@ class Interpreter:
         """The takes of `down` are met by the emits of `up`. All other requests pass outward."""
         up, down = self._run(pipe.up), self._run(pipe.down)
         answer = None
+        waiting: list[Any] = []  # the item that `down` has peeked at
+        index = 0  # of the item that it will take next
         try:
             while True:
-                request, value = down.send(answer)
-                if request is not _Request.TAKE:
-                    answer = yield request, value
+                asked, value = down.send(answer)
+                if asked not in (_Request.TAKE, _Request.PEEK):
+                    answer = yield asked, value
                     continue
-                request, value = up.send(None)
-                while request is not _Request.EMIT:
-                    outer_answer = yield request, value
-                    request, value = up.send(outer_answer)
-                answer = value
+                answer_to_up = None
+                while not waiting:
+                    request, value = up.send(answer_to_up)
+                    if request is _Request.EMIT:
+                        waiting.append(value)
+                    elif request is _Request.FLUSH:
+                        answer_to_up = index
+                    else:
+                        answer_to_up = yield request, value
+                if asked is _Request.PEEK:
+                    answer = index
+                else:
+                    answer = waiting.pop()
+                    index += 1
         except StopIteration:  # one of the two has ended, and the pipe ends with it
             return None
 

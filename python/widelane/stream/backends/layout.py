@@ -52,8 +52,9 @@ class Layout:
 class Channel:
     """The buffer between two stages, or at an end of the program.
 
-    Its state is in four slots, whose keys are pairs of the channel and a name. It holds the items
+    Its state is in five slots, whose keys are pairs of the channel and a name. It holds the items
     from `read` to `write`, its writer stops at `want`, and `resume` is where the writer goes on.
+    `origin` is the index in the stream of the buffer's first item.
 
     Attributes:
         number: 0 for the program's input, 1 for its output, and more for pipes.

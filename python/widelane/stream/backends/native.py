@@ -118,6 +118,7 @@ class Machine:
         for kernel in module.kernels:
             self._slots[self._slot_of(kernel)] = kernel.address
         self._input_read = self._slot_of((module.input, "read"))
+        self._input_origin = self._slot_of((module.input, "origin"))
         self._input_write = self._slot_of((module.input, "write"))
         self._output_write = self._slot_of((module.output, "write"))
         self._output_want = self._slot_of((module.output, "want"))
@@ -135,6 +136,7 @@ class Machine:
     def run(self, items: np.ndarray, most: int) -> Progress:
         module, slots = self._module, self._slots
         output = np.empty(most + module.output.most_emitted, module.output.item.dtype)
+        slots[self._input_origin] += slots[self._input_read]
         slots[self._input_read] = 0
         slots[self._input_write] = len(items)
         slots[self._output_write] = 0

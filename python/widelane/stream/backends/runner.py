@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from widelane.stream.compiler.ir import Parameter, Report
+from widelane.stream.language.tags import Tag
 from widelane.stream.language.types import ProgramError
 
 
@@ -24,7 +25,8 @@ class Fault(Enum):
 class Progress(NamedTuple):
     """The items and control values that one run made, and how many items it took.
 
-    Each control value follows the number of items that had been emitted before it.
+    Each control value follows the number of items that had been emitted before it. Tags count
+    as control values here.
     """
 
     output: np.ndarray
@@ -61,7 +63,9 @@ def deliver(
     The caller gets Python's numbers, and copies of arrays.
     """
     plain = [v.copy() if v.ndim else v.item() for v in map(np.asarray, values)]
-    if report.text is None:
+    if report.tag_name is not None:
+        controls.append((emitted, Tag(emitted, report.tag_name, *plain)))
+    elif report.text is None:
         controls.append((emitted, tuple(plain) if report.is_tuple else plain[0]))
     elif report.is_fault:
         raise ProgramError(report.text.format(*plain))

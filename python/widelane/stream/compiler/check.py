@@ -87,13 +87,23 @@ class _Checker(Statements):
             self.fail(f"{refusal} like this")
         return result
 
-    def _stream_method(self, stream: Stream, name: str, argument: Any = None) -> Any:
+    def _stream_method(
+        self, stream: Stream, name: str, argument: Any = None, tag_value: Any = None
+    ) -> Any:
         if name == "run":
             return self._run(stream, self.python(parts.as_stage, argument))
+        if name in ("emit", "put_tag") and stream.output is None:
+            self.fail("this stream's type says that it emits None")
         if name == "emit":
             return self._emit(stream, argument)
+        if name == "put_tag":
+            return self.write_tag(argument, tag_value)
         if stream.input is None:
             self.fail("this stream's type says that it takes None")
+        if name == "has_tag":
+            return self.has_tag(argument)
+        if name == "tag":
+            return self.tag_value(argument)
         item = stream.taken or stream.input
         return self._take(item if name == "take" else self.python(array_of, item, argument))
 
@@ -111,8 +121,7 @@ class _Checker(Statements):
 
     def _emit(self, stream: Stream, value: Any) -> None:
         item = stream.output
-        if item is None:
-            self.fail("this stream's type says that it emits None")
+        assert item is not None
         value = self.node(value)
         kind = Array(item, value.type.length) if isinstance(value.type, Array) else item
         self.body.append(Emit(self.convert(value, kind)))

@@ -35,7 +35,8 @@ def _fused(pipe: Any) -> Any:
     passes_arrays = isinstance(emit.value.type, Array) or isinstance(target.type, Array)
     # The prelude will run even if no item is ever wanted, so nothing must be able to notice it.
     prelude_has_effects = ir.has_io(prelude) or ir.contains(prelude, ir.External)
-    if passes_arrays or prelude_has_effects or ir.contains(pipe.down, ir.Pipe):
+    counts_items = ir.contains(pipe, ir.Peek | ir.Flush)
+    if passes_arrays or prelude_has_effects or counts_items or ir.contains(pipe.down, ir.Pipe):
         return pipe
     one_round = (*work, ir.Assign(target, emit.value))
     down = ir.rewrite(pipe.down, lambda node: one_round if isinstance(node, ir.Take) else node)

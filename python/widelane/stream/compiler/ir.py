@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from widelane.stream.language.tags import TagKey
 from widelane.stream.language.types import INT, MOST_ITEMS, Array, Scalar
 
 
@@ -139,18 +140,51 @@ class Emit(Node):
 
 
 @dataclass(frozen=True, eq=False)
+class Peek(Node):
+    """Waits for the next item from upstream, and stores its index in that stream."""
+
+    target: Var
+
+
+@dataclass(frozen=True, eq=False)
+class Flush(Node):
+    """Waits until a pipe's other side has taken all, and stores the index of the next emit."""
+
+    target: Var
+
+
+@dataclass(frozen=True, eq=False)
+class ReadTag(Node):
+    """Looks for a tag on the next item. Before anything runs, it is made into a Peek."""
+
+    key: TagKey
+    is_found: Var
+    value: Var | None
+
+
+@dataclass(frozen=True, eq=False)
+class WriteTag(Node):
+    """Tags the next emit. Before anything runs, it is made into a Flush or a Report."""
+
+    key: TagKey
+    value: Any
+
+
+@dataclass(frozen=True, eq=False)
 class Report(Node):
-    """Hands values to the caller of the program: a control value, unless it has a `text`.
+    """Hands values to the caller of the program: a control value, unless it has a text or a tag.
 
     Attributes:
         text: A template for str.format(), which is printed with the values.
         is_fault: Whether that text instead stops the program, as its error.
+        tag_name: The name of a tag on the program's next item, whose value this is.
     """
 
     values: tuple[Var, ...]
     is_tuple: bool
     text: str | None = None
     is_fault: bool = False
+    tag_name: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -279,7 +313,7 @@ def contains(tree: Any, kinds: Any) -> bool:
 
 def has_io(tree: Any) -> bool:
     """Whether it deals with another stage or with the caller, and so may have to wait."""
-    return contains(tree, Take | Emit | Report | Pipe)
+    return contains(tree, Take | Emit | Peek | Flush | Report | Pipe)
 
 
 def size_of(tree: Any) -> int:
@@ -347,7 +381,7 @@ def written(node: Node) -> list[Var]:
     """The variables that a statement itself may change, apart from any statements inside it."""
     places: list[Any] = []
     match node:
-        case Assign() | Take():
+        case Assign() | Take() | Peek() | Flush():
             places = [node.target]
         case Loop():
             places = [node.counter]

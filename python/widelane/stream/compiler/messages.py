@@ -1,14 +1,55 @@
-"""Builds `print` and `assert`, whose texts are put together by the program's caller."""
+"""Builds what a stage says beside its items: tags, `print` and `assert`.
+
+The texts of the last two are put together by the program's caller.
+"""
 
 import ast
 from typing import Any
 
 from widelane.stream.compiler.expressions import NOT_CONSTANT
-from widelane.stream.compiler.ir import Assign, If, Report, Var, as_template, is_constant
+from widelane.stream.compiler.ir import (
+    Assign,
+    If,
+    ReadTag,
+    Report,
+    Var,
+    WriteTag,
+    as_template,
+    is_constant,
+)
 from widelane.stream.compiler.sequences import Sequences
+from widelane.stream.language.tags import TagKey
+from widelane.stream.language.types import bit
 
 
 class Messages(Sequences):
+    def _key(self, key: Any) -> TagKey:
+        if not isinstance(key, TagKey):
+            self.fail(
+                'declare a tag outside any function, as in GAIN = tag("gain", float)'
+            )
+        return key
+
+    def has_tag(self, key: Any) -> Var:
+        is_found = Var("is_found", bit)
+        self.body.append(ReadTag(self._key(key), is_found, None))
+        return is_found
+
+    def tag_value(self, key: Any) -> Var:
+        if self._key(key).type is None:
+            self.fail(f"the tag {key.name} has no value: declare it with a type")
+        is_found, value = Var("is_found", bit), Var(key.name, key.type)
+        text = as_template(f"{self.where}: the next item has no tag {key.name}")
+        self.body.append(ReadTag(key, is_found, value))
+        self.body.append(If(is_found, (), (Report((), True, text, is_fault=True),)))
+        return value
+
+    def write_tag(self, key: Any, value: Any) -> None:
+        kind = self._key(key).type
+        if (value is None) != (kind is None):
+            self.fail(f"the tag {key.name} carries {kind or 'no value'}")
+        self.body.append(WriteTag(key, self.convert(value, kind) if kind else None))
+
     def printing(self, call: ast.Call) -> None:
         marks = {"sep": " ", "end": "\n"}
         for keyword in call.keywords:

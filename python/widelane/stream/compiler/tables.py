@@ -56,7 +56,9 @@ def _cost(tree: Any) -> float:
 def _suits_a_table(node: Any) -> bool:
     """Whether this node touches only scalars, and ends without fault whatever their values."""
     match node:
-        case ir.Take() | ir.Emit() | ir.Report() | ir.Pipe() | ir.External() | ir.View():
+        case ir.Take() | ir.Emit() | ir.Peek() | ir.Flush() | ir.Report() | ir.Pipe():
+            return False
+        case ir.External() | ir.View():
             return False
         case ir.Var():
             return not isinstance(node.type, Array)

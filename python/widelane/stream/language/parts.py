@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from widelane.stream.language.functions import annotations_of, place_of, signature_of
+from widelane.stream.language.tags import TagKey
 from widelane.stream.language.types import Array, ProgramError, Scalar, scalar_of, type_from
 
 
@@ -52,6 +53,28 @@ class Stream:
 
         Args:
             value: One item, or an array of them.
+        """
+
+    def has_tag(self, key: TagKey) -> Any:
+        """Wait for the next item, without taking it, and return whether it has that tag.
+
+        Args:
+            key: From tag().
+        """
+
+    def tag(self, key: TagKey) -> Any:
+        """The value of the next item's tag. It is a fault if there is no such tag.
+
+        Args:
+            key: From tag().
+        """
+
+    def put_tag(self, key: TagKey, value: Any = None) -> None:
+        """Tag the item that is emitted next.
+
+        Args:
+            key: From tag().
+            value: The number that it carries, if it has a type.
         """
 
     def run(self, stage: "Stage") -> Any:

@@ -1,9 +1,10 @@
-"""Stream Program."""
+"""The block that runs a stream program."""
 
 import runpy
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -15,13 +16,14 @@ from gnuradio import blocks  # type: ignore[attr-defined]
 from gnuradio.widelane.base.block import Block
 from gnuradio.widelane.base.messages import Fields, Pmt, split_pdu, symbol, uniform_to_pmt
 from gnuradio.widelane.base.outlet import Outlet
+from gnuradio.widelane.stream.tags import StreamTags, tag_value, tags_from_metadata
 
 from widelane import InputError
 from widelane.dsp.rows import Rows
-from widelane.settings.stream import PROGRAM_NAME
+from widelane.settings.stream import INPUTS, OUTPUTS, PROGRAM_NAME
 
 if TYPE_CHECKING:
-    from widelane.stream import Program, Result, Stage
+    from widelane.stream import Program, Result, Stage, Tag
 
 _INTEGER_PORTS = {1: "byte", 2: "short", 4: "int", 8: "long"}  # by their items' bytes
 # A call that outlasts its flowgraph by this long is taken to be in an endless loop.
@@ -93,6 +95,8 @@ class stream_program(Block):
             program from its start, with its length in the parameter `pdu_length` if there is one.
         output_type: The same for the output port, or "none". With "pdu", each control value ends a
             PDU on the port `pdus`, which is dropped if that value is 0.
+        inputs: How many stream inputs there are. The program takes an item from each in turn.
+        outputs: How many stream outputs there are. It emits an item to each in turn.
     """
 
     def __init__(
@@ -104,6 +108,8 @@ class stream_program(Block):
         parameters: Mapping[str, Any] | None = None,
         input_type: str = "",
         output_type: str = "",
+        inputs: int = INPUTS.default,
+        outputs: int = OUTPUTS.default,
     ) -> None:
         self._compile = partial(_compiled, program, name)
         self.program = self._compile(arguments)
@@ -114,13 +120,15 @@ class stream_program(Block):
         if taken is None:
             raise InputError("a Stream Program needs an input: let it take from a Null Source")
         self._takes_pdus, self._sends_pdus = input_type == "pdu", output_type == "pdu"
+        self._inputs = 0 if self._takes_pdus else INPUTS.check(inputs)
+        self._outputs = 0 if emitted is None or self._sends_pdus else OUTPUTS.check(outputs)
         self._check_pdus(self.program)
         self._begin()
         handlers = {"parameters": self._on_parameters}
         super().__init__(
             "Stream Program",
-            inputs=[] if self._takes_pdus else [taken],
-            outputs=[] if emitted is None or self._sends_pdus else [emitted],
+            inputs=[taken] * self._inputs,
+            outputs=[] if emitted is None else [emitted] * self._outputs,
             handlers=handlers | {"pdus": self._on_pdu} if self._takes_pdus else handlers,
             message_outputs=["control", "pdus"] if self._sends_pdus else ["control"],
         )
@@ -167,7 +175,8 @@ class stream_program(Block):
         new.set({name: value for name, value in old.parameters.items() if name in new.parameters})
         self._check_pdus(new)
         self.program = new
-        self._begin()
+        self._restart()
+        self._tags = StreamTags(new, self._inputs, self._outputs, self._items_sent)
         self._watch_program()
 
     def _watch_program(self) -> None:
@@ -181,34 +190,43 @@ class stream_program(Block):
         self.program.set({name: fields.value(name) for name in fields})
 
     def _begin(self) -> None:
+        self._restart()
+        self._items_sent = 0  # to each output
+        self._tags = StreamTags(self.program, self._inputs, self._outputs, first_output=0)
+
+    def _restart(self) -> None:
         self.program.reset()
         self._metadata = pmt.make_dict()
-        self._packet: list[np.ndarray] = []  # what has been emitted since the last control value
-        self._packet_items = 0
+        self._undealt = np.empty(0, self.program.output_dtype)  # too few to give each output one
+        self._drop_packet()
 
     def _take_tag(self, index: int, tag: Any) -> None:
-        """A program has no fixed rate by which to place a tag, so none is passed on."""
+        """_consume() reads those of every port."""
 
     def _consume(self, rows: Rows) -> None:
-        self._is_done = self._feed(rows[0])
+        tags = self._tags.read(self._inlet, len(rows[0]))
+        self._is_done = self._feed(rows[0] if len(rows) == 1 else np.stack(rows, 1).ravel(), tags)
 
     def _on_pdu(self, message: Pmt) -> None:
         assert self.program.input_dtype is not None
         metadata, items = split_pdu(message, self.program.input_dtype)
         if "pdu_length" in self.program.parameters:
             self.program.set({"pdu_length": len(items)})
-        self._begin()
-        self._metadata = metadata
-        self._feed(items)
+        undealt = self._undealt
+        self._restart()
+        self._metadata, self._undealt = metadata, undealt
+        self._feed(items, tags_from_metadata(self.program, metadata) if len(items) else [])
         if not self.program.has_controls:  # or else what is left is a packet that was cut short
             self._send_packet(self._metadata)
 
-    def _feed(self, items: np.ndarray) -> bool:
+    def _feed(self, items: np.ndarray, tags: list[Any]) -> bool:
         """Run the program on the items, and return whether it has ended."""
         assert self._outlet is not None
         while True:
-            result = self._run(items[: self._most_taken])
+            piece = items[: self._most_taken]
+            result = self._run(piece, [tag for tag in tags if tag[0] < len(piece)])
             items = items[result.consumed :]
+            tags = [(at - result.consumed, *rest) for at, *rest in tags if at >= result.consumed]
             self._send(result)
             wants_more = result.is_limited or len(items) > 0
             # A program that emits without end must not outlast its flowgraph.
@@ -216,7 +234,7 @@ class stream_program(Block):
             if result.done or not wants_more or is_unwanted:
                 return result.done
 
-    def _run(self, items: np.ndarray) -> "Result":
+    def _run(self, items: np.ndarray, tags: list[Any]) -> "Result":
         """One call of the program. What it made before a fault is sent on, too."""
         from widelane.stream import ProgramError
 
@@ -226,7 +244,7 @@ class stream_program(Block):
             threading.Thread(target=self._outlet.on_stop, daemon=True).start()
         began_s = time.monotonic()
         try:
-            result = self.program.process(items, limit=_MOST_OUTPUT_ITEMS)
+            result = self.program.process(items, limit=_MOST_OUTPUT_ITEMS, tags=tags)
         except ProgramError as error:
             self._send(error.result)
             raise
@@ -240,21 +258,36 @@ class stream_program(Block):
     def _send(self, result: "Result") -> None:
         if self._sends_pdus:
             self._cut_into_packets(result)
-        else:
-            self._emit(result.output[None])
+        elif self._outputs:
+            self._deal(result)
         for value in result.controls:
             self._publish("control", value, uniform_to_pmt)
 
+    def _deal(self, result: "Result") -> None:
+        """Give the items to the outputs in turn."""
+        assert self._outlet is not None
+        self._tags.write(self._outlet, result.tags, len(result.output))
+        items = result.output
+        if len(self._undealt):
+            items = np.concatenate([self._undealt, items])
+        each = len(items) // self._outputs
+        self._undealt = items[each * self._outputs :].copy()
+        self._items_sent += each
+        self._emit(items[: each * self._outputs].reshape(each, self._outputs).T)
+
     def _cut_into_packets(self, result: "Result") -> None:
-        start = 0
+        start, tags = 0, deque(result.tags)
         for end, value in zip(result.ends, result.controls):
+            while tags and tags[0].at < end:
+                self._packet_tags.append(tags.popleft())
             self._add_to_packet(result.output[start:end])
             if isinstance(value, int) and value == 0:
-                self._packet, self._packet_items = [], 0
+                self._drop_packet()
             else:
                 control = uniform_to_pmt(value)
                 self._send_packet(pmt.dict_add(self._metadata, symbol("control"), control))
             start = end
+        self._packet_tags += tags
         self._add_to_packet(result.output[start:])
 
     def _add_to_packet(self, items: np.ndarray) -> None:
@@ -264,9 +297,16 @@ class stream_program(Block):
         if self._packet_items > _MOST_PACKET_ITEMS:
             raise InputError(f"a PDU would have more than {_MOST_PACKET_ITEMS} items")
 
+    def _drop_packet(self) -> None:
+        self._packet: list[np.ndarray] = []  # what has been emitted since the last control value
+        self._packet_tags: list[Tag] = []
+        self._packet_items = 0
+
     def _send_packet(self, metadata: Pmt) -> None:
         """One with no items is no packet."""
-        parts, self._packet, self._packet_items = self._packet, [], 0
-        if parts:
-            payload = np.concatenate(parts)
+        for tag in self._packet_tags:
+            metadata = pmt.dict_add(metadata, symbol(tag.name), tag_value(tag))
+        if self._packet:
+            payload = np.concatenate(self._packet)
             self._publish("pdus", payload, lambda items: pmt.cons(metadata, uniform_to_pmt(items)))
+        self._drop_packet()
