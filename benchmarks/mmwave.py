@@ -12,7 +12,7 @@ import migration_peer
 from measure import Row, measured, median_s, require
 from widelane.device import gpu_problem
 from widelane.device.transfer import page_locked
-from widelane.radar import NearFieldSimulator, RangeMigration
+from widelane.radar import NearFieldSimulator, RangeMigration, ScanImager
 from widelane.radar.mmwave.files import write_scan
 
 _DEPTHS_M = 0.2, 0.4, 0.2 / 256
@@ -56,6 +56,29 @@ def check_volume_file(folder: Path) -> None:
     _check(np.load(folder / "out.npz")["volume"], expected)
 
 
+def _projection_rows(device: str, side: int, depths: int) -> Iterator[Row]:
+    """A hand-held scan, with as many voxels across as it has sweeps."""
+    positions_m = np.random.default_rng(0).uniform(-0.06, 0.06, (side, side, 3)) * (1, 1, 0.02)
+    scan = scan_of(side)
+    for name, medium in (
+        ("in air", {}),
+        ("through a surface", {"permittivity": 2, "surface_m": 0.1}),
+    ):
+        settings: dict[str, Any] = {"step_m": 0.12 / side, "frequencies_hz": _BAND_HZ, **medium}
+        depths_m = 0.2, 0.4, 0.2 / depths
+        imager = ScanImager(
+            positions_m=positions_m,
+            distance_m=0.3,
+            depths_m=depths_m,
+            conjugate=False,
+            device=device,
+            **settings,
+        )
+        work = side**2 * imager.form(scan).values.size
+        seconds = median_s(partial(imager.form, scan), runs=3)
+        yield Row(f"back-projection {name}", work / seconds / 1e9, "G voxel-sweeps/s")
+
+
 def cpu(folder: Path) -> Iterator[Row]:
     scan, engine = scan_of(161), _engine(161, "cpu")
     volume = np.empty(engine.shape, np.complex64)
@@ -86,6 +109,7 @@ def cpu(folder: Path) -> Iterator[Row]:
         yield Row(
             "{0} x {0} in {1} x {2}, one core".format(side, *engine.padded), seconds * 1e3, "ms"
         )
+    yield from _projection_rows("cpu", side=40, depths=32)
 
 
 def gpu(_: Path) -> Iterator[Row]:
@@ -121,3 +145,4 @@ def gpu(_: Path) -> Iterator[Row]:
 
 def _waited(peer: migration_peer.Planned, scan: Any) -> None:
     peer(scan).device.synchronize()
+    yield from _projection_rows("cuda", side=128, depths=128)

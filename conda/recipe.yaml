@@ -30,9 +30,11 @@ requirements:
     - llvmlite >=0.45
     - matplotlib-base >=3.6
     - numpy >=1.24
+    - pyevtk >=1.6
     - pyfftw >=0.13
     - pynmeagps >=1.0.40
     - python
+    - rasterio >=1.3
     - scipy >=1.10
     - sigmf >=1.2.9
     - tqdm >=4.64

@@ -12,8 +12,8 @@ parameters:
   label: Formats
   dtype: enum
   default: both
-  options: [both, npz, png]
-  option_labels: [.npz and .png, .npz, .png]
+  options: [both, npz, png, tif, vti, sicd]
+  option_labels: [.npz and .png, .npz, .png, GeoTIFF, VTK (.vti), SICD (.nitf)]
 - id: numbered
   label: Number Frames
   dtype: bool
@@ -23,6 +23,11 @@ parameters:
   dtype: real
   default: '50'
   hide: part
+- id: looks
+  label: Looks (x, y)
+  dtype: int_vector
+  default: '[1, 1]'
+  hide: part
 
 inputs:
 - domain: message
@@ -30,6 +35,7 @@ inputs:
 
 asserts:
 - ${ 1 <= range_db <= 200 }
+- ${ len(looks) in (1, 2) and min(looks) >= 1 }
 
 templates:
   imports: |-
@@ -41,10 +47,11 @@ templates:
         formats="${formats}",
         numbered=${numbered},
         range_db=${range_db},
+        looks=${looks},
     )
 
 documentation: |-
-  Saves radar images as arrays and pictures. A file is replaced only by a whole one.
+  Saves radar images as arrays, pictures and maps. A file is replaced only by a whole one.
 
   Input:
     image: A PDU from an imager.
@@ -53,8 +60,9 @@ documentation: |-
     None.
 
   Parameters:
-    File: The endings are added.
+    File: The endings are added. A name with .tif, .vti or .nitf chooses that format.
     Number Frames: Keeps every frame, as image_0000.npz and so on; otherwise only the latest.
     Range: Of the picture, below its peak.
+    Looks: Averages the power of so many pixels, against speckle.
 
 file_format: 1

@@ -34,8 +34,10 @@ parameters:
   default: '[]'
 - id: conjugate
   label: Conjugate
-  dtype: bool
-  default: 'False'
+  dtype: raw
+  default: None
+  options: [None, 'True', 'False']
+  option_labels: [By the Focus, 'Yes', 'No']
 - id: delay_s
   label: Delay (s)
   dtype: real
@@ -67,6 +69,16 @@ parameters:
   hide: part
 - id: padding
   label: Padding
+  dtype: real
+  default: '0'
+  hide: part
+- id: permittivity
+  label: Permittivity
+  dtype: real
+  default: '1'
+  hide: part
+- id: pattern_deg
+  label: Even Out Beam (deg)
   dtype: real
   default: '0'
   hide: part
@@ -106,6 +118,8 @@ asserts:
 - ${ len(depths_m) in (0, 3) }
 - ${ -1e-3 <= delay_s <= 1e-3 }
 - ${ padding == 0 or 1 <= padding <= 16 }
+- ${ 1 <= permittivity <= 100 }
+- ${ 0 <= pattern_deg <= 180 }
 - ${ 1 <= threads <= 256 }
 
 templates:
@@ -128,6 +142,8 @@ templates:
         window="${window}",
         aperture_window="${aperture_window}",
         padding=${padding},
+        permittivity=${permittivity},
+        pattern_deg=${pattern_deg},
         live=${live},
         device="${device}",
         threads=${threads},
@@ -154,6 +170,8 @@ documentation: |-
     Calibration: A file with the instrument's response at each frequency, to divide by.
     Padding: Widens the aperture with zeros, against wrap-around. 0 widens it as far as each scan's
       echoes need.
+    Permittivity: Of a medium that the antenna touches, relative to air's.
+    Even Out Beam: Divides by the gain of an antenna with this one-way half-power width, unless 0.
     Live: Passes over a scan if a later one is waiting.
 
 file_format: 1

@@ -94,6 +94,21 @@ parameters:
   dtype: file_open
   default: 'auto'
   hide: part
+- id: permittivity
+  label: Permittivity
+  dtype: real
+  default: '1'
+  hide: part
+- id: surface_m
+  label: Surface (m)
+  dtype: raw
+  default: None
+  hide: part
+- id: pattern_deg
+  label: Even Out Beam (deg)
+  dtype: real_vector
+  default: '[]'
+  hide: part
 - id: delay_s
   label: Delay (s)
   dtype: real
@@ -148,6 +163,8 @@ asserts:
 - ${ 2 <= merge_base <= 64 }
 - ${ 0 <= beamwidth_deg <= 180 }
 - ${ -80 <= squint_deg <= 80 }
+- ${ 1 <= permittivity <= 100 }
+- ${ len(pattern_deg) in (0, 3) }
 - ${ -1e-3 <= delay_s <= 1e-3 }
 - ${ 0 <= frame_pulses <= 2**30 }
 - ${ 0 <= update_pulses <= 2**30 }
@@ -175,6 +192,9 @@ templates:
         aperture_window="${aperture_window}",
         beamwidth_deg=${beamwidth_deg},
         squint_deg=${squint_deg},
+        permittivity=${permittivity},
+        surface_m=${surface_m},
+        pattern_deg=${pattern_deg},
         background=${background},
         delay_s=${delay_s},
         frame_pulses=${frame_pulses},
@@ -189,7 +209,7 @@ documentation: |-
 
   Input:
     Pulses of any waveform, as vectors or PDUs. Each has a position tag or key (x, y, z in metres),
-      and perhaps reference_m.
+      and perhaps reference_m, receiver and velocity.
     position: A dict with those keys for each pulse, in order.
 
   Output:
@@ -199,7 +219,7 @@ documentation: |-
   Parameters:
     Waveform: A Radar Waveform, or None to take it from the pulses.
     X, Y: Start, stop (excluded) and step.
-    Height, Height Map: The ground's z, as a number, an array [y, x], or an .npy or .npz file.
+    Height, Height Map: The ground's z, as a number, an array [y, x], or an .npy, .npz or .tif file.
     Method: Fast factorized is 40 dB or closer to global with the sinc or cubic interpolation.
     Autofocus, Aperture Window: Apply to a frame's final image. The frame must fit in an eighth of
       the memory cap.
@@ -207,6 +227,9 @@ documentation: |-
       show whether they are a stripmap's, and its squint. 180 uses all.
     Background: A file with pulses of an empty scene to subtract, or one of the words mean, none and
       auto. That finds the instrument's own echo, and gives its level in the image's metadata.
+    Permittivity, Surface: Of the medium in which the pixels lie, and the z of its top. With None the
+      antennas are in it too.
+    Even Out Beam: The antenna's widths along and across the path, and its depression.
     Delay: The instrument's own, there and back.
     Pulses per Frame: 0 makes one image at the end of the input.
     Update Every: Pulses between running images, or 0 for none.

@@ -10,10 +10,11 @@ import pytest
 from support import ROOT
 
 SOURCE = ROOT / "python"
-SHARED = {"settings", "device", "dsp", "recording"}
+SHARED = {"settings", "device", "dsp", "earth", "recording"}
 MAY_USE = {
     "settings": set(),
     "device": {"settings"},
+    "earth": set(),
     "logs": {"settings"},
     "dsp": {"settings", "device"},
     "recording": SHARED,
@@ -43,7 +44,7 @@ FOLDER_ORDER = {
         ),
     ],
     "widelane.dvbt": ["standard", "symbols", "search", "decoding", "receiver"],
-    "widelane.radar": ["common", "sar", "mmwave"],
+    "widelane.radar": ["common", "formats", "instruments", "sar", "mmwave", "scanners"],
     "widelane.radar.sar": ["projection", "autofocus", "files"],
     "widelane.stream": ["language", "compiler", "backends"],
     "gnuradio.widelane": ["base", "io", "array", "coding", "gps", "radar", "stream"],

@@ -34,6 +34,10 @@ VARIANTS = {
         for taps, beam in ((0, 0), (0, 1), (2, 0), (6, 0))
         for polar in (0, 1)
     ],
+    "pairs.cu": [
+        ["-DREAL=float", "-DREFRACTS=0", "-DDIRECTED=0"],
+        ["-DREAL=double", "-DREFRACTS=1", "-DDIRECTED=1"],
+    ],
     "fft.cu": [
         ["-DSIZE=64", "-DPOINTS=8", "-DROWS=16", "-DINVERSE=0", "-DWEIGH=0", "-DMAP=0"],
         ["-DSIZE=2048", "-DPOINTS=16", "-DROWS=1", "-DINVERSE=1", "-DWEIGH=1", "-DMAP=1"],

@@ -21,9 +21,9 @@ def main(names: list[str]) -> None:
         sys.exit(f"widelane: {unknown[0]} is not one of {', '.join(groups)}")
 
     numpy_version = version("numpy")
-    sarkit_can_run = sys.version_info >= (3, 12) and not numpy_version.startswith("1.")
+    sarkit_can_run = not numpy_version.startswith("1.")
     if "test" in names and sarkit_can_run:
-        names = [*names, "cphd"]
+        names = [*names, "cphd", "sar-judges"]
 
     # GNU Radio breaks under any NumPy but the one it was built for.
     print(f"numpy=={numpy_version}")

@@ -9,6 +9,7 @@ from widelane.errors import InputError
 
 TIME = "time"
 AXES = ("east", "north", "up")
+ANGLES_ON_EARTH = ("latitude", "longitude")
 
 _Meaning = TypeVar("_Meaning")
 
@@ -36,6 +37,7 @@ _TIMES = _by_word({
     "us μs usec microsecond microseconds": Fraction(1, 10**6),
     "ns nsec nanosecond nanoseconds": Fraction(1, 10**9),
 })  # fmt: skip
+_DEGREES = _by_word({"deg degree degrees °": Fraction(1)})
 # These are not converted. They are known as units so that a line of them is not taken for a title.
 _OTHER_LENGTHS = {
     "ft", "feet", "foot", "in", "inch", "inches", "yd", "yards",
@@ -49,6 +51,7 @@ _FILLERS = {
     "pos", "position", "positions", "offset", "offsets", "coord", "coordinate", "coordinates",
     "axis", "local", "enu", "rel", "relative", "delta", "δ", "antenna", "ant", "element", "is",
     "gps", "utc", "unix", "stamp", "elapsed", "unit", "units", "and",
+    "msl", "amsl", "hae", "ellipsoid", "ellipsoidal", "wgs84",
 }  # fmt: skip
 
 
@@ -80,6 +83,8 @@ _NAMES = _by_word({
     "down dd": _Name("up", sign=-1),
     "d": _Name("up", sign=-1, is_vague=True),
     "h height alt altitude elev elevation vertical": _Name("up", is_vague=True),
+    "lat latitude": _Name("latitude"),
+    "lon long lng longitude": _Name("longitude"),
     "x dx": _Name("east", is_letter=True),
     "y dy": _Name("north", is_letter=True),
     "z dz": _Name("up", is_letter=True),
@@ -119,6 +124,8 @@ class Column:
     def check_unit(self) -> None:
         if not self.knows_unit:
             known = "s, ms, us or ns" if self.quantity == TIME else "m, cm, mm or km"
+            if self.quantity in ANGLES_ON_EARTH:
+                known = "degrees"
             raise InputError(
                 f"the unit {self.unit!r} of the column {self.heading or self.quantity!r} is not "
                 f"known: use {known}"
@@ -134,6 +141,8 @@ class Column:
         unit = unit.casefold()
         if self.quantity == TIME:
             measures_it = unit in _TIMES
+        elif self.quantity in ANGLES_ON_EARTH:
+            measures_it = unit in _ANGLES
         else:
             measures_it = unit not in _TIMES and unit not in _ANGLES
         return measures_it and _units_of(self.quantity).get(unit) != 1
@@ -147,6 +156,8 @@ class Column:
 
 
 def _units_of(quantity: str) -> dict[str, Fraction]:
+    if quantity in ANGLES_ON_EARTH:
+        return _DEGREES
     return _TIMES if quantity == TIME else _LENGTHS
 
 
@@ -215,7 +226,7 @@ def choose_columns(headings: list[str], quantities: tuple[str, ...]) -> list[Col
     if missing:
         present = ", ".join(heading for heading in headings if heading)
         problem = f"no column is headed {' or '.join(missing)}: it has {present}"
-        if any(map(is_geographic, headings)):
+        if any(map(is_geographic, headings)) and TIME not in quantities:
             problem += ", but positions must be in a local frame"
         raise InputError(problem)
     chosen = [_best(rivals[quantity]) for quantity in quantities]

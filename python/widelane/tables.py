@@ -14,12 +14,13 @@ from pathlib import Path
 import numpy as np
 
 from widelane.errors import InputError
-from widelane.headings import AXES, TIME
+from widelane.headings import ANGLES_ON_EARTH, AXES, TIME
 from widelane.table_layout import SHOWN_CHARACTERS, Layout, find_layout, names_all, with_unit_column
 from widelane.table_lines import SPACES, Line, is_number, stands_for_a_number
 
 POSITIONS = AXES
 TIMED_POSITIONS = (TIME, *AXES)
+TIMED_PLACES = (TIME, *ANGLES_ON_EARTH, AXES[-1])
 
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?P<mark>[.,])\d{3}")  # such as 1,234
 
@@ -42,8 +43,8 @@ def parse_table(text: str, quantities: tuple[str, ...]) -> np.ndarray:
 
     Args:
         text: The whole table.
-        quantities: POSITIONS or TIMED_POSITIONS. Columns are taken by their headings, or without
-            any in this order.
+        quantities: POSITIONS, TIMED_POSITIONS or TIMED_PLACES, whose angles are in degrees.
+            Columns are taken by their headings, or without any in this order.
     """
     texts = text.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ").splitlines()
     above, first_row = _find_first_row(texts, quantities)
@@ -60,6 +61,14 @@ def parse_table(text: str, quantities: tuple[str, ...]) -> np.ndarray:
         # Dividing by 100 is correctly rounded, which multiplying by 0.01 is not.
         table = table * [s.numerator for s in scales] / [s.denominator for s in scales]
     return table + 0.0  # which turns the -0 of a reversed axis into 0
+
+
+def headings_of(text: str, quantities: tuple[str, ...]) -> list[str]:
+    """The heading of each quantity, or none if the table does not head them all."""
+    above, first_row = _find_first_row(text.splitlines(), quantities)
+    if first_row is None or not any(names_all(line, quantities) for line in above):
+        return []
+    return [column.heading for column in find_layout(above, first_row, quantities).columns]
 
 
 def _find_first_row(

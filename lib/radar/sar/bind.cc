@@ -1,6 +1,7 @@
 #include "bindings.h"
 
 #include "widelane/radar/sar/criterion.h"
+#include "widelane/radar/sar/pairs.h"
 #include "widelane/radar/sar/plan.h"
 #include "widelane/radar/sar/project.h"
 
@@ -156,12 +157,30 @@ py::array criteria(const py::array& minus, const py::array& plus, int border,
   return result;
 }
 
+template <class Real>
+void add_pairs(const py::array& pairs, const py::array& profiles, const py::bytes& setting,
+               bool is_directed, const py::array& coordinates, const py::array& sums, int threads) {
+  require(profiles.ndim() == 2 && profiles.shape(1) >= 2, "the profiles are too short");
+  const int count = profiles.shape(0), points = sums.size();
+  const Real* rows = memory<const Real>(pairs, count * sizeof(Pair<Real>) / sizeof(Real));
+  const PairSources<Real> sources{reinterpret_cast<const Pair<Real>*>(rows),
+                                  memory<const Complex64>(profiles, 0), count,
+                                  int(profiles.shape(1)), from_bytes<Setting<Real>>(setting),
+                                  is_directed};
+  const Real* places = memory<const Real>(coordinates, 3 * size_t(points));
+  Complex64* out = memory<Complex64>(sums, points);
+  py::gil_scoped_release released;
+  project_pairs(sources, places, points, out, threads);
+}
+
 }  // namespace
 
 void bind_radar(py::module_ module) {
   module.def("reaching", reaching);
   module.def("plan", plan);
   module.def("patch_pairs", patch_pairs);
+  module.def("add_float_pairs", add_pairs<float>);
+  module.def("add_double_pairs", add_pairs<double>);
   module.def("run_step", run_step);
   module.def("criteria", criteria);
   module.attr("IMAGE_BYTES") = sizeof(Polar);

@@ -86,6 +86,19 @@ HWY_INLINE auto index_up_to(V whole, int add, int last) {
                  hn::Set(du, last));
 }
 
+// Adds a profile's values between each index and the next, turned by the phasors.
+HWY_INLINE void add_profile(const Complex64* profile, const uint32_t* index, const float* fraction,
+                            const float* cosine, const float* sine, int count, Points& points) {
+  for (int i = 0; i < count; i += kLanes) {
+    V a = pairs(profile, index + i), b = pairs(profile, index + i + 1);
+    V c = pairs(profile, index + i + 2), d = pairs(profile, index + i + 3);
+    transpose(a, b, c, d);
+    const V t = get(fraction + i);
+    accumulate(hn::MulAdd(hn::Sub(c, a), t, a), hn::MulAdd(hn::Sub(d, b), t, b), get(cosine + i),
+               get(sine + i), points, i);
+  }
+}
+
 template <bool kPolar, bool kBeam>
 HWY_NOINLINE void add_pulse(const Sight sight, const Beam& beam, const Complex64* profile, int bins,
                             Points& points) {
@@ -113,14 +126,7 @@ HWY_NOINLINE void add_pulse(const Sight sight, const Beam& beam, const Complex64
     }
     put_phasor(get(cosine + i), kBeam ? get(sine + i) : all(1), kBeam, cosine + i, sine + i);
   }
-  for (int i = 0; i < count; i += kLanes) {
-    V a = pairs(profile, index + i), b = pairs(profile, index + i + 1);
-    V c = pairs(profile, index + i + 2), d = pairs(profile, index + i + 3);
-    transpose(a, b, c, d);
-    const V t = get(fraction + i);
-    accumulate(hn::MulAdd(hn::Sub(c, a), t, a), hn::MulAdd(hn::Sub(d, b), t, b), get(cosine + i),
-               get(sine + i), points, i);
-  }
+  add_profile(profile, index, fraction, cosine, sine, count, points);
 }
 
 // The interpolator's kTaps weights, at a fraction of the way between the two middle taps.

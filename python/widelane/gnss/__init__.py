@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from widelane.lazy import import_on_use
 
 if TYPE_CHECKING:
+    from widelane.earth.position import Position
     from widelane.gnss.acquisition.acquisition import Acquisition
     from widelane.gnss.acquisition.detection import Detection
     from widelane.gnss.formats.nmea import nmea_sentences, void_sentences
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from widelane.gnss.navigation.navigator import Navigator
     from widelane.gnss.navigation.solver import solve_position
     from widelane.gnss.orbits.atmosphere import Ionosphere
-    from widelane.gnss.orbits.earth import Position
     from widelane.gnss.orbits.ephemeris import Ephemeris, best_ephemerides
     from widelane.gnss.orbits.navigation_file import NavigationFile
     from widelane.gnss.receiver.receiver import Receiver

@@ -7,7 +7,9 @@ from widelane.lazy import import_on_use
 if TYPE_CHECKING:
     from widelane.radar.common.findings import Beam, Correction, RemovedEcho
     from widelane.radar.common.image import Image
+    from widelane.radar.common.provenance import Provenance
     from widelane.radar.common.targets import Target
+    from widelane.radar.formats.writing import write_image
     from widelane.radar.mmwave.assembler import Scan, ScanAssembler
     from widelane.radar.mmwave.files import read_scan
     from widelane.radar.mmwave.migration import RangeMigration
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from widelane.radar.sar.files.track import Track, read_track
     from widelane.radar.sar.framer import Framed, PulseFramer
     from widelane.radar.sar.imager import SarImager
+    from widelane.radar.sar.instruments import open_sweeps
     from widelane.radar.sar.projection.compress import RangeCompressor
     from widelane.radar.sar.projection.grid import Grid
     from widelane.radar.sar.projection.history import PhaseHistory
@@ -29,6 +32,8 @@ if TYPE_CHECKING:
     )
     from widelane.radar.sar.simulator import SarSimulator
     from widelane.radar.sar.survey import Survey
+    from widelane.radar.scanners.imager import ScanImager
+    from widelane.radar.scanners.opening import open_scan
 else:
     __getattr__, __dir__ = import_on_use(__name__)
 
@@ -44,6 +49,7 @@ __all__ = [
     "MigrationSettings",
     "NearFieldSimulator",
     "PhaseHistory",
+    "Provenance",
     "PulseFramer",
     "RangeCompressor",
     "RangeMigration",
@@ -53,12 +59,16 @@ __all__ = [
     "SarSimulator",
     "Scan",
     "ScanAssembler",
+    "ScanImager",
     "SteppedFrequency",
     "Survey",
     "Target",
     "Track",
     "open_history",
+    "open_scan",
+    "open_sweeps",
     "read_scan",
     "read_track",
     "write_history",
+    "write_image",
 ]

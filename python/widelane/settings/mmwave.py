@@ -80,6 +80,14 @@ PADDING = Number(
     low=1,
     high=16,
 )
+PATTERN = Number(
+    name="pattern_deg",
+    description="Evens out the gain of an antenna with this one-way half-power width; 0 does not.",
+    default=0.0,
+    unit="deg",
+    low=0,
+    high=180,
+)
 VOLUME_RANGE_DB = replace(radar.RANGE_DB, default=30.0)
 
 # The simulator

@@ -31,6 +31,13 @@ DELAY = Number(
     low=-1e-3,
     high=1e-3,
 )
+PERMITTIVITY = Number(
+    name="permittivity",
+    description="That of the medium in which the scene lies, relative to air's.",
+    default=1.0,
+    low=1,
+    high=100,
+)
 
 # Simulators
 NOISE = Number(
@@ -59,7 +66,7 @@ RANGE_DB = Number(
 )
 IMAGE_FORMATS = Choice(
     name="formats",
-    description="Whether an image is saved as an array, as a picture, or as both.",
+    description="What is saved: an array and a picture, one of those, GeoTIFF, VTK or SICD.",
     default="both",
-    choices=("both", "npz", "png"),
+    choices=("both", "npz", "png", "tif", "vti", "sicd"),
 )

@@ -9,6 +9,7 @@ from widelane import InputError
 from widelane.files import replacing
 from widelane.radar import Image, Target
 from widelane.radar.common.picture import draw
+from widelane.radar.formats.writing import format_of, save_as
 from widelane.safeguards import check_holds_no_measurements
 from widelane_cli.common.destinations import check_outputs, may_write, picture_file
 from widelane_cli.common.output import Output, share_bar, table
@@ -22,7 +23,7 @@ def target_table(targets: Iterable[Target]) -> str:
 
 @contextmanager
 def output_files(
-    result: Path, plot: Path | None, inputs: Iterable[Path | None]
+    result: Path, plot: Path | None, inputs: Iterable[Path | None], *, is_image: bool = False
 ) -> Iterator[tuple[BinaryIO, BinaryIO | None]]:
     """Gives the files for a result and its picture, unless they would replace one of `inputs`.
 
@@ -31,7 +32,7 @@ def output_files(
     if Path("-") in (result, plot):
         raise InputError("the output must be a file, not standard output")
     check_outputs(inputs, {"a picture": plot}, [result])
-    if result.suffix.lower() not in (".npz", ""):
+    if not is_image and result.suffix.lower() not in (".npz", ""):
         raise InputError(f"the output is an .npz file, so it cannot be named {result}")
     with ExitStack() as stack:
         picture = stack.enter_context(picture_file(plot))
@@ -47,13 +48,15 @@ def image_files(
     """Gives a function that writes an image, and its picture with a title, as the options ask."""
 
     def write(image: Image, title: str) -> None:
+        image = image.multilooked(options["looks"])
         has_result = bool(image.values.any())
         if may_write(options["output"], has_result=has_result):
-            image.save(file)
+            save_as(kind, file, image)
         if picture and may_write(options["plot"], has_result=has_result):
             draw(picture, image, title, options["range_db"])
 
-    with output_files(options["output"], options["plot"], inputs) as (file, picture):
+    kind = format_of(options["output"])
+    with output_files(options["output"], options["plot"], inputs, is_image=True) as (file, picture):
         check_holds_no_measurements(options["output"])
         yield write
 

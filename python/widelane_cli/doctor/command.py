@@ -23,6 +23,8 @@ _LIBRARIES = (
     "matplotlib",
     "h5py",
     "dpkt",
+    "pyevtk",
+    "rasterio",
     "llvmlite",
 )
 _FAILED = 3  # the exit status of any command that could not do its work

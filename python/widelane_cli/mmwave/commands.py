@@ -7,8 +7,12 @@ import click
 from widelane.settings import mmwave as declared
 from widelane_cli.common.imaging_options import (
     automatic_option,
+    counts,
+    input_options,
     instrument_options,
+    medium_options,
     noise_options,
+    output_options,
     window_options,
 )
 from widelane_cli.common.options import (
@@ -16,16 +20,9 @@ from widelane_cli.common.options import (
     NUMBERS,
     Parsed,
     common_options,
-    frequency,
     setting_option,
     span,
 )
-
-
-def _band(text: str) -> list[float]:
-    if text.count(":") > 1:
-        raise ValueError("give the first and last frequency, such as 75G:110G, or the only one")
-    return [frequency(part) for part in text.split(":")]
 
 
 @click.group()
@@ -34,25 +31,35 @@ def mmwave() -> None:
 
 
 @mmwave.command()
-@click.argument("input", type=FILE)
-@click.option("-o", "--output", type=FILE, metavar="OUT.npz", required=True, help="The volume.")
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+@output_options
+@input_options
+@click.option("--points", type=Parsed("NX,NY", counts), help="Of an instrument's sweeps.")
 @click.option(
     "--step", "step_m", type=NUMBERS, metavar="DX[,DY]", help="Between points, in metres."
 )
-@click.option("--frequencies", type=Parsed("F0[:F1]", _band), help="The first and the last.")
 @setting_option("--distance", declared.DISTANCE)
 @click.option("--depths", "depths_m", type=Parsed("Z0:Z1:DZ", span), help="Metres; Z1 excluded.")
-@click.option("--variable", default="", help="The array's name, if the file has several.")
-@click.option("--conjugate", is_flag=True, help="The samples follow exp(+j2kR), as FMCW's do.")
+@click.option(
+    "--tx", type=NUMBERS, metavar="X,Y[,Z]", multiple=True, help="A transmitter's offset."
+)
+@click.option("--rx", type=NUMBERS, metavar="X,Y[,Z]", multiple=True, help="A receiver's offset.")
+@click.option(
+    "--conjugate/--no-conjugate",
+    default=None,
+    help="The samples follow exp(+j2kR), as FMCW's do. By default the file or the focus tells.",
+)
+@medium_options
+@setting_option("--pattern", declared.PATTERN)
 @instrument_options
-@click.option("--calibration", type=FILE, help="The instrument's response at each frequency.")
+@click.option("--calibration", type=FILE, help="The instrument's response by frequency or channel.")
 @setting_option("--serpentine", declared.SERPENTINE)
 @window_options
 @automatic_option("--padding", declared.PADDING)
 @setting_option("--range-db", declared.VOLUME_RANGE_DB)
 @common_options
 def form(**options: Any) -> int:
-    """Form a volume from a complex [x, y, frequency] array in an .npy, .npz or .mat file."""
+    """Form a volume from an .npy, .npz or .mat file, a DCA1000 capture or Touchstone files."""
     from widelane_cli.mmwave.form import run
 
     return run(options)

@@ -36,6 +36,7 @@ def run(options: dict[str, Any]) -> int:
         write_scan(
             file,
             scan,
+            conjugate=False,
             distance_m=SIMULATED_DISTANCE.default,
             step_m=simulator.step_m,
             frequencies_hz=simulator.frequencies_hz,

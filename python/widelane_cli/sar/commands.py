@@ -9,13 +9,18 @@ from widelane.settings import sar as declared
 from widelane.settings.radar import RANGE_DB
 from widelane_cli.common.imaging_options import (
     automatic_option,
+    input_options,
     instrument_options,
+    medium_options,
     noise_options,
+    output_options,
     window_options,
 )
 from widelane_cli.common.options import (
     FILE,
     NUMBER,
+    NUMBERS,
+    POSITION,
     Parsed,
     common_options,
     number,
@@ -48,10 +53,16 @@ def sar() -> None:
 
 @sar.command()
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
-@click.option("-o", "--output", type=FILE, metavar="OUT.npz", required=True, help="The image.")
+@output_options
+@input_options
+@click.option("--step", "step_m", type=NUMBER, help="Of a rail along x, in metres.")
+@click.option("--track", type=FILE, help="Where the antenna was, by time.")
+@click.option("--time-offset", type=NUMBER, help="The track's time at the recording's start.")
+@click.option("--sweep-time", type=NUMBER, help="Seconds, for an array of FMCW beats.")
+@click.option("--origin", type=POSITION, help="Where on Earth x, y and z start.")
 @click.option("--grid", type=Parsed("X0:X1:DX,Y0:Y1:DY", _grid), help="Metres; X1, Y1 excluded.")
 @click.option("--height", type=NUMBER, help="The z of level ground in metres (0).")
-@click.option("--heights", type=FILE, help="A height map, as .npy or .npz.")
+@click.option("--heights", type=FILE, help="A height map, as .npy, .npz or GeoTIFF.")
 @setting_option("--method", declared.METHOD)
 @setting_option("--merge-base", declared.MERGE_BASE)
 @setting_option("--interpolation", declared.INTERPOLATION)
@@ -61,7 +72,15 @@ def sar() -> None:
 @setting_option("--squint", declared.SQUINT)
 @instrument_options
 @click.option("--conjugate", is_flag=True, help="The radar has the opposite sign of phase.")
-@click.option("--channel", default="", help="Of a CPHD file (its reference channel).")
+@medium_options
+@click.option(
+    "--pattern",
+    "pattern_deg",
+    type=NUMBERS,
+    metavar="ALONG,ACROSS,DOWN",
+    callback=lambda _context, _option, given: given or (),
+    help="Evens out an antenna with these widths and this depression, in degrees.",
+)
 @setting_option(
     "--memory",
     declared.MEMORY,
@@ -75,7 +94,7 @@ def sar() -> None:
 @setting_option("--range-db", RANGE_DB)
 @common_options
 def form(**options: Any) -> int:
-    """Form an image from an .npz or CPHD file, or from Gotcha .mat files."""
+    """Form an image from an .npz, CPHD or Gotcha .mat files, or from an instrument's sweeps."""
     from widelane_cli.sar.form import run
 
     return run(options)

@@ -1,19 +1,43 @@
 """`sar form`."""
 
 import time
-from dataclasses import fields
+from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from widelane import InputError
-from widelane.radar import Grid, Image, PhaseHistory, SarImager, SarSettings, open_history
+from widelane.radar import (
+    Grid,
+    Image,
+    PhaseHistory,
+    SarImager,
+    SarSettings,
+    open_history,
+    open_sweeps,
+    read_track,
+)
 from widelane.radar.common.files import with_npz
+from widelane.radar.formats.sicd import check_sicd
+from widelane.radar.formats.writing import format_of
+from widelane.radar.instruments.opening import instrument_files
 from widelane.radar.sar.files.opening import on_heights, read_background
 from widelane.radar.sar.projection.memory import check_image_size
 from widelane.settings.radar import BACKGROUND
 from widelane_cli.common.imaging import image_files, reporting
 from widelane_cli.common.output import NO_SIGNAL, Output, note
+
+_OF_SWEEPS = (
+    "step_m",
+    "track",
+    "time_offset",
+    "frequencies",
+    "sweep_time",
+    "variable",
+    "axes",
+    "config",
+)
 
 
 def _grid(options: dict[str, Any], history: PhaseHistory) -> Grid:
@@ -28,7 +52,31 @@ def _grid(options: dict[str, Any], history: PhaseHistory) -> Grid:
         raise InputError("--height and --heights cannot be used together")
     grid = Grid(x_span, y_span, options["height"] or 0.0)
     check_image_size(grid, options["memory_bytes"])
-    return on_heights(grid, options["heights"]) if options["heights"] else grid
+    if options["heights"]:
+        return on_heights(grid, options["heights"], history.provenance.origin)
+    return grid
+
+
+def _history(options: dict[str, Any], inputs: list[Path]) -> PhaseHistory:
+    """A phase history's file has its own positions, and any other input is given them."""
+    origin, sweep_options = options["origin"], [name for name in _OF_SWEEPS if options[name]]
+    if sweep_options or instrument_files(inputs):
+        history = open_sweeps(
+            inputs,
+            step_m=options["step_m"],
+            track=read_track(options["track"], origin) if options["track"] else None,
+            time_offset_s=options["time_offset"],
+            frequencies_hz=options["frequencies"] or (),
+            sweep_s=options["sweep_time"],
+            **{name: options[name] for name in ("variable", "axes", "config", "channel")},
+        )
+    else:
+        history = open_history(inputs, channel=options["channel"])
+    if origin:
+        if history.provenance.origin not in (None, origin):
+            raise InputError("this input has an origin of its own, so --origin cannot be used")
+        history.provenance = replace(history.provenance, origin=origin)
+    return history.conjugated() if options["conjugate"] else history
 
 
 def _autofocus_line(summary: dict[str, float]) -> str:
@@ -72,12 +120,13 @@ def run(options: dict[str, Any]) -> int:
     imager = SarImager(scheduler=options["scheduler"], **settings)
     inputs = [with_npz(name) for name in options["inputs"]]
 
-    with image_files(options, [*inputs, options["heights"], background_file]) as write:
+    others = options["heights"], options["track"], options["config"], background_file
+    with image_files(options, [*inputs, *others]) as write:
         began_s = time.perf_counter()
-        history = open_history(inputs, channel=options["channel"])
-        if options["conjugate"]:
-            history = history.conjugated()
+        history = _history(options, inputs)
         imager.grid = _grid(options, history)
+        if format_of(options["output"]) == "sicd":
+            check_sicd(imager.blank(history).multilooked(options["looks"]))
         with reporting("imaging", output) as progress:
             image = imager.form(history, progress)
         elapsed_s = time.perf_counter() - began_s
@@ -96,6 +145,8 @@ def run(options: dict[str, Any]) -> int:
         "removed_echo": vars(image.removed_echo) if image.removed_echo else None,
         "stripmap": image.beam.summary() if image.beam else None,
     }
+    if origin := image.provenance.origin:
+        result["origin"] = vars(origin)
     if image.correction:
         result["autofocus"] = image.correction.summary()
     output.result(result, _text(result, image))

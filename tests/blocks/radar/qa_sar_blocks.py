@@ -10,7 +10,8 @@ from flowgraphs import JUNK, Listener, Sender, run, tag
 from scenes import GOTCHA_SPAN, RAIL_HZ, clutter, command_json, form, rail, ser_db, side_looking
 from support import as_pairs, complex_noise
 from widelane import InputError
-from widelane.radar import Grid, Image, PhaseHistory, Track, write_history
+from widelane.earth.position import Position
+from widelane.radar import Fmcw, Grid, Image, PhaseHistory, Track, write_history
 
 HISTORY, SPAN = clutter(side_looking(90), samples=64), (-9, 9, 0.3)
 EXACT = form(HISTORY, Grid(SPAN, SPAN), method="gbp").values
@@ -230,3 +231,42 @@ def test_a_rails_echo_and_delay_in_the_block(tmp_path):
         assert image.peak_m == pytest.approx({"x": 0.1, "y": 0.5})
         assert ("removed_echo_db" in fields) == (background == "auto")
         assert fields.number("squint_deg") == pytest.approx(0, abs=1)
+
+
+@pytest.mark.parametrize("name", ["map.tif", "map.nitf", "map.vti"])
+@pytest.mark.parametrize("update_pulses", [0, 150])
+def test_a_drones_image_keeps_its_place_and_its_motion(tmp_path, name, update_pulses):
+    if name.endswith("nitf"):
+        pytest.importorskip("sarkit")
+    origin, times_s = Position(48.0, 11.0, 0.0), np.arange(400 * 256) / 256e3
+    rows = []
+    for time_s in np.linspace(0, 0.4, 5):
+        place = Position.from_ecef(origin.ecef_m() + [10 * time_s, 0, 10] @ origin.enu_axes())
+        rows.append(f"{time_s},{place.lat_deg:.12f},{place.lon_deg:.12f},{place.height_m:.6f}")
+    (tmp_path / "track.csv").write_text("\n".join(["time,lat,lon,height", *rows]))
+    delays_s = 2 * np.sqrt((30 - 10 * times_s) ** 2 + 51**2 + 10**2) / 299_792_458
+    sent_hz = 24e9 + 250e9 * (np.arange(len(times_s)) % 256 / 256e3 - delays_s / 2)
+    framer = widelane.pulse_framer(
+        tmp_path / "track.csv",
+        rate_hz=256e3,
+        interval=256,
+        samples=256,
+        waveform=Fmcw(24e9, 250e9, 256e3),
+    )
+    imager = widelane.sar_backprojection(
+        samples=256,
+        x=(29, 31, 0.05),
+        y=(50, 52, 0.05),
+        beamwidth_deg=180,
+        update_pulses=update_pulses,
+    )
+    graph, sink = gr.top_block(), widelane.image_sink(tmp_path / name)
+    graph.connect(blocks.vector_source_c(np.exp(2j * np.pi * delays_s * sent_hz)), framer, imager)
+    graph.msg_connect(imager, "image", sink, "image")
+    listener = Listener(graph, imager, "image")
+    run(graph)
+    image, _ = read_image(listener.raw[-1])
+    assert image.peak_m == pytest.approx({"x": 30, "y": 51})
+    assert image.provenance.origin.lat_deg == pytest.approx(48, abs=1e-9)
+    assert sink.error is None and (tmp_path / name).stat().st_size > 40 * 40 * 8
+    assert np.ptp(image.collection.times_s) == pytest.approx(0.399)

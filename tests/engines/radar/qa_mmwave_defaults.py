@@ -5,8 +5,7 @@ import pytest
 
 from scenes import LIGHT_MPS, plate_scan, point_scan
 from support import complex_noise, relative_error
-from widelane import InputError
-from widelane.radar import NearFieldSimulator, RangeMigration, read_scan
+from widelane.radar import NearFieldSimulator, RangeMigration
 
 BAND_HZ, ELEVEN_HZ = np.linspace(77e9, 81e9, 16), np.linspace(77e9, 81e9, 11)
 
@@ -162,12 +161,6 @@ def test_a_serpentine_is_found(device, axis, frequencies_hz):
     image = engine.form(engine.device.xp.asarray(scan))
     assert engine.serpentine == axis
     assert relative_error(image.values, engine.form(upright).values) < 1e-4
-
-
-def test_positions_that_would_be_ignored_are_refused(tmp_path):
-    np.savez(tmp_path / "a.npz", scan=complex_noise(0, 4, 5), positions_m=np.zeros((4, 5, 3)))
-    with pytest.raises(InputError, match=r"a\.npz: it has positions_m"):
-        read_scan(tmp_path / "a.npz")
 
 
 def test_a_volume_does_not_depend_on_the_scans_before(device):

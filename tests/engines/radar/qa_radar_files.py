@@ -1,6 +1,7 @@
 """Phase histories, height maps and tracks as files, and the pulse framer."""
 
 import pickle
+from dataclasses import astuple
 from itertools import pairwise
 
 import numpy as np
@@ -21,6 +22,7 @@ from widelane.radar import (
     open_history,
     read_track,
     write_history,
+    write_image,
 )
 from widelane.radar.sar.files.opening import on_heights
 
@@ -131,15 +133,31 @@ def test_gotcha_files(tmp_path):
             open_history([first, second])
 
 
-def save_cphd(path, history, sweeps_hz, *, sign=-1, integers=False, domain="FX"):
+def save_cphd(
+    path,
+    history,
+    sweeps_hz,
+    *,
+    sign=-1,
+    integers=False,
+    domain="FX",
+    delays_s=(0, 0),
+    receivers_m=None,
+):
     """With sarkit's writer, as if the scene lay at 40° N, 84° W."""
     cphd, wgs84 = pytest.importorskip("sarkit.cphd"), pytest.importorskip("sarkit.wgs84")
     import lxml.etree
 
     place = (40, -84, 250)
     origin = wgs84.geodetic_to_cartesian(place)
-    antenna = origin + history.positions_m @ [f(place) for f in (wgs84.east, wgs84.north, wgs84.up)]
+    axes = [f(place) for f in (wgs84.east, wgs84.north, wgs84.up)]
+    antenna = origin + history.positions_m @ axes
+
+    def xyz(vector):
+        return "".join(f"<{name}>{value}</{name}>" for name, value in zip("XYZ", vector))
+
     sizes = {"TxPos": 3, "RcvPos": 3, "SRPPos": 3, "SC0": 1, "SCSS": 1, "AmpSF": 1}
+    sizes |= {"TDTropoSRP": 1, "TDIonoSRP": 1, "TxTime": 1, "RcvTime": 1}
     layout = "".join(
         f"<{name}><Offset>{offset}</Offset><Size>{size}</Size>"
         f"<Format>{'X=F8;Y=F8;Z=F8;' if size == 3 else 'F8'}</Format></{name}>"
@@ -150,10 +168,12 @@ def save_cphd(path, history, sweeps_hz, *, sign=-1, integers=False, domain="FX")
         <CollectionID><CollectType>MONOSTATIC</CollectType><Classification>U</Classification>
         <ReleaseInfo>U</ReleaseInfo></CollectionID>
         <Global><DomainType>{domain}</DomainType><SGN>{sign:+}</SGN></Global>
-        <SceneCoordinates><IARP><ECF>{"".join(f"<{a}>{v}</{a}>" for a, v in zip("XYZ", origin))}
-        </ECF></IARP></SceneCoordinates>
+        <SceneCoordinates><IARP><ECF>{xyz(origin)}</ECF></IARP><ReferenceSurface><Planar>
+        <uIAX>{xyz(axes[1])}</uIAX><uIAY>{xyz(-axes[0])}</uIAY></Planar></ReferenceSurface>
+        <ImageArea><X1Y1>{xyz((-9, -12))}</X1Y1><X2Y2>{xyz((9, 6))}</X2Y2></ImageArea>
+        </SceneCoordinates>
         <Data><SignalArrayFormat>{"CI4" if integers else "CF8"}</SignalArrayFormat>
-        <NumBytesPVP>96</NumBytesPVP><Channel><Identifier>HH</Identifier>
+        <NumBytesPVP>128</NumBytesPVP><Channel><Identifier>HH</Identifier>
         <NumVectors>{history.pulses}</NumVectors><NumSamples>{history.length}</NumSamples>
         <SignalArrayByteOffset>0</SignalArrayByteOffset><PVPArrayByteOffset>0</PVPArrayByteOffset>
         </Channel></Data><Channel><RefChId>HH</RefChId></Channel><PVP>{layout}</PVP></CPHD>
@@ -165,6 +185,10 @@ def save_cphd(path, history, sweeps_hz, *, sign=-1, integers=False, domain="FX")
         antenna + 0.004,
         origin,
     )
+    if receivers_m is not None:
+        vectors["TxPos"], vectors["RcvPos"] = antenna, origin + np.dot(receivers_m, axes)
+    vectors["TDTropoSRP"], vectors["TDIonoSRP"] = delays_s
+    vectors["TxTime"] = vectors["RcvTime"] = 0.01 * np.arange(history.pulses)
     vectors["SC0"], vectors["SCSS"] = np.transpose(sweeps_hz)
     vectors["AmpSF"] = np.abs(samples).max(axis=1) / 30_000
     signal = ((samples if sign < 0 else samples.conj()) / vectors["AmpSF"][:, None]).astype("F")
@@ -200,6 +224,43 @@ def test_cphd_whose_sweeps_differ(tmp_path):
         (tmp_path / "cut.cphd").write_bytes(path.read_bytes()[:size])
         with pytest.raises(InputError, match="damaged or cut short"):
             open_history(tmp_path / "cut.cphd")
+
+
+@pytest.mark.parametrize("receiver_m", [None, (-900, 2000, 700)])
+def test_cphd_through_the_atmosphere_onto_its_own_area(tmp_path, receiver_m):
+    """The delays are far beyond the Earth's, so that they show in a small scene."""
+    path_m, troposphere, ionosphere = side_looking(200), 0.05, 0.02
+    ends_m = np.array([path_m, np.broadcast_to(receiver_m or path_m, path_m.shape)])
+    reference_m = np.linalg.norm(ends_m, axis=2).mean(axis=0)
+    ranges_m = np.linalg.norm(ends_m - (8, -4, 0), axis=2).mean(axis=0) - reference_m
+    frequencies_hz = 9.3e9 + 3e6 * np.arange(100)
+    slowed_hz = frequencies_hz * (1 + troposphere) - ionosphere * 9.45e9**2 / frequencies_hz
+    samples = np.exp(-4j * np.pi / LIGHT_MPS * np.outer(ranges_m, slowed_hz))
+    delays_s = np.outer([troposphere, ionosphere], 2 * reference_m / LIGHT_MPS)
+    history = PhaseHistory(samples, path_m, GOOD.waveform)
+    path = save_cphd(
+        tmp_path / "a.cphd", history, (9.3e9, 3e6), delays_s=delays_s, receivers_m=receiver_m
+    )
+    history = open_history(path)
+    assert abs(form(history, GRID).values[10, 34]) == pytest.approx(20_000, rel=0.01)
+    image = form(history)
+    assert image.axes["x"][[0, -1]] == pytest.approx([-6, 12], abs=image.step_m("x"))
+    assert astuple(image.provenance.origin) == pytest.approx((40, -84, 250))
+    if receiver_m is None:
+        from sarkit.verification import SicdConsistency
+
+        write_image(tmp_path / "a.nitf", image)
+        with (tmp_path / "a.nitf").open("rb") as file:
+            checker = SicdConsistency.from_file(file)
+            checker.check()
+        assert not checker.failures()
+
+
+@pytest.mark.skipif(np.__version__ >= "2", reason="sarkit runs on this NumPy")
+def test_cphd_is_refused_with_the_reason(tmp_path):
+    (tmp_path / "a.cphd").write_bytes(b"CPHD/1.1.0\n")
+    with pytest.raises(InputError, match="sarkit, which needs NumPy 2"):
+        open_history(tmp_path / "a.cphd")
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -245,7 +306,8 @@ def test_tracks_as_people_save_them(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("time,lat,lon,alt\n0,40,-84,9\n1,40,-84,9\n", "no column is headed east or north"),
+        ("time,lat,lon,alt\n0,140,-84,9\n1,40,-84,9\n", "latitude must be"),
+        ("time,lat,lon,alt_ft\n0,40,-84,9\n1,40,-84,9\n", "'ft' of the column 'alt_ft'"),
         ("time_min,x,y,z\n0,1,2,3\n1,1,2,3\n", "'min' of the column 'time_min'"),
         ("0,1,2,3\n1,1,2\n", "line 2 is not"),
         ("0,1,2,3\n1,1,5,2,3\n", "line 2 is not"),

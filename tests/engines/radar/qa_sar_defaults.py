@@ -143,7 +143,9 @@ def test_a_stream_finds_the_same(settings):
     history = strip(10, ONE)
     history.samples += 3
     stream = SarStream(STRIP, device="cpu", **settings)
-    places = np.c_[history.positions_m, np.tile([0, 0, 1], (history.pulses, 1))]
+    places = np.c_[
+        history.positions_m, np.tile([0, 0, 1, *[np.nan] * 3, 0, 0, 0, np.nan], (history.pulses, 1))
+    ]
     stream.push(history.samples, places, history.waveform)
     image, whole = stream.flush()[0].image, form(history, STRIP)
     assert ser_db(image.values, whole.values) > 40 and ghost_db(image) < -24

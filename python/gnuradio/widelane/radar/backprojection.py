@@ -1,6 +1,7 @@
 """SAR Back-Projection."""
 
 from collections import deque
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,12 +12,14 @@ from gnuradio.widelane.base.block import Block
 from gnuradio.widelane.base.messages import Fields, Pmt, split_pdu, to_python
 from gnuradio.widelane.radar.messages import (
     COMPLEX,
+    OWN_KEYS,
     PLACE_KEYS,
     UNPLACED,
     LatestWaveform,
     image_pdu,
     place_from,
     pulse_ports,
+    read_provenance,
     read_reals,
 )
 from numpy.typing import ArrayLike
@@ -24,15 +27,15 @@ from numpy.typing import ArrayLike
 from widelane import InputError
 from widelane.dsp.rows import Rows
 from widelane.errors import check_count
-from widelane.radar import Grid
+from widelane.radar import Grid, Provenance
 from widelane.radar.common.spans import Span
 from widelane.radar.common.values import LARGEST_SAMPLE
-from widelane.radar.sar.files.opening import on_heights, read_background
+from widelane.radar.sar.files.opening import is_geotiff, on_heights, read_background
 from widelane.radar.sar.projection.memory import PULSE_BYTES, check_image_size, megabytes
 from widelane.radar.sar.projection.waveform import Waveform
 from widelane.radar.sar.stream import POSITION, SarFrame, SarStream
 from widelane.settings.common import DEVICE, THREADS
-from widelane.settings.radar import APERTURE_WINDOW, BACKGROUND, DELAY, WINDOW
+from widelane.settings.radar import APERTURE_WINDOW, BACKGROUND, DELAY, PERMITTIVITY, WINDOW
 from widelane.settings.sar import (
     BEAMWIDTH,
     FRAME_PULSES,
@@ -72,7 +75,7 @@ class sar_backprojection(Block):
         x: The grid's start, stop and step along x in metres. The stop is excluded.
         y: The same along y.
         height_m: The z of level ground, or a height map [y, x].
-        heights_file: A height map as an .npy or .npz file, in place of `height_m`.
+        heights_file: A height map as an .npy, .npz or GeoTIFF file, in place of `height_m`.
         waveform: What the pulses are. Without it, they must name their own.
         positions: "tags" if each pulse brings its position, or "messages" if the positions come in
             order on the `position` port.
@@ -88,6 +91,10 @@ class sar_backprojection(Block):
         background: What to subtract from each pulse: a pulse, a file with pulses of the empty
             scene, "auto" for the instrument's own echo, "mean" or "none".
         delay_s: The instrument's own delay, there and back.
+        permittivity: That of the medium in which the pixels lie, relative to air's.
+        surface_m: The z of that medium's flat top. With None, the antennas are in it too.
+        pattern_deg: To even out the antenna's gain in a frame's final image: its one-way half-power
+            widths along the path and across it, and how far below the horizon it points.
         autofocus: Whether to correct the path and the phase in a frame's final image.
         memory_bytes: The cap on the image, the pulses and the workspace together.
         device: "cpu", "cuda", or "auto" for whichever is faster.
@@ -117,6 +124,9 @@ class sar_backprojection(Block):
         squint_deg: float = SQUINT.default,
         background: Any = BACKGROUND.default,
         delay_s: float = DELAY.default,
+        permittivity: float = PERMITTIVITY.default,
+        surface_m: float | None = None,
+        pattern_deg: Sequence[float] = (),
         autofocus: bool = False,
         memory_bytes: float = MEMORY.default,
         device: str = DEVICE.default,
@@ -134,6 +144,9 @@ class sar_backprojection(Block):
             "squint_deg": squint_deg,
             "background": _background_from(background),
             "delay_s": delay_s,
+            "permittivity": permittivity,
+            "surface_m": surface_m,
+            "pattern_deg": pattern_deg,
             "autofocus": autofocus,
             "memory_bytes": memory_bytes,
             "device": device,
@@ -142,6 +155,9 @@ class sar_backprojection(Block):
         self._grid, self._own_waveform = Grid(x, y, height_m), waveform
         if heights_file:
             check_image_size(self._grid, memory_bytes)
+        # A GeoTIFF is read once the pulses have said where on Earth they are.
+        self._map_file = heights_file if heights_file and is_geotiff(heights_file) else ""
+        if heights_file and not self._map_file:
             self._grid = on_heights(self._grid, heights_file)
         self._positions_are_messages = POSITIONS.check(positions) == "messages"
         handlers = {} if samples else {"pulses": self._on_pulse}
@@ -158,6 +174,8 @@ class sar_backprojection(Block):
 
     def _begin(self) -> None:
         self._stream = SarStream(self._grid, **self._arguments)
+        self._provenance = Provenance()
+        self._stream_provenance = None if self._map_file else self._provenance
         self._waveform = LatestWaveform(self._own_waveform)
         self._tags: list[tuple[int, Any]] = []
         self._lasting_place = UNPLACED.copy()  # has the tags that hold until the next
@@ -179,18 +197,24 @@ class sar_backprojection(Block):
                 self._take(pulses[taken:index], places[taken:index])
                 self._waveform.take(tag.value)
                 taken = index
+            elif key == "provenance":
+                self._take(pulses[taken:index], places[taken:index])
+                self._provenance = read_provenance(tag.value)
+                taken = index
             elif key in PLACE_KEYS and not self._positions_are_messages:
-                # A position belongs to one pulse, and the other tags hold until the next.
-                tagged = slice(index, index + 1) if key == "position" else slice(index, None)
+                tagged = slice(index, index + 1) if key in OWN_KEYS else slice(index, None)
                 places[tagged, PLACE_KEYS[key]] = _place_tag_values(key, tag.value, first + index)
         self._take(pulses[taken:], places[taken:])
         self._lasting_place = places[-1].copy()
-        self._lasting_place[POSITION] = UNPLACED[POSITION]
+        for key in OWN_KEYS:
+            self._lasting_place[PLACE_KEYS[key]] = np.nan
         self._tags.clear()
 
     def _take(self, pulses: np.ndarray, places: np.ndarray) -> None:
         if not len(pulses):
             return
+        if self._provenance != self._stream_provenance:
+            self._change_site()
         first, waveform = self._pulse_count, self._waveform.get()
         self._pulse_count += len(pulses)
         is_finite = (np.abs(pulses) < LARGEST_SAMPLE).all(axis=1)
@@ -206,6 +230,14 @@ class sar_backprojection(Block):
             raise InputError(f"pulse {first + is_unplaced.argmax()} has no position tag")
         self._send(self._stream.push(pulses[is_finite], places[is_finite], waveform))
 
+    def _change_site(self) -> None:
+        self._send(self._stream.flush())
+        grid, origin = self._grid, self._provenance.origin
+        if self._map_file:
+            grid = on_heights(grid, self._map_file, origin)
+        self._stream = SarStream(grid, provenance=self._provenance, **self._arguments)
+        self._stream_provenance = self._provenance
+
     def _on_pulse(self, message: Pmt) -> None:
         try:
             metadata, pulse = split_pdu(message, COMPLEX)
@@ -213,6 +245,8 @@ class sar_backprojection(Block):
             check_count("the length of a pulse", len(pulse), SAMPLES.low, SAMPLES.high)
             self._waveform.take_from(fields)
             self._waveform.get()
+            if "provenance" in fields:
+                self._provenance = read_provenance(fields.raw("provenance"))
             place = UNPLACED if self._positions_are_messages else place_from(fields)
         except InputError:
             if self._positions_are_messages:

@@ -1,5 +1,6 @@
 """Image Sink."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -10,11 +11,20 @@ from gnuradio.widelane.radar.messages import read_image
 from widelane import InputError
 from widelane.files import check_writable, replacing
 from widelane.radar import Image
+from widelane.radar.common.files import import_sarkit
 from widelane.radar.common.picture import draw
+from widelane.radar.formats.writing import FORMAT_OF_ENDING, format_of, save_as
 from widelane.safeguards import check_holds_no_measurements
 from widelane.settings.radar import IMAGE_FORMATS, RANGE_DB
 
-_ENDINGS = {"both": (".npz", ".png"), "npz": (".npz",), "png": (".png",)}
+_ENDINGS = {
+    "both": (".npz", ".png"),
+    "npz": (".npz",),
+    "png": (".png",),
+    "tif": (".tif",),
+    "vti": (".vti",),
+    "sicd": (".nitf",),
+}
 
 
 class image_sink(Block):
@@ -25,10 +35,13 @@ class image_sink(Block):
     `path_partial`.
 
     Args:
-        path: The files' name, to which the endings .npz and .png are added.
-        formats: "npz" for the array, "png" for the picture, or "both".
+        path: The files' name, to which the formats' endings are added. One that ends in .tif, .vti
+            or .nitf is written in that format alone.
+        formats: "npz" for the array, "png" for the picture, or "both"; "tif" for GeoTIFF, "vti" for
+            VTK, or "sicd".
         numbered: Whether each frame has its own files, such as `path_0007.npz`.
         range_db: How far below its peak the picture reaches.
+        looks: The pixels along x and y whose power is averaged, or one number for both.
     """
 
     _sets_the_pace = _takes_last_messages = True
@@ -40,6 +53,7 @@ class image_sink(Block):
         formats: str = IMAGE_FORMATS.default,
         numbered: bool = False,
         range_db: float = RANGE_DB.default,
+        looks: Sequence[int] = (1, 1),
     ) -> None:
         self._endings = _ENDINGS[IMAGE_FORMATS.check(formats)]
         self._range_db, self._numbered = RANGE_DB.check(range_db), numbered
@@ -47,6 +61,11 @@ class image_sink(Block):
         if not path.name:
             raise InputError("the image sink needs a file name")
         self._base = path.with_suffix("") if path.suffix.lower() in _ENDINGS["both"] else path
+        if FORMAT_OF_ENDING.get(path.suffix.lower(), "npz") != "npz":
+            self._base, self._endings = path.with_suffix(""), (path.suffix,)
+        if FORMAT_OF_ENDING.get(self._endings[0].lower()) == "sicd":
+            import_sarkit("SICD")
+        self._looks = looks
         first = check_writable(Path(f"{self._base}{self._endings[0]}"))
         if not numbered:
             check_holds_no_measurements(first)
@@ -69,7 +88,7 @@ class image_sink(Block):
         else:
             self._last_was_final = not is_running
         with self._guard():  # A file that cannot be written ends the block.
-            self._write(image, name)
+            self._write(image.multilooked(self._looks), name)
             self.images += 1
             if not is_running:
                 self._frames += 1
@@ -81,8 +100,8 @@ class image_sink(Block):
                 path = Path(name + ending)
                 check_holds_no_measurements(path)
                 file = stack.enter_context(replacing(path))
-                if ending == ".npz":
-                    image.save(file)
-                else:
+                if ending == ".png":
                     draw(file, image, Path(name).name, self._range_db)
+                else:
+                    save_as(format_of(path), file, image)
                 file.flush()

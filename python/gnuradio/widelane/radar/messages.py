@@ -8,22 +8,27 @@ from gnuradio.widelane.base.messages import Fields, Pmt, complex_vector, split_p
 
 from widelane import InputError
 from widelane.errors import check_count
-from widelane.radar import Correction, Image
+from widelane.radar import Beam, Correction, Image, Provenance
+from widelane.radar.common.provenance import Collection, provenance_from
 from widelane.radar.common.values import REAL_KINDS
 from widelane.radar.sar.projection.history import LARGEST_REAL, check_tuning
 from widelane.radar.sar.projection.waveform import Waveform, describe, waveform_from
-from widelane.radar.sar.stream import POSITION, REFERENCE, TUNING
+from widelane.radar.sar.stream import POSITION, RECEIVER, REFERENCE, TIME, TUNING, VELOCITY
 from widelane.settings.sar import SAMPLES
 
 COMPLEX = np.dtype(np.complex64)
 # A pulse's place, as SarStream takes it: the columns that each key fills, and the row of a pulse
-# that has no position, no reference range and the waveform's own band.
+# that has none of them.
 PLACE_KEYS = {
     "position": POSITION,
     "reference_m": slice(REFERENCE, REFERENCE + 1),
     "tuning": TUNING,
+    "receiver": RECEIVER,
+    "velocity": VELOCITY,
+    "time_s": slice(TIME, TIME + 1),
 }
-UNPLACED = np.array([np.nan, np.nan, np.nan, 0.0, 0.0, 1.0])
+OWN_KEYS = "position", "time_s"  # these belong to one pulse, and the others hold until the next
+UNPLACED = np.array([*[np.nan] * 3, 0.0, 0.0, 1.0, *[np.nan] * 3, 0.0, 0.0, 0.0, np.nan])
 
 
 def vector_dtype(samples: int) -> np.dtype:
@@ -101,6 +106,41 @@ class LatestWaveform:
         return self._waveform
 
 
+def provenance_pmt(provenance: Provenance) -> Pmt:
+    return to_pmt(provenance.as_keys())
+
+
+def read_provenance(message: Pmt) -> Provenance:
+    fields = Fields(message)
+    return provenance_from({key: fields.value(key) for key in fields})
+
+
+def _collection_pmt(collection: Collection) -> Pmt:
+    message = to_pmt({"ground_m": float(collection.ground_m), "oddity": collection.oddity or None})
+    vectors = {name: getattr(collection, name) for name in ("times_s", "positions_m", "band_hz")}
+    if beam := collection.beam:
+        vectors["beam"] = [*beam.heading, beam.centre, beam.half_width]
+    for key, values in vectors.items():
+        message = pmt.dict_add(message, symbol(key), reals(values))
+    return message
+
+
+def _collection_from(fields: Fields) -> Collection:
+    times_s, beam = read_reals("times_s", fields.value("times_s")), None
+    if "beam" in fields:
+        *heading, centre, half_width = fields.numbers("beam", 5)
+        beam = Beam(tuple(heading), centre, half_width)
+    low_hz, high_hz = fields.numbers("band_hz", 2)
+    return Collection(
+        times_s,
+        read_reals("positions_m", fields.value("positions_m"), 3 * len(times_s)).reshape(-1, 3),
+        band_hz=(low_hz, high_hz),
+        ground_m=fields.number("ground_m"),
+        beam=beam,
+        oddity=fields.text("oddity", ""),
+    )
+
+
 def image_pdu(image: Image, **more: Any) -> Pmt:
     """An image as docs/messages.md describes it, with `more` keys in its metadata."""
     if image.removed_echo:
@@ -110,6 +150,10 @@ def image_pdu(image: Image, **more: Any) -> Pmt:
     if image.beam:
         more |= image.beam.summary()
     metadata = to_pmt({"axes": list(image.axes), **more})
+    if image.provenance.as_keys():
+        metadata = pmt.dict_add(metadata, symbol("provenance"), provenance_pmt(image.provenance))
+    if image.collection:
+        metadata = pmt.dict_add(metadata, symbol("collection"), _collection_pmt(image.collection))
     vectors = dict(image.axes)
     if image.correction:
         vectors["path_correction_m"] = image.correction.path_m
@@ -142,4 +186,9 @@ def read_image(message: Pmt) -> tuple[Image, Fields]:
         raise InputError(f"it has {len(values)} values for axes of {shape}")
     if not np.isfinite(values).all():
         raise InputError("it has a value that is not finite")
-    return Image(values.reshape(shape), axes, _correction_from(fields)), fields
+    known: dict[str, Any] = {}
+    if "provenance" in fields:
+        known["provenance"] = read_provenance(fields.raw("provenance"))
+    if "collection" in fields:
+        known["collection"] = _collection_from(Fields(fields.raw("collection")))
+    return Image(values.reshape(shape), axes, _correction_from(fields), **known), fields

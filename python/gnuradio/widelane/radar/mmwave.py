@@ -31,6 +31,7 @@ from widelane.settings.mmwave import (
     FAST_AXIS,
     FREQUENCIES,
     PADDING,
+    PATTERN,
     POINTS,
     SCANS,
     SIMULATED_FIRST_FREQUENCY,
@@ -38,7 +39,15 @@ from widelane.settings.mmwave import (
     SIMULATED_LAST_FREQUENCY,
     STEP,
 )
-from widelane.settings.radar import APERTURE_WINDOW, BACKGROUND, DELAY, NOISE, SEED, WINDOW
+from widelane.settings.radar import (
+    APERTURE_WINDOW,
+    BACKGROUND,
+    DELAY,
+    NOISE,
+    PERMITTIVITY,
+    SEED,
+    WINDOW,
+)
 
 _PLACE_KEYS = "position", "index"
 _EXPECTED_SCANS = 100  # a flowgraph is taken to run for long, which may make a GPU worth starting
@@ -244,7 +253,8 @@ class range_migration_imager(Block):
         frequencies: Its evenly spaced frequencies.
         distance_m: From the aperture to the middle of the scene.
         depths_m: The start, stop and step of the volume's z; by default, what suits the scanner.
-        conjugate: The samples follow exp(+j2kR), as an FMCW radar's do, and not exp(−j2kR).
+        conjugate: The samples follow exp(+j2kR), as an FMCW radar's do, and not exp(−j2kR). With
+            None the focus shows which, and the log and each image's metadata say so.
         delay_s: The instrument's own delay, there and back.
         background: What to subtract: an empty scan or one sweep, as an array or a file; "auto" for
             the instrument's own echo; "mean"; or "none".
@@ -252,6 +262,8 @@ class range_migration_imager(Block):
         window: The taper across the band.
         aperture_window: The taper across x and y.
         padding: Widens the aperture so many times with zeros; 0 is as far as the echoes need.
+        permittivity: That of the medium in which the antenna and the scene lie, relative to air's.
+        pattern_deg: Evens out the gain of an antenna with this one-way half-power width, unless 0.
         live: Whether to pass over a scan if a later one is waiting, and never hold the sender back.
         device: "cpu", "cuda", or "auto" for whichever is faster.
         threads: The threads of the CPU's back end.
@@ -269,13 +281,15 @@ class range_migration_imager(Block):
         frequencies: int,
         distance_m: float,
         depths_m: Span | None = None,
-        conjugate: bool = False,
+        conjugate: bool | None = None,
         delay_s: float = DELAY.default,
         background: Any = BACKGROUND.default,
         calibration: Any = None,
         window: str = WINDOW.default,
         aperture_window: str = APERTURE_WINDOW.default,
         padding: float = PADDING.default,
+        permittivity: float = PERMITTIVITY.default,
+        pattern_deg: float = PATTERN.default,
         live: bool = False,
         device: str = DEVICE.default,
         threads: int = THREADS.default,
@@ -296,6 +310,8 @@ class range_migration_imager(Block):
             window=window,
             aperture_window=aperture_window,
             padding=padding,
+            permittivity=permittivity,
+            pattern_deg=pattern_deg,
             device=device,
             threads=threads,
             scans=_EXPECTED_SCANS,
@@ -319,7 +335,11 @@ class range_migration_imager(Block):
             )
         passed_on = {key: fields.integer(key) for key in ("frame", "missing") if key in fields}
         passed_on |= {key: fields.flag(key) for key in ("final", "stopped") if key in fields}
+        was_open = self._engine.conjugate is None
         image = self._engine.form(values.reshape(shape))
+        if was_open and self._engine.conjugate:
+            log.warning("%s: by the focus, the scans follow exp(+j2kR)", self.title)
+        passed_on["conjugate"] = bool(self._engine.conjugate)
         self._publish_large("image", image, lambda image: image_pdu(image, **passed_on))
 
 

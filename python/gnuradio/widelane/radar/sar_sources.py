@@ -12,12 +12,20 @@ from gnuradio.widelane.base.control import WORK_DONE
 from gnuradio.widelane.base.messages import Pmt, make_tag, symbol
 from gnuradio.widelane.base.source import Source
 from gnuradio.widelane.base.time_tags import ELAPSED, RX_TIME, RateCheck
-from gnuradio.widelane.radar.messages import reals, vector_dtype, waveform_pmt
+from gnuradio.widelane.radar.messages import provenance_pmt, reals, vector_dtype, waveform_pmt
 from numpy.typing import ArrayLike
 
 from widelane import InputError
 from widelane.dsp.rows import SC16_FULL_SCALE, Rows, sample_dtype
-from widelane.radar import PhaseHistory, PulseFramer, SarSimulator, Track, open_history, read_track
+from widelane.radar import (
+    PhaseHistory,
+    Provenance,
+    PulseFramer,
+    SarSimulator,
+    Track,
+    open_history,
+    read_track,
+)
 from widelane.radar.sar.projection.waveform import Waveform
 from widelane.radar.sar.simulator import (
     SIX_TARGET_START_M,
@@ -46,8 +54,16 @@ def _tags_of(history: PhaseHistory, pulse: int) -> dict[str, Pmt]:
         tags["waveform"] = waveform_pmt(history.waveform)
     if pulse == 0 or history.reference_m[pulse] != history.reference_m[pulse - 1]:
         tags["reference_m"] = pmt.from_double(history.reference_m[pulse])
-    if history.tuning is not None:
-        tags["tuning"] = reals(history.tuning[pulse])
+    if pulse == 0 and history.provenance.as_keys():
+        tags["provenance"] = provenance_pmt(history.provenance)
+    rows = {
+        "tuning": history.tuning,
+        "receiver": history.receivers_m,
+        "velocity": history.velocities_mps,
+    }
+    tags |= {key: reals(values[pulse]) for key, values in rows.items() if values is not None}
+    if history.times_s is not None:
+        tags["time_s"] = pmt.from_double(history.times_s[pulse])
     return tags
 
 
@@ -227,8 +243,14 @@ class pulse_framer(Block):
     def _frame(self, stream: np.ndarray) -> None:
         assert self._outlet is not None
         framed = self.framer.process(stream)
-        for time_s, position_m in zip(framed.times_s, framed.positions_m):
-            tags = {"position": reals(position_m), "time_s": pmt.from_double(time_s)}
+        for pulse, time_s in enumerate(framed.times_s):
+            tags = {
+                "position": reals(framed.positions_m[pulse]),
+                "velocity": reals(framed.velocities_mps[pulse]),
+                "time_s": pmt.from_double(time_s),
+            }
+            if self._track.origin and not self._pulses_sent:
+                tags["provenance"] = provenance_pmt(Provenance(self._track.origin))
             if self._waveform and not self._pulses_sent:
                 tags["waveform"] = waveform_pmt(self._waveform)
             for key, value in tags.items():

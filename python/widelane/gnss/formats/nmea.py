@@ -6,8 +6,8 @@ from functools import cache
 from statistics import fmean
 from typing import Any
 
+from widelane.earth.geoid import geoid_height_m
 from widelane.gnss.navigation.fix import Fix, Observation
-from widelane.gnss.orbits.geoid import geoid_height_m
 from widelane.gnss.signals.identity import System
 
 _TALKERS = {System.GPS: "GP", System.GALILEO: "GA", System.BEIDOU: "GB", System.QZSS: "GQ"}

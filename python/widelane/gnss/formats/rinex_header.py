@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 
 from widelane import __version__
+from widelane.earth.position import Position
 from widelane.gnss.formats.rinex_records import calendar
 from widelane.gnss.orbits.atmosphere import Ionosphere
-from widelane.gnss.orbits.earth import Position
 from widelane.gnss.signals.identity import System
 from widelane.gnss.signals.signal import Signal
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from widelane.earth.position import Position
 from widelane.errors import InputError, check_range
 from widelane.files import Appender, locked_folder, replacing
 from widelane.gnss.formats.rinex_header import (
@@ -22,7 +23,6 @@ from widelane.gnss.formats.rinex_records import (
     write_ionosphere,
 )
 from widelane.gnss.navigation.fix import Observation
-from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.ephemeris import Ephemeris
 from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.signals.catalogue import SIGNALS, SignalChoice, named_signals

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 import widelane
+from widelane.earth.position import Position
 from widelane.gnss.formats.rtcm_frames import Message
 from widelane.gnss.formats.rtcm_observations import ObservationEncoder
 from widelane.gnss.formats.rtcm_orbits import ephemeris_frame
 from widelane.gnss.messages.fields import Term
 from widelane.gnss.navigation.fix import Observation
 from widelane.gnss.navigation.survey import Survey
-from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.ephemeris import Ephemeris
 from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.signals.identity import SatelliteId, System

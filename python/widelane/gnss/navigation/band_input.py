@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from widelane.earth.position import Position
 from widelane.gnss.integrity.reasons import Trust
 from widelane.gnss.measuring.channels import ChannelReading, Channels
 from widelane.gnss.measuring.reading import Reading
@@ -10,7 +11,6 @@ from widelane.gnss.navigation.clock import Clock
 from widelane.gnss.navigation.epoch import Measurement
 from widelane.gnss.navigation.fix import Observation
 from widelane.gnss.navigation.timing import Timer
-from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.paths import typical_flight_s
 from widelane.gnss.orbits.time import WEEK_MS, nearest
 from widelane.gnss.signals.catalogue import SignalSet

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from widelane.array.geometry import LIGHT_MPS
+from widelane.earth.position import Position
 from widelane.gnss.orbits.atmosphere import Ionosphere
-from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.ephemeris import Ephemeris, Orbits
 from widelane.gnss.orbits.paths import Paths, trace_paths
 from widelane.gnss.signals.signal import Signal

@@ -8,10 +8,10 @@ from itertools import compress
 
 import numpy as np
 
+from widelane.earth.position import Position
 from widelane.gnss.integrity.protection import Residuals
 from widelane.gnss.measuring.reading import Reading
 from widelane.gnss.orbits.atmosphere import Ionosphere
-from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.ephemeris import Ephemeris
 from widelane.gnss.signals.identity import SatelliteId, System
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from widelane.earth.position import Position
 from widelane.gnss.integrity.reasons import Reason
-from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.signals.identity import OfSatellite, System
 

@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from widelane.array.geometry import LIGHT_MPS
+from widelane.earth.position import Position
 from widelane.gnss.integrity.reasons import Reason
 from widelane.gnss.navigation.epoch import Epoch, Solution
 from widelane.gnss.navigation.offsets import SystemOffsets
 from widelane.gnss.navigation.solver import solve_position
-from widelane.gnss.orbits.earth import Position
 from widelane.gnss.signals.identity import SatelliteId
 from widelane.settings.gnss import ELEVATION_MASK_DEG
 

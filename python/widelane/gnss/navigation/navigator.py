@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from widelane.array.geometry import LIGHT_MPS
+from widelane.earth.position import Position
 from widelane.gnss.integrity.reasons import Reason, Trust, joint_trust
 from widelane.gnss.messages.broadcast import Broadcast
 from widelane.gnss.navigation.aiding import predict_carriers
@@ -27,7 +28,6 @@ from widelane.gnss.navigation.inspector import Inspector
 from widelane.gnss.navigation.kalman import KalmanFilter
 from widelane.gnss.navigation.timing import LastFix
 from widelane.gnss.orbits.atmosphere import Ionosphere
-from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.ephemeris import Ephemeris, Orbits
 from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.orbits.time import WEEK_MS, WEEK_S, utc_of

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from widelane.array.geometry import LIGHT_MPS
+from widelane.earth.position import Position, turned_by_earth
 from widelane.gnss.integrity.protection import Residuals
 from widelane.gnss.integrity.reasons import Reason
 from widelane.gnss.integrity.weighing import gain_of, robust_weights
 from widelane.gnss.navigation.epoch import Solution
 from widelane.gnss.orbits.atmosphere import Ionosphere
-from widelane.gnss.orbits.earth import Position, turned_by_earth
 from widelane.gnss.orbits.ephemeris import Ephemeris, Orbits
 from widelane.gnss.orbits.paths import Slants, line_of_sight, through_atmosphere
 from widelane.gnss.signals.signal import L1_HZ

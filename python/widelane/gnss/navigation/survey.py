@@ -4,7 +4,7 @@ import logging
 
 import numpy as np
 
-from widelane.gnss.orbits.earth import Position
+from widelane.earth.position import Position
 from widelane.settings.gnss import SURVEY_S
 
 # Fixes this far off, so many times in a row, are not noise.

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from widelane.earth.position import Position
 from widelane.gnss.integrity.reasons import Trust
 from widelane.gnss.measuring.channels import ChannelReading
 from widelane.gnss.messages.broadcast import Broadcast
 from widelane.gnss.messages.framer import Framer
 from widelane.gnss.navigation.coarse import ANY_PLACE_M, ANY_TIME_S, solve_coarse
 from widelane.gnss.navigation.epoch import State
-from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.ephemeris import Orbits
 from widelane.gnss.orbits.paths import TYPICAL_FLIGHT_S, trace_paths
 from widelane.gnss.orbits.time import WEEK_MS, WEEK_S, nearest

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from widelane.array.geometry import LIGHT_MPS
-from widelane.gnss.orbits.earth import Position
+from widelane.earth.position import Position
 
 
 @dataclass(frozen=True)

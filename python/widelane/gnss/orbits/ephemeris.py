@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from widelane.gnss.orbits.earth import EARTH_RATE_RADPS
+from widelane.earth.position import EARTH_RATE_RADPS
 from widelane.gnss.orbits.time import BEIDOU_BEHIND_S, WEEK_S
 from widelane.gnss.signals.identity import OfSatellite, SatelliteId, System
 from widelane.gnss.signals.signal import L5_DISPERSION

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from widelane.array.geometry import LIGHT_MPS
+from widelane.earth.position import Position, turned_by_earth
 from widelane.gnss.orbits.atmosphere import NIGHT, Ionosphere, troposphere_m
-from widelane.gnss.orbits.earth import Position, turned_by_earth
 from widelane.gnss.orbits.ephemeris import Ephemeris, Orbits
 from widelane.gnss.signals.identity import System
 from widelane.gnss.signals.signal import L5_HZ, Signal

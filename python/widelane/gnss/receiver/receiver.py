@@ -15,11 +15,11 @@ from functools import partial
 from numpy.typing import ArrayLike
 
 from widelane.dsp.rows import Rows, Streams, as_rows, cut
+from widelane.earth.position import Position
 from widelane.errors import InputError, check_count
 from widelane.gnss.acquisition.acquisition import FEW_ELEMENTS_DURATION_S, Acquisition
 from widelane.gnss.integrity.reasons import Trust
 from widelane.gnss.navigation.navigator import Navigator, Result
-from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.receiver.band_receiver import BandReceiver
 from widelane.gnss.receiver.handover import Handover

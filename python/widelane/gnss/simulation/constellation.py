@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from widelane.gnss.orbits.earth import EARTH_RATE_RADPS, Position
+from widelane.earth.position import EARTH_RATE_RADPS, Position
 from widelane.gnss.orbits.ephemeris import Ephemeris, Orbits
 from widelane.gnss.orbits.time import WEEK_S
 from widelane.gnss.signals.identity import PRNS_OF, System

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widelane.array.geometry import arrival_delays_s
-from widelane.gnss.orbits.earth import Position
+from widelane.earth.position import Position
 from widelane.gnss.orbits.time import gps_seconds
 from widelane.gnss.simulation.motion.platform import Platform
 from widelane.gnss.simulation.sky import Displacement, Sky

@@ -13,8 +13,8 @@ from widelane.array.geometry import check_positions, default_array
 from widelane.device import choose_device
 from widelane.device.choice import check_threads
 from widelane.dsp.streams import fill_noise
+from widelane.earth.position import Position
 from widelane.errors import InputError
-from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.orbits.time import utc_of
 from widelane.gnss.signals.catalogue import BAND_NAMES, SignalChoice, SignalSet, choose_signals

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from widelane.earth.position import Position
 from widelane.errors import InputError
 from widelane.gnss.orbits.atmosphere import Ionosphere
-from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.ephemeris import (
     USUAL_FIT_S,
     Ephemeris,

@@ -9,6 +9,7 @@ import numpy as np
 
 from widelane.array.geometry import LIGHT_MPS
 from widelane.dsp.rows import Streams, as_rows
+from widelane.earth.position import Position
 from widelane.errors import InputError
 from widelane.gnss.acquisition.acquisition import Acquisition
 from widelane.gnss.acquisition.detection import Detection
@@ -17,7 +18,6 @@ from widelane.gnss.integrity.protection import Residuals, has_rival, protection_
 from widelane.gnss.integrity.watch import LEAST_TWINS
 from widelane.gnss.navigation.coarse import CoarseSolution, linearise, solve_coarse
 from widelane.gnss.navigation.fix import Fix, Observation, quality_fields
-from widelane.gnss.orbits.earth import Position
 from widelane.gnss.orbits.ephemeris import Ephemeris, Orbits, best_ephemerides
 from widelane.gnss.orbits.navigation_file import NavigationFile
 from widelane.gnss.orbits.paths import Paths

@@ -30,10 +30,14 @@ _DAMAGE = (
 )
 
 
+def _holds_sweeps(path: Path) -> bool:
+    return path.is_dir() and not path.with_name(f"{path.name}.npz").exists()
+
+
 def with_npz(name: FileName) -> Path:
     """A name without an ending means an .npz file, unless there is a file of that very name."""
     path = Path(name)
-    if path.suffix or path.is_file() or not path.name:
+    if path.suffix or path.is_file() or not path.name or _holds_sweeps(path):
         return path
     return path.with_suffix(".npz")
 
@@ -54,3 +58,16 @@ def reading(path: Path) -> Iterator[None]:
 def check_version(version: Any) -> None:
     if np.ravel(version).tolist() != [VERSION]:
         raise InputError(f"its version is {version}, and this release reads {VERSION}")
+
+
+def import_sarkit(purpose: str) -> None:
+    """Load that library, or say why `purpose` cannot do without it."""
+    if np.lib.NumpyVersion(np.__version__) < "2.0.0":
+        raise InputError(
+            f"{purpose} needs sarkit, which needs NumPy 2, and this GNU Radio is built for NumPy "
+            f"{np.__version__}: use conda-forge's"
+        )
+    try:
+        import sarkit  # noqa: F401
+    except ImportError:
+        raise InputError(f"{purpose} needs sarkit: install the cphd extra") from None

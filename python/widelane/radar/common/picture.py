@@ -40,16 +40,38 @@ def _show(
     )
 
 
-def _draw_plane(figure: Any, image: Image, range_db: float) -> Any:
+def _draw_line(
+    figure: Any, values: np.ndarray, label: str, along: np.ndarray, range_db: float
+) -> None:
+    magnitudes = np.abs(values)
+    levels_db = 20 * np.log10(magnitudes / max(magnitudes.max(), TINY_FLOAT32) + _FLOOR)
     axes = figure.subplots()
-    (up_name, up), (across_name, across) = image.axes.items()
-    axes.set(xlabel=f"{across_name} (m)", ylabel=f"{up_name} (m)")
-    return _show(axes, image.values, up=up, across=across, range_db=range_db)
+    axes.plot(along, levels_db, marker="." if len(along) == 1 else "")
+    axes.set(xlabel=label, ylabel="dB", ylim=(-range_db, 1))
+    axes.grid()
+
+
+def _draw_flat(figure: Any, image: Image, range_db: float) -> Any:
+    """Draw what has two axes or fewer with more than one point: a plane, or a curve."""
+    unit, per_m = ("mm", 1e3) if "z" in image.axes else ("m", 1.0)
+    names = [name for name in "xyz" if len(image.axes.get(name, ())) > 1] or ["x"]
+    labels = [f"{name} ({unit})" for name in names]
+    points = [per_m * image.axes[name] for name in names]
+    values = image.as_xyz().reshape([len(each) for each in points])
+    if len(names) == 1:
+        _draw_line(figure, values, labels[0], points[0], range_db)
+        return None
+    axes = figure.subplots()
+    axes.set(xlabel=labels[0], ylabel=labels[1])
+    if "z" in image.axes:
+        (fixed,) = set("xyz") - set(names)
+        axes.set(title=f"{fixed} = {per_m * image.axes[fixed][0]:.4g} {unit}")
+    return _show(axes, values.T, up=points[1], across=points[0], range_db=range_db)
 
 
 def _draw_projections(figure: Any, image: Image, range_db: float) -> Any:
     """Draw a volume's greatest magnitude along each axis in turn."""
-    volume = image.values.transpose([list(image.axes).index(name) for name in "xyz"])
+    volume = image.as_xyz()
     x, y, z = volume.shape
     front, top, side = np.empty((x, y)), np.empty((x, z)), np.zeros((y, z))
     for index, plane in enumerate(volume):
@@ -67,11 +89,11 @@ def _draw_projections(figure: Any, image: Image, range_db: float) -> Any:
 
 
 def draw(file: BinaryIO, image: Image, title: str, range_db: float) -> None:
-    """Write a PNG: of a plane in metres, or of a volume's three projections in millimetres."""
-    if image.values.ndim == 2:
-        inches, draw_on = _PLANE_INCHES, _draw_plane
+    """Write a PNG of a curve, of a plane, or of a volume's three projections."""
+    if image.values.squeeze().ndim < 3:
+        inches, draw_on = _PLANE_INCHES, _draw_flat
     else:
         inches, draw_on = _VOLUME_INCHES, _draw_projections
     with png_figure(file, *inches, title) as figure:
-        shown = draw_on(figure, image, range_db)
-        figure.colorbar(shown, ax=figure.axes, label="dB", shrink=0.8)
+        if shown := draw_on(figure, image, range_db):
+            figure.colorbar(shown, ax=figure.axes, label="dB", shrink=0.8)

@@ -1,8 +1,8 @@
 """Three-dimensional images of planar near-field scans, by range migration.
 
-Each scan is first surveyed for what the settings leave open: the order of its lines
-(serpentine.py), the instrument's own echo (echo.py) and the padding that it needs (padding.py).
-A back end (cpu.py or gpu.py) then images it by a plan (plan.py).
+Each scan is first surveyed for what the settings leave open: the sign of its phase (sign.py),
+the order of its lines (serpentine.py), the instrument's own echo (echo.py) and the padding that it
+needs (padding.py). A back end (cpu.py or gpu.py) then images it by a plan (plan.py).
 """
 
 import math
@@ -16,7 +16,8 @@ from widelane.device.choice import check_threads
 from widelane.errors import InputError
 from widelane.radar.common.findings import RemovedEcho
 from widelane.radar.common.image import Image
-from widelane.radar.common.values import is_on_gpu
+from widelane.radar.common.pattern import even_out_volume
+from widelane.radar.common.values import is_on_gpu, to_host
 from widelane.radar.mmwave.cpu import CpuMigration
 from widelane.radar.mmwave.echo import describe_echo, find_echo
 from widelane.radar.mmwave.gpu import GpuMigration
@@ -24,8 +25,10 @@ from widelane.radar.mmwave.padding import padded_points
 from widelane.radar.mmwave.plan import MigrationPlan
 from widelane.radar.mmwave.serpentine import find_serpentine
 from widelane.radar.mmwave.settings import MigrationSettings
+from widelane.radar.mmwave.sign import is_conjugate, sharpness
 from widelane.radar.mmwave.view import ScanView
 from widelane.settings.common import DEVICE, THREADS
+from widelane.settings.mmwave import PATTERN
 
 _GPU_START_VALUES = 1e8  # roughly what one core does while a GPU starts up
 _KEPT_BACK_ENDS = 2  # so that scans on the edge between two paddings do not plan anew each time
@@ -40,6 +43,7 @@ class RangeMigration:
 
     Of the latest scan, `padded` is the size of the transform across the aperture, `serpentine` the
     axis along which every other line ran backwards, and `removed_echo` the constant subtracted.
+    `conjugate` is None until a scan has shown its sign, which then holds for all that follow.
 
     Args:
         device: "cpu", "cuda", or "auto" for whichever is faster.
@@ -62,12 +66,15 @@ class RangeMigration:
         self.scan_shape, self.shape = plan.shape, (len(plan.x), len(plan.y), len(plan.z))
         self.axes = {"x": plan.x, "y": plan.y, "z": plan.z}
         self.padded, self.serpentine = plan.padded, plan.serpentine
+        self.conjugate = self._settings.conjugate
+        self._pattern_deg = PATTERN.check(self._settings.pattern_deg)
         self.removed_echo: RemovedEcho | None = None
         self._threads = check_threads(threads)
         values = scans * math.prod(plan.padded) * (plan.frequencies + plan.bins)
         gpu_is_faster = values > _GPU_START_VALUES * self._threads
         self.device = choose_device(device, gpu_is_faster=gpu_is_faster)
         self._echo: np.ndarray | None = None  # the sweep to subtract from the latest scan
+        self._evening: np.ndarray | None = None  # the factors that even out the pattern
         self._probe_indices: dict[Any, Any] = {}
         self._back_ends: dict[tuple[Any, ...], CpuMigration | GpuMigration] = {}
 
@@ -98,11 +105,38 @@ class RangeMigration:
         self._check_arrays(scan, volume)
         with np.errstate(all="ignore"):
             scan = xp.ascontiguousarray(scan, np.complex64).reshape(self.scan_shape)
+            if self.conjugate is None:
+                self._find_sign(ScanView(self._plan, scan, xp, self._probe_indices))
             is_finite = self._run(ScanView(self._plan, scan, xp, self._probe_indices), volume)
             if not is_finite:
                 first_bad = int((abs(scan) < _SQUARE_OVERFLOWS).argmin())
                 place = [int(index) for index in np.unravel_index(first_bad, scan.shape)]
                 raise InputError(f"the scan is not finite at [x, y, frequency] = {place}")
+        if self._pattern_deg:
+            self._even_out(volume)
+
+    def _even_out(self, volume: Any) -> None:
+        x_m, y_m = np.meshgrid(self.axes["x"], self.axes["y"], indexing="ij")
+        positions_m = np.c_[x_m.ravel(), y_m.ravel(), np.zeros(x_m.size)]
+        if self._evening is None:
+            gains = np.ones(self.shape, np.float32)
+            even_out_volume(gains, self.axes, positions_m, self._pattern_deg, is_migrated=True)
+            self._evening = gains
+        volume *= self.device.xp.asarray(self._evening) if is_on_gpu(volume) else self._evening
+
+    def _find_sign(self, view: ScanView) -> None:
+        plan = self._plan
+        if self._settings.serpentine == "auto":
+            view.serpentine = find_serpentine(view)
+        middle = plan.frequencies // 2
+        plane = to_host(view.scan[..., middle]) - view.background[..., middle]
+        plane = plane.ravel()[view.recorded_at(*np.indices(plane.shape))]
+        signs = sharpness(plane, plan.steps_m, view.wavenumbers[middle], plan.distance_m)
+        self.conjugate = is_conjugate(signs[0], signs[1], plane.size)
+        if self.conjugate:
+            self._settings = replace(self._settings, conjugate=True)
+            self._plan = MigrationPlan(self._settings)
+            self._back_ends.clear()
 
     def _check_arrays(self, scan: Any, volume: Any) -> None:
         if scan.dtype.kind != "c":

@@ -23,7 +23,7 @@ from widelane.radar.mmwave.depth_step import depth_step_m
 from widelane.radar.mmwave.geometry import MOST_VALUES, centred, check_aperture, check_frequencies
 from widelane.radar.mmwave.settings import MigrationSettings
 from widelane.settings.mmwave import DISTANCE, PADDING, POINTS, SERPENTINE
-from widelane.settings.radar import APERTURE_WINDOW, BACKGROUND, DELAY
+from widelane.settings.radar import APERTURE_WINDOW, BACKGROUND, DELAY, PERMITTIVITY
 
 _log = logging.getLogger("widelane")
 
@@ -68,7 +68,7 @@ def _depth_length(least: float) -> int:
     return min(lengths)
 
 
-def _in_shape(name: str, values: Any, shapes: list[tuple[int, ...]]) -> np.ndarray:
+def in_shape(name: str, values: Any, shapes: list[tuple[int, ...]]) -> np.ndarray:
     """Finite numbers in one of `shapes`. Axes of length 1, as MATLAB adds, do not count."""
     array = np.asarray(values)
     if not are_finite_numbers(array):
@@ -84,7 +84,8 @@ class MigrationPlan:
 
     `shape` is the scan's, `padded` the size of its transform along x and y, and `bins` that of the
     transform in depth. `x`, `y` and `z` are the volume's axes. Depths repeat every `period_m`.
-    `intake` and `stolt` are the kernels' structs of those names, in stolt.h.
+    `intake` and `stolt` are the kernels' structs of those names, in stolt.h. In a medium,
+    `frequencies_hz` are those that would have the same wavelengths in air.
 
     Args:
         settings: The scan, and how to image it.
@@ -93,7 +94,8 @@ class MigrationPlan:
 
     def __init__(self, settings: MigrationSettings, padded: tuple[int, ...] | None = None) -> None:
         points, self.steps_m = check_aperture(settings.points, settings.step_m)
-        self.frequencies_hz = check_frequencies(settings.frequencies_hz)
+        self._index = PERMITTIVITY.check(settings.permittivity) ** 0.5
+        self.frequencies_hz = self._index * check_frequencies(settings.frequencies_hz)
         self.frequencies = len(self.frequencies_hz)
         self.distance_m = DISTANCE.check(settings.distance_m)
         self.shape = (*points, self.frequencies)
@@ -166,15 +168,17 @@ class MigrationPlan:
             self.background = np.zeros(self.frequencies, np.complex64)
         else:
             self.background_kind = "given"
-            given = _in_shape("background", background, [self.shape, (self.frequencies,)])
+            given = in_shape("background", background, [self.shape, (self.frequencies,)])
             self.background = given.astype(np.complex64, order="C")
 
     def _plan_gains(self, settings: MigrationSettings) -> None:
         """`response_gains` undo the instrument. `gains` also have the window and the scale."""
         self.conjugate = bool(settings.conjugate)
-        gains = np.exp(2j * np.pi * self.frequencies_hz * DELAY.check(settings.delay_s))
+        gains = np.exp(
+            2j * np.pi * self.frequencies_hz / self._index * DELAY.check(settings.delay_s)
+        )
         if settings.calibration is not None:
-            response = _in_shape("calibration", settings.calibration, [(self.frequencies,)])
+            response = in_shape("calibration", settings.calibration, [(self.frequencies,)])
             weakest = np.abs(response).argmin()
             if not abs(response[weakest]) > _LEAST_RESPONSE:
                 raise InputError(f"the calibration is zero at frequency {weakest}")

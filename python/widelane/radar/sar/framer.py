@@ -29,11 +29,13 @@ class Framed:
         samples: The pulses, as [pulse, sample].
         times_s: The track's time at the middle of each.
         positions_m: Where the antenna was then, as [pulse, 3].
+        velocities_mps: How it moved then, likewise.
     """
 
     samples: np.ndarray
     times_s: np.ndarray
     positions_m: np.ndarray
+    velocities_mps: np.ndarray
 
 
 class _TimeMark(NamedTuple):
@@ -128,7 +130,7 @@ class PulseFramer:
         pulses = np.empty((len(starts), self.samples), np.complex64)
         if len(pulses):
             pulses[:] = sliding_window_view(from_pulse, self.samples)[starts]
-        return Framed(pulses, times_s, self._track.at(times_s))
+        return Framed(pulses, times_s, self._track.at(times_s), self._track.velocity_at(times_s))
 
     def _middle_times_s(self, starts: np.ndarray) -> np.ndarray:
         """The track's time at the middle of pulses that start so far after the next one."""

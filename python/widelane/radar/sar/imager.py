@@ -15,6 +15,7 @@ from widelane.radar.common.values import is_on_gpu
 from widelane.radar.sar import cluster
 from widelane.radar.sar.autofocus.focus import focus
 from widelane.radar.sar.files.track import check_not_degrees
+from widelane.radar.sar.illumination import even_out
 from widelane.radar.sar.projection.compress import Compressor
 from widelane.radar.sar.projection.grid import Grid
 from widelane.radar.sar.projection.history import PhaseHistory
@@ -31,6 +32,15 @@ _GPU_START_COST = 4e9  # what one core does while a GPU starts up
 _FFBP_PIXEL_COST = 250
 _COMPRESSION_SAMPLE_COST = 40
 _AUTOFOCUS_FACTOR = 6
+
+
+def _blank_image(job: Job) -> Image:
+    return Image(
+        np.broadcast_to(np.complex64(0), job.grid.shape),
+        {"y": job.grid.y, "x": job.grid.x},
+        provenance=job.history.provenance,
+        collection=job.collection(),
+    )
 
 
 class SarImager:
@@ -75,13 +85,24 @@ class SarImager:
                 correction = focus(worker, paint, values, progress)
             else:
                 paint(job.pulses, values, progress)
-        return Image(
-            values,
-            {"y": job.grid.y, "x": job.grid.x},
+        if len(self.settings.pattern_deg):
+            even_out(values, job.grid, history.positions_m, self.settings, job.beam)
+        return dataclasses.replace(
+            _blank_image(job),
+            values=values,
             correction=correction,
             removed_echo=survey.removed_echo,
             beam=survey.measured_beam,
         )
+
+    def blank(self, history: PhaseHistory, *, survey: Survey | None = None) -> Image:
+        """An image of zeros, with the axes and the description that form() would give, at once.
+
+        Args:
+            history: The pulses, of which no sample is read.
+            survey: As for add().
+        """
+        return _blank_image(self._prepare(history, beam=survey.beam if survey else None).job)
 
     def survey(self, history: PhaseHistory, *, is_a_start: bool = False) -> Survey:
         """Find the beam and the instrument's echo as form() would, for use with add().
@@ -123,7 +144,7 @@ class SarImager:
 
     def _cost(self, history: PhaseHistory, grid: Grid) -> float:
         pixel_cost = history.pulses
-        if self.settings.method == "ffbp":
+        if self.settings.method == "ffbp" and history.receivers_m is None:
             pixel_cost = min(pixel_cost, _FFBP_PIXEL_COST)
         cost = pixel_cost * grid.shape[0] * grid.shape[1]
         cost += _COMPRESSION_SAMPLE_COST * history.pulses * history.length

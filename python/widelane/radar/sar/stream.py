@@ -8,6 +8,7 @@ import numpy as np
 
 from widelane.errors import InputError
 from widelane.radar.common.image import Image
+from widelane.radar.common.provenance import NOMINAL_INTERVAL_S, OUTLINE_PULSES, Provenance, outline
 from widelane.radar.common.values import COMPLEX64_BYTES
 from widelane.radar.sar.imager import SarImager
 from widelane.radar.sar.projection.grid import Grid
@@ -21,8 +22,9 @@ from widelane.settings.sar import FRAME_PULSES, MEMORY, UPDATE_PULSES
 
 _log = logging.getLogger("widelane")
 
-# A pulse's "place" is a row with its position, reference range and tuning, as in PhaseHistory.
+# A pulse's "place" is a row of what PhaseHistory takes for it. Its receiver and time may be NaN.
 POSITION, REFERENCE, TUNING = slice(0, 3), 3, slice(4, 6)
+RECEIVER, VELOCITY, TIME = slice(6, 9), slice(9, 12), 12
 # Of the memory cap, the pulses that wait have an eighth, and as much again while they are joined.
 _HELD_SHARE, _IMAGER_SHARE = 0.125, 0.75
 _NEVER = 1 << 62  # a count of pulses that no stream reaches
@@ -51,6 +53,7 @@ class _OpenFrame:
         runs_in_total: How many of the held runs that image includes.
         survey: What the image is made by.
         surveyed_pulses: How many pulses the survey saw.
+        outline: Each row is a pulse's number and its place. They thin out as the frame grows.
     """
 
     pulses: int = 0
@@ -61,17 +64,32 @@ class _OpenFrame:
     runs_in_total: int = 0
     survey: Survey = field(default_factory=Survey)
     surveyed_pulses: int = 0
+    outline: list[np.ndarray] = field(default_factory=list)
+
+
+def _extend_outline(frame: _OpenFrame, places: np.ndarray) -> None:
+    """Keep pulses at even strides, and the latest."""
+    stride = 1 << ((frame.pulses + len(places)) // (2 * OUTLINE_PULSES)).bit_length()
+    numbered = np.c_[frame.pulses + np.arange(len(places)), places]
+    frame.outline = [row for row in frame.outline if row[0] % stride == 0]
+    frame.outline += [*numbered[:-1][numbered[:-1, 0] % stride == 0], numbered[-1].copy()]
+
+
+def _rising(times_s: np.ndarray) -> np.ndarray | None:
+    return times_s if np.isfinite(times_s[0]) and (np.diff(times_s) > 0).all() else None
 
 
 class SarStream:
     """Gathers pulses into frames, and images each frame.
 
-    Autofocus and the aperture window need a whole frame, which must then fit in `most_bytes`, an
-    eighth of the memory cap; they apply to its final image. Otherwise a frame may be of any length,
-    and its beam and the instrument's echo are found in as much of its start as fits there.
+    Autofocus, the pattern and the aperture window need a whole frame, which must then fit in
+    `most_bytes`, an eighth of the memory cap; they apply to its final image. Otherwise a frame may
+    be of any length, and its beam and the instrument's echo are found in as much of its start as
+    fits there.
 
     Args:
         grid: The pixels.
+        provenance: That of the pulses.
         frame_pulses: The pulses in a frame, or 0 for one frame of them all.
         update_pulses: Gives a running image each time that so many more have come, unless 0.
         **settings: The fields of SarSettings.
@@ -81,12 +99,13 @@ class SarStream:
         self,
         grid: Grid,
         *,
+        provenance: Provenance | None = None,
         frame_pulses: int = FRAME_PULSES.default,
         update_pulses: int = UPDATE_PULSES.default,
         **settings: Any,
     ) -> None:
         asked = SarSettings(**settings)
-        self._grid = grid
+        self._grid, self._provenance = grid, provenance or Provenance()
         self._frame_pulses = FRAME_PULSES.check(frame_pulses) or _NEVER
         self._update_pulses = UPDATE_PULSES.check(update_pulses) or _NEVER
         if asked.autofocus and self._frame_pulses < LEAST_PULSES_TO_FOCUS:
@@ -94,9 +113,14 @@ class SarStream:
         self.most_bytes = _HELD_SHARE * asked.memory_bytes
         settings["memory_bytes"] = max(_IMAGER_SHARE * asked.memory_bytes, MEMORY.low)
         check_image_size(grid, settings["memory_bytes"])
-        plain_settings = settings | {"autofocus": False, "aperture_window": "none"}
+        plain_settings = settings | {
+            "autofocus": False,
+            "aperture_window": "none",
+            "pattern_deg": (),
+        }
         self._plain_imager = SarImager(grid, **plain_settings)
         needs_whole_frames = asked.autofocus or asked.aperture_window != "none"
+        needs_whole_frames |= len(asked.pattern_deg) > 0
         self._whole_frame_imager = SarImager(grid, **settings) if needs_whole_frames else None
         self._waveform: Waveform | None = None
         self._pulse_length = self._frame_number = 0
@@ -119,6 +143,7 @@ class SarStream:
             until_update = self._update_pulses - frame.pulses % self._update_pulses
             count = min(len(samples), room, until_end, until_update)
             frame.held.append((np.array(samples[:count], np.complex64), np.array(places[:count])))
+            _extend_outline(frame, places[:count])
             frame.pulses += count
             frame.held_bytes += count * pulse_bytes
             samples, places = samples[count:], places[count:]
@@ -154,8 +179,8 @@ class SarStream:
         if self._whole_frame_imager:
             raise InputError(
                 f"a frame of over {frame.pulses} pulses does not fit in "
-                f"{megabytes(self.most_bytes)}: autofocus and the aperture window need shorter "
-                "frames or a higher memory cap"
+                f"{megabytes(self.most_bytes)}: autofocus, the pattern and the aperture window "
+                "need shorter frames or a higher memory cap"
             )
         if frame.held:
             self._add_held(is_last_survey=True)
@@ -181,13 +206,20 @@ class SarStream:
         runs = self._open.held[first_run:]
         samples = np.concatenate([samples for samples, _ in runs])
         places = np.concatenate([places for _, places in runs])
-        return PhaseHistory(
+        has_receiver = np.isfinite(places[:, RECEIVER])
+        receivers_m = np.where(has_receiver, places[:, RECEIVER], places[:, POSITION])
+        history = PhaseHistory(
             samples if samples.imag.any() else samples.real,  # Real samples come as complex ones.
             places[:, POSITION],
             self._waveform,
             reference_m=places[:, REFERENCE],
             tuning=places[:, TUNING],
+            receivers_m=receivers_m if has_receiver.any() else None,
+            velocities_mps=places[:, VELOCITY] if places[:, VELOCITY].any() else None,
+            provenance=self._provenance,
         )
+        history.times_s = _rising(places[:, TIME])  # set late, since a few would give no velocity
+        return history
 
     def _add_held(self, *, is_last_survey: bool = False) -> Image:
         """Bring the frame's image up to date. The result shares its values with the frame.
@@ -208,9 +240,21 @@ class SarStream:
             new_pulses = self._held_history(first_run=frame.runs_in_total)
             self._plain_imager.add(new_pulses, frame.total, survey=frame.survey)
         frame.runs_in_total = len(frame.held)
-        return Image(
-            frame.total,
-            {"y": self._grid.y, "x": self._grid.x},
+        blank = self._plain_imager.blank(
+            self._held_history(first_run=len(frame.held) - 1), survey=frame.survey
+        )
+        assert blank.collection
+        numbers, places = np.array(frame.outline)[:, 0], np.array(frame.outline)[:, 1:]
+        times_s = _rising(places[:, TIME])
+        if times_s is None:
+            times_s = NOMINAL_INTERVAL_S * numbers
+        times_s, positions_m = outline(times_s, places[:, POSITION])
+        return replace(
+            blank,
+            values=frame.total,
             removed_echo=frame.survey.removed_echo,
             beam=frame.survey.measured_beam,
+            collection=replace(
+                blank.collection, times_s=times_s, positions_m=positions_m, beam=frame.survey.beam
+            ),
         )

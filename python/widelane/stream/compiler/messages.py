@@ -25,9 +25,7 @@ from widelane.stream.language.types import bit
 class Messages(Sequences):
     def _key(self, key: Any) -> TagKey:
         if not isinstance(key, TagKey):
-            self.fail(
-                'declare a tag outside any function, as in GAIN = tag("gain", float)'
-            )
+            self.fail('declare a tag outside any function, as in GAIN = tag("gain", float)')
         return key
 
     def has_tag(self, key: Any) -> Var:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from widelane.gnss.orbits.geoid import geoid_height_m
+from widelane.earth.geoid import geoid_height_m
 
 PROJ_GRID = Path("/usr/share/proj/egm96_15.gtx")
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from widelane.earth.position import Position
 from widelane.errors import InputError
-from widelane.gnss.orbits.earth import Position
 from widelane.gnss.simulation.motion.waypoints import Waypoints
 from widelane.table_lines import Line, is_number
 from widelane.tables import table_text

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from widelane.gnss.orbits.earth import Position
+from widelane.earth.position import Position
 from widelane.gnss.simulation.motion.trajectory import Trajectory
 from widelane.gnss.simulation.radio.oscillator import Clock
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 from numpy.typing import ArrayLike
 
-from widelane.gnss.orbits.earth import Position
+from widelane.earth.position import Position
 
 # Half the span over which velocity is differenced. Positions are good to a nanometre, so this
 # loses 0.01 mm/s to rounding, and a millimetre a second at the very start of a 4 g turn.

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from widelane.earth.position import Position
 from widelane.errors import check_range
-from widelane.gnss.orbits.earth import Position
 from widelane.gnss.simulation.motion.trajectory import Trajectory, as_enu, ecef_of
 
 MAX_SPEED_MPS = 1000.0  # twice what the receiver is built for, so that its limit can be measured

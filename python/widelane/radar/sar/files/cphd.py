@@ -2,28 +2,32 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from widelane.earth.position import Position
 from widelane.errors import InputError, check_choice
-from widelane.radar.common.files import reading
+from widelane.radar.common.files import import_sarkit, reading
+from widelane.radar.common.frequencies import LIGHT_MPS
+from widelane.radar.common.provenance import Collection, Provenance, outline
+from widelane.radar.sar.projection.grid import Grid
 from widelane.radar.sar.projection.history import PhaseHistory, check_finite
 from widelane.radar.sar.projection.waveform import SteppedFrequency
+from widelane.utc import as_utc
 
 _CHECKED_SAMPLES = 1 << 17  # at a time
+_PIXELS_PER_CELL = 1.5  # of the default grid; SICD asks for 1.1 to 2.2
 
 
 @contextmanager
 def _reader(path: Path) -> Iterator[Any]:
     """sarkit's reader, with whatever it raises for a damaged file turned into ValueError."""
-    try:
-        import sarkit.cphd
-    except ImportError:
-        raise InputError(
-            "CPHD needs the cphd extra (sarkit), with Python 3.12 and NumPy 2"
-        ) from None
+    import_sarkit("CPHD")
+    import sarkit.cphd
+
     try:
         with path.open("rb") as file, sarkit.cphd.Reader(file) as reader:
             yield reader
@@ -65,18 +69,59 @@ def _text(reader: Any, where: str) -> Any:
 def _check_supported(reader: Any) -> None:
     if _text(reader, "Global DomainType") != "FX":
         raise InputError("only the FX domain of CPHD is read, not TOA")
-    if _text(reader, "CollectionID CollectType") != "MONOSTATIC":
-        raise InputError("only monostatic collections are imaged")
     if _text(reader, "Data SignalCompressionID"):
         raise InputError("its signal is compressed")
 
 
-def _east_north_up(origin_m: np.ndarray) -> np.ndarray:
-    """The matrix whose columns are the local axes at an Earth-fixed point."""
-    from sarkit import wgs84
+def _provenance(reader: Any) -> Provenance:
+    origin_m = [float(_text(reader, f"SceneCoordinates IARP ECF {axis}")) for axis in "XYZ"]
+    start = _text(reader, "Global Timeline CollectionStart")
+    return Provenance(
+        origin=Position.from_ecef(np.array(origin_m)),
+        start_s=as_utc(datetime.fromisoformat(start)).timestamp() if start else 0.0,
+        collector=_text(reader, "CollectionID CollectorName") or "",
+        classification=(_text(reader, "CollectionID Classification") or "").strip(),
+    )
 
-    place = wgs84.cartesian_to_geodetic(origin_m)
-    return np.transpose([wgs84.east(place), wgs84.north(place), wgs84.up(place)])
+
+def _area_corners_m(reader: Any) -> np.ndarray | None:
+    """The corners of the image area, as Earth-fixed points."""
+    import sarkit.cphd
+
+    if _text(reader, "SceneCoordinates ImageArea") is None:
+        return None
+    xs, ys = (
+        [
+            float(_text(reader, f"SceneCoordinates ImageArea {end} {axis}"))
+            for end in ("X1Y1", "X2Y2")
+        ]
+        for axis in "XY"
+    )
+    return sarkit.cphd.iac_to_ecf(reader.metadata.xmltree, [[x, y] for x in xs for y in ys])
+
+
+def _grid_over(corners_m: np.ndarray, collection: Collection) -> Grid:
+    """Pixels that cover the corners, at whole steps from the origin, and suit the resolution."""
+    _, low, high = collection.support(corners_m.mean(axis=0))
+    steps_m = 1 / (_PIXELS_PER_CELL * (high - low))
+    starts_m = np.floor(corners_m[:, :2].min(axis=0) / steps_m) * steps_m
+    return Grid(*zip(starts_m, corners_m[:, :2].max(axis=0) + steps_m, steps_m))
+
+
+def _atmosphere(parameters: np.ndarray, ranges_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How much longer than in a vacuum each metre is, by an echo's phase and by its delay.
+
+    The signal is already compensated for both delays at the scene's reference point. Through level
+    layers, those of other points differ in proportion to their ranges.
+    """
+    names = parameters.dtype.names or ()
+    troposphere, ionosphere = (
+        np.nan_to_num(parameters[name]) * LIGHT_MPS / (2 * ranges_m)
+        if name in names
+        else 0 * ranges_m
+        for name in ("TDTropoSRP", "TDIonoSRP")
+    )
+    return 1 + troposphere - ionosphere, 1 + troposphere + ionosphere
 
 
 def _gains(parameters: np.ndarray) -> np.ndarray:
@@ -100,23 +145,34 @@ def read_cphd(path: Path, channel: str) -> PhaseHistory:
         parameters = reader.read_pvps(channel)  # a record for each pulse
         # Reading the last pulse also shows whether the file was cut short.
         length = reader.read_signal(channel, start_vector=len(parameters) - 1).shape[1]
-        origin_m = np.array(
-            [float(_text(reader, f"SceneCoordinates IARP ECF {axis}")) for axis in "XYZ"]
-        )
+        provenance, corners_m = _provenance(reader), _area_corners_m(reader)
         is_conjugate = int(_text(reader, "Global SGN")) > 0
-    # Half the way there and back differs from the midpoint's range alike for all the scene.
-    antenna_m = (parameters["TxPos"] + parameters["RcvPos"]) / 2
+    assert provenance.origin
+    origin_m, to_local = provenance.origin.ecef_m(), provenance.origin.enu_axes().T
+    senders_m, receivers_m, centres_m = (
+        (parameters[name] - origin_m) @ to_local for name in ("TxPos", "RcvPos", "SRPPos")
+    )
+    ranges_m = np.linalg.norm([senders_m - centres_m, receivers_m - centres_m], axis=2).mean(axis=0)
 
     # Each pulse has its own first frequency (SC0) and step (SCSS). The waveform has the usual ones.
     firsts_hz, steps_hz = parameters["SC0"], parameters["SCSS"]
     first_hz, step_hz = float(np.median(firsts_hz)), float(np.median(steps_hz))
-    waveform = SteppedFrequency.centred(first_hz, step_hz)
-    offsets_hz = firsts_hz - first_hz + (steps_hz - step_hz) * (length // 2)
+    by_phase, by_delay = _atmosphere(parameters, ranges_m)
+    middles_hz = (firsts_hz + steps_hz * (length // 2)) * by_phase
+    offsets_hz = middles_hz - (first_hz + step_hz * (length // 2))
+    has_times = {"TxTime", "RcvTime"} <= set(parameters.dtype.names)
     history = PhaseHistory(
         _Samples(path, channel, _gains(parameters), length),
-        (antenna_m - origin_m) @ _east_north_up(origin_m),
-        waveform,
-        reference_m=np.linalg.norm(antenna_m - parameters["SRPPos"], axis=1),
-        tuning=np.c_[offsets_hz, steps_hz / step_hz] if offsets_hz.any() else None,
+        senders_m,
+        SteppedFrequency.centred(first_hz, step_hz),
+        reference_m=ranges_m,
+        tuning=np.c_[offsets_hz, steps_hz * by_delay / step_hz],
+        receivers_m=receivers_m,
+        times_s=(parameters["TxTime"] + parameters["RcvTime"]) / 2 if has_times else None,
+        provenance=provenance,
     )
+    if corners_m is not None:
+        band_hz = first_hz, first_hz + length * step_hz
+        collection = Collection(*outline(None, (senders_m + receivers_m) / 2), band_hz)
+        history.grid = _grid_over((corners_m - origin_m) @ to_local, collection)
     return history.conjugated() if is_conjugate else history

@@ -18,6 +18,7 @@ from widelane.archive import add_arrays
 from widelane.errors import InputError
 from widelane.radar.common.files import VERSION, check_version, reading
 from widelane.radar.common.frequencies import even_steps
+from widelane.radar.common.provenance import provenance_from
 from widelane.radar.common.values import LARGEST_SAMPLE
 from widelane.radar.sar.projection.grid import Grid
 from widelane.radar.sar.projection.history import PhaseHistory
@@ -32,7 +33,9 @@ from widelane.radar.sar.projection.worker import Progress
 
 _MEMBER = "samples.npy"
 # Other arrays are never loaded, so a file may hold anything besides.
-_SMALL_ARRAYS = {"positions_m", "reference_m", "tuning", "grid_m", "frequencies_hz"} | WAVEFORM_KEYS
+_OPTIONAL = "tuning", "receivers_m", "times_s", "velocities_mps"  # as PhaseHistory names them
+_SMALL_ARRAYS = {"positions_m", "reference_m", "grid_m", "frequencies_hz", "origin", *_OPTIONAL}
+_SMALL_ARRAYS |= {"start_s", "collector", "classification", *WAVEFORM_KEYS}
 _CHECKED_BYTES, _WRITTEN_SAMPLES = 1 << 20, 1 << 19  # at a time
 # A zip member's local header ends with the lengths of the name and the extra field that follow it.
 _LOCAL_HEADER = struct.Struct("<26x2H")
@@ -154,8 +157,9 @@ def read_npz(path: Path) -> PhaseHistory:
         arrays["positions_m"],
         _waveform(arrays, length=samples.shape[-1] if samples.shape else 0),
         reference_m=arrays.get("reference_m", 0.0),
-        tuning=arrays.get("tuning"),
         grid=grid,
+        provenance=provenance_from(arrays),
+        **{name: arrays.get(name) for name in _OPTIONAL},
     )
 
 
@@ -165,8 +169,10 @@ def write_npz(file: BinaryIO, history: PhaseHistory, progress: Progress) -> None
         "positions_m": history.positions_m,
         "reference_m": history.reference_m,
     }
-    if history.tuning is not None:
-        arrays["tuning"] = history.tuning
+    for name in _OPTIONAL:
+        if (values := getattr(history, name)) is not None:
+            arrays[name] = values
+    arrays |= history.provenance.as_keys()
     if history.grid:
         arrays["grid_m"] = history.grid.spans
     header = {"descr": "<c8", "fortran_order": False, "shape": (history.pulses, history.length)}

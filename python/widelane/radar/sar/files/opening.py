@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 from scipy.interpolate import RectBivariateSpline
 
+from widelane.earth.position import Position
 from widelane.errors import InputError
 from widelane.files import replacing
 from widelane.radar.common.files import NPY_MAGIC, FileName, reading, with_npz
 from widelane.radar.common.values import NUMBER_KINDS
+from widelane.radar.formats.geotiff import TIFF_STARTS, read_heights
 from widelane.radar.sar.files.cphd import read_cphd
 from widelane.radar.sar.files.gotcha import read_gotcha
 from widelane.radar.sar.files.npz import read_npz, write_npz
@@ -27,7 +29,7 @@ def _format_of(path: Path) -> str:
     with reading(path), path.open("rb") as file:
         start = file.read(4)
     if start not in _FORMAT_BY_START:
-        raise InputError(f"{path} is not an .npz, Gotcha .mat or CPHD file")
+        raise InputError(f"{path} is not an .npz, Gotcha .mat or CPHD file, with its positions")
     return _FORMAT_BY_START[start]
 
 
@@ -83,13 +85,22 @@ def read_background(name: FileName) -> np.ndarray:
     return np.sum([piece.sum(axis=0, dtype=complex) for piece in pieces], axis=0) / history.pulses
 
 
-def on_heights(grid: Grid, path: FileName) -> Grid:
+def is_geotiff(path: FileName) -> bool:
+    with reading(Path(path)), Path(path).open("rb") as file:
+        return file.read(4) in TIFF_STARTS
+
+
+def on_heights(grid: Grid, path: FileName, origin: Position | None = None) -> Grid:
     """The same pixels on a height map.
 
-    That is an .npy file [y, x] of the grid's own shape, or an .npz file of `heights_m` [y, x], `x`
-    and `y`, which is interpolated linearly.
+    That is an .npy file [y, x] of the grid's own shape; or an .npz file of `heights_m` [y, x], `x`
+    and `y`, or a GeoTIFF about `origin`, which are interpolated linearly.
     """
     x_span, y_span = grid.spans
+    if is_geotiff(path):
+        with reading(Path(path)):
+            steps_m = [x_span[2], y_span[2]]
+            return Grid(x_span, y_span, read_heights(Path(path), grid.x, grid.y, steps_m, origin))
     with reading(Path(path)):
         file = np.load(path)
         if isinstance(file, np.ndarray):

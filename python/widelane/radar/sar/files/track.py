@@ -4,11 +4,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.interpolate import CubicSpline
 
+from widelane.earth.geoid import geoid_height_m
+from widelane.earth.position import Position
 from widelane.errors import InputError
+from widelane.headings import words
 from widelane.radar.common.files import FileName
 from widelane.radar.sar.projection.history import per_pulse
-from widelane.tables import TIMED_POSITIONS, parse_table, table_text
+from widelane.tables import TIMED_PLACES, TIMED_POSITIONS, headings_of, parse_table, table_text
 
+# The words of a heading that say what a height counts from, as NMEA uses them.
+_ABOVE_SEA = {"alt", "altitude", "elev", "elevation", "msl", "amsl"}
+_ABOVE_ELLIPSOID = {"hae", "ellipsoid", "ellipsoidal"}
 _METRES_PER_DEGREE = 111e3
 # Longitudes and latitudes, read as metres, show all of these signs. The limits are round figures
 # that keep clear of a real rail, even a short one away from the origin.
@@ -43,9 +49,13 @@ class Track:
     Args:
         times_s: The times of the points, which must rise.
         positions_m: Their positions, as [point, 3].
+        origin: The place on Earth from which those are east, north and up, if it is known.
     """
 
-    def __init__(self, times_s: ArrayLike, positions_m: ArrayLike) -> None:
+    def __init__(
+        self, times_s: ArrayLike, positions_m: ArrayLike, origin: Position | None = None
+    ) -> None:
+        self.origin = origin
         count = np.size(times_s)
         if count < 2:
             raise InputError("a track needs two points or more")
@@ -73,13 +83,41 @@ class Track:
         """
         return self._spline(times_s)
 
+    def velocity_at(self, times_s: ArrayLike) -> np.ndarray:
+        """The velocity at each time, as [time, 3] in metres a second.
 
-def read_track(path: FileName) -> Track:
+        Args:
+            times_s: As for at().
+        """
+        return self._spline(times_s, 1)
+
+
+def _geographic_track(text: str, height_heading: str, origin: Position | None) -> Track:
+    table = parse_table(text, TIMED_PLACES)
+    if not len(table):
+        return Track([], [])
+    said = set(words(height_heading))
+    is_above_sea = bool(said & _ABOVE_SEA) and not said & _ABOVE_ELLIPSOID
+    _, lat_deg, lon_deg, _ = table[0]
+    Position(lat_deg, lon_deg, 0.0).checked()
+    zero_m = geoid_height_m(lat_deg, lon_deg) if is_above_sea else 0.0
+    origin = origin or Position(float(lat_deg), float(lon_deg), zero_m)
+    places = [Position(lat, lon, zero_m + height).checked() for _, lat, lon, height in table]
+    return Track(table[:, 0], [origin.offset_enu_m(place) for place in places], origin)
+
+
+def read_track(path: FileName, origin: Position | None = None) -> Track:
     """Read a track from a table of text, such as a CSV file.
 
     Args:
-        path: A file with the columns time, east, north and up, by heading or else in that order.
+        path: A file with the columns time, east, north and up, by heading or else in that order;
+            or headed time, latitude, longitude and height.
+        origin: Where on Earth the local frame starts. For latitudes and longitudes it is by default
+            at height 0 below the first point.
     """
     with table_text(path) as text:
+        geographic = headings_of(text, TIMED_PLACES)
+        if geographic and not headings_of(text, TIMED_POSITIONS):
+            return _geographic_track(text, geographic[-1], origin)
         table = parse_table(text, TIMED_POSITIONS)
-        return Track(table[:, 0], table[:, 1:])
+        return Track(table[:, 0], table[:, 1:], origin)

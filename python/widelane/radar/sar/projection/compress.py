@@ -121,12 +121,17 @@ class Compression:
             wanted = max(math.ceil(bins_per_cell * filled - ROUNDING_SLACK), self.length)
             self.size = scipy.fft.next_fast_len(wanted, real=True)
         self.bins = self.size * self.samples // self.length
-        self.resolution_m = LIGHT_MPS / (2 * spectrum.step_hz * spectrum.cells)
+        self.bandwidth_hz = spectrum.step_hz * spectrum.cells
+        self.resolution_m = LIGHT_MPS / (2 * self.bandwidth_hz)
+        coupling_s = waveform.coupling_s if isinstance(waveform, Compressed) else 0.0
+        if isinstance(waveform, Fmcw):
+            coupling_s = spectrum.carrier_hz / waveform.slope_hz_per_s
         self.profile = Compressed(
             carrier_hz=spectrum.carrier_hz,
             bandwidth_hz=min(filled, self.size) * spectrum.step_hz,
             step_m=LIGHT_MPS / (2 * spectrum.step_hz * self.size),
             nearest_m=waveform.nearest_m,
+            coupling_s=coupling_s,
         )
         self._steps_from_carrier = np.arange(self.length) - self.length // 2
         self.weights = self._weights(spectrum, window)

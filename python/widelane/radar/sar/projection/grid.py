@@ -75,6 +75,10 @@ class Grid:
         z = self.height_m if self.heights_m is None else self.heights_m[rows, columns]
         return np.stack(np.broadcast_arrays(self.x[columns], self.y[rows], z), axis=-1)
 
+    def middle_m(self) -> np.ndarray:
+        """Where the middle pixel lies."""
+        return self.points(self.shape[0] // 2, self.shape[1] // 2)
+
     def lattice(self, side: int) -> np.ndarray:
         """Where a few pixels from all over the grid lie, corners included, as [pixel, 3].
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from widelane.errors import InputError, check_count
+from widelane.radar.common.provenance import Provenance
 from widelane.radar.common.values import (
     COMPLEX64_BYTES,
     LARGEST_SAMPLE,
@@ -81,6 +82,12 @@ class PhaseHistory:
         tuning: For a band that differs between pulses, [pulse, 2]: the offset of each one's middle
             frequency in hertz, and its frequency step over the waveform's.
         grid: The grid to image onto when none is chosen.
+        receivers_m: For a bistatic radar, where the receiving antenna was: [pulse, 3], or one
+            place for all. `positions_m` are then the transmitter's.
+        times_s: The time at the middle of each pulse, rising.
+        velocities_mps: How both antennas moved during each pulse, as [pulse, 3] or one for all. By
+            default that follows from the times, and without those they stand still.
+        provenance: The origin's place on Earth, and the like.
     """
 
     def __init__(
@@ -92,6 +99,10 @@ class PhaseHistory:
         reference_m: ArrayLike = 0.0,
         tuning: ArrayLike | None = None,
         grid: Grid | None = None,
+        receivers_m: ArrayLike | None = None,
+        times_s: ArrayLike | None = None,
+        velocities_mps: ArrayLike | None = None,
+        provenance: Provenance | None = None,
     ) -> None:
         if not hasattr(samples, "shape"):
             samples = np.asarray(samples)
@@ -111,8 +122,23 @@ class PhaseHistory:
         if tuning is not None:
             self.tuning = per_pulse("tunings", tuning, self.pulses, width=2)
             check_tuning(self.tuning)
+        self.receivers_m = self._vectors("receivers' positions", receivers_m)
+        self.velocities_mps = self._vectors("velocities", velocities_mps)
+        self.times_s = None if times_s is None else per_pulse("times", times_s, self.pulses)
+        if self.times_s is not None and not (np.diff(self.times_s) > 0).all():
+            raise InputError("the pulses' times must rise")
+        if velocities_mps is None and self.times_s is not None and self.pulses > 1:
+            self.velocities_mps = np.gradient(self.positions_m, self.times_s, axis=0)
+        self.provenance = provenance or Provenance()
         self.is_conjugated = False
         self._is_checked = False
+
+    def _vectors(self, name: str, given: ArrayLike | None) -> np.ndarray | None:
+        if given is None:
+            return None
+        if np.shape(given) in ((3,), (1, 3)):
+            given = np.broadcast_to(given, (self.pulses, 3))
+        return per_pulse(name, given, self.pulses, width=3)
 
     @property
     def is_mirrored(self) -> bool:

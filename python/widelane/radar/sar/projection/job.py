@@ -16,6 +16,7 @@ import _widelane
 from widelane.errors import InputError
 from widelane.radar.common.findings import Beam
 from widelane.radar.common.frequencies import LIGHT_MPS
+from widelane.radar.common.provenance import Collection, outline
 from widelane.radar.common.values import COMPLEX64_BYTES, ceil_div
 from widelane.radar.sar.projection.beam import beam_record, stated_beam
 from widelane.radar.sar.projection.compress import Compression
@@ -23,9 +24,11 @@ from widelane.radar.sar.projection.grid import Grid, Tile
 from widelane.radar.sar.projection.history import PhaseHistory
 from widelane.radar.sar.projection.interpolation import INTERPOLATIONS
 from widelane.radar.sar.projection.memory import share_memory
+from widelane.radar.sar.projection.pairs import LOOKUP
 from widelane.radar.sar.projection.projector import Plan, Step
 from widelane.radar.sar.projection.settings import SarSettings
 from widelane.radar.sar.projection.waveform import SteppedFrequency, Waveform
+from widelane.radar.sar.projection.ways import Ways
 
 _log = logging.getLogger("widelane")
 
@@ -45,6 +48,13 @@ _HINDERED_SHARE, _WORTH_SPLITTING_SHARE = 0.3, 0.9
 _MOST_WORKSPACE_SAMPLES = 1 << 30  # the kernels index an image with 32 bits
 # The swath is checked at so many pixels a side, and for at most so many pulses.
 _SWATH_LATTICE, _SWATH_PULSES = 12, 256
+_MONOSTATIC_RAD = 0.01  # between two antennas that count as one, as seen from the scene
+
+
+def _lengthen(pulses: np.ndarray, excess_m: np.ndarray) -> None:
+    """Make each pulse's echoes come from farther off, by their phase and by their place."""
+    pulses[:, CYCLES] += pulses[:, CYCLES_PER_M] * excess_m[0]
+    pulses[:, FIRST_M] -= excess_m[1]
 
 
 def _delayed(waveform: Waveform, delay_s: float) -> Waveform:
@@ -79,6 +89,7 @@ class Job:
     `pulses` has a row for each pulse, with the columns above. `bins` is how many bins of a profile
     hold the swath. `band` is the lowest and the highest two-way wavenumber, in cycles per metre.
     A survey may set `beam`, and `echo`, which is a pulse to subtract from each.
+    Where `needs_pairs`, those rows are right only at the grid's middle, and pairs() everywhere.
 
     Args:
         history: The pulses.
@@ -116,7 +127,16 @@ class Job:
         self.tiles = grid.split(self.whole, settings.tile_pixels or usual_tile_pixels)
         self._smallest_tile = _GPU_SMALLEST_TILE_PIXELS if is_gpu else _CPU_SMALLEST_TILE_PIXELS
 
+        self.ways = Ways(history, settings, self.compression.profile.coupling_s)
         self.pulses = self._pulse_records()
+        self.needs_pairs = False
+        if not self.ways.are_plain:
+            self._excess_m = self.ways.excess_m(grid.middle_m(), slice(None))
+            self.pulses[:, POSITION] = self.ways.middles_m()
+            _lengthen(self.pulses, self._excess_m)
+            resolution_m = self.compression.resolution_m / self.ways.index
+            cycles_per_m = self.pulses[:, CYCLES_PER_M].max()
+            self.needs_pairs = not self.ways.are_alike(grid, cycles_per_m, resolution_m)
         self.bins = self.compression.bins
         if history.is_mirrored and self.lies_in_near_half():
             self.bins //= 2
@@ -135,7 +155,40 @@ class Job:
         pulses[:, BINS_PER_M] = step_ratio / profile.step_m
         pulses[:, CYCLES_PER_M] = 2 * (profile.carrier_hz + offset_hz) / LIGHT_MPS
         pulses[:, CYCLES] = -pulses[:, CYCLES_PER_M] * reference_m
+        if self.ways.index > 1:  # each metre counts for more
+            pulses[:, FIRST_M] /= self.ways.index
+            pulses[:, [BINS_PER_M, CYCLES_PER_M]] *= self.ways.index
         return pulses
+
+    def pairs(self, pulses: np.ndarray, piece: slice) -> np.ndarray:
+        """A piece of `pulses`, or of a corrected copy, as rows for a PairProjector."""
+        plain = pulses[piece].copy()
+        _lengthen(plain, -self._excess_m[:, piece])
+        rows = self.ways.pairs(plain[:, POSITION], piece)
+        rows[:, LOOKUP] = plain[:, FIRST_M:]
+        return rows
+
+    def collection(self) -> Collection:
+        history, oddity = self.history, ""
+        if self.grid.heights_m is not None:
+            oddity = "it lies on a height map"
+        elif self.settings.permittivity > 1:
+            oddity = "it lies in a medium"
+        elif history.receivers_m is not None:
+            baselines_m = np.linalg.norm(history.receivers_m - history.positions_m, axis=1)
+            if (baselines_m > _MONOSTATIC_RAD * self.ranges_to_middle_m()).any():
+                oddity = "it is bistatic"
+        low_hz, high_hz = (edge * LIGHT_MPS / 2 / self.ways.index for edge in self.band)
+        if self.compression.is_swept:  # without the skew of FMCW's echoes, which adds no detail
+            spare_hz = (self.compression.profile.bandwidth_hz - self.compression.bandwidth_hz) / 2
+            low_hz, high_hz = low_hz + spare_hz, high_hz - spare_hz
+        return Collection(
+            *outline(history.times_s, self.pulses[:, POSITION]),
+            band_hz=(low_hz, high_hz),
+            ground_m=(self.whole.low_m + self.whole.high_m) / 2,
+            beam=self.beam,
+            oddity=oddity,
+        )
 
     def _band(self) -> tuple[float, float]:
         profile, carriers = self.compression.profile, self.pulses[:, CYCLES_PER_M]
@@ -149,8 +202,7 @@ class Job:
 
     def ranges_to_middle_m(self) -> np.ndarray:
         """The range from each pulse to the middle of the grid."""
-        middle_m = self.grid.points(self.grid.shape[0] // 2, self.grid.shape[1] // 2)
-        return np.linalg.norm(middle_m - self.pulses[:, POSITION], axis=1)
+        return np.linalg.norm(self.grid.middle_m() - self.pulses[:, POSITION], axis=1)
 
     def lies_in_near_half(self) -> bool:
         """Whether the middle of the grid is in the near half of the swath, at closest approach."""

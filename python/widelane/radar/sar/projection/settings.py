@@ -1,14 +1,16 @@
 """How a SAR image is to be formed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from widelane.errors import InputError
+from widelane.errors import InputError, check_range
+from widelane.radar.common.spans import FARTHEST_M
 from widelane.radar.common.values import are_finite_numbers
 from widelane.settings.common import DEVICE, THREADS
-from widelane.settings.radar import APERTURE_WINDOW, BACKGROUND, DELAY, WINDOW
+from widelane.settings.radar import APERTURE_WINDOW, BACKGROUND, DELAY, PERMITTIVITY, WINDOW
 from widelane.settings.sar import (
     BEAMWIDTH,
     INTERPOLATION,
@@ -36,6 +38,10 @@ class SarSettings:
         background: What to subtract from each pulse: a pulse as recorded, "mean" for their mean,
             "auto" for the instrument's own echo, or "none".
         delay_s: The instrument's own delay, there and back.
+        permittivity: That of the medium in which the pixels lie, relative to air's.
+        surface_m: The z of that medium's flat top. Without it, the antennas are in the medium too.
+        pattern_deg: To even out the antenna's gain: its one-way half-power widths along the path
+            and across it, and how far below the horizon it points.
         autofocus: Whether to find and correct errors of the path and the phase.
         memory_bytes: The cap on the image, the pulses and the workspace together.
         tile_pixels: The longest side of a tile, or 0 for what suits the device.
@@ -52,6 +58,9 @@ class SarSettings:
     squint_deg: float = SQUINT.default
     background: Any = field(default=BACKGROUND.default, repr=False)
     delay_s: float = DELAY.default
+    permittivity: float = PERMITTIVITY.default
+    surface_m: float | None = None
+    pattern_deg: Sequence[float] = ()
     autofocus: bool = False
     memory_bytes: float = MEMORY.default
     tile_pixels: int = TILE_PIXELS.default
@@ -67,6 +76,13 @@ class SarSettings:
         BEAMWIDTH.check(self.beamwidth_deg)
         SQUINT.check(self.squint_deg)
         DELAY.check(self.delay_s)
+        PERMITTIVITY.check(self.permittivity)
+        if self.surface_m is not None:
+            check_range("surface_m", self.surface_m, -FARTHEST_M, FARTHEST_M)
+        if len(self.pattern_deg) not in (0, 3):
+            raise InputError("the pattern must be two beamwidths and a depression, in degrees")
+        for angle_deg, least_deg in zip(self.pattern_deg, (1e-3, 1e-3, -90)):
+            check_range("an angle of the pattern", angle_deg, least_deg, 180)
         MEMORY.check(self.memory_bytes)
         if isinstance(self.background, str):
             BACKGROUND.check(self.background)

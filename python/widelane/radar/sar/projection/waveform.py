@@ -23,6 +23,7 @@ from widelane.settings.sar import (
 )
 
 _LEAST_SIZE = 1e-3  # of a frequency step or a slope, which may have either sign but not be zero
+_MOST_COUPLING_S = 1e18  # beyond the highest carrier over the least slope
 _MOST_OVERSAMPLING = 1e3  # the sample rate over the bandwidth
 # A bin spacing that is rounded to a few digits may leave the rate just short of the bandwidth.
 _BANDWIDTH_SLACK = 1.001
@@ -144,6 +145,8 @@ class Compressed:
         bandwidth_hz: The band that the echoes fill.
         step_m: The range from one bin to the next.
         nearest_m: The range of the first bin.
+        coupling_s: The carrier over the slope, if the pulse was an FMCW sweep. An echo then lies
+            farther in the profile by its range rate times this.
     """
 
     kind: ClassVar[str] = "compressed"
@@ -151,12 +154,14 @@ class Compressed:
     bandwidth_hz: float
     step_m: float
     nearest_m: float = NEAREST_RANGE.default
+    coupling_s: float = 0.0
 
     def __post_init__(self) -> None:
         CARRIER.check(self.carrier_hz)
         BIN_SPACING.check(self.step_m)
         narrowest_hz, widest_hz = self.rate_hz / _MOST_OVERSAMPLING, self.rate_hz * _BANDWIDTH_SLACK
         check_range("bandwidth_hz", self.bandwidth_hz, narrowest_hz, widest_hz)
+        check_range("coupling_s", self.coupling_s, -_MOST_COUPLING_S, _MOST_COUPLING_S)
         NEAREST_RANGE.check(self.nearest_m)
 
     @property

@@ -9,6 +9,7 @@ from widelane.radar.common.windows import taper
 from widelane.radar.sar.projection.compress import Compressor
 from widelane.radar.sar.projection.grid import Tile
 from widelane.radar.sar.projection.job import Job
+from widelane.radar.sar.projection.pairs import PairProjector
 from widelane.radar.sar.projection.projector import Canvas, Projector, Sources
 
 # Is called with shares of the work, which add up to 1.
@@ -17,6 +18,7 @@ Progress = Callable[[float], None]
 Painter = Callable[[np.ndarray, np.ndarray, Progress], None]
 
 _MOST_COMPRESSION_BYTES = 512 << 20  # of one batch on the GPU
+_CPU_PAIR_PIXELS, _GPU_PAIR_PIXELS = 256, 1024  # a side, whose points are listed at one time
 
 
 def silent(_: float) -> None:
@@ -97,9 +99,27 @@ class Worker:
             heights = self.projector.device.xp.asarray(heights_m)
         for piece in job.pieces:
             for tile in tiles:
-                if job.reaching(pulses[piece], tile).any():
+                if job.needs_pairs:
+                    self._add_pairs(pulses, piece, tile, within, image)
+                elif job.reaching(pulses[piece], tile).any():
                     self._add_piece(pulses, piece, tile, within, image, heights)
                 progress(1 / (len(job.pieces) * len(tiles)))
+
+    def _add_pairs(
+        self, pulses: np.ndarray, piece: slice, tile: Tile, within: Tile, image: Any
+    ) -> None:
+        job, device = self.job, self.projector.device
+        projector = PairProjector(device, self.projector.threads, job.beam, job.ways.medium)
+        pairs, profiles = job.pairs(pulses, piece), self.profiles(piece)
+        for part in job.grid.split(tile, _GPU_PAIR_PIXELS if device.is_gpu else _CPU_PAIR_PIXELS):
+            rows, columns = np.ogrid[part.rows, part.columns]
+            points_m = job.grid.points(rows, columns).reshape(-1, 3).T
+            top, left = (
+                part.rows.start - within.rows.start,
+                part.columns.start - within.columns.start,
+            )
+            sums = projector.project(pairs, profiles, points_m).reshape(part.shape)
+            image[top : top + part.shape[0], left : left + part.shape[1]] += sums
 
     def _add_piece(
         self, pulses: np.ndarray, piece: slice, tile: Tile, within: Tile, image: Any, heights: Any

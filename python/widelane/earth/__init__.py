@@ -1,0 +1,1 @@
+"""Places on the Earth, and the height of its sea level."""

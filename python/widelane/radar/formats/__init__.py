@@ -1,0 +1,1 @@
+"""Images in the files that other programs open."""

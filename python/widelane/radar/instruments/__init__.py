@@ -1,0 +1,1 @@
+"""Sweeps in the files that instruments write."""
