@@ -141,8 +141,8 @@ def gpu(_: Path) -> Iterator[Row]:
         yield Row(f"{name}: over CuPy, which surveys nothing", over, "x", at_least=least)
         yield Row(f"{name}: over CuPy, for the same work", peer_s / stated_s, "x", at_least=least)
         yield Row(f"{name}: memory over input plus output", used, "x", at_most=4)
+    yield from _projection_rows("cuda", side=128, depths=128)
 
 
 def _waited(peer: migration_peer.Planned, scan: Any) -> None:
     peer(scan).device.synchronize()
-    yield from _projection_rows("cuda", side=128, depths=128)

@@ -39,7 +39,7 @@ def _frequency_count(scan: np.ndarray, settings: dict[str, Any]) -> int:
         raise InputError(f"the scan must be [x, y, frequency] or [x, y], not {scan.shape}")
     channels = 1
     for name in ("transmitters_m", "receivers_m"):
-        offsets_m = settings.get(name)
+        offsets_m = settings.get(name, [])
         is_a_list = isinstance(offsets_m, tuple) or np.ndim(offsets_m) > 1
         channels *= len(settings[name]) if is_a_list else 1
     sweeps = (positions or scan.shape[0] * scan.shape[1]) * channels

@@ -99,7 +99,8 @@ def _direction(layout: _Layout, side: int, centres: np.ndarray, to_earth: np.nda
     step_m, width = layout.steps_m[side], layout.support(0, 0)[2][side]
     offsets = centres.copy()
     offsets[0, 0] = 0
-    at_corners = polynomial.polyval2d(*np.transpose(layout.corners_m()), offsets)
+    down_m, across_m = np.transpose(layout.corners_m())
+    at_corners = polynomial.polyval2d(down_m, across_m, offsets)
     low, high = at_corners.min() - width / 2, at_corners.max() + width / 2
     if max(-low, high) > 0.5 / step_m:  # the band wraps round
         low, high = -0.5 / step_m, 0.5 / step_m

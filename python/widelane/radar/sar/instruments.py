@@ -86,7 +86,7 @@ def _sharpness(history: PhaseHistory) -> float:
     path_m, samples = history.positions_m[:_TRIED_PULSES], history.samples[:_TRIED_PULSES]
     middle_m = path_m.mean(axis=0)
     spans = [(at - reach_m, at + reach_m, cell_m / _TRIED_PIXELS_PER_CELL) for at in middle_m[:2]]
-    grid = Grid(*spans, height_m=middle_m[2])
+    grid = Grid(spans[0], spans[1], height_m=middle_m[2])
     image = np.zeros(grid.shape, np.complex64)
     varying = PhaseHistory(samples - samples.mean(axis=0), path_m, history.waveform)
     SarImager(grid, method="gbp", window="hann", device="cpu").add(varying, image)
