@@ -18,6 +18,7 @@ import endurance
 import field
 import gps
 import integrity
+import ldpc
 import live_pipe
 import mmwave
 import ofdm
@@ -70,6 +71,9 @@ BENCHMARKS = {
     "wifi-multipath": wifi.multipath,
     "sar": sar.cpu,
     "sar-gpu": sar.gpu,
+    "ldpc": ldpc.cpu,
+    "ldpc-gpu": ldpc.gpu,
+    "ldpc-loss": ldpc.loss,
     "mmwave": mmwave.cpu,
     "mmwave-gpu": mmwave.gpu,
     "tenfold": endurance.tenfold,

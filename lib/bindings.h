@@ -76,8 +76,10 @@ inline Rows to_rows(const std::vector<py::array>& arrays) {
 void bind_array(py::module_ module);
 void bind_dsp(py::module_ module);
 void bind_dvbt(py::module_ module);
+void bind_dvbt2(py::module_ module);
 void bind_fec(py::module_ module);
 void bind_gnss(py::module_ module);
+void bind_ldpc(py::module_ module);
 void bind_migration(py::module_ module);
 void bind_ofdm(py::module_ module);
 void bind_radar(py::module_ module);

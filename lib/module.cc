@@ -7,7 +7,9 @@
 #include "array/bind.cc"
 #include "dsp/bind.cc"
 #include "dvbt/bind.cc"
+#include "dvbt2/bind.cc"
 #include "fec/bind.cc"
+#include "fec/bind_ldpc.cc"
 #include "gnss/bind.cc"
 #include "ofdm/bind.cc"
 #include "radar/sar/bind.cc"
@@ -48,6 +50,7 @@ PYBIND11_MODULE(_widelane, module) {
   widelane::bind_array(module.def_submodule("array"));
   widelane::bind_dsp(module.def_submodule("dsp"));
   widelane::bind_dvbt(module.def_submodule("dvbt"));
+  widelane::bind_dvbt2(module.def_submodule("dvbt2"));
   widelane::bind_fec(module.def_submodule("fec"));
   widelane::bind_gnss(module.def_submodule("gnss"));
   widelane::bind_migration(module.def_submodule("migration"));

@@ -34,6 +34,7 @@ VARIANTS = {
         for taps, beam in ((0, 0), (0, 1), (2, 0), (6, 0))
         for polar in (0, 1)
     ],
+    "ldpc.cu": [["-DEDGES=4"], ["-DEDGES=30"]],
     "pairs.cu": [
         ["-DREAL=float", "-DREFRACTS=0", "-DDIRECTED=0"],
         ["-DREAL=double", "-DREFRACTS=1", "-DDIRECTED=1"],

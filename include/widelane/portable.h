@@ -1,12 +1,14 @@
 // What g++ and NVRTC both need to compile the shared arithmetic. NVRTC has no standard library.
 #pragma once
 
-// WIDELANE_SHARED marks a function that both back ends compile.
+// WIDELANE_SHARED marks a function that both back ends compile, and WIDELANE_UNROLL a short loop.
 #ifdef __CUDACC__
 #define WIDELANE_SHARED __device__ __forceinline__
+#define WIDELANE_UNROLL _Pragma("unroll")
 #else
 #include <math.h>
 #define WIDELANE_SHARED inline
+#define WIDELANE_UNROLL _Pragma("GCC unroll 16")
 #endif
 
 namespace widelane {

@@ -118,6 +118,7 @@ int correct_word(const ReedSolomon& code, const py::array& word) {
 }  // namespace
 
 void bind_fec(py::module_ module) {
+  bind_ldpc(module);
   using py::arg;
   py::class_<Code>(module, "Code")
       .def(py::init(&make_code))

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         viterbi_decoder,
     )
     from gnuradio.widelane.coding.frames import frame_finder, pdu_descrambler, reed_solomon_decoder
+    from gnuradio.widelane.coding.ldpc import ldpc_decoder
     from gnuradio.widelane.coding.scramblers import descrambler, scrambler
     from gnuradio.widelane.dvbt import dvbt_decoder, dvbt_demodulator, dvbt_receiver
     from gnuradio.widelane.gps.acquisition import gps_acquisition
@@ -63,6 +64,7 @@ __all__ = [
     "image_sink",
     "jsonl_sink",
     "kraken_source",
+    "ldpc_decoder",
     "mvdr_weights",
     "near_field_simulator",
     "nmea_sink",

@@ -1,9 +1,12 @@
-"""Convolutional and Reed-Solomon codes, scramblers, and frames."""
+"""Convolutional, Reed-Solomon, LDPC and BCH codes, scramblers, and frames."""
 
 from widelane.fec.code import ConvolutionalCode
 from widelane.fec.decoder import ViterbiDecoder
 from widelane.fec.encoder import ConvolutionalEncoder
 from widelane.fec.frames import FoundFrame, FrameFinder
+from widelane.fec.ldpc.bch import BchCode
+from widelane.fec.ldpc.code import LdpcCode
+from widelane.fec.ldpc.decoder import DecodedWords, LdpcDecoder
 from widelane.fec.reed_solomon import ReedSolomonDecoder
 from widelane.fec.scrambler import Scrambler
 from widelane.settings.fec import (
@@ -28,10 +31,14 @@ __all__ = [
     "PACKINGS",
     "REED_SOLOMON_CODES",
     "SCRAMBLERS",
+    "BchCode",
     "ConvolutionalCode",
     "ConvolutionalEncoder",
+    "DecodedWords",
     "FoundFrame",
     "FrameFinder",
+    "LdpcCode",
+    "LdpcDecoder",
     "ReedSolomonDecoder",
     "Scrambler",
     "ViterbiDecoder",

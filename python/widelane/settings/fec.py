@@ -157,3 +157,30 @@ FRAME_BYTES = Count(
     low=1,
     high=1 << 16,
 )
+
+# LDPC codes
+LDPC_STANDARD = Choice(
+    name="standard",
+    description="Whose codes. The two differ only in normal 2/3 and short 3/5.",
+    default="dvbt2",
+    choices=("dvbt2", "dvbs2"),
+)
+LDPC_FRAME = Choice(
+    name="frame",
+    description="The size of a word: 64,800 bits, or 16,200.",
+    default="normal",
+    choices=("normal", "short"),
+)
+LDPC_RATE = Choice(
+    name="rate",
+    description="The code's rate, as the standard names it.",
+    default="2/3",
+    choices=("1/4", "1/3", "2/5", "1/2", "3/5", "2/3", "3/4", "4/5", "5/6", "8/9", "9/10"),
+)
+LDPC_ITERATIONS = Count(
+    name="iterations",
+    description="The most passes over all checks that a word may take.",
+    default=50,
+    low=1,
+    high=1000,
+)

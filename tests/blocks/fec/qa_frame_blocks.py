@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from gnuradio import blocks, gr, widelane
 
-from flowgraphs import Listener, run
+from flowgraphs import Listener, run, tag, through
+from ldpc_reference import noisy_words
 from trellis import ccsds_symbols
+from widelane.fec import LdpcCode
 
 
 @pytest.mark.parametrize("keep_bad", [False, True])
@@ -31,3 +33,17 @@ def test_noise_a_slip_an_inversion_and_a_fade(keep_bad):
     assert [keys["is_inverted"] for keys, _ in right] == [False, False, True, True, True]
     assert sum(keys["rs_corrected"] for keys, _ in right) > 0
     assert len(listener.values) == 5 + keep_bad and reports.values[-1]["shift"] == 1
+
+
+def test_the_ldpc_decoder_keeps_tags_with_their_words():
+    words, ratios = noisy_words(LdpcCode("dvbt2", "short", "1/2"), 2.0, 150)
+    ratios[7] = 0
+    block = widelane.ldpc_decoder(frame="short", rate="1/2")
+    sink = through(0.1 * ratios.ravel()[:-1], block, tags=[tag(140 * 16_200 + 5, "note")])
+    is_wrong = (np.reshape(sink.data(), (149, 7032)) != words[:149, :7032]).any(axis=1)
+    assert np.flatnonzero(is_wrong).tolist() == [7] and (block.words, block.failures) == (149, 1)
+    tags = [(each.offset / 7032, str(each.key), str(each.value)) for each in sink.tags()]
+    assert [each for each in tags if each[1:] != ("ldpc_ok", "#t")] == [
+        (7, "ldpc_ok", "#f"),
+        (140, "note", "#t"),
+    ]

@@ -50,10 +50,7 @@ WIDELANE_SHARED Real refracted_way(Real aside, Real air, Real depth, Real index)
   const Real square = index * index;
   Real slope = aside / (air + depth / index);
   Real inward = 1 / root_of(square + (square - 1) * slope * slope);  // the inner slope over this
-#ifndef __CUDACC__
-#pragma GCC unroll 5
-#endif
-  for (int step = 0; step < kSteps; ++step) {
+  WIDELANE_UNROLL for (int step = 0; step < kSteps; ++step) {
     const Real short_by = aside - slope * (air + depth * inward);
     slope += short_by / (air + depth * square * inward * inward * inward);
     inward = 1 / root_of(square + (square - 1) * slope * slope);
@@ -69,8 +66,8 @@ struct Leg {
 };
 
 template <bool kRefracts, bool kDirected, class Real>
-WIDELANE_SHARED Leg<Real> leg_of(const Real* antenna, const Real* walk, const Setting<Real>& setting,
-                                 Real x, Real y, Real z) {
+WIDELANE_SHARED Leg<Real> leg_of(const Real* antenna, const Real* walk,
+                                 const Setting<Real>& setting, Real x, Real y, Real z) {
   const Real tiny = 1e-9;  // a point may lie at the antenna
   const Real dx = x - antenna[0], dy = y - antenna[1], dz = z - antenna[2];
   const Real level = dx * dx + dy * dy;

@@ -1,0 +1,28 @@
+#include "bindings.h"
+
+#include "widelane/dvbt2/demap.h"
+
+namespace widelane {
+namespace {
+
+void demap_t2(const py::bytes& record, const py::array& cells, const py::array& blocks,
+              const py::array& order, const py::array& sources, const py::array& soft,
+              int threads) {
+  const auto mapping = from_bytes<dvbt2::Mapping>(record);
+  const int count = blocks.size() / 4, bits = mapping.cells * mapping.cell_bits;
+  require(mapping.cell_bits <= 8 && mapping.cells % dvbt2::kColumns == 0, "a mapping is wrong");
+  const auto* own = reinterpret_cast<const dvbt2::Block*>(memory<const int>(blocks, 0));
+  const float* values = memory<const float>(cells, 3 * size_t(count) * mapping.cells);
+  const int* places = memory<const int>(order, mapping.cells);
+  const uint16_t* origins = memory<const uint16_t>(sources, bits);
+  int8_t* out = memory<int8_t>(soft, size_t(count) * bits);
+  py::gil_scoped_release released;
+  dvbt2::demap_blocks(mapping, reinterpret_cast<const dvbt2::Cell*>(values), own, count, places,
+                      origins, out, threads);
+}
+
+}  // namespace
+
+void bind_dvbt2(py::module_ module) { module.def("demap_blocks", demap_t2); }
+
+}  // namespace widelane

@@ -1,0 +1,1 @@
+"""Finds a signal, and its frequency, clock and timing."""

@@ -1,0 +1,113 @@
+"""Goes through the input, a block at a time, until it finds a frame."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from widelane.dsp.rows import SC16_FULL_SCALE
+from widelane.dvbt2.decoding.signalling import SignallingDecoder
+from widelane.dvbt2.search.acquire import acquire, samples_needed
+from widelane.dvbt2.search.channels import likely_channels
+from widelane.dvbt2.search.preamble import find_preambles
+from widelane.dvbt2.standard import p1
+from widelane.dvbt2.standard.frame import RATES_HZ
+from widelane.dvbt2.standard.signalling import Pre
+from widelane.dvbt2.symbols.front import Front, Tuning
+
+_BLOCK_SAMPLES = 1 << 18  # of the widest channel that fits
+_SURVEYED_SAMPLES = 1 << 17  # of the input
+_LEAST_RATE = 0.98  # of a channel's width
+_BLOCKS_PER_GUESS = 12  # a little over the longest frame
+_LONGEST_PREAMBLE = p1.Preamble(0, 0b1010)  # 32K, whose symbols take longest to measure
+_NEAR_THE_OFFSET = 0.1  # of the width: how far from a stated offset a channel may lie
+
+
+class Scanner:
+    """`position` is the input sample from which it goes on. A setting of None leaves that open."""
+
+    def __init__(self, front: Front, bandwidth_hz: float | None, offset_hz: float | None) -> None:
+        self._front, self._offset_hz = front, offset_hz
+        self._widths_hz = [
+            width_hz
+            for width_hz in RATES_HZ
+            if front.rate_hz >= _LEAST_RATE * width_hz and bandwidth_hz in (None, width_hz)
+        ]
+        self._decoder = SignallingDecoder()
+        self.position, self._blocks = 0, 0
+        self.latest: Tuning | None = None  # which is tried first
+        steps = [front.rate_hz / RATES_HZ[width_hz] for width_hz in self._widths_hz] or [1.0]
+        self._block = round(_BLOCK_SAMPLES * min(steps))
+        self._look_ahead = round((samples_needed(_LONGEST_PREAMBLE) + 2 * p1.SAMPLES) * max(steps))
+        self.look_back = round(_LONGEST_PREAMBLE.fft_size * max(steps))
+
+    @property
+    def end_needed(self) -> int:
+        """The input that the next block needs."""
+        return self.position + self._block + self._look_ahead
+
+    def _tunings(self) -> list[Tuning]:
+        front = self._front
+        if not self._widths_hz:
+            return []
+        stop = min(self.position + _SURVEYED_SAMPLES, front.end)
+        samples = front.device.to_host(front.held(self.position, stop))
+        if samples.dtype == np.int16:
+            samples = (samples * np.float32(1 / SC16_FULL_SCALE)).view(np.complex64)[:, 0]
+        samples = np.where(np.abs(samples) < 1e12, samples, 0)
+        dc = complex(samples.mean())
+        channels = likely_channels(samples - np.complex64(dc), front.rate_hz, self._widths_hz)
+        expected_hz = self._offset_hz or 0.0
+        near = [
+            each for each in channels if abs(each[1] - expected_hz) < _NEAR_THE_OFFSET * each[0]
+        ]
+        if self._offset_hz is not None:
+            channels = near
+        # An echo or a radio's filter may hide a channel's edges, so each width is also guessed.
+        guess_hz = self._widths_hz[self._blocks // _BLOCKS_PER_GUESS % len(self._widths_hz)]
+        if guess_hz not in [width_hz for width_hz, _ in near]:
+            channels.append((guess_hz, expected_hz))
+        tunings = [
+            Tuning(
+                bandwidth_hz=width_hz,
+                origin=self.position,
+                step=front.rate_hz / RATES_HZ[width_hz],
+                offset_cycles=offset_hz / front.rate_hz,
+                dc=dc,
+            )
+            for width_hz, offset_hz in channels
+        ]
+        if latest := self.latest:
+            offset_cycles = -latest.offset_cycles if latest.is_inverted else latest.offset_cycles
+            again = replace(
+                latest, origin=self.position, offset_cycles=offset_cycles, is_inverted=False
+            )
+            # Another channel is taken only once this one has been away for some time.
+            return [again] if self._blocks < 6 * _BLOCKS_PER_GUESS else [again, *tunings]
+        return tunings
+
+    def restart(self, position: float, latest: Tuning) -> None:
+        self.position, self._blocks, self.latest = max(int(position), self._front.first), 0, latest
+
+    def step(self) -> tuple[Tuning, Pre] | None:
+        """Search one block."""
+        front = self._front
+        for tuning in self._tunings():
+            count = round(self._block / tuning.step) + p1.SAMPLES + p1.MAIN
+            samples = front.device.to_host(front.read(tuning, -p1.LEAD, count))[0]
+            for sighting in find_preambles(samples):
+                if not sighting.preamble.is_t2:
+                    continue
+                offset_cycles = (
+                    -tuning.offset_cycles if sighting.is_inverted else tuning.offset_cycles
+                )
+                rough = replace(
+                    tuning,
+                    origin=tuning.origin + (sighting.at - p1.LEAD) * tuning.step,
+                    offset_cycles=offset_cycles + sighting.offset_cycles / tuning.step,
+                    is_inverted=sighting.is_inverted,
+                )
+                if found := acquire(front, rough, sighting.preamble, self._decoder):
+                    return found
+        self.position += self._block
+        self._blocks += 1
+        return None

@@ -1,0 +1,1 @@
+"""What EN 302 755 defines."""

@@ -1,0 +1,1 @@
+"""From samples to equalised cells, once the timing is known."""

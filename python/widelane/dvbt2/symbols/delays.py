@@ -1,0 +1,117 @@
+"""The channel's paths, and the interpolation across carriers that suits them best."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.fft
+
+from widelane.device import Device
+
+_PROFILED_SYMBOLS = 12
+_OVER_CHANCE = 6.0  # standard deviations of the noise's profile, by which a path must stand out
+_LEAST_NOISE = 3e-5  # of the signal's power, which is about the resampler's error
+_WINDOW, _BLOCK = 24, 8  # pilots: those that are weighed together, and those in their middle
+_WEAKEST_PATH = 2e-4  # of the strongest, that is still kept within the guard
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """The power of each delay, as pilots `spacing` carriers apart show it.
+
+    Attributes:
+        powers: Over one period of delays from `first` on, without the noise. They sum to the power.
+        first: The first delay, in bins.
+        spacing: In carriers.
+        fft_size: That of the symbols.
+        noise: The power of the noise on a pilot.
+    """
+
+    powers: np.ndarray
+    first: int
+    spacing: int
+    fft_size: int
+    noise: float
+
+    @property
+    def bin_samples(self) -> float:
+        return self.fft_size / self.spacing / len(self.powers)
+
+    @property
+    def delays(self) -> np.ndarray:
+        """In samples."""
+        return (self.first + np.arange(len(self.powers))) * self.bin_samples
+
+    def starting_at(self, first: int) -> "Profile":
+        """The same paths, taken to lie in another period."""
+        powers = np.roll(self.powers, self.first - first)
+        return Profile(powers, first, self.spacing, self.fft_size, self.noise)
+
+    def best_shift(self, guard_samples: int) -> float:
+        """How much later the FFT window should start, so that the paths lie within the guard."""
+        is_path = self.powers > _WEAKEST_PATH * self.powers.max()
+        if not is_path.any():
+            return 0.0
+        delays, powers = self.delays[is_path], self.powers[is_path]
+        if delays[-1] - delays[0] <= guard_samples:
+            return float(delays[0] + delays[-1] - guard_samples) / 2
+        # The interference grows with each path's distance from the guard. It is least where the
+        # power before the guard has come to equal that after it.
+        shifts = np.sort(np.r_[delays, delays - guard_samples])
+        totals = np.r_[0, np.cumsum(powers)]
+        before = totals[np.searchsorted(delays, shifts, "right")]
+        after = totals[-1] - totals[np.searchsorted(delays, shifts + guard_samples, "right")]
+        return float(shifts[np.argmax(before >= after)])
+
+
+def measure_profile(
+    pilots: Any, spacing: int, fft_size: int, middle_delay: float, device: Device
+) -> Profile:
+    """From the response [symbol, pilot]. The paths are taken to lie about a delay in samples."""
+    xp, count = device.xp, pilots.shape[1]
+    some = pilots[:: -(-len(pilots) // _PROFILED_SYMBOLS)]
+    window = np.blackman(count + 2)[1:-1].astype(np.float32)
+    size = 1 << (3 * count // 2).bit_length()
+    fft = xp.fft if device.is_gpu else scipy.fft
+    responses = xp.abs(fft.ifft(some * xp.asarray(window), size))
+    powers = device.to_host((responses * responses).mean(axis=0)).astype(float)
+    powers *= size / np.sum(window**2)
+    looks = max(len(some) / 2, 1)  # neighbouring symbols may share pilots
+    floor = float(np.median(powers[::2])) / (1 - 1 / (3 * looks))
+    is_path = powers > floor * (1 + _OVER_CHANCE * (looks**-0.5 + 1 / looks))
+    powers = np.where(is_path, powers - floor, 0)
+    noise = max(floor * size, _LEAST_NOISE * powers.sum(), np.finfo(np.float32).tiny)
+    first = round(middle_delay * spacing / fft_size * size) - size // 2
+    return Profile(powers, 0, spacing, fft_size, noise).starting_at(first)
+
+
+def _wiener_weights(profile: Profile, pilots: int) -> np.ndarray:
+    """From so many neighbouring pilots, to each carrier from one spacing before them to one after."""
+    spacing, bins = profile.spacing, len(profile.powers) * profile.spacing
+    by_delay = np.zeros(bins, np.float32)
+    by_delay[np.arange(profile.first, profile.first + len(profile.powers))] = (
+        profile.powers / profile.noise
+    )
+    likeness = scipy.fft.fft(by_delay).astype(complex)  # of two carriers, by their distance
+    known, wanted = spacing * np.arange(pilots), np.arange(-spacing, (pilots + 1) * spacing)
+    among = likeness[known - known[:, None]] + np.eye(pilots)
+    return np.linalg.solve(among, likeness[wanted - known[:, None]]).astype(np.complex64)
+
+
+def interpolate(pilots: Any, profile: Profile, offset: int, carriers: int, xp: Any) -> Any:
+    """The response [symbol, carrier], from that at the carriers `offset`, and each spacing on."""
+    spacing, (symbols, count) = profile.spacing, pilots.shape
+    window = min(_WINDOW, count)
+    weights = xp.asarray(_wiener_weights(profile, window))
+    response = xp.empty((symbols, carriers), np.complex64)
+    blocks = (count - window) // _BLOCK + 1 if count > window else 0
+    start = offset + _BLOCK * spacing
+    stop = start + blocks * _BLOCK * spacing
+    response[:, :start] = pilots[:, :window] @ weights[:, spacing - offset :][:, :start]
+    if blocks:
+        windows = pilots[:, _BLOCK * xp.arange(blocks)[:, None] + xp.arange(window)]
+        middle = weights[:, (_BLOCK + 1) * spacing : (2 * _BLOCK + 1) * spacing]
+        response[:, start:stop] = (windows.reshape(-1, window) @ middle).reshape(symbols, -1)
+    first_column = stop - offset - (count - window - 1) * spacing
+    response[:, stop:] = pilots[:, -window:] @ weights[:, first_column:][:, : carriers - stop]
+    return response

@@ -1,0 +1,126 @@
+"""Keeps the latest samples, and reads them at the standard's own rate."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from widelane.device import Device
+from widelane.dsp.resample import Mixer, Resampler
+from widelane.dvbt2.standard.frame import RATES_HZ
+
+_EDGE = 0.425  # of the standard's rate: how far the extended carriers reach
+_BURST_SAMPLES = 16  # that are judged together
+_BURST_POWER = 3.6  # over the usual, which the signal itself reaches once in 10^8 times
+_SAMPLED_RUNS = 1024
+_ROW_MULTIPLE = 4  # that the resampler needs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tuning:
+    """How to read a channel.
+
+    Attributes:
+        bandwidth_hz: Its nominal width.
+        origin: The input sample, with its fraction, from which the standard's samples count. Once a
+            frame is found, it is where P1 would start by a path of no delay.
+        step: The input samples for each of those. It holds the sample clock's error.
+        offset_cycles: The carrier, in cycles an input sample, after any inversion.
+        is_inverted: Whether the spectrum is.
+        dc: What is taken off each sample.
+    """
+
+    bandwidth_hz: float
+    origin: float
+    step: float
+    offset_cycles: float
+    is_inverted: bool = False
+    dc: complex = 0
+
+
+def blank_bursts(samples: Any, xp: Any) -> None:
+    """Zero the runs that are far stronger than most, and their neighbours' nearer halves."""
+    whole = samples[: len(samples) // _BURST_SAMPLES * _BURST_SAMPLES]
+    parts = whole.view(np.float32).reshape(-1, 2 * _BURST_SAMPLES)
+    powers = np.einsum("ij,ij->i", parts, parts) if xp is np else (parts * parts).sum(axis=1)
+    some = xp.sort(powers[:: len(powers) // _SAMPLED_RUNS + 1])
+    bursts = xp.flatnonzero(powers > _BURST_POWER * some[3 * len(some) // 4])
+    if len(bursts):
+        around = xp.arange(-_BURST_SAMPLES // 2, 3 * _BURST_SAMPLES // 2)
+        whole[(bursts[:, None] * _BURST_SAMPLES + around).clip(0, len(whole) - 1)] = 0
+
+
+class Front:
+    """Holds the input samples from `first` up to `end`, on the device."""
+
+    def __init__(self, rate_hz: float, device: Device, threads: int) -> None:
+        self.rate_hz, self.device, self._threads = rate_hz, device, threads
+        self._resamplers: dict[float, Resampler] = {}
+        self._buffer: Any = None
+        self._buffer_start = self.first = self.end = 0
+
+    def append(self, samples: Any) -> None:
+        xp = self.device.xp
+        if self._buffer is None:
+            self._buffer = xp.empty((0, *samples.shape[1:]), samples.dtype)
+        if self.end + len(samples) > self._buffer_start + len(self._buffer):
+            kept = self.held(self.first, self.end)
+            wanted = len(kept) + len(samples)
+            has_room = 3 * len(kept) <= len(self._buffer) >= wanted and self._moves_clear(len(kept))
+            if not has_room:
+                self._buffer = xp.empty((2 * wanted + len(kept), *kept.shape[1:]), kept.dtype)
+            self._buffer[: len(kept)], self._buffer_start = kept, self.first
+        room = self._buffer[self.end - self._buffer_start :][: len(samples)]
+        if self.device.is_gpu and isinstance(samples, np.ndarray):
+            room.set(np.ascontiguousarray(samples))
+        else:
+            room[...] = samples
+        self.end += len(samples)
+
+    def _moves_clear(self, count: int) -> bool:
+        """Whether so many kept samples can go to the buffer's start without overlapping."""
+        return self.first - self._buffer_start >= count
+
+    def forget_before(self, position: float) -> None:
+        self.first = min(max(self.first, int(position)), self.end)
+
+    def held(self, start: int, stop: int) -> Any:
+        return self._buffer[start - self._buffer_start : stop - self._buffer_start]
+
+    def _resampler(self, bandwidth_hz: float) -> Resampler:
+        if bandwidth_hz not in self._resamplers:
+            step = self.rate_hz / RATES_HZ[bandwidth_hz]
+            edges = _EDGE / step, min((1 - _EDGE) / step, 1 - _EDGE / step)
+            self._resamplers[bandwidth_hz] = Resampler(step, *edges, self.device, self._threads)
+        return self._resamplers[bandwidth_hz]
+
+    def end_of(self, tuning: Tuning, count: float) -> int:
+        """The input that is needed to read so many of the standard's samples."""
+        return (
+            int(tuning.origin + count * tuning.step)
+            + self._resampler(tuning.bandwidth_hz).reach
+            + 2
+        )
+
+    def read(self, tuning: Tuning, first: int, count: int, rows: int = 1, period: int = 0) -> Any:
+        """The standard's samples [row, count] from `first` on, with the rows a `period` apart.
+
+        What is not held reads as zeros, and so do bursts of interference.
+        """
+        xp, resampler = self.device.xp, self._resampler(tuning.bandwidth_hz)
+        wanted, count = count, -(-count // _ROW_MULTIPLE) * _ROW_MULTIPLE
+        position = tuning.origin + first * tuning.step
+        start = int(position) - resampler.reach - 2
+        stop = self.end_of(tuning, first + (rows - 1) * period + count)
+        low, high = np.clip([start, stop], self.first, self.end).tolist()
+        samples = self.held(low, high)
+        if (low, high) != (start, stop):
+            samples = xp.zeros((stop - start, *samples.shape[1:]), samples.dtype)
+            samples[max(low - start, 0) :][: high - low] = self.held(low, high)
+        out = xp.empty((rows, count), np.complex64)
+        mixer = Mixer(offset=tuning.offset_cycles, conjugate=tuning.is_inverted, dc=tuning.dc)
+        resampler.run(
+            samples, mixer, start=position - start, step=tuning.step, period=period, out=out
+        )
+        blank_bursts(out.ravel(), xp)
+        return out[:, :wanted]

@@ -1,0 +1,121 @@
+"""What a frame's pilots show: how its symbols turn, and the response at their carriers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from widelane.device import Device
+from widelane.dvbt2.standard.frame import Frame
+
+_FIRST_LAG, _LATER_LAG = (
+    1,
+    8,
+)  # symbols; the second is more exact, once the first has been taken out
+
+
+@dataclass(frozen=True, eq=False)
+class Turning:
+    """How the carriers turn through a frame, which errors of frequency and clock cause.
+
+    Attributes:
+        phases_rad: That of each symbol at the middle carrier.
+        phase_step_rad: Its mean step from one symbol to the next.
+        slope_step_rad: How much more that step is for each carrier upward.
+    """
+
+    phases_rad: np.ndarray
+    phase_step_rad: float = 0.0
+    slope_step_rad: float = 0.0
+
+
+def measure_turning(spectra: Any, frame: Frame, device: Device) -> Turning:
+    """By the continual pilots, which the first and last symbols lack."""
+    normal, symbols = frame.normal_symbols, np.arange(frame.symbols)
+    if normal.stop - normal.start < 2:
+        return Turning(np.zeros(frame.symbols))
+    carriers = frame.continual_carriers
+    values = device.to_host(spectra[normal][:, device.xp.asarray(carriers)])
+    values = values.astype(complex) * frame.signs[normal, None]
+    from_middle, step_rad, slope_rad = carriers - frame.carriers // 2, 0.0, 0.0
+    for lag in (_FIRST_LAG, min(_LATER_LAG, len(values) - 1)):
+        turns = np.sum(values[lag:] * values[:-lag].conj(), axis=0)
+        turns *= np.exp(-1j * lag * (step_rad + slope_rad * from_middle))
+        common_rad = np.angle(turns.sum())
+        angles_rad = np.angle(turns * np.exp(-1j * common_rad))
+        weights = np.sqrt(np.abs(turns)) + np.finfo(np.float32).tiny
+        slope, rest = np.polyfit(from_middle, angles_rad, 1, w=weights / weights.max())
+        step_rad, slope_rad = step_rad + (common_rad + rest) / lag, slope_rad + slope / lag
+    steady = np.exp(-1j * np.outer(symbols[normal], step_rad + slope_rad * from_middle)) * values
+    jitter_rad = np.unwrap(
+        np.cumsum(np.r_[0, np.angle(np.sum(steady[1:] * steady[:-1].conj(), axis=1))])
+    )
+    # The chain of steps wanders, so each symbol is then held against the mean of all.
+    mean = np.exp(-1j * jitter_rad) @ steady
+    jitter_rad = np.unwrap(np.angle(steady @ mean.conj()))
+    phases_rad = step_rad * symbols + np.interp(symbols, symbols[normal], jitter_rad)
+    return Turning(phases_rad, float(step_rad), float(slope_rad))
+
+
+class PilotGrid:
+    """Evenly spaced carriers that have a pilot in some symbols, and are interpolated in the rest.
+
+    In MISO there are two grids: one of the sum of the two responses, and one of their difference.
+    """
+
+    def __init__(self, frame: Frame, xp: Any, *, is_difference: bool = False) -> None:
+        self._xp = xp
+        self.spacing = frame.pilot_spacing * (2 if frame.is_miso else 1)
+        self.offset = frame.pilot_spacing if is_difference else 0
+        self.columns = slice(self.offset, None, self.spacing)
+        sent = (
+            np.array(
+                [
+                    (kind.pilots * (kind.is_inverted == is_difference))[self.columns]
+                    for kind in frame.kinds
+                ]
+            )
+            * frame.signs[:, None]
+        )
+        is_pilot, symbols = sent != 0, np.arange(frame.symbols)[:, None]
+        before = np.maximum.accumulate(np.where(is_pilot, symbols, -1))
+        after = np.minimum.accumulate(np.where(is_pilot, symbols, len(sent))[::-1])[::-1]
+        before, after = (
+            np.where(before < 0, after, before),
+            np.where(after == len(sent), before, after),
+        )
+        before, after = before.clip(0, len(sent) - 1), after.clip(0, len(sent) - 1)
+        later_share = np.where(
+            after > before, (symbols - before) / np.maximum(after - before, 1), 0
+        )
+        columns = np.arange(sent.shape[1])
+        inverse = np.divide(1, sent, out=np.zeros_like(sent), where=is_pilot)
+        weights = [
+            inverse[before, columns] * (1 - later_share),
+            inverse[after, columns] * later_share,
+        ]
+        self.noise_gain = float(np.mean(np.sum(np.square(weights), axis=0)))
+        self._weights = xp.asarray(np.array(weights, np.float32))
+        self._sources = xp.asarray(
+            (np.array([before, after]) * len(columns) + columns).astype(np.int32)
+        )
+        self._from_middle = xp.asarray(
+            np.arange(frame.carriers)[self.columns] - frame.carriers // 2, np.float32
+        )
+        self._sent, self._is_pilot = xp.asarray(sent), xp.asarray(is_pilot, np.float32)
+        self.pilots_per_symbol = is_pilot.sum(axis=1)
+
+    def response(self, spectra: Any, turning: Turning) -> Any:
+        """As [symbol, carrier of the grid]. It is interpolated with the turning taken out."""
+        xp = self._xp
+        slopes = xp.asarray(turning.slope_step_rad * np.arange(len(spectra)), np.float32)
+        angles = xp.asarray(turning.phases_rad % (2 * np.pi), np.float32)[:, None]
+        angles = angles + slopes[:, None] * self._from_middle
+        turns = xp.cos(angles) + np.complex64(1j) * xp.sin(angles)
+        steady = (spectra[:, self.columns] * turns.conj()).ravel()
+        return (steady.take(self._sources) * self._weights).sum(axis=0) * turns
+
+    def error_energies(self, spectra: Any, response: Any) -> Any:
+        """For each symbol, how far its pilots are from what a whole response makes of them."""
+        errors = self._xp.abs(spectra[:, self.columns] - self._sent * response[:, self.columns])
+        return (errors * errors * self._is_pilot).sum(axis=1)
