@@ -41,8 +41,7 @@ target_compile_options(_widelane PRIVATE -Wall -Wextra -fno-math-errno $<$<BOOL:
 target_compile_definitions(_widelane PRIVATE HWY_BROKEN_EMU128=0
   "HWY_DISABLED_TARGETS=((HWY_AVX3-1)|HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
 # The compiler vectorises these files' arithmetic only if it may compute both sides of a choice.
-set_source_files_properties(lib/dvbt2/demap.cc lib/radar/sar/pairs.cc
-                            PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+set_source_files_properties(lib/radar/sar/pairs.cc PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 set_target_properties(_widelane PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 
 if(SKBUILD)

@@ -14,6 +14,7 @@ import coding
 import commands
 import day
 import dvbt
+import dvbt2
 import endurance
 import field
 import gps
@@ -71,6 +72,10 @@ BENCHMARKS = {
     "wifi-multipath": wifi.multipath,
     "sar": sar.cpu,
     "sar-gpu": sar.gpu,
+    "dvbt2": dvbt2.engine,
+    "dvbt2-command": dvbt2.command,
+    "dvbt2-examples": dvbt2.examples,
+    "dvbt2-sensitivity": dvbt2.sensitivity,
     "ldpc": ldpc.cpu,
     "ldpc-gpu": ldpc.gpu,
     "ldpc-loss": ldpc.loss,

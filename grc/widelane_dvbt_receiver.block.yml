@@ -26,6 +26,21 @@ parameters:
   dtype: raw
   default: None
   hide: part
+- id: standard
+  label: Standard
+  dtype: enum
+  default: auto
+  options: [auto, dvbt, dvbt2]
+  option_labels: [Detect, DVB-T, DVB-T2]
+- id: service
+  label: Service
+  dtype: string
+  default: ''
+- id: plp
+  label: PLP
+  dtype: raw
+  default: None
+  hide: part
 - id: stream
   label: Stream
   dtype: enum
@@ -64,6 +79,7 @@ asserts:
 - ${ bandwidth_hz == 0 or 1e4 <= bandwidth_hz <= 2e7 }
 - ${ bandwidth_hz == 0 or 0.98 <= rate_hz / bandwidth_hz <= 256 }
 - ${ offset_hz is None or abs(offset_hz) <= rate_hz / 2 }
+- ${ plp is None or 0 <= plp <= 255 }
 - ${ 1 <= threads <= 256 }
 
 templates:
@@ -76,32 +92,39 @@ templates:
         rate_hz=${rate_hz},
         bandwidth_hz=${bandwidth_hz} or None,
         offset_hz=${offset_hz},
+        standard="${standard}",
         stream="${stream}",
+        plp=${plp},
+        service=${service},
         device="${device}",
         threads=${threads},
     )
 
 documentation: |-
-  A whole DVB-T receiver that needs no settings. It finds the bandwidth, mode, guard, constellation
-  and code rate, and finds them again after a gap or a change.
+  A whole DVB-T and DVB-T2 receiver that needs no settings. It finds the standard, the bandwidth and
+  every parameter, and finds them again after a gap or a change.
 
   Input:
     Samples with the channel anywhere in their band. Their level, DC offset and any inversion do
       not matter. Impulses are blanked, and gaps are found without tags.
 
   Output:
-    The transport stream, 188 bytes a packet. One that cannot be corrected has its transport error
-      flag set.
-    status: about five times a second, a dict with lock, parameters, MER, error rates and the
-      counts of uncorrectable and lost packets.
+    The transport stream, 188 bytes a packet. In DVB-T, one that cannot be corrected has its
+      transport error flag set. In DVB-T2 it is left out.
+    status: about five times a second, a dict with lock, parameters, MER, error rates, services
+      and the counts of uncorrectable and lost packets.
     constellation: a PDU of one symbol's data cells, for a QT GUI Constellation Sink.
 
   Parameters:
-    Sample Rate (Hz): From 0.98 to 256 times the bandwidth; for 8K, up to 64 times.
+    Sample Rate (Hz): From 0.98 to 256 times the bandwidth; for 8K, up to 64 times, and for
+      DVB-T2 up to 16.
     Bandwidth (Hz): 0 finds any width. Another value takes only channels of that width.
     Channel Offset (Hz): None takes the strongest channel, and the status lists the others. A
       frequency, counted from the band's centre, takes the channel that lies there.
-    Stream: Only a hierarchical signal has a low-priority stream.
+    Standard: Detect takes either.
+    Service: The name or number of the one service to keep. If it is empty, all are kept.
+    PLP: The number of a DVB-T2 signal's physical layer pipe. None takes the first.
+    Stream: Only a hierarchical DVB-T signal has a low-priority stream.
     Device: Automatic takes the CPU, where one core keeps up with a radio and adds less delay.
     CPU Threads: Results do not depend on it.
 

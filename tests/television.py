@@ -95,7 +95,7 @@ def tps_signs(p, frame, cell_id):
     return np.cumprod([1 - 2 * int(bit) for bit in f"0{bits}{parity:014b}"])
 
 
-def _cell_bits(p, cells, seed, packets):
+def _cell_bits(p, cells, seed, packets, skipped):
     """[bit of the cell, cell] after the bit interleaver, and the packets of each stream."""
     streams = [(p.code_rate, 0, p.cell_bits)]
     if p.hierarchy:
@@ -103,9 +103,10 @@ def _cell_bits(p, cells, seed, packets):
     lanes, sent = np.empty((p.cell_bits, cells), np.uint8), []
     for rate, first, width in streams:
         count = int(cells * width * ConvolutionalCode.preset(f"dvbt-{rate}").rate) // 1632 + 1
+        count += skipped
         sent.append(random_packets(count, seed + first) if packets is None else packets[:count])
         encoder = ConvolutionalEncoder(f"dvbt-{rate}", input_type="packed")
-        coded = encoder.process(interleave(outer_code(sent[-1])))
+        coded = encoder.process(interleave(outer_code(sent[-1]))[204 * skipped :])
         for i in range(width):
             lanes[first + i // (width // 2) + 2 * (i % (width // 2))] = coded[i::width][:cells]
     for lane, shift in zip(lanes, (0, 63, 105, 42, 21, 84)):
@@ -124,13 +125,14 @@ def _constellation(p):
     return ((real + 1j * imaginary) / np.sqrt(2 * np.mean(levels**2))).astype(np.complex64)
 
 
-def modulate(p, symbols, *, seed=0, cell_id=None, packets=None, announce=None):
+def modulate(p, symbols, *, seed=0, cell_id=None, packets=None, announce=None, skipped=0):
     """The signal at a power of one, and the packets of each stream.
 
-    The last superframe's TPS names the parameters `announce`, if they are given.
+    The last superframe's TPS names the parameters `announce`, if they are given. The signal
+    goes on from one that has sent `skipped` of the packets.
     """
     frame = frame_of(p.mode)
-    lanes, sent = _cell_bits(p, symbols * frame.cells, seed, packets)
+    lanes, sent = _cell_bits(p, symbols * frame.cells, seed, packets, skipped)
     words = sum(lane << i for i, lane in enumerate(lanes)).reshape(symbols, -1)
     interleaved = np.empty_like(words)
     interleaved[0::2, frame.symbol_permutation] = words[0::2]
@@ -235,6 +237,18 @@ def with_paths(signal, paths):
     response = scipy.fft.ifftshift(((coarse.T * at_lowest_bin) @ fine).ravel()[:size])
     out = scipy.fft.ifft(scipy.fft.fft(signal, size) * response, overwrite_x=True)
     return _at_unit_power(out[: len(signal)].astype(np.complex64))
+
+
+def moving(signal, doppler_hz, seed=0):
+    """Through COST 207's typical urban channel TU6, each of whose paths has Jakes's spectrum."""
+    rng, out = np.random.default_rng(seed), np.zeros_like(signal)
+    knots = np.arange(0, len(signal) + 64, 64) / RATE_HZ
+    for delay_us, level_db in zip((0, 0.2, 0.5, 1.6, 2.3, 5), (-3, 0, -2, -6, -8, -10)):
+        angles, phases = rng.uniform(0, 2 * np.pi, (2, 32, 1))
+        gains = np.exp(1j * (2 * np.pi * doppler_hz * np.cos(angles) * knots + phases)).sum(axis=0)
+        gains = (10 ** (level_db / 20) * gains).astype(np.complex64).repeat(64)[: len(signal)]
+        out += gains * with_paths(signal, [(1, delay_us * 1e-6)])
+    return _at_unit_power(out)
 
 
 @cache

@@ -21,8 +21,25 @@ void demap_t2(const py::bytes& record, const py::array& cells, const py::array& 
                       origins, out, threads);
 }
 
+void gather_cells(const py::array& spectra, const std::vector<py::array>& responses,
+                  const py::array& trust, const py::array& places, const py::array& partners,
+                  const py::array& cells) {
+  const size_t size = spectra.size(), count = places.size();
+  const dvbt2::Frame frame = {
+      memory<const Complex64>(spectra, size), memory<const Complex64>(responses.at(0), size),
+      responses.size() > 1 ? memory<const Complex64>(responses[1], size) : nullptr,
+      memory<const float>(trust, spectra.shape(0)), spectra.shape(1)};
+  const int *own = memory<const int>(places, count), *other = memory<const int>(partners, count);
+  auto* out = reinterpret_cast<dvbt2::Cell*>(memory<float>(cells, 3 * count));
+  py::gil_scoped_release released;
+  dvbt2::gather_cells(frame, size, own, other, count, out);
+}
+
 }  // namespace
 
-void bind_dvbt2(py::module_ module) { module.def("demap_blocks", demap_t2); }
+void bind_dvbt2(py::module_ module) {
+  module.def("demap_blocks", demap_t2);
+  module.def("gather_cells", gather_cells);
+}
 
 }  // namespace widelane

@@ -12,16 +12,60 @@
 HWY_BEFORE_NAMESPACE();
 namespace widelane::dvbt2::HWY_NAMESPACE {
 
-constexpr int kRun = 64;  // points at a time, which the compiler spreads over its vectors
+namespace hn = hwy::HWY_NAMESPACE;
+using Floats = hn::ScalableTag<float>;
+using Vec = hn::Vec<Floats>;
 
+constexpr int kRowsAhead = 16;
+constexpr int kRun = 64;  // points at a time, which is whole vectors
+
+// The soft bits of one axis, which go to soft[0], soft[2 kRun] and so on.
 template <int kAxisBits>
-HWY_NOINLINE HWY_FLATTEN void demap_run(const Mapping mapping, const float* HWY_RESTRICT re,
-                                        const float* HWY_RESTRICT im,
-                                        const float* HWY_RESTRICT weights,
-                                        signed char* HWY_RESTRICT soft) {
-  const int next = mapping.is_rotated;
-  for (int n = 0; n < kRun; ++n) {
-    demap<kAxisBits>(mapping, re[n], weights[n], im[n + next], weights[n + next], soft + n, kRun);
+HWY_INLINE void demap_axis(Vec own, Vec other, Vec both, Vec p, Vec q, signed char* soft) {
+  constexpr int kLevels = 1 << kAxisBits;
+  const Floats d;
+  const Vec half_per_other = hn::Set(d, 0.5f) / (other + hn::Set(d, 1e-20f)), twice_p = p + p;
+  const Vec one = hn::Set(d, 1), two = hn::Set(d, 2);
+  Vec costs[kLevels];  // by the level's label
+  WIDELANE_UNROLL for (int level = 0; level < kLevels; ++level) {
+    const Vec a = hn::Set(d, kLevels - 1 - 2 * level), pull = hn::NegMulAdd(both, a, q);
+    const Vec pairs = hn::Floor(pull * half_per_other);
+    const Vec b = hn::MulAdd(
+        two, hn::Clamp(pairs, hn::Set(d, -kLevels / 2), hn::Set(d, kLevels / 2 - 1)), one);
+    costs[level ^ level >> 1] =
+        hn::MulAdd(a, hn::MulSub(own, a, twice_p), b * hn::MulSub(other, b, pull + pull));
+  }
+  // Each bit is the highest of the labels that are left, and is then merged out of them.
+  WIDELANE_UNROLL for (int bit = 0; bit < kAxisBits; ++bit) {
+    const int half = kLevels >> (bit + 1);
+    Vec with_zero = costs[0], with_one = costs[half];
+    WIDELANE_UNROLL for (int label = 0; label < half; ++label) {
+      with_zero = hn::Min(with_zero, costs[label]);
+      with_one = hn::Min(with_one, costs[half + label]);
+      costs[label] = hn::Min(costs[label], costs[half + label]);
+    }
+    const Vec steps = (with_zero - with_one) * hn::Set(d, ldpc::kStepsPerNat);
+    const auto whole = hn::NearestInt(hn::Clamp(steps, hn::Set(d, -127), hn::Set(d, 127)));
+    const hn::Rebind<int8_t, Floats> bytes;
+    hn::StoreU(hn::DemoteTo(bytes, whole), bytes, soft + 2 * bit * kRun);
+  }
+}
+
+// Fills `soft` [bit, point].
+template <int kAxisBits>
+HWY_NOINLINE void demap_run(const Mapping mapping, const float* re, const float* im,
+                            const float* weights, signed char* soft) {
+  const Floats d;
+  const Vec c = hn::Set(d, mapping.cosine), s = hn::Set(d, mapping.sine);
+  for (size_t n = 0; n < kRun; n += hn::Lanes(d)) {
+    const size_t next = n + mapping.is_rotated;
+    const Vec x = hn::LoadU(d, re + n), x_weight = hn::LoadU(d, weights + n);
+    const Vec y = hn::LoadU(d, im + next), y_weight = hn::LoadU(d, weights + next);
+    const Vec first = x_weight * c * c + y_weight * s * s;
+    const Vec second = x_weight * s * s + y_weight * c * c;
+    const Vec both = (y_weight - x_weight) * c * s, p = x * c + y * s, q = y * c - x * s;
+    demap_axis<kAxisBits>(first, second, both, p, q, soft + n);
+    demap_axis<kAxisBits>(second, first, both, q, p, soft + n + kRun);
   }
 }
 
@@ -35,8 +79,8 @@ void demap_block(const Mapping& mapping, const Cell* cells, const Block& block, 
   own.resize(count), parts.resize(3 * room), planes.resize(mapping.cell_bits * count);
   for (int row = 0; row < rows; ++row) {
     const Cell* from = cells + block.first + row * block.per_row;
-    __builtin_prefetch(from + 16 * block.per_row),
-        __builtin_prefetch(from + 16 * block.per_row + 4);
+    __builtin_prefetch(from + kRowsAhead * block.per_row);
+    __builtin_prefetch(from + kRowsAhead * block.per_row + kColumns - 1);
     for (int column = 0; column < kColumns; ++column) {
       own[column * rows + row] = from[column * block.per_column];
     }
@@ -72,6 +116,22 @@ HWY_AFTER_NAMESPACE();
 namespace widelane::dvbt2 {
 
 HWY_EXPORT(demap_block);
+
+void gather_cells(const Frame& original, int size, const int* places, const int* partners,
+                  int count, Cell* cells) {
+  const Frame frame = original;  // which the stores then cannot change
+  // Each symbol's cells are taken in a random order, so the next symbol is fetched meanwhile.
+  constexpr int kLineValues = 8;
+  int ahead = count ? places[0] : 0;
+  for (int n = 0; n < count; ++n) {
+    if (n % (kLineValues / 2) == 0 && ahead < size && ahead < places[n] + 2 * frame.carriers) {
+      __builtin_prefetch(frame.spectra + ahead, 0, 2);
+      __builtin_prefetch(frame.sums + ahead, 0, 2);
+      ahead += kLineValues;
+    }
+    cells[n] = cell_at(frame, places[n], partners[n]);
+  }
+}
 
 void demap_blocks(const Mapping& mapping, const Cell* cells, const Block* blocks, int count,
                   const int* order, const unsigned short* sources, signed char* soft, int threads) {

@@ -34,46 +34,41 @@ WIDELANE_SHARED int place_of(const Block& block, int cells, int order) {
   return block.first + (row - column * rows) * block.per_row + column * block.per_column;
 }
 
-// The soft bits of one axis, which go to soft[0], soft[2 stride] and so on. A point at the odd
-// levels a on this axis and b on the other costs  own a^2 + other b^2 + 2 both a b - 2 (p a + q b)
-// nats. The best b for each a is found by rounding, so this is the exact max-log rule.
-template <int kAxisBits>
-WIDELANE_SHARED void demap_axis(float own, float other, float both, float p, float q,
-                                signed char* soft, int stride) {
-  constexpr int kLevels = 1 << kAxisBits;
-  constexpr float kRounding = 0x1.8p23f, kNoCost = 3e38f;
-  const float half_per_other = 0.5f / (other + 1e-20f);
-  float least[kAxisBits][2];
-  WIDELANE_UNROLL for (int bit = 0; bit < kAxisBits; ++bit) least[bit][0] = least[bit][1] = kNoCost;
-  WIDELANE_UNROLL for (int level = 0; level < kLevels; ++level) {
-    const float a = kLevels - 1 - 2 * level, pull = q - both * a;
-    const float pairs = clampf(pull * half_per_other - 0.5f, -kLevels / 2, kLevels / 2 - 1);
-    const float b = 2 * ((pairs + kRounding) - kRounding) + 1;
-    const float cost = a * (own * a - 2 * p) + b * (other * b - 2 * pull);
-    WIDELANE_UNROLL for (int bit = 0; bit < kAxisBits; ++bit) {
-      float& best = least[bit][(level ^ level >> 1) >> (kAxisBits - 1 - bit) & 1];
-      best = lesserf(best, cost);
-    }
+// A frame's arrays [symbol, carrier]. Without MISO, `differences` is null and `sums` is the
+// response.
+struct Frame {
+  const Complex64 *spectra, *sums, *differences;
+  const float* trust;  // for each symbol, one over the power of its noise
+  Int64 carriers;
+};
+
+// The cell at a place in those arrays. In MISO, which is Alamouti's code, the second transmitters
+// send its conjugate at `partner`.
+WIDELANE_SHARED Cell cell_at(const Frame& frame, int place, int partner) {
+  const float trust = frame.trust[place / int(frame.carriers)];
+  const Complex64 y = frame.spectra[place];
+  Complex64 h = frame.sums[place];
+  Cell crossed = {0, 0, 0};
+  if (frame.differences) {
+    h = {(h.re + frame.differences[place].re) / 2, (h.im + frame.differences[place].im) / 2};
+    const float half = place < partner ? 0.5f : -0.5f;
+    const Complex64 z = frame.spectra[partner], sum = frame.sums[partner];
+    const Complex64 g = {half * (sum.re - frame.differences[partner].re),
+                         half * (sum.im - frame.differences[partner].im)};
+    crossed = {z.re * g.re + z.im * g.im, z.re * g.im - z.im * g.re, g.re * g.re + g.im * g.im};
   }
-  WIDELANE_UNROLL for (int bit = 0; bit < kAxisBits; ++bit) {
-    const float steps = clampf((least[bit][0] - least[bit][1]) * ldpc::kStepsPerNat, -127, 127);
-    soft[2 * bit * stride] = int((steps + kRounding) - kRounding);
-  }
+  return {trust * (y.re * h.re + y.im * h.im + crossed.re),
+          trust * (y.im * h.re - y.re * h.im + crossed.im),
+          trust * (h.re * h.re + h.im * h.im + crossed.weight)};
 }
 
-// All soft bits of a point, `stride` apart, from its two parts and their weights.
-template <int kAxisBits>
-WIDELANE_SHARED void demap(const Mapping& mapping, float re, float re_weight, float im,
-                           float im_weight, signed char* soft, int stride) {
-  const float c = mapping.cosine, s = mapping.sine;
-  const float first = re_weight * c * c + im_weight * s * s;
-  const float second = re_weight * s * s + im_weight * c * c;
-  const float both = (im_weight - re_weight) * c * s, p = re * c + im * s, q = im * c - re * s;
-  demap_axis<kAxisBits>(first, second, both, p, q, soft, stride);
-  demap_axis<kAxisBits>(second, first, both, q, p, soft + stride, stride);
-}
+// That of each of `count` places, in arrays of `size`.
+void gather_cells(const Frame& frame, int size, const int* places, const int* partners, int count,
+                  Cell* cells);
 
-// Fills `soft` [block, bit]. Bit n of a word is bit sources[n] / cells of its point
+// Fills `soft` [block, bit] by the exact max-log rule. A point at the odd levels a on one axis and
+// b on the other costs  own a^2 + other b^2 + 2 both a b - 2 (p a + q b)  nats, and the best b for
+// each a is found by rounding. Bit n of a word is bit sources[n] / cells of its point
 // sources[n] % cells.
 void demap_blocks(const Mapping& mapping, const Cell* cells, const Block* blocks, int count,
                   const int* order, const unsigned short* sources, signed char* soft, int threads);

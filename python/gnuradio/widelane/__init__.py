@@ -15,7 +15,12 @@ if TYPE_CHECKING:
     from gnuradio.widelane.coding.frames import frame_finder, pdu_descrambler, reed_solomon_decoder
     from gnuradio.widelane.coding.ldpc import ldpc_decoder
     from gnuradio.widelane.coding.scramblers import descrambler, scrambler
-    from gnuradio.widelane.dvbt import dvbt_decoder, dvbt_demodulator, dvbt_receiver
+    from gnuradio.widelane.dvbt import (
+        dvbt_decoder,
+        dvbt_demodulator,
+        dvbt_receiver,
+        dvbt_transmitter,
+    )
     from gnuradio.widelane.gps.acquisition import gps_acquisition
     from gnuradio.widelane.gps.correlator import correlator_bank
     from gnuradio.widelane.gps.display import qtgui_gps_sink
@@ -57,6 +62,7 @@ __all__ = [
     "dvbt_decoder",
     "dvbt_demodulator",
     "dvbt_receiver",
+    "dvbt_transmitter",
     "frame_finder",
     "gps_acquisition",
     "gps_array_simulator",

@@ -1,4 +1,4 @@
-"""DVB-T Demodulator, DVB-T Decoder and DVB-T Receiver."""
+"""DVB-T Demodulator, DVB-T Decoder, DVB-T Receiver and DVB-T Transmitter."""
 
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -15,14 +15,34 @@ from gnuradio.widelane.base.time_tags import ELAPSED, RX_TIME, RateCheck, time_f
 
 from widelane import InputError
 from widelane.dsp.rows import Gatherer, Rows, sample_dtype
-from widelane.dvbt import Decoder, Demodulator, Parameters, Receiver, SignalStatus, SoftBits, Status
+from widelane.dvbt import (
+    Decoder,
+    Demodulator,
+    Parameters,
+    Receiver,
+    SignalStatus,
+    SoftBits,
+    Status,
+    Transmitter,
+)
 from widelane.settings.common import DEVICE, SAMPLE_TYPE, THREADS
-from widelane.settings.dvbt import BANDWIDTH, STREAM
+from widelane.settings.dvbt import (
+    BANDWIDTH,
+    CELL_ID,
+    CODE_RATE,
+    CONSTELLATION,
+    GUARD,
+    MODE,
+    PLP,
+    STANDARD,
+    STREAM,
+)
 
 _BATCH_TAG = "dvbt"
 _BYTE, _SOFT_BIT = np.dtype(np.uint8), np.dtype(np.int8)
 # The decoder's statuses are this many soft bits apart: 0.1 to 0.4 s in a channel of 8 MHz.
 _STATUS_BITS = 4_000_000
+_TRANSMITTER_BUFFER_BYTES = 1 << 16  # each becomes up to 15 samples
 _CLOCK_TOLERANCE = 100e-6  # the receiver follows this much
 _LONGEST_DROP_S = 3600  # a longer step is a clock that was set
 
@@ -105,8 +125,8 @@ class _SampleBlock(Block):
     def _pause(self) -> None:
         self._engine.release()
 
-    def _publish_status(self, signal: SignalStatus, **more: Any) -> None:
-        self._publish("status", signal.as_dict() | more)
+    def _publish_status(self, signal: SignalStatus, fields: dict[str, Any]) -> None:
+        self._publish("status", fields)
         if signal.cells is not None:
             self._publish("constellation", signal.cells, _constellation_pdu)
 
@@ -164,7 +184,7 @@ class dvbt_demodulator(_SampleBlock):
     def _send(self, events: Sequence[SoftBits | SignalStatus]) -> None:
         for event in events:
             if isinstance(event, SignalStatus):
-                self._publish_status(event)
+                self._publish_status(event, event.as_dict())
             else:
                 self._send_soft_bits(event)
 
@@ -253,14 +273,18 @@ class dvbt_decoder(Block):
 
 
 class dvbt_receiver(_SampleBlock):
-    """Samples in, a transport stream out. It finds the signal's parameters by itself.
+    """DVB-T or DVB-T2 in, a transport stream out. It finds the signal's parameters by itself.
 
     Args:
         rate_hz: The sample rate.
         bandwidth_hz: Take only a channel of this width. None or 0 finds any width.
         offset_hz: Take the channel that holds this frequency, counted from the centre of the
             sampled band. None takes the strongest.
-        stream: `hp` for the only stream or the high-priority one, or `lp` for the low-priority.
+        standard: `auto`, or `dvbt` or `dvbt2` to take only that one.
+        stream: For DVB-T, `hp` for the only stream or the high-priority one, or `lp` for the
+            low-priority.
+        plp: For DVB-T2, the number of a physical layer pipe. None takes the first.
+        service: Keep only the service of this name or number. None or "" keeps every packet.
         sample_type: `fc32` or `sc16`.
         device: `auto`, `cpu` or `cuda`. `auto` takes the CPU.
         threads: Threads for the CPU kernels.
@@ -274,7 +298,10 @@ class dvbt_receiver(_SampleBlock):
         rate_hz: float,
         bandwidth_hz: float | None = BANDWIDTH.default,
         offset_hz: float | None = None,
+        standard: str = STANDARD.default,
         stream: str = STREAM.default,
+        plp: int | None = PLP.default,
+        service: str | int | None = None,
         sample_type: str = SAMPLE_TYPE.default,
         device: str = DEVICE.default,
         threads: int = THREADS.default,
@@ -285,7 +312,10 @@ class dvbt_receiver(_SampleBlock):
             rate_hz=rate_hz,
             bandwidth_hz=bandwidth_hz,
             offset_hz=offset_hz,
+            standard=standard,
             stream=stream,
+            plp=plp,
+            service=service,
             device=device,
             threads=threads,
         )
@@ -296,8 +326,16 @@ class dvbt_receiver(_SampleBlock):
 
     @property
     def demodulator(self) -> Demodulator:
-        """The engine's first half, which must be left alone while the flowgraph runs."""
+        """The DVB-T engine's first half, which must be left alone while the flowgraph runs."""
         return self._engine.demodulator
+
+    def recent_samples(self, most: int) -> np.ndarray:
+        """The latest samples that are still held, once the flowgraph has stopped.
+
+        Args:
+            most: The most to return.
+        """
+        return self._engine.recent_samples(most)
 
     def _consume(self, rows: Rows) -> None:
         self._send(*self._engine.process(rows[0], lock_pages=True))
@@ -311,4 +349,53 @@ class dvbt_receiver(_SampleBlock):
             self._emit(packets.reshape(1, -1))
         for status in statuses:
             self._on_event(status)
-            self._publish_status(status.signal, **vars(status.decoder))
+            self._publish_status(status.signal, status.as_dict())
+
+
+class dvbt_transmitter(Block):
+    """A transport stream in, a DVB-T signal out at 8/7 of the channel's width.
+
+    Args:
+        mode: `2k` or `8k`.
+        guard: `1/32`, `1/16`, `1/8` or `1/4`.
+        constellation: `qpsk`, `16qam` or `64qam`.
+        code_rate: From `1/2` to `7/8`.
+        cell_id: The transmitter's cell id.
+    """
+
+    def __init__(
+        self,
+        *,
+        mode: str = MODE.default,
+        guard: str = GUARD.default,
+        constellation: str = CONSTELLATION.default,
+        code_rate: str = CODE_RATE.default,
+        cell_id: int = CELL_ID.default,
+    ) -> None:
+        self._make_engine = partial(
+            Transmitter,
+            mode=mode,
+            guard=guard,
+            constellation=constellation,
+            code_rate=code_rate,
+            cell_id=cell_id,
+        )
+        self._begin()
+        super().__init__(
+            "DVB-T Transmitter",
+            inputs=[_BYTE],
+            outputs=[np.dtype(np.complex64)],
+            buffer_bytes=_TRANSMITTER_BUFFER_BYTES,
+        )
+
+    def _begin(self) -> None:
+        self._engine = self._make_engine()
+
+    def _take_tag(self, index: int, tag: Any) -> None:
+        """No tag is passed on, as no sample is one byte's."""
+
+    def _consume(self, rows: Rows) -> None:
+        self._emit(self._engine.process(rows[0])[None])
+
+    def _flush(self) -> None:
+        self._emit(self._engine.flush()[None])

@@ -6,6 +6,7 @@ import numpy as np
 
 from widelane.device import Device
 from widelane.device.transfer import Copier
+from widelane.dsp.rows import as_complex
 from widelane.errors import InputError
 
 
@@ -19,7 +20,7 @@ class History:
 
     def __init__(self, device: Device) -> None:
         self.first = self.end = 0
-        self._xp = device.xp
+        self._device, self._xp = device, device.xp
         self._copier = Copier() if device.is_gpu else None
         self._memory: Any = None
         self._origin = 0  # the index in the stream of the memory's start
@@ -61,6 +62,12 @@ class History:
         padded = self._xp.zeros((stop - start, *held.shape[1:]), held.dtype)
         padded[low - start :][: len(held)] = held
         return padded
+
+    def recent(self, most: int) -> np.ndarray:
+        """The latest samples that are held, as complex values on the host."""
+        return as_complex(
+            self._device.to_host(self.span(max(self.first, self.end - most), self.end))
+        )
 
     def release(self) -> None:
         """Undo the page locks."""

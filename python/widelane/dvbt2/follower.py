@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+
+import numpy as np
 
 from widelane.device import Device
 from widelane.dvbt2.decoding.signalling import SignallingDecoder
@@ -11,23 +12,32 @@ from widelane.dvbt2.search.scanner import Scanner
 from widelane.dvbt2.standard import p1
 from widelane.dvbt2.standard.frame import Frame
 from widelane.dvbt2.standard.signalling import Post, Pre
-from widelane.dvbt2.symbols.equaliser import Equalised, Equaliser, read_bins
+from widelane.dvbt2.symbols.equaliser import Equalised, Equaliser, read_windows
 from widelane.dvbt2.symbols.front import Front, Tuning
 
 # A frame is read again if its tuning was off by this much, in carriers, at the channel's edge.
 _WORST_ERROR = 0.008
+_OUTAGE_STATUS_S, _LONGEST_FRAME_S = 1.0, 0.25
+_DC_FRAMES = 8  # over which the input's mean is taken, since the middle carrier adds to it
 _LEAST_SHARE = 0.98  # of a last frame that must be there; the code may make up for the rest
 
 
 @dataclass(frozen=True, eq=False)
 class ReadFrame:
-    """A frame with its signalling. `post` is None if that part could not be decoded."""
+    """A frame with its signalling."""
 
     shape: Frame
     tuning: Tuning
     equalised: Equalised
     pre: Pre
-    post: Post | None
+    post: Post
+
+
+@dataclass(frozen=True)
+class Outage:
+    """There is no signal up to this sample of the input."""
+
+    sample: int
 
 
 def _corrected(tuning: Tuning, shape: Frame, equalised: Equalised) -> tuple[Tuning, float]:
@@ -56,51 +66,89 @@ class Follower:
         offset_hz: float | None = None,
     ) -> None:
         self.front = Front(rate_hz, device, threads)
+        self._threads = threads
         self._scanner = Scanner(self.front, bandwidth_hz, offset_hz)
         self._signalling = SignallingDecoder()
         self._equaliser: Equaliser | None = None
         self.tuning: Tuning | None = None
         self._search_again_from = 0.0  # if the next frame is not where it is expected
         self._latest_post: Post | None = None
+        self._due_by = (
+            _LONGEST_FRAME_S * rate_hz
+        )  # the next frame's start, unless the signal is lost
+        self._outage_reported_at: int | None = None
+        self._frames_in_a_row = 0
 
-    def frames(self, samples: Any, *, is_last: bool = False) -> Iterator[ReadFrame]:
-        """Take more input, and give the frames that it completes."""
-        front, scanner = self.front, self._scanner
-        if len(samples):
-            front.append(samples)
+    def process(self, samples: np.ndarray, lock_pages: bool) -> Iterator[ReadFrame | Outage]:
+        """Take more input. Each step sees just what it needs, however much more there is."""
+        history = self.front.history
         while True:
-            if self.tuning is None:
-                if front.end < (scanner.position + p1.SAMPLES if is_last else scanner.end_needed):
-                    return
-                self._search()
-                continue
-            assert self._equaliser
-            count = self._equaliser.frame.samples + p1.MAIN
-            if front.end < front.end_of(
-                self.tuning, _LEAST_SHARE * count - p1.MAIN if is_last else count
-            ):
+            needed = self._needed(is_last=False)
+            count = max(needed - history.end, 0)
+            # A search takes short steps, and should not move what is held at each.
+            room_until = needed if self.tuning else 3 * needed - 2 * history.first
+            history.append(samples[:count], room_until=room_until, lock_pages=lock_pages)
+            samples = samples[count:]
+            if history.end < needed:
                 return
+            yield from self._step()
+
+    def flush(self) -> Iterator[ReadFrame | Outage]:
+        while self.front.history.end >= self._needed(is_last=True):
+            yield from self._step()
+        if self._outage_reported_at is not None:
+            yield Outage(self.front.history.end)
+
+    def _needed(self, *, is_last: bool) -> int:
+        if self.tuning is None:
+            return self._scanner.position + p1.SAMPLES if is_last else self._scanner.end_needed
+        assert self._equaliser
+        count = self._equaliser.frame.samples
+        return self.front.end_of(self.tuning, _LEAST_SHARE * count if is_last else count + p1.MAIN)
+
+    def _step(self) -> Iterator[ReadFrame | Outage]:
+        if self.tuning is not None:
+            assert self._equaliser
             if frame := self._read(self.tuning, self._equaliser):
+                self._outage_reported_at = None
                 yield frame
+            return
+        self._search()
+        position, latest = self._scanner.position, self._outage_reported_at
+        is_news = latest is None or position > latest + _OUTAGE_STATUS_S * self.front.rate_hz
+        if self.tuning is None and position > self._due_by and is_news:
+            self._outage_reported_at = position
+            yield Outage(min(position, self.front.history.end))
 
     def _search(self) -> None:
-        self.front.forget_before(self._scanner.position - self._scanner.look_back)
+        self.front.history.forget(self._scanner.position - self._scanner.look_back)
         if found := self._scanner.step():
             self.tuning, pre = found
-            self._latest_post = None
+            self._latest_post, self._frames_in_a_row = None, 0
             self._search_again_from = self._past_p1(self.tuning, pre.shape)
             if self._equaliser is None or self._equaliser.frame != pre.shape:
-                self._equaliser = Equaliser(pre.shape, self.front.device)
+                self._equaliser = Equaliser(pre.shape, self.front.device, self._threads)
 
     def _past_p1(self, tuning: Tuning, shape: Frame) -> float:
         return tuning.origin + (2 * p1.SAMPLES + shape.guard_samples) * tuning.step
 
     def _equalised(self, tuning: Tuning, equaliser: Equaliser) -> Equalised:
-        bins = read_bins(self.front, tuning, equaliser.frame)
-        return equaliser.equalise(equaliser.carriers_of(bins))
+        windows = read_windows(self.front, tuning, equaliser.frame)
+        return equaliser.equalise(equaliser.spectra(windows))
+
+    def _with_better_dc(self, tuning: Tuning, shape: Frame) -> Tuning:
+        self._frames_in_a_row += 1
+        dc = self.front.mean(tuning.origin, tuning.origin + shape.samples * tuning.step)
+        if dc is None:
+            return tuning
+        return replace(
+            tuning, dc=tuning.dc + (dc - tuning.dc) / min(self._frames_in_a_row, _DC_FRAMES)
+        )
 
     def _read(self, tuning: Tuning, equaliser: Equaliser) -> ReadFrame | None:
-        shape, equalised = equaliser.frame, self._equalised(tuning, equaliser)
+        shape = equaliser.frame
+        tuning = self._with_better_dc(tuning, shape)
+        equalised = self._equalised(tuning, equaliser)
         pre = self._signalling.pre(equalised, shape)
         better, error = _corrected(tuning, shape, equalised)
         if error > _WORST_ERROR and (pre or self._latest_post is None):
@@ -116,7 +164,7 @@ class Follower:
             return None
         post = self._signalling.post(equalised, shape, pre)
         self._go_on(better, shape, equalised, post, pre)
-        return ReadFrame(shape, tuning, equalised, pre, post)
+        return ReadFrame(shape, tuning, equalised, pre, post) if post else None
 
     def _go_on(
         self, tuning: Tuning, shape: Frame, equalised: Equalised, post: Post | None, pre: Pre
@@ -132,5 +180,6 @@ class Follower:
             samples += post.fef_samples
         # If samples are dropped, the next frame comes early.
         self._search_again_from = self._past_p1(tuning, shape)
-        self.front.forget_before(tuning.origin)
+        self.front.history.forget(int(tuning.origin))
+        self._due_by = tuning.origin + (samples + p1.SAMPLES) * tuning.step
         self.tuning = replace(tuning, origin=tuning.origin + samples * tuning.step)

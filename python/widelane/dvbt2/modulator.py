@@ -122,7 +122,7 @@ def _signalling(pre: Pre, post: Post) -> np.ndarray:
 
 
 def modulate(pre: Pre, post: Post, pipes: Sequence[Pipe], frames: int) -> np.ndarray:
-    """So many frames at the standard's own rate. The sizes and PLPs of the signalling are filled in."""
+    """So many frames at the standard's rate. The signalling's sizes and PLPs are filled in."""
     shape, sources, pieces = pre.shape, [_parts(pipe) for pipe in pipes], []
     for count in range(frames):
         post = replace(

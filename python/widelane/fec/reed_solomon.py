@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 import _widelane
 from widelane.errors import InputError, check_count
 from widelane.fec.bits import as_bytes
+from widelane.fec.field import DVB_POLYNOMIAL, Field
 from widelane.settings.fec import INTERLEAVING, REED_SOLOMON_PRESET
 
 _LONGEST = 255  # bytes in a word, and the order of the field's group
@@ -28,7 +29,7 @@ class _Code(NamedTuple):
 _CODES = {
     "ccsds": _Code(0x187, 32, 112, 11),
     "ccsds-239": _Code(0x187, 16, 120, 11),
-    "dvb": _Code(0x11D, 16, 0, 1),
+    "dvb": _Code(DVB_POLYNOMIAL, 16, 0, 1),
 }
 
 
@@ -51,7 +52,7 @@ class ReedSolomonDecoder:
             numbers = _CODES[REED_SOLOMON_PRESET.check(code).removesuffix("-conventional")]
         else:
             numbers = _checked(code)
-        powers = _powers(numbers.polynomial)
+        powers = Field(numbers.polynomial).powers
         is_dual = isinstance(code, str) and code in ("ccsds", "ccsds-239")
         self._to_sent = _dual_basis(powers) if is_dual else np.arange(256, dtype=np.uint8)
         self._from_sent = np.argsort(self._to_sent).astype(np.uint8)
@@ -93,17 +94,6 @@ def _checked(numbers: Sequence[int]) -> _Code:
     if math.gcd(code.root_step, _LONGEST) > 1:
         raise InputError(f"root_step must share no factor with 255, as {code.root_step} does")
     return code
-
-
-def _powers(polynomial: int) -> np.ndarray:
-    """Of x, in the field."""
-    powers = [1]
-    while len(powers) < _LONGEST:
-        doubled = powers[-1] << 1
-        powers.append(doubled ^ polynomial if doubled > 0xFF else doubled)
-    if len(set(powers) - {0}) < _LONGEST:
-        raise InputError(f"the field's polynomial {polynomial:#x} is not primitive")
-    return np.array(powers, np.uint8)
 
 
 def _dual_basis(powers: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from widelane_cli.common.options import open_input
 from widelane_cli.common.output import NO_SIGNAL, Output, note, progress, stream_file
 from widelane_cli.dvbt.report import Report
 
+_STANDARDS = {"auto": "DVB-T or DVB-T2", "dvbt": "DVB-T", "dvbt2": "DVB-T2"}
 _GPU_WINS_FROM_S = 30.0  # a shorter file is decoded before a GPU has started up
 
 
@@ -34,7 +35,10 @@ def run(options: dict[str, Any]) -> int:
         rate_hz=recording.rate_hz,
         bandwidth_hz=options["bandwidth_hz"],
         offset_hz=None if options["if_hz"] is None else 0.0,  # the source has moved it there
+        standard=options["standard"],
         stream=options["stream"],
+        plp=options["plp"],
+        service=options["service"],
         sample_type=recording.sample_type,
         device=_device_for(options["device"], duration_s),
         threads=options["threads"],
@@ -49,13 +53,13 @@ def run(options: dict[str, Any]) -> int:
         )
         result = flowgraph.measures(source, receiver.device) | report.result()
         output.result(result, report.summary())
-        has_good_packets = result["packets"] > result["uncorrectable"]
+        has_good_packets = report.has_good_packets
         if file.would_replace:
             note_kept(path)
         if picture and may_write(options["plot"], has_result=has_good_packets):
             from widelane_cli.dvbt.plots import SPECTRUM_SAMPLES, draw
 
-            samples = receiver.demodulator.recent_samples(SPECTRUM_SAMPLES)
+            samples = receiver.recent_samples(SPECTRUM_SAMPLES)
             draw(picture, report, samples, recording.rate_hz)
     if not ran_to_the_end:
         raise click.Abort
@@ -84,13 +88,20 @@ def _why_nothing(
         widths = " to ".join(f"{each / 1e6:.3g}" for each in sorted(set(bandwidth_range_hz)))
         place = "" if options["if_hz"] is None else f" at --if {options['if_hz'] / 1e6:g}M"
         return (
-            f"no DVB-T signal of {widths} MHz{place} in "
+            f"no {_STANDARDS[options['standard']]} signal of {widths} MHz{place} in "
             f"{result['samples'] / recording.rate_hz:.3g} s at {recording.rate_hz / 1e6:g} Msps: "
-            "check --rate and --format, that the whole channel lies in the sampled band, the "
-            "antenna, and that the channel is not DVB-T2"
+            "check --rate and --format, that the whole channel lies in the sampled band, and "
+            "the antenna"
         )
-    if options["stream"] == "lp" and not result["hierarchy"]:
+    if result["standard"] == "dvbt2" and result["plp"] is None:
+        numbers = ", ".join(str(each["plp"]) for each in result["plps"] if each["kind"] == "data")
+        return f"no packets: the signal's PLPs with a transport stream are {numbers or 'none'}"
+    if options["service"] and result["packets"] > result["uncorrectable"]:
+        names = ", ".join(each["name"] or str(each["service_id"]) for each in result["services"])
+        return (
+            f"no packets of the service {options['service']!r}: the tables list {names or 'none'}"
+        )
+    if options["stream"] == "lp" and result["hierarchy"] == 0:
         return "no packets: leave out --stream lp"
-    return (
-        f"a DVB-T signal, but no good packet: its MER of {result['mer_db']:.1f} dB may be too low"
-    )
+    name, mer_db = _STANDARDS[result["standard"]], result["mer_db"]
+    return f"a {name} signal, but no good packet: its MER of {mer_db:.1f} dB may be too low"

@@ -1,12 +1,12 @@
 """What `dvbt receive` writes and tells: the packets, changes of signal, and a summary."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from widelane.dvbt import DecoderStatus, SignalStatus, Status
+from widelane.dvbt import DecoderStatus, Service, SignalStatus, Status, T2Parameters
 from widelane.dvbt.standard.packets import PACKET_BYTES, TRANSPORT_ERROR_FLAG
 from widelane.files import Appender
 from widelane_cli.common.output import Output, note
@@ -21,14 +21,34 @@ def describe(signal: SignalStatus) -> str:
     if not parameters or not signal.bandwidth_hz:
         return "no signal"
     text = (
-        f"{signal.bandwidth_hz / 1e6:.4g} MHz, {parameters.mode.upper()}, "
-        f"guard {parameters.guard}, {parameters.constellation.upper()} {parameters.code_rate}"
+        f"{signal.bandwidth_hz / 1e6:.4g} MHz, {parameters.mode.upper()}, guard {parameters.guard}"
     )
-    if parameters.hierarchy:
-        text += f" and {parameters.lp_code_rate}, alpha {parameters.hierarchy}"
+    if isinstance(parameters, T2Parameters):
+        text = f"{'T2-Lite' if parameters.lite else 'DVB-T2'}, {text}, {_describe_t2(parameters)}"
+    else:
+        text += f", {parameters.constellation.upper()} {parameters.code_rate}"
+        if parameters.hierarchy:
+            text += f" and {parameters.lp_code_rate}, alpha {parameters.hierarchy}"
     if signal.inverted:
         text += ", spectrum inverted"
     return text
+
+
+def _describe_t2(parameters: T2Parameters) -> str:
+    parts = [f"PP{parameters.pilot_pattern}"]
+    parts += ["extended"] * parameters.extended + ["MISO"] * parameters.miso
+    if parameters.constellation:
+        coding = f"{parameters.constellation.upper()} {parameters.code_rate}"
+        parts.append(f"PLP {parameters.plp}: {'rotated ' if parameters.rotated else ''}{coding}")
+    return ", ".join(parts)
+
+
+def _describe_service(service: Service) -> str:
+    facts = [service.kind, service.provider, "scrambled" if service.scrambled else None]
+    known = ", ".join(each for each in facts if each)
+    return f"service {service.service_id}: {service.name or 'no name'}" + (
+        f" ({known})" if known else ""
+    )
 
 
 @dataclass
@@ -51,12 +71,14 @@ class Report:
 
     Attributes:
         signal: The last status that had lock.
+        has_good_packets: Whether any has come that is not flagged.
         mer_history: Pairs of a time in seconds and the MER then, which is NaN without lock.
     """
 
     def __init__(self, output: Output, file: Appender, rate_hz: float) -> None:
         self._output, self._file, self._rate_hz = output, file, rate_hz
         self.signal = SignalStatus(0)
+        self.has_good_packets = False
         self.mer_history: list[tuple[float, float]] = []
         nothing_decoded = DecoderStatus(
             synchronised=False, packets=0, uncorrectable=0, channel_ber=None, viterbi_ber=None
@@ -76,7 +98,7 @@ class Report:
 
     def result(self) -> dict[str, Any]:
         """The JSON result: the last parameters, with means over the time in lock."""
-        fields = self.signal.as_dict() | vars(self._latest.decoder)
+        fields = replace(self._latest, signal=self.signal).as_dict()
         del fields["sample"]
         return fields | {
             "locked": self._latest.signal.locked,
@@ -100,7 +122,7 @@ class Report:
         counts = (
             f"{decoder.packets} packets, {decoder.uncorrectable} uncorrectable, {decoder.lost} lost"
         )
-        if decoder.packets:
+        if self._viterbi_ber.value is not None:
             counts += (
                 f"; BER {self._channel_ber.value:.1e} before Viterbi, "
                 f"{self._viterbi_ber.value:.1e} after"
@@ -110,13 +132,19 @@ class Report:
             f"{other.level_db:+.1f} dB: --if={other.offset_hz / 1e6:.3f}M takes it"
             for other in signal.other_channels or ()
         ]
-        return "\n".join([transmission, reception, counts, *others])
+        plps = [
+            f"PLP {each.plp}: {each.kind}, {str(each.constellation).upper()} {each.code_rate}"
+            for each in signal.plps or ()
+        ]
+        services = [_describe_service(each) for each in self._latest.services]
+        lists = [*(plps if len(plps) > 1 else []), *services, *others]
+        return "\n".join([transmission, reception, counts, *lists])
 
     def _add_status(self, status: Status) -> None:
         before, self._latest = self._latest, status
         signal, decoder = status.signal, status.decoder
         time_s = signal.sample / self._rate_hz
-        self._output.event("status", {"time_s": time_s} | signal.as_dict() | vars(decoder))
+        self._output.event("status", {"time_s": time_s} | status.as_dict())
         if describe(signal) != describe(before.signal):
             note(f"{time_s:.2f} s: {describe(signal)}")
         if signal.locked:
@@ -134,6 +162,7 @@ class Report:
         """Packets that failed are no result, so they wait while they would replace an old file."""
         self._unwritten.append(packets)
         all_failed = (packets[:, 1] & TRANSPORT_ERROR_FLAG).all()
+        self.has_good_packets |= not all_failed
         if all_failed and self._file.would_replace:
             return
         while self._unwritten:

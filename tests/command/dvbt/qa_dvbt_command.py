@@ -130,7 +130,11 @@ def test_noise_says_what_to_check_and_keeps_the_old_file(tmp_path):
         "--plot",
         tmp_path / "a.png",
     )
-    assert done.returncode == 1 and "no DVB-T signal" in done.stderr and "--rate" in done.stderr
+    assert (
+        done.returncode == 1
+        and "no DVB-T or DVB-T2 signal" in done.stderr
+        and "--rate" in done.stderr
+    )
     assert (json.loads(done.stdout)["mode"], json.loads(done.stdout)["packets"]) == (None, 0)
     assert (tmp_path / "out.ts").read_text() == "precious" and (tmp_path / "a.png").exists()
 
@@ -159,8 +163,8 @@ def test_bad_options_name_their_cause(short_recording, tmp_path, monkeypatch, op
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (["--format=cs8"], "no DVB-T signal of 0.0391 to 10.2 MHz"),
-        (["--bandwidth=5M", "--if=1M"], "no DVB-T signal of 5 MHz at --if 1M"),
+        (["--format=cs8"], "no DVB-T or DVB-T2 signal of 0.0391 to 10.2 MHz"),
+        (["--bandwidth=5M", "--if=1M"], "no DVB-T or DVB-T2 signal of 5 MHz at --if 1M"),
         (["--stream=lp"], "not hierarchical"),
     ],
 )

@@ -12,9 +12,11 @@ from television import (
     clean,
     gr_dtv,
     modulate,
+    moving,
     noisy,
     numbers,
     placed,
+    random_packets,
     receive,
     symbol_samples,
     with_bursts,
@@ -271,10 +273,16 @@ def test_an_outage_that_lasts_to_the_end_is_counted(device):
 @pytest.mark.parametrize("change", [{"code_rate": "2/3"}, {"constellation": "64qam"}])
 def test_a_change_that_is_announced_a_superframe_ahead(device, change):
     second = replace(PLAIN, **change)
-    before, (sent_before,) = modulate(PLAIN, 544, announce=second)
-    after, sent = clean(second, 200, 1)
+    sent, sent_before = random_packets(3000), 1512
+    before = modulate(PLAIN, 544, announce=second, packets=sent)[0]
+    after, (sent,) = modulate(second, 200, packets=sent, skipped=sent_before)
     packets, statuses = receive(noisy(np.concatenate([before, after]), 25), device=device)
-    split = len(sent_before) - 12
-    assert_whole(packets[:split], sent_before)
-    assert_whole(packets[split:], sent)
-    assert statuses[-1].decoder.lost == 11
+    assert_whole(packets, sent)
+    assert statuses[-1].decoder.lost == 0
+
+
+@pytest.mark.parametrize("guard", ["1/32", "1/4"])
+def test_moving_at_100_hz_of_doppler_loses_under_5_percent(device, guard):
+    signal, sent = clean(Parameters("8k", guard, "16qam", "1/2"), 408)
+    packets, _ = receive(noisy(moving(signal, 100), 25), device=device)
+    assert len(numbers(packets, sent)) > 0.95 * len(sent)

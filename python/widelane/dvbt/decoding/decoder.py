@@ -101,14 +101,15 @@ class Decoder:
         """Decode a batch, and return the packets that it completes as [packet, 188].
 
         Args:
-            soft: The next batch. If its parameters are new, it starts a new stream.
+            soft: The next batch. New parameters start a new stream, unless the old ones ended
+                with a whole packet.
         """
         parameters, values = soft.parameters, self.device.xp.asarray(soft.values)
         if values.dtype != np.int8 or values.shape[1:] != (parameters.symbol_bits,):
             raise InputError(f"soft bits must be int8 of shape (n, {parameters.symbol_bits})")
         parts = []
         if parameters != self._parameters:
-            parts.append(self._restart(parameters))
+            parts.append(self._restart(parameters, may_go_on=not soft.missed_symbols))
         self._missed_packets += soft.missed_symbols * self._packets_per_symbol
         if self._viterbi and len(values):
             bits = self._viterbi.process(values[:, self._own_bits(parameters)].ravel())
@@ -119,11 +120,17 @@ class Decoder:
 
     def flush(self) -> np.ndarray:
         """End the stream, and return the rest. Its last eleven packets are never wholly sent."""
+        return self._end_code(may_go_on=False)
+
+    def _end_code(self, *, may_go_on: bool) -> np.ndarray:
+        """Empty the Viterbi decoder, and end the stream unless it goes on with another code."""
         viterbi = self._viterbi
         self._viterbi = self._parameters = None
         if not viterbi:
             return no_packets()
         bits, count = viterbi.flush()
+        if may_go_on and self._outer.bridge(self.device.to_host(bits[0]), count):
+            return no_packets()
         return self._outer.process(self.device.xp.asarray(bits[0, : count // 8]), last=True)
 
     def status(self) -> DecoderStatus:
@@ -157,11 +164,12 @@ class Decoder:
             return slice(0, high_priority_bits)
         return slice(high_priority_bits, parameters.symbol_bits)
 
-    def _restart(self, parameters: Parameters) -> np.ndarray:
-        """Begin a stream with new parameters. Returns the last packets of the old one."""
-        if self._viterbi:
+    def _restart(self, parameters: Parameters, *, may_go_on: bool) -> np.ndarray:
+        """Take up new parameters. Returns the last packets of the old stream, if that ends."""
+        had_code = self._viterbi is not None
+        packets = self._end_code(may_go_on=may_go_on)
+        if had_code and not self._outer.is_aligned:
             self._missed_packets += INTERLEAVER_DELAY_PACKETS
-        packets = self.flush()
         self._parameters, self._packets_per_symbol = parameters, 0.0
         rate = parameters.code_rate if self._stream == "hp" else parameters.lp_code_rate
         if rate is None:

@@ -20,8 +20,7 @@ from widelane.dvbt.standard.packets import (
     join_packets,
 )
 from widelane.fec import Scrambler
-
-_FIELD_POLYNOMIAL = 0x11D  # x⁸ + x⁴ + x³ + x² + 1 (EN 300 744 clause 4.3.2)
+from widelane.fec.field import DVB_POLYNOMIAL, Field
 
 # Sync is found where 12 of 16 packets in a row start with a sync byte. One random byte in 128 looks
 # like one, so noise passes at about one bit in 10²².
@@ -76,6 +75,11 @@ class OuterDecoder:
         is_starting_up = not self.packets and packets <= _START_UP_PACKETS
         return 0.0 if is_starting_up else packets
 
+    @property
+    def is_aligned(self) -> bool:
+        """Whether it knows where the next packet starts."""
+        return self._bit_shift is not None
+
     def process(self, bits: Any, *, last: bool = False) -> np.ndarray:
         """Take bits from the Viterbi decoder, and return [packet, 188] on the host.
 
@@ -101,6 +105,20 @@ class OuterDecoder:
             self._skipped_bytes += unread_packets * CODED_BYTES
             self._held, self._bit_shift = self._held[:0], None
         return join_packets(parts)
+
+    def bridge(self, bits: np.ndarray, count: int) -> bool:
+        """Take the last `count` bits before a change of code, if they end with a whole packet.
+
+        The bits after the change then go on with the same interleaver. Returns whether they do.
+        """
+        if self._bit_shift is None:
+            return False
+        held = np.unpackbits(self._device.to_host(self._held))[self._bit_shift :]
+        both = np.concatenate([held, np.unpackbits(bits, count=count)])
+        if len(both) % (8 * CODED_BYTES):
+            return False
+        self._held, self._bit_shift = self._device.xp.asarray(np.packbits(both)), 0
+        return True
 
     def _synchronise(self) -> bool:
         """Skip held bytes until a packet starts in the first. Returns whether one was found."""
@@ -223,19 +241,8 @@ def _find_sync(stream: np.ndarray) -> _Sync | None:
 @cache
 def _field_tables() -> np.ndarray:
     """The struct Field of widelane/dvbt/outer.h, as uint64."""
-    values = [1]
-    while len(values) < 512:  # twice round, so that a sum of two logarithms needs no modulo
-        doubled = values[-1] << 1
-        values.append(doubled ^ _FIELD_POLYNOMIAL if doubled > 255 else doubled)
-    powers, logs = np.array(values, np.uint8), np.zeros(256, np.uint8)
-    logs[powers[:255]] = np.arange(255)
-
-    def times(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        product = powers[logs[a].astype(int) + logs[b]]
-        return np.where((a == 0) | (b == 0), np.uint8(0), product)
-
-    generator = np.ones(1, np.uint8)
-    for root in powers[:PARITY_BYTES]:
-        generator = np.pad(generator, (0, 1)) ^ np.pad(times(generator, root), (1, 0))
-    multiples = times(np.arange(256)[:, None], generator[1:]).view(">u8").astype(np.uint64)
+    field = Field(DVB_POLYNOMIAL)
+    # The powers go twice round, so that a sum of two logarithms needs no modulo.
+    powers, logs = np.resize(field.powers, 512), field.logs
+    multiples = field.remainders(PARITY_BYTES).view(">u8").astype(np.uint64)
     return np.concatenate([multiples.ravel(), powers.view(np.uint64), logs.view(np.uint64)])

@@ -9,7 +9,7 @@ import numpy as np
 from widelane.device import choose_device
 from widelane.device.choice import check_threads
 from widelane.dsp.history import History
-from widelane.dsp.rows import as_complex, as_rows
+from widelane.dsp.rows import as_rows
 from widelane.dsp.stopwatch import Stopwatch
 from widelane.dvbt.receiver.gaps import GapCounter
 from widelane.dvbt.receiver.signalling import Signalling
@@ -150,9 +150,7 @@ class Demodulator:
         Args:
             most: The most to return.
         """
-        history = self._history
-        latest = history.span(max(history.first, history.end - most), history.end)
-        return as_complex(self.device.to_host(latest))
+        return self._history.recent(most)
 
     def _step(self) -> Iterator[Event]:
         return self._track(self._tracker) if self._tracker else self._continue_search()

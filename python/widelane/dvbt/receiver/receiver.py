@@ -1,44 +1,45 @@
 """The whole receiver."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from widelane.dvbt.decoding.decoder import Decoder, DecoderStatus
+from widelane.dsp.rows import as_rows
+from widelane.dvbt.receiver.contest import Contest
 from widelane.dvbt.receiver.demodulator import Demodulator
-from widelane.dvbt.standard.events import Event, SignalStatus, SoftBits
+from widelane.dvbt.receiver.engine import Engine, Output, Status
+from widelane.dvbt.receiver.t1 import T1Engine
+from widelane.dvbt.receiver.t2 import T2Engine
+from widelane.dvbt.services.selector import Selector
 from widelane.dvbt.standard.packets import join_packets
+from widelane.dvbt2.follower import Follower
+from widelane.dvbt2.search.scanner import widths_held
+from widelane.errors import InputError
 from widelane.settings.common import DEVICE, THREADS
-from widelane.settings.dvbt import BANDWIDTH, STREAM
-
-
-@dataclass(frozen=True)
-class Status:
-    """The state of both halves of the receiver.
-
-    Attributes:
-        signal: What the demodulator knows of the signal.
-        decoder: The counts of packets, and the error rates.
-    """
-
-    signal: SignalStatus
-    decoder: DecoderStatus
+from widelane.settings.dvbt import BANDWIDTH, PLP, STANDARD, STREAM
 
 
 class Receiver:
-    """Turns samples into a transport stream, and finds the signal's parameters by itself.
-
-    It is a Demodulator and a Decoder. On the GPU nothing leaves the device between them.
+    """Turns DVB-T or DVB-T2 into a transport stream, and finds the signal's parameters by itself.
 
     Args:
         rate_hz: The sample rate.
         bandwidth_hz: Take only a channel of this width. None or 0 finds any width.
         offset_hz: Take the channel that holds this frequency, counted from the centre of the
             sampled band. None takes the strongest.
-        stream: `hp` for the only stream or the high-priority one, or `lp` for the low-priority.
+        standard: `auto`, or `dvbt` or `dvbt2` to take only that one.
+        stream: For DVB-T, `hp` for the only stream or the high-priority one, or `lp` for the
+            low-priority.
+        plp: For DVB-T2, the number of a physical layer pipe. None takes the first.
+        service: Keep only the service of this name or number. None keeps every packet.
         device: `auto`, `cpu` or `cuda`. `auto` takes the CPU.
         threads: Threads for the CPU kernels.
+
+    Attributes:
+        demodulator: The first half of the engine for DVB-T.
+        decoder: Its second half.
     """
 
     def __init__(
@@ -47,25 +48,48 @@ class Receiver:
         rate_hz: float,
         bandwidth_hz: float | None = BANDWIDTH.default,
         offset_hz: float | None = None,
+        standard: str = STANDARD.default,
         stream: str = STREAM.default,
+        plp: int | None = PLP.default,
+        service: str | int | None = None,
         device: str = DEVICE.default,
         threads: int = THREADS.default,
     ) -> None:
-        self.demodulator = Demodulator(
+        self._make_demodulator = partial(
+            Demodulator,
             rate_hz=rate_hz,
             bandwidth_hz=bandwidth_hz,
             offset_hz=offset_hz,
             device=device,
             threads=threads,
         )
+        self._stream, self._threads = stream, threads
+        unused = [self._new_t1()]  # it checks the settings
         self.device = self.demodulator.device
-        self.decoder = Decoder(
-            stream=stream,
-            device=self.device.kind,
-            threads=threads,
-            stopwatch=self.demodulator.stopwatch,
-        )
-        self._signal = SignalStatus(0)
+        plp = None if plp is None else PLP.check(plp)
+
+        def new_t2() -> Engine:
+            where = {"bandwidth_hz": bandwidth_hz or None, "offset_hz": offset_hz}
+            follower = Follower(self.demodulator.rate_hz, self.device, threads, **where)
+            return T2Engine(follower, plp, self.device, threads)
+
+        makers: dict[str, Callable[[], Engine]] = {}
+        if STANDARD.check(standard) != "dvbt2":
+            makers["dvbt"] = lambda: unused.pop() if unused else self._new_t1()
+        if standard != "dvbt" and widths_held(rate_hz, bandwidth_hz or None):
+            makers["dvbt2"] = new_t2
+        if not makers:
+            raise InputError(
+                "DVB-T2 needs a width of 1.7, 5, 6, 7, 8 or 10 MHz, and 0.98 to 16 times that as "
+                "the sample rate"
+            )
+        self._engine = Contest(makers, self.demodulator.rate_hz, offset_hz or 0.0)
+        self._selector = Selector(service)
+
+    def _new_t1(self) -> T1Engine:
+        engine = T1Engine(self._make_demodulator(), self._stream, self._threads)
+        self.demodulator, self.decoder = engine.demodulator, engine.decoder
+        return engine
 
     def process(
         self, samples: np.ndarray, *, lock_pages: bool = False
@@ -76,7 +100,9 @@ class Receiver:
             samples: The next complex samples, or int16 pairs, in any number.
             lock_pages: Page-lock them for the GPU. Their memory must then live until release().
         """
-        return self._decode(self.demodulator.iter_process(samples, lock_pages=lock_pages))
+        (row,) = as_rows([samples])
+        # A converted copy does not live long enough to be page-locked.
+        return self._gathered(self._engine.process(row, lock_pages and row is samples))
 
     def note_drop(self, sample: int, duration_s: float) -> None:
         """Tell of samples that the source dropped, so that a long gap's packets count as lost.
@@ -85,24 +111,29 @@ class Receiver:
             sample: The number of the first sample after the drop, which is yet to be processed.
             duration_s: The time that is missing before it.
         """
-        self.demodulator.note_drop(sample, duration_s)
+        self._engine.note_drop(sample, duration_s)
 
     def flush(self) -> tuple[np.ndarray, list[Status]]:
         """End the stream, and return the packets that are left, and a last status."""
-        packets, statuses = self._decode(self.demodulator.iter_flush())
-        packets = join_packets([packets, self.decoder.flush()])
-        return packets, [*statuses, Status(self._signal, self.decoder.status())]
+        return self._gathered(self._engine.flush())
+
+    def recent_samples(self, most: int) -> np.ndarray:
+        """The latest samples that are still held, as complex values, for drawing a spectrum.
+
+        Args:
+            most: The most to return.
+        """
+        return self._engine.recent_samples(most)
 
     def release(self) -> None:
         """Undo the page locks."""
-        self.demodulator.release()
+        self._engine.release()
 
-    def _decode(self, events: Iterable[Event]) -> tuple[np.ndarray, list[Status]]:
+    def _gathered(self, outputs: Iterable[Output]) -> tuple[np.ndarray, list[Status]]:
         parts, statuses = [], []
-        for event in events:
-            if isinstance(event, SoftBits):
-                parts.append(self.decoder.process(event))
+        for output in outputs:
+            if isinstance(output, Status):
+                statuses.append(replace(output, services=self._selector.services))
             else:
-                self._signal = event
-                statuses.append(Status(event, self.decoder.status()))
+                parts.append(self._selector.process(output))
         return join_packets(parts), statuses

@@ -15,7 +15,7 @@ from widelane.dvbt.decoding.decoder import decodes
 from widelane.dvbt.receiver.gaps import GapCounter
 from widelane.dvbt.receiver.signalling import Signalling
 from widelane.dvbt.search.schedule import Lock
-from widelane.dvbt.standard.events import Event, SignalStatus, SoftBits
+from widelane.dvbt.standard.events import Event, ImpulseResponse, SignalStatus, SoftBits
 from widelane.dvbt.standard.frame import PILOT_PHASES
 from widelane.dvbt.standard.parameters import Parameters
 from widelane.dvbt.standard.tps import FRAME_SYMBOLS
@@ -259,7 +259,7 @@ class Tracker:
         tuning.advance(count)
         tuning.shift_window(channel.window_shift_periods)
         if quality:
-            events.append(self._status(quality, demapped.first_cells))
+            events.append(self._status(quality, channel, demapped.first_cells))
         return events
 
     def _demap(
@@ -281,8 +281,10 @@ class Tracker:
         tuning.power, tuning.noise = channel.power, quality.noise
         return quality
 
-    def _status(self, quality: Quality, cells: np.ndarray) -> SignalStatus:
-        tuning, front = self._tuning, self._front
+    def _status(self, quality: Quality, channel: Channel, cells: np.ndarray) -> SignalStatus:
+        tuning, front, echoes = self._tuning, self._front, channel.echoes
+        assert echoes
+        bin_s = tuning.frame.size * tuning.step / front.rate_hz / echoes.symbol_bins
         # With no echoes the window starts halfway through the next symbol's guard.
         symbol_start = tuning.start - tuning.guard_periods / 2 * tuning.step
         return SignalStatus(
@@ -297,6 +299,7 @@ class Tracker:
             mer_db=-10 * math.log10(quality.data_error + _LEAST_DATA_ERROR),
             cells=cells,
             response=quality.response,
+            impulse_response=ImpulseResponse.of(bin_s * echoes.delays, echoes.shares),
             other_channels=self.lock.others,
         )
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from widelane.dvbt.standard.parameters import Parameters
+from widelane.dvbt2.parameters import ListedPlp, T2Parameters
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,34 @@ class OtherChannel:
     level_db: float
 
 
+@dataclass(frozen=True, eq=False)
+class ImpulseResponse:
+    """The paths by which a signal arrives.
+
+    Attributes:
+        delays_s: That of each, after the strongest.
+        levels_db: Its power over the strongest's.
+    """
+
+    delays_s: np.ndarray
+    levels_db: np.ndarray
+
+    @staticmethod
+    def of(delays_s: np.ndarray, powers: np.ndarray) -> "ImpulseResponse | None":
+        """From a delay profile, or None if it has no paths.
+
+        Args:
+            delays_s: Counted from any time.
+            powers: At each of those, in any unit. Zero is no path.
+        """
+        is_path = powers > 0
+        if not is_path.any():
+            return None
+        strongest = powers.argmax()
+        levels_db = 10 * np.log10(powers[is_path] / powers[strongest])
+        return ImpulseResponse(delays_s[is_path] - delays_s[strongest], levels_db)
+
+
 @dataclass(frozen=True)
 class SignalStatus:
     """What is known of the signal. Without lock, all that follows `locked` is None.
@@ -57,11 +86,13 @@ class SignalStatus:
         cells: One symbol's equalised data cells, for drawing a constellation.
         response: Each carrier's power over the mean of all.
         other_channels: The other DVB-T channels in the sampled band.
+        impulse_response: The signal's paths.
+        plps: The physical layer pipes of a DVB-T2 signal.
     """
 
     sample: int
     locked: bool = False
-    parameters: Parameters | None = None
+    parameters: Parameters | T2Parameters | None = None
     bandwidth_hz: float | None = None
     cell_id: int | None = None
     inverted: bool | None = None
@@ -71,14 +102,24 @@ class SignalStatus:
     cells: np.ndarray | None = field(default=None, repr=False, compare=False)
     response: np.ndarray | None = field(default=None, repr=False, compare=False)
     other_channels: tuple[OtherChannel, ...] | None = None
+    impulse_response: ImpulseResponse | None = field(default=None, repr=False, compare=False)
+    plps: tuple[ListedPlp, ...] | None = None
+
+    @property
+    def standard(self) -> str | None:
+        """`dvbt` or `dvbt2`."""
+        if self.parameters is None:
+            return None
+        return "dvbt" if isinstance(self.parameters, Parameters) else "dvbt2"
 
     def as_dict(self) -> dict[str, Any]:
         """The keys of a `status` message: the parameters are flattened, and arrays left out."""
-        result = dict(vars(self))
-        del result["parameters"], result["cells"], result["response"]
-        if self.other_channels is not None:
-            result["other_channels"] = [vars(each) for each in self.other_channels]
-        for each in fields(Parameters):
+        result = vars(self) | {"standard": self.standard}
+        del result["parameters"], result["cells"], result["response"], result["impulse_response"]
+        for name in ("other_channels", "plps"):
+            if result[name] is not None:
+                result[name] = [vars(each) for each in result[name]]
+        for each in (*fields(Parameters), *fields(T2Parameters)):
             result[each.name] = getattr(self.parameters, each.name, None)
         return result
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from widelane.dvbt.standard.frame import GUARDS, MODES, data_cells
 from widelane.errors import InputError, check_choice
+from widelane.settings.dvbt import CODE_RATE, CONSTELLATION
 
 # Each is in the order of its TPS codes (EN 300 744 clause 4.6.2).
-CONSTELLATIONS = ("qpsk", "16qam", "64qam")
-CODE_RATES = ("1/2", "2/3", "3/4", "5/6", "7/8")
+CONSTELLATIONS = CONSTELLATION.choices
+CODE_RATES = CODE_RATE.choices
 ALPHAS = (0, 1, 2, 4)
 
 

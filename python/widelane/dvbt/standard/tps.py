@@ -118,6 +118,28 @@ class TpsReader:
         return parameters
 
 
+def superframe_signs(parameters: Parameters, cell_id: int) -> np.ndarray:
+    """For each symbol, the sign of its TPS cells against that of a pilot on their carrier."""
+    fields = {
+        "length": _LENGTH_WITH_CELL_ID,
+        "constellation": CONSTELLATIONS.index(parameters.constellation),
+        "hierarchy": ALPHAS.index(parameters.hierarchy),
+        "code_rate": CODE_RATES.index(parameters.code_rate),
+        "lp_code_rate": CODE_RATES.index(parameters.lp_code_rate or CODE_RATES[0]),
+        "guard": list(GUARDS).index(parameters.guard),
+        "mode": list(MODES).index(parameters.mode),
+    }
+    signs = []
+    for number in range(SUPERFRAME_SYMBOLS // FRAME_SYMBOLS):
+        fields |= {"frame_number": number, "cell_id_byte": divmod(cell_id, 256)[number % 2]}
+        word = int(f"0{_SYNC_WORDS[number % 2]}".ljust(FRAME_SYMBOLS, "0"), 2)
+        for name, (_, last) in _FIELDS.items():
+            word |= fields[name] << FRAME_SYMBOLS - 1 - last
+        bits = f"{word | _bch_remainder(word):0{FRAME_SYMBOLS}b}"
+        signs.append(np.cumprod([1 - 2 * int(bit) for bit in bits]))
+    return np.concatenate(signs)
+
+
 def _as_text(bits: np.ndarray) -> str:
     return (bits.astype(np.uint8) + ord("0")).tobytes().decode()
 
@@ -128,7 +150,10 @@ def _split_fields(frame: str) -> dict[str, int]:
 
 @lru_cache(16)  # a steady signal repeats the same four frames
 def _passes_bch(bits: str) -> bool:
-    remainder = int(bits, 2)
-    while (excess := remainder.bit_length() - _BCH_GENERATOR.bit_length()) >= 0:
-        remainder ^= _BCH_GENERATOR << excess
-    return remainder == 0
+    return _bch_remainder(int(bits, 2)) == 0
+
+
+def _bch_remainder(word: int) -> int:
+    while (excess := word.bit_length() - _BCH_GENERATOR.bit_length()) >= 0:
+        word ^= _BCH_GENERATOR << excess
+    return word

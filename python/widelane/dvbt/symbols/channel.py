@@ -15,6 +15,7 @@ from widelane.device.kernels import launch
 from widelane.dvbt.standard.frame import PILOT_PHASES, PILOT_SPACING
 from widelane.dvbt.symbols.echoes import Echoes, find_echoes
 from widelane.dvbt.symbols.front import FrontEnd
+from widelane.dvbt.symbols.motion import follow_motion
 from widelane.dvbt.symbols.pilots import Symbols
 from widelane.dvbt.symbols.tuning import Tuning
 
@@ -35,6 +36,7 @@ class Channel:
         window_shift_periods: The echoes would sit best in the guard if the FFT window were this
             many elementary periods later.
         avoidable_noise: The share of the noise that moving the window there would remove.
+        echoes: The paths.
     """
 
     grid: Any
@@ -42,20 +44,14 @@ class Channel:
     power: float
     window_shift_periods: float = 0.0
     avoidable_noise: float = 0.0
+    echoes: Echoes | None = None
 
 
 def estimate_channel(front: FrontEnd, symbols: Symbols, tuning: Tuning, rows: range) -> Channel:
     """The channel in `rows` of the symbols. The rows around them only lend their pilots."""
-    device, frame = front.device, tuning.frame
-    grid = interpolate_in_time(front, symbols, rows)
-
-    stride = max(len(rows) // _PROFILE_ROWS, 1)
-    some = slice(stride // 2, stride * _PROFILE_ROWS, stride)
-    parts = device.to_host(grid[some].copy())[:, :, : frame.pilot_carriers]
-    spectra = symbols.spectra[rows.start : rows.stop][some]
-    tps_cells = device.to_host(spectra.take(front.tps_carriers(tuning.mode), axis=1))
-    echoes = find_echoes(tuning, parts[:, 0] + 1j * parts[:, 1], tps_cells)
-
+    frame, grid = tuning.frame, interpolate_in_time(front, symbols, rows)
+    echoes = follow_motion(symbols, rows, tuning, grid, front.device) if symbols.is_moving else None
+    echoes = echoes or _echoes_of(front, symbols, tuning, rows, grid)
     shift_bins = echoes.best_window_shift()
     avoidable = echoes.interference(0.0) - echoes.interference(shift_bins)
     return Channel(
@@ -64,7 +60,17 @@ def estimate_channel(front: FrontEnd, symbols: Symbols, tuning: Tuning, rows: ra
         power=echoes.power,
         window_shift_periods=shift_bins * frame.size / echoes.symbol_bins,
         avoidable_noise=avoidable / echoes.noise,
+        echoes=echoes,
     )
+
+
+def _echoes_of(front: FrontEnd, symbols: Symbols, tuning: Tuning, rows: range, grid: Any) -> Echoes:
+    stride = max(len(rows) // _PROFILE_ROWS, 1)
+    some = slice(stride // 2, stride * _PROFILE_ROWS, stride)
+    parts = front.device.to_host(grid[some].copy())[:, :, : tuning.frame.pilot_carriers]
+    spectra = symbols.spectra[rows.start : rows.stop][some]
+    tps_cells = front.device.to_host(spectra.take(front.tps_carriers(tuning.mode), axis=1))
+    return find_echoes(tuning, parts[:, 0] + 1j * parts[:, 1], tps_cells)
 
 
 def interpolate_in_time(front: FrontEnd, symbols: Symbols, rows: range) -> Any:

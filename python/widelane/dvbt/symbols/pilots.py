@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from widelane.dvbt.standard.frame import PILOT_PHASES
 from widelane.dvbt.symbols.bursts import Bursts
@@ -32,6 +34,9 @@ _LEAST_TPS_AGREEMENT = -0.15
 # In simulation their mean reaches about 0.4 in the direction of ±120°. That of a steady signal
 # stays under 0.05, even for QPSK 1/2 in the Rayleigh channel, near the least C/N that decodes.
 _LEAST_SLIP_EVIDENCE = 0.25
+# A receiver counts as moving if most rows' coherence over four symbols is under this share of that
+# over one. In an urban channel in 8K that starts at about 20 Hz of Doppler.
+_MOST_MOVING_RATIO, _LEAST_STEP_COHERENCE = 0.97, 0.5
 _THIRD_OF_A_TURN = np.exp(2j * np.pi / 3)
 _TINY = 1e-30  # keeps silence from dividing by zero
 
@@ -78,12 +83,32 @@ class Symbols:
         scattered = np.abs(products["scattered"]) / (products["scattered_size"] + _TINY)
         # Pilots lie on multiples of three, so only TPS carriers show a slip of a third of a symbol.
         tps_agrees = self._tps_agreement().real > _LEAST_TPS_AGREEMENT
-        return np.minimum(continual, scattered) * tps_agrees
+        still = np.minimum(continual, scattered) * tps_agrees
+        return np.maximum(still, self._coherence_in_motion()) if self.is_moving else still
+
+    @cached_property
+    def is_moving(self) -> bool:
+        """Whether the channel changes much more in four symbols than in one."""
+        products = self.products[PILOT_PHASES:]
+        over_one, over_four = np.abs(products["rotation"]), np.abs(products["continual"])
+        has_signal = over_one > _LEAST_STEP_COHERENCE * products["continual_size"]
+        has_changed = has_signal & (over_four < _MOST_MOVING_RATIO * over_one)
+        return np.sum(has_changed) > max(np.sum(has_signal) / 2, PILOT_PHASES)
+
+    def _coherence_in_motion(self) -> np.ndarray:
+        """Each row must be like the one before, and its scattered pilots like their neighbours."""
+        sizes = np.pad(self.products["continual_size"][PILOT_PHASES:], (PILOT_PHASES, 0), "edge")
+        steps = np.abs(self.products["rotation"]) / (sizes + _TINY)
+        products = self.pilots[:, 1:] * self.pilots[:, :-1].conj()
+        products /= abs(products) ** 0.5 + _TINY  # so that a tone does not rule them
+        smoothness = abs(products.sum(axis=1)) / (abs(products).sum(axis=1) + _TINY)
+        both = np.minimum(steps, smoothness.tolist())[1:]
+        return sliding_window_view(both, PILOT_PHASES).min(axis=1)
 
     def slip_of_a_third(self) -> int | None:
         """The first value of coherence() that a slip of a third of a symbol affects, if any."""
         agreement = self._tps_agreement()
-        if len(agreement) < PILOT_PHASES:
+        if len(agreement) < PILOT_PHASES or self.is_moving:
             return None
         means = np.convolve(agreement, np.full(PILOT_PHASES, 1 / PILOT_PHASES), "valid")
         evidence = np.maximum((means * _THIRD_OF_A_TURN).real, (means / _THIRD_OF_A_TURN).real)

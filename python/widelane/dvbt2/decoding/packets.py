@@ -14,7 +14,7 @@ from widelane.fec import DecodedWords
 
 
 class Unpacker:
-    """`packets` counts those that have come out, and `lost` those that should have since the first."""
+    """`packets` counts those that came out, and `lost` those missing since the first."""
 
     def __init__(self) -> None:
         self.packets = self.lost = 0

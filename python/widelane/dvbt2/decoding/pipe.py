@@ -17,13 +17,12 @@ _NO_PACKETS = np.empty((0, PACKET_BYTES), np.uint8)
 
 
 class PipeDecoder:
-    """Of the latest frame, `cells` are the PLP's. `words` and `bad_words` count since the start."""
+    """Its `unpacker` has the counts of packets."""
 
     def __init__(self, device: Device, threads: int) -> None:
         self._device, self._threads = device, threads
         self.unpacker = Unpacker()
-        self.words = self.bad_words = 0
-        self.cells: Any = None
+        self._cells: Any = None  # of the latest frame
         self._decoder: WordDecoder | None = None
         self._addresses: tuple[Any, Any, Any] = None, None, None  # what for, places and partners
         self._parts: list[Any] = []  # of the interleaving frame so far
@@ -33,6 +32,15 @@ class PipeDecoder:
         visits = frames / max(plp.frame_interval, 1) + len(self._parts)
         self.unpacker.miss(visits * plp.blocks / plp.frames_spanned)
         self._parts = []
+
+    def some_cells(self, count: int) -> np.ndarray | None:
+        """Equalised ones of the latest frame, for drawing."""
+        if self._cells is None:
+            return None
+        real, imaginary, weights = self._device.to_host(self._cells[:count]).T
+        return ((real + 1j * imaginary) / (weights + np.finfo(np.float32).tiny)).astype(
+            np.complex64
+        )
 
     def _places(self, frame: Frame, pre: Pre) -> tuple[Any, Any]:
         """Where each address lies, and for MISO its partner."""
@@ -64,15 +72,12 @@ class PipeDecoder:
         ):
             self.miss(plp, max(plp.frame_interval, 1))
             return _NO_PACKETS
-        self.cells = equalised.cells(places, partners)
-        self._parts.append(self.cells)
+        self._cells = equalised.cells(places, partners)
+        self._parts.append(self._cells)
         if len(self._parts) < plp.frames_spanned:
             return _NO_PACKETS
         parts, self._parts = self._parts, []
         if self._decoder is None or self._decoder.coding != coding:
             self._decoder = WordDecoder(coding, self._device, self._threads)
         cells = parts[0] if len(parts) == 1 else xp.concatenate(parts)
-        words = self._decoder.decode(cells, plp.interleavings)
-        self.words += len(words.is_good)
-        self.bad_words += int(np.sum(~words.is_good))
-        return self.unpacker.take(words)
+        return self.unpacker.take(self._decoder.decode(cells, plp.interleavings))

@@ -38,7 +38,9 @@ def _cells(equalised: Equalised, frame: Frame, first: int, count: int) -> np.nda
     places = np.transpose([kind.data[own] for kind in kinds]) + starts
     partners = np.transpose([kind.partners[own] for kind in kinds]) + starts
     xp = equalised.device.xp
-    cells = equalised.cells(xp.asarray(places.ravel()), xp.asarray(partners.ravel()))
+    cells = equalised.cells(
+        xp.asarray(places.ravel(), np.int32), xp.asarray(partners.ravel(), np.int32)
+    )
     return equalised.device.to_host(cells)
 
 

@@ -11,9 +11,9 @@ from widelane.dvbt2.decoding.signalling import SignallingDecoder
 from widelane.dvbt2.standard import p1
 from widelane.dvbt2.standard.frame import GUARDS, Frame, guard_samples
 from widelane.dvbt2.standard.signalling import Pre
-from widelane.dvbt2.symbols.delays import Profile
-from widelane.dvbt2.symbols.equaliser import Equaliser, read_bins
+from widelane.dvbt2.symbols.equaliser import Equaliser, read_windows
 from widelane.dvbt2.symbols.front import Front, Tuning
+from widelane.ofdm.delays import Profile
 
 _LEAST_SYMBOLS, _LEAST_SAMPLES = 6, 1 << 16  # that the guard is looked for in
 _MOST_CLOCK_ERROR, _SPARE_LAGS = 150e-6, 4
@@ -52,9 +52,9 @@ def _guards(samples: np.ndarray, size: int) -> list[tuple[str, float, float]]:
     return [(GUARDS[n], excesses[best[n]], np.angle(peaks[n]) / (2 * np.pi)) for n in order]
 
 
-def _whole_carriers(equaliser: Equaliser, bins: np.ndarray) -> int:
+def _whole_carriers(frame: Frame, windows: np.ndarray) -> int:
     """How many the signal lies too high: only the right pilots make a few sharp paths."""
-    frame = equaliser.frame
+    bins = scipy.fft.fft(windows, norm="ortho")
     reach = round(_P1_ERROR_CYCLES * frame.fft_size) + 1
     pilots = frame.kinds[0].pilots[:: frame.p2_spacing]
     scores = []
@@ -96,19 +96,19 @@ def acquire(
     samples = device.to_host(front.read(rough, start + p1.SAMPLES, count))[0]
     for guard, excess, cycles in _guards(samples, size):
         frame = Frame(size, guard, preamble.is_miso)
-        equaliser, step = Equaliser(frame, device), rough.step * (1 + excess / size)
+        equaliser, step = Equaliser(frame, device, threads=1), rough.step * (1 + excess / size)
         tuning = replace(
             rough,
             origin=rough.origin + (start - frame.guard_samples / 2) * step,
             step=step,
             offset_cycles=rough.offset_cycles + cycles / (size * step),
         )
-        shift = _whole_carriers(equaliser, device.to_host(read_bins(front, tuning, frame)))
+        shift = _whole_carriers(frame, device.to_host(read_windows(front, tuning, frame)))
         tuning = replace(tuning, offset_cycles=tuning.offset_cycles + shift / (size * step))
         reach = size // frame.p2_spacing + frame.guard_samples
         for is_centred in (False, True):
             heard = _hear_p1(front, tuning, preamble, reach)
-            spectra = equaliser.carriers_of(read_bins(front, tuning, frame))
+            spectra = equaliser.spectra(read_windows(front, tuning, frame))
             equalised = equaliser.equalise(
                 spectra, partial(_placed_by_p1, heard, -reach, frame.guard_samples)
             )

@@ -22,11 +22,11 @@ def likely_channels(
     segments = samples[: min(len(samples) // size, _SEGMENTS) * size].reshape(-1, size)
     if not len(segments):
         return []
-    powers = np.abs(scipy.fft.fft(segments * np.hanning(size).astype(np.float32))) ** 2
+    bins = scipy.fft.fft(segments * np.hanning(size).astype(np.float32), overwrite_x=True)
+    powers = bins.real**2 + bins.imag**2
     # Each segment counts alike, so that an impulse does not fill the gaps.
-    powers = (powers / (powers.mean(axis=1, keepdims=True) + np.finfo(np.float32).tiny)).mean(
-        axis=0
-    )
+    weights = 1 / (len(powers) * powers.mean(axis=1) + np.finfo(np.float32).tiny)
+    powers = (powers * weights[:, None]).sum(axis=0)
     levels_db = 10 * np.log10(powers.astype(float) + 1e-12)
     found = []
     for width_hz in widths_hz:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from widelane.dsp.rows import SC16_FULL_SCALE
+from widelane.dsp.rows import as_complex
 from widelane.dvbt2.decoding.signalling import SignallingDecoder
 from widelane.dvbt2.search.acquire import acquire, samples_needed
 from widelane.dvbt2.search.channels import likely_channels
@@ -15,11 +15,22 @@ from widelane.dvbt2.standard.signalling import Pre
 from widelane.dvbt2.symbols.front import Front, Tuning
 
 _BLOCK_SAMPLES = 1 << 18  # of the widest channel that fits
-_SURVEYED_SAMPLES = 1 << 17  # of the input
-_LEAST_RATE = 0.98  # of a channel's width
+_SURVEYED_SAMPLES = 1 << 16  # of the input
+_LEAST_RATE, _MOST_RATE = 0.98, 16  # of a channel's width; the second bounds a frame's memory
 _BLOCKS_PER_GUESS = 12  # a little over the longest frame
+_GUESS_EVERY = 4  # times that many blocks, which bounds the cost of an empty band
+_LARGEST_PART = 1e12  # of a sample; a greater one is damage
 _LONGEST_PREAMBLE = p1.Preamble(0, 0b1010)  # 32K, whose symbols take longest to measure
 _NEAR_THE_OFFSET = 0.1  # of the width: how far from a stated offset a channel may lie
+
+
+def widths_held(rate_hz: float, bandwidth_hz: float | None) -> list[float]:
+    """The standard's widths that can be received at a sample rate, or only the one given."""
+    return [
+        width_hz
+        for width_hz in RATES_HZ
+        if _LEAST_RATE <= rate_hz / width_hz <= _MOST_RATE and bandwidth_hz in (None, width_hz)
+    ]
 
 
 class Scanner:
@@ -27,15 +38,11 @@ class Scanner:
 
     def __init__(self, front: Front, bandwidth_hz: float | None, offset_hz: float | None) -> None:
         self._front, self._offset_hz = front, offset_hz
-        self._widths_hz = [
-            width_hz
-            for width_hz in RATES_HZ
-            if front.rate_hz >= _LEAST_RATE * width_hz and bandwidth_hz in (None, width_hz)
-        ]
+        self._widths_hz = widths_held(front.rate_hz, bandwidth_hz)
         self._decoder = SignallingDecoder()
         self.position, self._blocks = 0, 0
         self.latest: Tuning | None = None  # which is tried first
-        steps = [front.rate_hz / RATES_HZ[width_hz] for width_hz in self._widths_hz] or [1.0]
+        steps = [front.rate_hz / RATES_HZ[width_hz] for width_hz in self._widths_hz]
         self._block = round(_BLOCK_SAMPLES * min(steps))
         self._look_ahead = round((samples_needed(_LONGEST_PREAMBLE) + 2 * p1.SAMPLES) * max(steps))
         self.look_back = round(_LONGEST_PREAMBLE.fft_size * max(steps))
@@ -47,13 +54,10 @@ class Scanner:
 
     def _tunings(self) -> list[Tuning]:
         front = self._front
-        if not self._widths_hz:
-            return []
-        stop = min(self.position + _SURVEYED_SAMPLES, front.end)
-        samples = front.device.to_host(front.held(self.position, stop))
-        if samples.dtype == np.int16:
-            samples = (samples * np.float32(1 / SC16_FULL_SCALE)).view(np.complex64)[:, 0]
-        samples = np.where(np.abs(samples) < 1e12, samples, 0)
+        stop = min(self.position + _SURVEYED_SAMPLES, front.history.end)
+        samples = as_complex(front.device.to_host(front.history.span(self.position, stop)))
+        parts = samples.view(np.float32)
+        samples = np.where(np.abs(parts) < _LARGEST_PART, parts, np.float32(0)).view(np.complex64)
         dc = complex(samples.mean())
         channels = likely_channels(samples - np.complex64(dc), front.rate_hz, self._widths_hz)
         expected_hz = self._offset_hz or 0.0
@@ -63,8 +67,9 @@ class Scanner:
         if self._offset_hz is not None:
             channels = near
         # An echo or a radio's filter may hide a channel's edges, so each width is also guessed.
-        guess_hz = self._widths_hz[self._blocks // _BLOCKS_PER_GUESS % len(self._widths_hz)]
-        if guess_hz not in [width_hz for width_hz, _ in near]:
+        turn, rest = divmod(self._blocks // _BLOCKS_PER_GUESS, _GUESS_EVERY)
+        guess_hz = self._widths_hz[turn % len(self._widths_hz)]
+        if not rest and guess_hz not in [width_hz for width_hz, _ in near]:
             channels.append((guess_hz, expected_hz))
         tunings = [
             Tuning(
@@ -86,7 +91,11 @@ class Scanner:
         return tunings
 
     def restart(self, position: float, latest: Tuning) -> None:
-        self.position, self._blocks, self.latest = max(int(position), self._front.first), 0, latest
+        self.position, self._blocks, self.latest = (
+            max(int(position), self._front.history.first),
+            0,
+            latest,
+        )
 
     def step(self) -> tuple[Tuning, Pre] | None:
         """Search one block."""

@@ -65,7 +65,7 @@ class SymbolKind:
 
 @dataclass(frozen=True)
 class Frame:
-    """The shape of a T2 frame. Without data symbols it is the P2 symbols alone, as P1 tells them."""
+    """The shape of a T2 frame. Without data symbols it is just the P2 symbols, as P1 tells."""
 
     fft_size: int
     guard: str

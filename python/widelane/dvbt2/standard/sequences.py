@@ -76,7 +76,7 @@ def _register_words(address_bits: int) -> np.ndarray:
 
 
 def permutation(address_bits: int, count: int, moves: tuple[int, ...] = ()) -> np.ndarray:
-    """An interleaver's addresses. `moves` says where each bit of the register goes, from its top."""
+    """An interleaver's addresses. `moves` says where each of the register's bits goes."""
     words = _register_words(address_bits)
     if moves:
         words = sum((words >> at & 1) << to for at, to in enumerate(reversed(moves)))

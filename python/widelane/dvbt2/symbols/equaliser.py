@@ -1,31 +1,30 @@
 """Reads a frame's symbols, measures the channel, and gives the cells with their weights."""
 
+import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import scipy.fft
 
+import _widelane
 from widelane.device import Device
+from widelane.device.kernels import by_value, launch
 from widelane.dvbt2.standard import p1
 from widelane.dvbt2.standard.frame import Frame
-from widelane.dvbt2.symbols.delays import Profile, interpolate, measure_profile
 from widelane.dvbt2.symbols.front import Front, Tuning
 from widelane.dvbt2.symbols.pilots import PilotGrid, Turning, measure_turning
+from widelane.ofdm import OfdmTransform
+from widelane.ofdm.delays import Profile, interpolate, measure_profile
 
 _OVER_CHANCE = 5.0  # standard deviations, by which a symbol must be noisier than most to count so
-_CPU_PIECE_CELLS = 1 << 15  # whose temporary arrays stay in the cache
 
 
-def read_bins(front: Front, tuning: Tuning, frame: Frame) -> Any:
-    """The FFT of each symbol, as [symbol, bin]."""
+def read_windows(front: Front, tuning: Tuning, frame: Frame) -> Any:
+    """The samples that each symbol's FFT takes, as [symbol, sample]."""
     first = p1.SAMPLES + frame.guard_samples
-    windows = front.read(tuning, first, frame.fft_size, frame.symbols, frame.symbol_samples)
-    if front.device.is_gpu:
-        return front.device.xp.fft.fft(windows, norm="ortho")
-    return scipy.fft.fft(windows, norm="ortho", overwrite_x=True)
+    return front.read(tuning, first, frame.fft_size, frame.symbols, frame.symbol_samples)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,48 +60,36 @@ class Equalised:
         """Rows that are the kernels' struct Cell, in dvbt2/demap.h. `partners` is only for MISO."""
         xp = self.device.xp
         cells = xp.empty((len(places), 3), np.float32)
-        step = max(len(places), 1) if self.device.is_gpu else _CPU_PIECE_CELLS
-        for first in range(0, len(places), step):
-            piece = slice(first, first + step)
-            if len(self.responses) == 1:
-                gains = self.responses[0].take(places[piece])
-                matched = self.spectra.take(places[piece]) * gains.conj()
-                powers = gains.real**2 + gains.imag**2
-            else:
-                matched, powers = self._combined(places[piece], partners[piece])
-            trust = self._trust.take(places[piece] // self.spectra.shape[1])
-            for column, values in enumerate((matched.real, matched.imag, powers)):
-                xp.multiply(values, trust, out=cells[piece, column])
+        if self.device.is_gpu:
+            sums, differences = [*(each.data.ptr for each in self.responses), 0][:2]
+            pointers = self.spectra.data.ptr, sums, differences, self._trust.data.ptr
+            frame = by_value(struct.pack("5q", *pointers, self.spectra.shape[1]))
+            launch("dvbt2/demap.cu", "gather_cells", len(places), frame, places, partners, cells)
+        else:
+            arrays = self.spectra, self.responses, self._trust
+            _widelane.dvbt2.gather_cells(*arrays, places, partners, cells)
         return cells
-
-    def _combined(self, own: Any, other: Any) -> tuple[Any, Any]:
-        """Alamouti's code: the second transmitters send each cell's conjugate on its partner."""
-        sums, differences = self.responses
-        direct = (sums.take(own) + differences.take(own)) / 2
-        crossed = (sums.take(other) - differences.take(other)) / 2
-        crossed = self.device.xp.where(own < other, crossed, -crossed)
-        matched = self.spectra.take(own) * direct.conj() + self.spectra.take(other).conj() * crossed
-        return matched, abs(direct) ** 2 + abs(crossed) ** 2
 
 
 class Equaliser:
     """Has the tables for one shape of frame."""
 
-    def __init__(self, frame: Frame, device: Device) -> None:
+    def __init__(self, frame: Frame, device: Device, threads: int) -> None:
         self.frame, self._device = frame, device
+        self._transform = OfdmTransform(
+            frame.fft_size,
+            carriers=np.arange(frame.carriers) - frame.carriers // 2,
+            device=device.kind,
+            threads=threads,
+            repeatable=True,
+        )
         self._grids = [PilotGrid(frame, device.xp)]
         if frame.is_miso:
             self._grids.append(PilotGrid(frame, device.xp, is_difference=True))
 
-    def carriers_of(self, bins: Any, shift: int = 0) -> Any:
-        """As [symbol, carrier], for a signal that lies `shift` carriers too high."""
-        below = self.frame.carriers // 2
-        return self._device.xp.hstack([bins[:, shift - below :], bins[:, : shift + below + 1]])
-
-    def profile(self, spectra: Any) -> Profile:
-        """A first look, for a frame whose symbols hardly turn."""
-        pilots = self._grids[0].response(spectra, Turning(np.zeros(len(spectra))))
-        return self._profile_of([pilots])
+    def spectra(self, windows: Any) -> Any:
+        """As [symbol, carrier]."""
+        return self._transform.process(windows)
 
     def _profile_of(self, pilots: list[Any]) -> Profile:
         count = min(each.shape[1] for each in pilots)

@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 
 from widelane.device import Device
+from widelane.dsp.history import History
 from widelane.dsp.resample import Mixer, Resampler
+from widelane.dsp.rows import SC16_FULL_SCALE
 from widelane.dvbt2.standard.frame import RATES_HZ
 
 _EDGE = 0.425  # of the standard's rate: how far the extended carriers reach
 _BURST_SAMPLES = 16  # that are judged together
 _BURST_POWER = 3.6  # over the usual, which the signal itself reaches once in 10^8 times
 _SAMPLED_RUNS = 1024
+_SUMMED_PARTS, _LARGEST_MEAN = 2048, 1e12
 _ROW_MULTIPLE = 4  # that the resampler needs
 
 
@@ -51,41 +54,25 @@ def blank_bursts(samples: Any, xp: Any) -> None:
 
 
 class Front:
-    """Holds the input samples from `first` up to `end`, on the device."""
+    """Its `history` holds the input, on the device."""
 
     def __init__(self, rate_hz: float, device: Device, threads: int) -> None:
         self.rate_hz, self.device, self._threads = rate_hz, device, threads
         self._resamplers: dict[float, Resampler] = {}
-        self._buffer: Any = None
-        self._buffer_start = self.first = self.end = 0
+        self.history = History(device)
 
-    def append(self, samples: Any) -> None:
-        xp = self.device.xp
-        if self._buffer is None:
-            self._buffer = xp.empty((0, *samples.shape[1:]), samples.dtype)
-        if self.end + len(samples) > self._buffer_start + len(self._buffer):
-            kept = self.held(self.first, self.end)
-            wanted = len(kept) + len(samples)
-            has_room = 3 * len(kept) <= len(self._buffer) >= wanted and self._moves_clear(len(kept))
-            if not has_room:
-                self._buffer = xp.empty((2 * wanted + len(kept), *kept.shape[1:]), kept.dtype)
-            self._buffer[: len(kept)], self._buffer_start = kept, self.first
-        room = self._buffer[self.end - self._buffer_start :][: len(samples)]
-        if self.device.is_gpu and isinstance(samples, np.ndarray):
-            room.set(np.ascontiguousarray(samples))
-        else:
-            room[...] = samples
-        self.end += len(samples)
-
-    def _moves_clear(self, count: int) -> bool:
-        """Whether so many kept samples can go to the buffer's start without overlapping."""
-        return self.first - self._buffer_start >= count
-
-    def forget_before(self, position: float) -> None:
-        self.first = min(max(self.first, int(position)), self.end)
-
-    def held(self, start: int, stop: int) -> Any:
-        return self._buffer[start - self._buffer_start : stop - self._buffer_start]
+    def mean(self, start: float, stop: float) -> complex | None:
+        """That of some of the input, or None unless it is a finite number."""
+        samples = self.history.span(int(start), int(stop))
+        parts = samples.view(np.float32) if samples.ndim == 1 else samples
+        rows = parts.ravel()[: parts.size // _SUMMED_PARTS * _SUMMED_PARTS].reshape(
+            -1, _SUMMED_PARTS
+        )
+        with np.errstate(all="ignore"):
+            sums = self.device.to_host(rows.sum(axis=0, dtype=np.float32))
+            mean = complex(sums.view(np.complex64).mean()) / max(len(rows), 1)
+        scale = 1 if samples.ndim == 1 else SC16_FULL_SCALE
+        return mean / scale if abs(mean) < _LARGEST_MEAN else None
 
     def _resampler(self, bandwidth_hz: float) -> Resampler:
         if bandwidth_hz not in self._resamplers:
@@ -112,11 +99,7 @@ class Front:
         position = tuning.origin + first * tuning.step
         start = int(position) - resampler.reach - 2
         stop = self.end_of(tuning, first + (rows - 1) * period + count)
-        low, high = np.clip([start, stop], self.first, self.end).tolist()
-        samples = self.held(low, high)
-        if (low, high) != (start, stop):
-            samples = xp.zeros((stop - start, *samples.shape[1:]), samples.dtype)
-            samples[max(low - start, 0) :][: high - low] = self.held(low, high)
+        samples = self.history.span(start, stop)
         out = xp.empty((rows, count), np.complex64)
         mixer = Mixer(offset=tuning.offset_cycles, conjugate=tuning.is_inverted, dc=tuning.dc)
         resampler.run(

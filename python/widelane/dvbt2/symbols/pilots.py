@@ -8,10 +8,8 @@ import numpy as np
 from widelane.device import Device
 from widelane.dvbt2.standard.frame import Frame
 
-_FIRST_LAG, _LATER_LAG = (
-    1,
-    8,
-)  # symbols; the second is more exact, once the first has been taken out
+# In symbols. The second is more exact, once the first has been taken out.
+_FIRST_LAG, _LATER_LAG = 1, 8
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,7 +30,7 @@ class Profile:
     powers: np.ndarray
     first: int
     spacing: int
-    fft_size: int
+    fft_size: float
     noise: float
 
     @property
@@ -65,7 +65,7 @@ class Profile:
 
 
 def measure_profile(
-    pilots: Any, spacing: int, fft_size: int, middle_delay: float, device: Device
+    pilots: Any, spacing: int, fft_size: float, middle_delay: float, device: Device
 ) -> Profile:
     """From the response [symbol, pilot]. The paths are taken to lie about a delay in samples."""
     xp, count = device.xp, pilots.shape[1]
@@ -86,7 +86,7 @@ def measure_profile(
 
 
 def _wiener_weights(profile: Profile, pilots: int) -> np.ndarray:
-    """From so many neighbouring pilots, to each carrier from one spacing before them to one after."""
+    """From so many neighbouring pilots to the carriers among them, and one spacing beyond."""
     spacing, bins = profile.spacing, len(profile.powers) * profile.spacing
     by_delay = np.zeros(bins, np.float32)
     by_delay[np.arange(profile.first, profile.first + len(profile.powers))] = (

@@ -1,0 +1,1 @@
+"""From transport packets to a DVB-T signal."""
