@@ -32,7 +32,7 @@ void gather_cells(const py::array& spectra, const std::vector<py::array>& respon
   const int *own = memory<const int>(places, count), *other = memory<const int>(partners, count);
   auto* out = reinterpret_cast<dvbt2::Cell*>(memory<float>(cells, 3 * count));
   py::gil_scoped_release released;
-  dvbt2::gather_cells(frame, size, own, other, count, out);
+  dvbt2::gather_cells(frame, own, other, count, out);
 }
 
 }  // namespace

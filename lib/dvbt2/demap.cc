@@ -117,19 +117,23 @@ namespace widelane::dvbt2 {
 
 HWY_EXPORT(demap_block);
 
-void gather_cells(const Frame& original, int size, const int* places, const int* partners,
-                  int count, Cell* cells) {
+void gather_cells(const Frame& original, const int* places, const int* partners, int count,
+                  Cell* cells) {
   const Frame frame = original;  // which the stores then cannot change
-  // Each symbol's cells are taken in a random order, so the next symbol is fetched meanwhile.
-  constexpr int kLineValues = 8;
-  int ahead = count ? places[0] : 0;
-  for (int n = 0; n < count; ++n) {
-    if (n % (kLineValues / 2) == 0 && ahead < size && ahead < places[n] + 2 * frame.carriers) {
-      __builtin_prefetch(frame.spectra + ahead, 0, 2);
-      __builtin_prefetch(frame.sums + ahead, 0, 2);
-      ahead += kLineValues;
+  const int carriers = frame.carriers;
+  const auto is_in = [=](int n, int first) {
+    return n < count && unsigned(places[n] - first) < unsigned(carriers);
+  };
+  std::vector<Cell> row(carriers);
+  for (int n = 0; n < count;) {
+    const int symbol = places[n] / carriers, first = symbol * carriers;
+    if (frame.differences || !is_in(n + carriers / 2, first)) {
+      for (; is_in(n, first); ++n) cells[n] = cell_at(frame, symbol, places[n], partners[n]);
+      continue;
     }
-    cells[n] = cell_at(frame, places[n], partners[n]);
+    // A symbol's cells are taken in a random order, which is quick only from the cache.
+    for (int k = 0; k < carriers; ++k) row[k] = cell_at(frame, symbol, first + k, 0);
+    for (; is_in(n, first); ++n) cells[n] = row[places[n] - first];
   }
 }
 

@@ -44,7 +44,7 @@ __device__ void demap(const Mapping& mapping, float re, float re_weight, float i
 extern "C" __global__ void gather_cells(Int64 count, const Frame frame, const int* places,
                                         const int* partners, Cell* cells) {
   const int n = blockIdx.x * blockDim.x + threadIdx.x;
-  if (n < count) cells[n] = cell_at(frame, places[n], partners[n]);
+  if (n < count) cells[n] = cell_at(frame, places[n] / int(frame.carriers), places[n], partners[n]);
 }
 
 // Fills `planes` [word, bit of a point, point].

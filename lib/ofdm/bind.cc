@@ -1,6 +1,7 @@
 #include "bindings.h"
 
 #include "widelane/dsp/fft.h"
+#include "widelane/ofdm/interpolate.h"
 #include "widelane/ofdm/runs.h"
 
 namespace widelane {
@@ -65,9 +66,28 @@ void transform_runs(const dsp::Fft& fft, bool forward, const py::array& source,
   }
 }
 
+// Fills the columns of `response` from `first_out` on, from those of `pilots` from `first` on.
+void weigh_pilots(const py::array& pilots, int first, int step, const py::array& weights,
+                  int blocks, const py::array& response, int first_out) {
+  const py::ssize_t rows = pilots.shape(0), count = pilots.shape(1), carriers = response.shape(1);
+  const int taps = weights.shape(0), columns = weights.shape(1);
+  require(first >= 0 && step >= 0 && first + (blocks - 1) * step + taps <= count &&
+              first_out >= 0 && first_out + blocks * columns <= carriers,
+          "the blocks do not fit");
+  const auto* in = memory<const Complex64>(pilots, rows * count);
+  const auto* table = memory<const Complex64>(weights, taps * columns);
+  auto* out = memory<Complex64>(response, rows * carriers);
+  py::gil_scoped_release released;
+  for (py::ssize_t row = 0; row < rows; ++row) {
+    ofdm::weigh_pilots(in + row * count + first, step, table, taps, columns, blocks,
+                       out + row * carriers + first_out);
+  }
+}
+
 }  // namespace
 
 void bind_ofdm(py::module_ module) {
+  module.def("weigh_pilots", weigh_pilots);
   module.def("move_runs", move_runs);
   module.def("transform_runs", transform_runs);
 }

@@ -44,8 +44,8 @@ struct Frame {
 
 // The cell at a place in those arrays. In MISO, which is Alamouti's code, the second transmitters
 // send its conjugate at `partner`.
-WIDELANE_SHARED Cell cell_at(const Frame& frame, int place, int partner) {
-  const float trust = frame.trust[place / int(frame.carriers)];
+WIDELANE_SHARED Cell cell_at(const Frame& frame, int symbol, int place, int partner) {
+  const float trust = frame.trust[symbol];
   const Complex64 y = frame.spectra[place];
   Complex64 h = frame.sums[place];
   Cell crossed = {0, 0, 0};
@@ -62,8 +62,8 @@ WIDELANE_SHARED Cell cell_at(const Frame& frame, int place, int partner) {
           trust * (h.re * h.re + h.im * h.im + crossed.weight)};
 }
 
-// That of each of `count` places, in arrays of `size`.
-void gather_cells(const Frame& frame, int size, const int* places, const int* partners, int count,
+// That of each of `count` places.
+void gather_cells(const Frame& frame, const int* places, const int* partners, int count,
                   Cell* cells);
 
 // Fills `soft` [block, bit] by the exact max-log rule. A point at the odd levels a on one axis and

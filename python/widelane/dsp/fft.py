@@ -25,6 +25,14 @@ def _tables(size: int, lanes: int) -> Any:
     return _widelane.dsp.Fft(size)
 
 
+def fft_rows(values: np.ndarray, size: int, *, forward: bool = True) -> np.ndarray:
+    """The unscaled FFT of each row, padded with zeros to a size that has_own_fft()."""
+    rows = np.zeros((values.size // values.shape[-1], size), np.complex64)
+    rows[:, : values.shape[-1]] = values
+    fft_of(size).transform(forward, rows, rows)
+    return rows.reshape(*values.shape[:-1], size)
+
+
 class _OwnPlan:
     """What we use of an FFTW plan."""
 

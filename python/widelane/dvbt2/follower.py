@@ -19,6 +19,7 @@ from widelane.dvbt2.symbols.front import Front, Tuning
 _WORST_ERROR = 0.008
 _OUTAGE_STATUS_S, _LONGEST_FRAME_S = 1.0, 0.25
 _DC_FRAMES = 8  # over which the input's mean is taken, since the middle carrier adds to it
+_MOST_SPARE_SAMPLES = 8_000_000
 _LEAST_SHARE = 0.98  # of a last frame that must be there; the code may make up for the rest
 
 
@@ -38,6 +39,9 @@ class Outage:
     """There is no signal up to this sample of the input."""
 
     sample: int
+
+
+Event = Tuning | ReadFrame | Outage  # a Tuning tells that a signal has just been found
 
 
 def _corrected(tuning: Tuning, shape: Frame, equalised: Equalised) -> tuple[Tuning, float]:
@@ -79,21 +83,21 @@ class Follower:
         self._outage_reported_at: int | None = None
         self._frames_in_a_row = 0
 
-    def process(self, samples: np.ndarray, lock_pages: bool) -> Iterator[ReadFrame | Outage]:
+    def process(self, samples: np.ndarray, lock_pages: bool) -> Iterator[Event]:
         """Take more input. Each step sees just what it needs, however much more there is."""
         history = self.front.history
         while True:
             needed = self._needed(is_last=False)
             count = max(needed - history.end, 0)
-            # A search takes short steps, and should not move what is held at each.
-            room_until = needed if self.tuning else 3 * needed - 2 * history.first
+            # With spare room, what is held need not be moved at each step.
+            room_until = needed + min(2 * (needed - history.first), _MOST_SPARE_SAMPLES)
             history.append(samples[:count], room_until=room_until, lock_pages=lock_pages)
             samples = samples[count:]
             if history.end < needed:
                 return
             yield from self._step()
 
-    def flush(self) -> Iterator[ReadFrame | Outage]:
+    def flush(self) -> Iterator[Event]:
         while self.front.history.end >= self._needed(is_last=True):
             yield from self._step()
         if self._outage_reported_at is not None:
@@ -106,7 +110,7 @@ class Follower:
         count = self._equaliser.frame.samples
         return self.front.end_of(self.tuning, _LEAST_SHARE * count if is_last else count + p1.MAIN)
 
-    def _step(self) -> Iterator[ReadFrame | Outage]:
+    def _step(self) -> Iterator[Event]:
         if self.tuning is not None:
             assert self._equaliser
             if frame := self._read(self.tuning, self._equaliser):
@@ -114,9 +118,12 @@ class Follower:
                 yield frame
             return
         self._search()
+        if self.tuning is not None:
+            yield self.tuning
+            return
         position, latest = self._scanner.position, self._outage_reported_at
         is_news = latest is None or position > latest + _OUTAGE_STATUS_S * self.front.rate_hz
-        if self.tuning is None and position > self._due_by and is_news:
+        if position > self._due_by and is_news:
             self._outage_reported_at = position
             yield Outage(min(position, self.front.history.end))
 

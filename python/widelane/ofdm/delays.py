@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.fft
 
+import _widelane
 from widelane.device import Device
+from widelane.dsp.fft import fft_rows
 
-_PROFILED_SYMBOLS = 12
+_PROFILED_SYMBOLS, _LEAST_BINS = 12, 64
 _OVER_CHANCE = 6.0  # standard deviations of the noise's profile, by which a path must stand out
 _LEAST_NOISE = 3e-5  # of the signal's power, which is about the resampler's error
 _WINDOW, _BLOCK = 24, 8  # pilots: those that are weighed together, and those in their middle
@@ -64,18 +65,21 @@ class Profile:
         return float(shifts[np.argmax(before >= after)])
 
 
+def profiled_rows(symbols: int) -> slice:
+    """Those of so many that a profile is measured on."""
+    step = -(-symbols // _PROFILED_SYMBOLS)
+    return slice(step // 2, None, step)
+
+
 def measure_profile(
     pilots: Any, spacing: int, fft_size: float, middle_delay: float, device: Device
 ) -> Profile:
     """From the response [symbol, pilot]. The paths are taken to lie about a delay in samples."""
-    xp, count = device.xp, pilots.shape[1]
-    some = pilots[:: -(-len(pilots) // _PROFILED_SYMBOLS)]
+    some, count = pilots[profiled_rows(len(pilots))], pilots.shape[1]
     window = np.blackman(count + 2)[1:-1].astype(np.float32)
-    size = 1 << (3 * count // 2).bit_length()
-    fft = xp.fft if device.is_gpu else scipy.fft
-    responses = xp.abs(fft.ifft(some * xp.asarray(window), size))
-    powers = device.to_host((responses * responses).mean(axis=0)).astype(float)
-    powers *= size / np.sum(window**2)
+    size = max(1 << (3 * count // 2).bit_length(), _LEAST_BINS)
+    responses = fft_rows(device.to_host(some.copy()) * window, size, forward=False)
+    powers = np.mean(np.abs(responses).astype(float) ** 2, axis=0) / (size * np.sum(window**2))
     looks = max(len(some) / 2, 1)  # neighbouring symbols may share pilots
     floor = float(np.median(powers[::2])) / (1 - 1 / (3 * looks))
     is_path = powers > floor * (1 + _OVER_CHANCE * (looks**-0.5 + 1 / looks))
@@ -92,26 +96,41 @@ def _wiener_weights(profile: Profile, pilots: int) -> np.ndarray:
     by_delay[np.arange(profile.first, profile.first + len(profile.powers))] = (
         profile.powers / profile.noise
     )
-    likeness = scipy.fft.fft(by_delay).astype(complex)  # of two carriers, by their distance
+    likeness = fft_rows(by_delay, bins).astype(complex)  # of two carriers, by their distance
     known, wanted = spacing * np.arange(pilots), np.arange(-spacing, (pilots + 1) * spacing)
     among = likeness[known - known[:, None]] + np.eye(pilots)
-    return np.linalg.solve(among, likeness[wanted - known[:, None]]).astype(np.complex64)
+    # A matrix product would wake BLAS's threads, which then spin on the other cores.
+    weights = np.einsum("ij,jk->ik", np.linalg.inv(among), likeness[wanted - known[:, None]])
+    return weights.astype(np.complex64)
 
 
 def interpolate(pilots: Any, profile: Profile, offset: int, carriers: int, xp: Any) -> Any:
     """The response [symbol, carrier], from that at the carriers `offset`, and each spacing on."""
     spacing, (symbols, count) = profile.spacing, pilots.shape
     window = min(_WINDOW, count)
-    weights = xp.asarray(_wiener_weights(profile, window))
+    weights, pilots = _wiener_weights(profile, window), xp.ascontiguousarray(pilots)
     response = xp.empty((symbols, carriers), np.complex64)
     blocks = (count - window) // _BLOCK + 1 if count > window else 0
     start = offset + _BLOCK * spacing
     stop = start + blocks * _BLOCK * spacing
-    response[:, :start] = pilots[:, :window] @ weights[:, spacing - offset :][:, :start]
+
+    def weigh(first_pilot: int, first_carrier: int, columns: int, times: int) -> None:
+        """So many blocks of carriers, each from a window that is _BLOCK pilots further on."""
+        own = weights[:, first_carrier - offset - (first_pilot - 1) * spacing :][:, :columns]
+        table = xp.asarray(np.ascontiguousarray(own))
+        if xp is np:
+            _widelane.ofdm.weigh_pilots(
+                pilots, first_pilot, _BLOCK, table, times, response, first_carrier
+            )
+        else:
+            windows = pilots[
+                :, first_pilot + _BLOCK * xp.arange(times)[:, None] + xp.arange(window)
+            ]
+            values = (windows.reshape(-1, window) @ table).reshape(symbols, -1)
+            response[:, first_carrier : first_carrier + times * columns] = values
+
+    weigh(0, 0, start, 1)
     if blocks:
-        windows = pilots[:, _BLOCK * xp.arange(blocks)[:, None] + xp.arange(window)]
-        middle = weights[:, (_BLOCK + 1) * spacing : (2 * _BLOCK + 1) * spacing]
-        response[:, start:stop] = (windows.reshape(-1, window) @ middle).reshape(symbols, -1)
-    first_column = stop - offset - (count - window - 1) * spacing
-    response[:, stop:] = pilots[:, -window:] @ weights[:, first_column:][:, : carriers - stop]
+        weigh(0, start, _BLOCK * spacing, blocks)
+    weigh(count - window, stop, carriers - stop, 1)
     return response

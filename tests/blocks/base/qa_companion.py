@@ -324,6 +324,13 @@ def test_dvbt_from_a_file(run, tmp_path):
     assert_whole(np.fromfile(tmp_path / "dvbt.ts", np.uint8).reshape(-1, 188), sent)
 
 
+@pytest.mark.parametrize(("name", "count"), [("dvbt_loopback", 8000), ("dvbt2_loopback", 11_539)])
+def test_television_there_and_back(run, tmp_path, name, count):
+    run(name)
+    packet = bytes([0x47, 0x01, 0x00, 0x10, *range(184)])
+    assert (tmp_path / "loopback.ts").read_bytes().startswith(count * packet)
+
+
 def test_sar_of_six_targets(run, tmp_path):
     run("sar_six_targets")
     assert np.abs(np.load(tmp_path / "six_targets.npz")["image"]).max() == pytest.approx(1024, 0.02)

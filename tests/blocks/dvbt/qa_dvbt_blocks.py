@@ -12,6 +12,7 @@ from flowgraphs import Listener, feed, run, tag, through
 from support import as_pairs
 from television import RATE_HZ, assert_whole, modulate, noisy, numbers, receive, resampled
 from widelane.dvbt import Parameters
+from widelane.dvbt.transmitter.packets import made_up_packets
 
 PLAIN = Parameters("8k", "1/16", "64qam", "2/3")
 LAYERED = Parameters("2k", "1/4", "64qam", "1/2", 2, "3/4")
@@ -124,3 +125,15 @@ def test_the_decoder_drops_bad_tags_and_finds_nothing_in_noise(caplog):
     )
     assert through(soft, decoder, tags=tags).data() == [] and decoder.error is None
     assert caplog.text.count("dropped a dvbt tag") == 2
+
+
+def test_a_transmitter_s_services_come_in_the_receiver_s_status():
+    sent = np.concatenate(list(made_up_packets(2000)))
+    transmitter = widelane.dvbt_transmitter(mode="2k", constellation="16qam")
+    graph, receiver = gr.top_block(), widelane.dvbt_receiver(rate_hz=RATE_HZ)
+    graph.connect(blocks.vector_source_b(sent.ravel()), transmitter, receiver)
+    result, status = collect(graph, receiver), Listener(graph, receiver, "status")
+    run(graph)
+    assert np.array_equal(result()[: len(sent)], sent)
+    last = status.values[-1]
+    assert (last["standard"], last["services"][0]["name"]) == ("dvbt", "Widelane test")

@@ -198,7 +198,7 @@ def test_the_receiver_follows_a_change_of_standard_however_the_input_is_cut(devi
     assert np.array_equal(packets[-1000:], second_packets[-1000:])
     assert statuses[-1].decoder.packets == len(packets)
     assert np.all(np.diff([each.signal.sample for each in statuses if each.signal.locked]) >= 0)
-    cut_packets, cut_statuses = receive(*chunks(samples, 1), device=device)
+    cut_packets, cut_statuses = receive(*chunks(samples, 0, 700_000), device=device)
     assert np.array_equal(cut_packets, packets) and cut_statuses == statuses
 
 
@@ -213,3 +213,15 @@ def test_of_two_standards_in_one_band_the_tuned_one_is_taken(tuned):
         packets, statuses = receive(samples, rate_hz=25e6, standard=standard)
         assert {each.signal.standard for each in statuses} - {None} == {taken}
         assert numbers(packets, signals[taken][1])[0] == 0
+
+
+@pytest.mark.parametrize("silence_s", [0.01, 0.5])
+def test_a_signal_that_comes_on_late_loses_nothing(silence_s):
+    signal, packets = sent(SMALL, 8)
+    assert_received(noisy(np.pad(signal, (round(silence_s * RATE_HZ), 0)), 20), packets)
+
+
+@pytest.mark.parametrize("level", [1e-7, 1e6])
+def test_the_level_does_not_matter(device, level):
+    signal, packets = sent(BRITISH)
+    assert_received(np.float32(level) * noisy(signal, 25), packets, device=device)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from widelane.dvbt.receiver.engine import Engine, Output, Status
-from widelane.dvbt.standard.events import SignalStatus
+from widelane.dvbt.search.scope import Band
 
 _TURN_S = 0.05  # decisions fall at multiples of this, however the input is cut up
 # A channel beside the tuned frequency waits for the other standard to show a nearer one. At the
@@ -22,30 +22,40 @@ _FIRST_PATIENCE_S, _LATER_PATIENCE_S = 0.8, 2.0
 class _Entry:
     """An engine that was given the samples from `first` on, and its outputs that wait.
 
-    `found` is its first status with a signal in this contest, and `found_at` when that came.
+    `found` is the first channel that it found in this contest, and `found_at` when.
     """
 
     standard: str
     engine: Engine
     first: int
-    held: list[Output] = field(default_factory=list)
+    held: list[np.ndarray | Status] = field(default_factory=list)
     is_locked: bool = False
-    found: SignalStatus | None = None
+    found: Band | None = None
     found_at: int = 0
     has_won: bool = False
 
     def take(self, outputs: Iterable[Output], position: int) -> None:
         for output in outputs:
-            if isinstance(output, Status):
-                signal = replace(output.signal, sample=output.signal.sample + self.first)
-                output, self.is_locked = replace(output, signal=signal), signal.locked
-                if signal.locked and self.found is None:
-                    self.found, self.found_at = signal, position
-            self.held.append(output)
+            if isinstance(output, Band):
+                self._find(output, position)
+            elif isinstance(output, Status):
+                signal, self.is_locked = output.signal, False
+                if signal.offset_hz is not None and signal.bandwidth_hz:
+                    self._find(Band(signal.offset_hz, signal.bandwidth_hz), position)
+                self.held.append(
+                    replace(output, signal=replace(signal, sample=signal.sample + self.first))
+                )
+            else:
+                self.held.append(output)
+
+    def _find(self, band: Band, position: int) -> None:
+        self.is_locked = True
+        if self.found is None:
+            self.found, self.found_at = band, position
 
 
 class Contest:
-    """An Engine that is made of others. The first of `makers` speaks until one has a signal."""
+    """It is used as one Engine. The first of `makers` speaks until one has a signal."""
 
     def __init__(
         self, makers: dict[str, Callable[[], Engine]], rate_hz: float, tuned_hz: float
@@ -64,7 +74,7 @@ class Contest:
     def _entries(self) -> list[_Entry]:
         return [self._current, self._rival] if self._rival else [self._current]
 
-    def process(self, samples: np.ndarray, lock_pages: bool) -> Iterator[Output]:
+    def process(self, samples: np.ndarray, lock_pages: bool) -> Iterator[np.ndarray | Status]:
         while len(samples):
             if self._position == self._turn_end:
                 self._turn_end += self._turn
@@ -77,7 +87,7 @@ class Contest:
                 self._decide(is_last=False)
             yield from self._released()
 
-    def flush(self) -> Iterator[Output]:
+    def flush(self) -> Iterator[np.ndarray | Status]:
         for entry in self._entries:
             entry.take(entry.engine.flush(), self._position)
             if self._is_tuned_to(entry):
@@ -113,10 +123,8 @@ class Contest:
 
     def _distance(self, entry: _Entry) -> float:
         """Of the channel that it has found from the tuned frequency, in widths."""
-        found = entry.found
-        if found is None or found.offset_hz is None or not found.bandwidth_hz:
-            return np.inf
-        return abs(found.offset_hz - self._tuned_hz) / found.bandwidth_hz
+        band = entry.found
+        return abs(band.centre_hz - self._tuned_hz) / band.width_hz if band else np.inf
 
     def _is_tuned_to(self, entry: _Entry) -> bool:
         return self._distance(entry) < 0.5
@@ -139,7 +147,7 @@ class Contest:
             self._counted_before = {name: counts[name] for name in self._counted_before}
         self._current, self._rival, best.has_won = best, None, True
 
-    def _released(self) -> Iterator[Output]:
+    def _released(self) -> Iterator[np.ndarray | Status]:
         """The current engine's outputs. Until it has won, only those that tell of no signal."""
         entry = self._current
         waiting = [] if entry.has_won else _from_first_signal(entry.held)
@@ -154,7 +162,7 @@ class Contest:
             yield output
 
 
-def _from_first_signal(outputs: list[Output]) -> list[Output]:
+def _from_first_signal(outputs: list[np.ndarray | Status]) -> list[np.ndarray | Status]:
     for index, output in enumerate(outputs):
         if output.signal.locked if isinstance(output, Status) else len(output):
             return outputs[index:]

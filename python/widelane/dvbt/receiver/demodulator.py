@@ -26,6 +26,7 @@ from widelane.settings.common import DEVICE, THREADS
 from widelane.settings.dvbt import BANDWIDTH
 
 _OUTAGE_STATUS_S = 1.0  # between the statuses during an outage
+_SPARE_SAMPLES = 4_000_000
 
 
 class _Signal(NamedTuple):
@@ -114,7 +115,9 @@ class Demodulator:
             # Each step sees just the samples that it asked for, however many more there are.
             needed = self._tracker.needed if self._tracker else self._search_needs
             count = max(needed - history.end, 0)
-            history.append(row[:count], room_until=needed, lock_pages=lock_pages)
+            # A search takes short steps, and should not move what is held at each.
+            room_until = needed if self._tracker else needed + _SPARE_SAMPLES
+            history.append(row[:count], room_until=room_until, lock_pages=lock_pages)
             self.stopwatch.lap("input")
             row = row[count:]
             if history.end < needed:

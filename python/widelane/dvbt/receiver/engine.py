@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from widelane.dvbt.decoding.decoder import DecoderStatus
+from widelane.dvbt.search.scope import Band
 from widelane.dvbt.services.tables import Service
 from widelane.dvbt.standard.events import SignalStatus
 
@@ -31,7 +32,8 @@ class Status:
         return self.signal.as_dict() | vars(self.decoder) | {"services": services}
 
 
-Output = np.ndarray | Status  # the array is [packet, 188]
+# The array is [packet, 188]. A Band tells at once of a channel whose first status will take long.
+Output = np.ndarray | Status | Band
 
 
 class Engine(Protocol):

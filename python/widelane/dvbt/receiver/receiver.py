@@ -9,7 +9,7 @@ import numpy as np
 from widelane.dsp.rows import as_rows
 from widelane.dvbt.receiver.contest import Contest
 from widelane.dvbt.receiver.demodulator import Demodulator
-from widelane.dvbt.receiver.engine import Engine, Output, Status
+from widelane.dvbt.receiver.engine import Engine, Status
 from widelane.dvbt.receiver.t1 import T1Engine
 from widelane.dvbt.receiver.t2 import T2Engine
 from widelane.dvbt.services.selector import Selector
@@ -129,7 +129,7 @@ class Receiver:
         """Undo the page locks."""
         self._engine.release()
 
-    def _gathered(self, outputs: Iterable[Output]) -> tuple[np.ndarray, list[Status]]:
+    def _gathered(self, outputs: Iterable[np.ndarray | Status]) -> tuple[np.ndarray, list[Status]]:
         parts, statuses = [], []
         for output in outputs:
             if isinstance(output, Status):

@@ -10,12 +10,14 @@ import numpy as np
 from widelane.device import Device
 from widelane.dvbt.decoding.decoder import DecoderStatus
 from widelane.dvbt.receiver.engine import Output, Status
+from widelane.dvbt.search.scope import Band
 from widelane.dvbt.standard.events import ImpulseResponse, SignalStatus
 from widelane.dvbt2.decoding.pipe import PipeDecoder
-from widelane.dvbt2.follower import Follower, Outage, ReadFrame
+from widelane.dvbt2.follower import Event, Follower, Outage, ReadFrame
 from widelane.dvbt2.parameters import listed, parameters_of
 from widelane.dvbt2.standard.frame import RATES_HZ
 from widelane.dvbt2.standard.signalling import Plp, Post
+from widelane.dvbt2.symbols.front import Tuning
 
 _DRAWN_CELLS = 6000
 _MOST_DROPS = 1 << 16  # kept while there is no signal
@@ -61,7 +63,10 @@ class T2Engine:
     def release(self) -> None:
         self._follower.front.history.release()
 
-    def _take(self, event: ReadFrame | Outage) -> Iterator[Output]:
+    def _take(self, event: Event) -> Iterator[Output]:
+        if isinstance(event, Tuning):
+            yield Band(event.centre_hz(self._follower.front.rate_hz), event.bandwidth_hz)
+            return
         self._is_decoding = False
         if isinstance(event, Outage):
             self._signal = SignalStatus(event.sample)
@@ -108,7 +113,6 @@ class T2Engine:
         tuning, equalised, rate_hz = frame.tuning, frame.equalised, self._follower.front.rate_hz
         own_rate_hz, profile = RATES_HZ[tuning.bandwidth_hz], equalised.profile
         response = np.abs(self._device.to_host(equalised.responses[0][0])) ** 2
-        offset_hz = tuning.offset_cycles * rate_hz
         return SignalStatus(
             sample=round(tuning.origin + frame.shape.samples * tuning.step),
             locked=True,
@@ -116,7 +120,7 @@ class T2Engine:
             bandwidth_hz=tuning.bandwidth_hz,
             cell_id=frame.pre.cell_id,
             inverted=tuning.is_inverted,
-            offset_hz=float(-offset_hz if tuning.is_inverted else offset_hz),
+            offset_hz=tuning.centre_hz(rate_hz),
             clock_ppm=float(1e6 * (tuning.step * own_rate_hz / rate_hz - 1)),
             mer_db=10 * math.log10(max(equalised.snr, 1e-3)),
             cells=self._pipe.some_cells(_DRAWN_CELLS),

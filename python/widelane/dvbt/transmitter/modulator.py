@@ -3,9 +3,9 @@
 from fractions import Fraction
 
 import numpy as np
-import scipy.fft
 from numpy.typing import ArrayLike
 
+from widelane.dsp.fft import fft_rows
 from widelane.dvbt.standard.frame import (
     ELEMENTARY_RATE_PER_HZ,
     GUARDS,
@@ -121,6 +121,8 @@ class Transmitter:
         coded = self._inner.process(self._interleaved(self._words(packets)))
         bits, size = np.concatenate([self._bits, coded]), self._parameters.symbol_bits
         whole, self._bits = np.split(bits, [len(bits) // size * size])
+        if not len(whole):
+            return np.empty(0, np.complex64)
         cells = self._cells(whole.reshape(-1, size))
         self._symbols += len(cells)
 
@@ -130,7 +132,7 @@ class Transmitter:
         bins[:, -below:], bins[:, : below + 1] = cells[:, :below], cells[:, below:]
         power = frame.carriers + (PILOT_BOOST**2 - 1) * frame.is_pilot[0].sum()
         bins *= np.float32(RMS / power**0.5)
-        useful = scipy.fft.ifft(bins, norm="forward", overwrite_x=True)
+        useful = fft_rows(bins, frame.size, forward=False)
         return np.hstack([useful[:, -self._guard_samples :], useful]).ravel()
 
     def _cells(self, bits: np.ndarray) -> np.ndarray:

@@ -4,9 +4,9 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import scipy.fft
-from scipy.ndimage import maximum_filter1d
+from numpy.lib.stride_tricks import sliding_window_view
 
+from widelane.dsp.fft import fft_rows
 from widelane.dvbt2.decoding.signalling import SignallingDecoder
 from widelane.dvbt2.standard import p1
 from widelane.dvbt2.standard.frame import GUARDS, Frame, guard_samples
@@ -19,6 +19,7 @@ _LEAST_SYMBOLS, _LEAST_SAMPLES = 6, 1 << 16  # that the guard is looked for in
 _MOST_CLOCK_ERROR, _SPARE_LAGS = 150e-6, 4
 _P1_ERROR_CYCLES = 1.5e-4  # the most by which P1 misjudges the carrier, in cycles a sample
 _TRIED_GUARDS = 2
+_P1_BLUR = 4  # samples either side of a path, at which it counts as heard
 _P1_SIDELOBES = 0.06  # of its strongest path
 _NEARNESS_WORTH = 0.02  # of that path: how much it counts for a weak one to lie near the others
 
@@ -44,7 +45,7 @@ def _guards(samples: np.ndarray, size: int) -> list[tuple[str, float, float]]:
             sums[row, column] = sum(products[at : at + length].sum() for at in starts)
             counts[row] = length * len(starts)
     excesses = np.arange(-reach, reach, 1 / 128)
-    between = sums @ np.sinc(lags[:, None] - excesses)
+    between = np.einsum("gl,le->ge", sums, np.sinc(lags[:, None] - excesses))
     best = np.abs(between).argmax(axis=1)
     peaks = between[np.arange(len(GUARDS)), best]
     # A guard that is too long holds a true one too, but its symbols soon fall out of step.
@@ -54,13 +55,15 @@ def _guards(samples: np.ndarray, size: int) -> list[tuple[str, float, float]]:
 
 def _whole_carriers(frame: Frame, windows: np.ndarray) -> int:
     """How many the signal lies too high: only the right pilots make a few sharp paths."""
-    bins = scipy.fft.fft(windows, norm="ortho")
+    bins = fft_rows(windows, frame.fft_size)
     reach = round(_P1_ERROR_CYCLES * frame.fft_size) + 1
     pilots = frame.kinds[0].pilots[:: frame.p2_spacing]
     scores = []
     for shift in range(-reach, reach + 1):
         carriers = np.arange(0, frame.carriers, frame.p2_spacing) - frame.carriers // 2 + shift
-        powers = np.abs(scipy.fft.ifft(bins[:, carriers] * pilots, frame.fft_size // 2)) ** 2
+        powers = (
+            np.abs(fft_rows(bins[:, carriers] * pilots, frame.fft_size // 2)).astype(float) ** 2
+        )
         scores.append(np.sum(powers.sum(axis=0, dtype=float) ** 2))
     return int(np.argmax(scores)) - reach
 
@@ -80,8 +83,10 @@ def _placed_by_p1(heard: np.ndarray, first_delay: int, guard: int, profile: Prof
 def _hear_p1(front: Front, tuning: Tuning, preamble: p1.Preamble, reach: int) -> np.ndarray:
     """The power with which P1 comes at each delay from -reach to reach, over the strongest's."""
     samples = front.device.to_host(front.read(tuning, -reach, 2 * reach + p1.SAMPLES))[0]
-    spectrum = scipy.fft.fft(samples) * scipy.fft.fft(p1.waveform(preamble), len(samples)).conj()
-    powers = maximum_filter1d(np.abs(scipy.fft.ifft(spectrum)[: 2 * reach]).astype(float) ** 2, 9)
+    size = 1 << len(samples).bit_length()
+    spectrum = fft_rows(samples, size) * fft_rows(p1.waveform(preamble), size).conj()
+    sizes = np.abs(fft_rows(spectrum, size, forward=False)[: 2 * reach]).astype(float)
+    powers = sliding_window_view(np.pad(sizes**2, _P1_BLUR), 2 * _P1_BLUR + 1).max(axis=1)
     return powers / (powers.max() + np.finfo(float).tiny)
 
 
@@ -91,7 +96,7 @@ def acquire(
     """`rough` has the P1 symbol's own frequency, and its start as the origin."""
     size, device = preamble.fft_size, front.device
     reach = 2 * p1.MAIN
-    start = int(_hear_p1(front, rough, preamble, reach // 8).argmax()) - reach // 8 + 4
+    start = int(_hear_p1(front, rough, preamble, reach // 8).argmax()) - reach // 8 + _P1_BLUR
     count = samples_needed(preamble) - 2 * p1.SAMPLES
     samples = device.to_host(front.read(rough, start + p1.SAMPLES, count))[0]
     for guard, excess, cycles in _guards(samples, size):

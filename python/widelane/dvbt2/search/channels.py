@@ -1,9 +1,8 @@
 """Where a spectrum may hold a channel of one of the standard's widths."""
 
 import numpy as np
-import scipy.fft
-from scipy.ndimage import uniform_filter1d
 
+from widelane.dsp.fft import fft_rows
 from widelane.dvbt2.standard.frame import RATES_HZ
 
 _BINS_PER_CHANNEL = 256  # at the least, for the narrowest
@@ -14,6 +13,12 @@ _LEAST_STEP_DB = 1.3  # between those; the most rugged mode works at a step of 2
 _MOST_CHANNELS = 4
 
 
+def _smoothed(values: np.ndarray, count: int) -> np.ndarray:
+    """The mean of so many about each of a circle of values."""
+    totals = np.cumsum(np.pad(values, (count // 2 + 1, (count - 1) // 2), "wrap"))
+    return (totals[count:] - totals[:-count]) / count
+
+
 def likely_channels(
     samples: np.ndarray, rate_hz: float, widths_hz: list[float]
 ) -> list[tuple[float, float]]:
@@ -22,7 +27,7 @@ def likely_channels(
     segments = samples[: min(len(samples) // size, _SEGMENTS) * size].reshape(-1, size)
     if not len(segments):
         return []
-    bins = scipy.fft.fft(segments * np.hanning(size).astype(np.float32), overwrite_x=True)
+    bins = fft_rows(segments * np.hanning(size).astype(np.float32), size)
     powers = bins.real**2 + bins.imag**2
     # Each segment counts alike, so that an impulse does not fill the gaps.
     weights = 1 / (len(powers) * powers.mean(axis=1) + np.finfo(np.float32).tiny)
@@ -33,15 +38,11 @@ def likely_channels(
         bins_per_rate = size * RATES_HZ[width_hz] / rate_hz
         sides = []
         for near, far in (_INSIDE, _GAP):
-            means = uniform_filter1d(
-                levels_db, max(round((far - near) * bins_per_rate), 1), mode="wrap"
-            )
+            means = _smoothed(levels_db, max(round((far - near) * bins_per_rate), 1))
             away = round((near + far) / 2 * bins_per_rate)
             sides.append(np.array([np.roll(means, away), np.roll(means, -away)]))
         steps_db = (sides[0] - sides[1]).min(axis=0)
-        inside_db = uniform_filter1d(
-            levels_db, min(round(2 * _INSIDE[1] * bins_per_rate), size), mode="wrap"
-        )
+        inside_db = _smoothed(levels_db, min(round(2 * _INSIDE[1] * bins_per_rate), size))
         steps_db = np.minimum(steps_db, inside_db - sides[1].min(axis=0))
         while steps_db.max() > _LEAST_STEP_DB:
             middle = int(steps_db.argmax())

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-import scipy.fft
 
 from widelane.dvbt2.standard.p1 import (
     ALL_PREAMBLES,
@@ -44,7 +43,7 @@ def _steps() -> np.ndarray:
 def _likeness(samples: np.ndarray, lag: int) -> np.ndarray:
     """Sums over runs of each sample times the conjugate of a later one."""
     products = samples[:-lag] * samples[lag:].conj()
-    return products[: len(products) // _RUN * _RUN].reshape(-1, _RUN) @ np.ones(_RUN, np.float32)
+    return np.einsum("ij->i", products[: len(products) // _RUN * _RUN].reshape(-1, _RUN))
 
 
 def _windows(sums: np.ndarray, first: int, length: int, count: int) -> np.ndarray:
@@ -54,7 +53,7 @@ def _windows(sums: np.ndarray, first: int, length: int, count: int) -> np.ndarra
 
 def _read(main: np.ndarray, fraction: float) -> tuple[Preamble, float] | None:
     """A main part's fields and its offset in carriers, of which the fraction is known."""
-    bins = scipy.fft.fft(main * np.exp(-2j * np.pi * fraction * np.arange(MAIN) / MAIN))
+    bins = np.fft.fft(main * np.exp(-2j * np.pi * fraction * np.arange(MAIN) / MAIN))
     shifts = np.arange(-_MOST_SHIFT, _MOST_SHIFT + 1)
     active = bins[active_bins() + shifts[:, None]]
     steps = active[:, 1:] * active[:, :-1].conj()

@@ -18,9 +18,10 @@ _BLOCK_SAMPLES = 1 << 18  # of the widest channel that fits
 _SURVEYED_SAMPLES = 1 << 16  # of the input
 _LEAST_RATE, _MOST_RATE = 0.98, 16  # of a channel's width; the second bounds a frame's memory
 _BLOCKS_PER_GUESS = 12  # a little over the longest frame
+_BLOCKS_PER_SURVEY = 4  # once that many have held nothing
 _GUESS_EVERY = 4  # times that many blocks, which bounds the cost of an empty band
 _LARGEST_PART = 1e12  # of a sample; a greater one is damage
-_LONGEST_PREAMBLE = p1.Preamble(0, 0b1010)  # 32K, whose symbols take longest to measure
+_LARGEST_FFT = 32_768
 _NEAR_THE_OFFSET = 0.1  # of the width: how far from a stated offset a channel may lie
 
 
@@ -41,25 +42,44 @@ class Scanner:
         self._widths_hz = widths_held(front.rate_hz, bandwidth_hz)
         self._decoder = SignallingDecoder()
         self.position, self._blocks = 0, 0
+        self._survey: tuple[int, complex, list[tuple[float, float]]] | None = None
         self.latest: Tuning | None = None  # which is tried first
         steps = [front.rate_hz / RATES_HZ[width_hz] for width_hz in self._widths_hz]
         self._block = round(_BLOCK_SAMPLES * min(steps))
-        self._look_ahead = round((samples_needed(_LONGEST_PREAMBLE) + 2 * p1.SAMPLES) * max(steps))
-        self.look_back = round(_LONGEST_PREAMBLE.fft_size * max(steps))
+        self._look_ahead, self._awaited_end = round(3 * p1.SAMPLES * max(steps)), 0
+        self.look_back = round(_LARGEST_FFT * max(steps))
 
     @property
     def end_needed(self) -> int:
         """The input that the next block needs."""
-        return self.position + self._block + self._look_ahead
+        return max(self._survey_end + self._look_ahead, self._awaited_end)
+
+    @property
+    def _survey_end(self) -> int:
+        """A survey is made at the end of the blocks that it serves, to see what starts in them."""
+        serves = 1 if self._blocks < _BLOCKS_PER_GUESS else _BLOCKS_PER_SURVEY
+        return self.position + (serves - self._blocks % serves) * self._block
+
+    def _surveyed(self) -> tuple[complex, list[tuple[float, float]]]:
+        """The DC offset, and the likely channels."""
+        front, end = self._front, self._survey_end
+        if self._survey is None or self._survey[0] != end:
+            stop = min(end, front.history.end)
+            held = front.history.span(max(stop - _SURVEYED_SAMPLES, front.history.first), stop)
+            parts = as_complex(front.device.to_host(held)).view(np.float32)
+            samples = np.where(np.abs(parts) < _LARGEST_PART, parts, np.float32(0)).view(
+                np.complex64
+            )
+            dc = samples.mean()
+            self._survey = (
+                end,
+                complex(dc),
+                likely_channels(samples - dc, front.rate_hz, self._widths_hz),
+            )
+        return self._survey[1], list(self._survey[2])
 
     def _tunings(self) -> list[Tuning]:
-        front = self._front
-        stop = min(self.position + _SURVEYED_SAMPLES, front.history.end)
-        samples = as_complex(front.device.to_host(front.history.span(self.position, stop)))
-        parts = samples.view(np.float32)
-        samples = np.where(np.abs(parts) < _LARGEST_PART, parts, np.float32(0)).view(np.complex64)
-        dc = complex(samples.mean())
-        channels = likely_channels(samples - np.complex64(dc), front.rate_hz, self._widths_hz)
+        front, (dc, channels) = self._front, self._surveyed()
         expected_hz = self._offset_hz or 0.0
         near = [
             each for each in channels if abs(each[1] - expected_hz) < _NEAR_THE_OFFSET * each[0]
@@ -98,7 +118,7 @@ class Scanner:
         )
 
     def step(self) -> tuple[Tuning, Pre] | None:
-        """Search one block."""
+        """Search one block. If what follows a P1 symbol is yet to come it is tried again."""
         front = self._front
         for tuning in self._tunings():
             count = round(self._block / tuning.step) + p1.SAMPLES + p1.MAIN
@@ -115,6 +135,10 @@ class Scanner:
                     offset_cycles=offset_cycles + sighting.offset_cycles / tuning.step,
                     is_inverted=sighting.is_inverted,
                 )
+                end = front.end_of(rough, samples_needed(sighting.preamble))
+                if end > max(front.history.end, self._awaited_end):
+                    self._awaited_end = end
+                    return None
                 if found := acquire(front, rough, sighting.preamble, self._decoder):
                     return found
         self.position += self._block

@@ -40,6 +40,10 @@ class Tuning:
     is_inverted: bool = False
     dc: complex = 0
 
+    def centre_hz(self, rate_hz: float) -> float:
+        """Where the channel lies in the samples as they come."""
+        return float(rate_hz * (-self.offset_cycles if self.is_inverted else self.offset_cycles))
+
 
 def blank_bursts(samples: Any, xp: Any) -> None:
     """Zero the runs that are far stronger than most, and their neighbours' nearer halves."""

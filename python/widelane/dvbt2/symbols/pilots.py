@@ -7,6 +7,7 @@ import numpy as np
 
 from widelane.device import Device
 from widelane.dvbt2.standard.frame import Frame
+from widelane.ofdm.delays import profiled_rows
 
 # In symbols. The second is more exact, once the first has been taken out.
 _FIRST_LAG, _LATER_LAG = 1, 8
@@ -49,8 +50,8 @@ def measure_turning(spectra: Any, frame: Frame, device: Device) -> Turning:
         np.cumsum(np.r_[0, np.angle(np.sum(steady[1:] * steady[:-1].conj(), axis=1))])
     )
     # The chain of steps wanders, so each symbol is then held against the mean of all.
-    mean = np.exp(-1j * jitter_rad) @ steady
-    jitter_rad = np.unwrap(np.angle(steady @ mean.conj()))
+    mean = np.sum(np.exp(-1j * jitter_rad)[:, None] * steady, axis=0)
+    jitter_rad = np.unwrap(np.angle(np.sum(steady * mean.conj(), axis=1)))
     phases_rad = step_rad * symbols + np.interp(symbols, symbols[normal], jitter_rad)
     return Turning(phases_rad, float(step_rad), float(slope_rad))
 
@@ -92,7 +93,8 @@ class PilotGrid:
             inverse[before, columns] * (1 - later_share),
             inverse[after, columns] * later_share,
         ]
-        self.noise_gain = float(np.mean(np.sum(np.square(weights), axis=0)))
+        # The noise on the profile's rows of the response, over that on a cell.
+        self.noise_gain = float(np.square(weights).sum(axis=0)[profiled_rows(len(sent))].mean())
         self._weights = xp.asarray(np.array(weights, np.float32))
         self._sources = xp.asarray(
             (np.array([before, after]) * len(columns) + columns).astype(np.int32)
