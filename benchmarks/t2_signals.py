@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
+import yaml  # type: ignore[import-untyped]
 from gnuradio import blocks, digital, dtv, gr  # type: ignore[attr-defined]
 
 from widelane.dvbt2.standard.cells import Coding

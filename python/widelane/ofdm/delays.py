@@ -1,12 +1,14 @@
 """The channel's paths, and the interpolation across carriers that suits them best."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 import _widelane
 from widelane.device import Device
+from widelane.device.kernels import launch
 from widelane.dsp.fft import fft_rows
 
 _PROFILED_SYMBOLS, _LEAST_BINS = 12, 64
@@ -65,6 +67,11 @@ class Profile:
         return float(shifts[np.argmax(before >= after)])
 
 
+@lru_cache(16)
+def _taper(count: int) -> np.ndarray:
+    return np.blackman(count + 2)[1:-1].astype(np.float32)
+
+
 def profiled_rows(symbols: int) -> slice:
     """Those of so many that a profile is measured on."""
     step = -(-symbols // _PROFILED_SYMBOLS)
@@ -76,10 +83,10 @@ def measure_profile(
 ) -> Profile:
     """From the response [symbol, pilot]. The paths are taken to lie about a delay in samples."""
     some, count = pilots[profiled_rows(len(pilots))], pilots.shape[1]
-    window = np.blackman(count + 2)[1:-1].astype(np.float32)
+    window = _taper(count)
     size = max(1 << (3 * count // 2).bit_length(), _LEAST_BINS)
     responses = fft_rows(device.to_host(some.copy()) * window, size, forward=False)
-    powers = np.mean(np.abs(responses).astype(float) ** 2, axis=0) / (size * np.sum(window**2))
+    powers = np.square(np.abs(responses), dtype=float).mean(axis=0) / (size * np.sum(window**2))
     looks = max(len(some) / 2, 1)  # neighbouring symbols may share pilots
     floor = float(np.median(powers[::2])) / (1 - 1 / (3 * looks))
     is_path = powers > floor * (1 + _OVER_CHANCE * (looks**-0.5 + 1 / looks))
@@ -99,9 +106,9 @@ def _wiener_weights(profile: Profile, pilots: int) -> np.ndarray:
     likeness = fft_rows(by_delay, bins).astype(complex)  # of two carriers, by their distance
     known, wanted = spacing * np.arange(pilots), np.arange(-spacing, (pilots + 1) * spacing)
     among = likeness[known - known[:, None]] + np.eye(pilots)
-    # A matrix product would wake BLAS's threads, which then spin on the other cores.
-    weights = np.einsum("ij,jk->ik", np.linalg.inv(among), likeness[wanted - known[:, None]])
-    return weights.astype(np.complex64)
+    # One large product would wake BLAS's threads, which then spin on the other cores.
+    pieces = likeness[wanted.reshape(-1, 1, spacing) - known[:, None]]
+    return np.hstack(list(np.linalg.inv(among) @ pieces)).astype(np.complex64)
 
 
 def interpolate(pilots: Any, profile: Profile, offset: int, carriers: int, xp: Any) -> Any:
@@ -123,11 +130,11 @@ def interpolate(pilots: Any, profile: Profile, offset: int, carriers: int, xp: A
                 pilots, first_pilot, _BLOCK, table, times, response, first_carrier
             )
         else:
-            windows = pilots[
-                :, first_pilot + _BLOCK * xp.arange(times)[:, None] + xp.arange(window)
-            ]
-            values = (windows.reshape(-1, window) @ table).reshape(symbols, -1)
-            response[:, first_carrier : first_carrier + times * columns] = values
+            sizes = map(
+                np.int32, (count, first_pilot, _BLOCK, window, columns, carriers, first_carrier)
+            )
+            arguments = pilots, table, response, *sizes
+            launch("ofdm/interpolate.cu", "weigh_pilots", times * columns, *arguments, rows=symbols)
 
     weigh(0, 0, start, 1)
     if blocks:

@@ -88,3 +88,17 @@ def test_bch_mends_as_many_bits_as_it_should(name):
     damaged = np.packbits(bits, axis=1)
     assert code.correct(damaged).tolist() == [*range(code.errors + 1), -1, -1]
     assert np.array_equal(damaged[:-2], words[:-2])
+
+
+def test_bch_mends_what_ldpc_takes_for_right(device):
+    code = LdpcCode("dvbt2", "short", "3/4")
+    outer = BchCode(code)
+    messages = np.random.default_rng(0).integers(0, 256, (4, outer.message_bytes), np.uint8)
+    bits = np.unpackbits(outer.encode(messages), axis=1)
+    bits[1, 0] ^= 1
+    bits[2, -12:] ^= 1
+    bits[3, ::500] ^= 1
+    soft = 2.0 * np.array([code.encode(each)[0] for each in bits]) - 1
+    decoded = LdpcDecoder(code, device=device).decode(soft)
+    assert decoded.is_good.tolist() == [True, True, True, False]
+    assert np.array_equal(decoded.data[:3], messages[:3])

@@ -45,7 +45,11 @@ class Unpacker:
         for frame, is_good in zip(
             words.data ^ scrambling(words.data.shape[1]), words.is_good.tolist()
         ):
-            if header := read_header(frame) if is_good else None:
+            if (
+                header := read_header(frame[:HEADER_BYTES].tobytes(), len(frame))
+                if is_good
+                else None
+            ):
                 self._add(header, frame[HEADER_BYTES : HEADER_BYTES + header.data_bytes])
             else:
                 self.miss(1)

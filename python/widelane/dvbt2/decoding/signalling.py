@@ -1,5 +1,8 @@
 """Decodes the L1 signalling in a frame's P2 symbols. There is little of it, so the host does."""
 
+from functools import lru_cache
+from typing import Any
+
 import numpy as np
 
 from widelane.dvbt2.standard.cells import to_cells
@@ -28,8 +31,9 @@ def _ratios(cells: np.ndarray, cell_bits: int) -> np.ndarray:
     return np.stack(ratios, axis=1).ravel()
 
 
-def _cells(equalised: Equalised, frame: Frame, first: int, count: int) -> np.ndarray | None:
-    """Signalling cells, which the P2 symbols take in turn."""
+@lru_cache(8)
+def _places(frame: Frame, first: int, count: int, xp: Any) -> tuple[Any, Any] | None:
+    """Those of some signalling cells, which the P2 symbols take in turn, and of their partners."""
     own = slice(first // frame.p2_symbols, (first + count) // frame.p2_symbols)
     kinds = frame.kinds[: frame.p2_symbols]
     if count % frame.p2_symbols or own.stop > len(kinds[0].data):
@@ -37,11 +41,12 @@ def _cells(equalised: Equalised, frame: Frame, first: int, count: int) -> np.nda
     starts = frame.carriers * np.arange(frame.p2_symbols)
     places = np.transpose([kind.data[own] for kind in kinds]) + starts
     partners = np.transpose([kind.partners[own] for kind in kinds]) + starts
-    xp = equalised.device.xp
-    cells = equalised.cells(
-        xp.asarray(places.ravel(), np.int32), xp.asarray(partners.ravel(), np.int32)
-    )
-    return equalised.device.to_host(cells)
+    return xp.asarray(places.ravel(), np.int32), xp.asarray(partners.ravel(), np.int32)
+
+
+def _cells(equalised: Equalised, frame: Frame, first: int, count: int) -> np.ndarray | None:
+    places = _places(frame, first, count, equalised.device.xp)
+    return None if places is None else equalised.device.to_host(equalised.cells(*places))
 
 
 class SignallingDecoder:

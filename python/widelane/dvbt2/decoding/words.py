@@ -2,6 +2,7 @@
 
 import math
 import struct
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ class WordDecoder:
         point, bit = np.divmod(coding.bit_places, coding.cell_bits)
         self._sources = device.xp.asarray((bit * coding.cells + point).astype(np.uint16))
         self._order = device.xp.asarray(coding.cell_order.astype(np.int32))
+        self._layout = lru_cache(4)(coding.block_layout)
         unit, angle = unit_of(coding.cell_bits), coding.rotation_rad
         numbers = coding.cells, coding.cell_bits, coding.is_rotated
         self._mapping = struct.pack(
@@ -42,16 +44,18 @@ class WordDecoder:
                 "dvbt2/demap.cu", "order_bits", bits, planes, self._sources, soft, rows=len(soft)
             )
         else:
-            tables = blocks, self._order, self._sources
-            _widelane.dvbt2.demap_blocks(self._mapping, cells, *tables, soft, self._threads)
+            orders = self._order, self._sources
+            _widelane.dvbt2.demap_blocks(self._mapping, cells, blocks, *orders, soft, self._threads)
         return soft
 
     def decode(self, cells: Any, interleavings: int) -> DecodedWords:
         """`cells` are whole blocks, as Equalised.cells() gives them."""
-        blocks = self.coding.block_layout(len(cells) // self.coding.cells, interleavings)
+        blocks = self._layout(len(cells) // self.coding.cells, interleavings)
         step = len(blocks) if self._device.is_gpu else _CPU_WORDS_PER_THREAD * self._threads
         parts = [
             self._ldpc.decode_steps(self.soft_bits(cells, blocks[at : at + step]), is_grouped=True)
             for at in range(0, len(blocks), step)
         ]
+        if len(parts) == 1:
+            return parts[0]
         return DecodedWords(*map(np.concatenate, zip(*(vars(part).values() for part in parts))))

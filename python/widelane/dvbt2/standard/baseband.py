@@ -2,7 +2,7 @@
 
 import struct
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -73,16 +73,16 @@ class Header:
     first_unit: int | None
 
 
-def read_header(frame: np.ndarray) -> Header | None:
-    """That of a descrambled frame, or None unless it is intact and for a transport stream."""
-    head = frame[:HEADER_BYTES].tobytes()
+@lru_cache(1024)  # they differ only in where the first packet starts
+def read_header(head: bytes, frame_bytes: int) -> Header | None:
+    """From a frame's first bytes. None unless it is intact and for a transport stream."""
     kind, _, unit_bits, data_bits, _, start_bits = _HEADER.unpack(head[:-1])
     mode = crc8(head[:-1]) ^ head[-1]
     if mode > 1 or kind & _IS_TRANSPORT_STREAM != _IS_TRANSPORT_STREAM:
         return None
     deletes_nulls = bool(kind & _DELETES_NULLS)
     unit_bytes = PACKET_BYTES - 1 + deletes_nulls if mode else unit_bits // 8
-    fits = data_bits // 8 <= len(frame) - HEADER_BYTES and unit_bytes >= PACKET_BYTES - mode
+    fits = data_bits // 8 <= frame_bytes - HEADER_BYTES and unit_bytes >= PACKET_BYTES - mode
     if not fits:
         return None
     first_unit = None if start_bits > data_bits else start_bits // 8

@@ -155,7 +155,7 @@ class Frame:
             kinds.append(made[key])
         return kinds
 
-    def _p2(self, _: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _p2(self, symbol: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The pilots' amplitudes, where MISO inverts them, and the reserved tones."""
         k, edge = np.arange(self.carriers), self.extension
         reserved = carriers(f"p2 tones {self._kilo}") + edge

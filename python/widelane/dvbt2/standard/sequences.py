@@ -79,6 +79,6 @@ def permutation(address_bits: int, count: int, moves: tuple[int, ...] = ()) -> n
     """An interleaver's addresses. `moves` says where each of the register's bits goes."""
     words = _register_words(address_bits)
     if moves:
-        words = sum((words >> at & 1) << to for at, to in enumerate(reversed(moves)))
+        words = np.sum([(words >> at & 1) << to for at, to in enumerate(reversed(moves))], axis=0)
     addresses = words | (np.arange(len(words)) % 2) << (address_bits - 1)
     return addresses[addresses < count]

@@ -1,6 +1,7 @@
 """The fields of the L1 signalling (clause 7.2)."""
 
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -147,6 +148,7 @@ class Post:
         return [slice(start, start + cells // count) for start in starts.tolist()]
 
 
+@lru_cache(512)  # the signalling repeats with each superframe
 def _crc(bits: str) -> int:
     register = (1 << CRC_BITS) - 1
     for bit in bits:

@@ -28,6 +28,14 @@ class Turning:
     slope_step_rad: float = 0.0
 
 
+def _line(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """The slope and the value at 0 of a weighted fit."""
+    weights = weights + np.finfo(np.float32).tiny
+    mean_x, mean_y = np.average([x, y], axis=1, weights=weights)
+    slope = np.sum(weights * (x - mean_x) * (y - mean_y)) / np.sum(weights * (x - mean_x) ** 2)
+    return slope, mean_y - slope * mean_x
+
+
 def measure_turning(spectra: Any, frame: Frame, device: Device) -> Turning:
     """By the continual pilots, which the first and last symbols lack."""
     normal, symbols = frame.normal_symbols, np.arange(frame.symbols)
@@ -42,10 +50,11 @@ def measure_turning(spectra: Any, frame: Frame, device: Device) -> Turning:
         turns *= np.exp(-1j * lag * (step_rad + slope_rad * from_middle))
         common_rad = np.angle(turns.sum())
         angles_rad = np.angle(turns * np.exp(-1j * common_rad))
-        weights = np.sqrt(np.abs(turns)) + np.finfo(np.float32).tiny
-        slope, rest = np.polyfit(from_middle, angles_rad, 1, w=weights / weights.max())
+        slope, rest = _line(from_middle, angles_rad, np.abs(turns).astype(float))
         step_rad, slope_rad = step_rad + (common_rad + rest) / lag, slope_rad + slope / lag
-    steady = np.exp(-1j * np.outer(symbols[normal], step_rad + slope_rad * from_middle)) * values
+    # Each row turns by one more step than the row before.
+    steps = np.broadcast_to(np.exp(-1j * (step_rad + slope_rad * from_middle)), values.shape)
+    steady = np.cumprod(steps, axis=0) * values
     jitter_rad = np.unwrap(
         np.cumsum(np.r_[0, np.angle(np.sum(steady[1:] * steady[:-1].conj(), axis=1))])
     )

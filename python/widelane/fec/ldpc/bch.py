@@ -39,14 +39,31 @@ def _minimal_polynomial(root: int, field: int) -> int:
 
 
 @cache
-def _native(field: int, errors: int) -> "_widelane.fec.Bch":
+def _generator(field: int, errors: int) -> int:
     generator, root = 1, 2
     for _ in range(errors):
         generator = _product(generator, _minimal_polynomial(root, field))
         root = _product(root, 4, field)
+    return generator
+
+
+@cache
+def _native(field: int, errors: int) -> "_widelane.fec.Bch":
+    generator = _generator(field, errors)
     degree = generator.bit_length() - 1
     lower_terms = (generator ^ 1 << degree).to_bytes(degree // 8, "big")
     return _widelane.fec.Bch(field, errors, list(lower_terms))
+
+
+@cache
+def bit_remainders(code: LdpcCode) -> np.ndarray:
+    """What each bit of a word leaves when it is divided by the generator, as uint64 [bit, 3]."""
+    generator = _generator(_FIELDS[code.frame], BchCode(code).errors)
+    remainder, parts = 1, []
+    for _ in range(code.information_bits):
+        parts.append(remainder.to_bytes(24, "little"))
+        remainder = min(remainder << 1, remainder << 1 ^ generator)
+    return np.frombuffer(b"".join(reversed(parts)), np.uint64).reshape(-1, 3)
 
 
 class BchCode:

@@ -2,6 +2,7 @@
 
 import struct
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,15 @@ import numpy as np
 import _widelane
 from widelane.device import choose_device
 from widelane.device.choice import check_threads
-from widelane.device.kernels import by_value, kernel
+from widelane.device.kernels import by_value, kernel, launch
 from widelane.errors import InputError
-from widelane.fec.ldpc.bch import BchCode
+from widelane.fec.ldpc.bch import BchCode, bit_remainders
 from widelane.fec.ldpc.code import GROUP_BITS, LdpcCode
 from widelane.fec.ldpc.levels import as_steps, scales_for
 from widelane.settings.common import DEVICE, THREADS
 from widelane.settings.fec import LDPC_ITERATIONS
 
+_MOST_GRID_ROWS = 65_535
 _BLOCK_THREADS = 384  # as in ldpc.cu
 _BLOCKS_PER_PROCESSOR = 12  # a few times what fits at once, so that slow words even out
 
@@ -99,12 +101,29 @@ class LdpcDecoder:
             options = is_grouped, self._iterations
             matrix = self._edges, self._starts
             _widelane.fec.decode_ldpc(*matrix, steps, *options, words, passes, self._threads)
+        suspects = self._bch_suspects(words) if self.bch and self.device.is_gpu else slice(None)
         words, passes = self.device.to_host(words), self.device.to_host(passes)
         if self.bch is None:
             return DecodedWords(words, passes >= 0, passes)
+        is_good, mended = np.ones(len(words), bool), words[suspects]
+        is_good[suspects] = self.bch.correct(mended) >= 0
+        words[suspects] = mended
         # Silence comes out as zeros, which are a BCH word.
-        is_good = (self.bch.correct(words) >= 0) & ((passes >= 0) | words.any(axis=1))
+        is_good[passes < 0] &= words[passes < 0].any(axis=1)
         return DecodedWords(words[:, : self.bch.message_bytes], is_good, passes)
+
+    @cached_property
+    def _bit_remainders(self) -> Any:
+        return self.device.xp.asarray(bit_remainders(self.code))
+
+    def _bch_suspects(self, words: Any) -> np.ndarray:
+        """Which of those on the GPU are not BCH words."""
+        remainders = self.device.xp.zeros((len(words), 3), np.uint64)
+        for first in range(0, len(words), _MOST_GRID_ROWS):
+            some = words[first : first + _MOST_GRID_ROWS]
+            arguments = some, self._bit_remainders, remainders[first:]
+            launch("fec/bch.cu", "add_remainders", words.shape[1], *arguments, rows=len(some))
+        return remainders.get().any(axis=1)
 
     def _run_on_gpu(self, steps: Any, is_grouped: bool, words: Any, passes: Any) -> None:
         xp, code = self.device.xp, self.code
