@@ -37,7 +37,7 @@ parameters:
 - id: iterations
   label: Iterations
   dtype: int
-  default: '50'
+  default: '100'
   hide: part
 - id: device
   label: Device

@@ -180,7 +180,7 @@ LDPC_RATE = Choice(
 LDPC_ITERATIONS = Count(
     name="iterations",
     description="The most passes over all checks that a word may take.",
-    default=50,
+    default=100,
     low=1,
     high=1000,
 )

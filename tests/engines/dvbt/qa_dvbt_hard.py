@@ -282,7 +282,7 @@ def test_a_change_that_is_announced_a_superframe_ahead(device, change):
 
 
 @pytest.mark.parametrize("guard", ["1/32", "1/4"])
-def test_moving_at_100_hz_of_doppler_loses_under_5_percent(device, guard):
+def test_moving_at_100_hz_of_doppler_loses_under_1_percent(device, guard):
     signal, sent = clean(Parameters("8k", guard, "16qam", "1/2"), 408)
     packets, _ = receive(noisy(moving(signal, 100), 25), device=device)
-    assert len(numbers(packets, sent)) > 0.95 * len(sent)
+    assert len(numbers(packets, sent)) > 0.99 * (len(sent) - 12)

@@ -13,6 +13,7 @@ from widelane.device.kernels import by_value, launch
 from widelane.dvbt2.standard.cells import Coding, unit_of
 from widelane.fec import DecodedWords, LdpcDecoder
 
+_ITERATIONS = 50  # more would gain about 0.1 dB at best, and slow a weak signal down
 _CPU_WORDS_PER_THREAD = 8  # at a time, whose soft bits then stay in the cache
 
 
@@ -21,7 +22,9 @@ class WordDecoder:
 
     def __init__(self, coding: Coding, device: Device, threads: int) -> None:
         self.coding, self._device, self._threads = coding, device, threads
-        self._ldpc = LdpcDecoder(coding.code, device=device.kind, threads=threads)
+        self._ldpc = LdpcDecoder(
+            coding.code, iterations=_ITERATIONS, device=device.kind, threads=threads
+        )
         point, bit = np.divmod(coding.bit_places, coding.cell_bits)
         self._sources = device.xp.asarray((bit * coding.cells + point).astype(np.uint16))
         self._order = device.xp.asarray(coding.cell_order.astype(np.int32))
