@@ -2,6 +2,7 @@
 // state stays in the core's own cache, and each word stops as soon as it is right.
 #include "widelane/fec/ldpc.h"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 #include <vector>
@@ -85,8 +86,8 @@ HWY_NOINLINE void update_layer(int edges, const Place* HWY_RESTRICT places, int8
       signs = hn::Xor(signs, heard[edge]);
     }
     // The lanes beyond the layer's end say nothing, and so leave their totals as they are.
-    const Sureness largest =
-        hn::IfThenElseZero(hn::FirstN(du, kGroupBits - run * kLanes), hn::Set(du, kLargestMessage));
+    const int used = std::min(kGroupBits - run * kLanes, kLanes);  // Highway 1.0 counts in a lane
+    const Sureness largest = hn::IfThenElseZero(hn::FirstN(du, used), hn::Set(du, kLargestMessage));
     const Sureness for_the_least = hn::Min(checks.others, largest);
     const Sureness for_the_rest = hn::Min(checks.for_the_rest(), largest);
     HWY_UNROLL(16) for (int edge = 0; edge < count; ++edge) {

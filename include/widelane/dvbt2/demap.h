@@ -62,6 +62,7 @@ WIDELANE_SHARED Cell cell_at(const Frame& frame, int symbol, int place, int part
           trust * (h.re * h.re + h.im * h.im + crossed.weight)};
 }
 
+#ifndef __CUDACC__
 // That of each of `count` places.
 void gather_cells(const Frame& frame, const int* places, const int* partners, int count,
                   Cell* cells);
@@ -72,5 +73,6 @@ void gather_cells(const Frame& frame, const int* places, const int* partners, in
 // sources[n] % cells.
 void demap_blocks(const Mapping& mapping, const Cell* cells, const Block* blocks, int count,
                   const int* order, const unsigned short* sources, signed char* soft, int threads);
+#endif
 
 }  // namespace widelane::dvbt2

@@ -53,10 +53,12 @@ struct Check {
   WIDELANE_SHARED int for_the_rest() const { return sureness_of_sum(least, others); }
 };
 
+#ifndef __CUDACC__
 // Decodes `frames` words of soft bits, in which a one is positive. Their parity comes in groups
 // if `is_grouped`, and else in the order of the code word. `bytes` gets each word's information,
 // and `passes` the iterations that it took, or -1 if `most_passes` did not satisfy all checks.
 void decode(const Matrix& matrix, const signed char* soft, int frames, bool is_grouped,
             int most_passes, unsigned char* bytes, int* passes, int threads);
+#endif
 
 }  // namespace widelane::ldpc

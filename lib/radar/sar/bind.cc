@@ -164,8 +164,10 @@ void add_pairs(const py::array& pairs, const py::array& profiles, const py::byte
   const int count = profiles.shape(0), points = sums.size();
   const Real* rows = memory<const Real>(pairs, count * sizeof(Pair<Real>) / sizeof(Real));
   const PairSources<Real> sources{reinterpret_cast<const Pair<Real>*>(rows),
-                                  memory<const Complex64>(profiles, 0), count,
-                                  int(profiles.shape(1)), from_bytes<Setting<Real>>(setting),
+                                  memory<const Complex64>(profiles, 0),
+                                  count,
+                                  int(profiles.shape(1)),
+                                  from_bytes<Setting<Real>>(setting),
                                   is_directed};
   const Real* places = memory<const Real>(coordinates, 3 * size_t(points));
   Complex64* out = memory<Complex64>(sums, points);

@@ -57,7 +57,8 @@ void project_block(const PairSources<Real>& sources, const Real* coordinates, in
     block.z[i] = coordinates[2 * Int64(count) + point];
     sums.re[i] = out[point].re, sums.im[i] = out[point].im;
   }
-  auto find = sources.is_directed ? find_echoes<false, true, Real> : find_echoes<false, false, Real>;
+  auto find =
+      sources.is_directed ? find_echoes<false, true, Real> : find_echoes<false, false, Real>;
   if (sources.setting.side != 0) find = find_echoes<true, true, Real>;
   for (int n = 0; n < sources.count; ++n) {
     find(sources.pairs[n], sources.setting, block);

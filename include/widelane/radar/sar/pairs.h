@@ -114,9 +114,11 @@ struct PairSources {
   bool is_directed;
 };
 
+#ifndef __CUDACC__
 // Adds the pairs to `count` points, whose coordinates are [3, count].
 template <class Real>
 void project_pairs(const PairSources<Real>& sources, const Real* coordinates, int count,
                    Complex64* sums, int threads);
+#endif
 
 }  // namespace widelane::radar

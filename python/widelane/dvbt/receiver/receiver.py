@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from widelane.dsp.rows import as_rows
+from widelane.dvbt.decoding.decoder import Decoder
 from widelane.dvbt.receiver.contest import Contest
 from widelane.dvbt.receiver.demodulator import Demodulator
 from widelane.dvbt.receiver.engine import Engine, Status
@@ -19,6 +20,28 @@ from widelane.dvbt2.search.scanner import widths_held
 from widelane.errors import InputError
 from widelane.settings.common import DEVICE, THREADS
 from widelane.settings.dvbt import BANDWIDTH, PLP, STANDARD, STREAM
+
+
+class _Makers:
+    """Makes the engines. It is apart from the Receiver, so that no cycle holds their memory."""
+
+    def __init__(self, demodulator: Callable[[], Demodulator], stream: str, threads: int) -> None:
+        self._new_demodulator, self._stream, self._threads = demodulator, stream, threads
+        self.latest_t1 = T1Engine(demodulator(), stream, threads)  # it checks the settings
+        self._is_unused = True
+
+    def t1(self) -> Engine:
+        if not self._is_unused:
+            self.latest_t1 = T1Engine(self._new_demodulator(), self._stream, self._threads)
+        self._is_unused = False
+        return self.latest_t1
+
+    def t2(self, plp: int | None, bandwidth_hz: float | None, offset_hz: float | None) -> Engine:
+        rate_hz, device = self.latest_t1.demodulator.rate_hz, self.latest_t1.demodulator.device
+        follower = Follower(
+            rate_hz, device, self._threads, bandwidth_hz=bandwidth_hz, offset_hz=offset_hz
+        )
+        return T2Engine(follower, plp, device, self._threads)
 
 
 class Receiver:
@@ -36,10 +59,6 @@ class Receiver:
         service: Keep only the service of this name or number. None keeps every packet.
         device: `auto`, `cpu` or `cuda`. `auto` takes the CPU.
         threads: Threads for the CPU kernels.
-
-    Attributes:
-        demodulator: The first half of the engine for DVB-T.
-        decoder: Its second half.
     """
 
     def __init__(
@@ -55,7 +74,7 @@ class Receiver:
         device: str = DEVICE.default,
         threads: int = THREADS.default,
     ) -> None:
-        self._make_demodulator = partial(
+        new_demodulator = partial(
             Demodulator,
             rate_hz=rate_hz,
             bandwidth_hz=bandwidth_hz,
@@ -63,21 +82,14 @@ class Receiver:
             device=device,
             threads=threads,
         )
-        self._stream, self._threads = stream, threads
-        unused = [self._new_t1()]  # it checks the settings
+        self._makers = _Makers(new_demodulator, stream, threads)
         self.device = self.demodulator.device
         plp = None if plp is None else PLP.check(plp)
-
-        def new_t2() -> Engine:
-            where = {"bandwidth_hz": bandwidth_hz or None, "offset_hz": offset_hz}
-            follower = Follower(self.demodulator.rate_hz, self.device, threads, **where)
-            return T2Engine(follower, plp, self.device, threads)
-
         makers: dict[str, Callable[[], Engine]] = {}
         if STANDARD.check(standard) != "dvbt2":
-            makers["dvbt"] = lambda: unused.pop() if unused else self._new_t1()
+            makers["dvbt"] = self._makers.t1
         if standard != "dvbt" and widths_held(rate_hz, bandwidth_hz or None):
-            makers["dvbt2"] = new_t2
+            makers["dvbt2"] = partial(self._makers.t2, plp, bandwidth_hz or None, offset_hz)
         if not makers:
             raise InputError(
                 "DVB-T2 needs a width of 1.7, 5, 6, 7, 8 or 10 MHz, and 0.98 to 16 times that as "
@@ -86,10 +98,15 @@ class Receiver:
         self._engine = Contest(makers, self.demodulator.rate_hz, offset_hz or 0.0)
         self._selector = Selector(service)
 
-    def _new_t1(self) -> T1Engine:
-        engine = T1Engine(self._make_demodulator(), self._stream, self._threads)
-        self.demodulator, self.decoder = engine.demodulator, engine.decoder
-        return engine
+    @property
+    def demodulator(self) -> Demodulator:
+        """The first half of the engine for DVB-T."""
+        return self._makers.latest_t1.demodulator
+
+    @property
+    def decoder(self) -> Decoder:
+        """The second half of the engine for DVB-T."""
+        return self._makers.latest_t1.decoder
 
     def process(
         self, samples: np.ndarray, *, lock_pages: bool = False
