@@ -96,6 +96,13 @@ def measure_profile(
     return Profile(powers, 0, spacing, fft_size, noise).starting_at(first)
 
 
+@lru_cache(16)
+def _distances(spacing: int, pilots: int) -> tuple[np.ndarray, np.ndarray]:
+    """In carriers, from each pilot: to each pilot, and as [gap, pilot, carrier] to each carrier."""
+    known, wanted = spacing * np.arange(pilots), np.arange(-spacing, (pilots + 1) * spacing)
+    return known - known[:, None], wanted.reshape(-1, 1, spacing) - known[:, None]
+
+
 def _wiener_weights(profile: Profile, pilots: int) -> np.ndarray:
     """From so many neighbouring pilots to the carriers among them, and one spacing beyond."""
     spacing, bins = profile.spacing, len(profile.powers) * profile.spacing
@@ -103,12 +110,12 @@ def _wiener_weights(profile: Profile, pilots: int) -> np.ndarray:
     by_delay[np.arange(profile.first, profile.first + len(profile.powers))] = (
         profile.powers / profile.noise
     )
-    likeness = fft_rows(by_delay, bins).astype(complex)  # of two carriers, by their distance
-    known, wanted = spacing * np.arange(pilots), np.arange(-spacing, (pilots + 1) * spacing)
-    among = likeness[known - known[:, None]] + np.eye(pilots)
+    likeness = fft_rows(by_delay, bins)  # of two carriers, by their distance
+    to_known, to_wanted = _distances(spacing, pilots)
+    inverse = np.linalg.inv(likeness[to_known] + np.eye(pilots))
     # One large product would wake BLAS's threads, which then spin on the other cores.
-    pieces = likeness[wanted.reshape(-1, 1, spacing) - known[:, None]]
-    return np.hstack(list(np.linalg.inv(among) @ pieces)).astype(np.complex64)
+    pieces = inverse @ likeness.take(to_wanted).astype(complex)
+    return pieces.astype(np.complex64).swapaxes(0, 1).reshape(pilots, -1)
 
 
 def interpolate(pilots: Any, profile: Profile, offset: int, carriers: int, xp: Any) -> Any:

@@ -4,8 +4,12 @@ import numpy as np
 import pytest
 
 from support import complex_noise
+from widelane.device import choose_device
 from widelane.dvbt2.decoding.words import WordDecoder
 from widelane.dvbt2.standard.cells import CELL_BITS, COLUMNS_PER_BLOCK, Coding, to_cells
+from widelane.dvbt2.standard.frame import Frame
+from widelane.dvbt2.symbols.front import blank_bursts
+from widelane.dvbt2.symbols.pilots import PilotGrid, Turning
 from widelane.ofdm.delays import Profile, interpolate
 
 
@@ -50,3 +54,35 @@ def test_two_paths_are_interpolated_to_every_carrier(backend, spacing, offset, c
     pilots = backend.xp.asarray(response[:, offset::spacing])
     found = interpolate(pilots, profile, offset, carriers, backend.xp)
     np.testing.assert_allclose(backend.to_host(found), response, atol=2e-3)
+
+
+@pytest.mark.parametrize("runs", [40, 3000])
+def test_a_burst_is_blanked_with_half_a_run_either_side(device, runs):
+    backend = choose_device(device, gpu_is_faster=False)
+    samples = complex_noise(0, 16 * runs + 4).astype(np.complex64)
+    samples[[3, 170, 16 * runs - 1]] = 30
+    expected = samples.copy()
+    expected[:24] = expected[152:184] = expected[-28:-4] = 0
+    samples = backend.xp.asarray(samples)
+    blank_bursts(samples, backend.xp)
+    assert np.array_equal(backend.to_host(samples), expected)
+
+
+@pytest.mark.parametrize(("is_miso", "is_difference"), [(False, False), (True, True)])
+def test_a_grid_follows_a_channel_that_turns(device, is_miso, is_difference):
+    backend = choose_device(device, gpu_is_faster=False)
+    frame, xp = Frame(2048, "1/8", is_miso, pilot_pattern=1, data_symbols=21), backend.xp
+    turning = Turning(np.random.default_rng(0).uniform(-9, 9, frame.symbols), 0, 1e-4)
+    slopes = np.outer(np.arange(frame.symbols), np.arange(frame.carriers) - frame.carriers // 2)
+    turns = np.exp(1j * (turning.phases_rad[:, None] + turning.slope_step_rad * slopes))
+    channel = (turns * complex_noise(1, frame.carriers)).astype(np.complex64)
+    sent = np.array([kind.pilots for kind in frame.kinds]) * frame.signs[:, None]
+    spectra = xp.asarray(np.where(sent, sent * channel, 5), np.complex64)
+
+    grid = PilotGrid(frame, xp, is_difference=is_difference)
+    found = backend.to_host(grid.response(spectra, turning))
+    np.testing.assert_allclose(found, channel[:, grid.columns], atol=1e-4)
+    is_own = np.array([kind.is_inverted == is_difference for kind in frame.kinds])
+    expected = np.square(0.1 * sent * is_own)[:, grid.columns].sum(axis=1)
+    energies = grid.error_energies(spectra, xp.asarray(channel + np.float32(0.1)))
+    np.testing.assert_allclose(backend.to_host(energies), expected, rtol=1e-3)

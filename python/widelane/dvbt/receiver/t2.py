@@ -112,7 +112,8 @@ class T2Engine:
     def _measured(self, frame: ReadFrame, plp: Plp | None) -> SignalStatus:
         tuning, equalised, rate_hz = frame.tuning, frame.equalised, self._follower.front.rate_hz
         own_rate_hz, profile = RATES_HZ[tuning.bandwidth_hz], equalised.profile
-        response = np.abs(self._device.to_host(equalised.responses[0][0])) ** 2
+        response = self._device.to_host(equalised.responses[0][0])
+        powers = np.square(response.real) + np.square(response.imag)
         return SignalStatus(
             sample=round(tuning.origin + frame.shape.samples * tuning.step),
             locked=True,
@@ -124,7 +125,7 @@ class T2Engine:
             clock_ppm=float(1e6 * (tuning.step * own_rate_hz / rate_hz - 1)),
             mer_db=10 * math.log10(max(equalised.snr, 1e-3)),
             cells=self._pipe.some_cells(_DRAWN_CELLS),
-            response=response / (response.mean() + np.finfo(np.float32).tiny),
+            response=powers / (powers.mean() + np.finfo(np.float32).tiny),
             impulse_response=ImpulseResponse.of(profile.delays / own_rate_hz, profile.powers),
             plps=tuple(listed(each) for each in frame.post.plps),
         )

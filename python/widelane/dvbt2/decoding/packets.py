@@ -12,6 +12,8 @@ from widelane.dvbt2.standard.baseband import (
 )
 from widelane.fec import DecodedWords
 
+NO_PACKETS = np.empty((0, PACKET_BYTES), np.uint8)
+
 
 class Unpacker:
     """`packets` counts those that came out, and `lost` those missing since the first."""
@@ -42,20 +44,16 @@ class Unpacker:
 
     def take(self, words: DecodedWords) -> np.ndarray:
         """The packets [packet, byte] that these words complete."""
-        for frame, is_good in zip(
-            words.data ^ scrambling(words.data.shape[1]), words.is_good.tolist()
-        ):
-            if (
-                header := read_header(frame[:HEADER_BYTES].tobytes(), len(frame))
-                if is_good
-                else None
-            ):
+        frames = words.data ^ scrambling(words.data.shape[1])
+        for frame, is_good in zip(frames, words.is_good.tolist()):
+            header = read_header(frame[:HEADER_BYTES].tobytes(), len(frame))
+            if is_good and header:
                 self._add(header, frame[HEADER_BYTES : HEADER_BYTES + header.data_bytes])
             else:
                 self.miss(1)
         self._finish_units()
         done, self._done = self._done, []
-        packets = np.concatenate(done) if done else np.empty((0, PACKET_BYTES), np.uint8)
+        packets = done[0] if len(done) == 1 else np.concatenate([NO_PACKETS, *done])
         self.packets += len(packets)
         return packets
 

@@ -5,15 +5,12 @@ from typing import Any
 import numpy as np
 
 from widelane.device import Device
-from widelane.dvbt2.decoding.packets import Unpacker
+from widelane.dvbt2.decoding.packets import NO_PACKETS, Unpacker
 from widelane.dvbt2.decoding.words import WordDecoder
-from widelane.dvbt2.standard.baseband import PACKET_BYTES
 from widelane.dvbt2.standard.frame import Frame
 from widelane.dvbt2.standard.signalling import Plp, Post, Pre
 from widelane.dvbt2.standard.signalling_code import PRE_CELLS
 from widelane.dvbt2.symbols.equaliser import Equalised
-
-_NO_PACKETS = np.empty((0, PACKET_BYTES), np.uint8)
 
 
 class PipeDecoder:
@@ -38,9 +35,7 @@ class PipeDecoder:
         if self._cells is None:
             return None
         real, imaginary, weights = self._device.to_host(self._cells[:count]).T
-        return ((real + 1j * imaginary) / (weights + np.finfo(np.float32).tiny)).astype(
-            np.complex64
-        )
+        return (real + np.complex64(1j) * imaginary) * (1 / (weights + np.finfo(np.float32).tiny))
 
     def _places(self, frame: Frame, pre: Pre) -> tuple[Any, Any]:
         """Where each address lies, and for MISO its partner."""
@@ -59,7 +54,7 @@ class PipeDecoder:
         """The packets [packet, byte] that a frame completes."""
         coding, part, xp = plp.coding, plp.part_in(post.frame_number), self._device.xp
         if coding is None or part is None or not plp.blocks:
-            return _NO_PACKETS
+            return NO_PACKETS
         count = plp.blocks * coding.cells // plp.frames_spanned
         runs = post.runs_of(plp, count)
         places, partners = (
@@ -71,11 +66,11 @@ class PipeDecoder:
             or len(places) * plp.frames_spanned != plp.blocks * coding.cells
         ):
             self.miss(plp, max(plp.frame_interval, 1))
-            return _NO_PACKETS
+            return NO_PACKETS
         self._cells = equalised.cells(places, partners)
         self._parts.append(self._cells)
         if len(self._parts) < plp.frames_spanned:
-            return _NO_PACKETS
+            return NO_PACKETS
         parts, self._parts = self._parts, []
         if self._decoder is None or self._decoder.coding != coding:
             self._decoder = WordDecoder(coding, self._device, self._threads)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -42,6 +42,7 @@ _MOVES = {  # of the frequency interleaver's bits, for even and for odd symbols
 }
 
 
+@cache
 def guard_samples(fft_size: int, guard: str) -> int:
     return int(fft_size * Fraction(guard))
 

@@ -148,7 +148,6 @@ class Post:
         return [slice(start, start + cells // count) for start in starts.tolist()]
 
 
-@lru_cache(512)  # the signalling repeats with each superframe
 def _crc(bits: str) -> int:
     register = (1 << CRC_BITS) - 1
     for bit in bits:
@@ -159,8 +158,8 @@ def _crc(bits: str) -> int:
 
 
 class _Reader:
-    def __init__(self, bits: np.ndarray) -> None:
-        self._text, self._at = (bits + ord("0")).astype(np.uint8).tobytes().decode(), 0
+    def __init__(self, bits: bytes) -> None:
+        self._text, self._at = "".join(map(str, bits)), 0
         self.is_intact = _crc(self._text) == 0
 
     def take(self, layout: Layout) -> dict[str, int]:
@@ -175,12 +174,16 @@ def _made(kind: Any, values: dict[str, Any]) -> Any:
     return kind(**{each.name: values[each.name] for each in fields(kind) if each.name in values})
 
 
-def read_pre(bits: np.ndarray) -> Pre | None:
+@lru_cache(16)
+def read_pre(bits: bytes) -> Pre | None:
+    """From a byte for each bit. None unless the check holds."""
     reader = _Reader(bits)
     return _made(Pre, reader.take(_PRE)) if reader.is_intact else None
 
 
-def read_post(bits: np.ndarray, pre: Pre) -> Post | None:
+@lru_cache(256)  # it repeats with each superframe
+def read_post(bits: bytes, pre: Pre) -> Post | None:
+    """Likewise."""
     reader = _Reader(bits[: pre.post_bits + CRC_BITS])
     if not reader.is_intact:
         return None

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -49,6 +49,11 @@ class ShortCode:
     code: LdpcCode
     message: np.ndarray
     sent: np.ndarray
+
+    @cached_property
+    def message_as_sent(self) -> np.ndarray:
+        """Where the signalling's bits are among those that are sent."""
+        return np.argsort(self.sent)[: len(self.message)]
 
 
 def _shortened(code: LdpcCode, message_bits: int, sent_bits: int, orders: tuple) -> ShortCode:

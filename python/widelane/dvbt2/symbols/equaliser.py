@@ -92,8 +92,9 @@ class Equaliser:
         return self._transform.process(windows)
 
     def _profile_of(self, pilots: list[Any]) -> Profile:
-        count = min(each.shape[1] for each in pilots)
-        rows = self._device.xp.concatenate([each[:, :count] for each in pilots])
+        rows, count = pilots[0], min(each.shape[1] for each in pilots)
+        if len(pilots) > 1:
+            rows = self._device.xp.concatenate([each[:, :count] for each in pilots])
         spacing, middle = self._grids[0].spacing, self.frame.guard_samples / 2
         return measure_profile(rows, spacing, self.frame.fft_size, middle, self._device)
 
@@ -109,9 +110,9 @@ class Equaliser:
             interpolate(own, profile, grid.offset, self.frame.carriers, device.xp)
             for grid, own in zip(grids, pilots)
         ]
-        energies = sum(grid.error_energies(spectra, own) for grid, own in zip(grids, responses))
+        energies = [grid.error_energies(spectra, own) for grid, own in zip(grids, responses)]
         counts = np.maximum(np.sum([grid.pilots_per_symbol for grid in grids], axis=0), 1)
-        noises = device.to_host(energies).astype(float) / counts
+        noises = np.sum([device.to_host(each) for each in energies], axis=0, dtype=float) / counts
         # The response follows part of the pilots' own noise, which the profile's floor does show.
         usual = max(float(np.median(noises)), profile.noise / grids[0].noise_gain)
         noises = np.where(noises > usual * (1 + _OVER_CHANCE / np.sqrt(counts)), noises, usual)

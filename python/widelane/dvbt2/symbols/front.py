@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from widelane.device import Device
+from widelane.device.kernels import launch
 from widelane.dsp.history import History
 from widelane.dsp.resample import Mixer, Resampler
 from widelane.dsp.rows import SC16_FULL_SCALE
 from widelane.dvbt2.standard.frame import RATES_HZ
 
+_SOURCE = "dvbt2/symbols.cu"
 _EDGE = 0.425  # of the standard's rate: how far the extended carriers reach
 _BURST_SAMPLES = 16  # that are judged together
 _BURST_POWER = 3.6  # over the usual, which the signal itself reaches once in 10^8 times
@@ -48,13 +50,22 @@ class Tuning:
 def blank_bursts(samples: Any, xp: Any) -> None:
     """Zero the runs that are far stronger than most, and their neighbours' nearer halves."""
     whole = samples[: len(samples) // _BURST_SAMPLES * _BURST_SAMPLES]
-    parts = whole.view(np.float32).reshape(-1, 2 * _BURST_SAMPLES)
-    powers = np.einsum("ij,ij->i", parts, parts) if xp is np else (parts * parts).sum(axis=1)
-    some = xp.sort(powers[:: len(powers) // _SAMPLED_RUNS + 1])
-    bursts = xp.flatnonzero(powers > _BURST_POWER * some[3 * len(some) // 4])
-    if len(bursts):
-        around = xp.arange(-_BURST_SAMPLES // 2, 3 * _BURST_SAMPLES // 2)
-        whole[(bursts[:, None] * _BURST_SAMPLES + around).clip(0, len(whole) - 1)] = 0
+    runs = len(whole) // _BURST_SAMPLES
+    step = runs // _SAMPLED_RUNS + 1
+    sampled = -(-runs // step)
+    rank = 3 * sampled // 4  # of the usual energy among those
+    if xp is not np:
+        energies, usual = xp.empty(runs, np.float32), xp.empty(1, np.float32)
+        length, factor = np.int32(_BURST_SAMPLES), np.float32(_BURST_POWER)
+        launch(_SOURCE, "run_energies", runs, whole, length, energies)
+        launch(_SOURCE, "ranked", sampled, energies, np.int32(step), np.int32(rank), usual)
+        launch(_SOURCE, "zero_bursts", len(whole), energies, length, usual, factor, whole)
+        return
+    parts = whole.view(np.float32).reshape(runs, -1)
+    energies = np.einsum("ij,ij->i", parts, parts)
+    bursts = np.flatnonzero(energies > _BURST_POWER * np.sort(energies[::step])[rank])
+    around = np.arange(-_BURST_SAMPLES // 2, 3 * _BURST_SAMPLES // 2)
+    whole[(bursts[:, None] * _BURST_SAMPLES + around).clip(0, len(whole) - 1)] = 0
 
 
 class Front:

@@ -1,14 +1,19 @@
 """What a frame's pilots show: how its symbols turn, and the response at their carriers."""
 
+import struct
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from widelane.device import Device
+from widelane.device.kernels import by_value, launch
 from widelane.dvbt2.standard.frame import Frame
 from widelane.ofdm.delays import profiled_rows
 
+_SOURCE = "dvbt2/symbols.cu"
+_BLOCK_THREADS = 256  # as there
 # In symbols. The second is more exact, once the first has been taken out.
 _FIRST_LAG, _LATER_LAG = 1, 8
 
@@ -31,9 +36,18 @@ class Turning:
 def _line(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     """The slope and the value at 0 of a weighted fit."""
     weights = weights + np.finfo(np.float32).tiny
-    mean_x, mean_y = np.average([x, y], axis=1, weights=weights)
-    slope = np.sum(weights * (x - mean_x) * (y - mean_y)) / np.sum(weights * (x - mean_x) ** 2)
+    weights /= weights.sum()
+    mean_x, mean_y = weights @ x, weights @ y
+    pulls = weights * (x - mean_x)
+    slope = pulls @ (y - mean_y) / (pulls @ (x - mean_x))
     return slope, mean_y - slope * mean_x
+
+
+@lru_cache(8)
+def _continual_places(frame: Frame, xp: Any) -> Any:
+    """As [normal symbol, pilot], in a flat [symbol, carrier]."""
+    starts = frame.carriers * np.arange(frame.symbols)[frame.normal_symbols]
+    return xp.asarray(starts[:, None] + frame.continual_carriers)
 
 
 def measure_turning(spectra: Any, frame: Frame, device: Device) -> Turning:
@@ -42,7 +56,7 @@ def measure_turning(spectra: Any, frame: Frame, device: Device) -> Turning:
     if normal.stop - normal.start < 2:
         return Turning(np.zeros(frame.symbols))
     carriers = frame.continual_carriers
-    values = device.to_host(spectra[normal][:, device.xp.asarray(carriers)])
+    values = device.to_host(spectra.take(_continual_places(frame, device.xp)))
     values = values.astype(complex) * frame.signs[normal, None]
     from_middle, step_rad, slope_rad = carriers - frame.carriers // 2, 0.0, 0.0
     for lag in (_FIRST_LAG, min(_LATER_LAG, len(values) - 1)):
@@ -55,12 +69,11 @@ def measure_turning(spectra: Any, frame: Frame, device: Device) -> Turning:
     # Each row turns by one more step than the row before.
     steps = np.broadcast_to(np.exp(-1j * (step_rad + slope_rad * from_middle)), values.shape)
     steady = np.cumprod(steps, axis=0) * values
-    jitter_rad = np.unwrap(
-        np.cumsum(np.r_[0, np.angle(np.sum(steady[1:] * steady[:-1].conj(), axis=1))])
-    )
+    jitter_rad = np.zeros(len(steady))
+    jitter_rad[1:] = np.cumsum(np.angle(np.sum(steady[1:] * steady[:-1].conj(), axis=1)))
     # The chain of steps wanders, so each symbol is then held against the mean of all.
-    mean = np.sum(np.exp(-1j * jitter_rad)[:, None] * steady, axis=0)
-    jitter_rad = np.unwrap(np.angle(np.sum(steady * mean.conj(), axis=1)))
+    mean = np.einsum("s,sc->c", np.exp(-1j * jitter_rad), steady)
+    jitter_rad = np.unwrap(np.angle(np.einsum("sc,c->s", steady, mean.conj())))
     phases_rad = step_rad * symbols + np.interp(symbols, symbols[normal], jitter_rad)
     return Turning(phases_rad, float(step_rad), float(slope_rad))
 
@@ -108,23 +121,34 @@ class PilotGrid:
         self._sources = xp.asarray(
             (np.array([before, after]) * len(columns) + columns).astype(np.int32)
         )
-        self._from_middle = xp.asarray(
-            np.arange(frame.carriers)[self.columns] - frame.carriers // 2, np.float32
-        )
-        self._sent, self._is_pilot = xp.asarray(sent), xp.asarray(is_pilot, np.float32)
+        from_middle = np.arange(frame.carriers)[self.columns] - frame.carriers // 2
+        self._from_middle = from_middle.astype(np.float32)
+        self._sent, self._is_pilot = xp.asarray(sent, np.float32), is_pilot.astype(np.float32)
+        shape = frame.carriers, self.offset, self.spacing, len(columns)
+        self._grid = by_value(struct.pack("4i", *shape))
         self.pilots_per_symbol = is_pilot.sum(axis=1)
 
     def response(self, spectra: Any, turning: Turning) -> Any:
         """As [symbol, carrier of the grid]. It is interpolated with the turning taken out."""
-        xp = self._xp
-        slopes = xp.asarray(turning.slope_step_rad * np.arange(len(spectra)), np.float32)
-        angles = xp.asarray(turning.phases_rad % (2 * np.pi), np.float32)[:, None]
-        angles = angles + slopes[:, None] * self._from_middle
-        turns = xp.cos(angles) + np.complex64(1j) * xp.sin(angles)
+        xp, phases_rad = self._xp, (turning.phases_rad % (2 * np.pi)).astype(np.float32)
+        if xp is not np:
+            response = xp.empty(self._sent.shape, np.complex64)
+            angles = xp.asarray(phases_rad), np.float32(turning.slope_step_rad)
+            arguments = self._grid, spectra, self._sources, self._weights, *angles, response
+            launch(_SOURCE, "grid_response", response.shape[1], *arguments, rows=len(spectra))
+            return response
+        slopes = (turning.slope_step_rad * np.arange(len(spectra))).astype(np.float32)
+        angles_rad = phases_rad[:, None] + slopes[:, None] * self._from_middle
+        turns = np.cos(angles_rad) + np.complex64(1j) * np.sin(angles_rad)
         steady = (spectra[:, self.columns] * turns.conj()).ravel()
         return (steady.take(self._sources) * self._weights).sum(axis=0) * turns
 
     def error_energies(self, spectra: Any, response: Any) -> Any:
         """For each symbol, how far its pilots are from what a whole response makes of them."""
-        errors = self._xp.abs(spectra[:, self.columns] - self._sent * response[:, self.columns])
+        if self._xp is not np:
+            energies = self._xp.empty(len(spectra), np.float32)
+            arguments = self._grid, spectra, response, self._sent, energies
+            launch(_SOURCE, "error_energies", _BLOCK_THREADS, *arguments, rows=len(spectra))
+            return energies
+        errors = np.abs(spectra[:, self.columns] - self._sent * response[:, self.columns])
         return (errors * errors * self._is_pilot).sum(axis=1)

@@ -125,13 +125,17 @@ class LdpcDecoder:
             launch("fec/bch.cu", "add_remainders", words.shape[1], *arguments, rows=len(some))
         return remainders.get().any(axis=1)
 
+    @cached_property
+    def _most_blocks(self) -> int:
+        processors = self.device.xp.cuda.Device().attributes["MultiProcessorCount"]
+        return _BLOCKS_PER_PROCESSOR * int(processors)
+
     def _run_on_gpu(self, steps: Any, is_grouped: bool, words: Any, passes: Any) -> None:
         xp, code = self.device.xp, self.code
         most_edges = int(np.diff(code.matrix[1]).max())
         run = kernel("fec/ldpc.cu", "decode_words", f"EDGES={most_edges}")
         run.max_dynamic_shared_size_bytes = max(code.bits, run.max_dynamic_shared_size_bytes)
-        processors = xp.cuda.Device().attributes["MultiProcessorCount"]
-        blocks = min(len(steps), _BLOCKS_PER_PROCESSOR * processors)
+        blocks = min(len(steps), self._most_blocks)
         messages = xp.empty((blocks, code.layers, -(-most_edges // 4), _BLOCK_THREADS), np.uint32)
         pointers = self._edges.data.ptr, self._starts.data.ptr
         matrix = by_value(struct.pack("2Q2i", *pointers, code.layers, code.bits // GROUP_BITS))
