@@ -47,7 +47,8 @@ class Profile:
 
     def starting_at(self, first: int) -> "Profile":
         """The same paths, taken to lie in another period."""
-        powers = np.roll(self.powers, self.first - first)
+        cut = (first - self.first) % len(self.powers)
+        powers = np.concatenate([self.powers[cut:], self.powers[:cut]])
         return Profile(powers, first, self.spacing, self.fft_size, self.noise)
 
     def best_shift(self, guard_samples: int) -> float:
@@ -86,9 +87,12 @@ def measure_profile(
     window = _taper(count)
     size = max(1 << (3 * count // 2).bit_length(), _LEAST_BINS)
     responses = fft_rows(device.to_host(some.copy()) * window, size, forward=False)
-    powers = np.square(np.abs(responses), dtype=float).mean(axis=0) / (size * np.sum(window**2))
+    parts = responses.view(np.float32).astype(float)
+    energies = np.einsum("sb,sb->b", parts, parts)
+    powers = (energies[::2] + energies[1::2]) / (len(some) * size * np.sum(window**2))
     looks = max(len(some) / 2, 1)  # neighbouring symbols may share pilots
-    floor = float(np.median(powers[::2])) / (1 - 1 / (3 * looks))
+    median = np.partition(powers[::2], size // 4)[size // 4]
+    floor = float(median) / (1 - 1 / (3 * looks))
     is_path = powers > floor * (1 + _OVER_CHANCE * (looks**-0.5 + 1 / looks))
     powers = np.where(is_path, powers - floor, 0)
     noise = max(floor * size, _LEAST_NOISE * powers.sum(), np.finfo(np.float32).tiny)
@@ -122,7 +126,7 @@ def interpolate(pilots: Any, profile: Profile, offset: int, carriers: int, xp: A
     """The response [symbol, carrier], from that at the carriers `offset`, and each spacing on."""
     spacing, (symbols, count) = profile.spacing, pilots.shape
     window = min(_WINDOW, count)
-    weights, pilots = _wiener_weights(profile, window), xp.ascontiguousarray(pilots)
+    weights, pilots = xp.asarray(_wiener_weights(profile, window)), xp.ascontiguousarray(pilots)
     response = xp.empty((symbols, carriers), np.complex64)
     blocks = (count - window) // _BLOCK + 1 if count > window else 0
     start = offset + _BLOCK * spacing
@@ -131,7 +135,7 @@ def interpolate(pilots: Any, profile: Profile, offset: int, carriers: int, xp: A
     def weigh(first_pilot: int, first_carrier: int, columns: int, times: int) -> None:
         """So many blocks of carriers, each from a window that is _BLOCK pilots further on."""
         own = weights[:, first_carrier - offset - (first_pilot - 1) * spacing :][:, :columns]
-        table = xp.asarray(np.ascontiguousarray(own))
+        table = xp.ascontiguousarray(own)
         if xp is np:
             _widelane.ofdm.weigh_pilots(
                 pilots, first_pilot, _BLOCK, table, times, response, first_carrier

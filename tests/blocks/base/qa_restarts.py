@@ -122,6 +122,10 @@ def test_nothing_leaks(build, anew, device):
     graph, rounds = None, most_rounds
     if device == "cpu":
         rounds = 4 if anew else 20
+    else:
+        import cupy
+
+        cupy.get_default_memory_pool().free_all_blocks()  # those of other tests, of other sizes
     for count in range(-4, rounds):
         if count == 0:
             before = in_use(device)

@@ -23,7 +23,7 @@ def test_soft_bits_are_those_of_a_search_of_every_point(backend, constellation, 
         np.float32, order="C"
     )
     layout = coding.block_layout(3, 1)
-    soft = WordDecoder(coding, backend, 2).soft_bits(backend.xp.asarray(cells), layout)
+    soft = WordDecoder(coding, backend, 2).soft_bits(*map(backend.xp.asarray, (cells, layout)))
 
     first, shift, per_row, per_column = layout[2]
     column, row = np.divmod(

@@ -81,8 +81,9 @@ class Contest:
                 self._begin_turn()
             part = samples[: self._turn_end - self._position]
             samples, self._position = samples[len(part) :], self._position + len(part)
-            for entry in self._entries:
-                entry.take(entry.engine.process(part, lock_pages), self._turn_end)
+            for entry in reversed(self._entries):
+                if not self._is_beaten(entry):
+                    entry.take(entry.engine.process(part, lock_pages), self._turn_end)
             if self._position == self._turn_end:
                 self._decide(is_last=False)
             yield from self._released()
@@ -128,6 +129,10 @@ class Contest:
 
     def _is_tuned_to(self, entry: _Entry) -> bool:
         return self._distance(entry) < 0.5
+
+    def _is_beaten(self, entry: _Entry) -> bool:
+        """Whether the other will win at the end of this turn, so that a search would be wasted."""
+        return entry.found is None and any(map(self._is_tuned_to, self._entries))
 
     def _decide(self, *, is_last: bool) -> None:
         if not self._rival:

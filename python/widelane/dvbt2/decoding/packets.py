@@ -21,7 +21,7 @@ class Unpacker:
     def __init__(self) -> None:
         self.packets = self.lost = 0
         self._packing: Packing | None = None
-        self._pieces: list[np.ndarray] = []  # of units, from the start of one
+        self._pieces: list[memoryview] = []  # of units, from the start of one
         self._held_bytes = 0
         self._missing_bytes: float | None = 0  # since the last whole unit, or None if none are
         self._usual_bytes = 0  # of a frame's data
@@ -44,11 +44,12 @@ class Unpacker:
 
     def take(self, words: DecodedWords) -> np.ndarray:
         """The packets [packet, byte] that these words complete."""
-        frames = words.data ^ scrambling(words.data.shape[1])
-        for frame, is_good in zip(frames, words.is_good.tolist()):
-            header = read_header(frame[:HEADER_BYTES].tobytes(), len(frame))
-            if is_good and header:
-                self._add(header, frame[HEADER_BYTES : HEADER_BYTES + header.data_bytes])
+        size = words.data.shape[1]
+        frames = (words.data ^ scrambling(size)).ravel().data
+        for start, is_good in zip(range(0, len(frames), size), words.is_good.tolist()):
+            body = start + HEADER_BYTES
+            if is_good and (header := read_header(frames[start:body].tobytes(), size)):
+                self._add(header, frames[body : body + header.data_bytes])
             else:
                 self.miss(1)
         self._finish_units()
@@ -57,7 +58,7 @@ class Unpacker:
         self.packets += len(packets)
         return packets
 
-    def _add(self, header: Header, data: np.ndarray) -> None:
+    def _add(self, header: Header, data: memoryview) -> None:
         first, unit_bytes = header.first_unit, header.packing.unit_bytes
         self._usual_bytes = len(data)
         is_out_of_step = first is not None and (self._held_bytes + first) % unit_bytes != 0
@@ -75,8 +76,8 @@ class Unpacker:
 
     def _finish_units(self) -> None:
         if self._packing and self._held_bytes >= self._packing.unit_bytes:
-            held = np.concatenate(self._pieces)
+            held = np.frombuffer(b"".join(self._pieces), np.uint8)
             self._held_bytes %= self._packing.unit_bytes
             whole, rest = np.split(held, [len(held) - self._held_bytes])
             self._done.append(self._packing.unpacked(whole.reshape(-1, self._packing.unit_bytes)))
-            self._pieces = [rest.copy()]
+            self._pieces = [rest.copy().data]

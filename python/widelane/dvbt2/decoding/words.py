@@ -28,20 +28,20 @@ class WordDecoder:
         point, bit = np.divmod(coding.bit_places, coding.cell_bits)
         self._sources = device.xp.asarray((bit * coding.cells + point).astype(np.uint16))
         self._order = device.xp.asarray(coding.cell_order.astype(np.int32))
-        self._layout = lru_cache(4)(coding.block_layout)
+        self._layout = lru_cache(4)(lambda *sizes: device.xp.asarray(coding.block_layout(*sizes)))
         unit, angle = unit_of(coding.cell_bits), coding.rotation_rad
         numbers = coding.cells, coding.cell_bits, coding.is_rotated
         self._mapping = struct.pack(
             "3i2f", *numbers, unit * math.cos(angle), unit * math.sin(angle)
         )
 
-    def soft_bits(self, cells: Any, blocks: np.ndarray) -> Any:
+    def soft_bits(self, cells: Any, blocks: Any) -> Any:
         """The decoder's steps [word, bit] for some rows of Coding.block_layout()."""
         xp, bits = self._device.xp, self.coding.code.bits
         soft = xp.empty((len(blocks), bits), np.int8)
         if self._device.is_gpu:
-            planes, tables = xp.empty_like(soft), (xp.asarray(blocks), self._order)
-            arguments = by_value(self._mapping), cells, *tables, planes
+            planes = xp.empty(soft.shape, np.int8)
+            arguments = by_value(self._mapping), cells, blocks, self._order, planes
             launch("dvbt2/demap.cu", "demap_points", self.coding.cells, *arguments, rows=len(soft))
             launch(
                 "dvbt2/demap.cu", "order_bits", bits, planes, self._sources, soft, rows=len(soft)

@@ -3,6 +3,7 @@
 import struct
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,8 +39,7 @@ def scrambling(frame_bytes: int) -> np.ndarray:
     return np.packbits(scrambler_bits()[: 8 * frame_bytes])
 
 
-@dataclass(frozen=True)
-class Packing:
+class Packing(NamedTuple):
     """How packets are carried. Each becomes a unit of `unit_bytes`.
 
     In the normal mode a unit is a check byte, the packet less its sync byte, and any clock field.

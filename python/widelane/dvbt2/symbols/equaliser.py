@@ -1,5 +1,6 @@
 """Reads a frame's symbols, measures the channel, and gives the cells with their weights."""
 
+import statistics
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -114,6 +115,6 @@ class Equaliser:
         counts = np.maximum(np.sum([grid.pilots_per_symbol for grid in grids], axis=0), 1)
         noises = np.sum([device.to_host(each) for each in energies], axis=0, dtype=float) / counts
         # The response follows part of the pilots' own noise, which the profile's floor does show.
-        usual = max(float(np.median(noises)), profile.noise / grids[0].noise_gain)
+        usual = max(statistics.median(noises.tolist()), profile.noise / grids[0].noise_gain)
         noises = np.where(noises > usual * (1 + _OVER_CHANCE / np.sqrt(counts)), noises, usual)
         return Equalised(spectra, responses, noises, profile, turning, device)
