@@ -1,6 +1,7 @@
 #include "bindings.h"
 
 #include "widelane/dvbt2/demap.h"
+#include "widelane/dvbt2/turning.h"
 
 namespace widelane {
 namespace {
@@ -35,11 +36,24 @@ void gather_cells(const py::array& spectra, const std::vector<py::array>& respon
   dvbt2::gather_cells(frame, own, other, count, out);
 }
 
+// Returns the two steps.
+py::tuple measure_turning(const py::array& values, const py::array& from_middle,
+                          const py::array& jitter_rad) {
+  const int symbols = jitter_rad.size(), count = from_middle.size();
+  require(symbols >= 2, "there are too few symbols");
+  const dvbt2::ContinualPilots pilots = {memory<const Complex64>(values, size_t(symbols) * count),
+                                         memory<const int>(from_middle, count), symbols, count};
+  const dvbt2::Steps steps = dvbt2::measure_steps(pilots);
+  dvbt2::measure_jitter(pilots, steps, memory<double>(jitter_rad, symbols));
+  return py::make_tuple(steps.phase_rad, steps.slope_rad);
+}
+
 }  // namespace
 
 void bind_dvbt2(py::module_ module) {
   module.def("demap_blocks", demap_t2);
   module.def("gather_cells", gather_cells);
+  module.def("measure_turning", measure_turning);
 }
 
 }  // namespace widelane

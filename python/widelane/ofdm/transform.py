@@ -191,6 +191,6 @@ def _bins(size: int, shift: bool, carriers: ArrayLike | None) -> np.ndarray:
     if not are_integers or not -size < numbers.min() <= numbers.max() < size:
         raise InputError(f"carriers must be a list of integers from {1 - size} to {size - 1}")
     bins = numbers.astype(np.int64) % size
-    if len(np.unique(bins)) < len(bins):
+    if np.bincount(bins).max() > 1:
         raise InputError("carriers name the same bin twice")
     return bins

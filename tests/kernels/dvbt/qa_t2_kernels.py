@@ -9,7 +9,7 @@ from widelane.dvbt2.decoding.words import WordDecoder
 from widelane.dvbt2.standard.cells import CELL_BITS, COLUMNS_PER_BLOCK, Coding, to_cells
 from widelane.dvbt2.standard.frame import Frame
 from widelane.dvbt2.symbols.front import blank_bursts
-from widelane.dvbt2.symbols.pilots import PilotGrid, Turning
+from widelane.dvbt2.symbols.pilots import PilotGrid, Turning, measure_turning
 from widelane.ofdm.delays import Profile, interpolate
 
 
@@ -86,3 +86,21 @@ def test_a_grid_follows_a_channel_that_turns(device, is_miso, is_difference):
     expected = np.square(0.1 * sent * is_own)[:, grid.columns].sum(axis=1)
     energies = grid.error_energies(spectra, xp.asarray(channel + np.float32(0.1)))
     np.testing.assert_allclose(backend.to_host(energies), expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize("scale", [1e-12, 1, 1e12])
+def test_the_turning_is_measured_at_any_scale(device, scale):
+    backend = choose_device(device, gpu_is_faster=False)
+    frame = Frame(8192, "1/32", False, pilot_pattern=7, data_symbols=40)
+    symbols, normal = np.arange(frame.symbols), frame.normal_symbols
+    phases_rad = 2.5 * symbols + np.random.default_rng(0).normal(0, 0.05, len(symbols))
+    slopes_rad = 2e-4 * np.outer(symbols, np.arange(frame.carriers) - frame.carriers // 2)
+    channel = np.exp(1j * (phases_rad[:, None] + slopes_rad)) * complex_noise(1, frame.carriers)
+    spectra = backend.xp.asarray(scale * channel * frame.signs[:, None], np.complex64)
+
+    found = measure_turning(spectra, frame, backend)
+    assert found.phase_step_rad == pytest.approx(2.5, abs=0.005)
+    assert found.slope_step_rad == pytest.approx(2e-4, rel=1e-5)
+    errors = np.exp(1j * (found.phases_rad - phases_rad))[normal]
+    np.testing.assert_allclose(errors, errors[0], atol=1e-4)
+    assert measure_turning(0 * spectra, frame, backend).slope_step_rad == 0

@@ -50,12 +50,17 @@ def frame_signs(symbols: int) -> np.ndarray:
     return np.resize(1 - 2 * bits_of_hex(_FRAME_CHIPS).astype(np.float32), symbols)
 
 
-def pilot_signs(first: int, count: int) -> np.ndarray:
-    """The sign of a pilot on each carrier, counted from the first of the extended mode."""
+@cache
+def _pilot_period() -> np.ndarray:
     bits = [1] * 11
     while len(bits) < _PILOT_PERIOD:
         bits.append(bits[-11] ^ bits[-9])
-    return (1 - 2 * np.array(bits, np.float32))[np.arange(first, first + count) % _PILOT_PERIOD]
+    return 1 - 2 * np.array(bits, np.float32)
+
+
+def pilot_signs(first: int, count: int) -> np.ndarray:
+    """The sign of a pilot on each carrier, counted from the first of the extended mode."""
+    return np.resize(_pilot_period(), first + count)[first:]
 
 
 @cache
@@ -72,13 +77,13 @@ def _register_words(address_bits: int) -> np.ndarray:
     mask, words = sum(1 << tap for tap in _TAPS[address_bits]), [0, 0, 1]
     while len(words) < 1 << address_bits:
         words.append(words[-1] >> 1 | ((words[-1] & mask).bit_count() & 1) << (address_bits - 2))
-    return np.array(words)
+    return np.array(words, np.int32)
 
 
 def permutation(address_bits: int, count: int, moves: tuple[int, ...] = ()) -> np.ndarray:
     """An interleaver's addresses. `moves` says where each of the register's bits goes."""
     words = _register_words(address_bits)
     if moves:
-        words = np.sum([(words >> at & 1) << to for at, to in enumerate(reversed(moves))], axis=0)
-    addresses = words | (np.arange(len(words)) % 2) << (address_bits - 1)
+        words = np.asarray(sum((words >> at & 1) << to for at, to in enumerate(reversed(moves))))
+    addresses = words | (np.arange(len(words)) & 1) << (address_bits - 1)
     return addresses[addresses < count]

@@ -1,6 +1,5 @@
 """What a frame's pilots show: how its symbols turn, and the response at their carriers."""
 
-import cmath
 import struct
 from dataclasses import dataclass
 from functools import lru_cache
@@ -8,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+import _widelane
 from widelane.device import Device
 from widelane.device.kernels import by_value, launch
 from widelane.dvbt2.standard.frame import Frame
@@ -15,9 +15,6 @@ from widelane.ofdm.delays import profiled_rows
 
 _SOURCE = "dvbt2/symbols.cu"
 _BLOCK_THREADS = 256  # as there
-_TINY = np.finfo(np.float32).tiny
-# In symbols. The second is more exact, once the first has been taken out.
-_FIRST_LAG, _LATER_LAG = 1, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,16 +32,6 @@ class Turning:
     slope_step_rad: float = 0.0
 
 
-def _line(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    """The slope and the value at 0 of a weighted fit."""
-    weights = weights + _TINY
-    weights /= weights.sum()
-    mean_x, mean_y = weights @ x, weights @ y
-    pulls = weights * (x - mean_x)
-    slope = pulls @ (y - mean_y) / (pulls @ (x - mean_x))
-    return slope, mean_y - slope * mean_x
-
-
 @lru_cache(8)
 def _continual_places(frame: Frame, xp: Any) -> Any:
     """As [normal symbol, pilot], in a flat [symbol, carrier]."""
@@ -57,29 +44,13 @@ def measure_turning(spectra: Any, frame: Frame, device: Device) -> Turning:
     normal, symbols = frame.normal_symbols, np.arange(frame.symbols)
     if normal.stop - normal.start < 2:
         return Turning(np.zeros(frame.symbols))
-    carriers = frame.continual_carriers
     values = device.to_host(spectra.take(_continual_places(frame, device.xp)))
-    values = values * (frame.signs[normal, None] / (np.abs(values).max() + _TINY)).astype(
-        np.float32
-    )
-    from_middle, step_rad, slope_rad = carriers - frame.carriers // 2, 0.0, 0.0
-    for lag in (_FIRST_LAG, min(_LATER_LAG, len(values) - 1)):
-        turns = (values[lag:] * values[:-lag].conj()).sum(axis=0)
-        turns = turns * np.exp(-1j * lag * (step_rad + slope_rad * from_middle))
-        common_rad = cmath.phase(turns.sum())
-        angles_rad = np.angle(turns * cmath.exp(-1j * common_rad))
-        slope, rest = _line(from_middle, angles_rad, np.abs(turns))
-        step_rad, slope_rad = step_rad + (common_rad + rest) / lag, slope_rad + slope / lag
-    # Each row turns by one more step than the row before.
-    step = np.exp(-1j * (step_rad + slope_rad * from_middle)).astype(np.complex64)
-    steady = np.cumprod(np.broadcast_to(step, values.shape), axis=0) * values
-    jitter_rad = np.zeros(len(steady), np.float32)
-    jitter_rad[1:] = np.angle((steady[1:] * steady[:-1].conj()).sum(axis=1)).cumsum()
-    # The chain of steps wanders, so each symbol is then held against the mean of all.
-    mean = (np.exp(-1j * jitter_rad)[:, None] * steady).sum(axis=0)
-    jitter_rad = np.angle((steady * mean.conj()).sum(axis=1))
+    values *= frame.signs[normal, None]
+    from_middle = (frame.continual_carriers - frame.carriers // 2).astype(np.int32)
+    jitter_rad = np.empty(len(values))
+    step_rad, slope_rad = _widelane.dvbt2.measure_turning(values, from_middle, jitter_rad)
     phases_rad = step_rad * symbols + np.interp(symbols, symbols[normal], jitter_rad)
-    return Turning(phases_rad, float(step_rad), float(slope_rad))
+    return Turning(phases_rad, step_rad, slope_rad)
 
 
 class PilotGrid:
