@@ -119,14 +119,12 @@ def test_nothing_leaks(build, anew, device):
     The host's memory is steady enough for fewer rounds, with its bound cut in proportion.
     """
     most_rounds = 10 if anew else 100
-    graph, rounds = None, most_rounds
+    graph, rounds, warm_up = None, most_rounds, 4
     if device == "cpu":
         rounds = 4 if anew else 20
-    else:
-        import cupy
-
-        cupy.get_default_memory_pool().free_all_blocks()  # those of other tests, of other sizes
-    for count in range(-4, rounds):
+    elif not anew:
+        warm_up = 60  # the GPU's pool grows until each stream has been lent for each purpose
+    for count in range(-warm_up, rounds):
         if count == 0:
             before = in_use(device)
         if anew or graph is None:
