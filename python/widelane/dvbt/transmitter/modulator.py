@@ -24,6 +24,7 @@ from widelane.dvbt.standard.parameters import Parameters
 from widelane.dvbt.standard.tps import FRAME_SYMBOLS, SUPERFRAME_SYMBOLS, superframe_signs
 from widelane.dvbt.transmitter.packets import Packetiser
 from widelane.dvbt2.standard.baseband import NULL_PACKET
+from widelane.dvbt2.standard.cells import to_cells
 from widelane.fec import ConvolutionalEncoder, Scrambler
 from widelane.fec.bits import as_bytes
 from widelane.fec.field import DVB_POLYNOMIAL, ReedSolomonEncoder
@@ -79,7 +80,7 @@ class Transmitter:
         self._bits = np.empty(0, np.uint8)  # that do not yet fill a symbol
         self._bit_order = frame.bit_order(parameters.cell_bits, hierarchical=False)
         self._tps_signs = superframe_signs(parameters, CELL_ID.check(cell_id))
-        self._points = _points(parameters)
+        self._points = _points(parameters.cell_bits)
 
     def process(self, data: ArrayLike | bytes) -> np.ndarray:
         """Take more of the stream, and return the samples of the symbols that it fills.
@@ -150,12 +151,7 @@ class Transmitter:
         return cells
 
 
-def _points(parameters: Parameters) -> np.ndarray:
-    """The point of each label, whose bit i is the standard's y(i). The axes take them in turn."""
-    labels, lattice = np.arange(1 << parameters.cell_bits), parameters.lattice
-    bits = labels[:, None] >> np.arange(parameters.cell_bits) & 1
-    # On each axis they are a Gray code for the place of the level, counted from the highest.
-    binary = np.bitwise_xor.accumulate(bits.reshape(len(labels), -1, 2), axis=1)
-    places = (1 << np.arange(binary.shape[1]))[::-1] @ binary
-    levels = lattice.unit * (2 * lattice.levels - 1 - 2 * places)
-    return (levels[:, 0] + 1j * levels[:, 1]).astype(np.complex64)
+def _points(cell_bits: int) -> np.ndarray:
+    """The point of each label, whose bit i is the standard's y(i). DVB-T2 has the same points."""
+    bits = np.arange(1 << cell_bits)[:, None] >> np.arange(cell_bits) & 1
+    return to_cells(bits.ravel(), cell_bits).astype(np.complex64)

@@ -8,10 +8,8 @@ import _widelane
 from widelane.fec.ldpc.code import LdpcCode
 
 STEPS_PER_NAT = _widelane.fec.LDPC_STEPS_PER_NAT
-_SAMPLED_BITS, _CLASSES = (
-    2048,
-    32,
-)  # of each word, and the classes into which their sizes are sorted
+_SAMPLED_BITS = 2048  # of each word
+_CLASSES = 32  # into which their sizes are sorted
 _SPARE_CAPACITY = 0.045  # in bits for each: about what these codes need beyond their rate
 _HALVINGS, _LOG_RANGE = 12, 6.0  # of the search, about the scale that makes the mean size 1
 

@@ -5,9 +5,8 @@ from scipy.interpolate import make_interp_spline
 
 from widelane.radar.common.values import TINY_FLOAT64, spread_indices
 
-_LATTICE = (
-    25  # along each axis: the points at which the gain is found, and between which it is even
-)
+# Along each axis: the points at which the gain is found, and between which it is even.
+_LATTICE = 25
 _MOST_ANTENNAS = 1024
 _LEAST_SHARE = 0.03  # of the best-lit point's gain; to raise more would only raise the noise
 

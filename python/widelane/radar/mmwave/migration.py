@@ -116,9 +116,9 @@ class RangeMigration:
             self._even_out(volume)
 
     def _even_out(self, volume: Any) -> None:
-        x_m, y_m = np.meshgrid(self.axes["x"], self.axes["y"], indexing="ij")
-        positions_m = np.c_[x_m.ravel(), y_m.ravel(), np.zeros(x_m.size)]
         if self._evening is None:
+            x_m, y_m = np.meshgrid(self.axes["x"], self.axes["y"], indexing="ij")
+            positions_m = np.c_[x_m.ravel(), y_m.ravel(), np.zeros(x_m.size)]
             gains = np.ones(self.shape, np.float32)
             even_out_volume(gains, self.axes, positions_m, self._pattern_deg, is_migrated=True)
             self._evening = gains

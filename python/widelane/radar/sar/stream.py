@@ -244,7 +244,8 @@ class SarStream:
             self._held_history(first_run=len(frame.held) - 1), survey=frame.survey
         )
         assert blank.collection
-        numbers, places = np.array(frame.outline)[:, 0], np.array(frame.outline)[:, 1:]
+        rows = np.array(frame.outline)
+        numbers, places = rows[:, 0], rows[:, 1:]
         times_s = _rising(places[:, TIME])
         if times_s is None:
             times_s = NOMINAL_INTERVAL_S * numbers
